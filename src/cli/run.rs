@@ -1,0 +1,1 @@
+//! `salina run`: what `salt-run` does.

@@ -1,0 +1,93 @@
+//! The shape of every error about the user's files and settings.
+
+use std::fmt;
+
+/// A fixed headline, the place, the cause and a separate hint:
+///
+/// ```text
+/// cannot render states/proxy/settings.sls, line 7
+///     7 |     - name: {{ proxy.pth }}
+///   `proxy` has no key `pth`
+///   hint: did you mean `path`?
+/// ```
+#[derive(Clone, Debug, PartialEq)]
+pub struct Diagnostic(Box<Parts>);
+
+#[derive(Clone, Debug, Default, PartialEq)]
+struct Parts {
+    headline: String,
+    line: Option<usize>,
+    excerpt: Option<String>,
+    cause: String,
+    notes: Vec<String>,
+    hint: Option<String>,
+}
+
+const LONGEST_EXCERPT: usize = 160;
+
+impl Diagnostic {
+    /// `headline` says what could not be done, and ends with the file's name if there is one.
+    pub fn new(headline: impl Into<String>, cause: impl fmt::Display) -> Self {
+        Self(Box::new(Parts {
+            headline: headline.into(),
+            cause: cause.to_string(),
+            ..Parts::default()
+        }))
+    }
+
+    /// Lines count from 1.
+    pub fn at_line(mut self, line: impl Into<Option<usize>>) -> Self {
+        self.0.line = line.into();
+        self
+    }
+
+    /// Quotes the line given to [`Self::at_line`] from the file's whole `text`.
+    pub fn quoting(mut self, text: &str) -> Self {
+        let index = self.0.line.and_then(|line| line.checked_sub(1));
+        let line = index.and_then(|index| text.lines().nth(index));
+        self.0.excerpt = line.map(|line| line.chars().take(LONGEST_EXCERPT).collect());
+        self
+    }
+
+    /// Adds a line of context, such as the file that imported this one.
+    pub fn note(mut self, note: impl Into<String>) -> Self {
+        self.0.notes.push(note.into());
+        self
+    }
+
+    pub fn hint(mut self, hint: impl Into<Option<String>>) -> Self {
+        self.0.hint = hint.into();
+        self
+    }
+
+    pub fn cause(&self) -> &str {
+        &self.0.cause
+    }
+
+    /// Keeps the file and line, and drops all that could quote the file's text.
+    pub fn redacted(self, cause: impl fmt::Display) -> Self {
+        Self::new(self.0.headline, cause).at_line(self.0.line)
+    }
+}
+
+impl fmt::Display for Diagnostic {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let parts = &self.0;
+        out.write_str(&parts.headline)?;
+        if let Some(line) = parts.line {
+            write!(out, ", line {line}")?;
+            if let Some(excerpt) = &parts.excerpt {
+                write!(out, "\n{line:>5} | {excerpt}")?;
+            }
+        }
+        for line in parts.cause.lines().chain(parts.notes.iter().map(|n| &**n)) {
+            write!(out, "\n  {line}")?;
+        }
+        match &parts.hint {
+            Some(hint) => write!(out, "\n  hint: {hint}"),
+            None => Ok(()),
+        }
+    }
+}
+
+impl std::error::Error for Diagnostic {}

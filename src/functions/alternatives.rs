@@ -1,0 +1,5 @@
+//! The `alternatives` functions.
+
+use super::Function;
+
+pub const FUNCTIONS: &[Function] = &[];

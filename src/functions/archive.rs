@@ -1,0 +1,5 @@
+//! The `archive` functions.
+
+use super::Function;
+
+pub const FUNCTIONS: &[Function] = &[];

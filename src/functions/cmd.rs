@@ -1,0 +1,5 @@
+//! The `cmd` functions.
+
+use super::Function;
+
+pub const FUNCTIONS: &[Function] = &[];

@@ -1,0 +1,5 @@
+//! The `cron` functions.
+
+use super::Function;
+
+pub const FUNCTIONS: &[Function] = &[];

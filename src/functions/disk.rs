@@ -1,0 +1,5 @@
+//! The `disk` functions.
+
+use super::Function;
+
+pub const FUNCTIONS: &[Function] = &[];

@@ -1,0 +1,5 @@
+//! The `dns` functions.
+
+use super::Function;
+
+pub const FUNCTIONS: &[Function] = &[];

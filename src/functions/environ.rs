@@ -1,0 +1,5 @@
+//! The `environ` functions.
+
+use super::Function;
+
+pub const FUNCTIONS: &[Function] = &[];

@@ -1,0 +1,5 @@
+//! The `file` functions.
+
+use super::Function;
+
+pub const FUNCTIONS: &[Function] = &[];

@@ -1,0 +1,5 @@
+//! The `git` functions.
+
+use super::Function;
+
+pub const FUNCTIONS: &[Function] = &[];

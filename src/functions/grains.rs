@@ -1,0 +1,5 @@
+//! The `grains` functions.
+
+use super::Function;
+
+pub const FUNCTIONS: &[Function] = &[];

@@ -1,0 +1,5 @@
+//! The `group` functions.
+
+use super::Function;
+
+pub const FUNCTIONS: &[Function] = &[];

@@ -1,0 +1,5 @@
+//! The `host` functions.
+
+use super::Function;
+
+pub const FUNCTIONS: &[Function] = &[];

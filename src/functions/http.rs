@@ -1,0 +1,5 @@
+//! The `http` functions.
+
+use super::Function;
+
+pub const FUNCTIONS: &[Function] = &[];

@@ -1,0 +1,5 @@
+//! The `locale` functions.
+
+use super::Function;
+
+pub const FUNCTIONS: &[Function] = &[];

@@ -1,0 +1,5 @@
+//! The `mount` functions.
+
+use super::Function;
+
+pub const FUNCTIONS: &[Function] = &[];

@@ -1,0 +1,5 @@
+//! The `mysql` functions.
+
+use super::Function;
+
+pub const FUNCTIONS: &[Function] = &[];

@@ -1,0 +1,5 @@
+//! The `network` functions.
+
+use super::Function;
+
+pub const FUNCTIONS: &[Function] = &[];

@@ -1,0 +1,5 @@
+//! The `pip` functions.
+
+use super::Function;
+
+pub const FUNCTIONS: &[Function] = &[];

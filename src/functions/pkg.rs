@@ -1,0 +1,5 @@
+//! The `pkg` functions.
+
+use super::Function;
+
+pub const FUNCTIONS: &[Function] = &[];

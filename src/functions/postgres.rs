@@ -1,0 +1,5 @@
+//! The `postgres` functions.
+
+use super::Function;
+
+pub const FUNCTIONS: &[Function] = &[];

@@ -1,0 +1,5 @@
+//! The `service` functions.
+
+use super::Function;
+
+pub const FUNCTIONS: &[Function] = &[];

@@ -1,0 +1,5 @@
+//! The `shadow` functions.
+
+use super::Function;
+
+pub const FUNCTIONS: &[Function] = &[];

@@ -1,0 +1,5 @@
+//! The `ssh` functions.
+
+use super::Function;
+
+pub const FUNCTIONS: &[Function] = &[];

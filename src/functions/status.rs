@@ -1,0 +1,5 @@
+//! The `status` functions.
+
+use super::Function;
+
+pub const FUNCTIONS: &[Function] = &[];

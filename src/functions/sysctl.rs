@@ -1,0 +1,5 @@
+//! The `sysctl` functions.
+
+use super::Function;
+
+pub const FUNCTIONS: &[Function] = &[];

@@ -1,0 +1,5 @@
+//! The `system` functions.
+
+use super::Function;
+
+pub const FUNCTIONS: &[Function] = &[];

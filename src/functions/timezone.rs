@@ -1,0 +1,5 @@
+//! The `timezone` functions.
+
+use super::Function;
+
+pub const FUNCTIONS: &[Function] = &[];

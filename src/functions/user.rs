@@ -1,0 +1,5 @@
+//! The `user` functions.
+
+use super::Function;
+
+pub const FUNCTIONS: &[Function] = &[];

@@ -1,0 +1,1 @@
+//! Controller functions that read the file server or match targets.

@@ -1,0 +1,3 @@
+//! One host from login to result.
+
+pub mod lookups;

@@ -1,0 +1,1 @@
+//! Target expressions, for top files, templates and the command line.

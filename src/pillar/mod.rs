@@ -1,0 +1,1 @@
+//! One host's pillar: its top file, merging and external sources.

@@ -1,0 +1,40 @@
+//! File content, named by its hash.
+
+use serde::{Deserialize, Serialize};
+use sha2::{Digest, Sha256};
+
+/// Content that the controller holds. It travels only if the runner reads it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Blob {
+    pub sha256: [u8; 32],
+    pub size: u64,
+    /// The permission bits of the file that it came from, for `mode: keep`.
+    pub mode: u32,
+}
+
+impl Blob {
+    pub fn of(bytes: &[u8], mode: u32) -> Self {
+        Self {
+            sha256: Sha256::digest(bytes).into(),
+            size: bytes.len() as u64,
+            mode,
+        }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct TreeEntry {
+    /// Relative to the folder that was asked for, with no leading slash.
+    pub path: String,
+    pub kind: TreeKind,
+    /// Where it points, if it is a symlink. What it points to is listed as well, under its name.
+    pub link: Option<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub enum TreeKind {
+    File,
+    Folder,
+    /// A symlink that leads nowhere, or out of the file server's root.
+    Dangling,
+}

@@ -1,0 +1,7 @@
+//! What the controller and the runner say to each other.
+
+mod content;
+mod outcome;
+
+pub use content::{Blob, TreeEntry, TreeKind};
+pub use outcome::{Outcome, Returned, Verdict};

@@ -1,0 +1,77 @@
+//! What states and functions give back.
+
+use serde::{Deserialize, Serialize};
+
+use crate::value::{Map, Value};
+
+/// Salt's `result`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Verdict {
+    Succeeded,
+    Failed,
+    /// A preview found something to change: Salt's `None`.
+    Pending,
+}
+
+/// What one state did, or would do.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Outcome {
+    pub verdict: Verdict,
+    pub comment: String,
+    pub changes: Map,
+    pub warnings: Vec<String>,
+}
+
+impl Outcome {
+    pub fn new(verdict: Verdict, comment: impl Into<String>) -> Self {
+        Self {
+            verdict,
+            comment: comment.into(),
+            changes: Map::new(),
+            warnings: Vec::new(),
+        }
+    }
+
+    pub fn succeeded(comment: impl Into<String>) -> Self {
+        Self::new(Verdict::Succeeded, comment)
+    }
+
+    pub fn failed(comment: impl Into<String>) -> Self {
+        Self::new(Verdict::Failed, comment)
+    }
+
+    pub fn pending(comment: impl Into<String>) -> Self {
+        Self::new(Verdict::Pending, comment)
+    }
+
+    pub fn with_changes(mut self, changes: Map) -> Self {
+        self.changes = changes;
+        self
+    }
+
+    pub fn with_warning(mut self, warning: impl Into<String>) -> Self {
+        self.warnings.push(warning.into());
+        self
+    }
+
+    pub fn is_failure(&self) -> bool {
+        self.verdict == Verdict::Failed
+    }
+}
+
+/// A function's answer. A command that exits non-zero still has one.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Returned {
+    pub value: Value,
+    /// Not zero makes the call count as failed on the command line.
+    pub retcode: i32,
+}
+
+impl<T: Into<Value>> From<T> for Returned {
+    fn from(value: T) -> Self {
+        Self {
+            value: value.into(),
+            retcode: 0,
+        }
+    }
+}

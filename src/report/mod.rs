@@ -1,0 +1,1 @@
+//! Outputters and progress: the only code that prints.

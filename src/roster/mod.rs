@@ -1,0 +1,1 @@
+//! Roster back ends, giving typed targets.

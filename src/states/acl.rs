@@ -1,0 +1,5 @@
+//! The `acl` states.
+
+use super::State;
+
+pub const STATES: &[State] = &[];

@@ -1,0 +1,5 @@
+//! The `alias` states.
+
+use super::State;
+
+pub const STATES: &[State] = &[];

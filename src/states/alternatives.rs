@@ -1,0 +1,5 @@
+//! The `alternatives` states.
+
+use super::State;
+
+pub const STATES: &[State] = &[];

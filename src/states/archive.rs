@@ -1,0 +1,5 @@
+//! The `archive` states.
+
+use super::State;
+
+pub const STATES: &[State] = &[];

@@ -1,0 +1,5 @@
+//! The `cmd` states.
+
+use super::State;
+
+pub const STATES: &[State] = &[];

@@ -1,0 +1,5 @@
+//! The `cron` states.
+
+use super::State;
+
+pub const STATES: &[State] = &[];

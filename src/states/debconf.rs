@@ -1,0 +1,5 @@
+//! The `debconf` states.
+
+use super::State;
+
+pub const STATES: &[State] = &[];

@@ -1,0 +1,5 @@
+//! The `file` states.
+
+use super::State;
+
+pub const STATES: &[State] = &[];

@@ -1,0 +1,5 @@
+//! The `gem` states.
+
+use super::State;
+
+pub const STATES: &[State] = &[];

@@ -1,0 +1,5 @@
+//! The `git` states.
+
+use super::State;
+
+pub const STATES: &[State] = &[];

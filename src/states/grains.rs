@@ -1,0 +1,5 @@
+//! The `grains` states.
+
+use super::State;
+
+pub const STATES: &[State] = &[];

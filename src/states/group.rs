@@ -1,0 +1,5 @@
+//! The `group` states.
+
+use super::State;
+
+pub const STATES: &[State] = &[];

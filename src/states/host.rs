@@ -1,0 +1,5 @@
+//! The `host` states.
+
+use super::State;
+
+pub const STATES: &[State] = &[];

@@ -1,0 +1,5 @@
+//! The `http` states.
+
+use super::State;
+
+pub const STATES: &[State] = &[];

@@ -1,0 +1,5 @@
+//! The `ini` states.
+
+use super::State;
+
+pub const STATES: &[State] = &[];

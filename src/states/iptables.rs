@@ -1,0 +1,5 @@
+//! The `iptables` states.
+
+use super::State;
+
+pub const STATES: &[State] = &[];

@@ -1,0 +1,5 @@
+//! The `kmod` states.
+
+use super::State;
+
+pub const STATES: &[State] = &[];

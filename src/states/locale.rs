@@ -1,0 +1,5 @@
+//! The `locale` states.
+
+use super::State;
+
+pub const STATES: &[State] = &[];

@@ -1,0 +1,123 @@
+//! State functions: a file or folder per Salt module.
+
+mod acl;
+mod alias;
+mod alternatives;
+mod archive;
+mod cmd;
+mod cron;
+mod debconf;
+mod environ;
+mod file;
+mod gem;
+mod git;
+mod grains;
+mod group;
+mod host;
+mod http;
+mod ini;
+mod iptables;
+mod kmod;
+mod locale;
+mod module;
+mod mount;
+mod mysql;
+mod npm;
+mod pip;
+mod pkg;
+mod pkgrepo;
+mod plan;
+mod postgres;
+mod service;
+mod ssh_auth;
+mod ssh_known_hosts;
+mod sysctl;
+mod test;
+mod timezone;
+mod user;
+mod virtualenv;
+
+use crate::system::Result;
+use crate::value::Map;
+use crate::value::arguments::Signature;
+
+pub use plan::{Context, Plan};
+
+const MODULES: &[&[State]] = &[
+    acl::STATES,
+    alias::STATES,
+    alternatives::STATES,
+    archive::STATES,
+    cmd::STATES,
+    cron::STATES,
+    debconf::STATES,
+    environ::STATES,
+    file::STATES,
+    gem::STATES,
+    git::STATES,
+    grains::STATES,
+    group::STATES,
+    host::STATES,
+    http::STATES,
+    ini::STATES,
+    iptables::STATES,
+    kmod::STATES,
+    locale::STATES,
+    module::STATES,
+    mount::STATES,
+    mysql::STATES,
+    npm::STATES,
+    pip::STATES,
+    pkg::STATES,
+    pkgrepo::STATES,
+    postgres::STATES,
+    service::STATES,
+    ssh_auth::STATES,
+    ssh_known_hosts::STATES,
+    sysctl::STATES,
+    test::STATES,
+    timezone::STATES,
+    user::STATES,
+    virtualenv::STATES,
+];
+
+pub type Planner = fn(&Context, Map) -> Result<Plan>;
+
+pub struct State {
+    /// Such as `file.managed`.
+    pub name: &'static str,
+    pub signature: &'static Signature,
+    pub plan: Planner,
+    /// Salt's `mod_watch`: runs when a watched state changed and this one itself changed nothing.
+    pub on_watch: Option<Planner>,
+}
+
+/// A registry line: `state!("service.running", running: Running, on_watch = restart)`, where both
+/// functions are `fn(&Context, Running) -> Result<Plan>`.
+#[macro_export]
+macro_rules! state {
+    ($name:literal, $plan:path: $arguments:ty $(, on_watch = $on_watch:path)?) => {
+        $crate::states::State {
+            name: $name,
+            signature: <$arguments as $crate::value::arguments::Arguments>::SIGNATURE,
+            plan: $crate::state!(@planner $plan, $arguments),
+            on_watch: $crate::state!(@optional $arguments $(, $on_watch)?),
+        }
+    };
+    (@optional $arguments:ty) => { None };
+    (@optional $arguments:ty, $plan:path) => { Some($crate::state!(@planner $plan, $arguments)) };
+    (@planner $plan:path, $arguments:ty) => {
+        |context, named| {
+            let call = $crate::value::arguments::Call::named(named);
+            $plan(context, <$arguments as $crate::value::arguments::Arguments>::parse(call)?)
+        }
+    };
+}
+
+pub fn all() -> impl Iterator<Item = &'static State> {
+    MODULES.iter().copied().flatten()
+}
+
+pub fn find(name: &str) -> Option<&'static State> {
+    all().find(|state| state.name == name)
+}

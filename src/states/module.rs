@@ -1,0 +1,5 @@
+//! The `module` states.
+
+use super::State;
+
+pub const STATES: &[State] = &[];

@@ -1,0 +1,5 @@
+//! The `mount` states.
+
+use super::State;
+
+pub const STATES: &[State] = &[];

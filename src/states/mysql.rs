@@ -1,0 +1,5 @@
+//! The `mysql` states.
+
+use super::State;
+
+pub const STATES: &[State] = &[];

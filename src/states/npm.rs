@@ -1,0 +1,5 @@
+//! The `npm` states.
+
+use super::State;
+
+pub const STATES: &[State] = &[];

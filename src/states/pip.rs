@@ -1,0 +1,5 @@
+//! The `pip` states.
+
+use super::State;
+
+pub const STATES: &[State] = &[];

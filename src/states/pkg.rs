@@ -1,0 +1,5 @@
+//! The `pkg` states.
+
+use super::State;
+
+pub const STATES: &[State] = &[];

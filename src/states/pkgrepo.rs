@@ -1,0 +1,5 @@
+//! The `pkgrepo` states.
+
+use super::State;
+
+pub const STATES: &[State] = &[];

@@ -1,0 +1,5 @@
+//! The `postgres` states.
+
+use super::State;
+
+pub const STATES: &[State] = &[];

@@ -1,0 +1,5 @@
+//! The `service` states.
+
+use super::State;
+
+pub const STATES: &[State] = &[];

@@ -1,0 +1,5 @@
+//! The `ssh_auth` states.
+
+use super::State;
+
+pub const STATES: &[State] = &[];

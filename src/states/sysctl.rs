@@ -1,0 +1,5 @@
+//! The `sysctl` states.
+
+use super::State;
+
+pub const STATES: &[State] = &[];

@@ -1,0 +1,5 @@
+//! The `test` states.
+
+use super::State;
+
+pub const STATES: &[State] = &[];

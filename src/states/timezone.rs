@@ -1,0 +1,5 @@
+//! The `timezone` states.
+
+use super::State;
+
+pub const STATES: &[State] = &[];

@@ -1,0 +1,5 @@
+//! The `user` states.
+
+use super::State;
+
+pub const STATES: &[State] = &[];

@@ -1,0 +1,5 @@
+//! The `virtualenv` states.
+
+use super::State;
+
+pub const STATES: &[State] = &[];

@@ -1,0 +1,93 @@
+//! What one run knows about the machine, and the way to everything else on it.
+
+use std::any::{Any, TypeId};
+use std::cell::RefCell;
+use std::collections::{BTreeMap, HashMap};
+use std::ffi::OsStr;
+use std::rc::Rc;
+
+use super::controller::{Accumulators, Controller};
+use super::process::Command;
+use super::{Error, Result};
+
+type ByType = RefCell<HashMap<TypeId, Rc<dyn Any>>>;
+
+#[derive(Default)]
+pub struct Machine {
+    observations: ByType,
+    notes: ByType,
+    controller: RefCell<Option<Rc<dyn Controller>>>,
+    /// Variables that every later command gets; `None` removes one.
+    pub environment: RefCell<BTreeMap<String, Option<String>>>,
+    /// The running state's `runas`, which applies to every command that names no user.
+    pub default_user: RefCell<Option<String>>,
+    pub accumulators: RefCell<Accumulators>,
+}
+
+impl Machine {
+    /// Something read from the machine, such as its package list. It is read once, and again only
+    /// after a state has acted or a function has run. Each observation needs a type of its own.
+    pub fn observe<T: 'static>(&self, read: impl FnOnce() -> Result<T>) -> Result<Rc<T>> {
+        remembered(&self.observations, read)
+    }
+
+    /// Drops all observations, for code that changes the machine and then looks again.
+    pub fn changed(&self) {
+        self.observations.borrow_mut().clear();
+    }
+
+    /// A value that lasts for the whole run, such as "the package lists are fresh".
+    pub fn note<T: Default + 'static>(&self) -> Rc<T> {
+        let Ok(note) = remembered(&self.notes, || {
+            Ok::<_, std::convert::Infallible>(T::default())
+        });
+        note
+    }
+
+    pub fn controller(&self) -> Result<Rc<dyn Controller>> {
+        let missing = || Error::Refused("the file server cannot be reached from here".into());
+        self.controller.borrow().clone().ok_or_else(missing)
+    }
+
+    /// Returns the one that was set before.
+    pub fn set_controller(&self, new: Option<Rc<dyn Controller>>) -> Option<Rc<dyn Controller>> {
+        self.controller.replace(new)
+    }
+
+    /// The environment that commands get.
+    pub fn variables(&self) -> BTreeMap<String, String> {
+        let text = |text: std::ffi::OsString| text.to_string_lossy().into_owned();
+        let inherited = std::env::vars_os().map(|(name, value)| (text(name), text(value)));
+        let mut variables: BTreeMap<_, _> = inherited.collect();
+        for (name, value) in self.environment.borrow().iter() {
+            match value {
+                Some(value) => variables.insert(name.clone(), value.clone()),
+                None => variables.remove(name),
+            };
+        }
+        variables
+    }
+
+    /// A program to run directly, so that its arguments never become shell syntax.
+    pub fn command(&self, program: impl AsRef<OsStr>) -> Command<'_> {
+        Command::new(self, program.as_ref())
+    }
+
+    /// Shell text that the user wrote as such, run by `/bin/sh`.
+    pub fn shell(&self, script: &str) -> Command<'_> {
+        self.command("/bin/sh").args(["-c", script])
+    }
+}
+
+fn remembered<T: 'static, E>(
+    store: &ByType,
+    make: impl FnOnce() -> Result<T, E>,
+) -> Result<Rc<T>, E> {
+    let known = store.borrow().get(&TypeId::of::<T>()).cloned();
+    if let Some(known) = known.and_then(|known| known.downcast().ok()) {
+        return Ok(known);
+    }
+    let made = Rc::new(make()?);
+    store.borrow_mut().insert(TypeId::of::<T>(), made.clone());
+    Ok(made)
+}

@@ -1,0 +1,20 @@
+//! The machine that this code runs on: packages, services, accounts, files, processes, grains.
+
+pub mod accounts;
+pub mod archive;
+pub mod controller;
+pub mod diff;
+mod error;
+pub mod files;
+pub mod grains;
+pub mod http;
+mod machine;
+pub mod network;
+pub mod packages;
+pub mod passwd;
+pub mod process;
+pub mod services;
+pub mod source;
+
+pub use error::{Error, IoContext, Result};
+pub use machine::Machine;

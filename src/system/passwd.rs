@@ -1,0 +1,184 @@
+//! Looking up users and groups.
+//!
+//! A static program cannot safely load NSS modules, so this reads `/etc/passwd` and `/etc/group`
+//! and asks `getent` about whatever is not there.
+
+use std::fs;
+use std::path::PathBuf;
+use std::process::{Command, Stdio};
+
+use nix::unistd::geteuid;
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct User {
+    pub name: String,
+    pub password: String,
+    pub uid: u32,
+    pub gid: u32,
+    pub gecos: String,
+    pub home: PathBuf,
+    pub shell: String,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Group {
+    pub name: String,
+    pub password: String,
+    pub gid: u32,
+    pub members: Vec<String>,
+}
+
+/// A line of `/etc/passwd` or `/etc/group`.
+pub trait Entry: Sized {
+    const DATABASE: &'static str;
+
+    fn parse(fields: &[&str]) -> Option<Self>;
+    fn name(&self) -> &str;
+    fn id(&self) -> u32;
+
+    /// The entries in the local file.
+    fn local() -> Vec<Self> {
+        entries(&fs::read(format!("/etc/{}", Self::DATABASE)).unwrap_or_default())
+    }
+
+    /// The local entries and those of any directory service that can be listed.
+    fn all() -> Vec<Self> {
+        let all = getent(None);
+        if all.is_empty() { Self::local() } else { all }
+    }
+
+    fn by_name(name: &str) -> Option<Self> {
+        find(name, |entry: &Self| entry.name() == name)
+    }
+
+    fn by_id(id: u32) -> Option<Self> {
+        find(&id.to_string(), |entry: &Self| entry.id() == id)
+    }
+
+    /// The ID for a name, or for a number, which needs no entry.
+    fn id_of(name_or_id: &str) -> Option<u32> {
+        let number = name_or_id.parse().ok();
+        number.or_else(|| Self::by_name(name_or_id).map(|entry| entry.id()))
+    }
+
+    /// The name for an ID, or the number itself where it has no entry.
+    fn name_of(id: u32) -> String {
+        Self::by_id(id).map_or_else(|| id.to_string(), |entry| entry.name().to_owned())
+    }
+}
+
+fn find<T: Entry>(key: &str, wanted: impl Fn(&T) -> bool) -> Option<T> {
+    let local = T::local().into_iter().find(&wanted);
+    local.or_else(|| getent(Some(key)).into_iter().find(&wanted))
+}
+
+fn entries<T: Entry>(text: &[u8]) -> Vec<T> {
+    let parse = |line: &str| T::parse(&line.split(':').collect::<Vec<_>>());
+    let text = String::from_utf8_lossy(text);
+    text.lines().filter_map(parse).collect()
+}
+
+fn getent<T: Entry>(key: Option<&str>) -> Vec<T> {
+    entries(&getent_output(T::DATABASE, key))
+}
+
+fn getent_output(database: &str, key: Option<&str>) -> Vec<u8> {
+    if key.is_some_and(|key| key.is_empty() || key.starts_with('-')) {
+        return Vec::new();
+    }
+    let mut getent = Command::new("getent");
+    let output = getent.arg(database).args(key).stdin(Stdio::null()).output();
+    output.map(|output| output.stdout).unwrap_or_default()
+}
+
+impl Entry for User {
+    const DATABASE: &'static str = "passwd";
+
+    fn parse(fields: &[&str]) -> Option<Self> {
+        let &[name, password, uid, gid, gecos, home, shell] = fields else {
+            return None;
+        };
+        Some(Self {
+            name: name.into(),
+            password: password.into(),
+            uid: uid.parse().ok()?,
+            gid: gid.parse().ok()?,
+            gecos: gecos.into(),
+            home: home.into(),
+            shell: shell.into(),
+        })
+    }
+
+    fn name(&self) -> &str {
+        &self.name
+    }
+
+    fn id(&self) -> u32 {
+        self.uid
+    }
+}
+
+impl Entry for Group {
+    const DATABASE: &'static str = "group";
+
+    fn parse(fields: &[&str]) -> Option<Self> {
+        let &[name, password, gid, members] = fields else {
+            return None;
+        };
+        let members = members.split(',').filter(|member| !member.is_empty());
+        Some(Self {
+            name: name.into(),
+            password: password.into(),
+            gid: gid.parse().ok()?,
+            members: members.map(String::from).collect(),
+        })
+    }
+
+    fn name(&self) -> &str {
+        &self.name
+    }
+
+    fn id(&self) -> u32 {
+        self.gid
+    }
+}
+
+impl User {
+    /// The user that this program runs as.
+    pub fn current() -> Option<Self> {
+        Self::by_id(geteuid().as_raw())
+    }
+
+    /// The primary group's ID, then those of the groups that list this user.
+    pub fn group_ids(&self) -> Vec<u32> {
+        let listed = Group::local().into_iter();
+        let local = listed.filter(|group| group.members.contains(&self.name));
+        let remote = getent_output("initgroups", Some(&self.name));
+        let remote = String::from_utf8_lossy(&remote);
+        let remote = remote.split_whitespace().skip(1).flat_map(str::parse);
+        let mut ids = vec![self.gid];
+        for id in local.map(|group| group.gid).chain(remote) {
+            if !ids.contains(&id) {
+                ids.push(id);
+            }
+        }
+        ids
+    }
+}
+
+/// Expands a leading `~` or `~user`, as Python's `os.path.expanduser` does.
+pub fn expand_home(path: &str) -> PathBuf {
+    let Some(rest) = path.strip_prefix('~') else {
+        return path.into();
+    };
+    let (name, below) = rest.split_once('/').unwrap_or((rest, ""));
+    let home = match name {
+        "" => std::env::home_dir(),
+        name => User::by_name(name).map(|user| user.home),
+    };
+    match home {
+        Some(home) if below.is_empty() => home,
+        Some(home) => home.join(below.trim_start_matches('/')),
+        None => path.into(),
+    }
+}

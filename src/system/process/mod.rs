@@ -1,0 +1,323 @@
+//! Running programs.
+
+mod capture;
+mod identity;
+
+use std::ffi::{OsStr, OsString};
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+use std::process::{self, Stdio};
+use std::time::Duration;
+
+use super::{Error, IoContext, Machine, Result};
+use crate::refuse;
+use identity::Identity;
+
+/// Searched after `PATH`, which for a command over SSH often lacks the `sbin` folders.
+const SYSTEM_FOLDERS: [&str; 6] = [
+    "/sbin",
+    "/bin",
+    "/usr/sbin",
+    "/usr/bin",
+    "/usr/local/sbin",
+    "/usr/local/bin",
+];
+
+/// Set to `C`, as Salt does, so that output reads the same on every host.
+const LOCALE_VARIABLES: [&str; 13] = [
+    "LANGUAGE",
+    "LC_ADDRESS",
+    "LC_COLLATE",
+    "LC_CTYPE",
+    "LC_IDENTIFICATION",
+    "LC_MEASUREMENT",
+    "LC_MESSAGES",
+    "LC_MONETARY",
+    "LC_NAME",
+    "LC_NUMERIC",
+    "LC_PAPER",
+    "LC_TELEPHONE",
+    "LC_TIME",
+];
+
+/// A program to run. It starts in its user's home, in a session of its own, with no input.
+#[must_use]
+pub struct Command<'a> {
+    machine: &'a Machine,
+    program: OsString,
+    arguments: Vec<OsString>,
+    variables: Vec<(OsString, OsString)>,
+    folder: Option<PathBuf>,
+    user: Option<String>,
+    group: Option<String>,
+    umask: Option<u32>,
+    input: Option<Vec<u8>>,
+    timeout: Option<Duration>,
+    path_prefix: Option<String>,
+    clean_environment: bool,
+    keep_locale: bool,
+    merge_stderr: bool,
+}
+
+#[derive(Debug)]
+pub struct Output {
+    pub pid: u32,
+    /// The exit code, or the negated number of the signal that ended the program.
+    pub code: i32,
+    pub stdout: Vec<u8>,
+    pub stderr: Vec<u8>,
+    pub timed_out: bool,
+}
+
+impl Output {
+    pub fn succeeded(&self) -> bool {
+        self.code == 0
+    }
+
+    /// Standard output without trailing white space.
+    pub fn text(&self) -> String {
+        String::from_utf8_lossy(&self.stdout).trim_end().to_owned()
+    }
+
+    /// Standard error without trailing white space.
+    pub fn error_text(&self) -> String {
+        String::from_utf8_lossy(&self.stderr).trim_end().to_owned()
+    }
+
+    /// What the program said about its failure.
+    pub fn complaint(&self) -> String {
+        match self.error_text() {
+            _ if self.timed_out => "it ran out of time".into(),
+            text if text.is_empty() => self.text(),
+            text => text,
+        }
+    }
+}
+
+impl<'a> Command<'a> {
+    pub(super) fn new(machine: &'a Machine, program: &OsStr) -> Self {
+        Self {
+            machine,
+            program: program.into(),
+            arguments: Vec::new(),
+            variables: Vec::new(),
+            folder: None,
+            user: machine.default_user.borrow().clone(),
+            group: None,
+            umask: None,
+            input: None,
+            timeout: None,
+            path_prefix: None,
+            clean_environment: false,
+            keep_locale: false,
+            merge_stderr: false,
+        }
+    }
+
+    pub fn arg(self, argument: impl AsRef<OsStr>) -> Self {
+        self.args([argument])
+    }
+
+    pub fn args(mut self, arguments: impl IntoIterator<Item = impl AsRef<OsStr>>) -> Self {
+        let arguments = arguments.into_iter();
+        self.arguments.extend(arguments.map(|a| a.as_ref().into()));
+        self
+    }
+
+    pub fn env(mut self, name: impl AsRef<OsStr>, value: impl AsRef<OsStr>) -> Self {
+        let variable = (name.as_ref().into(), value.as_ref().into());
+        self.variables.push(variable);
+        self
+    }
+
+    /// Adds each entry of a mapping as a variable, in Python's spelling.
+    pub fn envs(self, variables: &crate::value::Map) -> Self {
+        variables.iter().fold(self, |command, (name, value)| {
+            command.env(name.to_string(), value.to_string())
+        })
+    }
+
+    pub fn cwd(mut self, folder: Option<impl AsRef<Path>>) -> Self {
+        self.folder = folder.map(|folder| folder.as_ref().into());
+        self
+    }
+
+    /// Runs with this user's groups and login environment. `None` changes nothing.
+    pub fn user(mut self, user: Option<&str>) -> Self {
+        self.user = user.filter(|u| !u.is_empty()).map(Into::into).or(self.user);
+        self
+    }
+
+    pub fn group(mut self, group: Option<&str>) -> Self {
+        self.group = group.map(Into::into);
+        self
+    }
+
+    pub fn umask(mut self, umask: Option<u32>) -> Self {
+        self.umask = umask;
+        self
+    }
+
+    pub fn stdin(mut self, input: impl Into<Vec<u8>>) -> Self {
+        self.input = Some(input.into());
+        self
+    }
+
+    /// When the time is up, the program's whole process group is killed.
+    pub fn timeout(mut self, timeout: Option<Duration>) -> Self {
+        self.timeout = timeout;
+        self
+    }
+
+    pub fn prepend_path(mut self, folders: Option<&str>) -> Self {
+        self.path_prefix = folders.map(Into::into);
+        self
+    }
+
+    pub fn clean_environment(mut self, clean: bool) -> Self {
+        self.clean_environment = clean;
+        self
+    }
+
+    pub fn keep_locale(mut self, keep: bool) -> Self {
+        self.keep_locale = keep;
+        self
+    }
+
+    pub fn merge_stderr(mut self, merge: bool) -> Self {
+        self.merge_stderr = merge;
+        self
+    }
+
+    /// Runs the program to its end, whatever its exit code.
+    pub fn output(mut self) -> Result<Output> {
+        let command = self.prepare()?;
+        capture::run(command, self.input.take(), self.timeout, self.merge_stderr)
+            .doing("run", &self.program)
+    }
+
+    /// Runs the program and gives its output as [`Output::text`] does. A failure is an error.
+    pub fn run(self) -> Result<String> {
+        let program = self.program.to_string_lossy().into_owned();
+        let output = self.output()?;
+        if output.succeeded() {
+            return Ok(output.text());
+        }
+        Err(Error::Command {
+            program,
+            code: output.code,
+            output: output.complaint(),
+        })
+    }
+
+    /// Whether the program ends with exit code 0.
+    pub fn succeeds(self) -> Result<bool> {
+        Ok(self.output()?.succeeded())
+    }
+
+    /// Starts the program, lets it outlive the run, and gives its process ID.
+    pub fn detach(mut self) -> Result<u32> {
+        let mut command = self.prepare()?;
+        command.stdout(Stdio::null()).stderr(Stdio::null());
+        capture::detach(command, self.input.take()).doing("run", &self.program)
+    }
+
+    fn prepare(&self) -> Result<process::Command> {
+        let identity = Identity::find(self.user.as_deref(), self.group.as_deref())?;
+        let mut command = process::Command::new(&self.program);
+        command.args(&self.arguments).stdin(Stdio::null());
+        if self.clean_environment {
+            command.env_clear();
+        } else {
+            for (name, value) in self.machine.environment.borrow().iter() {
+                match value {
+                    Some(value) => command.env(name, value),
+                    None => command.env_remove(name),
+                };
+            }
+            command.envs(identity.login_environment(self.machine)?);
+        }
+        if !self.keep_locale {
+            command.envs(LOCALE_VARIABLES.map(|name| (name, "C")));
+        }
+        command.envs(self.variables.iter().map(|(name, value)| (name, value)));
+
+        let set_path = command.get_envs().find(|(name, _)| *name == "PATH");
+        let mut path = match set_path.and_then(|(_, value)| value) {
+            Some(path) => path.to_string_lossy().into_owned(),
+            None => search_path(),
+        };
+        if let Some(prefix) = &self.path_prefix {
+            path = format!("{prefix}:{path}");
+        }
+        command.env("PATH", path);
+
+        match &self.folder {
+            Some(folder) if folder.is_absolute() && folder.is_dir() => command.current_dir(folder),
+            Some(folder) => refuse!(
+                "Specified cwd '{}' either not absolute or does not exist",
+                folder.display()
+            ),
+            None => command.current_dir(identity.home()),
+        };
+        identity.assume_in(&mut command, self.umask);
+        Ok(command)
+    }
+}
+
+fn search_path() -> String {
+    let inherited = std::env::var("PATH").unwrap_or_default();
+    let mut folders: Vec<&str> = inherited.split(':').filter(|f| !f.is_empty()).collect();
+    for folder in SYSTEM_FOLDERS {
+        if !folders.contains(&folder) {
+            folders.push(folder);
+        }
+    }
+    folders.join(":")
+}
+
+/// Where a program is, on `PATH` or in the system's usual folders.
+pub fn which(program: &str) -> Option<PathBuf> {
+    let is_program = |path: &PathBuf| {
+        path.metadata()
+            .is_ok_and(|found| found.is_file() && found.permissions().mode() & 0o111 != 0)
+    };
+    if program.contains('/') {
+        return Some(program.into()).filter(is_program);
+    }
+    let folders = search_path();
+    let mut candidates = folders.split(':').map(|f| Path::new(f).join(program));
+    candidates.find(is_program)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn feeds_input_larger_than_a_pipe() {
+        let input = vec![b'x'; 1 << 20];
+        let machine = Machine::default();
+        let output = machine.command("cat").stdin(input.clone()).output();
+        assert_eq!(output.unwrap().stdout, input);
+    }
+
+    #[test]
+    fn timeout_ends_the_whole_group() {
+        let machine = Machine::default();
+        let command = machine.shell("sleep 600 & echo $!; wait");
+        let limit = Some(Duration::from_millis(500));
+        let output = command.timeout(limit).output().unwrap();
+        assert!(output.timed_out);
+        let status = format!("/proc/{}/stat", output.text());
+        let is_alive = || std::fs::read_to_string(&status).is_ok_and(|s| s.contains(") S "));
+        assert!(!is_alive());
+    }
+
+    #[test]
+    fn does_not_wait_for_a_child_that_keeps_the_output_open() {
+        let machine = Machine::default();
+        let child = machine.shell("sleep 600 & echo $!").run().unwrap();
+        assert!(machine.shell(&format!("kill {child}")).succeeds().unwrap());
+    }
+}

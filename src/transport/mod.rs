@@ -1,0 +1,1 @@
+//! A byte pipe to a shell on a host, escalation, and starting the runner.

@@ -1,0 +1,195 @@
+//! A mapping that keeps its insertion order.
+
+use std::cell::Cell;
+use std::hash::Hash;
+
+use indexmap::{Equivalent, IndexMap};
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
+
+use super::Value;
+
+/// Builds a [`Map`]: `map! { "old" => "", "new" => version }`.
+#[macro_export]
+macro_rules! map {
+    ($($key:expr => $value:expr),* $(,)?) => {
+        $crate::value::Map::from_iter::<[($crate::value::Value, $crate::value::Value); _]>(
+            [$(($key.into(), $value.into())),*],
+        )
+    };
+}
+
+/// Keys are any [`Value`], as in Python; look-ups take a `&str` or a `&Value`.
+#[derive(Clone, Debug, Default)]
+pub struct Map(Box<Inner>);
+
+#[derive(Clone, Debug, Default)]
+struct Inner {
+    entries: IndexMap<Value, Value>,
+    ordered: bool,
+}
+
+impl Equivalent<Value> for str {
+    fn equivalent(&self, key: &Value) -> bool {
+        key == self
+    }
+}
+
+impl Equivalent<Value> for String {
+    fn equivalent(&self, key: &Value) -> bool {
+        key == self.as_str()
+    }
+}
+
+/// What a [`Map`] can be searched by.
+pub trait Key: Hash + Equivalent<Value> {}
+impl<T: Hash + Equivalent<Value> + ?Sized> Key for T {}
+
+impl Map {
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Whether Salt would hold this as an `OrderedDict`, which its YAML output leaves unsorted.
+    pub fn is_ordered(&self) -> bool {
+        self.0.ordered
+    }
+
+    pub fn set_ordered(&mut self, ordered: bool) {
+        self.0.ordered = ordered;
+    }
+
+    pub fn len(&self) -> usize {
+        self.0.entries.len()
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.0.entries.is_empty()
+    }
+
+    pub fn get(&self, key: &(impl Key + ?Sized)) -> Option<&Value> {
+        self.0.entries.get(key)
+    }
+
+    pub fn get_mut(&mut self, key: &(impl Key + ?Sized)) -> Option<&mut Value> {
+        self.0.entries.get_mut(key)
+    }
+
+    pub fn get_str(&self, key: &str) -> Option<&str> {
+        self.get(key)?.as_str()
+    }
+
+    /// Whether `key` is present with a value that Python counts as true.
+    pub fn is_set(&self, key: &str) -> bool {
+        self.get(key).is_some_and(Value::is_truthy)
+    }
+
+    pub fn contains_key(&self, key: &(impl Key + ?Sized)) -> bool {
+        self.0.entries.contains_key(key)
+    }
+
+    pub fn insert(&mut self, key: impl Into<Value>, value: impl Into<Value>) -> Option<Value> {
+        self.0.entries.insert(key.into(), value.into())
+    }
+
+    pub fn entry(&mut self, key: impl Into<Value>) -> indexmap::map::Entry<'_, Value, Value> {
+        self.0.entries.entry(key.into())
+    }
+
+    pub fn remove(&mut self, key: &(impl Key + ?Sized)) -> Option<Value> {
+        self.0.entries.shift_remove(key)
+    }
+
+    pub fn retain(&mut self, keep: impl FnMut(&Value, &mut Value) -> bool) {
+        self.0.entries.retain(keep);
+    }
+
+    pub fn iter(&self) -> indexmap::map::Iter<'_, Value, Value> {
+        self.0.entries.iter()
+    }
+
+    pub fn keys(&self) -> indexmap::map::Keys<'_, Value, Value> {
+        self.0.entries.keys()
+    }
+
+    pub fn values(&self) -> indexmap::map::Values<'_, Value, Value> {
+        self.0.entries.values()
+    }
+
+    pub fn values_mut(&mut self) -> indexmap::map::ValuesMut<'_, Value, Value> {
+        self.0.entries.values_mut()
+    }
+}
+
+impl PartialEq for Map {
+    fn eq(&self, other: &Self) -> bool {
+        self.0.entries == other.0.entries
+    }
+}
+
+impl<K: Into<Value>, V: Into<Value>> Extend<(K, V)> for Map {
+    fn extend<I: IntoIterator<Item = (K, V)>>(&mut self, entries: I) {
+        for (key, value) in entries {
+            self.insert(key, value);
+        }
+    }
+}
+
+impl<K: Into<Value>, V: Into<Value>> FromIterator<(K, V)> for Map {
+    fn from_iter<I: IntoIterator<Item = (K, V)>>(entries: I) -> Self {
+        let mut map = Self::new();
+        map.extend(entries);
+        map
+    }
+}
+
+impl IntoIterator for Map {
+    type Item = (Value, Value);
+    type IntoIter = indexmap::map::IntoIter<Value, Value>;
+
+    fn into_iter(self) -> Self::IntoIter {
+        self.0.entries.into_iter()
+    }
+}
+
+impl<'a> IntoIterator for &'a Map {
+    type Item = (&'a Value, &'a Value);
+    type IntoIter = indexmap::map::Iter<'a, Value, Value>;
+
+    fn into_iter(self) -> Self::IntoIter {
+        self.iter()
+    }
+}
+
+impl Serialize for Map {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        (self.0.ordered, self.iter().collect::<Vec<_>>()).serialize(serializer)
+    }
+}
+
+impl<'de> Deserialize<'de> for Map {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let (ordered, entries): (bool, Vec<(Value, Value)>) = nested(deserializer)?;
+        let entries = entries.into_iter().collect();
+        Ok(Self(Box::new(Inner { entries, ordered })))
+    }
+}
+
+/// How deep lists and maps may nest, in any text format and on the wire.
+pub const MAX_DEPTH: usize = 200;
+
+/// Decodes one level of nesting. The other side is untrusted and must not overflow our stack.
+pub(super) fn nested<'de, D, T>(deserializer: D) -> Result<T, D::Error>
+where
+    D: Deserializer<'de>,
+    T: Deserialize<'de>,
+{
+    thread_local!(static DEPTH: Cell<usize> = const { Cell::new(0) });
+    let depth = DEPTH.get();
+    if depth > MAX_DEPTH {
+        return Err(serde::de::Error::custom("values are nested too deeply"));
+    }
+    DEPTH.set(depth + 1);
+    let decoded = T::deserialize(deserializer);
+    DEPTH.set(depth);
+    decoded
+}

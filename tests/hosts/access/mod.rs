@@ -1,0 +1,1 @@
+//! Getting in: SSH, host keys, escalation and awkward hosts.

@@ -1,0 +1,1 @@
+//! The example nginx formula on several hosts.

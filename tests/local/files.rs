@@ -1,0 +1,1 @@
+//! File states under hostile names, failures and size.

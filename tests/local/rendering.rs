@@ -1,0 +1,1 @@
+//! Templates: limits, encodings and errors.

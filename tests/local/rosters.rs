@@ -1,0 +1,1 @@
+//! Roster back ends and their errors.

@@ -1,0 +1,1 @@
+//! System settings and deploys that can be tried in a scratch folder.

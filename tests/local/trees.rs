@@ -1,0 +1,1 @@
+//! File servers, pillar and targeting.

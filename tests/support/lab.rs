@@ -1,0 +1,87 @@
+//! Disposable hosts, started by `tests/lab` and stopped when dropped.
+
+use std::path::PathBuf;
+use std::process::{Command, Stdio};
+use std::sync::atomic::{AtomicUsize, Ordering};
+
+use serde_json::{Value, json};
+
+use crate::project::Project;
+
+const LAB: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/lab");
+
+#[track_caller]
+fn lab(arguments: &[&str]) -> String {
+    let mut command = Command::new(LAB);
+    let output = command
+        .args(arguments)
+        .stdin(Stdio::null())
+        .output()
+        .unwrap();
+    assert!(output.status.success(), "lab {arguments:?}: {output:?}");
+    String::from_utf8_lossy(&output.stdout).into()
+}
+
+/// Makes these Debian packages installable on the hosts.
+pub fn stock(packages: &[&str]) {
+    lab(&[&["stock"], packages].concat());
+}
+
+/// The private key that logs in as root, and on Debian hosts as `deploy`.
+pub fn key() -> PathBuf {
+    PathBuf::from(std::env::var("LAB").unwrap_or("/var/lib/lab".into())).join("key")
+}
+
+/// An empty project whose salina can reach the hosts.
+pub fn project() -> Project {
+    Project::under(vec![LAB.into(), "run".into()])
+}
+
+pub struct Host {
+    pub name: String,
+    pub address: String,
+}
+
+impl Host {
+    /// `kind` is `systemd`, `plain` or `busybox`.
+    pub fn start(kind: &str) -> Self {
+        static STARTED: AtomicUsize = AtomicUsize::new(0);
+        let number = STARTED.fetch_add(1, Ordering::Relaxed);
+        let name = format!("t{}-{number}", std::process::id());
+        let address = lab(&["up", &name, kind]).trim().into();
+        Self { name, address }
+    }
+
+    /// Runs shell text inside the host, not over SSH, and gives its output. It must succeed.
+    #[track_caller]
+    pub fn sh(&self, script: &str) -> String {
+        lab(&["sh", &self.name, "sh", "-ec", script])
+    }
+
+    /// A roster entry that logs in as root and takes any host key.
+    pub fn entry(&self) -> Value {
+        json!({
+            "host": self.address,
+            "user": "root",
+            "priv": key(),
+            "ssh_options": ["StrictHostKeyChecking=no", "UserKnownHostsFile=/dev/null"],
+        })
+    }
+
+    /// A project whose roster calls this host `web1`, with `extra` added to its entry.
+    pub fn project(&self, extra: Value) -> Project {
+        let mut entry = self.entry();
+        let fields = entry.as_object_mut().unwrap();
+        fields.extend(extra.as_object().unwrap().clone());
+        fields.retain(|_, value| !value.is_null());
+        let project = project();
+        project.write("roster", &json!({"web1": entry}).to_string());
+        project
+    }
+}
+
+impl Drop for Host {
+    fn drop(&mut self) {
+        let _ = Command::new(LAB).args(["down", &self.name]).status();
+    }
+}
