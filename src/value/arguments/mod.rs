@@ -21,6 +21,8 @@ pub use from_value::{Extra, FromValue, Pairs, Rest};
 ///         loud | "shout": bool = false,
 ///         /// May be left out.
 ///         title: Option<String>,
+///         /// The argument `context`, which an earlier stage has acted on.
+///         _context: Map,
 ///     }
 ///     ignores ["use_vt"]   // Salt takes these, and they have nothing to act on here.
 ///     lacks ["win_owner"]  // Salt honours these and salina does not, so setting one is an error.
@@ -167,7 +169,7 @@ pub enum Role {
 
 impl Parameter {
     pub fn name(&self) -> &'static str {
-        self.field.trim_start_matches("r#")
+        self.field.trim_start_matches("r#").trim_start_matches('_')
     }
 
     fn answers_to(&self, name: &str) -> bool {
