@@ -1,14 +1,17 @@
 //! Reading and replacing files.
 
+mod checksum;
 mod mode;
 mod staged;
 
 use std::fs;
 use std::io::{self, Write};
+use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 
 use super::{IoContext, Result};
 
+pub use checksum::{Algorithm, Checksum};
 pub use mode::Mode;
 pub use staged::{Attributes, Staged};
 
@@ -26,4 +29,11 @@ pub fn write(path: impl AsRef<Path>, content: &[u8], attributes: Attributes) -> 
     let mut staged = Staged::create(&path, attributes)?;
     staged.write_all(content).doing("write", &path)?;
     staged.commit()
+}
+
+/// A temporary folder that no other user can enter.
+pub fn private_folder() -> io::Result<tempfile::TempDir> {
+    let mut builder = tempfile::Builder::new();
+    let private = fs::Permissions::from_mode(0o700);
+    builder.prefix("salina-").permissions(private).tempdir()
 }

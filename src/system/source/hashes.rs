@@ -1,0 +1,49 @@
+//! Lists of checksums, such as the `SHA256SUMS` beside a release.
+
+use super::Source;
+use crate::system::files::Checksum;
+
+/// The checksum on the line that names `source_hash_name`, else the destination, else the source.
+/// A list that names none of them gives its first.
+pub fn find(list: &str, source: &Source) -> Option<Checksum> {
+    let entries: Vec<_> = list.lines().filter_map(entry).collect();
+    let destination = source.destination.file_name().and_then(|n| n.to_str());
+    let names = [
+        source.hash_name.as_deref(),
+        destination,
+        Some(source.file_name()),
+    ];
+    let mut names = names.into_iter().flatten().filter(|name| !name.is_empty());
+    let named = names.find_map(|name| entries.iter().find(|(line, _)| is_about(line, name)));
+    named.or(entries.first()).map(|(_, sum)| sum.clone())
+}
+
+fn entry(line: &str) -> Option<(&str, Checksum)> {
+    let mut words = line.split(|c: char| !c.is_ascii_alphanumeric());
+    Some((line.trim(), words.find_map(Checksum::parse)?))
+}
+
+/// Knows `SUM  name`, `SUM *path/name`, `name SUM` and BSD's `SHA256 (name) = SUM`.
+fn is_about(line: &str, name: &str) -> bool {
+    let before = line.strip_suffix(name);
+    let after = line.strip_prefix(name);
+    before.is_some_and(|before| before.ends_with([' ', '\t', '/', '\\', '*']))
+        || after.is_some_and(|after| after.starts_with([' ', '\t']))
+        || line.contains(&format!("({name})"))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn picks_the_line_that_names_the_source() {
+        let [a, b, c, d] = ["a", "b", "c", "d"].map(|digit| digit.repeat(32));
+        let list = format!("# sums\n{a}  my-x.tgz\n{b} *dist/x.tgz\nMD5 (y) = {c}\nz {d}\n");
+        let digits = |url| find(&list, &Source::new(url)).unwrap().digits;
+        assert_eq!(digits("http://example.com/x.tgz?token=1"), b);
+        assert_eq!(digits("/y"), c);
+        assert_eq!(digits("/z"), d);
+        assert_eq!(digits("/unlisted"), a);
+    }
+}
