@@ -3,6 +3,7 @@
 pub mod alternatives;
 pub mod archive;
 pub mod cmd;
+pub mod cp;
 pub mod cron;
 pub mod disk;
 pub mod dns;
@@ -38,6 +39,7 @@ const MODULES: &[&[Function]] = &[
     alternatives::FUNCTIONS,
     archive::FUNCTIONS,
     cmd::FUNCTIONS,
+    cp::FUNCTIONS,
     cron::FUNCTIONS,
     disk::FUNCTIONS,
     dns::FUNCTIONS,
@@ -106,4 +108,21 @@ pub fn all() -> impl Iterator<Item = &'static Function> {
 
 pub fn find(name: &str) -> Option<&'static Function> {
     all().find(|function| function.name == name)
+}
+
+/// Whether the running state can call this function, here or on the controller.
+pub fn is_available(machine: &Machine, name: &str) -> bool {
+    find(name).is_some() || machine.controller().is_ok_and(|found| found.offers(name))
+}
+
+pub fn call(machine: &Machine, name: &str, call: Call) -> Result<Returned> {
+    match find(name) {
+        Some(function) => {
+            let returned = (function.run)(machine, call);
+            machine.changed();
+            returned
+        }
+        None if is_available(machine, name) => Ok(machine.controller()?.call(name, call)?.into()),
+        None => crate::refuse!("'{name}' is not available."),
+    }
 }

@@ -1,5 +1,7 @@
 //! File content, named by its hash.
 
+use std::collections::HashMap;
+
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
@@ -37,4 +39,35 @@ pub enum TreeKind {
     Folder,
     /// A symlink that leads nowhere, or out of the file server's root.
     Dangling,
+}
+
+/// What one state or call may ask of the controller.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Attachments {
+    /// Names these attachments in a request.
+    pub scope: usize,
+    /// By [`Attachments::key`]. A URL that is not here does not exist on the file server.
+    pub sources: HashMap<String, Attachment>,
+    /// The controller's own functions that the state names.
+    pub functions: Vec<String>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub enum Attachment {
+    File(Blob),
+    /// A template to be rendered when its state runs.
+    Late,
+    /// A file that could not be read or rendered, and why.
+    Broken(String),
+    Folder(Vec<TreeEntry>),
+}
+
+impl Attachments {
+    /// One spelling for all those of a `salt://` URL.
+    pub fn key(url: &str) -> String {
+        let url = url.strip_prefix("salt://").unwrap_or(url);
+        let (path, environment) = url.split_at(url.rfind("?saltenv=").unwrap_or(url.len()));
+        let parts: Vec<_> = path.split('/').filter(|part| !part.is_empty()).collect();
+        parts.join("/") + environment
+    }
 }

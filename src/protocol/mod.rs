@@ -1,7 +1,14 @@
 //! What the controller and the runner say to each other.
 
 mod content;
+pub mod frame;
+mod message;
 mod outcome;
+mod package;
 
-pub use content::{Blob, TreeEntry, TreeKind};
-pub use outcome::{Outcome, Returned, Verdict};
+pub use content::{Attachment, Attachments, Blob, TreeEntry, TreeKind};
+pub use message::{
+    Answer, FromRunner, Grains, HEARTBEAT, JournalEntry, JournalRun, Request, ToRunner, VERSION,
+};
+pub use outcome::{Outcome, Report, Returned, Verdict};
+pub use package::{Locking, Package, PackagedState, Requisite, Step};

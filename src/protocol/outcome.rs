@@ -1,5 +1,7 @@
 //! What states and functions give back.
 
+use std::time::Duration;
+
 use serde::{Deserialize, Serialize};
 
 use crate::value::{Map, Value};
@@ -57,6 +59,19 @@ impl Outcome {
     pub fn is_failure(&self) -> bool {
         self.verdict == Verdict::Failed
     }
+}
+
+/// How one step of a package went.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Report {
+    /// An index into the package's steps.
+    pub step: usize,
+    pub outcome: Outcome,
+    /// False if its requisites kept the state from running.
+    pub ran: bool,
+    /// The host's time of day, as `HH:MM:SS.ffffff`.
+    pub start_time: String,
+    pub duration: Duration,
 }
 
 /// A function's answer. A command that exits non-zero still has one.

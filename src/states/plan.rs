@@ -64,6 +64,10 @@ pub struct Context<'a> {
     pub sls: &'a str,
     /// The IDs of the states that require or watch this one.
     pub dependants: &'a [String],
+    /// The `name` of each file state that this one requires or watches, which `clean` spares.
+    pub required_paths: &'a [String],
+    /// Each watched state that changed, as `module: ID`.
+    pub changed_watches: &'a [String],
 }
 
 impl Deref for Context<'_> {

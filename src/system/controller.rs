@@ -28,6 +28,9 @@ pub trait Controller {
     /// Says which content will be read next, in order, so that it can travel in batches.
     fn expect(&self, blobs: &[Blob]);
 
+    /// Whether [`Controller::call`] takes this function.
+    fn offers(&self, function: &str) -> bool;
+
     /// Calls a function that only the controller has, such as `pillar.get`.
     fn call(&self, function: &str, call: Call) -> Result<Value>;
 

@@ -1,12 +1,12 @@
 //! A mapping that keeps its insertion order.
 
-use std::cell::Cell;
 use std::hash::Hash;
 
 use indexmap::{Equivalent, IndexMap};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 use super::Value;
+use super::wire::Bounded;
 
 /// Builds a [`Map`]: `map! { "old" => "", "new" => version }`.
 #[macro_export]
@@ -168,28 +168,8 @@ impl Serialize for Map {
 
 impl<'de> Deserialize<'de> for Map {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        let (ordered, entries): (bool, Vec<(Value, Value)>) = nested(deserializer)?;
+        let (ordered, Bounded::<(Value, Value)>(entries)) = Deserialize::deserialize(deserializer)?;
         let entries = entries.into_iter().collect();
         Ok(Self(Box::new(Inner { entries, ordered })))
     }
-}
-
-/// How deep lists and maps may nest, in any text format and on the wire.
-pub const MAX_DEPTH: usize = 200;
-
-/// Decodes one level of nesting. The other side is untrusted and must not overflow our stack.
-pub(super) fn nested<'de, D, T>(deserializer: D) -> Result<T, D::Error>
-where
-    D: Deserializer<'de>,
-    T: Deserialize<'de>,
-{
-    thread_local!(static DEPTH: Cell<usize> = const { Cell::new(0) });
-    let depth = DEPTH.get();
-    if depth > MAX_DEPTH {
-        return Err(serde::de::Error::custom("values are nested too deeply"));
-    }
-    DEPTH.set(depth + 1);
-    let decoded = T::deserialize(deserializer);
-    DEPTH.set(depth);
-    decoded
 }

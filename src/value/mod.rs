@@ -7,13 +7,18 @@ mod map;
 pub mod pattern;
 pub mod python;
 pub mod suggest;
+mod wire;
 pub mod yaml;
 
 use std::hash::{Hash, Hasher};
 
 use serde::{Deserialize, Serialize};
 
-pub use map::{MAX_DEPTH, Map};
+pub use map::Map;
+pub use wire::within_budget;
+
+/// How deep lists and maps may nest, in any text format and on the wire.
+pub const MAX_DEPTH: usize = 200;
 
 /// A Python-like value. Equality is Python's, so `1`, `1.0` and `True` are one map key.
 ///
@@ -28,7 +33,7 @@ pub enum Value {
     Float(f64),
     Str(String),
     Bytes(#[serde(with = "serde_bytes")] Vec<u8>),
-    List(#[serde(deserialize_with = "map::nested")] Vec<Value>),
+    List(#[serde(deserialize_with = "wire::list")] Vec<Value>),
     Map(Map),
 }
 

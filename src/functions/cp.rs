@@ -1,0 +1,5 @@
+//! Copying from the file server.
+
+use super::Function;
+
+pub const FUNCTIONS: &[Function] = &[];
