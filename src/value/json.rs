@@ -1,1 +1,196 @@
 //! JSON as Python reads and writes it.
+
+use std::cmp::Ordering;
+use std::fmt::Write;
+
+use super::python::repr_float;
+use super::{Map, Value};
+
+/// Displays as the cause alone.
+#[derive(Clone, Debug, PartialEq, thiserror::Error)]
+#[error("{cause}")]
+pub struct Error {
+    pub line: Option<usize>,
+    cause: String,
+}
+
+pub fn load(text: &str) -> Result<Value, Error> {
+    let text = text.strip_prefix('\u{feff}').unwrap_or(text);
+    serde_json::from_str(text).map(convert).map_err(|error| {
+        let place = format!(" at line {} column {}", error.line(), error.column());
+        let cause = error.to_string().replace(&place, "");
+        Error {
+            line: Some(error.line().max(1)),
+            cause: format!("invalid JSON at column {}: {cause}", error.column()),
+        }
+    })
+}
+
+fn convert(json: serde_json::Value) -> Value {
+    use serde_json::Value as Json;
+    match json {
+        Json::Null => Value::Null,
+        Json::Bool(flag) => flag.into(),
+        Json::Number(number) => match number.as_i128() {
+            Some(whole) => whole.into(),
+            None => number.as_f64().into(),
+        },
+        Json::String(text) => text.into(),
+        Json::Array(items) => items.into_iter().map(convert).collect(),
+        Json::Object(entries) => {
+            let entries = entries
+                .into_iter()
+                .map(|(key, value)| (key, convert(value)));
+            Value::Map(entries.collect())
+        }
+    }
+}
+
+/// The options of Python's `json.dumps`, with its defaults.
+#[derive(Clone, Debug)]
+pub struct Style {
+    pub indent: Option<usize>,
+    pub sort_keys: bool,
+    pub ensure_ascii: bool,
+    /// What follows an item, and what follows a key.
+    pub separators: Option<(String, String)>,
+}
+
+impl Default for Style {
+    fn default() -> Self {
+        Self {
+            indent: None,
+            sort_keys: false,
+            ensure_ascii: true,
+            separators: None,
+        }
+    }
+}
+
+pub fn dump(value: &Value, style: &Style) -> String {
+    let (after_item, after_key) = match (&style.separators, style.indent) {
+        (Some((after_item, after_key)), _) => (after_item.as_str(), after_key.as_str()),
+        (None, Some(_)) => (",", ": "),
+        (None, None) => (", ", ": "),
+    };
+    let mut writer = Writer {
+        out: String::new(),
+        style,
+        after_item,
+        after_key,
+    };
+    writer.value(value, 0);
+    writer.out
+}
+
+struct Writer<'a> {
+    out: String,
+    style: &'a Style,
+    after_item: &'a str,
+    after_key: &'a str,
+}
+
+impl Writer<'_> {
+    fn value(&mut self, value: &Value, depth: usize) {
+        match value {
+            Value::Str(_) | Value::Bytes(_) => self.string(&bare(value)),
+            Value::List(items) => {
+                let members = items.iter().map(|item| (None, item));
+                self.collection(['[', ']'], members, depth);
+            }
+            Value::Map(map) => {
+                let entries = sorted_entries(map, self.style.sort_keys).into_iter();
+                let members = entries.map(|(key, value)| (Some(key), value));
+                self.collection(['{', '}'], members, depth);
+            }
+            scalar => self.out.push_str(&bare(scalar)),
+        }
+    }
+
+    fn collection<'v>(
+        &mut self,
+        [open, close]: [char; 2],
+        members: impl ExactSizeIterator<Item = (Option<&'v Value>, &'v Value)>,
+        depth: usize,
+    ) {
+        let is_empty = members.len() == 0;
+        self.out.push(open);
+        for (index, (key, value)) in members.enumerate() {
+            if index > 0 {
+                self.out.push_str(self.after_item);
+            }
+            self.new_line(depth + 1);
+            if let Some(key) = key {
+                self.string(&bare(key));
+                self.out.push_str(self.after_key);
+            }
+            self.value(value, depth + 1);
+        }
+        if !is_empty {
+            self.new_line(depth);
+        }
+        self.out.push(close);
+    }
+
+    fn new_line(&mut self, depth: usize) {
+        /// The indent may come from a template, and must not exhaust the memory.
+        const WIDEST_INDENT: usize = 1000;
+        if let Some(indent) = self.style.indent {
+            self.out.push('\n');
+            let width = indent.min(WIDEST_INDENT) * depth;
+            self.out.extend(std::iter::repeat_n(' ', width));
+        }
+    }
+
+    fn string(&mut self, text: &str) {
+        self.out.push('"');
+        for c in text.chars() {
+            match c {
+                '"' | '\\' => self.out.extend(['\\', c]),
+                '\n' => self.out.push_str("\\n"),
+                '\r' => self.out.push_str("\\r"),
+                '\t' => self.out.push_str("\\t"),
+                '\u{8}' => self.out.push_str("\\b"),
+                '\u{c}' => self.out.push_str("\\f"),
+                _ if c < ' ' || (c > '~' && self.style.ensure_ascii) => {
+                    for unit in c.encode_utf16(&mut [0; 2]) {
+                        // Writing to a `String` cannot fail.
+                        let _ = write!(self.out, "\\u{unit:04x}");
+                    }
+                }
+                _ => self.out.push(c),
+            }
+        }
+        self.out.push('"');
+    }
+}
+
+/// A scalar in JSON's spelling, without quotes.
+fn bare(value: &Value) -> String {
+    match value {
+        Value::Null => "null".into(),
+        Value::Bool(flag) => flag.to_string(),
+        Value::Float(number) if number.is_nan() => "NaN".into(),
+        Value::Float(number) => repr_float(*number).replace("inf", "Infinity"),
+        Value::Bytes(bytes) => String::from_utf8_lossy(bytes).into_owned(),
+        other => other.to_string(),
+    }
+}
+
+/// The entries of `map`, in key order if `sort` is set and Python could compare the keys.
+pub(super) fn sorted_entries(map: &Map, sort: bool) -> Vec<(&Value, &Value)> {
+    let number = |key: &Value| match key {
+        Value::Float(number) => Some(*number),
+        other => other.whole_number().map(|whole| whole as f64),
+    };
+    let mut entries: Vec<_> = map.iter().collect();
+    if sort && map.keys().all(|key| key.as_str().is_some()) {
+        entries.sort_by_key(|(key, _)| key.as_str());
+    } else if sort && map.keys().all(|key| number(key).is_some()) {
+        entries.sort_by(|(a, _), (b, _)| match (number(a), number(b)) {
+            (Some(a), Some(b)) => a.total_cmp(&b),
+            _ => Ordering::Equal,
+        });
+    }
+    entries
+}

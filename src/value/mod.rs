@@ -4,9 +4,11 @@ pub mod arguments;
 mod convert;
 pub mod json;
 mod map;
+pub mod merge;
 pub mod pattern;
 pub mod python;
 pub mod suggest;
+pub mod traverse;
 mod wire;
 pub mod yaml;
 

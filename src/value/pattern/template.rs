@@ -1,0 +1,81 @@
+//! The replacement text of Python's `re.sub`.
+
+use super::translate::control_character;
+use super::{Error, Match, Regex};
+
+pub struct Template(Vec<Piece>);
+
+enum Piece {
+    Character(char),
+    Group(usize),
+}
+
+impl Template {
+    pub fn parse(template: &str, regex: &Regex) -> Result<Self, Error> {
+        let mut pieces = Vec::new();
+        let mut characters = template.chars();
+        while let Some(c) = characters.next() {
+            if c != '\\' {
+                pieces.push(Piece::Character(c));
+                continue;
+            }
+            let (piece, rest) = escape(characters.as_str(), regex).map_err(|cause| {
+                let template = template.into();
+                Error::Template { template, cause }
+            })?;
+            pieces.push(piece);
+            characters = rest.chars();
+        }
+        Ok(Self(pieces))
+    }
+
+    /// A group that took no part in the match gives nothing.
+    pub fn expand(&self, found: &Match) -> String {
+        let mut out = String::new();
+        for piece in &self.0 {
+            match piece {
+                Piece::Character(c) => out.push(*c),
+                Piece::Group(index) => out.extend(found.group(*index)),
+            }
+        }
+        out
+    }
+}
+
+/// What the text after a backslash stands for, and the rest of it.
+fn escape<'a>(text: &'a str, regex: &Regex) -> Result<(Piece, &'a str), String> {
+    let group = |name: &str| {
+        let index = name.parse().ok().or_else(|| regex.group_index(name));
+        let index = index.filter(|index| *index <= regex.group_count());
+        index
+            .map(Piece::Group)
+            .ok_or_else(|| format!("invalid group reference {name}"))
+    };
+    let split_digits = |radix, most| {
+        let digits = text.chars().take(most).take_while(|c| c.is_digit(radix));
+        text.split_at(digits.count())
+    };
+    if let Some(rest) = text.strip_prefix("g<") {
+        let (name, rest) = rest.split_once('>').ok_or("missing >, unterminated name")?;
+        return Ok((group(name)?, rest));
+    }
+    let (octal, rest) = split_digits(8, 3);
+    if octal.starts_with('0') || octal.len() == 3 {
+        let code = u8::from_str_radix(octal, 8).map_err(|_| format!("bad escape \\{octal}"))?;
+        return Ok((Piece::Character(code.into()), rest));
+    }
+    let (number, rest) = split_digits(10, 2);
+    if !number.is_empty() {
+        return Ok((group(number)?, rest));
+    }
+    let mut characters = text.chars();
+    let c = match characters.next().ok_or("bad escape (end of pattern)")? {
+        '\\' => '\\',
+        letter if letter.is_ascii_alphabetic() => {
+            control_character(letter).ok_or_else(|| format!("bad escape \\{letter}"))?
+        }
+        // Before anything else, the backslash stays.
+        _ => return Ok((Piece::Character('\\'), text)),
+    };
+    Ok((Piece::Character(c), characters.as_str()))
+}

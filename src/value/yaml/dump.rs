@@ -1,0 +1,109 @@
+//! Values as the YAML that Salt writes.
+
+use std::borrow::Cow;
+
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD;
+
+use super::libyaml::{self, Output};
+use super::scalar::{Type, classify};
+use crate::value::Value;
+use crate::value::json::sorted_entries;
+use crate::value::python::repr_float;
+
+/// The options of PyYAML's `dump`, with the defaults of Salt's.
+#[derive(Clone, Debug)]
+pub struct Style {
+    /// Whether collections are written with brackets. `None`: those that hold only scalars.
+    pub flow: Option<bool>,
+    pub indent: usize,
+    /// The column after which lines are folded.
+    pub width: usize,
+    pub allow_unicode: bool,
+    /// Sorts each map that is not [ordered](crate::value::Map::is_ordered).
+    pub sort_keys: bool,
+    pub explicit_start: bool,
+    pub explicit_end: bool,
+    pub canonical: bool,
+    /// PyYAML's `default_style`: one of `'`, `"`, `|` and `>`, for every scalar.
+    pub quote: Option<char>,
+}
+
+impl Default for Style {
+    fn default() -> Self {
+        Self {
+            flow: None,
+            indent: 2,
+            width: 80,
+            allow_unicode: true,
+            sort_keys: true,
+            explicit_start: false,
+            explicit_end: false,
+            canonical: false,
+            quote: None,
+        }
+    }
+}
+
+pub fn dump(value: &Value, style: &Style) -> String {
+    libyaml::emit(style, |send| describe(value, style, send))
+}
+
+fn describe(value: &Value, style: &Style, send: &mut dyn FnMut(Output)) {
+    let is_simple = |value: &Value| {
+        style.quote.is_none() && !matches!(value, Value::List(_) | Value::Map(_) | Value::Bytes(_))
+    };
+    let (tag, text): (_, Cow<str>) = match value {
+        Value::List(items) => {
+            let flow = style.flow.unwrap_or_else(|| items.iter().all(is_simple));
+            send(Output::ListStart { flow });
+            items.iter().for_each(|item| describe(item, style, send));
+            return send(Output::ListEnd);
+        }
+        Value::Map(map) => {
+            let all_simple = || map.keys().chain(map.values()).all(is_simple);
+            let flow = style.flow.unwrap_or_else(all_simple);
+            send(Output::MapStart { flow });
+            for (key, value) in sorted_entries(map, style.sort_keys && !map.is_ordered()) {
+                describe(key, style, send);
+                describe(value, style, send);
+            }
+            return send(Output::MapEnd);
+        }
+        Value::Null => (c"tag:yaml.org,2002:null", "null".into()),
+        Value::Bool(flag) => (c"tag:yaml.org,2002:bool", flag.to_string().into()),
+        Value::Int(number) => (c"tag:yaml.org,2002:int", number.to_string().into()),
+        Value::Float(number) => (c"tag:yaml.org,2002:float", float_text(*number).into()),
+        Value::Str(text) => (c"tag:yaml.org,2002:str", text.into()),
+        Value::Bytes(bytes) => (c"tag:yaml.org,2002:binary", base64_lines(bytes).into()),
+    };
+    let (implied_plain, implied_quoted, quote) = match value {
+        Value::Str(text) => (classify(text) == Type::Str, true, style.quote),
+        Value::Bytes(_) => (false, false, Some('|')),
+        _ => (true, false, style.quote),
+    };
+    send(Output::Scalar {
+        text: &text,
+        tag,
+        implied_plain,
+        implied_quoted,
+        quote,
+    });
+}
+
+fn float_text(number: f64) -> String {
+    let text = repr_float(number);
+    match text.as_str() {
+        "nan" | "inf" => format!(".{text}"),
+        "-inf" => "-.inf".into(),
+        // Without a point, `1e+16` would be read back as text.
+        _ if !text.contains('.') => text.replace('e', ".0e"),
+        _ => text,
+    }
+}
+
+fn base64_lines(bytes: &[u8]) -> String {
+    const BYTES_PER_LINE: usize = 57;
+    let lines = bytes.chunks(BYTES_PER_LINE);
+    lines.map(|line| STANDARD.encode(line) + "\n").collect()
+}
