@@ -1,1 +1,233 @@
-//! The files behind `salt://`: local roots and git.
+//! The files behind `salt://`, and those of the pillar: roots on disk and git repositories.
+
+mod backend;
+mod ignore;
+mod root;
+mod source;
+
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::hash::Hash;
+use std::sync::{Arc, Mutex, OnceLock, PoisonError};
+
+use indexmap::IndexSet;
+
+use crate::config::{Config, Roots};
+use crate::diagnostic::Diagnostic;
+use crate::protocol::{TreeEntry, TreeKind};
+use crate::value::pattern::{glob, is_glob};
+use backend::{Backend, Folders};
+use ignore::Ignored;
+use root::strip_folder;
+
+pub use backend::{ANY_ENVIRONMENT, folders_of};
+pub use root::{Root, normalise};
+pub use source::SourceFile;
+
+/// One for a whole run. No path that it is given can climb out of a root.
+pub struct FileServer {
+    backends: Vec<Box<dyn Backend>>,
+    ignored: Ignored,
+    roots: Memo<String, Result<Arc<[Root]>, Diagnostic>>,
+    files: Memo<(String, String), Option<Arc<SourceFile>>>,
+    trees: Memo<(String, String), Option<Arc<[TreeEntry]>>>,
+    states: Memo<String, Arc<[String]>>,
+}
+
+impl FileServer {
+    pub fn states(config: &Config) -> Result<Self, Diagnostic> {
+        let mut backends = Vec::new();
+        for name in config.setting::<Vec<String>>("fileserver_backend")? {
+            match name.as_str() {
+                "roots" => backends.push(folders(config, &config.file_roots)?),
+                _ => {
+                    let cause = format!("`{name}` is left out: salina has `roots` and `gitfs`");
+                    log::warn!("{}", config.complaint("fileserver_backend", cause));
+                }
+            }
+        }
+        Self::new(config, backends)
+    }
+
+    pub fn pillar(config: &Config) -> Result<Self, Diagnostic> {
+        Self::new(config, vec![folders(config, &config.pillar_roots)?])
+    }
+
+    /// Serves these roots, each in the environment named beside it.
+    pub fn over(config: &Config, roots: Vec<(String, Root)>) -> Result<Self, Diagnostic> {
+        Self::new(config, vec![Box::new(roots)])
+    }
+
+    fn new(config: &Config, backends: Vec<Box<dyn Backend>>) -> Result<Self, Diagnostic> {
+        Ok(Self {
+            backends,
+            ignored: Ignored::new(config)?,
+            roots: Memo::default(),
+            files: Memo::default(),
+            trees: Memo::default(),
+            states: Memo::default(),
+        })
+    }
+
+    /// In the order of the settings.
+    pub fn environments(&self) -> Vec<String> {
+        let names = self
+            .backends
+            .iter()
+            .flat_map(|backend| backend.environments());
+        names.collect::<IndexSet<_>>().into_iter().collect()
+    }
+
+    /// Also true of one that only `__env__` or a commit ID provides.
+    pub fn has_environment(&self, saltenv: &str) -> bool {
+        !self.roots(saltenv).is_ok_and(|roots| roots.is_empty())
+    }
+
+    /// Where an environment's files are looked for, in words for an error.
+    pub fn describe_roots(&self, saltenv: &str) -> String {
+        let roots = self.roots(saltenv).unwrap_or_default();
+        let places: Vec<_> = roots
+            .iter()
+            .map(|root| format!("{}/", root.shown))
+            .collect();
+        match places.is_empty() {
+            true => format!("there is no environment `{saltenv}`"),
+            false => format!("the environment `{saltenv}` is {}", places.join(", ")),
+        }
+    }
+
+    pub fn find(&self, saltenv: &str, path: &str) -> Option<Arc<SourceFile>> {
+        let path = normalise(path)?;
+        let search = || match self.roots(saltenv) {
+            _ if self.ignored.hides(&path) => None,
+            Ok(roots) => roots.iter().find_map(|root| root.find(&path)),
+            Err(error) => Some(SourceFile::new(&path, format!("salt://{path}"), Err(error))),
+        };
+        self.files.get((saltenv.into(), path.clone()), search)
+    }
+
+    /// `a.b` is `a/b.sls`, or else `a/b/init.sls`.
+    pub fn find_sls(&self, saltenv: &str, sls: &str) -> Option<Arc<SourceFile>> {
+        let stem = sls.replace('.', "/");
+        let as_folder = || self.find(saltenv, &format!("{stem}/init.sls"));
+        self.find(saltenv, &format!("{stem}.sls"))
+            .or_else(as_folder)
+    }
+
+    /// What is in a folder at any depth, sorted. Where roots overlap, the first one wins.
+    pub fn tree(&self, saltenv: &str, folder: &str) -> Option<Vec<TreeEntry>> {
+        let folder = normalise(folder)?;
+        let entries = self.trees.get((saltenv.into(), folder.clone()), || {
+            self.walk(saltenv, &folder)
+        });
+        entries.map(|entries| entries.to_vec())
+    }
+
+    pub fn list_files(&self, saltenv: &str) -> Vec<String> {
+        self.list(saltenv, TreeKind::File)
+    }
+
+    pub fn list_folders(&self, saltenv: &str) -> Vec<String> {
+        self.list(saltenv, TreeKind::Folder)
+    }
+
+    /// The names of all SLS files, sorted.
+    pub fn list_states(&self, saltenv: &str) -> Arc<[String]> {
+        self.states.get(saltenv.into(), || {
+            let files = self.list_files(saltenv);
+            let stems = files
+                .iter()
+                .filter_map(|path| path.strip_suffix("/init.sls").or(path.strip_suffix(".sls")));
+            let names: BTreeSet<_> = stems.map(|stem| stem.replace('/', ".")).collect();
+            names.into_iter().collect()
+        })
+    }
+
+    /// The SLS names that a shell pattern matches. Any other name, or a pattern that matches
+    /// nothing, comes back alone, for the caller to find or to report.
+    pub fn expand_sls(&self, saltenv: &str, pattern: &str) -> Vec<String> {
+        let mut names = Vec::new();
+        if is_glob(pattern) {
+            let states = self.list_states(saltenv);
+            names.extend(states.iter().filter(|name| glob(pattern, name)).cloned());
+        }
+        if names.is_empty() {
+            names.push(pattern.into());
+        }
+        names
+    }
+
+    fn list(&self, saltenv: &str, kind: TreeKind) -> Vec<String> {
+        let entries = self.tree(saltenv, "").into_iter().flatten();
+        entries
+            .filter(|entry| entry.kind == kind)
+            .map(|entry| entry.path)
+            .collect()
+    }
+
+    fn walk(&self, saltenv: &str, folder: &str) -> Option<Arc<[TreeEntry]>> {
+        let roots = self
+            .roots(saltenv)
+            .inspect_err(|error| log::error!("{error}"))
+            .ok()?;
+        let walks: Vec<_> = roots.iter().filter_map(|root| root.walk(folder)).collect();
+        let mut by_path = BTreeMap::new();
+        for entry in walks
+            .iter()
+            .flatten()
+            .filter(|entry| !self.ignored.hides_entry(entry))
+        {
+            let path = strip_folder(&entry.path, folder).unwrap_or(&entry.path);
+            by_path.entry(path).or_insert_with(|| TreeEntry {
+                path: path.into(),
+                ..entry.clone()
+            });
+        }
+        (!walks.is_empty()).then(|| by_path.into_values().collect())
+    }
+
+    fn roots(&self, saltenv: &str) -> Result<Arc<[Root]>, Diagnostic> {
+        self.roots.get(saltenv.into(), || {
+            let mut roots = Vec::new();
+            for backend in &self.backends {
+                roots.extend(backend.roots(saltenv)?);
+            }
+            Ok(roots.into())
+        })
+    }
+}
+
+fn folders(config: &Config, roots: &Roots) -> Result<Box<dyn Backend>, Diagnostic> {
+    Ok(Box::new(Folders {
+        roots: roots.clone(),
+        trust_symlinks: config.setting("fileserver_followsymlinks")?,
+    }))
+}
+
+/// The path and the environment in `salt://path?saltenv=name`. Nothing for any other URL.
+pub fn parse_url(url: &str) -> Option<(String, Option<String>)> {
+    let resource = url.strip_prefix("salt://")?.trim_start_matches('/');
+    let (path, saltenv) = match resource.split_once("?saltenv=") {
+        Some((path, saltenv)) => (path, Some(saltenv.to_owned())),
+        // Salt no longer heeds the old spelling, but still cuts it off.
+        None => (resource.split("?env=").next().unwrap_or(resource), None),
+    };
+    Some((path.into(), saltenv.filter(|name| !name.is_empty())))
+}
+
+/// Computes the value for each key once. Threads that ask for the same key wait for the first.
+pub struct Memo<K, V>(Mutex<HashMap<K, Arc<OnceLock<V>>>>);
+
+impl<K, V> Default for Memo<K, V> {
+    fn default() -> Self {
+        Self(Mutex::default())
+    }
+}
+
+impl<K: Eq + Hash, V: Clone> Memo<K, V> {
+    pub fn get(&self, key: K, compute: impl FnOnce() -> V) -> V {
+        let mut slots = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let slot = Arc::clone(slots.entry(key).or_default());
+        drop(slots);
+        slot.get_or_init(compute).clone()
+    }
+}

@@ -58,3 +58,8 @@ fn set_holds(mut members: &str, c: char) -> bool {
     }
     false
 }
+
+/// Whether `text` holds any of the characters that make a pattern.
+pub fn is_glob(text: &str) -> bool {
+    text.contains(['*', '?', '['])
+}

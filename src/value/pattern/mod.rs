@@ -11,7 +11,7 @@ use fancy_regex::{RegexBuilder, RegexInput};
 
 use template::Template;
 
-pub use glob::glob;
+pub use glob::{glob, is_glob};
 
 /// Enough to search a file of many megabytes, and still an end to a pattern that would never finish.
 const MOST_BACKTRACKING: usize = 50_000_000;

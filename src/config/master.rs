@@ -1,0 +1,99 @@
+//! The master file, and the files that it includes.
+
+use std::collections::HashMap;
+use std::path::{Path, PathBuf};
+
+use super::{places, text};
+use crate::diagnostic::Diagnostic;
+use crate::system::passwd::expand_home;
+use crate::value::{Map, Value, merge, yaml};
+
+/// The file and line where each setting was last written.
+#[derive(Clone, Debug, Default)]
+pub struct Origins(HashMap<String, (String, Option<usize>)>);
+
+impl Origins {
+    pub fn complaint(&self, name: &str, cause: impl std::fmt::Display) -> Diagnostic {
+        match self.0.get(name) {
+            Some((file, line)) => {
+                Diagnostic::new(format!("cannot use `{name}` in {file}"), cause).at_line(*line)
+            }
+            None => Diagnostic::new(format!("cannot use the setting `{name}`"), cause),
+        }
+    }
+}
+
+/// The settings that the user wrote. A master file that is not there has none.
+pub fn load(path: &Path) -> Result<(Map, Origins), Diagnostic> {
+    let mut reader = Reader::default();
+    let mut settings = match path.symlink_metadata() {
+        Ok(_) => reader.read(path)?,
+        Err(_) => Map::new(),
+    };
+    let folder = Value::from("master.d/*.conf");
+    let default_include = settings.get("default_include").unwrap_or(&folder).clone();
+    let include = settings.get("include").cloned().unwrap_or_default();
+    reader.including.extend(path.canonicalize());
+    settings.extend(reader.read_all(&default_include, path, false)?);
+    settings.extend(reader.read_all(&include, path, true)?);
+    Ok((settings, reader.origins))
+}
+
+#[derive(Default)]
+struct Reader {
+    origins: Origins,
+    /// The chain of files that led here, so that a cycle ends.
+    including: Vec<PathBuf>,
+}
+
+impl Reader {
+    fn read(&mut self, path: &Path) -> Result<Map, Diagnostic> {
+        let shown = places::shown(path);
+        let headline = format!("cannot read {shown}");
+        // The line is not quoted, since master files hold passwords.
+        let document = yaml::load_document(&text::read(path, &shown)?)
+            .map_err(|error| Diagnostic::new(&headline, &error).at_line(error.line))?;
+        let settings = match document.value {
+            Value::Map(settings) => settings,
+            Value::Null => Map::new(),
+            other => {
+                let cause = format!("it must hold `name: value` lines, not {}", other.kind());
+                return Err(Diagnostic::new(headline, cause));
+            }
+        };
+        for name in settings.keys().map(Value::to_string) {
+            let line = document.key_lines.get(&name).copied();
+            self.origins.0.insert(name, (shown.clone(), line));
+        }
+        Ok(settings)
+    }
+
+    /// Included files merge with each other, lists too, and then replace their includer's settings.
+    fn read_all(&mut self, patterns: &Value, from: &Path, warn: bool) -> Result<Map, Diagnostic> {
+        let mut merged = Map::new();
+        for pattern in patterns.as_items() {
+            let Some(pattern) = pattern.as_str() else {
+                let cause = format!("it must name files, and has {}", pattern.kind());
+                return Err(self.origins.complaint("include", cause));
+            };
+            let paths = places::expand_glob(&from.with_file_name("").join(expand_home(pattern)));
+            if warn && paths.is_empty() {
+                let from = places::shown(from);
+                log::warn!("{from} includes `{pattern}`, which matches no file");
+            }
+            for path in paths.iter().filter(|path| !path.is_dir()) {
+                let identity = path.canonicalize().unwrap_or_else(|_| path.clone());
+                if self.including.contains(&identity) {
+                    continue;
+                }
+                let mut settings = self.read(path)?;
+                let include = settings.get("include").cloned().unwrap_or_default();
+                self.including.push(identity);
+                settings.extend(self.read_all(&include, path, warn)?);
+                self.including.pop();
+                merge::update(&mut merged, settings, true);
+            }
+        }
+        Ok(merged)
+    }
+}

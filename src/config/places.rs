@@ -1,0 +1,120 @@
+//! Where the settings, the trees and salina's own data are when nothing says otherwise.
+
+use std::env;
+use std::fs;
+use std::path::{Component, Path, PathBuf};
+
+use crate::diagnostic::Diagnostic;
+use crate::system::passwd::expand_home;
+use crate::value::pattern::{glob, is_glob};
+
+const SALT_CONFIG_DIR: &str = "/etc/salt";
+
+/// The folder of the master file and the roster: the one asked for, the project, or Salt's.
+pub fn config_dir(asked_for: Option<&Path>) -> Result<PathBuf, Diagnostic> {
+    let from_environment = variable("SALT_CONFIG_DIR");
+    if let Some(folder) = asked_for.or(from_environment.as_deref()) {
+        if folder.is_dir() {
+            return Ok(absolute(folder));
+        }
+        let headline = format!("cannot read the settings in {}", folder.display());
+        let hint = "-c and SALT_CONFIG_DIR name the folder that holds `master` and `roster`";
+        return Err(Diagnostic::new(headline, "there is no such folder").hint(hint.to_owned()));
+    }
+    let has_file = |name| Path::new(name).is_file();
+    let is_project = has_file("roster") || has_file("master") || Path::new("states").is_dir();
+    Ok(absolute(Path::new(if is_project {
+        "."
+    } else {
+        SALT_CONFIG_DIR
+    })))
+}
+
+/// The roots of the states and of the pillar. A project never borrows the machine's pillar.
+pub fn default_roots(config_dir: &Path) -> (Vec<PathBuf>, Vec<PathBuf>) {
+    let (states, pillar) = (config_dir.join("states"), config_dir.join("pillar"));
+    let can_be_project = config_dir != Path::new(SALT_CONFIG_DIR);
+    if can_be_project && (states.is_dir() || pillar.is_dir()) {
+        return (vec![states], vec![pillar]);
+    }
+    let salts = |name| {
+        ["/srv", "/srv/spm"]
+            .map(|top| Path::new(top).join(name))
+            .into()
+    };
+    (salts("salt"), salts("pillar"))
+}
+
+/// salina's folder below the one that an XDG variable names, or else below `in_home`.
+pub fn xdg_folder(name: &str, in_home: &str) -> Result<PathBuf, Diagnostic> {
+    let named = variable(name).filter(|folder| folder.is_absolute());
+    let folder = named.or_else(|| Some(env::home_dir()?.join(in_home)));
+    folder
+        .map(|folder| absolute(&folder.join("salina")))
+        .ok_or_else(|| {
+            Diagnostic::new(
+                "cannot find a place for salina's data",
+                "there is no home folder",
+            )
+            .hint(format!(
+                "set HOME or {name}, or `cachedir` in the master file"
+            ))
+        })
+}
+
+/// As in Salt, `root_dir` goes in front of a path that is not already inside it.
+pub fn below_root_dir(root_dir: &str, path: &str) -> PathBuf {
+    let (root_dir, path) = (absolute(&expand_home(root_dir)), expand_home(path));
+    if absolute(&path).starts_with(&root_dir) {
+        return absolute(&path);
+    }
+    absolute(&root_dir.join(path.strip_prefix("/").unwrap_or(&path)))
+}
+
+pub fn variable(name: &str) -> Option<PathBuf> {
+    env::var_os(name)
+        .filter(|value| !value.is_empty())
+        .map(Into::into)
+}
+
+pub fn absolute(path: &Path) -> PathBuf {
+    let path = std::path::absolute(path).unwrap_or_else(|_| path.into());
+    path.components().collect()
+}
+
+/// A path as an error shows it: from the working folder, if it is below that.
+pub fn shown(path: &Path) -> String {
+    let below = env::current_dir()
+        .ok()
+        .and_then(|here| path.strip_prefix(here).ok());
+    below.unwrap_or(path).display().to_string()
+}
+
+/// The existing paths that a shell pattern matches, sorted.
+pub fn expand_glob(pattern: &Path) -> Vec<PathBuf> {
+    let step = |found: Vec<PathBuf>, part: Component| {
+        let below = |folder: PathBuf| match part.as_os_str().to_str() {
+            Some(pattern) if is_glob(pattern) && !folder.join(part).exists() => {
+                matching_entries(&folder, pattern)
+            }
+            _ => vec![folder.join(part)],
+        };
+        found.into_iter().flat_map(below).collect()
+    };
+    let mut found = absolute(pattern)
+        .components()
+        .fold(vec![PathBuf::new()], step);
+    found.retain(|path| path.exists());
+    found.sort();
+    found
+}
+
+fn matching_entries(folder: &Path, pattern: &str) -> Vec<PathBuf> {
+    let entries = fs::read_dir(folder).into_iter().flatten().flatten();
+    let matching = entries.filter(|entry| {
+        let name = entry.file_name();
+        let name = name.to_string_lossy();
+        glob(pattern, &name) && (pattern.starts_with('.') || !name.starts_with('.'))
+    });
+    matching.map(|entry| entry.path()).collect()
+}

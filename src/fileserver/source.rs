@@ -1,0 +1,88 @@
+//! One file of a tree.
+
+use std::fs::File;
+use std::io::{self, Read};
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, OnceLock};
+
+use sha2::{Digest, Sha256};
+
+use crate::config::{self, text};
+use crate::diagnostic::Diagnostic;
+use crate::protocol::Blob;
+
+/// Read and hashed at most once, however many hosts need it.
+#[derive(Debug)]
+pub struct SourceFile {
+    /// Below the root, as in a `salt://` URL.
+    pub path: String,
+    /// For errors: `states/x/y.sls`.
+    pub shown: String,
+    /// Or why the back end that may hold it cannot be read.
+    location: Result<PathBuf, Diagnostic>,
+    text: OnceLock<Result<Arc<str>, Diagnostic>>,
+    blob: OnceLock<Result<Blob, (io::ErrorKind, String)>>,
+}
+
+impl SourceFile {
+    pub(super) fn new(
+        path: &str,
+        shown: String,
+        location: Result<PathBuf, Diagnostic>,
+    ) -> Arc<Self> {
+        Arc::new(Self {
+            path: path.into(),
+            shown,
+            location,
+            text: OnceLock::new(),
+            blob: OnceLock::new(),
+        })
+    }
+
+    /// A file outside any tree, such as the roster.
+    pub fn local(path: &Path) -> Arc<Self> {
+        Self::new(
+            &path.to_string_lossy(),
+            config::shown(path),
+            Ok(path.into()),
+        )
+    }
+
+    /// Where it is on the controller's disk.
+    pub fn location(&self) -> Result<&Path, Diagnostic> {
+        self.location.as_deref().map_err(Clone::clone)
+    }
+
+    pub fn text(&self) -> Result<Arc<str>, Diagnostic> {
+        let read = || text::read(self.location()?, &self.shown).map(Arc::from);
+        self.text.get_or_init(read).clone()
+    }
+
+    pub fn open(&self) -> io::Result<File> {
+        File::open(self.location().map_err(io::Error::other)?)
+    }
+
+    pub fn blob(&self) -> io::Result<Blob> {
+        let hash = || {
+            self.hash()
+                .map_err(|error| (error.kind(), error.to_string()))
+        };
+        let blob = self.blob.get_or_init(hash).clone();
+        blob.map_err(|(kind, message)| io::Error::new(kind, message))
+    }
+
+    fn hash(&self) -> io::Result<Blob> {
+        let mut file = self.open()?;
+        let mode = file.metadata()?.permissions().mode() & 0o7777;
+        let (mut hasher, mut size) = (Sha256::new(), 0);
+        let mut chunk = Vec::new();
+        while file.by_ref().take(1 << 16).read_to_end(&mut chunk)? > 0 {
+            hasher.update(&chunk);
+            size += chunk.len() as u64;
+            chunk.clear();
+        }
+        let sha256 = hasher.finalize().into();
+        Ok(Blob { sha256, size, mode })
+    }
+}
