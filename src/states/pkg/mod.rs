@@ -1,0 +1,37 @@
+//! Packages.
+
+mod held;
+mod installed;
+mod latest;
+mod removed;
+
+use super::State;
+use crate::protocol::Outcome;
+use crate::state;
+use crate::system::Error;
+use crate::value::Map;
+
+pub const STATES: &[State] = &[
+    state!("pkg.installed", installed::installed: installed::Installed),
+    state!("pkg.latest", latest::latest: latest::Latest),
+    state!("pkg.uptodate", latest::uptodate: latest::Uptodate),
+    state!("pkg.removed", removed::removed: removed::Removed),
+    state!("pkg.purged", removed::purged: removed::Removed),
+    state!("pkg.held", held::held: held::Held),
+    state!("pkg.unheld", held::unheld: held::Unheld),
+];
+
+const NOTHING_LISTED: &str = "No packages to install provided";
+
+/// The package manager failed, perhaps after changing something.
+fn problem(activity: &str, error: &Error, changes: Map) -> Outcome {
+    Outcome::failed(format!(
+        "Problem encountered {activity} package(s): {error}"
+    ))
+    .with_changes(changes)
+}
+
+fn listing(items: impl IntoIterator<Item = impl ToString>) -> String {
+    let items = items.into_iter().map(|item| item.to_string());
+    items.collect::<Vec<_>>().join(", ")
+}

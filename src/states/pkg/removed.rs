@@ -1,0 +1,143 @@
+//! `pkg.removed` and `pkg.purged`
+
+use super::{listing, problem};
+use crate::arguments;
+use crate::protocol::Outcome;
+use crate::states::{Context, Plan};
+use crate::system::Result;
+use crate::system::packages::{
+    Leniency, Options, PackageList, Packages, Request, old_and_new, requests,
+};
+use crate::value::arguments::Pairs;
+
+arguments! {
+    /// Removes packages. `pkg.purged` also removes their configuration files.
+    ///
+    /// ```yaml
+    /// telnetd:
+    ///   pkg.removed
+    /// ```
+    pub struct Removed {
+        /// The package, unless `pkgs` is given.
+        name: String,
+        /// Removes the package only if it has this version.
+        version: Option<String>,
+        /// Several packages, each a name or `name: version`.
+        pkgs: Option<PackageList>,
+        /// Compares versions without their epochs. By default, only with a version that has none.
+        ignore_epoch: Option<bool>,
+        /// Environment variables for the package manager.
+        env: Pairs,
+    }
+    ignores ["normalize", "saltenv", "refresh", "fromrepo"]
+    lacks ["root"]
+}
+
+pub fn removed(context: &Context, state: Removed) -> Result<Plan> {
+    state.plan(context, false)
+}
+
+pub fn purged(context: &Context, state: Removed) -> Result<Plan> {
+    state.plan(context, true)
+}
+
+impl Removed {
+    fn plan(self, context: &Context, purge: bool) -> Result<Plan> {
+        let packages = Packages::of(context)?;
+        let mut unwanted = match &self.pkgs {
+            Some(pkgs) if pkgs.0.is_empty() => requests(&self.name, None, None)?,
+            pkgs => requests(&self.name, self.version.as_deref(), pkgs.as_ref())?,
+        };
+        unwanted.sort_by(|a, b| a.name.cmp(&b.name));
+        let due = self.present(&packages, &unwanted, purge)?;
+        if due.is_empty() {
+            return nothing_to_remove(&packages, &unwanted, purge).map(Plan::Settled);
+        }
+
+        let verb = if purge { "purge" } else { "remove" };
+        let changes = due
+            .iter()
+            .map(|name| (name, old_and_new("", &format!("{verb}d"))));
+        let preview = Outcome::pending(format!(
+            "The following packages will be {verb}d: {}.",
+            listing(&due)
+        ));
+        Ok(Plan::change(
+            preview.with_changes(changes.collect()),
+            move |context| {
+                let options = Options {
+                    env: self.env.0.clone(),
+                    ..Options::default()
+                };
+                let packages = Packages::with(context, options)?;
+                let names: Vec<_> = due.iter().map(String::as_str).collect();
+                let transaction = packages.remove(&names, purge)?;
+                if let Some(error) = &transaction.failure {
+                    return Ok(problem("removing", error, transaction.changes));
+                }
+                let remaining = listing(self.present(&packages, &unwanted, purge)?);
+                let names = unwanted.iter().map(|request| &request.name);
+                let absent = listing(names.filter(|name| !due.contains(name)));
+                let outcome = if !remaining.is_empty() {
+                    Outcome::failed(format!(
+                        "The following packages failed to {verb}: {remaining}."
+                    ))
+                } else if absent.is_empty() {
+                    Outcome::succeeded(format!("All targeted packages were {verb}d."))
+                } else {
+                    Outcome::succeeded(format!(
+                        "The following packages were not installed: {absent} The following packages were {verb}d: {}.",
+                        listing(due)
+                    ))
+                };
+                Ok(outcome.with_changes(transaction.changes))
+            },
+        ))
+    }
+
+    /// The names of the packages of which there is something to remove.
+    fn present(
+        &self,
+        packages: &Packages,
+        unwanted: &[Request],
+        purge: bool,
+    ) -> Result<Vec<String>> {
+        let leniency = Leniency {
+            ignore_epoch: self.ignore_epoch,
+            allow_updates: false,
+        };
+        let inventory = packages.inventory()?;
+        let mut present = Vec::new();
+        for request in unwanted {
+            let name = packages.listed_name(&request.name);
+            if packages.has(request, leniency)?
+                || inventory.unfinished.contains_key(name)
+                || (purge && inventory.leftovers.contains_key(name))
+            {
+                present.push(request.name.clone());
+            }
+        }
+        Ok(present)
+    }
+}
+
+fn nothing_to_remove(packages: &Packages, unwanted: &[Request], purge: bool) -> Result<Outcome> {
+    let mut spared_by_version = false;
+    for request in unwanted {
+        spared_by_version |= !packages.versions(&request.name)?.is_empty();
+    }
+    let outcome = Outcome::succeeded(match (purge, spared_by_version) {
+        (true, _) => "None of the targeted packages are installed or partially installed",
+        (false, true) => "All specified packages (matching specified versions) are already absent",
+        (false, false) => "All specified packages are already absent",
+    });
+    Ok(
+        match unwanted.iter().find(|request| request.name.contains('*')) {
+            Some(pattern) => outcome.with_warning(format!(
+                "{} is taken as a name, not as a pattern",
+                pattern.name
+            )),
+            None => outcome,
+        },
+    )
+}

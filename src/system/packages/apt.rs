@@ -1,0 +1,210 @@
+//! apt, for Debian and its derivatives.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::fs;
+use std::path::Path;
+
+use super::provider::{self, Inventory, Invocation, Offers, Provider, Shell, Step, Target};
+use super::{Scheme, dpkg};
+use crate::system::Result;
+use crate::value::{Map, Value};
+
+const LISTS: &str = "/var/lib/apt/lists";
+
+const DESCRIPTION_FORMAT: &str = "name:${Package}\\narchitecture:${Architecture}\\n\
+    packager:${Maintainer}\\nsource:${source:Package}\\nversion:${Version}\\ngroup:${Section}\\n\
+    vendor:${Origin}\\nurl:${Homepage}\\ndescription:${Description}";
+
+pub struct Apt;
+
+/// `apt-get` for a change, with an answer to every question that it could ask.
+fn apt_get(shell: Shell<'_>) -> Invocation<'_> {
+    let options = shell.options;
+    let on_conflict: &[&str] = match options.force_conf_new {
+        true => &["--force-confnew"],
+        false => &["--force-confold", "--force-confdef"],
+    };
+    let recommends = options.install_recommends.map(|wanted| wanted.to_string());
+    let apt_get = shell.invoke("apt-get", &["-q", "-y"]);
+    with_release(apt_get, shell)
+        .option("-oDPkg::Options::", on_conflict)
+        .option("-oAPT::Install-Recommends", recommends)
+        .flag("--allow-unauthenticated", options.skip_verify)
+        .flag("--force-yes", options.force_yes)
+        .flag("--download-only", options.downloadonly)
+}
+
+fn with_release<'a>(invocation: Invocation<'a>, shell: Shell) -> Invocation<'a> {
+    invocation.option("-oAPT::Default-Release", &shell.options.fromrepo)
+}
+
+fn upgrade_verb(whole_release: bool) -> [&'static str; 1] {
+    [if whole_release {
+        "dist-upgrade"
+    } else {
+        "upgrade"
+    }]
+}
+
+impl Provider for Apt {
+    fn name(&self) -> &'static str {
+        "apt"
+    }
+
+    fn scheme(&self) -> Scheme {
+        Scheme::Debian
+    }
+
+    fn file_ending(&self) -> &'static str {
+        "deb"
+    }
+
+    fn inventory(&self, _: Shell) -> Result<Inventory> {
+        dpkg::inventory()
+    }
+
+    fn listed_name<'a>(&self, name: &'a str) -> &'a str {
+        match name.rsplit_once(':') {
+            Some((short, "all" | "any")) => short,
+            Some((short, architecture)) if architecture == dpkg::native_architecture() => short,
+            _ => name,
+        }
+    }
+
+    fn describe(&self, shell: Shell, name: &str) -> Result<Map> {
+        let query = shell.invoke("dpkg-query", &["-W", "-f", DESCRIPTION_FORMAT, "--", name]);
+        Ok(provider::description(&query.text()?))
+    }
+
+    fn owner(&self, shell: Shell, path: &str) -> Result<Option<String>> {
+        let found = shell
+            .invoke("dpkg-query", &["-S", "--", path])
+            .output()?
+            .text();
+        let mut owners = found.lines().filter(|line| !line.contains("diversion "));
+        Ok(owners.find_map(|line| Some(line.split_once(':')?.0.into())))
+    }
+
+    fn version_in(&self, shell: Shell, file: &Path) -> Result<String> {
+        let file = file.to_string_lossy();
+        shell.invoke("dpkg-deb", &["-f", &file, "Version"]).text()
+    }
+
+    fn refresh(&self, shell: Shell) -> Result<Value> {
+        let age = fs::metadata(LISTS)
+            .ok()
+            .and_then(|lists| lists.modified().ok()?.elapsed().ok());
+        if age
+            .zip(shell.options.cache_valid_time)
+            .is_some_and(|(age, limit)| age < limit)
+        {
+            return Ok(Map::new().into());
+        }
+        let progress = shell.invoke("apt-get", &["-q", "update"]).text()?;
+        Ok(progress.lines().filter_map(fetched).collect::<Map>().into())
+    }
+
+    fn offers(&self, shell: Shell, names: &[&str]) -> Result<Offers> {
+        let policy = with_release(shell.invoke("apt-cache", &["-q", "policy"]), shell);
+        Ok(parse_policy(&policy.args(names).text()?))
+    }
+
+    fn upgrades(&self, shell: Shell, whole_release: bool) -> Result<BTreeMap<String, String>> {
+        let rehearsal = with_release(shell.invoke("apt-get", &["--just-print"]), shell);
+        let steps = rehearsal.args(upgrade_verb(whole_release)).text()?;
+        let configured = |step: &str| {
+            let (name, rest) = step.strip_prefix("Conf ")?.split_once(" (")?;
+            Some((name.into(), rest.split(' ').next()?.into()))
+        };
+        Ok(steps.lines().filter_map(configured).collect())
+    }
+
+    fn install(&self, shell: Shell, targets: &[Target]) -> Result<()> {
+        let any = |step| targets.iter().any(|target| target.step == step);
+        apt_get(shell)
+            .flag("--only-upgrade", shell.options.only_upgrade)
+            .flag("--allow-downgrades", any(Step::Downgrade))
+            .flag("--reinstall", any(Step::Reinstall))
+            .args(["install"])
+            .args(targets.iter().map(|target| target.spelled("=")))
+            .run()
+    }
+
+    fn remove(&self, shell: Shell, names: &[&str], purge: bool) -> Result<()> {
+        let verb = if purge { "purge" } else { "remove" };
+        apt_get(shell).args([verb]).args(names).run()
+    }
+
+    fn upgrade(&self, shell: Shell, whole_release: bool) -> Result<()> {
+        apt_get(shell).args(upgrade_verb(whole_release)).run()
+    }
+
+    fn autoremove(&self, shell: Shell, purge: bool) -> Result<()> {
+        apt_get(shell)
+            .flag("--purge", purge)
+            .args(["autoremove"])
+            .run()
+    }
+
+    fn holds(&self, _: Shell, inventory: &Inventory) -> Result<Option<BTreeSet<String>>> {
+        Ok(Some(inventory.held.clone()))
+    }
+
+    /// Through apt and not dpkg: apt's cache can miss a change that dpkg makes within a second.
+    fn set_held(&self, shell: Shell, names: &[&str], held: bool) -> Result<()> {
+        let verb = if held { "hold" } else { "unhold" };
+        shell.invoke("apt-mark", &[verb]).args(names).run()
+    }
+}
+
+/// A list's name from `apt-get update`, with whether it came; nothing if it was current.
+fn fetched(line: &str) -> Option<(&str, Option<bool>)> {
+    let (event, list) = line.split_once(' ')?;
+    match event.split(':').next()? {
+        "Get" => {
+            let sized = list.rsplit_once(" [").filter(|_| list.ends_with("B]"));
+            Some((sized.map_or(list, |(list, _)| list), Some(true)))
+        }
+        "Ign" | "Err" => Some((list, Some(false))),
+        "Hit" => Some((list, None)),
+        _ => None,
+    }
+}
+
+fn parse_policy(policy: &str) -> Offers {
+    let mut offers = Offers::new();
+    let mut name = "";
+    for line in policy.lines() {
+        // A version's line has five columns before it; the lines about its sources have more.
+        let row = line.strip_prefix(" *** ").or(line.strip_prefix("     "));
+        if !line.starts_with(' ') {
+            name = line.trim_end_matches(':');
+        } else if let Some(candidate) = line.strip_prefix("  Candidate: ") {
+            if candidate != "(none)" {
+                offers.entry(name.into()).or_default().preferred = Some(candidate.into());
+            }
+        } else if let Some((version, _)) = row.and_then(|row| row.split_once(' '))
+            && !version.is_empty()
+            && let Some(offer) = offers.get_mut(name)
+        {
+            offer.versions.push(version.into());
+        }
+    }
+    offers
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_pin_decides_the_candidate() {
+        let policy = "app:\n  Installed: 1.0\n  Candidate: 1.0\n  Version table:\n     2.0 100\n        \
+            100 file:/opt/repo ./ Packages\n *** 1.0 1001\n       1001 /var/lib/dpkg/status\n\
+            awk:\n  Installed: (none)\n  Candidate: (none)\n  Version table:";
+        let offers = parse_policy(policy);
+        assert!(offers.keys().eq(["app"]));
+        assert_eq!(offers["app"].preferred.as_deref(), Some("1.0"));
+        assert_eq!(offers["app"].versions, ["2.0", "1.0"]);
+    }
+}

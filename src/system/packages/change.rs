@@ -1,0 +1,216 @@
+//! Installing, removing, upgrading and holding packages, and seeing what came of it.
+
+use std::cmp::Ordering;
+use std::collections::BTreeSet;
+
+use super::provider::{Step, Target, Versions};
+use super::{Leniency, PackageFile, Packages, Request};
+use crate::system::{Error, Result};
+use crate::value::Map;
+use crate::{map, refuse};
+
+/// What an operation changed. One that fails halfway has changes too.
+pub struct Transaction {
+    /// The old and the new version of each package that differs.
+    pub changes: Map,
+    pub failure: Option<Error>,
+}
+
+impl Transaction {
+    pub fn into_result(self) -> Result<Map> {
+        self.failure.map_or(Ok(self.changes), Err)
+    }
+}
+
+/// A member of Salt's `changes`. An absent package has the empty version.
+pub fn old_and_new(old: &str, new: &str) -> Map {
+    map! {"old" => old, "new" => new}
+}
+
+fn difference(before: &Versions, after: &Versions) -> Map {
+    let names: BTreeSet<_> = before.keys().chain(after.keys()).collect();
+    let changed = names
+        .into_iter()
+        .filter(|name| before.get(*name) != after.get(*name));
+    let text =
+        |versions: &Versions, name| versions.get(name).map(|v| v.join(",")).unwrap_or_default();
+    changed
+        .map(|name| (name, old_and_new(&text(before, name), &text(after, name))))
+        .collect()
+}
+
+impl Packages<'_> {
+    fn transact(&self, operation: impl FnOnce() -> Result<()>) -> Result<Transaction> {
+        let before = self.inventory()?;
+        let failure = operation().err();
+        self.machine.changed();
+        let changes = difference(&before.installed, &self.inventory()?.installed);
+        Ok(Transaction { changes, failure })
+    }
+
+    /// Installs from the repositories, each package at the highest version that its request takes.
+    pub fn install(
+        &self,
+        requests: &[Request],
+        leniency: Leniency,
+        again: bool,
+    ) -> Result<Transaction> {
+        let names: Vec<_> = requests
+            .iter()
+            .map(|request| request.name.as_str())
+            .collect();
+        self.put(&names, again, || {
+            let versions = self.choose_versions(requests, leniency)?;
+            let chosen = requests.iter().zip(versions);
+            chosen
+                .map(|(request, version)| self.target(&request.name, version, again))
+                .collect()
+        })
+    }
+
+    pub fn install_files(&self, files: &[PackageFile], again: bool) -> Result<Transaction> {
+        let names: Vec<_> = files.iter().map(|file| file.name.as_str()).collect();
+        let target = |file: &PackageFile| {
+            let mut target = self.target(&file.name, Some(file.version.clone()), again)?;
+            target.file = Some(file.path.clone());
+            Ok(target)
+        };
+        self.put(&names, again, || files.iter().map(target).collect())
+    }
+
+    /// The targets are chosen after the holds are lifted, since dnf hides what a hold rules out.
+    fn put(
+        &self,
+        names: &[&str],
+        again: bool,
+        targets: impl FnOnce() -> Result<Vec<Target>>,
+    ) -> Result<Transaction> {
+        let mut lifted = Vec::new();
+        if self.options.update_holds || self.provider.name() == "apt" {
+            let held = self.holds()?.unwrap_or_default();
+            lifted.extend(
+                names
+                    .iter()
+                    .filter(|name| held.contains(self.listed_name(name))),
+            );
+        }
+        let before = self.inventory()?;
+        let mut transaction = self.transact(|| {
+            self.set_held(&lifted, false)?;
+            let installed = targets().and_then(|all| self.provider.install(self.shell(), &all));
+            installed.and(self.set_held(&lifted, true))
+        })?;
+        if again && transaction.failure.is_none() {
+            for name in names.iter().map(|name| self.listed_name(name)) {
+                if let Some(version) = before.installed.get(name).map(|all| all.join(",")) {
+                    let unchanged = old_and_new(&version, &version);
+                    transaction.changes.entry(name).or_insert(unchanged.into());
+                }
+            }
+        }
+        Ok(transaction)
+    }
+
+    fn choose_versions(
+        &self,
+        requests: &[Request],
+        leniency: Leniency,
+    ) -> Result<Vec<Option<String>>> {
+        let particular = requests.iter().filter(|r| r.conditions().is_some());
+        let offers = self.offers(particular.map(|request| request.name.as_str()))?;
+        let exact = Leniency {
+            allow_updates: false,
+            ..leniency
+        };
+        let choose = |request: &Request| {
+            if request.conditions().is_none() {
+                return Ok(None);
+            }
+            let offer = offers.get(self.listed_name(&request.name));
+            let versions = offer
+                .map(|offer| offer.versions.as_slice())
+                .unwrap_or_default();
+            let find = |leniency| {
+                versions
+                    .iter()
+                    .find(|v| request.accepts(v, self.scheme(), leniency))
+            };
+            match find(exact).or_else(|| find(leniency)) {
+                Some(version) => Ok(Some(version.clone())),
+                None => refuse!(
+                    "No version matching '{request}' could be found (available: {})",
+                    if versions.is_empty() {
+                        "None".into()
+                    } else {
+                        versions.join(", ")
+                    }
+                ),
+            }
+        };
+        requests.iter().map(choose).collect()
+    }
+
+    fn target(&self, name: &str, version: Option<String>, again: bool) -> Result<Target> {
+        let installed = self.versions(name)?;
+        let order = installed.last().map(|old| match &version {
+            Some(new) => self.scheme().compare(new, old),
+            None if again => Ordering::Equal,
+            None => Ordering::Greater,
+        });
+        let step = match order {
+            Some(Ordering::Greater) => Step::Upgrade,
+            Some(Ordering::Less) => Step::Downgrade,
+            Some(Ordering::Equal) if again => Step::Reinstall,
+            _ => Step::Install,
+        };
+        Ok(Target {
+            name: name.into(),
+            version,
+            file: None,
+            step,
+        })
+    }
+
+    /// With `purge` on apt, the changes come under `installed` and, for leftovers, `removed`.
+    pub fn remove(&self, names: &[&str], purge: bool) -> Result<Transaction> {
+        let before = self.inventory()?;
+        let mut transaction = self.transact(|| self.provider.remove(self.shell(), names, purge))?;
+        let after = self.inventory()?;
+        transaction
+            .changes
+            .extend(difference(&before.unfinished, &after.unfinished));
+        if purge && self.provider.name() == "apt" {
+            transaction.changes = map! {
+                "removed" => difference(&before.leftovers, &after.leftovers),
+                "installed" => transaction.changes,
+            };
+        }
+        Ok(transaction)
+    }
+
+    pub fn upgrade(&self, whole_release: bool) -> Result<Transaction> {
+        self.transact(|| self.provider.upgrade(self.shell(), whole_release))
+    }
+
+    pub fn autoremove(&self, purge: bool) -> Result<Transaction> {
+        self.transact(|| self.provider.autoremove(self.shell(), purge))
+    }
+
+    /// Holds or releases packages, and checks that it took.
+    pub fn set_held(&self, names: &[&str], held: bool) -> Result<()> {
+        if names.is_empty() {
+            return Ok(());
+        }
+        self.provider.set_held(self.shell(), names, held)?;
+        self.machine.changed();
+        let holds = self.holds()?.unwrap_or_default();
+        match names
+            .iter()
+            .find(|name| holds.contains(self.listed_name(name)) != held)
+        {
+            Some(name) if held => refuse!("Package {name} was unable to be held."),
+            Some(name) => refuse!("Package {name} was unable to be unheld."),
+            None => Ok(()),
+        }
+    }
+}
