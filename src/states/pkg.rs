@@ -1,5 +1,0 @@
-//! The `pkg` states.
-
-use super::State;
-
-pub const STATES: &[State] = &[];
