@@ -1,1 +1,238 @@
-//! Init systems.
+//! The machine's service manager, whichever it is.
+
+mod openrc;
+pub mod systemd;
+mod sysv;
+
+use std::fs;
+use std::path::Path;
+
+use super::grains::names_in;
+use super::process::which;
+use super::{Error, Machine, Result};
+use crate::refuse;
+use crate::value::Value;
+use crate::value::pattern::{Flags, Regex};
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Activity {
+    Running,
+    Stopped,
+    /// Starting, stopping, or waiting to be restarted after a crash.
+    Unsettled,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Status {
+    pub activity: Activity,
+    /// Whether the manager has yet to read the service's definition as it is on disk.
+    pub is_stale: bool,
+}
+
+impl Status {
+    fn of_script(is_running: bool) -> Self {
+        Self {
+            activity: if is_running {
+                Activity::Running
+            } else {
+                Activity::Stopped
+            },
+            is_stale: false,
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Action {
+    Start,
+    Stop,
+    Restart,
+    Reload,
+    ForceReload,
+}
+
+impl Action {
+    fn word(self) -> &'static str {
+        match self {
+            Self::Start => "start",
+            Self::Stop => "stop",
+            Self::Restart => "restart",
+            Self::Reload => "reload",
+            Self::ForceReload => "force-reload",
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Manager {
+    Systemd,
+    OpenRc,
+    SysV,
+    /// systemd is installed and not running, as while an image is built.
+    Offline,
+}
+
+impl Manager {
+    pub fn detect() -> Self {
+        if Path::new("/run/systemd/system").exists() {
+            Self::Systemd
+        } else if which("rc-service").is_some() {
+            Self::OpenRc
+        } else if which("systemctl").is_some() {
+            Self::Offline
+        } else {
+            Self::SysV
+        }
+    }
+
+    /// The one behind a module's name in Salt's `provider` argument.
+    fn named(provider: &str) -> Option<Self> {
+        match provider {
+            "systemd_service" => Some(Self::Systemd),
+            "gentoo_service" => Some(Self::OpenRc),
+            "debian_service" | "rh_service" | "linux_service" => Some(Self::SysV),
+            _ => None,
+        }
+    }
+
+    /// Every service's name, sorted.
+    pub fn all(self) -> Vec<String> {
+        let mut names = sysv::scripts();
+        if matches!(self, Self::Systemd | Self::Offline) {
+            names.extend(systemd::units());
+        }
+        names.sort();
+        names.dedup();
+        names
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct Service {
+    pub name: String,
+    pub manager: Manager,
+    /// A pattern for the service's command line, where its script cannot tell whether it runs.
+    pub signature: Option<String>,
+    /// Has systemd queue the job without waiting for it.
+    pub no_block: bool,
+}
+
+impl Service {
+    pub fn new(name: &str, provider: Option<&str>) -> Result<Self> {
+        let is_odd = |c: char| c.is_control() || matches!(c, '/' | '*' | '?' | '[');
+        if name.is_empty() || name.starts_with('-') || name.contains(is_odd) {
+            refuse!(
+                "{} cannot be the name of a service",
+                Value::from(name).repr()
+            );
+        }
+        let manager = match provider
+            .and_then(Manager::named)
+            .unwrap_or_else(Manager::detect)
+        {
+            Manager::Offline if sysv::script(name).is_some() => Manager::SysV,
+            manager => manager,
+        };
+        Ok(Self {
+            name: name.into(),
+            manager,
+            signature: None,
+            no_block: false,
+        })
+    }
+
+    /// `None` if there is no such service.
+    pub fn status(&self, machine: &Machine) -> Result<Option<Status>> {
+        let is_running = match (self.manager, &self.signature) {
+            (Manager::Systemd, _) => return systemd::status(machine, &self.name),
+            (Manager::Offline, _) if systemd::has_unit_file(&self.name) => false,
+            _ if sysv::script(&self.name).is_none() => return Ok(None),
+            (_, Some(pattern)) => has_process(pattern)?,
+            (Manager::OpenRc, None) => openrc::is_running(machine, &self.name)?,
+            (_, None) => sysv::is_running(machine, &self.name)?,
+        };
+        Ok(Some(Status::of_script(is_running)))
+    }
+
+    pub fn activity(&self, machine: &Machine) -> Result<Activity> {
+        Ok(self
+            .status(machine)?
+            .map_or(Activity::Stopped, |status| status.activity))
+    }
+
+    pub fn is_enabled(&self, machine: &Machine) -> Result<bool> {
+        match self.manager {
+            Manager::Systemd | Manager::Offline => systemd::is_enabled(machine, &self.name),
+            Manager::OpenRc => Ok(openrc::is_enabled(&self.name)),
+            Manager::SysV => Ok(sysv::is_enabled(&self.name)),
+        }
+    }
+
+    pub fn set_enabled(&self, machine: &Machine, enabled: bool) -> Result<()> {
+        match self.manager {
+            Manager::Systemd | Manager::Offline => {
+                systemd::set_enabled(machine, &self.name, enabled)
+            }
+            Manager::OpenRc => openrc::set_enabled(machine, &self.name, enabled),
+            Manager::SysV => sysv::set_enabled(machine, &self.name, enabled),
+        }
+    }
+
+    /// Has systemd read the unit files again, if this service's changed.
+    pub fn reload_definition(&self, machine: &Machine) -> Result<()> {
+        if self.manager == Manager::Systemd && self.status(machine)?.is_some_and(|s| s.is_stale) {
+            systemd::daemon_reload(machine)?;
+        }
+        Ok(())
+    }
+
+    pub fn perform(&self, machine: &Machine, action: Action) -> Result<()> {
+        match self.manager {
+            Manager::Systemd => systemd::perform(machine, &self.name, action, self.no_block),
+            Manager::OpenRc => openrc::perform(machine, &self.name, action),
+            Manager::SysV => sysv::perform(machine, &self.name, action),
+            Manager::Offline => refuse!(
+                "cannot {} {}: systemd is not running",
+                action.word(),
+                self.name
+            ),
+        }
+    }
+
+    /// A runtime mask lasts until the next boot.
+    pub fn is_masked(&self, runtime: bool) -> Result<bool> {
+        if !matches!(self.manager, Manager::Systemd | Manager::Offline) {
+            refuse!("Service masking not available on this minion");
+        }
+        Ok(systemd::is_masked(&self.name, runtime))
+    }
+
+    pub fn set_masked(&self, machine: &Machine, runtime: bool, masked: bool) -> Result<()> {
+        if self.is_masked(runtime)? != masked {
+            systemd::set_masked(machine, &self.name, runtime, masked)?;
+        }
+        if self.is_masked(runtime)? != masked {
+            refuse!(
+                "Failed to {} service {}",
+                if masked { "mask" } else { "unmask" },
+                self.name
+            );
+        }
+        Ok(())
+    }
+}
+
+/// Whether another process's command line matches.
+fn has_process(pattern: &str) -> Result<bool> {
+    let invalid = |error| Error::Refused(format!("`sig` is no usable pattern: {error}"));
+    let regex = Regex::new(pattern, Flags::default()).map_err(invalid)?;
+    let is_other = |name: &String| name.parse().is_ok_and(|pid: u32| pid != std::process::id());
+    for pid in names_in("/proc").into_iter().filter(is_other) {
+        let words = fs::read(format!("/proc/{pid}/cmdline")).unwrap_or_default();
+        let line = String::from_utf8_lossy(&words).replace('\0', " ");
+        if regex.search(line.trim_end()).map_err(invalid)?.is_some() {
+            return Ok(true);
+        }
+    }
+    Ok(false)
+}

@@ -1,5 +1,0 @@
-//! The `service` states.
-
-use super::State;
-
-pub const STATES: &[State] = &[];

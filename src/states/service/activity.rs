@@ -1,0 +1,273 @@
+//! `service.running` and `service.dead`
+
+use std::thread::sleep;
+use std::time::Duration;
+
+use super::switch::Switch;
+use super::{boot, not_available, not_present_yet};
+use crate::protocol::Outcome;
+use crate::states::{Context, Plan};
+use crate::system::services::{Action, Activity, Manager, Service};
+use crate::system::{Machine, Result};
+use crate::value::Value;
+use crate::{arguments, map, refuse};
+
+const OFFLINE: &str = "Running in OFFLINE mode. Nothing to do";
+
+arguments! {
+    /// `service.running` starts a service, and restarts it when a watched state changes.
+    /// `service.dead` stops it.
+    ///
+    /// ```yaml
+    /// nginx:
+    ///   service.running:
+    ///     - enable: True
+    ///     - reload: True
+    ///     - watch:
+    ///       - file: /etc/nginx/nginx.conf
+    /// ```
+    pub struct Arguments {
+        /// The service.
+        name: String,
+        /// Whether it starts at boot. By default that stays as it is.
+        enable: Option<Switch>,
+        /// A pattern for its command line, for an init script that cannot give its status.
+        sig: Option<String>,
+        /// Seconds to wait after starting or stopping it.
+        init_delay: Option<Duration>,
+        /// Answers a watched change with a reload instead of a restart.
+        reload: bool = false,
+        /// Makes that a `force-reload`.
+        force: bool = false,
+        /// Answers a watched change with a stop and a start, where init scripts are in use.
+        full_restart: bool = false,
+        /// Lifts a mask before starting it.
+        unmask: bool = false,
+        /// Lifts a runtime mask before starting it.
+        unmask_runtime: bool = false,
+        /// Does not wait for systemd to finish the job.
+        no_block: bool = false,
+        /// Chooses the service manager by the name of Salt's module, such as `debian_service`.
+        provider: Option<String>,
+        /// A common slip for `enable`, which fails the state.
+        enabled: Option<Value>,
+    }
+    ignores ["timeout"]
+    lacks ["runlevels", "root"]
+}
+
+pub fn running(context: &Context, state: Arguments) -> Result<Plan> {
+    plan(context, state, Activity::Running)
+}
+
+pub fn dead(context: &Context, state: Arguments) -> Result<Plan> {
+    plan(context, state, Activity::Stopped)
+}
+
+fn plan(context: &Context, state: Arguments, goal: Activity) -> Result<Plan> {
+    let service = state.service()?;
+    let name = &service.name;
+    let should_run = goal == Activity::Running;
+    if service.manager == Manager::Offline {
+        let warning = format!("systemd is not running, so {name} was left as it is");
+        return Ok(Plan::Settled(
+            Outcome::succeeded(OFFLINE).with_warning(warning),
+        ));
+    }
+    let Some(status) = service.status(context)? else {
+        let absent = not_available(name);
+        return Ok(match should_run {
+            true => Plan::waiting_for(not_present_yet(name, "started"), absent),
+            false => Plan::change(not_present_yet(name, "stopped"), |_| {
+                Ok(Outcome::succeeded(absent))
+            }),
+        });
+    };
+    let masks = if should_run {
+        state.masks_to_lift(&service)
+    } else {
+        Vec::new()
+    };
+    let is_stale = status.is_stale;
+    let must_unmask = !masks.is_empty();
+    let prepare = move |context: &Context, service: &Service| {
+        masks
+            .iter()
+            .try_for_each(|&runtime| service.set_masked(context, runtime, false))?;
+        if is_stale {
+            service.reload_definition(context)
+        } else {
+            Ok(())
+        }
+    };
+
+    if status.activity != goal {
+        let forecast = if should_run { "start" } else { "be killed" };
+        let preview = Outcome::pending(format!("Service {name} is set to {forecast}"));
+        return Ok(Plan::change(preview, move |context| {
+            prepare(context, &service)?;
+            state.switch(context, &service, goal, must_unmask)
+        }));
+    }
+    if let Some(Switch(wanted)) = state.enable
+        && service.is_enabled(context)? != wanted
+    {
+        return Ok(Plan::change(boot::forecast(name, wanted), move |context| {
+            prepare(context, &service)?;
+            let outcome = boot::settle(
+                context,
+                &service,
+                wanted,
+                boot::AS_DESIRED,
+                Outcome::succeeded(""),
+            )?;
+            // This change would keep the engine from calling `restart`.
+            if should_run && !outcome.changes.is_empty() && !context.changed_watches.is_empty() {
+                let restarted = restart(context, state)?.apply(context)?;
+                let comment = format!("{}\n{}", outcome.comment, restarted.comment);
+                return Ok(Outcome::new(restarted.verdict, comment).with_changes(outcome.changes));
+            }
+            Ok(outcome)
+        }));
+    }
+
+    let mut comment = format!("The service {name} is already {}", condition(should_run));
+    if should_run && state.unmask {
+        comment = format!("{comment}\n{}", state.unmask_note(must_unmask));
+    }
+    let outcome = Outcome::succeeded(comment);
+    if !is_stale && !must_unmask {
+        return Ok(Plan::Settled(outcome));
+    }
+    let preview = match must_unmask {
+        true => Outcome::pending(format!("Service {name} would be unmasked")),
+        false => outcome.clone(),
+    };
+    Ok(Plan::change(preview, move |context| {
+        prepare(context, &service).map(|()| outcome)
+    }))
+}
+
+fn condition(is_running: bool) -> &'static str {
+    if is_running { "running" } else { "dead" }
+}
+
+impl Arguments {
+    fn service(&self) -> Result<Service> {
+        if self.enabled.is_some() {
+            refuse!(
+                "Service {} uses non-existent option \"enabled\".  Perhaps \"enable\" option was intended?",
+                self.name
+            );
+        }
+        Ok(Service {
+            signature: self.sig.clone().filter(|pattern| !pattern.is_empty()),
+            no_block: self.no_block,
+            ..Service::new(&self.name, self.provider.as_deref())?
+        })
+    }
+
+    /// For each mask to lift, whether it is the runtime one.
+    fn masks_to_lift(&self, service: &Service) -> Vec<bool> {
+        let asked = [(false, self.unmask), (true, self.unmask_runtime)].into_iter();
+        let due =
+            asked.filter(|&(runtime, lift)| lift && service.is_masked(runtime).unwrap_or(false));
+        due.map(|(runtime, _)| runtime).collect()
+    }
+
+    fn unmask_note(&self, was_masked: bool) -> String {
+        let already = if was_masked { "" } else { "already " };
+        let scope = if self.unmask_runtime { "runtime " } else { "" };
+        format!("Service {} was {already}{scope}unmasked", self.name)
+    }
+
+    /// Starts or stops the service, and sees whether it did.
+    fn switch(
+        &self,
+        machine: &Machine,
+        service: &Service,
+        goal: Activity,
+        was_masked: bool,
+    ) -> Result<Outcome> {
+        let name = &service.name;
+        let should_run = goal == Activity::Running;
+        service.perform(
+            machine,
+            if should_run {
+                Action::Start
+            } else {
+                Action::Stop
+            },
+        )?;
+        sleep(self.init_delay.unwrap_or_default());
+        let activity = service.activity(machine)?;
+        let is_there = activity == goal || (self.no_block && activity == Activity::Unsettled);
+        let mut outcome = match (is_there, should_run) {
+            (true, true) => Outcome::succeeded(format!("Started service {name}")),
+            (true, false) => Outcome::succeeded(format!("Service {name} was killed")),
+            (false, true) => Outcome::failed(format!("Service {name} failed to start")),
+            (false, false) => Outcome::failed(format!("Service {name} failed to die")),
+        };
+        if is_there {
+            outcome.changes = map! {name => should_run};
+        }
+        if let Some(Switch(wanted)) = self.enable {
+            outcome = boot::settle(
+                machine,
+                service,
+                wanted,
+                condition(is_there == should_run),
+                outcome,
+            )?;
+        }
+        if should_run && let Some(delay) = self.init_delay.filter(|delay| !delay.is_zero()) {
+            outcome.comment += &format!("\nDelayed return for {} seconds", delay.as_secs_f64());
+        }
+        if should_run && self.unmask {
+            outcome.comment += &format!("\n{}", self.unmask_note(was_masked));
+        }
+        Ok(outcome)
+    }
+
+    /// The answer to a watched change.
+    fn respond(
+        self,
+        service: Service,
+        actions: &'static [Action],
+        participle: &'static str,
+    ) -> Plan {
+        let preview = Outcome::pending(format!("Service is set to be {participle}"));
+        Plan::change(preview, move |context| {
+            service.reload_definition(context)?;
+            actions
+                .iter()
+                .try_for_each(|&action| service.perform(context, action))?;
+            sleep(self.init_delay.unwrap_or_default());
+            Ok(Outcome::succeeded(format!("Service {participle}"))
+                .with_changes(map! {service.name => true}))
+        })
+    }
+}
+
+pub fn restart(context: &Context, state: Arguments) -> Result<Plan> {
+    let service = state.service()?;
+    let (actions, participle): (&[_], _) = match service.manager {
+        Manager::Offline => return Ok(Plan::unchanged(OFFLINE)),
+        _ if service.activity(context)? != Activity::Running => (&[Action::Start], "started"),
+        _ if state.reload && state.force => (&[Action::ForceReload], "forcefully reloaded"),
+        _ if state.reload => (&[Action::Reload], "reloaded"),
+        Manager::SysV | Manager::OpenRc if state.full_restart => {
+            (&[Action::Stop, Action::Start], "fully restarted")
+        }
+        _ => (&[Action::Restart], "restarted"),
+    };
+    Ok(state.respond(service, actions, participle))
+}
+
+pub fn stop(context: &Context, state: Arguments) -> Result<Plan> {
+    let service = state.service()?;
+    Ok(match service.activity(context)? {
+        Activity::Stopped => Plan::unchanged("Service is already stopped"),
+        _ => state.respond(service, &[Action::Stop], "stopped"),
+    })
+}

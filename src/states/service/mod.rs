@@ -1,0 +1,30 @@
+//! Services.
+
+mod activity;
+mod boot;
+mod mask;
+pub mod switch;
+
+use super::State;
+use crate::protocol::Outcome;
+use crate::state;
+
+pub const STATES: &[State] = &[
+    state!("service.running", activity::running: activity::Arguments, on_watch = activity::restart),
+    state!("service.dead", activity::dead: activity::Arguments, on_watch = activity::stop),
+    state!("service.enabled", boot::enabled: boot::Arguments),
+    state!("service.disabled", boot::disabled: boot::Arguments),
+    state!("service.masked", mask::masked: mask::Arguments),
+    state!("service.unmasked", mask::unmasked: mask::Arguments),
+];
+
+fn not_available(name: &str) -> String {
+    format!("The named service {name} is not available")
+}
+
+/// The preview for a service that an earlier state may yet install.
+fn not_present_yet(name: &str, participle: &str) -> Outcome {
+    Outcome::pending(format!(
+        "Service {name} not present; if created in this state run, it would have been {participle}"
+    ))
+}

@@ -1,0 +1,150 @@
+//! systemd.
+
+use std::fs;
+use std::path::Path;
+
+use super::{Action, Activity, Status, names_in, sysv};
+use crate::system::process::Command;
+use crate::system::{Machine, Result};
+use crate::value::Map;
+
+const LOCAL_UNITS: &str = "/etc/systemd/system";
+const RUNTIME_UNITS: &str = "/run/systemd/system";
+const UNIT_FOLDERS: [&str; 5] = [
+    LOCAL_UNITS,
+    RUNTIME_UNITS,
+    "/usr/local/lib/systemd/system",
+    "/usr/lib/systemd/system",
+    "/lib/systemd/system",
+];
+
+const UNIT_TYPES: [&str; 10] = [
+    "service",
+    "socket",
+    "device",
+    "mount",
+    "automount",
+    "swap",
+    "target",
+    "path",
+    "timer",
+    "slice",
+];
+
+fn has_type(name: &str) -> bool {
+    name.rsplit_once('.')
+        .is_some_and(|(_, ending)| UNIT_TYPES.contains(&ending))
+}
+
+fn unit(name: &str) -> String {
+    if has_type(name) {
+        name.into()
+    } else {
+        format!("{name}.service")
+    }
+}
+
+fn systemctl<'a>(machine: &'a Machine, verb: &str) -> Command<'a> {
+    machine
+        .command("systemctl")
+        .args(["--no-ask-password", verb])
+}
+
+/// The installed units. A service's name goes without its ending.
+pub(super) fn units() -> impl Iterator<Item = String> {
+    let files = UNIT_FOLDERS.into_iter().flat_map(names_in);
+    files
+        .filter(|file| has_type(file))
+        .map(|file| file.trim_end_matches(".service").into())
+}
+
+pub(super) fn has_unit_file(name: &str) -> bool {
+    let exists = |folder: &&str| Path::new(folder).join(unit(name)).exists();
+    UNIT_FOLDERS.iter().any(exists)
+}
+
+/// A unit's properties: those named, with commas between them, or all.
+pub fn properties(machine: &Machine, name: &str, only: Option<&str>) -> Result<Map> {
+    let only = only.map(|names| format!("--property={names}"));
+    let text = systemctl(machine, "show")
+        .args(only)
+        .arg(unit(name))
+        .run()?;
+    Ok(text
+        .lines()
+        .filter_map(|line| line.split_once('='))
+        .collect())
+}
+
+pub(super) fn status(machine: &Machine, name: &str) -> Result<Option<Status>> {
+    let found = properties(
+        machine,
+        name,
+        Some("LoadState,ActiveState,NeedDaemonReload"),
+    )?;
+    let is_unknown = found.get_str("LoadState") == Some("not-found");
+    let is_new = is_unknown && (has_unit_file(name) || sysv::script(name).is_some());
+    let activity = match found.get_str("ActiveState") {
+        Some("active" | "reloading" | "refreshing") => Activity::Running,
+        Some("inactive") if is_unknown && !is_new => return Ok(None),
+        Some("inactive" | "failed") => Activity::Stopped,
+        _ => Activity::Unsettled,
+    };
+    let is_stale = is_new || found.get_str("NeedDaemonReload") == Some("yes");
+    Ok(Some(Status { activity, is_stale }))
+}
+
+pub fn daemon_reload(machine: &Machine) -> Result<()> {
+    systemctl(machine, "daemon-reload").run().map(drop)
+}
+
+pub(super) fn perform(machine: &Machine, name: &str, action: Action, no_block: bool) -> Result<()> {
+    let command = systemctl(machine, action.word()).args(no_block.then_some("--no-block"));
+    command.arg(unit(name)).run().map(drop)
+}
+
+pub(super) fn is_enabled(machine: &Machine, name: &str) -> Result<bool> {
+    // The usual link spares a process. The property UnitFileState would too, but it goes stale.
+    let link = format!("{LOCAL_UNITS}/multi-user.target.wants/{}", unit(name));
+    if Path::new(&link).exists() && !is_masked(name, false) {
+        return Ok(true);
+    }
+    let ask = |name: &str| systemctl(machine, "is-enabled").arg(unit(name)).output();
+    let mut answer = ask(name)?;
+    if answer.text() == "alias" {
+        answer = ask(&real_name(name))?;
+    }
+    Ok(answer.succeeded())
+}
+
+/// The unit that an alias stands for. systemd enables and disables only that one.
+fn real_name(name: &str) -> String {
+    let file = |folder: &&str| fs::canonicalize(Path::new(folder).join(unit(name))).ok();
+    let file = UNIT_FOLDERS.iter().find_map(file).unwrap_or_default();
+    let real = file.file_name().and_then(|real| real.to_str());
+    real.filter(|real| has_type(real) && !real.contains('@'))
+        .unwrap_or(name)
+        .into()
+}
+
+pub(super) fn set_enabled(machine: &Machine, name: &str, enabled: bool) -> Result<()> {
+    let verb = if enabled { "enable" } else { "disable" };
+    systemctl(machine, verb)
+        .arg(unit(&real_name(name)))
+        .run()
+        .map(drop)
+}
+
+pub(super) fn is_masked(name: &str, runtime: bool) -> bool {
+    let folder = Path::new(if runtime { RUNTIME_UNITS } else { LOCAL_UNITS });
+    fs::read_link(folder.join(unit(name))).is_ok_and(|target| target == Path::new("/dev/null"))
+}
+
+pub(super) fn set_masked(machine: &Machine, name: &str, runtime: bool, masked: bool) -> Result<()> {
+    let command = systemctl(machine, if masked { "mask" } else { "unmask" });
+    command
+        .args(runtime.then_some("--runtime"))
+        .arg(unit(name))
+        .run()
+        .map(drop)
+}

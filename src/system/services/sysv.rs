@@ -1,0 +1,63 @@
+//! System V init scripts.
+
+use std::path::PathBuf;
+
+use super::{Action, names_in};
+use crate::refuse;
+use crate::system::process::which;
+use crate::system::{Machine, Result};
+
+const SCRIPTS: &str = "/etc/init.d";
+
+/// Early boot and the multi-user levels.
+const LEVELS: [char; 5] = ['S', '2', '3', '4', '5'];
+
+pub fn script(name: &str) -> Option<PathBuf> {
+    which(&format!("{SCRIPTS}/{name}"))
+}
+
+pub fn scripts() -> Vec<String> {
+    let mut names = names_in(SCRIPTS);
+    names.retain(|name| script(name).is_some());
+    names
+}
+
+pub fn is_running(machine: &Machine, name: &str) -> Result<bool> {
+    machine
+        .command(format!("{SCRIPTS}/{name}"))
+        .arg("status")
+        .succeeds()
+}
+
+/// Like `service`, this keeps the caller's environment away from the daemon.
+pub fn perform(machine: &Machine, name: &str, action: Action) -> Result<()> {
+    let script = machine
+        .command(format!("{SCRIPTS}/{name}"))
+        .arg(action.word());
+    script
+        .clean_environment(true)
+        .keep_locale(true)
+        .cwd(Some("/"))
+        .run()
+        .map(drop)
+}
+
+pub fn is_enabled(name: &str) -> bool {
+    let starts = |link: &String| link.starts_with('S') && link.get(3..) == Some(name);
+    LEVELS
+        .iter()
+        .any(|level| names_in(&format!("/etc/rc{level}.d")).iter().any(starts))
+}
+
+pub fn set_enabled(machine: &Machine, name: &str, enabled: bool) -> Result<()> {
+    let (program, steps): (_, &[[&str; 2]]) = match (which("update-rc.d"), which("chkconfig")) {
+        (Some(debian), _) if enabled => (debian, &[[name, "defaults"], [name, "enable"]]),
+        (Some(debian), _) => (debian, &[[name, "disable"]]),
+        (_, Some(red_hat)) if enabled => (red_hat, &[["--add", name], [name, "on"]]),
+        (_, Some(red_hat)) => (red_hat, &[[name, "off"]]),
+        (None, None) => refuse!("this host has neither update-rc.d nor chkconfig"),
+    };
+    steps
+        .iter()
+        .try_for_each(|step| machine.command(&program).args(step).run().map(drop))
+}
