@@ -1,5 +1,158 @@
-//! The `timezone` functions.
+//! The system's time zone, and what its hardware clock keeps.
+
+use std::fs;
+use std::os::unix::fs::symlink;
+use std::path::{Path, PathBuf};
 
 use super::Function;
+use crate::system::lines::{Lines, assignment};
+use crate::system::text::Word;
+use crate::system::{IoContext, Machine, Result};
+use crate::{arguments, function, refuse};
 
-pub const FUNCTIONS: &[Function] = &[];
+pub const FUNCTIONS: &[Function] = &[
+    function!("timezone.get_zone", get_zone: GetZone),
+    function!("timezone.set_zone", set_zone: SetZone),
+    function!("timezone.get_offset", get_offset: GetOffset),
+    function!("timezone.get_hwclock", get_hwclock: GetHwclock),
+];
+
+const LOCALTIME: &str = "/etc/localtime";
+/// Debian's second record of the zone.
+const TIMEZONE: &str = "/etc/timezone";
+const ADJTIME: &str = "/etc/adjtime";
+
+fn linked_zone() -> Option<String> {
+    let target = fs::read_link(LOCALTIME).ok()?;
+    Some(target.to_str()?.split_once("zoneinfo/")?.1.into())
+}
+
+fn named_zone() -> Option<String> {
+    Some(fs::read_to_string(TIMEZONE).ok()?.trim().into())
+}
+
+pub fn zone_file(zone: &str) -> Result<PathBuf> {
+    let file = PathBuf::from(format!("/usr/share/zoneinfo/{zone}"));
+    if zone.contains("..") || !file.is_file() {
+        refuse!("Zone does not exist: {}", file.display());
+    }
+    Ok(file)
+}
+
+/// Whether every record of the zone names this one.
+pub fn is_set(zone: &str) -> bool {
+    let is_in_effect = match (linked_zone(), fs::read(LOCALTIME)) {
+        (Some(linked), _) => linked == zone,
+        (None, Ok(copy)) => zone_file(zone).is_ok_and(|file| fs::read(file).ok() == Some(copy)),
+        (None, Err(_)) => zone == "UTC",
+    };
+    is_in_effect && named_zone().is_none_or(|named| named == zone)
+}
+
+/// Tells systemd, so that running services hear of it. The files are what counts, and a
+/// container has no such service to tell.
+fn announce(machine: &Machine, arguments: [&str; 2]) {
+    let _ = machine.command("timedatectl").args(arguments).output();
+}
+
+pub fn set(machine: &Machine, zone: &str) -> Result<()> {
+    let file = zone_file(zone)?;
+    announce(machine, ["set-timezone", zone]);
+    if fs::read_link(LOCALTIME).ok().as_ref() != Some(&file) {
+        let staged = tempfile::Builder::new().make_in("/etc", |path| symlink(&file, path));
+        staged
+            .doing("write", LOCALTIME)?
+            .persist(LOCALTIME)
+            .doing("write", LOCALTIME)?;
+    }
+    if Path::new(TIMEZONE).exists() {
+        Lines::new(TIMEZONE, zone.as_bytes()).save()?;
+    }
+    let mut clock = Lines::read("/etc/sysconfig/clock")?;
+    clock.rewrite(|line| match assignment(line)? {
+        (key @ ("ZONE" | "TIMEZONE"), _) => Some(format!("{key}=\"{zone}\"")),
+        _ => None,
+    })?;
+    if clock.is_empty() {
+        Ok(())
+    } else {
+        clock.save()
+    }
+}
+
+pub fn clock_is_local() -> Result<bool> {
+    Ok(Lines::read(ADJTIME)?.iter().any(|line| line == "LOCAL"))
+}
+
+pub fn set_clock_to_utc(machine: &Machine) -> Result<()> {
+    announce(machine, ["set-local-rtc", "false"]);
+    if !clock_is_local()? {
+        return Ok(());
+    }
+    let mut adjtime = Lines::read(ADJTIME)?;
+    adjtime.set(|line| line == "LOCAL", "UTC")?;
+    adjtime.save()
+}
+
+arguments! {
+    /// Returns the name of the system's time zone.
+    ///
+    /// ```sh
+    /// salina '*' timezone.get_zone
+    /// ```
+    struct GetZone {}
+}
+
+fn get_zone(_: &Machine, _: GetZone) -> Result<String> {
+    match linked_zone().or_else(named_zone) {
+        Some(zone) => Ok(zone),
+        None if is_set("UTC") => Ok("UTC".into()),
+        None => refuse!("{LOCALTIME} is a copy, and nothing records the name of its zone"),
+    }
+}
+
+arguments! {
+    /// Sets the system's time zone.
+    ///
+    /// ```sh
+    /// salina '*' timezone.set_zone Europe/Lisbon
+    /// ```
+    struct SetZone {
+        /// A name below `/usr/share/zoneinfo`.
+        timezone: Word,
+    }
+}
+
+fn set_zone(machine: &Machine, call: SetZone) -> Result<bool> {
+    set(machine, &call.timezone).map(|()| true)
+}
+
+arguments! {
+    /// Returns the present offset from UTC, such as `+0100`.
+    ///
+    /// ```sh
+    /// salina '*' timezone.get_offset
+    /// ```
+    struct GetOffset {}
+}
+
+fn get_offset(machine: &Machine, _: GetOffset) -> Result<String> {
+    machine.command("date").arg("+%z").run()
+}
+
+arguments! {
+    /// Returns what the hardware clock keeps: `UTC` or `localtime`.
+    ///
+    /// ```sh
+    /// salina '*' timezone.get_hwclock
+    /// ```
+    struct GetHwclock {}
+}
+
+fn get_hwclock(_: &Machine, _: GetHwclock) -> Result<&'static str> {
+    Ok(if clock_is_local()? {
+        "localtime"
+    } else {
+        "UTC"
+    })
+}

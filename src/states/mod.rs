@@ -36,6 +36,7 @@ mod test;
 mod timezone;
 mod user;
 mod virtualenv;
+mod waiting;
 
 use crate::system::Result;
 use crate::value::Map;

@@ -7,7 +7,9 @@ pub mod diff;
 mod error;
 pub mod files;
 pub mod grains;
+pub mod handover;
 pub mod http;
+pub mod lines;
 mod machine;
 pub mod network;
 pub mod packages;
@@ -15,6 +17,7 @@ pub mod passwd;
 pub mod process;
 pub mod services;
 pub mod source;
+pub mod text;
 
 pub use error::{Error, IoContext, Result};
 pub use machine::Machine;

@@ -1,5 +1,0 @@
-//! The `cron` functions.
-
-use super::Function;
-
-pub const FUNCTIONS: &[Function] = &[];

@@ -1,5 +1,0 @@
-//! The `ssh` functions.
-
-use super::Function;
-
-pub const FUNCTIONS: &[Function] = &[];

@@ -1,0 +1,125 @@
+//! Text arguments that are checked on the way in, so that they stay text wherever they go.
+
+use std::ffi::OsStr;
+use std::fmt;
+use std::ops::Deref;
+
+use crate::value::Value;
+use crate::value::arguments::{DefaultFor, FromValue, Role};
+
+macro_rules! checked_text {
+    ($(#[$doc:meta])* $name:ident, $is_valid:expr, $demand:literal) => {
+        $(#[$doc])*
+        #[derive(Clone, Debug, PartialEq)]
+        pub struct $name(String);
+
+        impl FromValue for $name {
+            fn from_value(value: Value) -> Result<Self, String> {
+                let text = String::from_value(value)?;
+                let is_valid: fn(&str) -> bool = $is_valid;
+                match is_valid(text.trim()) {
+                    true => Ok(Self(text.trim().into())),
+                    false => Err($demand.into()),
+                }
+            }
+        }
+
+        impl DefaultFor<$name> for &'static str {
+            fn build(self) -> $name {
+                $name(self.into())
+            }
+        }
+
+        impl Deref for $name {
+            type Target = str;
+
+            fn deref(&self) -> &str {
+                &self.0
+            }
+        }
+
+        impl AsRef<OsStr> for $name {
+            fn as_ref(&self) -> &OsStr {
+                self.0.as_ref()
+            }
+        }
+
+        impl fmt::Display for $name {
+            fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+                out.write_str(&self.0)
+            }
+        }
+
+        impl From<&$name> for Value {
+            fn from(text: &$name) -> Self {
+                text.0.clone().into()
+            }
+        }
+    };
+}
+
+checked_text!(
+    /// Text that cannot add a line to a file.
+    Line, is_one_line, "must fit on one line"
+);
+checked_text!(
+    /// Text that no program takes for an option.
+    Operand, is_operand, "must be one line, not empty and not starting with a dash"
+);
+checked_text!(
+    /// An operand that also fills exactly one field of a line.
+    Word,
+    |text| is_operand(text) && !text.contains(|c: char| c.is_whitespace() || c == '#'),
+    "must be one word, without `#` and not starting with a dash"
+);
+
+pub fn is_one_line(text: &str) -> bool {
+    !text.contains(['\n', '\r', '\0'])
+}
+
+fn is_operand(text: &str) -> bool {
+    is_one_line(text) && !text.is_empty() && !text.starts_with('-')
+}
+
+/// A list, which SLS files also write as one text with commas.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Commas(pub Vec<String>);
+
+impl FromValue for Commas {
+    const ROLE: Role = Role::Optional;
+
+    fn from_value(value: Value) -> Result<Self, String> {
+        match value {
+            Value::Str(text) => Ok(Self::from(text.as_str())),
+            other => Vec::from_value(other).map(Self),
+        }
+    }
+
+    fn from_null() -> Option<Self> {
+        Some(Self::default())
+    }
+}
+
+impl From<&str> for Commas {
+    fn from(text: &str) -> Self {
+        let items = text.split(',').map(str::trim);
+        Self(
+            items
+                .filter(|item| !item.is_empty())
+                .map(Into::into)
+                .collect(),
+        )
+    }
+}
+
+/// The first word, and what follows the white space after it.
+pub fn split_word(text: &str) -> (&str, &str) {
+    let text = text.trim_start();
+    let (word, rest) = text.split_once(char::is_whitespace).unwrap_or((text, ""));
+    (word, rest.trim_start())
+}
+
+/// Formulas pass `''` for what is not set.
+pub fn given(text: &Option<String>) -> Option<&str> {
+    text.as_deref().filter(|text| !text.is_empty())
+}
