@@ -1,9 +1,56 @@
-//! The runner's side of being started: what happens before the first frame and after the last.
+//! The runner's side of being started: tidying its folder, and the greeting before the first frame.
 
+use std::fs;
 use std::io::{self, Write};
+use std::path::Path;
+use std::time::Duration;
+
+/// The word after the marker that says that frames follow.
+pub const READY: &str = "ready";
+/// The flag before the path at which the runner was uploaded, and stays.
+pub const CACHED_AT: &str = "--cached-at";
+/// The flag before the path at which the runner was uploaded, and must not stay.
+pub const WIPE_AT: &str = "--wipe-at";
+/// How the names of runners and of unfinished uploads begin.
+pub const FILE_PREFIX: &str = "salina-runner-";
+
+/// Other versions are spared this long, so that two controllers do not keep evicting each other.
+const SPARED_FOR: Duration = Duration::from_secs(24 * 60 * 60);
 
 /// Prints the line that tells the controller that frames follow.
 pub fn greet(arguments: &[String]) -> io::Result<()> {
+    if let [_, flag, path] = arguments {
+        tidy(Path::new(path), flag == WIPE_AT);
+    }
     let marker = arguments.first().map_or("", String::as_str);
-    writeln!(io::stdout(), "{marker} ready")
+    let mut output = io::stdout();
+    writeln!(output, "{marker} {READY}")?;
+    output.flush()
+}
+
+/// A running program can be unlinked, so wiping comes first, where no later crash can skip it.
+/// Failures are ignored: another run may be tidying too, and leftovers do no harm.
+fn tidy(own: &Path, wipe: bool) {
+    let Some(folder) = own.parent() else { return };
+    for entry in fs::read_dir(folder).into_iter().flatten().flatten() {
+        let path = entry.path();
+        let is_old = || {
+            let written = entry.metadata().and_then(|status| status.modified());
+            written.is_ok_and(|time| time.elapsed().is_ok_and(|age| age > SPARED_FOR))
+        };
+        // An upload in progress has an extension, and belongs to another run.
+        let unwanted = if wipe && path.extension().is_none() {
+            true
+        } else {
+            path != own && is_old()
+        };
+        if unwanted && entry.file_name().to_string_lossy().starts_with(FILE_PREFIX) {
+            let _ = fs::remove_file(path);
+        }
+    }
+    if wipe && fs::remove_dir(folder).is_ok() {
+        // The start-up text makes `~/.cache` where there is none.
+        let cache = folder.parent().filter(|parent| parent.ends_with(".cache"));
+        let _ = cache.map(fs::remove_dir);
+    }
 }

@@ -1,1 +1,254 @@
-//! A byte pipe to a shell on a host, escalation, and starting the runner.
+//! A byte pipe to a runner on a host: connecting, escalating and starting it.
+
+mod channel;
+mod connection;
+mod error;
+mod pipe;
+mod prepare;
+mod program;
+mod ssh;
+mod start;
+
+use std::collections::HashSet;
+use std::path::PathBuf;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
+
+use crate::diagnostic::Diagnostic;
+use crate::roster::{Access, Route, Secret, Target};
+use channel::Runtime;
+use connection::{Carrier, Connection};
+use start::{Runners, Start};
+
+pub use error::Error;
+pub use pipe::{Link, Pipe};
+pub use ssh::{HostKey, KeyAction};
+
+/// The bound on each wait where neither the roster nor ssh_config sets one.
+const DEFAULT_TIMEOUT: Duration = Duration::from_secs(30);
+const FIRST_BACK_OFF: Duration = Duration::from_millis(500);
+const LONGEST_BACK_OFF: Duration = Duration::from_secs(15);
+
+/// Asks the user, one question at a time. `None` means that there is no terminal.
+pub trait Prompter: Send + Sync {
+    fn confirm(&self, question: &str) -> Option<bool>;
+    fn secret(&self, prompt: &str) -> Option<String>;
+}
+
+/// The settings that hold for every host of a run.
+#[derive(Clone, Debug, Default)]
+pub struct Options {
+    /// SSH options that beat the roster's, and hold for jump hosts too.
+    pub forced_ssh_options: Vec<String>,
+    /// Read in place of `~/.ssh/config`.
+    pub ssh_config: Option<PathBuf>,
+    /// Tried where the roster names no key. `--key-deploy` makes the last if none exists.
+    pub default_keys: Vec<PathBuf>,
+    /// Where runners for other processors are looked for.
+    pub runner_folder: PathBuf,
+    pub ask_password: bool,
+    pub ask_sudo_password: bool,
+    pub deploy_key: bool,
+    pub always_pre_flight: bool,
+    pub retries: u32,
+    pub cleanup: Cleanup,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub enum Cleanup {
+    #[default]
+    KeepRunner,
+    Wipe,
+    /// Use a folder that no other run shares, and wipe it.
+    WipeRandomFolder,
+}
+
+pub struct RawOutput {
+    pub stdout: Vec<u8>,
+    pub stderr: Vec<u8>,
+    pub retcode: i32,
+}
+
+/// One per run. Every call blocks the thread of the host that makes it.
+pub struct Transport {
+    options: Options,
+    ssh: ssh::Client,
+    runners: Runners,
+    password: Option<Secret>,
+    sudo_password: Option<Secret>,
+    /// The hosts whose hooks have run, so that a second connection does not repeat them.
+    prepared: Mutex<HashSet<String>>,
+    runtime: Arc<Runtime>,
+}
+
+impl Transport {
+    pub fn new(options: Options, prompter: Arc<dyn Prompter>) -> Result<Self, Error> {
+        let ask = |wanted: bool, what: &str, variable: &str| {
+            let no_terminal = || {
+                Diagnostic::new(format!("cannot ask for the {what}"), "there is no terminal")
+                    .hint(format!("put it in the environment variable {variable}"))
+            };
+            let answer = wanted.then(|| {
+                prompter
+                    .secret(&format!("{what}: "))
+                    .ok_or_else(no_terminal)
+            });
+            answer.transpose().map(|answer| answer.map(Secret::from))
+        };
+        Ok(Self {
+            password: ask(options.ask_password, "SSH password", "SALINA_PASSWD")?,
+            sudo_password: ask(
+                options.ask_sudo_password,
+                "sudo password",
+                "SALINA_SUDO_PASSWD",
+            )?,
+            runtime: Runtime::start()
+                .map_err(|error| Diagnostic::new("cannot start threads", error))?,
+            ssh: ssh::Client::new(options.clone(), prompter),
+            runners: Runners::new(options.runner_folder.clone()),
+            prepared: Mutex::default(),
+            options,
+        })
+    }
+
+    /// Returns just after the runner's greeting. `on_step` hears what is being waited for.
+    pub fn start_runner(&self, target: &Target, on_step: &dyn Fn(&str)) -> Result<Pipe, Error> {
+        let access = self.access(target)?;
+        self.retrying(target, || {
+            on_step("connecting");
+            let connection = self.connect(target, &access)?;
+            let is_first = self.prepare(target, &access, &connection)?;
+            let start = Start {
+                connection: &connection,
+                target,
+                access: &access,
+                runners: &self.runners,
+                cleanup: self.options.cleanup,
+                on_step,
+            };
+            let if_cold = is_first && !self.options.always_pre_flight;
+            if let Some(script) = access.pre_flight.as_ref().filter(|_| if_cold) {
+                if let Some(pipe) = start.if_cached()? {
+                    return Ok(pipe);
+                }
+                on_step("running ssh_pre_flight");
+                prepare::pre_flight(&connection, script, &access.pre_flight_arguments)?;
+            }
+            start.run()
+        })
+    }
+
+    /// Hands `command` to the login shell as it is: nothing is uploaded, and no one is become.
+    pub fn run_raw(&self, target: &Target, command: &str) -> Result<RawOutput, Error> {
+        let access = self.access(target)?;
+        let connection = self.retrying(target, || self.connect(target, &access))?;
+        self.prepare(target, &access, &connection)?;
+        connection.run("the command", command, b"", access.tty)
+    }
+
+    /// Shows, records or forgets a host's key, without logging in to the host.
+    pub fn host_keys(&self, target: &Target, action: KeyAction) -> Result<Vec<HostKey>, Error> {
+        let access = self.access(target)?;
+        if !matches!(access.route, Route::Ssh | Route::OpenSsh) {
+            return Ok(Vec::new());
+        }
+        self.retrying(target, || {
+            self.runtime
+                .block_on(self.ssh.host_keys(&target.host, &access, action))
+        })
+    }
+
+    /// The roster's account of a host, with the passwords that were typed in where it has none.
+    fn access(&self, target: &Target) -> Result<Access, Error> {
+        let mut access = target.access.clone()?;
+        access.password = access.password.or_else(|| self.password.clone());
+        if let Some(escalation) = &mut access.escalation {
+            let fallback = self.sudo_password.as_ref().or(access.password.as_ref());
+            escalation.password = escalation.password.take().or(fallback.cloned());
+        }
+        Ok(access)
+    }
+
+    fn connect(&self, target: &Target, access: &Access) -> Result<Connection, Error> {
+        let own_timeout = access.timeout.unwrap_or(DEFAULT_TIMEOUT);
+        let (carrier, timeout) = match &access.route {
+            Route::Local => (Carrier::Local, own_timeout),
+            Route::Command(words) => (Carrier::Command(words.clone()), own_timeout),
+            Route::OpenSsh => {
+                let host = self.ssh.resolve(&target.host, access)?;
+                (
+                    Carrier::OpenSsh(self.ssh.program_arguments(&host, access)?),
+                    host.timeout,
+                )
+            }
+            Route::Ssh => {
+                let host = self.ssh.resolve(&target.host, access)?;
+                let session = self.runtime.block_on(self.ssh.log_in(&host))?;
+                (Carrier::Ssh(session), host.timeout)
+            }
+        };
+        Ok(Connection {
+            runtime: self.runtime.clone(),
+            carrier,
+            timeout,
+        })
+    }
+
+    /// Does what is due on a run's first connection to a host, and says whether this is it.
+    fn prepare(
+        &self,
+        target: &Target,
+        access: &Access,
+        connection: &Connection,
+    ) -> Result<bool, Error> {
+        if !lock(&self.prepared).insert(target.id.clone()) {
+            return Ok(false);
+        }
+        if self.options.deploy_key && matches!(access.route, Route::Ssh | Route::OpenSsh) {
+            prepare::authorize(connection, &self.ssh.key_to_deploy(access)?)?;
+        }
+        if let Some(command) = &access.pre_hook {
+            prepare::pre_hook(connection, command)?;
+        }
+        if let Some(script) = access
+            .pre_flight
+            .as_ref()
+            .filter(|_| self.options.always_pre_flight)
+        {
+            prepare::pre_flight(connection, script, &access.pre_flight_arguments)?;
+        }
+        Ok(true)
+    }
+
+    fn retrying<T>(
+        &self,
+        target: &Target,
+        attempt: impl Fn() -> Result<T, Error>,
+    ) -> Result<T, Error> {
+        let mut pause = FIRST_BACK_OFF;
+        for _ in 0..self.options.retries {
+            match attempt() {
+                Err(error) if error.is_transient() => {
+                    log::info!("{}: trying again: {error}", target.id)
+                }
+                outcome => return outcome,
+            }
+            // Hosts that were turned away together must not come back together.
+            std::thread::sleep(pause.mul_f32(0.75 + fastrand::f32() / 2.0));
+            pause = LONGEST_BACK_OFF.min(pause * 2);
+        }
+        attempt()
+    }
+}
+
+/// What these mutexes guard stays whole if a host's thread panics, so the others carry on.
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+fn random_bytes<const COUNT: usize>() -> Result<[u8; COUNT], Diagnostic> {
+    let mut bytes = [0; COUNT];
+    getrandom::fill(&mut bytes)
+        .map_err(|error| Diagnostic::new("cannot get random bytes", error))?;
+    Ok(bytes)
+}

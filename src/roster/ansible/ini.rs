@@ -1,0 +1,78 @@
+//! The INI form of an inventory.
+
+use super::Inventory;
+use crate::value::{Map, Value, yaml};
+
+enum Section {
+    Hosts,
+    Variables,
+    Children,
+}
+
+impl Inventory {
+    /// An error is a line's number and its fault. It quotes no value, since one may be a password.
+    pub(super) fn add_ini(&mut self, text: &str) -> Result<(), (usize, String)> {
+        let (mut group, mut section) = ("ungrouped", Section::Hosts);
+        for (line, number) in text.lines().map(str::trim).zip(1..) {
+            if line.is_empty() || line.starts_with(['#', ';']) {
+                continue;
+            }
+            let Some(heading) = heading(line) else {
+                self.add_line(group, &section, line)
+                    .map_err(|cause| (number, cause))?;
+                continue;
+            };
+            (group, section) = match heading.split_once(':') {
+                None => (heading, Section::Hosts),
+                Some((name, "vars")) => (name, Section::Variables),
+                Some((name, "children")) => (name, Section::Children),
+                Some((_, kind)) => {
+                    return Err((
+                        number,
+                        format!("a section ends in `:vars` or `:children`, not `:{kind}`"),
+                    ));
+                }
+            };
+            self.group(group);
+        }
+        Ok(())
+    }
+
+    fn add_line(&mut self, group: &str, section: &Section, line: &str) -> Result<(), String> {
+        let words = || shlex::split(line).ok_or("a quote is not closed");
+        match section {
+            Section::Variables => self.group(group).variables.extend([assignment(line)?]),
+            Section::Children => self
+                .group(group)
+                .children
+                .extend(words()?.into_iter().take(1)),
+            Section::Hosts => {
+                if let [pattern, assignments @ ..] = &words()?[..] {
+                    let variables = assignments.iter().map(|word| assignment(word));
+                    self.add_hosts(group, pattern, variables.collect::<Result<Map, _>>()?)?;
+                }
+            }
+        }
+        Ok(())
+    }
+}
+
+fn heading(line: &str) -> Option<&str> {
+    let (heading, rest) = line.strip_prefix('[')?.split_once(']')?;
+    (rest.trim().is_empty() || rest.trim().starts_with(['#', ';'])).then_some(heading)
+}
+
+/// A value is a Python literal if it reads as one, and otherwise text.
+fn assignment(text: &str) -> Result<(&str, Value), String> {
+    let (name, value) = text
+        .split_once('=')
+        .ok_or("a variable must be written as name=value")?;
+    let value = value.trim();
+    let is_number = value
+        .parse::<i64>()
+        .is_ok_and(|number| number.to_string() == value);
+    let is_literal =
+        is_number || matches!(value, "True" | "False") || value.starts_with(['\'', '"', '[', '{']);
+    let literal = is_literal.then(|| yaml::load(value).ok()).flatten();
+    Ok((name.trim(), literal.unwrap_or_else(|| value.into())))
+}

@@ -1,0 +1,250 @@
+//! An Ansible inventory as a roster: INI, YAML or a script. Ansible itself is not needed.
+
+mod ini;
+mod names;
+mod structured;
+
+use std::os::unix::fs::PermissionsExt;
+use std::path::Path;
+
+use indexmap::{IndexMap, IndexSet};
+
+use super::entry::Entry;
+use crate::config::{shown, text};
+use crate::diagnostic::Diagnostic;
+use crate::value::{Map, Value, yaml};
+
+/// Roster fields and Ansible's names for them, of which a later one wins.
+const FIELDS: &[(&str, &[&str])] = &[
+    ("host", &["ansible_host", "ansible_ssh_host"]),
+    ("port", &["ansible_port", "ansible_ssh_port"]),
+    ("user", &["ansible_user", "ansible_ssh_user"]),
+    (
+        "passwd",
+        &[
+            "ansible_password",
+            "ansible_ssh_pass",
+            "ansible_ssh_password",
+        ],
+    ),
+    (
+        "priv",
+        &["ansible_private_key_file", "ansible_ssh_private_key_file"],
+    ),
+    ("sudo", &["ansible_sudo", "ansible_become"]),
+    ("sudo_user", &["ansible_sudo_user", "ansible_become_user"]),
+    (
+        "sudo_passwd",
+        &[
+            "ansible_sudo_pass",
+            "ansible_become_pass",
+            "ansible_become_password",
+        ],
+    ),
+];
+
+#[derive(Default)]
+pub struct Inventory {
+    /// Each host's own variables.
+    hosts: IndexMap<String, Map>,
+    groups: IndexMap<String, Group>,
+}
+
+#[derive(Default)]
+struct Group {
+    hosts: IndexSet<String>,
+    children: IndexSet<String>,
+    variables: Map,
+}
+
+pub fn load(path: &Path) -> Result<Inventory, Diagnostic> {
+    let headline = format!("cannot read the inventory {}", shown(path));
+    let fault = |cause: String| Diagnostic::new(&headline, cause);
+    let mut inventory = Inventory::default();
+    if is_script(path) {
+        inventory.add_script(path).map_err(fault)?;
+    } else {
+        let text = text::read(path, &shown(path))?;
+        let is_yaml = path
+            .extension()
+            .is_some_and(|it| it == "yml" || it == "yaml" || it == "json");
+        match yaml::load(&text) {
+            Ok(Value::Map(groups)) => inventory.add_yaml(&groups).map_err(fault)?,
+            Err(error) if is_yaml => return Err(fault(error.to_string()).at_line(error.line)),
+            _ => inventory
+                .add_ini(&text)
+                .map_err(|(line, cause)| fault(cause).at_line(line))?,
+        }
+    }
+    inventory.add_variable_files(path.parent().unwrap_or(path))?;
+    Ok(inventory)
+}
+
+/// A mode alone does not tell: on some file systems every file is executable.
+fn is_script(path: &Path) -> bool {
+    let is_executable = path
+        .metadata()
+        .is_ok_and(|status| status.permissions().mode() & 0o111 != 0);
+    is_executable
+        && std::fs::read(path).is_ok_and(|bytes| bytes.starts_with(b"#!") || bytes.contains(&0))
+}
+
+impl Inventory {
+    fn group(&mut self, name: &str) -> &mut Group {
+        self.groups.entry(name.into()).or_default()
+    }
+
+    /// `pattern` may hold ranges and end in a port.
+    fn add_hosts(&mut self, group: &str, pattern: &str, mut variables: Map) -> Result<(), String> {
+        let (pattern, port) = names::split_port(pattern);
+        if let Some(port) = port {
+            variables.entry("ansible_port").or_insert(port.into());
+        }
+        for name in names::expand(pattern)? {
+            self.hosts
+                .entry(name.clone())
+                .or_default()
+                .extend(variables.clone());
+            self.group(group).hosts.insert(name);
+        }
+        Ok(())
+    }
+
+    /// The hosts of a group and of all groups below it. Groups may contain each other.
+    fn members(&self, name: &str) -> IndexSet<&str> {
+        if name == "all" {
+            return self.hosts.keys().map(String::as_str).collect();
+        }
+        let groups = self
+            .descendants(name)
+            .into_iter()
+            .filter_map(|name| self.groups.get(name));
+        groups
+            .flat_map(|group| &group.hosts)
+            .map(String::as_str)
+            .collect()
+    }
+
+    fn descendants<'a>(&'a self, name: &'a str) -> IndexSet<&'a str> {
+        let mut found = IndexSet::from([name]);
+        let mut next = 0;
+        while let Some(name) = found.get_index(next) {
+            let children = self
+                .groups
+                .get(*name)
+                .into_iter()
+                .flat_map(|group| &group.children);
+            found.extend(children.map(String::as_str));
+            next += 1;
+        }
+        found
+    }
+
+    pub fn nodegroups(&self) -> Map {
+        let names = self.groups.keys().map(String::as_str).chain(["all"]);
+        names
+            .map(|name| (name, self.members(name).into_iter().collect::<Value>()))
+            .collect()
+    }
+
+    /// A host's variables beat its groups', and a group's beat those of the groups above it.
+    pub fn entries(&self, path: &Path) -> Vec<Entry> {
+        let families: Vec<_> = self
+            .groups
+            .keys()
+            .map(|name| self.descendants(name))
+            .collect();
+        let mut groups: Vec<_> = self.groups.iter().collect();
+        groups.sort_by_cached_key(|(name, _)| {
+            let ancestors = families
+                .iter()
+                .filter(|family| family.contains(name.as_str()) && !family.contains("all"));
+            (ancestors.count(), *name)
+        });
+        let groups: Vec<_> = groups
+            .into_iter()
+            .map(|(name, group)| (self.members(name), &group.variables))
+            .collect();
+        let entry = |(id, own): (&String, &Map)| {
+            let inherited = groups
+                .iter()
+                .filter(|(members, _)| members.contains(id.as_str()));
+            let layers = inherited.map(|(_, variables)| *variables).chain([own]);
+            let fields = roster_fields(id, layers.flatten().collect());
+            Entry {
+                id: id.clone(),
+                fields: fields.into(),
+                file: shown(path),
+                line: None,
+            }
+        };
+        self.hosts.iter().map(entry).collect()
+    }
+}
+
+/// The variables that do not say how to get in become `minion_opts`, as in Salt.
+fn roster_fields(id: &str, mut variables: Map) -> Map {
+    let mut fields = Map::new();
+    if variables.is_set("ansible_sudo_pass") {
+        fields.insert("sudo", true);
+    }
+    for (field, names) in FIELDS {
+        fields.extend(
+            names
+                .iter()
+                .filter_map(|name| Some((*field, variables.remove(*name)?))),
+        );
+    }
+    let becomes = fields
+        .get("sudo")
+        .is_some_and(|it| ["true", "yes", "1"].contains(&&*it.to_string().to_lowercase()));
+    fields.extend(
+        variables
+            .remove("ansible_become_method")
+            .filter(|_| becomes)
+            .map(|method| ("sudo", method)),
+    );
+    match variables.get_str("ansible_connection") {
+        None | Some("ssh" | "smart" | "paramiko" | "paramiko_ssh") => {}
+        // `local` is a transport here too, and any other is refused by its name.
+        Some(connection) => fields.extend([("transport", connection)]),
+    }
+    let arguments =
+        ["ansible_ssh_common_args", "ansible_ssh_extra_args"].map(|name| variables.remove(name));
+    let options: Vec<_> = arguments
+        .iter()
+        .flatten()
+        .flat_map(|text| ssh_options(id, &text.to_string()))
+        .collect();
+    if !options.is_empty() {
+        fields.insert("ssh_options", options);
+    }
+    fields.insert("minion_opts", variables);
+    fields
+}
+
+fn ssh_options(id: &str, arguments: &str) -> Vec<String> {
+    let mut words = shlex::split(arguments)
+        .unwrap_or_else(|| vec![arguments.into()])
+        .into_iter();
+    let mut options = Vec::new();
+    while let Some(word) = words.next() {
+        let (keyword, attached) = match word.split_at_checked(2) {
+            Some(("-o", attached)) => ("", attached),
+            Some(("-J", attached)) => ("ProxyJump ", attached),
+            _ => {
+                log::warn!(
+                    "{id}: the ssh argument `{word}` in the inventory is not honoured; write it with -o"
+                );
+                continue;
+            }
+        };
+        let value = if attached.is_empty() {
+            words.next()
+        } else {
+            Some(attached.into())
+        };
+        options.extend(value.map(|value| format!("{keyword}{value}")));
+    }
+    options
+}

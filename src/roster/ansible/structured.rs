@@ -1,0 +1,133 @@
+//! The forms of an inventory that are data: YAML, a script's JSON, and the files of variables.
+
+use std::path::Path;
+use std::process::{Command, Stdio};
+
+use super::Inventory;
+use crate::config::{shown, text};
+use crate::diagnostic::Diagnostic;
+use crate::roster::expand_glob;
+use crate::value::{Map, Value, json, yaml};
+
+impl Inventory {
+    pub(super) fn add_yaml(&mut self, groups: &Map) -> Result<(), String> {
+        for (name, body) in groups {
+            let name = name.to_string();
+            let body = mapping(Some(body), &name)?;
+            let part = |key| mapping(body.get(key), &format!("{name}: {key}"));
+            if let Some(key) = body.keys().find(|key| {
+                !["hosts", "vars", "children"]
+                    .iter()
+                    .any(|known| *key == *known)
+            }) {
+                return Err(format!(
+                    "the group `{name}` has `{key}`, and takes only hosts, vars and children"
+                ));
+            }
+            let children = part("children")?;
+            self.group(&name).variables.extend(part("vars")?);
+            self.group(&name)
+                .children
+                .extend(children.keys().map(Value::to_string));
+            for (host, variables) in &part("hosts")? {
+                let host = host.to_string();
+                self.add_hosts(&name, &host, mapping(Some(variables), &host)?)?;
+            }
+            self.add_yaml(&children)?;
+        }
+        Ok(())
+    }
+
+    pub(super) fn add_script(&mut self, script: &Path) -> Result<(), String> {
+        let mut groups = run(script, &["--list"])?;
+        let meta = groups.remove("_meta");
+        for (name, body) in &groups {
+            let name = name.to_string();
+            let texts = |list: Option<&Value>| {
+                list.map_or(&[][..], Value::as_items)
+                    .iter()
+                    .map(Value::to_string)
+                    .collect::<Vec<_>>()
+            };
+            let hosts = texts(if body.as_list().is_some() {
+                Some(body)
+            } else {
+                body.get("hosts")
+            });
+            self.hosts
+                .extend(hosts.iter().map(|host| (host.clone(), Map::new())));
+            let group = self.group(&name);
+            group.hosts.extend(hosts);
+            group.children.extend(texts(body.get("children")));
+            group.variables = mapping(body.get("vars"), &format!("{name}: vars"))?;
+        }
+        for (host, variables) in &mut self.hosts {
+            *variables = match meta.as_ref().and_then(|meta| meta.get("hostvars")) {
+                Some(all) => mapping(all.get(host), host)?,
+                None => run(script, &["--host", host])?,
+            };
+        }
+        Ok(())
+    }
+
+    /// Lays `group_vars` and `host_vars`, from beside the inventory, over what it says.
+    pub(super) fn add_variable_files(&mut self, folder: &Path) -> Result<(), Diagnostic> {
+        self.group("all");
+        for (name, group) in &mut self.groups {
+            read_variables(&folder.join("group_vars"), name, &mut group.variables)?;
+        }
+        for (name, variables) in &mut self.hosts {
+            read_variables(&folder.join("host_vars"), name, variables)?;
+        }
+        Ok(())
+    }
+}
+
+fn read_variables(folder: &Path, name: &str, variables: &mut Map) -> Result<(), Diagnostic> {
+    if name.contains('/') || !folder.is_dir() {
+        return Ok(());
+    }
+    let files = ["", ".yml", ".yaml", ".json"].map(|ending| folder.join(format!("{name}{ending}")));
+    let files = files
+        .into_iter()
+        .chain(expand_glob(&folder.join(name).join("*")));
+    for file in files.filter(|file| file.is_file()) {
+        let text = text::read(&file, &shown(&file))?;
+        if text.starts_with("$ANSIBLE_VAULT") {
+            log::warn!(
+                "{} is skipped: salina cannot open an Ansible vault",
+                shown(&file)
+            );
+            continue;
+        }
+        let fault = |cause: String| Diagnostic::new(format!("cannot read {}", shown(&file)), cause);
+        let value =
+            yaml::load(&text).map_err(|error| fault(error.to_string()).at_line(error.line))?;
+        variables.extend(mapping(Some(&value), name).map_err(fault)?);
+    }
+    Ok(())
+}
+
+fn mapping(value: Option<&Value>, what: &str) -> Result<Map, String> {
+    match value {
+        None | Some(Value::Null) => Ok(Map::new()),
+        Some(Value::Map(map)) => Ok(map.clone()),
+        Some(other) => Err(format!("`{what}` must be a mapping, not {}", other.kind())),
+    }
+}
+
+fn run(script: &Path, arguments: &[&str]) -> Result<Map, String> {
+    let mut command = Command::new(Path::new(".").join(script));
+    let output = command.args(arguments).stdin(Stdio::null()).output();
+    let output = output.map_err(|error| format!("it does not run: {error}"))?;
+    if !output.status.success() {
+        return Err(format!(
+            "it failed with {}\n{}",
+            output.status,
+            String::from_utf8_lossy(&output.stderr)
+        ));
+    }
+    let answer = json::load(&String::from_utf8_lossy(&output.stdout));
+    let answer = answer.map_err(|error| format!("what it prints is not JSON: {error}"))?;
+    mapping(Some(&answer), &arguments.join(" "))
+}

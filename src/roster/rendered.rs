@@ -1,0 +1,93 @@
+//! The rosters that are templates: `flat`, one file of entries, and `dir`, one file for each.
+
+use std::fs;
+use std::path::Path;
+use std::rc::Rc;
+use std::sync::Arc;
+
+use super::entry::Entry;
+use super::unreadable;
+use crate::config::{Config, shown};
+use crate::diagnostic::Diagnostic;
+use crate::fileserver::{FileServer, SourceFile};
+
+use crate::value::yaml::Document;
+use crate::value::{Map, Value};
+
+pub struct Reader;
+
+impl Reader {
+    fn render(&self, path: &Path) -> Result<Document, Diagnostic> {
+        let text = SourceFile::local(path).text()?;
+        crate::value::yaml::load_document(&text)
+            .map_err(|error| Diagnostic::new(shown(path), error))
+    }
+
+    pub fn flat(&self, path: &Path) -> Result<Vec<Entry>, Diagnostic> {
+        let Document { value, key_lines } = self.render(path)?;
+        let hosts = match value {
+            Value::Map(hosts) => hosts,
+            Value::Null => Map::new(),
+            other => {
+                let cause = format!(
+                    "it must map each ID to a host or to its fields, and it is {}",
+                    other.kind()
+                );
+                return Err(Diagnostic::new(
+                    format!("cannot use the roster {}", shown(path)),
+                    cause,
+                ));
+            }
+        };
+        let file = shown(path);
+        // An ID whose fields are all commented out is no target, as in Salt.
+        let hosts = hosts.into_iter().filter(|(_, fields)| fields.is_truthy());
+        let entry = |(id, fields): (Value, Value)| {
+            let id = id.to_string();
+            Entry {
+                line: key_lines.get(&id).copied(),
+                id,
+                fields,
+                file: file.clone(),
+            }
+        };
+        Ok(hosts.map(entry).collect())
+    }
+
+    pub fn folder(&self, folder: &Path, config: &Config) -> Result<Vec<Entry>, Diagnostic> {
+        let domain: Option<String> = config.setting("roster_domain")?;
+        let listing =
+            fs::read_dir(folder).and_then(|files| files.map(|file| Ok(file?.path())).collect());
+        let mut paths: Vec<std::path::PathBuf> =
+            listing.map_err(|error| unreadable(folder, error))?;
+        paths.sort();
+
+        let mut entries = Vec::new();
+        for path in paths.iter().filter(|path| path.is_file()) {
+            let id = path
+                .file_name()
+                .unwrap_or_default()
+                .to_string_lossy()
+                .into_owned();
+            if id.starts_with('.') {
+                continue;
+            }
+            let mut fields = match self.render(path)?.value {
+                Value::Null => Map::new().into(),
+                fields => fields,
+            };
+            if let (Value::Map(fields), Some(domain)) = (&mut fields, &domain) {
+                fields
+                    .entry("host")
+                    .or_insert(format!("{id}.{domain}").into());
+            }
+            entries.push(Entry {
+                id,
+                fields,
+                file: shown(path),
+                line: None,
+            });
+        }
+        Ok(entries)
+    }
+}

@@ -1,0 +1,163 @@
+//! The syntax of ssh_config: its lines, its `Include` and its patterns.
+
+use std::path::Path;
+use std::{fs, io};
+
+use super::expand_glob;
+use crate::diagnostic::Diagnostic;
+use crate::system::passwd::expand_home;
+use crate::value::pattern::glob;
+
+const DEEPEST_INCLUDE: usize = 16;
+
+#[derive(Clone, Debug)]
+pub struct Line {
+    /// As the user spelled it. Compare with [`Line::is`].
+    pub keyword: String,
+    /// The rest of the line, unsplit.
+    pub value: String,
+    /// Where it was written, for messages.
+    pub origin: String,
+    /// For an `Include`, the lines of each file that it names.
+    pub included: Vec<Vec<Line>>,
+}
+
+impl Line {
+    /// Gives nothing for a blank line or a comment.
+    pub fn parse(text: &str, origin: impl Into<String>) -> Option<Self> {
+        let text = text.trim();
+        if text.is_empty() || text.starts_with('#') {
+            return None;
+        }
+        let end = text.find([' ', '\t', '=']).unwrap_or(text.len());
+        let (keyword, rest) = text.split_at(end);
+        let rest = rest.trim_start();
+        Some(Self {
+            keyword: keyword.into(),
+            value: rest.strip_prefix('=').unwrap_or(rest).trim_start().into(),
+            origin: origin.into(),
+            included: Vec::new(),
+        })
+    }
+
+    pub fn is(&self, keyword: &str) -> bool {
+        self.keyword.eq_ignore_ascii_case(keyword)
+    }
+
+    /// The value's words, without their quotes or a closing comment.
+    pub fn words(&self) -> Vec<String> {
+        let unquoted = || self.value.split_whitespace().map(String::from).collect();
+        shlex::split(&self.value).unwrap_or_else(unquoted)
+    }
+
+    pub fn word(&self) -> String {
+        self.words().into_iter().next().unwrap_or_default()
+    }
+
+    pub fn fault(&self, cause: impl std::fmt::Display) -> Diagnostic {
+        Diagnostic::new(
+            format!("cannot use `{}` in {}", self.keyword, self.origin),
+            cause,
+        )
+    }
+}
+
+/// The lines of a file, none if it does not exist. A relative `Include` starts from `base`.
+pub fn read(path: &Path, base: &Path) -> Result<Vec<Line>, Diagnostic> {
+    read_nested(path, base, 0)
+}
+
+fn read_nested(path: &Path, base: &Path, depth: usize) -> Result<Vec<Line>, Diagnostic> {
+    let bytes = match fs::read(path) {
+        Ok(bytes) => bytes,
+        Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(Vec::new()),
+        Err(error) => return Err(super::unreadable(path, error)),
+    };
+    let mut lines = Vec::new();
+    for (text, number) in String::from_utf8_lossy(&bytes).lines().zip(1..) {
+        let Some(mut line) = Line::parse(text, format!("{}, line {number}", path.display())) else {
+            continue;
+        };
+        if line.is("Include") {
+            if depth == DEEPEST_INCLUDE {
+                return Err(line.fault("the files include each other without end"));
+            }
+            for pattern in line.words() {
+                let files = expand_glob(&base.join(expand_home(&pattern)));
+                for file in files.into_iter().filter(|file| file.is_file()) {
+                    line.included.push(read_nested(&file, base, depth + 1)?);
+                }
+            }
+        }
+        lines.push(line);
+    }
+    Ok(lines)
+}
+
+/// Splits `host`, `host:port` or `[address]:port`.
+pub fn split_port(address: &str) -> (&str, Option<&str>) {
+    match address
+        .strip_prefix('[')
+        .and_then(|rest| rest.split_once(']'))
+    {
+        Some((host, rest)) => (host, rest.strip_prefix(':')),
+        None => match address.split_once(':') {
+            Some((host, port)) if !port.contains(':') => (host, Some(port)),
+            _ => (address, None),
+        },
+    }
+}
+
+/// Whether `text` matches one of OpenSSH's `patterns`, and none of those that start with `!`.
+pub fn matches_list<T: AsRef<str>>(patterns: impl IntoIterator<Item = T>, text: &str) -> bool {
+    let mut matched = false;
+    for pattern in patterns {
+        match pattern.as_ref().strip_prefix('!') {
+            Some(refused) if matches(refused, text) => return false,
+            Some(_) => {}
+            None => matched |= matches(pattern.as_ref(), text),
+        }
+    }
+    matched
+}
+
+/// Only `*` and `?` are special: brackets are part of names such as `[host]:2222`.
+fn matches(pattern: &str, text: &str) -> bool {
+    if !pattern.contains(['*', '?']) {
+        return pattern.eq_ignore_ascii_case(text);
+    }
+    let pattern = pattern.to_ascii_lowercase().replace('[', "[[]");
+    glob(&pattern, &text.to_ascii_lowercase())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_line_takes_spaces_or_an_equals_sign() {
+        for text in ["Port 22", "port=22", "  PORT = \"22\" # usual"] {
+            let line = Line::parse(text, "").unwrap();
+            assert!(line.is("Port"));
+            assert_eq!(line.words(), ["22"]);
+        }
+        assert!(Line::parse(" # Port 22", "").is_none());
+    }
+
+    #[test]
+    fn a_negated_pattern_wins() {
+        assert!(matches_list(["*.lan", "!db?.lan"], "WEB1.lan"));
+        assert!(!matches_list(["*.lan", "!db?.lan"], "db1.lan"));
+        assert!(!matches_list(["!db1"], "web1"));
+        assert!(matches_list(["[*.lan]:2222"], "[web1.lan]:2222"));
+    }
+
+    #[test]
+    fn a_file_that_includes_itself_is_an_error() {
+        let folder = tempfile::tempdir().unwrap();
+        let file = folder.path().join("config");
+        fs::write(&file, "Include conf*\n").unwrap();
+        let error = read(&file, folder.path()).unwrap_err();
+        assert!(error.cause().contains("without end"));
+    }
+}

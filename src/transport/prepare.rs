@@ -1,0 +1,63 @@
+//! What runs on a host before the runner, as the login user: the roster's hooks and `--key-deploy`.
+
+use std::fs;
+use std::path::Path;
+
+use super::Error;
+use super::connection::{Connection, quote, through_sh};
+use crate::diagnostic::Diagnostic;
+
+/// Reads a public key, and appends it on a line of its own unless it is there.
+const AUTHORIZE: &str = "read -r kind key && cd && umask 077 && mkdir -p .ssh && \
+    file=.ssh/authorized_keys && touch $file && { grep -qF \"$key\" $file || { \
+    [ -z \"$(tail -c 1 $file)\" ] || echo; echo \"$kind $key salina\"; } >>$file; } && \
+    { restorecon -F .ssh $file 2>/dev/null || true; }";
+
+pub fn pre_hook(connection: &Connection, command: &str) -> Result<(), Error> {
+    succeed(connection, "ssh_pre_hook", command, b"")
+}
+
+/// The script travels on standard input, so it needs no room on the host and leaves no file.
+pub fn pre_flight(
+    connection: &Connection,
+    script: &Path,
+    arguments: &[String],
+) -> Result<(), Error> {
+    let headline = || format!("cannot read the ssh_pre_flight script {}", script.display());
+    let script = fs::read(script).map_err(|error| Diagnostic::new(headline(), error))?;
+    let mut text = through_sh("eval \"$(cat)\"") + " ssh_pre_flight";
+    text.extend(
+        arguments
+            .iter()
+            .map(|argument| format!(" {}", quote(argument))),
+    );
+    succeed(connection, "ssh_pre_flight", &text, &script)
+}
+
+/// `public_key` is a key's type and its base64, without a comment.
+pub fn authorize(connection: &Connection, public_key: &str) -> Result<(), Error> {
+    let line = format!("{public_key}\n");
+    succeed(
+        connection,
+        "--key-deploy",
+        &through_sh(AUTHORIZE),
+        line.as_bytes(),
+    )
+}
+
+fn succeed(
+    connection: &Connection,
+    what: &'static str,
+    text: &str,
+    stdin: &[u8],
+) -> Result<(), Error> {
+    let output = connection.run(what, text, stdin, false)?;
+    if output.retcode == 0 {
+        return Ok(());
+    }
+    let mut said = super::pipe::Tail::default();
+    said.push(&output.stdout);
+    said.push(&output.stderr);
+    let cause = format!("it exited with status {}\n{}", output.retcode, said.text());
+    Err(Error::Command { what, cause })
+}

@@ -1,0 +1,167 @@
+//! The algorithms offered to a host: OpenSSH's defaults, as changed by the user's lists.
+
+use russh::keys::Algorithm;
+use russh::{AlgorithmKind, Preferred, cipher, kex, mac};
+
+use super::settings::Settings;
+use super::warn_once;
+use crate::roster::ssh_config::{Line, matches_list};
+
+struct Family {
+    option: &'static str,
+    usual: &'static str,
+    /// Offered only on request.
+    old: &'static str,
+}
+
+const KEY_EXCHANGES: Family = Family {
+    option: "KexAlgorithms",
+    usual: "mlkem768x25519-sha256,curve25519-sha256,curve25519-sha256@libssh.org,\
+        ecdh-sha2-nistp256,ecdh-sha2-nistp384,ecdh-sha2-nistp521,\
+        diffie-hellman-group-exchange-sha256,diffie-hellman-group16-sha512,\
+        diffie-hellman-group18-sha512,diffie-hellman-group14-sha256",
+    old: "diffie-hellman-group14-sha1,diffie-hellman-group-exchange-sha1,diffie-hellman-group1-sha1",
+};
+
+const HOST_KEYS: Family = Family {
+    option: "HostKeyAlgorithms",
+    usual: "ssh-ed25519,ecdsa-sha2-nistp256,ecdsa-sha2-nistp384,ecdsa-sha2-nistp521,\
+        rsa-sha2-512,rsa-sha2-256",
+    old: "ssh-rsa,ssh-dss",
+};
+
+const CIPHERS: Family = Family {
+    option: "Ciphers",
+    usual: "chacha20-poly1305@openssh.com,aes256-gcm@openssh.com,aes128-gcm@openssh.com,\
+        aes256-ctr,aes192-ctr,aes128-ctr",
+    old: "aes256-cbc,aes192-cbc,aes128-cbc,3des-cbc",
+};
+
+const MACS: Family = Family {
+    option: "MACs",
+    usual: "hmac-sha2-256-etm@openssh.com,hmac-sha2-512-etm@openssh.com,hmac-sha2-256,\
+        hmac-sha2-512,hmac-sha1-etm@openssh.com",
+    old: "hmac-sha1",
+};
+
+const CERTIFICATE: &str = "-cert-v01@openssh.com";
+
+impl Family {
+    fn offered(&self, settings: &Settings) -> Vec<&'static str> {
+        self.changed_by(settings.first(self.option))
+    }
+
+    /// A list replaces the usual names, or with `+`, `^` or `-` follows, leads or thins them.
+    fn changed_by(&self, line: Option<&Line>) -> Vec<&'static str> {
+        let usual = self.usual.split(',');
+        let Some(line) = line else {
+            return usual.collect();
+        };
+        let list = line.word();
+        let mut named = Vec::new();
+        for pattern in list.trim_start_matches(['+', '-', '^']).split(',') {
+            // A certificate is signed and checked with the algorithm of the key in it.
+            let plain = [pattern.trim_end_matches(CERTIFICATE)];
+            let known = usual.clone().chain(self.old.split(','));
+            let found: Vec<_> = known.filter(|name| matches_list(plain, name)).collect();
+            if found.is_empty() && list.starts_with(['+', '^']) {
+                warn_once(format!(
+                    "`{pattern}`, of `{}` in {}, is not supported",
+                    line.keyword, line.origin
+                ));
+            }
+            if !(list.starts_with('-') && pattern.ends_with(CERTIFICATE)) {
+                named.extend(found);
+            }
+        }
+        let chosen: indexmap::IndexSet<_> = match list.chars().next() {
+            Some('+') => usual.chain(named).collect(),
+            Some('^') => named.into_iter().chain(usual).collect(),
+            Some('-') => usual.filter(|name| !named.contains(name)).collect(),
+            _ => named.into_iter().collect(),
+        };
+        chosen.into_iter().collect()
+    }
+}
+
+/// Key types that are on record come first, or a host with several keys would seem to have changed.
+pub fn preferred(settings: &Settings, known_types: &[String], has_authority: bool) -> Preferred {
+    let names = HOST_KEYS.offered(settings).into_iter();
+    let mut keys: Vec<_> = names.filter_map(|name| Algorithm::new(name).ok()).collect();
+    keys.sort_by_key(|algorithm| {
+        let key_type = if matches!(algorithm, Algorithm::Rsa { .. }) {
+            "ssh-rsa"
+        } else {
+            algorithm.as_str()
+        };
+        !known_types.iter().any(|known| known == key_type)
+    });
+    let mut exchanges = typed::<kex::Name>(&KEY_EXCHANGES, settings);
+    exchanges.extend([
+        kex::EXTENSION_SUPPORT_AS_CLIENT,
+        kex::EXTENSION_OPENSSH_STRICT_KEX_AS_CLIENT,
+    ]);
+    Preferred {
+        kex: exchanges.into(),
+        host_key_certificates: if has_authority {
+            keys.clone()
+        } else {
+            Vec::new()
+        }
+        .into(),
+        key: keys.into(),
+        cipher: typed::<cipher::Name>(&CIPHERS, settings).into(),
+        mac: typed::<mac::Name>(&MACS, settings).into(),
+        ..Preferred::DEFAULT
+    }
+}
+
+fn typed<Name: TryFrom<&'static str>>(family: &Family, settings: &Settings) -> Vec<Name> {
+    let names = family.offered(settings).into_iter();
+    names.filter_map(|name| Name::try_from(name).ok()).collect()
+}
+
+/// The signature algorithms that the user's own keys may use.
+pub fn for_signing(settings: &Settings) -> Vec<&'static str> {
+    let line = settings.first("PubkeyAcceptedAlgorithms");
+    HOST_KEYS.changed_by(line.or(settings.first("PubkeyAcceptedKeyTypes")))
+}
+
+/// What a failed negotiation was about, and the option that changes our side of it.
+pub fn describe(kind: &AlgorithmKind) -> (&'static str, &'static str) {
+    match kind {
+        AlgorithmKind::Kex => ("a key exchange", KEY_EXCHANGES.option),
+        AlgorithmKind::Key => ("a host key type", HOST_KEYS.option),
+        AlgorithmKind::Cipher => ("a cipher", CIPHERS.option),
+        AlgorithmKind::Mac => ("a MAC", MACS.option),
+        AlgorithmKind::Compression => ("compression", "Compression"),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_list_replaces_follows_leads_or_thins() {
+        let family = Family {
+            option: "",
+            usual: "a1,a2,b",
+            old: "old",
+        };
+        let with = |list: &str| family.changed_by(Line::parse(&format!("X {list}"), "").as_ref());
+        assert_eq!(with("b,unheard-of,old"), ["b", "old"]);
+        assert_eq!(with("+old"), ["a1", "a2", "b", "old"]);
+        assert_eq!(with("^b"), ["b", "a1", "a2"]);
+        assert_eq!(with("-a*"), ["b"]);
+    }
+
+    #[test]
+    fn the_client_has_every_name_that_is_listed() {
+        let names = |family: Family| family.usual.split(',').chain(family.old.split(','));
+        assert!(names(KEY_EXCHANGES).all(|name| kex::Name::try_from(name).is_ok()));
+        assert!(names(CIPHERS).all(|name| cipher::Name::try_from(name).is_ok()));
+        assert!(names(MACS).all(|name| mac::Name::try_from(name).is_ok()));
+        assert!(names(HOST_KEYS).all(|name| Algorithm::new(name).is_ok()));
+    }
+}

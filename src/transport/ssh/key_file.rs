@@ -1,0 +1,189 @@
+//! The user's private keys: each read once per run, and its passphrase asked for once.
+
+use std::collections::HashMap;
+use std::fs::{self, DirBuilder, File};
+use std::io::{self, Write};
+use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex};
+
+use russh::keys::ssh_key::LineEnding;
+use russh::keys::ssh_key::private::Ed25519Keypair;
+use russh::keys::{self, PrivateKey, PublicKey, PublicKeyBase64};
+
+use crate::diagnostic::Diagnostic;
+use crate::roster::Secret;
+use crate::transport::{Prompter, lock, random_bytes};
+
+const PASSPHRASE_TRIES: usize = 3;
+
+pub struct KeyFile {
+    pub path: PathBuf,
+    /// Missing only for an encrypted key in an old format, with no `.pub` beside it.
+    pub public: Option<PublicKey>,
+    private: Mutex<Private>,
+}
+
+enum Private {
+    Usable(Arc<PrivateKey>),
+    Encrypted {
+        text: String,
+        was_asked_for: bool,
+    },
+    /// In the agent or on a hardware token.
+    Elsewhere,
+}
+
+impl KeyFile {
+    fn read(path: &Path) -> Result<Self, String> {
+        let text = fs::read_to_string(path).map_err(|error| error.to_string())?;
+        let public = PrivateKey::from_openssh(&text)
+            .map(|key| key.public_key().clone())
+            .ok();
+        let public = public.or_else(|| PublicKey::from_openssh(text.trim()).ok());
+        let is_on_token = public
+            .as_ref()
+            .is_some_and(|key| key.algorithm().as_str().starts_with("sk-"));
+        let (public, private) = match keys::decode_secret_key(&text, None) {
+            _ if is_on_token => (public, Private::Elsewhere),
+            Ok(key) => (
+                Some(key.public_key().clone()),
+                Private::Usable(Arc::new(key)),
+            ),
+            Err(error)
+                if matches!(error, keys::Error::KeyIsEncrypted) || text.contains("ENCRYPTED") =>
+            {
+                let public = public.or_else(|| keys::load_public_key(beside(path, ".pub")).ok());
+                (
+                    public,
+                    Private::Encrypted {
+                        text,
+                        was_asked_for: false,
+                    },
+                )
+            }
+            Err(_) if public.is_some() => (public, Private::Elsewhere),
+            Err(_) => return Err("it is not a private key in a format that salina reads".into()),
+        };
+        Ok(Self {
+            path: path.into(),
+            public,
+            private: Mutex::new(private),
+        })
+    }
+
+    /// The key, if it needs no passphrase or has been given one.
+    pub fn usable(&self) -> Option<Arc<PrivateKey>> {
+        match &*lock(&self.private) {
+            Private::Usable(key) => Some(key.clone()),
+            _ => None,
+        }
+    }
+
+    /// Other hosts wait here while the user types, and then share the outcome.
+    pub fn unlock(
+        &self,
+        given: Option<&Secret>,
+        prompter: Option<&dyn Prompter>,
+    ) -> Result<Arc<PrivateKey>, &'static str> {
+        let mut private = lock(&self.private);
+        let (text, was_asked_for) = match &mut *private {
+            Private::Usable(key) => return Ok(key.clone()),
+            Private::Elsewhere => {
+                return Err(
+                    "its private half is not in the agent; a hardware key needs `transport: openssh`",
+                );
+            }
+            Private::Encrypted {
+                text,
+                was_asked_for,
+            } => (text, was_asked_for),
+        };
+        let prompter = prompter.filter(|_| !*was_asked_for);
+        let prompt = format!("Passphrase for {}: ", self.path.display());
+        let typed = std::iter::from_fn(|| {
+            *was_asked_for = true;
+            prompter?
+                .secret(&prompt)
+                .filter(|answer| !answer.is_empty())
+        });
+        let mut passphrases = given
+            .map(|it| it.reveal().to_owned())
+            .into_iter()
+            .chain(typed.take(PASSPHRASE_TRIES));
+        let key = passphrases
+            .find_map(|passphrase| keys::decode_secret_key(text, Some(&passphrase)).ok());
+        let key = Arc::new(
+            key.ok_or("it is encrypted, and its passphrase (`priv_passwd`) is missing or wrong")?,
+        );
+        *private = Private::Usable(key.clone());
+        Ok(key)
+    }
+}
+
+#[derive(Default)]
+pub struct KeyFiles(Mutex<HashMap<PathBuf, Result<Arc<KeyFile>, String>>>);
+
+impl KeyFiles {
+    pub fn get(&self, path: &Path) -> Result<Arc<KeyFile>, String> {
+        let mut files = lock(&self.0);
+        files
+            .entry(path.into())
+            .or_insert_with(|| KeyFile::read(path).map(Arc::new))
+            .clone()
+    }
+
+    /// The public half of the key at `path`, as authorized_keys has it. Makes a missing key.
+    pub fn public_line(&self, path: &Path) -> Result<String, Diagnostic> {
+        let failed = |cause: String| {
+            Diagnostic::new(format!("cannot deploy the key {}", path.display()), cause)
+        };
+        let mut files = lock(&self.0);
+        if !path.exists() {
+            generate(path, &random_bytes()?).map_err(|error| failed(error.to_string()))?;
+            files.remove(path);
+        }
+        drop(files);
+        let file = self.get(path).map_err(failed)?;
+        let public = file
+            .public
+            .as_ref()
+            .ok_or_else(|| failed("it has no .pub file beside it".into()))?;
+        Ok(format!(
+            "{} {}",
+            public.algorithm(),
+            public.public_key_base64()
+        ))
+    }
+}
+
+fn generate(path: &Path, seed: &[u8; 32]) -> io::Result<()> {
+    let key = PrivateKey::from(Ed25519Keypair::from_seed(seed));
+    if let Some(folder) = path.parent() {
+        DirBuilder::new()
+            .recursive(true)
+            .mode(0o700)
+            .create(folder)?;
+    }
+    let mut file = File::options()
+        .write(true)
+        .create_new(true)
+        .mode(0o600)
+        .open(path)?;
+    file.write_all(
+        key.to_openssh(LineEnding::LF)
+            .map_err(io::Error::other)?
+            .as_bytes(),
+    )?;
+    fs::write(
+        beside(path, ".pub"),
+        key.public_key().to_openssh().map_err(io::Error::other)? + "\n",
+    )
+}
+
+/// The file whose name is that of `path` with `ending` added.
+pub fn beside(path: &Path, ending: &str) -> PathBuf {
+    let mut name = path.as_os_str().to_owned();
+    name.push(ending);
+    name.into()
+}

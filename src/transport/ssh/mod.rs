@@ -1,0 +1,191 @@
+//! The built-in SSH client, and the arguments for the user's own.
+
+mod algorithms;
+mod forward;
+mod host;
+mod key_file;
+mod known_keys;
+mod login;
+mod route;
+mod session;
+mod settings;
+mod socket;
+mod trust;
+
+use std::collections::BTreeSet;
+use std::sync::{Arc, Mutex, OnceLock};
+
+use super::channel::silent;
+use super::{Error, Options, Prompter, lock};
+use crate::diagnostic::Diagnostic;
+use crate::roster::Access;
+use host::Host;
+use settings::Files;
+
+pub use session::Session;
+pub use trust::{HostKey, KeyAction};
+
+/// What the logins of one run share.
+pub struct Client {
+    options: Options,
+    prompter: Arc<dyn Prompter>,
+    files: OnceLock<Result<Files, Diagnostic>>,
+    key_files: key_file::KeyFiles,
+    known_keys: known_keys::KnownKeys,
+    new_key_turn: Mutex<()>,
+    jumps: route::Jumps,
+}
+
+impl Client {
+    pub fn new(options: Options, prompter: Arc<dyn Prompter>) -> Self {
+        Self {
+            options,
+            prompter,
+            files: OnceLock::new(),
+            key_files: Default::default(),
+            known_keys: Default::default(),
+            new_key_turn: Mutex::default(),
+            jumps: Default::default(),
+        }
+    }
+
+    fn files(&self) -> Result<&Files, Diagnostic> {
+        let files = self
+            .files
+            .get_or_init(|| Files::read(self.options.ssh_config.as_deref()));
+        files.as_ref().map_err(Clone::clone)
+    }
+
+    pub fn resolve(&self, alias: &str, access: &Access) -> Result<Host, Diagnostic> {
+        Host::resolve(
+            alias,
+            access,
+            &self.options.forced_ssh_options,
+            self.files()?,
+        )
+    }
+
+    pub async fn log_in(&self, host: &Host) -> Result<Arc<Session>, Error> {
+        let session = self.authenticated(host, &self.hops(host)?).await?;
+        session.events.grant(host, &session.handle).await?;
+        Ok(Arc::new(session))
+    }
+
+    async fn authenticated(&self, host: &Host, hops: &[Host]) -> Result<Session, Error> {
+        let mut handshake = self.shake_hands(host, hops).await?;
+        self.verify(host, &handshake.presented)?;
+        login::authenticate(self, host, &mut handshake.handle).await?;
+        Ok(Session {
+            handle: handshake.handle,
+            events: handshake.events,
+            host: host.clone(),
+            _proxy: handshake.proxy,
+        })
+    }
+
+    /// The public half of the key that later runs will try first, for `--key-deploy`.
+    pub fn key_to_deploy(&self, access: &Access) -> Result<String, Diagnostic> {
+        let defaults = &self.options.default_keys;
+        let default = defaults
+            .iter()
+            .find(|path| path.exists())
+            .or(defaults.last());
+        let path = access.key_file.as_ref().or(default);
+        self.key_files.public_line(
+            path.ok_or_else(|| Diagnostic::new("cannot deploy a key", "none is named"))?,
+        )
+    }
+
+    /// The arguments that make the user's `ssh` program go where the roster says.
+    pub fn program_arguments(
+        &self,
+        host: &Host,
+        access: &Access,
+    ) -> Result<Vec<String>, Diagnostic> {
+        if !access.host_keys.is_empty() {
+            let cause = "`transport: openssh` checks keys against known_hosts alone";
+            return Err(Diagnostic::new("cannot use the roster's `host_key`", cause));
+        }
+        if access.key_passphrase.is_some()
+            || (access.password.is_some() && access.escalation.is_none())
+        {
+            warn_once("`transport: openssh` does not use `passwd` or `priv_passwd` to log in: ssh asks for itself".into());
+        }
+        let mut options = vec![format!("ConnectTimeout {}", host.timeout.as_secs().max(1))];
+        options.extend(host::given_options(
+            access,
+            &self.options.forced_ssh_options,
+        ));
+        options.extend(["EscapeChar none".into(), "RemoteCommand none".into()]);
+        for (keyword, default) in [("User", "root"), ("ServerAliveInterval", "60")] {
+            options.extend(
+                host.settings
+                    .first(keyword)
+                    .is_none()
+                    .then(|| format!("{keyword} {default}")),
+            );
+        }
+        let mut arguments: Vec<String> = options
+            .into_iter()
+            .flat_map(|option| ["-o".into(), option])
+            .collect();
+        let files = [("-F", &self.options.ssh_config), ("-i", &access.key_file)];
+        for (flag, file) in files {
+            arguments.extend(
+                file.iter()
+                    .flat_map(|file| [flag.into(), file.display().to_string()]),
+            );
+        }
+        arguments.extend(["--".into(), host.settings.alias.clone()]);
+        Ok(arguments)
+    }
+}
+
+/// Bounds one step of talking to `host`, and words its failure.
+async fn within<T>(
+    host: &Host,
+    step: impl Future<Output = Result<T, russh::Error>>,
+) -> Result<T, Error> {
+    let outcome = tokio::time::timeout(host.timeout, step).await;
+    outcome
+        .map_err(|_| unreachable(host, silent(host.timeout)))?
+        .map_err(|error| match error {
+            russh::Error::NoCommonAlgo { kind, ours, theirs } => {
+                let (subject, option) = algorithms::describe(&kind);
+                Error::Negotiation {
+                    endpoint: host.endpoint(),
+                    subject,
+                    option,
+                    ours,
+                    theirs,
+                }
+            }
+            russh::Error::Version => unreachable(host, "what answers there is not an SSH server"),
+            russh::Error::Disconnect
+            | russh::Error::HUP
+            | russh::Error::SendError
+            | russh::Error::RecvError => unreachable(host, "the connection was closed"),
+            russh::Error::ChannelOpenFailure(russh::ChannelOpenFailure::ConnectFailed) => {
+                unreachable(host, "the connection failed")
+            }
+            russh::Error::ChannelOpenFailure(_) => {
+                unreachable(host, "the server's settings forbid the request")
+            }
+            other => unreachable(host, other),
+        })
+}
+
+fn unreachable(host: &Host, cause: impl ToString) -> Error {
+    Error::Unreachable {
+        endpoint: host.endpoint(),
+        cause: cause.to_string(),
+    }
+}
+
+/// One option holds for many hosts, and is worth one warning.
+fn warn_once(warning: String) {
+    static GIVEN: Mutex<BTreeSet<String>> = Mutex::new(BTreeSet::new());
+    if lock(&GIVEN).insert(warning.clone()) {
+        log::warn!("{warning}");
+    }
+}

@@ -1,0 +1,217 @@
+//! The way to an SSH server: direct, through jump hosts, or through a ProxyCommand.
+
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex};
+use std::time::{Duration, Instant};
+
+use russh::client::{self, GexParams, Handle};
+use russh::keys::PublicKeyOrCertificate;
+use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite};
+use tokio::process::Child;
+use tokio::time::timeout;
+
+use super::forward::Events;
+use super::host::Host;
+use super::{Client, Session, algorithms, socket, unreachable, within};
+use crate::roster::ssh_config::Line;
+use crate::transport::{Error, lock, program};
+
+/// A longer chain can only be a jump host that is configured to be reached through itself.
+const MOST_HOPS: usize = 8;
+const KEEPALIVE_INTERVAL: Duration = Duration::from_secs(60);
+const KEEPALIVE_COUNT: usize = 3;
+/// How long a ProxyCommand that has failed gets to say why, and a jump host to show that it lives.
+const LAST_CHANCE: Duration = Duration::from_secs(1);
+
+/// A connection whose host has proved that it holds `presented`, which is still to be judged.
+pub struct Handshake {
+    pub handle: Handle<Events>,
+    pub events: Events,
+    pub presented: PublicKeyOrCertificate,
+    /// The ProxyCommand, which is killed when this is dropped.
+    pub proxy: Option<Child>,
+}
+
+/// The last login to each jump host, which all hosts behind it share, and when it ended.
+#[derive(Default)]
+pub struct Jumps(Mutex<HashMap<String, Arc<Slot>>>);
+
+type Slot = tokio::sync::Mutex<Option<(Result<Arc<Session>, Error>, Instant)>>;
+
+impl Client {
+    pub(super) async fn shake_hands(&self, host: &Host, hops: &[Host]) -> Result<Handshake, Error> {
+        host.warn_of_unhonoured();
+        match (hops, host.proxy()) {
+            ([earlier @ .., hop], _) => self.through_jump(host, hop, earlier).await,
+            ([], Some(line)) => self.through_command(host, line).await,
+            ([], None) => {
+                let stream = within(host, async { Ok(socket::connect(host).await?) }).await?;
+                self.over(host, stream).await
+            }
+        }
+    }
+
+    async fn over(
+        &self,
+        host: &Host,
+        stream: impl AsyncRead + AsyncWrite + Unpin + Send + 'static,
+    ) -> Result<Handshake, Error> {
+        let (known_types, has_authority) = self.expected_keys(host)?;
+        let interval = host
+            .settings
+            .time("ServerAliveInterval")?
+            .unwrap_or(KEEPALIVE_INTERVAL);
+        let config = client::Config {
+            preferred: algorithms::preferred(&host.settings, &known_types, has_authority),
+            keepalive_interval: Some(interval).filter(|interval| !interval.is_zero()),
+            keepalive_max: host
+                .settings
+                .number("ServerAliveCountMax")?
+                .unwrap_or(KEEPALIVE_COUNT),
+            // OpenSSH's smallest group. The library's own minimum shuts out older hosts.
+            gex: GexParams::new(2048, 3072, 8192).unwrap_or_default(),
+            ..client::Config::default()
+        };
+        let events = Events::default();
+        let handle = within(
+            host,
+            client::connect_stream(Arc::new(config), stream, events.clone()),
+        )
+        .await?;
+        let presented = events
+            .presented
+            .get()
+            .ok_or_else(|| unreachable(host, "it presented no host key"))?;
+        Ok(Handshake {
+            presented: super::forward::copy(presented),
+            handle,
+            events,
+            proxy: None,
+        })
+    }
+
+    async fn through_command(&self, host: &Host, line: &Line) -> Result<Handshake, Error> {
+        let mut command = program::carrier(&host.settings.expand(&line.value));
+        command.kill_on_drop(true);
+        let started = program::spawn(command)?;
+        let mut stderr = started.stderr;
+        let said = tokio::spawn(async move {
+            let mut said = Vec::new();
+            let _ = (&mut stderr).take(2000).read_to_end(&mut said).await;
+            let _ = tokio::io::copy(&mut stderr, &mut tokio::io::sink()).await;
+            String::from_utf8_lossy(&said).into_owned()
+        });
+        match self
+            .over(host, tokio::io::join(started.stdout, started.stdin))
+            .await
+        {
+            Ok(handshake) => Ok(Handshake {
+                proxy: Some(started.child),
+                ..handshake
+            }),
+            Err(Error::Unreachable { cause, .. }) => {
+                let said = timeout(LAST_CHANCE, said).await.ok().and_then(Result::ok);
+                Err(unreachable(
+                    host,
+                    format!(
+                        "through its ProxyCommand: {cause}\n{}",
+                        said.unwrap_or_default()
+                    ),
+                ))
+            }
+            Err(error) => Err(error),
+        }
+    }
+
+    async fn through_jump(
+        &self,
+        host: &Host,
+        hop: &Host,
+        earlier: &[Host],
+    ) -> Result<Handshake, Error> {
+        let last = &hop.settings.alias;
+        let way = earlier
+            .iter()
+            .chain([hop])
+            .map(|hop| format!("{}@{};", hop.user, hop.endpoint()));
+        let slot = lock(&self.jumps.0)
+            .entry(way.collect())
+            .or_default()
+            .clone();
+        let jump = self.shared_login(&slot, hop, earlier).await;
+        let jump = jump.map_err(|cause| Error::Jump {
+            hop: last.into(),
+            cause: Box::new(cause),
+        })?;
+
+        let open =
+            jump.handle
+                .channel_open_direct_tcpip(&host.name, host.port.into(), "127.0.0.1", 0);
+        match within(host, open).await {
+            Ok(channel) => self.over(host, channel.into_stream()).await,
+            Err(error) => {
+                // A login that died in silence, as when a laptop sleeps, must not be shared again.
+                if timeout(LAST_CHANCE, jump.handle.send_ping()).await.is_err() {
+                    slot.lock().await.take();
+                }
+                Err(match error {
+                    Error::Unreachable { cause, .. } => {
+                        unreachable(host, format!("from the jump host {last}: {cause}"))
+                    }
+                    other => other,
+                })
+            }
+        }
+    }
+
+    /// The jump hosts on the way to `host`, the nearest first.
+    pub(super) fn hops(&self, host: &Host) -> Result<Vec<Host>, Error> {
+        let mut hops: Vec<Host> = Vec::new();
+        loop {
+            let behind = hops.first().unwrap_or(host);
+            let Some(line) = behind.proxy().filter(|line| line.is("ProxyJump")) else {
+                return Ok(hops);
+            };
+            if hops.len() == MOST_HOPS {
+                let fault = line.fault("the jump hosts lead back to themselves");
+                return Err(fault
+                    .hint("give the jump host `ProxyJump none`".to_owned())
+                    .into());
+            }
+            let list = behind.settings.expand(&line.word());
+            let (before, last) = list
+                .rsplit_once(',')
+                .map_or((None, &*list), |(before, last)| (Some(before), last));
+            let hop = host.hop(
+                last,
+                before,
+                &self.options.forced_ssh_options,
+                self.files()?,
+            )?;
+            hops.insert(0, hop);
+        }
+    }
+
+    async fn shared_login(
+        &self,
+        slot: &Slot,
+        hop: &Host,
+        earlier: &[Host],
+    ) -> Result<Arc<Session>, Error> {
+        let asked = Instant::now();
+        let mut slot = slot.lock().await;
+        match &*slot {
+            Some((Ok(session), _)) if !session.handle.is_closed() => return Ok(session.clone()),
+            // The hosts that queued behind a failure share it, instead of each failing in turn.
+            Some((Err(error), at)) if *at > asked || !error.is_transient() => {
+                return Err(error.clone());
+            }
+            _ => {}
+        }
+        let outcome = Box::pin(self.authenticated(hop, earlier))
+            .await
+            .map(Arc::new);
+        *slot = Some((outcome.clone(), Instant::now()));
+        outcome
+    }
+}

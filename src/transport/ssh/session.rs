@@ -1,0 +1,101 @@
+//! A login, and the commands that are run over it.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use russh::client::Handle;
+use russh::{ChannelMsg, ChannelReadHalf};
+use tokio::process::Child;
+use tokio::sync::mpsc;
+use tokio::time::timeout;
+
+use super::forward::Events;
+use super::host::Host;
+use super::within;
+use crate::transport::Error;
+use crate::transport::channel::{Channel, Event, Pump, Runtime};
+
+/// What `ssh` exits with when the command was killed or never ran.
+const NO_STATUS: i32 = 255;
+const TIME_TO_SEND: Duration = Duration::from_millis(2);
+
+pub struct Session {
+    pub(super) handle: Handle<Events>,
+    pub(super) events: Events,
+    pub(super) host: Host,
+    pub(super) _proxy: Option<Child>,
+}
+
+impl Session {
+    /// The requests go out together and none is waited for: a refusal shows as the command's end.
+    pub fn open(
+        self: &Arc<Self>,
+        runtime: &Arc<Runtime>,
+        text: &str,
+        terminal: bool,
+    ) -> Result<Channel, Error> {
+        let host = &self.host;
+        let (mut reader, writer) = runtime.block_on(within(host, async {
+            let channel = self.handle.channel_open_session().await?;
+            if host.forwarded_agent().is_some() {
+                channel.agent_forward(false).await?;
+            }
+            for setting in host
+                .settings
+                .first("SetEnv")
+                .map(|line| line.words())
+                .unwrap_or_default()
+            {
+                let (name, value) = setting.split_once('=').unwrap_or((&setting, ""));
+                channel.set_env(false, name, value).await?;
+            }
+            if terminal {
+                channel.request_pty(true, "dumb", 0, 0, 0, 0, &[]).await?;
+            }
+            channel.exec(true, text).await?;
+            Ok(channel.split())
+        }))?;
+        let session = self.clone();
+        Ok(Channel::new(
+            runtime,
+            writer.make_writer(),
+            host.timeout,
+            |Pump { events, released }| async move {
+                tokio::select! {
+                    () = pass_on(&mut reader, events) => {}
+                    _ = released => {}
+                }
+                // Unread, the channel would stall the whole connection.
+                drop(reader);
+                let _ = within(&session.host, writer.close()).await;
+                // The library cannot say when its queue has reached the wire. An answer proves it, and a far
+                // host is not waited for.
+                let _ = timeout(TIME_TO_SEND, session.handle.send_ping()).await;
+            },
+        ))
+    }
+}
+
+async fn pass_on(reader: &mut ChannelReadHalf, events: mpsc::Sender<Event>) {
+    while let Some(message) = reader.wait().await {
+        let event = match message {
+            ChannelMsg::Data { data } => Event::Stdout(data.into()),
+            ChannelMsg::ExtendedData { data, .. } => Event::Stderr(data.into()),
+            ChannelMsg::ExitStatus { exit_status } => {
+                Event::Exit(exit_status.try_into().unwrap_or(NO_STATUS))
+            }
+            ChannelMsg::ExitSignal { .. } => Event::Exit(NO_STATUS),
+            ChannelMsg::Failure => {
+                let refusal = b"the host refused to give a terminal or to run a command\n";
+                let _ = events.send(Event::Stderr(refusal.into())).await;
+                let _ = events.send(Event::Exit(NO_STATUS)).await;
+                return;
+            }
+            ChannelMsg::Close => return,
+            _ => continue,
+        };
+        if events.send(event).await.is_err() {
+            return;
+        }
+    }
+}

@@ -1,0 +1,292 @@
+//! Whether the key that a host presents is to be believed.
+
+use std::time::SystemTime;
+
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD_NO_PAD;
+use russh::keys::ssh_key::certificate::CertType;
+use russh::keys::{Certificate, HashAlg, PublicKey, PublicKeyBase64, PublicKeyOrCertificate};
+use sha2::{Digest, Sha256};
+
+use super::Client;
+use super::host::Host;
+use super::known_keys::Known;
+use crate::diagnostic::Diagnostic;
+use crate::roster::Access;
+use crate::roster::known_hosts::{Record, Role};
+use crate::roster::ssh_config::matches_list;
+use crate::transport::{Error, lock, random_bytes};
+
+#[derive(Clone, Copy, Debug, PartialEq, clap::ValueEnum)]
+pub enum KeyAction {
+    List,
+    Accept,
+    Remove,
+}
+
+/// A host's key, and how it stands after a [`KeyAction`].
+pub struct HostKey {
+    pub name: String,
+    pub key_type: String,
+    pub fingerprint: String,
+    pub standing: &'static str,
+}
+
+enum Standing {
+    Pinned,
+    Known,
+    Certified,
+    Unknown,
+    Changed { place: String },
+    Revoked { place: String },
+    NotPinned,
+}
+
+impl Client {
+    /// The types of the keys on record for a host, and whether an authority may vouch for it.
+    pub(super) fn expected_keys(&self, host: &Host) -> Result<(Vec<String>, bool), Error> {
+        if !host.pinned_keys.is_empty() {
+            let types = host
+                .pinned_keys
+                .iter()
+                .filter_map(|pin| pin.split(' ').next());
+            return Ok((types.map(String::from).collect(), false));
+        }
+        let known = self
+            .known_keys
+            .find(&host.all_known_hosts(), &host.key_name())?;
+        let types = with_role(&known, Role::HostKey).map(|it| it.record.key_type.clone());
+        Ok((
+            types.collect(),
+            with_role(&known, Role::Authority).next().is_some(),
+        ))
+    }
+
+    /// Passes a key that is on record, and records a new one if the user agrees or has agreed.
+    pub(super) fn verify(
+        &self,
+        host: &Host,
+        presented: &PublicKeyOrCertificate,
+    ) -> Result<(), Error> {
+        let key = presented.public_key();
+        let is_unknown = || {
+            let standing = self.standing(host, presented)?;
+            refusal(host, &key, &standing).map_or(Ok(matches!(standing, Standing::Unknown)), Err)
+        };
+        if !is_unknown()? {
+            return Ok(());
+        }
+        // Another roster entry may be asking about this same host.
+        let _turn = lock(&self.new_key_turn);
+        if !is_unknown()? {
+            return Ok(());
+        }
+        let name = host.key_name();
+        let policy = host
+            .settings
+            .word("StrictHostKeyChecking")
+            .unwrap_or("ask".into());
+        let is_accepted = match policy.to_lowercase().as_str() {
+            "no" | "false" | "off" | "accept-new" => true,
+            "ask" if host.may_ask() => {
+                let question = format!(
+                    "The host key of {name} is not known: {}. Trust it?",
+                    shown(&key)
+                );
+                self.prompter.confirm(&question) == Some(true)
+            }
+            _ => false,
+        };
+        if !is_accepted {
+            return Err(Error::UnknownKey {
+                name,
+                key: shown(&key),
+            });
+        }
+        if let Err(problem) = self.record(host, &key) {
+            log::warn!("the host key of {name} is not recorded: {problem}");
+        }
+        Ok(())
+    }
+
+    pub async fn host_keys(
+        &self,
+        alias: &str,
+        access: &Access,
+        action: KeyAction,
+    ) -> Result<Vec<HostKey>, Error> {
+        let host = self.resolve(alias, access)?;
+        let row = |key_type: &str, key: &[u8], standing| HostKey {
+            name: host.key_name(),
+            key_type: key_type.into(),
+            fingerprint: fingerprint(key),
+            standing,
+        };
+        if action == KeyAction::Remove {
+            let mut removed = Vec::new();
+            for file in &host.known_hosts {
+                removed.extend(self.known_keys.remove(file, &host.key_name())?);
+            }
+            return Ok(removed
+                .iter()
+                .map(|it| row(&it.key_type, &it.key, "removed"))
+                .collect());
+        }
+        let presented = self.shake_hands(&host, &self.hops(&host)?).await?.presented;
+        let key = presented.public_key();
+        let _turn = lock(&self.new_key_turn);
+        let standing = self.standing(&host, &presented)?;
+        if let Some(refusal) =
+            refusal(&host, &key, &standing).filter(|_| action == KeyAction::Accept)
+        {
+            return Err(refusal);
+        }
+        let standing = match standing {
+            Standing::Unknown if action == KeyAction::Accept => {
+                self.record(&host, &key)?;
+                "accepted"
+            }
+            Standing::Unknown => "unknown",
+            Standing::Pinned => "pinned",
+            Standing::Known => "known",
+            Standing::Certified => "certified",
+            Standing::Changed { .. } | Standing::NotPinned => "changed",
+            Standing::Revoked { .. } => "revoked",
+        };
+        Ok(vec![row(
+            key.algorithm().as_str(),
+            &key.public_key_bytes(),
+            standing,
+        )])
+    }
+
+    fn standing(&self, host: &Host, presented: &PublicKeyOrCertificate) -> Result<Standing, Error> {
+        let files = host.all_known_hosts();
+        let known = self.known_keys.find(&files, &host.key_name())?;
+        let key = presented.public_key().public_key_bytes();
+        let certificate = presented.certificate();
+        let signer =
+            certificate.map(|it| PublicKey::from(it.signature_key().clone()).public_key_bytes());
+        let holding = |role, key: &[u8]| with_role(&known, role).find(|it| it.record.key == key);
+
+        let revoked = [Some(&key), signer.as_ref()]
+            .into_iter()
+            .flatten()
+            .find_map(|key| holding(Role::Revoked, key));
+        if let Some(revoked) = revoked {
+            return Ok(Standing::Revoked {
+                place: revoked.place.clone(),
+            });
+        }
+        if !host.pinned_keys.is_empty() {
+            let pins = host.pinned_keys.iter().map(|pin| pinned_fingerprint(pin));
+            let is_pinned = pins
+                .collect::<Result<Vec<_>, _>>()?
+                .contains(&fingerprint(&key));
+            return Ok(if is_pinned {
+                Standing::Pinned
+            } else {
+                Standing::NotPinned
+            });
+        }
+        let has_authority = signer
+            .as_ref()
+            .is_some_and(|signer| holding(Role::Authority, signer).is_some());
+        if has_authority && certificate.is_some_and(|it| vouches_for(it, &host.principal())) {
+            return Ok(Standing::Certified);
+        }
+        if holding(Role::HostKey, &key).is_some() {
+            return Ok(Standing::Known);
+        }
+        // A key of another type counts too, or an impostor would only have to offer a new type.
+        if let Some(other) = with_role(&known, Role::HostKey).next() {
+            return Ok(Standing::Changed {
+                place: other.place.clone(),
+            });
+        }
+        // As in ssh, a key that is recorded without a port holds for every port.
+        let portless = self.known_keys.find(&files, &host.principal())?;
+        let holding = |role| with_role(&portless, role).find(|it| it.record.key == key);
+        Ok(match (holding(Role::Revoked), holding(Role::HostKey)) {
+            (Some(revoked), _) => Standing::Revoked {
+                place: revoked.place.clone(),
+            },
+            (None, Some(_)) => Standing::Known,
+            (None, None) => Standing::Unknown,
+        })
+    }
+
+    fn record(&self, host: &Host, key: &PublicKey) -> Result<(), Diagnostic> {
+        let nowhere =
+            || Diagnostic::new("cannot record a host key", "`UserKnownHostsFile` is `none`");
+        let file = host.known_hosts.first().ok_or_else(nowhere)?;
+        let salt = random_bytes::<20>()?;
+        let salt = (host.settings.flag("HashKnownHosts") == Some(true)).then_some(&salt[..]);
+        let line = Record::line(
+            &host.key_name(),
+            salt,
+            key.algorithm().as_str(),
+            &key.public_key_bytes(),
+        );
+        self.known_keys.append(file, &line)
+    }
+}
+
+/// The error for a key that no flag and no answer can make acceptable.
+fn refusal(host: &Host, key: &PublicKey, standing: &Standing) -> Option<Error> {
+    let (name, key) = (host.key_name(), shown(key));
+    match standing {
+        Standing::Changed { place } => Some(Error::ChangedKey {
+            name,
+            key,
+            place: place.clone(),
+        }),
+        Standing::Revoked { place } => Some(Error::RevokedKey {
+            name,
+            key,
+            place: place.clone(),
+        }),
+        Standing::NotPinned => Some(Error::UnpinnedKey { name, key }),
+        Standing::Pinned | Standing::Known | Standing::Certified | Standing::Unknown => None,
+    }
+}
+
+fn with_role(known: &[Known], role: Role) -> impl Iterator<Item = &Known> {
+    known.iter().filter(move |it| it.record.role == role)
+}
+
+/// The caller has checked that the signer is an authority for this host.
+fn vouches_for(certificate: &Certificate, principal: &str) -> bool {
+    let now = SystemTime::UNIX_EPOCH
+        .elapsed()
+        .unwrap_or_default()
+        .as_secs();
+    let signer = certificate.signature_key().fingerprint(HashAlg::Sha256);
+    let principals = certificate.valid_principals();
+    certificate.cert_type() == CertType::Host
+        && certificate.critical_options().is_empty()
+        && (principals.is_empty() || matches_list(principals, principal))
+        && certificate.validate_at(now, [&signer]).is_ok()
+}
+
+fn pinned_fingerprint(pin: &str) -> Result<String, Diagnostic> {
+    if pin.starts_with("SHA256:") {
+        return Ok(pin.trim().trim_end_matches('=').into());
+    }
+    let key = PublicKey::from_openssh(pin.trim()).map_err(|_| {
+        Diagnostic::new(
+            "cannot use the roster's `host_key`",
+            "it is neither a public key nor a SHA256 fingerprint",
+        )
+        .hint("`salina keys list TARGET` shows the fingerprint".to_owned())
+    })?;
+    Ok(fingerprint(&key.public_key_bytes()))
+}
+
+fn fingerprint(key: &[u8]) -> String {
+    format!("SHA256:{}", STANDARD_NO_PAD.encode(Sha256::digest(key)))
+}
+
+pub fn shown(key: &PublicKey) -> String {
+    format!("{} {}", key.algorithm(), key.fingerprint(HashAlg::Sha256))
+}

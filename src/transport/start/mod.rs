@@ -1,0 +1,126 @@
+//! Starting the runner on a connection, with one more upload if the cached one is broken.
+
+mod exchange;
+mod listener;
+mod runners;
+mod script;
+
+use std::time::Duration;
+
+use super::channel::Channel;
+use super::connection::{Carrier, Connection};
+use super::{Cleanup, Error, Pipe, program, random_bytes};
+use crate::diagnostic::Diagnostic;
+use crate::roster::{Access, Escalator, Target};
+use exchange::{Exchange, Failure};
+use script::{Cache, Script};
+
+pub use runners::Runners;
+
+/// A short `timeout` is meant for connecting: a live runner must be allowed a few heartbeats.
+const SHORTEST_SILENCE: Duration = Duration::from_secs(10);
+
+pub struct Start<'a> {
+    pub connection: &'a Connection,
+    pub target: &'a Target,
+    pub access: &'a Access,
+    pub runners: &'a Runners,
+    pub cleanup: Cleanup,
+    pub on_step: &'a dyn Fn(&str),
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Upload {
+    Never,
+    IfMissing,
+    Always,
+}
+
+impl Start<'_> {
+    pub fn run(&self) -> Result<Pipe, Error> {
+        let outcome = match self.attempt(Upload::IfMissing) {
+            Err(Failure::NoGreeting(_)) => self.attempt(Upload::Always),
+            outcome => outcome,
+        };
+        outcome.map_err(|(Failure::NoGreeting(error) | Failure::Other(error))| error)
+    }
+
+    /// Gives nothing on a host that is not ready for a run, and that may even lack its sudo yet.
+    pub fn if_cached(&self) -> Result<Option<Pipe>, Error> {
+        match self.attempt(Upload::Never) {
+            Ok(pipe) => Ok(Some(pipe)),
+            Err(Failure::Other(
+                error @ (Error::PasswordRefused { .. } | Error::Unreachable { .. }),
+            )) => Err(error),
+            Err(_) => Ok(None),
+        }
+    }
+
+    fn attempt(&self, upload: Upload) -> Result<Pipe, Failure> {
+        let marker = hex::encode(random_bytes::<12>().map_err(Error::from)?);
+        let cleanup = match self.cleanup {
+            Cleanup::Wipe if self.access.never_wipe => Cleanup::KeepRunner,
+            cleanup => cleanup,
+        };
+        let mut exchange = Exchange::new(self, self.open(&marker, cleanup, upload)?, &marker);
+        exchange.until_greeting(upload)?;
+        let Exchange {
+            channel,
+            listener,
+            refusals,
+            ..
+        } = exchange;
+        let own_folder = self
+            .access
+            .runner_folder
+            .as_deref()
+            .map(|folder| folder.trim_matches(['~', '/']));
+        if let Some(refusal) = refusals
+            .first()
+            .filter(|first| own_folder.is_some_and(|own| first.contains(own)))
+        {
+            log::warn!(
+                "{}: the runner is not in `thin_dir`, {refusal}",
+                self.target.id
+            );
+        }
+        let silence = self.connection.timeout.max(SHORTEST_SILENCE);
+        Ok(Pipe::new(
+            channel,
+            listener.into_unread(),
+            silence,
+            cleanup != Cleanup::KeepRunner,
+        ))
+    }
+
+    fn open(&self, marker: &str, cleanup: Cleanup, upload: Upload) -> Result<Channel, Error> {
+        let connection = self.connection;
+        let escalation = self.access.escalation.as_ref();
+        // doas and su read a password only from a terminal.
+        let needs_terminal =
+            escalation.is_some_and(|it| it.program != Escalator::Sudo && it.password.is_some());
+        let terminal = (self.access.tty || needs_terminal) && connection.can_give_terminal();
+        let script = Script {
+            marker,
+            escalation,
+            terminal,
+        };
+        if !matches!(connection.carrier, Carrier::Local) {
+            let cache = Cache {
+                folder: self.access.runner_folder.as_deref(),
+                cleanup,
+                runners: self.runners.listing(),
+                replace: upload == Upload::Always,
+            };
+            return connection.open(&script.for_upload(&cache), terminal);
+        }
+        let controller = std::env::current_exe()
+            .map_err(|error| Diagnostic::new("cannot find salina's own program", error))?;
+        if escalation.is_some() {
+            return connection.open(&script.for_controller(&controller), terminal);
+        }
+        let mut command = program::detached(controller);
+        command.args(["__runner", marker]);
+        program::open(&connection.runtime, command, connection.timeout)
+    }
+}
