@@ -6,6 +6,7 @@
 mod addressing;
 pub mod custom;
 mod distribution;
+mod edit;
 mod hardware;
 mod software;
 mod virtualization;
@@ -16,6 +17,7 @@ use std::path::Path;
 use crate::value::Map;
 
 pub use distribution::{Distribution, OsFamily};
+pub use edit::{Edit, Place};
 pub use software::SALT_VERSION;
 
 pub struct Collected {

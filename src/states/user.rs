@@ -1,5 +1,0 @@
-//! The `user` states.
-
-use super::State;
-
-pub const STATES: &[State] = &[];

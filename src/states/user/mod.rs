@@ -1,0 +1,59 @@
+//! User accounts.
+
+mod difference;
+mod present;
+
+use super::{Context, Plan, State};
+use crate::protocol::Outcome;
+use crate::system::Result;
+use crate::system::accounts::{self, Accounts};
+use crate::system::passwd::{Entry, Group, User};
+use crate::value::Map;
+use crate::{arguments, refuse, state};
+
+pub const STATES: &[State] = &[
+    state!("user.present", present::present: present::Present),
+    state!("user.absent", absent: Absent),
+];
+
+arguments! {
+    /// Removes a user.
+    ///
+    /// ```yaml
+    /// former-admin:
+    ///   user.absent:
+    ///     - purge: True
+    /// ```
+    struct Absent {
+        /// The user.
+        name: String,
+        /// Removes the home and the mail spool too.
+        purge: bool = false,
+        /// Goes ahead while the user is logged in.
+        force: bool = false,
+        /// Disregards users from a directory service.
+        local: bool = false,
+    }
+}
+
+fn absent(_: &Context, state: Absent) -> Result<Plan> {
+    let name = state.name;
+    let Some(user) = accounts::find::<User>(&name, state.local) else {
+        return Ok(Plan::unchanged(format!("User {name} is not present")));
+    };
+    let preview = Outcome::pending(format!("User {name} set for removal"));
+    Ok(Plan::change(preview, move |context| {
+        let mut groups = accounts::group_names(&user);
+        groups.retain(|group| Group::by_name(group).is_some());
+        if let Err(error) = Accounts::of(context).remove_user(&user, state.purge, state.force) {
+            refuse!("Failed to remove user {name}: {error}");
+        }
+        groups.retain(|group| Group::by_name(group).is_none());
+        let gone = groups
+            .iter()
+            .map(|group| format!("{group} group"))
+            .chain([name.clone()]);
+        let changes: Map = gone.map(|what| (what, "removed")).collect();
+        Ok(Outcome::succeeded(format!("Removed user {name}")).with_changes(changes))
+    }))
+}

@@ -1,0 +1,246 @@
+//! Accounts on a host without the shadow tools.
+//!
+//! BusyBox cannot change an account, and many builds leave out `adduser`, so this edits the files.
+
+use std::fs;
+use std::os::unix::fs::MetadataExt;
+use std::path::Path;
+
+use super::table::{self, Row, is_for};
+use super::{Creation, Membership, Settings, Tools, shadow};
+use crate::refuse;
+use crate::system::passwd::{Entry, Group, User};
+use crate::system::{IoContext, Machine, Result};
+
+const USERS: &str = "/etc/passwd";
+const GROUPS: &str = "/etc/group";
+
+pub struct BusyBox<'a>(pub &'a Machine);
+
+/// The ID that was asked for if it may be had, or else the lowest free one in BusyBox's range.
+fn allot<T: Entry>(asked: Option<u32>, system: bool, share: bool) -> Result<u32> {
+    let taken: Vec<_> = T::local().iter().map(Entry::id).collect();
+    let mut range = if system { 100..1000 } else { 1000..60_000 };
+    match asked.or_else(|| range.find(|id| !taken.contains(id))) {
+        Some(id) if share || !taken.contains(&id) => Ok(id),
+        Some(id) => refuse!("the ID {id} is already in /etc/{}", T::DATABASE),
+        None => refuse!("no ID is free in /etc/{}", T::DATABASE),
+    }
+}
+
+fn must_be_new<T: Entry>(name: &str) -> Result<()> {
+    match T::by_name(name) {
+        Some(_) => refuse!("{name} is already in /etc/{}", T::DATABASE),
+        None => Ok(()),
+    }
+}
+
+fn must_exist<T: Entry>(name: &str) -> Result<()> {
+    match T::by_name(name) {
+        Some(_) => Ok(()),
+        None => refuse!("{name} is not in /etc/{}", T::DATABASE),
+    }
+}
+
+fn edit_row(path: &str, name: &str, change: impl Fn(&mut Row)) -> Result<()> {
+    table::edit(path, |rows| {
+        rows.iter_mut()
+            .filter(|row| is_for(row, name))
+            .for_each(change)
+    })
+}
+
+fn remove_row(path: &str, name: &str) -> Result<()> {
+    table::edit(path, |rows| rows.retain(|row| !is_for(row, name)))
+}
+
+fn edit_members(group: &mut Row, change: Membership) {
+    let listed = group.get(3).cloned().unwrap_or_default();
+    let mut members: Vec<_> = listed.split_terminator(',').collect();
+    match change {
+        Membership::Add(name) if members.contains(&name) => return,
+        Membership::Remove(name) if !members.contains(&name) => return,
+        Membership::Add(name) => members.push(name),
+        Membership::Remove(name) => members.retain(|member| *member != name),
+        Membership::Only(names) => members = names.iter().map(String::as_str).collect(),
+    }
+    table::set(group, [(3, Some(members.join(",")))]);
+}
+
+fn set_groups(user: &str, groups: &[String]) -> Result<()> {
+    table::edit(GROUPS, |rows| {
+        for row in rows {
+            let belongs = groups.iter().any(|group| is_for(row, group));
+            edit_members(
+                row,
+                if belongs {
+                    Membership::Add(user)
+                } else {
+                    Membership::Remove(user)
+                },
+            );
+        }
+    })
+}
+
+fn write_settings(name: &str, settings: &Settings) -> Result<()> {
+    let fields = [
+        (2, settings.uid.map(|uid| uid.to_string())),
+        (3, settings.gid.map(|gid| gid.to_string())),
+        (4, settings.gecos.clone()),
+        (5, settings.home.clone()),
+        (6, settings.shell.clone()),
+    ];
+    edit_row(USERS, name, |row| table::set(row, fields.clone()))?;
+    settings
+        .groups
+        .as_ref()
+        .map_or(Ok(()), |groups| set_groups(name, groups))
+}
+
+impl BusyBox<'_> {
+    fn make_home(&self, home: &str, uid: u32, gid: u32) -> Result<()> {
+        fs::create_dir_all(home).doing("create", home)?;
+        if Path::new("/etc/skel").is_dir() {
+            self.0
+                .command("cp")
+                .args(["-a", "--", "/etc/skel/.", home])
+                .run()?;
+        }
+        let owner = format!("{uid}:{gid}");
+        self.0
+            .command("chown")
+            .args(["-Rh", "--", &owner, home])
+            .run()
+            .map(drop)
+    }
+}
+
+impl Tools for BusyBox<'_> {
+    fn add_user(&self, name: &str, settings: &Settings, creation: Creation) -> Result<()> {
+        must_be_new::<User>(name)?;
+        settings
+            .groups
+            .iter()
+            .flatten()
+            .try_for_each(|group| must_exist::<Group>(group))?;
+        let uid = allot::<User>(settings.uid, creation.system, creation.share_uid)?;
+        let gid = match (settings.gid, creation.own_group) {
+            (Some(gid), _) => gid,
+            (None, Some(false)) => Group::id_of("users").unwrap_or(100),
+            (None, _) => {
+                let same = Some(uid).filter(|&gid| Group::by_id(gid).is_none());
+                let gid = allot::<Group>(same, creation.system, false)?;
+                self.add_group(name, Some(gid), creation.system, false)?;
+                gid
+            }
+        };
+        let home = settings
+            .home
+            .clone()
+            .unwrap_or_else(|| format!("/home/{name}"));
+        let row = [
+            name,
+            "x",
+            &uid.to_string(),
+            &gid.to_string(),
+            "",
+            &home,
+            "/bin/sh",
+        ];
+        table::edit(USERS, |rows| rows.push(row.map(String::from).into()))?;
+        shadow::update(name, Some("!"), [None; 6])?;
+        write_settings(name, settings)?;
+        if creation.make_home && !Path::new(&home).exists() {
+            self.make_home(&home, uid, gid)?;
+        }
+        Ok(())
+    }
+
+    fn change_user(&self, user: &User, settings: &Settings, move_home: bool) -> Result<()> {
+        settings
+            .groups
+            .iter()
+            .flatten()
+            .try_for_each(|group| must_exist::<Group>(group))?;
+        if settings.uid.is_some_and(|uid| uid != user.uid) {
+            allot::<User>(settings.uid, false, false)?;
+        }
+        if let Some(home) = settings
+            .home
+            .as_ref()
+            .filter(|_| move_home && user.home.is_dir())
+        {
+            if Path::new(home).exists() {
+                refuse!(
+                    "cannot move the home of {} to {home}, which exists",
+                    user.name
+                );
+            }
+            self.0
+                .command("mv")
+                .arg("--")
+                .arg(&user.home)
+                .arg(home)
+                .run()?;
+        }
+        write_settings(&user.name, settings)
+    }
+
+    fn remove_user(&self, user: &User, purge: bool, _: bool) -> Result<()> {
+        remove_row(USERS, &user.name)?;
+        remove_row(shadow::FILE, &user.name)?;
+        set_groups(&user.name, &[])?;
+        let own_group =
+            Group::by_id(user.gid).filter(|g| g.name == user.name && g.members.is_empty());
+        if own_group.is_some() && User::local().iter().all(|other| other.gid != user.gid) {
+            remove_row(GROUPS, &user.name)?;
+        }
+        // Service accounts often have a shared folder, such as /bin, for a home.
+        let is_own = |home: fs::Metadata| home.is_dir() && home.uid() == user.uid && user.uid != 0;
+        if purge && user.home.is_absolute() && user.home.symlink_metadata().is_ok_and(is_own) {
+            fs::remove_dir_all(&user.home).doing("remove", &user.home)?;
+        }
+        Ok(())
+    }
+
+    fn add_group(&self, name: &str, gid: Option<u32>, system: bool, share_gid: bool) -> Result<()> {
+        must_be_new::<Group>(name)?;
+        let gid = allot::<Group>(gid, system, share_gid)?.to_string();
+        table::edit(GROUPS, |rows| {
+            rows.push([name, "x", &gid, ""].map(String::from).into())
+        })
+    }
+
+    fn renumber_group(&self, group: &Group, gid: u32, share_gid: bool) -> Result<()> {
+        let (old, new) = (
+            group.gid.to_string(),
+            allot::<Group>(Some(gid), false, share_gid)?,
+        );
+        edit_row(GROUPS, &group.name, |row| {
+            table::set(row, [(2, Some(new.to_string()))])
+        })?;
+        table::edit(USERS, |rows| {
+            let users = rows.iter_mut().filter(|row| row.get(3) == Some(&old));
+            users.for_each(|row| table::set(row, [(3, Some(new.to_string()))]));
+        })
+    }
+
+    fn change_members(&self, group: &str, change: Membership) -> Result<()> {
+        match change {
+            Membership::Add(name) => must_exist::<User>(name)?,
+            Membership::Only(names) => {
+                names.iter().try_for_each(|name| must_exist::<User>(name))?
+            }
+            Membership::Remove(_) => {}
+        }
+        edit_row(GROUPS, group, |row| edit_members(row, change))
+    }
+
+    fn remove_group(&self, group: &Group) -> Result<()> {
+        match User::local().iter().find(|user| user.gid == group.gid) {
+            Some(user) => refuse!("it is the primary group of {}", user.name),
+            None => remove_row(GROUPS, &group.name),
+        }
+    }
+}
