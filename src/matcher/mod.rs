@@ -2,6 +2,8 @@
 
 mod compound;
 mod lookup;
+#[cfg(test)]
+mod tests;
 
 use std::net::IpAddr;
 
@@ -141,16 +143,17 @@ impl Matcher {
         delimiter: &str,
         config: &Config,
     ) -> Result<Self, Error> {
-        let (matcher, faults) = Self::build(kind, expression, delimiter, config);
+        let (matcher, faults) = Self::lenient(kind, expression, delimiter, config);
         faults.into_iter().next().map_or(Ok(matcher), Err)
     }
 
     /// As Salt reads a top file: what is malformed matches nothing. It comes back to be reported.
-    pub fn lenient(kind: Kind, expression: &str, config: &Config) -> (Self, Vec<Error>) {
-        Self::build(kind, expression, DELIMITER, config)
-    }
-
-    fn build(kind: Kind, expression: &str, delimiter: &str, config: &Config) -> (Self, Vec<Error>) {
+    pub fn lenient(
+        kind: Kind,
+        expression: &str,
+        delimiter: &str,
+        config: &Config,
+    ) -> (Self, Vec<Error>) {
         let mut builder = compound::Builder::new(config);
         let test = builder.test(kind, expression, delimiter);
         (Self(builder.or_nothing(test)), builder.faults)

@@ -61,3 +61,70 @@ pub fn update(base: &mut Map, over: Map, merge_lists: bool) {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::{Strategy as _, any, prop_assert, prop_assert_eq, proptest};
+    use proptest::strategy::BoxedStrategy;
+
+    use super::*;
+    use crate::value::arbitrary::{mapping, seeded};
+    use crate::value::traverse::traverse;
+
+    /// Few keys, so that two mappings overlap.
+    fn data() -> BoxedStrategy<Map> {
+        let scalars = any::<Option<bool>>().prop_map(Value::from);
+        mapping("[abc]".prop_map(Value::Str).boxed(), scalars.boxed())
+    }
+
+    /// Each value that is not a mapping, with its `a:b` path.
+    fn leaves(map: &Map) -> Vec<(String, &Value)> {
+        let mut found = Vec::new();
+        for (key, value) in map {
+            match value {
+                Value::Map(inner) => {
+                    let below = leaves(inner).into_iter();
+                    found.extend(below.map(|(path, leaf)| (format!("{key}:{path}"), leaf)));
+                }
+                leaf => found.push((key.to_string(), leaf)),
+            }
+        }
+        found
+    }
+
+    proptest! {
+        #![proptest_config(seeded(500))]
+
+        #[test]
+        fn the_second_wins_and_the_rest_of_the_first_stays(base in data(), over in data()) {
+            let merged = merge(base.clone(), over.clone(), Strategy::Recurse, false);
+            prop_assert!(merged.keys().take(base.len()).eq(base.keys()));
+            let whole = Value::Map(merged.clone());
+            for (path, leaf) in leaves(&over) {
+                prop_assert_eq!(traverse(&whole, &path, ":"), Some(leaf));
+            }
+            for (key, value) in base.iter().filter(|(key, _)| !over.contains_key(*key)) {
+                prop_assert_eq!(merged.get(key), Some(value));
+            }
+        }
+
+        #[test]
+        fn merging_again_changes_nothing(base in data(), over in data(), lists: bool) {
+            for strategy in [Strategy::Recurse, Strategy::Overwrite, Strategy::None] {
+                let once = merge(base.clone(), over.clone(), strategy, lists);
+                prop_assert_eq!(merge(once.clone(), over.clone(), strategy, lists), once);
+            }
+        }
+
+        #[test]
+        fn joined_lists_lose_no_member(base in data(), over in data()) {
+            let merged = merge(base.clone(), over.clone(), Strategy::Recurse, true);
+            for (key, value) in &merged {
+                if let (Some(Value::List(first)), Some(Value::List(second))) = (base.get(key), over.get(key)) {
+                    prop_assert!(value.as_items().starts_with(first));
+                    prop_assert!(second.iter().all(|item| value.as_items().contains(item)));
+                }
+            }
+        }
+    }
+}

@@ -1,5 +1,7 @@
 //! The data that states, pillar, grains and results are made of, and its text forms.
 
+#[cfg(test)]
+pub mod arbitrary;
 pub mod arguments;
 mod convert;
 pub mod json;

@@ -2,6 +2,8 @@
 
 mod glob;
 mod template;
+#[cfg(test)]
+mod tests;
 mod translate;
 
 use std::ops::Range;

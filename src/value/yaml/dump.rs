@@ -46,7 +46,20 @@ impl Default for Style {
 }
 
 pub fn dump(value: &Value, style: &Style) -> String {
-    libyaml::emit(style, |send| describe(value, style, send))
+    let written = libyaml::emit(style, |send| describe(value, style, send));
+    if !written.contains(is_astral) {
+        return written;
+    }
+    let spell = |c: char| match is_astral(c) {
+        true => format!("\\U{:08X}", u32::from(c)),
+        false => c.into(),
+    };
+    written.chars().map(spell).collect()
+}
+
+/// Salt's libyaml escapes these, emoji among them, inside double quotes. Ours has to be made to.
+fn is_astral(c: char) -> bool {
+    c > '\u{ffff}'
 }
 
 fn describe(value: &Value, style: &Style, send: &mut dyn FnMut(Output)) {
@@ -78,6 +91,7 @@ fn describe(value: &Value, style: &Style, send: &mut dyn FnMut(Output)) {
         Value::Bytes(bytes) => (c"tag:yaml.org,2002:binary", base64_lines(bytes).into()),
     };
     let (implied_plain, implied_quoted, quote) = match value {
+        Value::Str(text) if text.contains(is_astral) => (false, true, Some('"')),
         Value::Str(text) => (classify(text) == Type::Str, true, style.quote),
         Value::Bytes(_) => (false, false, Some('|')),
         _ => (true, false, style.quote),

@@ -5,6 +5,8 @@ mod construct;
 mod dump;
 mod libyaml;
 mod scalar;
+#[cfg(test)]
+mod tests;
 
 use std::collections::HashMap;
 
@@ -55,6 +57,18 @@ pub enum Problem {
 }
 
 impl Problem {
+    /// Whether its message repeats any of the document, which may hold secrets.
+    pub fn quotes_text(&self) -> bool {
+        matches!(
+            self,
+            Self::DuplicateKey(_)
+                | Self::Tag(_)
+                | Self::DuplicateAnchor(_)
+                | Self::UnknownAlias(_)
+                | Self::RecursiveAlias(_)
+        )
+    }
+
     fn at(self, line: usize) -> Error {
         Error {
             line: Some(line),

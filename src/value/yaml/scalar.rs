@@ -192,7 +192,8 @@ fn binary(text: &str) -> Option<Value> {
         NO_PAD.with_decode_allow_trailing_bits(true),
     );
     let is_digit = |byte: &u8| byte.is_ascii_alphanumeric() || b"+/".contains(byte);
-    let digits: Vec<u8> = text.bytes().filter(is_digit).collect();
+    let unpadded = text.bytes().take_while(|byte| *byte != b'=');
+    let digits: Vec<u8> = unpadded.filter(is_digit).collect();
     let bytes = LENIENT.decode(digits).ok()?;
     text.is_ascii().then_some(Value::Bytes(bytes))
 }
