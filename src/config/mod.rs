@@ -18,7 +18,7 @@ use crate::value::arguments::{FromValue, Pairs};
 use crate::value::pattern::is_glob;
 use crate::value::{Map, Value, yaml};
 
-pub use places::shown;
+pub use places::{below_root_dir, expand_glob, shown};
 
 /// The folders of each environment, in the order that they are searched.
 pub type Roots = IndexMap<String, Vec<PathBuf>>;

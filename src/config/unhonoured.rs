@@ -71,7 +71,8 @@ fn reason(name: &str, value: &Value) -> Option<String> {
     if let Some((_, reason)) = UNHONOURED.iter().find(|(names, _)| names.contains(&name)) {
         return Some(format!("it is ignored: {reason}"));
     }
-    if refers_to_sdb(value) {
+    // The vault pillar reads its own `sdb://osenv/` values.
+    if name != "vault" && refers_to_sdb(value) {
         return Some("its sdb:// value is taken as plain text: sdb is not supported".into());
     }
     let is_slip = |known: &&&str| strsim::osa_distance(name, known) == 1;

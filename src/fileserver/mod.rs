@@ -1,6 +1,7 @@
 //! The files behind `salt://`, and those of the pillar: roots on disk and git repositories.
 
 mod backend;
+pub mod git;
 mod ignore;
 mod root;
 mod source;
@@ -16,6 +17,7 @@ use crate::diagnostic::Diagnostic;
 use crate::protocol::{TreeEntry, TreeKind};
 use crate::value::pattern::{glob, is_glob};
 use backend::{Backend, Folders};
+use git::Gitfs;
 use ignore::Ignored;
 use root::strip_folder;
 
@@ -39,6 +41,10 @@ impl FileServer {
         for name in config.setting::<Vec<String>>("fileserver_backend")? {
             match name.as_str() {
                 "roots" => backends.push(folders(config, &config.file_roots)?),
+                "gitfs" | "git" => {
+                    let remotes = Gitfs::all(config)?.into_iter();
+                    backends.extend(remotes.map(|remote| Box::new(remote) as Box<dyn Backend>));
+                }
                 _ => {
                     let cause = format!("`{name}` is left out: salina has `roots` and `gitfs`");
                     log::warn!("{}", config.complaint("fileserver_backend", cause));
@@ -80,6 +86,11 @@ impl FileServer {
     /// Also true of one that only `__env__` or a commit ID provides.
     pub fn has_environment(&self, saltenv: &str) -> bool {
         !self.roots(saltenv).is_ok_and(|roots| roots.is_empty())
+    }
+
+    /// Fails if a back end of this environment cannot be read, which leaves its listings empty.
+    pub fn check(&self, saltenv: &str) -> Result<(), Diagnostic> {
+        self.roots(saltenv).map(drop)
     }
 
     /// Where an environment's files are looked for, in words for an error.
