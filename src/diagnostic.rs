@@ -90,4 +90,10 @@ impl fmt::Display for Diagnostic {
     }
 }
 
+impl From<Diagnostic> for Vec<Diagnostic> {
+    fn from(fault: Diagnostic) -> Self {
+        vec![fault]
+    }
+}
+
 impl std::error::Error for Diagnostic {}

@@ -1,5 +1,6 @@
 //! The conversation. The runner speaks first, so that grains cost no round trip.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
@@ -32,7 +33,7 @@ pub enum ToRunner {
     /// Asks for the grains that need DNS. Answered by [`FromRunner::Returned`].
     ResolveGrains,
     /// Answered by reports and then [`FromRunner::Ended`].
-    Apply(Box<Package>),
+    Apply(Arc<Package>),
     /// Waits for an earlier runner to end this job. Answered by [`FromRunner::Recalled`].
     Recall {
         jid: String,
@@ -79,6 +80,8 @@ pub struct Grains {
     pub known: Map,
     /// Those that [`ToRunner::ResolveGrains`] gives.
     pub deferred: Vec<String>,
+    /// Why some are missing, such as a broken `/etc/salt/grains`.
+    pub warning: Option<String>,
 }
 
 #[derive(Debug, Serialize, Deserialize)]

@@ -17,6 +17,8 @@ pub struct Package {
     pub locking: Locking,
     /// Where the lock and the journal live, if not in the usual place.
     pub journal_folder: Option<String>,
+    /// Whether the journal is to be removed after the run.
+    pub is_wiped: bool,
     pub states: Vec<PackagedState>,
     pub steps: Vec<Step>,
     /// Content that travels with the package, by its SHA-256.

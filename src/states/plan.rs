@@ -12,8 +12,18 @@ type Action = Box<dyn FnOnce(&Context) -> Result<Outcome>>;
 pub enum Plan {
     /// Nothing to do; a preview and a real run say the same.
     Settled(Outcome),
+    /// Nothing to do, which Salt words differently in a preview.
+    Unchanged {
+        comment: String,
+        preview: String,
+    },
     Change {
         preview: Outcome,
+        action: Action,
+    },
+    /// A change that only the user's own command can preview, as with `test_name`.
+    Rehearsed {
+        rehearsal: Action,
         action: Action,
     },
 }
@@ -22,6 +32,11 @@ impl Plan {
     /// The host is as it should be.
     pub fn unchanged(comment: impl Into<String>) -> Self {
         Self::Settled(Outcome::succeeded(comment))
+    }
+
+    pub fn unchanged_with_preview(comment: impl Into<String>, preview: impl Into<String>) -> Self {
+        let (comment, preview) = (comment.into(), preview.into());
+        Self::Unchanged { comment, preview }
     }
 
     pub fn change(
@@ -39,16 +54,24 @@ impl Plan {
         Self::change(preview, |_| Err(failure))
     }
 
-    pub fn preview(self) -> Outcome {
+    pub fn acts(&self) -> bool {
+        matches!(self, Self::Change { .. } | Self::Rehearsed { .. })
+    }
+
+    /// What a preview reports.
+    pub fn rehearse(self, context: &Context) -> Result<Outcome> {
         match self {
-            Self::Settled(preview) | Self::Change { preview, .. } => preview,
+            Self::Settled(preview) | Self::Change { preview, .. } => Ok(preview),
+            Self::Unchanged { preview, .. } => Ok(Outcome::succeeded(preview)),
+            Self::Rehearsed { rehearsal, .. } => rehearsal(context),
         }
     }
 
     pub fn apply(self, context: &Context) -> Result<Outcome> {
         match self {
             Self::Settled(outcome) => Ok(outcome),
-            Self::Change { action, .. } => {
+            Self::Unchanged { comment, .. } => Ok(Outcome::succeeded(comment)),
+            Self::Change { action, .. } | Self::Rehearsed { action, .. } => {
                 let outcome = action(context);
                 context.changed();
                 outcome

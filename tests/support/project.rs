@@ -19,7 +19,9 @@ impl Project {
     /// A project whose roster has one entry, `local`.
     pub fn local() -> Self {
         let project = Self::under(Vec::new());
-        project.write("roster", "local: {transport: local}\n");
+        // Its own lock and journal, so that tests neither wait for each other nor touch this machine's.
+        let entry = "local: {transport: local, minion_opts: {cachedir: '@DIR@/home/journal'}}\n";
+        project.write("roster", entry);
         project
     }
 

@@ -212,6 +212,26 @@ impl Signature {
         did_you_mean(name, self.parameters.iter().map(Parameter::name))
     }
 
+    /// Makes a call out of named arguments alone: a list under the name of `*args` goes by
+    /// position, and each name that the function lacks is dropped and reported.
+    pub fn fit(&self, mut call: Call, mut dropped: impl FnMut(&str)) -> Call {
+        if let Some(rest) = self.with_role(Role::Rest)
+            && let Some(values) = call.named.remove(self.parameters[rest].name())
+        {
+            let before = self.parameters[..rest].iter();
+            let before = before.map(|p| call.named.remove(p.name()).unwrap_or_default());
+            call.positional = before.chain(values.as_items().to_vec()).collect();
+        }
+        call.named.retain(|name, _| {
+            let name = name.to_string();
+            self.accepts(&name) || {
+                dropped(&name);
+                false
+            }
+        });
+        call
+    }
+
     fn position(&self, name: &str) -> Option<usize> {
         self.parameters.iter().position(|p| p.answers_to(name))
     }

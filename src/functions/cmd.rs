@@ -1,5 +1,0 @@
-//! The `cmd` functions.
-
-use super::Function;
-
-pub const FUNCTIONS: &[Function] = &[];

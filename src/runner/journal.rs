@@ -1,0 +1,215 @@
+//! What a host remembers between runs: owed restarts, and results that reached no controller.
+//!
+//! The folder `journal-v1` holds:
+//!
+//! - `owed-KEY`, an empty file for each watcher that has yet to react to a change;
+//! - `run-JID`, with a line `KEY RESULT CHANGED` for each state, and then `end`.
+//!
+//! Keys are hashes, so no name, diff, command or output is stored.
+
+use std::fs::{self, DirBuilder, File};
+use std::io::{self, Write};
+use std::os::unix::fs::{DirBuilderExt, MetadataExt};
+use std::path::{Path, PathBuf};
+use std::thread;
+use std::time::Duration;
+
+use nix::unistd::{AccessFlags, access, geteuid};
+
+use crate::protocol::{JournalEntry, JournalRun, Outcome, Verdict};
+use crate::system::passwd::User;
+
+const VERDICTS: [(Verdict, &str); 3] = [
+    (Verdict::Succeeded, "ok"),
+    (Verdict::Failed, "failed"),
+    (Verdict::Pending, "pending"),
+];
+
+pub struct Journal {
+    folder: PathBuf,
+    entries: PathBuf,
+}
+
+impl Journal {
+    /// Uses the first folder that can be made private, preferring those that survive a reboot.
+    pub fn open(chosen: Option<&str>) -> Option<Self> {
+        let user = geteuid();
+        let own = match user.is_root() {
+            true => Some("/var/lib/salina".into()),
+            false => User::current().map(|user| user.home.join(".local/state/salina")),
+        };
+        let shared = ["/var/tmp", "/tmp", "/dev/shm"];
+        let shared = shared.map(|parent| format!("{parent}/salina-state-{user}").into());
+        let mut folders = chosen
+            .map(PathBuf::from)
+            .into_iter()
+            .chain(own)
+            .chain(shared);
+        folders.find_map(|folder| {
+            let entries = folder.join("journal-v1");
+            (is_ours(&folder) && is_ours(&entries)).then_some(Self { folder, entries })
+        })
+    }
+
+    /// Where the lock goes: above the entries, so that it excludes runners of any other version.
+    pub fn folder(&self) -> &Path {
+        &self.folder
+    }
+
+    fn marker(&self, key: &str) -> PathBuf {
+        self.entries.join(format!("owed-{key}"))
+    }
+
+    pub fn is_owed(&self, key: &str) -> bool {
+        self.marker(key).exists()
+    }
+
+    /// Returns once the marker would survive a power cut.
+    pub fn owe(&self, key: &str) -> io::Result<()> {
+        File::create(self.marker(key))?;
+        File::open(&self.entries)?.sync_all()
+    }
+
+    pub fn settle(&self, key: &str) {
+        let _ = fs::remove_file(self.marker(key));
+    }
+
+    fn run_file(&self, jid: &str) -> PathBuf {
+        self.entries.join(format!("run-{}", jid.replace('/', "_")))
+    }
+
+    /// A full disk must not keep the run that would free it from starting, so this may give `None`.
+    pub fn begin(&self, jid: &str) -> Option<Record> {
+        let path = self.run_file(jid);
+        let file = File::create(&path).ok()?;
+        file.try_lock().ok()?;
+        Some(Record { path, file })
+    }
+
+    /// The records that no living runner holds, oldest first.
+    pub fn abandoned(&self) -> Vec<Record> {
+        let entries = fs::read_dir(&self.entries).into_iter().flatten().flatten();
+        let runs =
+            entries.filter(|entry| entry.file_name().as_encoded_bytes().starts_with(b"run-"));
+        let mut records: Vec<_> = runs.filter_map(|run| Record::open(run.path())).collect();
+        records.retain(|record| record.file.try_lock().is_ok());
+        records.sort_by(|a, b| a.path.cmp(&b.path));
+        records
+    }
+
+    /// A job's record, once its runner has come to the end or died.
+    pub fn wait_for(&self, jid: &str) -> Option<Record> {
+        let record = Record::open(self.run_file(jid))?;
+        while !record.read().is_complete && record.file.try_lock().is_err() {
+            thread::sleep(Duration::from_millis(100));
+        }
+        Some(record)
+    }
+
+    /// Removes our own files only, since the folder may be one that the user chose.
+    pub fn wipe(self) {
+        let _ = fs::remove_dir_all(&self.entries);
+        let lock = self.folder.join("lock");
+        if File::open(&lock).is_ok_and(|file| file.try_lock().is_ok()) {
+            let _ = fs::remove_file(lock);
+        }
+        let _ = fs::remove_dir(&self.folder);
+    }
+
+    pub fn owes_anything(&self) -> bool {
+        let mut entries = fs::read_dir(&self.entries).into_iter().flatten().flatten();
+        entries.any(|entry| entry.file_name().as_encoded_bytes().starts_with(b"owed-"))
+    }
+}
+
+fn is_ours(folder: &Path) -> bool {
+    if let Some(parent) = folder.parent() {
+        let _ = fs::create_dir_all(parent);
+    }
+    let _ = DirBuilder::new().mode(0o700).create(folder);
+    let is_private = |found: fs::Metadata| {
+        found.is_dir() && found.uid() == geteuid().as_raw() && found.mode() & 0o022 == 0
+    };
+    fs::symlink_metadata(folder).is_ok_and(is_private) && access(folder, AccessFlags::W_OK).is_ok()
+}
+
+/// One run's results. Its runner holds a lock on the file for as long as it lives.
+pub struct Record {
+    path: PathBuf,
+    file: File,
+}
+
+impl Record {
+    fn open(path: PathBuf) -> Option<Self> {
+        let file = File::open(&path).ok()?;
+        Some(Self { path, file })
+    }
+
+    pub fn add(&self, key: &str, outcome: &Outcome) {
+        let verdict = VERDICTS.iter().find(|(known, _)| *known == outcome.verdict);
+        let verdict = verdict.map_or("", |(_, word)| word);
+        let changed = u8::from(!outcome.changes.is_empty());
+        let _ = (&self.file).write_all(format!("{key} {verdict} {changed}\n").as_bytes());
+    }
+
+    pub fn end(&self) {
+        let _ = (&self.file).write_all(b"end\n");
+    }
+
+    pub fn sync(&self) {
+        let _ = self.file.sync_all();
+    }
+
+    pub fn discard(self) {
+        let _ = fs::remove_file(self.path);
+    }
+
+    /// A line that a crash cut short is left out.
+    pub fn read(&self) -> JournalRun {
+        let text = fs::read_to_string(&self.path).unwrap_or_default();
+        let entry = |line: &str| {
+            let [key, word, changed @ ("0" | "1")] = line.split(' ').collect::<Vec<_>>()[..] else {
+                return None;
+            };
+            Some(JournalEntry {
+                key: key.into(),
+                verdict: VERDICTS.iter().find(|(_, known)| *known == word)?.0,
+                changed: changed == "1",
+            })
+        };
+        let name = self.path.file_name().unwrap_or_default().to_string_lossy();
+        JournalRun {
+            jid: name.trim_start_matches("run-").into(),
+            entries: text.lines().filter_map(entry).collect(),
+            is_complete: text.ends_with("end\n"),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn reads_version_1_as_released() {
+        let folder = tempfile::tempdir().unwrap();
+        let entries = folder.path().join("journal-v1");
+        fs::create_dir(&entries).unwrap();
+        fs::write(entries.join("owed-ab12"), "").unwrap();
+        fs::write(entries.join("run-77"), "ab12 ok 1\ncd34 failed 0\nef").unwrap();
+
+        let journal = Journal::open(folder.path().to_str()).unwrap();
+        assert!(journal.is_owed("ab12"));
+        let run = journal.abandoned()[0].read();
+        let entries = run.entries.iter();
+        let entries: Vec<_> = entries.map(|e| (&*e.key, e.verdict, e.changed)).collect();
+        assert_eq!((&*run.jid, run.is_complete), ("77", false));
+        assert_eq!(
+            entries,
+            [
+                ("ab12", Verdict::Succeeded, true),
+                ("cd34", Verdict::Failed, false)
+            ]
+        );
+    }
+}

@@ -1,0 +1,142 @@
+//! The runner's end of the link. Nothing here ever blocks a state on a dead connection.
+
+use std::cell::Cell;
+use std::fs::File;
+use std::io::{self, BufReader, Write};
+use std::os::fd::AsFd;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender, SyncSender};
+use std::sync::{Arc, Mutex, PoisonError};
+use std::thread;
+use std::time::Duration;
+
+use crate::protocol::{FromRunner, HEARTBEAT, ToRunner, VERSION, frame};
+
+/// How long the controller may be silent before the link counts as lost.
+const SILENCE: Duration = Duration::from_secs(30);
+/// Bounds the memory that streamed content takes.
+const QUEUED_MESSAGES: usize = 8;
+
+#[derive(Default)]
+struct Signs {
+    heard: AtomicBool,
+    is_lost: AtomicBool,
+    must_stop: AtomicBool,
+}
+
+pub struct Link {
+    outgoing: Sender<Vec<u8>>,
+    incoming: Mutex<Receiver<ToRunner>>,
+    turn: Mutex<()>,
+    signs: Arc<Signs>,
+}
+
+impl Link {
+    /// Takes over standard input and output.
+    pub fn open() -> io::Result<Arc<Self>> {
+        let input = File::from(io::stdin().as_fd().try_clone_to_owned()?);
+        let mut output = File::from(io::stdout().as_fd().try_clone_to_owned()?);
+        frame::write(&mut output, &VERSION).map_err(io::Error::other)?;
+
+        let (outgoing, frames) = mpsc::channel();
+        let (messages, incoming) = mpsc::sync_channel(QUEUED_MESSAGES);
+        let signs = Arc::new(Signs::default());
+        let shared = signs.clone();
+        let reader = thread::Builder::new().stack_size(super::STACK_SIZE);
+        reader.spawn(move || read(input, &messages, &shared))?;
+        thread::Builder::new().spawn(move || write(output, &frames))?;
+        Ok(Arc::new(Self {
+            outgoing,
+            incoming: Mutex::new(incoming),
+            turn: Mutex::default(),
+            signs,
+        }))
+    }
+
+    /// False if the message is too large to send.
+    pub fn send(&self, message: &FromRunner) -> bool {
+        let frame = frame::encode(message);
+        frame.map(|frame| self.outgoing.send(frame)).is_ok()
+    }
+
+    /// The next message, or `None` once the link is lost.
+    pub fn receive(&self) -> Option<ToRunner> {
+        let incoming = self.incoming.lock().unwrap_or_else(PoisonError::into_inner);
+        if self.signs.is_lost.load(Relaxed) {
+            return incoming.try_recv().ok();
+        }
+        loop {
+            self.signs.heard.store(false, Relaxed);
+            match incoming.recv_timeout(SILENCE) {
+                Ok(message) => return Some(message),
+                Err(RecvTimeoutError::Timeout) if self.signs.heard.load(Relaxed) => {}
+                Err(_) => {
+                    self.signs.is_lost.store(true, Relaxed);
+                    return None;
+                }
+            }
+        }
+    }
+
+    /// Keeps parallel states from taking each other's answers. One conversation may hold another.
+    pub fn converse<T>(&self, conversation: impl FnOnce() -> T) -> T {
+        thread_local!(static HAS_TURN: Cell<bool> = const { Cell::new(false) });
+        if HAS_TURN.replace(true) {
+            return conversation();
+        }
+        let _turn = self.turn.lock();
+        let result = conversation();
+        HAS_TURN.set(false);
+        result
+    }
+
+    pub fn must_stop(&self) -> bool {
+        self.signs.must_stop.load(Relaxed)
+    }
+
+    pub fn is_lost(&self) -> bool {
+        self.signs.is_lost.load(Relaxed)
+    }
+}
+
+fn read(input: File, messages: &SyncSender<ToRunner>, signs: &Signs) {
+    let mut input = BufReader::with_capacity(1 << 16, Noticing { input, signs });
+    while let Ok(message) = frame::read(&mut input) {
+        match message {
+            ToRunner::Heartbeat => {}
+            ToRunner::Stop => signs.must_stop.store(true, Relaxed),
+            message => drop(messages.send(message)),
+        }
+    }
+    signs.is_lost.store(true, Relaxed);
+}
+
+/// Counts any byte as a sign of life, since one large frame can take long on a slow link.
+struct Noticing<'a> {
+    input: File,
+    signs: &'a Signs,
+}
+
+impl io::Read for Noticing<'_> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let count = self.input.read(buffer)?;
+        self.signs.heard.store(true, Relaxed);
+        Ok(count)
+    }
+}
+
+fn write(mut output: File, frames: &Receiver<Vec<u8>>) {
+    let heartbeat = frame::encode(&FromRunner::Heartbeat).unwrap_or_default();
+    loop {
+        let mut bytes = match frames.recv_timeout(HEARTBEAT) {
+            Ok(frame) => frame,
+            Err(RecvTimeoutError::Timeout) => heartbeat.clone(),
+            Err(RecvTimeoutError::Disconnected) => return,
+        };
+        // One write for all that is waiting, and so one SSH packet.
+        bytes.extend(frames.try_iter().flatten());
+        if output.write_all(&bytes).is_err() {
+            return;
+        }
+    }
+}
