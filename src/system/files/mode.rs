@@ -1,6 +1,8 @@
 //! Permission bits as SLS files spell them.
 
 use std::fmt;
+use std::fs::Metadata;
+use std::os::unix::fs::MetadataExt;
 
 use crate::value::Value;
 use crate::value::arguments::FromValue;
@@ -8,6 +10,12 @@ use crate::value::arguments::FromValue;
 /// `640`, `0640` and `'0640'` all mean the octal digits as written. Prints as `0640`.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Mode(pub u32);
+
+impl Mode {
+    pub fn of(found: &Metadata) -> Self {
+        Self(found.mode() & 0o7777)
+    }
+}
 
 impl FromValue for Mode {
     fn from_value(value: Value) -> Result<Self, String> {

@@ -8,15 +8,9 @@ use std::path::{Path, PathBuf};
 use tempfile::NamedTempFile;
 use xattr::FileExt;
 
+use super::{Attributes, folder_of};
+use crate::refuse;
 use crate::system::{IoContext, Result};
-
-/// What a file is to have. `None` keeps what it has, or gives a new file the usual.
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub struct Attributes {
-    pub uid: Option<u32>,
-    pub gid: Option<u32>,
-    pub mode: Option<u32>,
-}
 
 /// A file's next content. Until [`Staged::commit`], the file itself is untouched.
 pub struct Staged {
@@ -27,6 +21,10 @@ pub struct Staged {
 
 impl Staged {
     pub fn create(destination: &Path, attributes: Attributes) -> Result<Self> {
+        // A link to /dev/null, such as a masked unit, must not get the device replaced.
+        if fs::symlink_metadata(destination).is_ok_and(|old| !old.is_file() && !old.is_symlink()) {
+            refuse!("{} is not a regular file", destination.display());
+        }
         let old = fs::metadata(destination).ok().filter(Metadata::is_file);
         let attributes = Attributes {
             uid: attributes.uid.or(old.as_ref().map(Metadata::uid)),
@@ -54,29 +52,57 @@ impl Staged {
 
     pub fn commit(self) -> Result<()> {
         let destination = self.destination.clone();
-        self.replace().doing("write", destination)
+        let synced = self.finish().and_then(|file| file.sync_all());
+        let renamed = synced.and_then(|()| self.rename());
+        let folder = renamed.and_then(|()| File::open(folder_of(&destination)));
+        folder
+            .and_then(|folder| folder.sync_all())
+            .doing("write", destination)
     }
 
-    fn replace(self) -> io::Result<()> {
+    /// For one of many new files: there is nothing old to lose, and syncing each would take long.
+    pub fn commit_unsynced(self) -> Result<()> {
+        let destination = self.destination.clone();
+        let finished = self.finish().map(drop);
+        finished
+            .and_then(|()| self.rename())
+            .doing("write", destination)
+    }
+
+    /// Keeps the file's inode, and so its other names. The content is known to fit by now.
+    pub fn commit_in_place(mut self) -> Result<()> {
+        overwrite(&self.destination, &mut self.file, self.attributes)
+            .doing("write", &self.destination)
+    }
+
+    fn finish(&self) -> io::Result<&File> {
         let file = self.file.as_file();
         set_owner(file, self.attributes)?;
         copy_extended_attributes(&self.destination, file);
         set_mode(file, self.attributes)?;
-        file.sync_all()?;
+        Ok(file)
+    }
+
+    fn rename(self) -> io::Result<()> {
         match self.file.persist(&self.destination) {
-            Ok(_) => File::open(folder_of(&self.destination))?.sync_all(),
+            Ok(_) => Ok(()),
             // A bind-mounted file, such as a container's /etc/hosts, cannot be renamed over.
             Err(mut refusal) if refusal.error.kind() == io::ErrorKind::ResourceBusy => {
-                let mut in_place = File::create(&self.destination)?;
-                set_owner(&in_place, self.attributes)?;
-                set_mode(&in_place, self.attributes)?;
-                refusal.file.rewind()?;
-                io::copy(&mut refusal.file, &mut in_place)?;
-                in_place.sync_all()
+                overwrite(&self.destination, &mut refusal.file, self.attributes)
             }
             Err(refusal) => Err(refusal.error),
         }
     }
+}
+
+fn overwrite(path: &Path, content: &mut NamedTempFile, attributes: Attributes) -> io::Result<()> {
+    let mut file = File::options().write(true).open(path)?;
+    set_owner(&file, attributes)?;
+    set_mode(&file, attributes)?;
+    content.rewind()?;
+    let size = io::copy(content, &mut file)?;
+    file.set_len(size)?;
+    file.sync_all()
 }
 
 impl Write for Staged {
@@ -87,11 +113,6 @@ impl Write for Staged {
     fn flush(&mut self) -> io::Result<()> {
         Ok(())
     }
-}
-
-fn folder_of(path: &Path) -> &Path {
-    let parent = path.parent().filter(|p| !p.as_os_str().is_empty());
-    parent.unwrap_or(Path::new("."))
 }
 
 fn set_owner(file: &File, attributes: Attributes) -> io::Result<()> {

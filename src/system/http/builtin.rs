@@ -1,7 +1,7 @@
 //! The HTTP client that needs nothing of the machine.
 
 use std::io::{self, Write};
-use std::net::{IpAddr, SocketAddr};
+use std::net::SocketAddr;
 
 use ureq::config::Config;
 use ureq::http::Uri;
@@ -9,6 +9,7 @@ use ureq::unversioned::resolver::{ResolvedSocketAddrs, Resolver};
 use ureq::unversioned::transport::{DefaultConnector, NextTimeout};
 
 use super::{Error, PATIENCE, Request, Response};
+use crate::system::network;
 
 pub const HAS_TLS: bool = cfg!(feature = "controller");
 
@@ -70,16 +71,10 @@ impl Resolver for SystemResolver {
         _: &Config,
         _: NextTimeout,
     ) -> Result<ResolvedSocketAddrs, ureq::Error> {
-        let host = uri.host().unwrap_or_default().trim_matches(['[', ']']);
+        let host = network::look_up(uri.host().unwrap_or_default());
+        let addresses = host.map_err(|_| ureq::Error::HostNotFound)?.addresses;
         let is_secure = uri.scheme_str() == Some("https");
         let port = uri.port_u16().unwrap_or(if is_secure { 443 } else { 80 });
-        let addresses = match host.parse::<IpAddr>() {
-            Ok(address) => vec![address],
-            Err(_) => Vec::new(),
-        };
-        if addresses.is_empty() {
-            return Err(ureq::Error::HostNotFound);
-        }
         // As many as ureq has room for.
         let mut found = self.empty();
         for address in addresses.into_iter().take(16) {

@@ -98,7 +98,7 @@ impl Source {
                 return Ok(candidate);
             }
         }
-        refuse!("Unable to manage file: none of the specified sources were found")
+        refuse!("none of the specified sources were found")
     }
 
     /// The URL, without any password in it.
@@ -176,6 +176,26 @@ impl Source {
         Ok(content)
     }
 
+    /// Why a web source with no `source_hash` is not taken.
+    pub fn unverifiable(&self) -> Error {
+        Error::Refused(format!(
+            "Unable to verify upstream hash of source file {}, please set source_hash or set \
+             skip_verify to True",
+            self.shown()
+        ))
+    }
+
+    /// Renders the content as the state's template. The file server's comes rendered already.
+    pub fn render(&self, machine: &Machine, content: Content) -> Result<Content> {
+        if self.location()? == Location::FileServer {
+            return Ok(content);
+        }
+        let template = content.bytes(machine)?;
+        let mut rendered = machine.controller()?.render(&self.url, template)?;
+        rendered.mode = content.mode().unwrap_or(rendered.mode);
+        Ok(Content::Served(rendered))
+    }
+
     /// [`http::Error::NeedsCurl`] means that this is for the controller to do.
     fn request(
         &self,
@@ -220,17 +240,21 @@ impl Source {
 
     pub fn verify(&self, machine: &Machine, content: &mut Content, want: &Checksum) -> Result<()> {
         let actual = content.checksum(machine, want.algorithm, &self.destination)?;
-        if actual != *want {
-            refuse!(
-                "Specified {} checksum for {} ({}) does not match actual checksum ({}). If the \
-                 'source_hash' value refers to a remote file with multiple possible matches, then \
-                 it may be necessary to set 'source_hash_name'.",
-                want.algorithm.name(),
-                self.shown(),
-                want.digits,
-                actual.digits
-            );
+        match actual == *want {
+            true => Ok(()),
+            false => Err(self.mismatch(want, &actual)),
         }
-        Ok(())
+    }
+
+    pub fn mismatch(&self, wanted: &Checksum, actual: &Checksum) -> Error {
+        Error::Refused(format!(
+            "Specified {} checksum for {} ({}) does not match actual checksum ({}). If the \
+             'source_hash' value refers to a remote file with multiple possible matches, then it \
+             may be necessary to set 'source_hash_name'.",
+            wanted.algorithm.name(),
+            self.shown(),
+            wanted.digits,
+            actual.digits
+        ))
     }
 }

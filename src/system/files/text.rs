@@ -1,0 +1,119 @@
+//! Editing a text file.
+
+use std::fs;
+use std::io::Write;
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+
+use super::{Attributes, Encoding, Staged, Unencodable, copy_file, resolve};
+use crate::refuse;
+use crate::system::{Error, IoContext, Result, diff};
+use crate::value::{Value, pattern};
+
+impl From<pattern::Error> for Error {
+    fn from(error: pattern::Error) -> Self {
+        Self::Refused(error.to_string())
+    }
+}
+
+/// A file as it was read, to be saved with new text.
+pub struct TextFile {
+    /// With symlinks followed.
+    path: PathBuf,
+    encoding: Encoding,
+    pub text: String,
+}
+
+impl TextFile {
+    /// A file that does not exist reads as empty. With no encoding given, a binary one is refused.
+    pub fn read(path: &Path, encoding: Option<Encoding>) -> Result<Self> {
+        let path = resolve(path);
+        if path.exists() && !path.is_file() {
+            refuse!("{} is not a regular file", path.display());
+        }
+        let bytes = super::read_optional(&path)?.unwrap_or_default();
+        if encoding.is_none() && bytes.contains(&0) && is_binary(&bytes) {
+            let path = path.display();
+            refuse!("Cannot perform string replacements on a binary file: {path}");
+        }
+        let encoding = encoding.unwrap_or_default();
+        Ok(Self {
+            text: encoding.decode(&bytes)?,
+            path,
+            encoding,
+        })
+    }
+
+    pub fn lines(&self) -> impl Iterator<Item = &str> {
+        self.text.split_inclusive('\n')
+    }
+
+    /// The line ending that the file's first line has.
+    pub fn newline(&self) -> &'static str {
+        match self.lines().next() {
+            Some(line) if line.ends_with("\r\n") => "\r\n",
+            _ => "\n",
+        }
+    }
+
+    /// The text with its last line ended, so that more can follow.
+    pub fn terminated(&self) -> String {
+        match self.text.is_empty() || self.text.ends_with('\n') {
+            true => self.text.clone(),
+            false => [&self.text, self.newline()].concat(),
+        }
+    }
+
+    pub fn diff(&self, new: &str) -> String {
+        diff::unified(&self.text, new)
+    }
+
+    /// The diff, or where that is not to be shown, whether there is one.
+    pub fn changes(&self, new: &str, show: bool) -> Value {
+        match show {
+            true => self.diff(new).into(),
+            false => (self.text != new).into(),
+        }
+    }
+
+    /// Replaces the text, wholly or not at all, after copying the file to its name plus `backup`.
+    pub fn save(&self, new: &str, backup: Option<&str>) -> Result<()> {
+        self.save_with(new, backup, Attributes::default())
+    }
+
+    pub fn save_with(&self, new: &str, backup: Option<&str>, attributes: Attributes) -> Result<()> {
+        let path = &self.path;
+        let bytes = self.encoding.encode(new, Unencodable::Strict)?;
+        let mut staged = Staged::create(path, attributes)?;
+        staged.write_all(&bytes).doing("write", path)?;
+        let Ok(old) = fs::metadata(path) else {
+            return staged.commit();
+        };
+        if let Some(suffix) = backup {
+            let mut name = path.clone().into_os_string();
+            name.push(suffix);
+            copy_file(path, name.as_ref(), Attributes::of(&old))?;
+        }
+        match old.nlink() {
+            1 => staged.commit(),
+            _ => staged.commit_in_place(),
+        }
+    }
+}
+
+/// Salt's guess, from the first 512 bytes: any NUL, or over 30% that text does not have.
+pub fn is_binary(content: &[u8]) -> bool {
+    let head = content.get(..512).unwrap_or(content);
+    let is_utf8 = str::from_utf8(head).map_or_else(|error| error.error_len().is_none(), |_| true);
+    let is_odd = |byte: &&u8| match byte {
+        b' '..=b'~' | b'\n' | b'\r' | b'\t' | 0x08 | 0x0c => false,
+        byte => byte.is_ascii() || !is_utf8,
+    };
+    head.contains(&0) || head.iter().filter(is_odd).count() * 10 > head.len() * 3
+}
+
+/// Lines without their endings, which may be LF, CRLF or CR. Empty text has none.
+pub fn split_lines(text: &str) -> impl Iterator<Item = &str> {
+    let lines = text.lines();
+    lines.flat_map(|line| line.strip_suffix('\r').unwrap_or(line).split('\r'))
+}
