@@ -1,5 +1,0 @@
-//! The `file` functions.
-
-use super::Function;
-
-pub const FUNCTIONS: &[Function] = &[];

@@ -1,0 +1,270 @@
+//! Making, copying, moving and removing.
+
+use std::fs::{self, File};
+use std::path::{Path, PathBuf};
+
+use super::owner::attributes;
+use crate::system::files::{self, FilePath, Mode};
+use crate::system::{IoContext, Machine, Result};
+use crate::value::Map;
+use crate::{arguments, map, refuse};
+
+arguments! {
+    /// Makes a directory and any missing ones above it.
+    ///
+    /// ```sh
+    /// salina '*' file.mkdir /srv/app/cache user=deploy mode=750
+    /// ```
+    pub struct Mkdir {
+        /// The directory.
+        dir_path: FilePath,
+        /// The owner of each new directory.
+        user: Option<String>,
+        /// Its group.
+        group: Option<String>,
+        /// Its mode.
+        mode: Option<Mode>,
+    }
+}
+
+pub fn mkdir(_: &Machine, wanted: Mkdir) -> Result<bool> {
+    let attributes = attributes(wanted.user.as_deref(), wanted.group.as_deref(), wanted.mode)?;
+    files::make_folders(&wanted.dir_path, attributes)?;
+    Ok(true)
+}
+
+arguments! {
+    /// Makes the directories above a path. With a final slash, that includes the path itself.
+    ///
+    /// ```sh
+    /// salina '*' file.makedirs /srv/app/logs/app.log
+    /// ```
+    pub struct Makedirs {
+        /// The path.
+        path: FilePath,
+        /// The owner of each new directory.
+        user: Option<String>,
+        /// Their group.
+        group: Option<String>,
+        /// Their mode.
+        mode: Option<Mode>,
+    }
+}
+
+pub fn makedirs(_: &Machine, wanted: Makedirs) -> Result<Option<String>> {
+    let folder = match wanted.path.to_string().ends_with('/') {
+        true => wanted.path.trimmed(),
+        false => FilePath(files::folder_of(&wanted.path).into()),
+    };
+    if folder.is_dir() {
+        return Ok(Some(format!("Directory '{folder}' already exists")));
+    }
+    let (user, group) = (wanted.user.as_deref(), wanted.group.as_deref());
+    files::make_folders(&folder, attributes(user, group, wanted.mode)?).map(|()| None)
+}
+
+arguments! {
+    /// Creates an empty file if there is none, and sets its times.
+    ///
+    /// ```sh
+    /// salina '*' file.touch /var/lib/app/restart.txt
+    /// ```
+    pub struct Touch {
+        /// The path.
+        name: FilePath,
+        /// The time of last access, in seconds since 1970. By default, now.
+        atime: Option<i64>,
+        /// The time of last change. By default, now.
+        mtime: Option<i64>,
+    }
+}
+
+pub fn touch(_: &Machine, wanted: Touch) -> Result<bool> {
+    touch_file(&wanted.name, wanted.atime, wanted.mtime).map(|()| true)
+}
+
+pub fn touch_file(path: &Path, atime: Option<i64>, mtime: Option<i64>) -> Result<()> {
+    if !path.exists() {
+        let created = File::options().append(true).create(true).open(path);
+        created.doing("create", path)?;
+    }
+    files::set_times(&files::resolve(path), atime, mtime)
+}
+
+arguments! {
+    /// Removes a file, a symlink or a whole directory, and says whether there was one.
+    ///
+    /// ```sh
+    /// salina '*' file.remove /tmp/build
+    /// ```
+    pub struct Remove {
+        /// The path.
+        path: FilePath,
+    }
+    ignores ["force"]
+}
+
+pub fn remove(_: &Machine, Remove { path }: Remove) -> Result<bool> {
+    path.require_absolute()?;
+    files::remove(&path)
+}
+
+arguments! {
+    /// Removes a directory if it is empty, and says whether it was.
+    ///
+    /// ```sh
+    /// salina '*' file.rmdir /srv/app/old
+    /// ```
+    pub struct Rmdir {
+        /// The directory.
+        path: FilePath,
+    }
+    lacks ["recurse", "verbose", "older_than"]
+}
+
+pub fn rmdir(_: &Machine, Rmdir { path }: Rmdir) -> Result<bool> {
+    path.require_absolute()?;
+    match fs::remove_dir(&path) {
+        Err(error) if error.kind() == std::io::ErrorKind::DirectoryNotEmpty => Ok(false),
+        removed => removed.map(|()| true).doing("remove", &path),
+    }
+}
+
+arguments! {
+    /// Copies a file or a directory, with its owner and mode.
+    ///
+    /// ```sh
+    /// salina '*' file.copy /etc/app.conf /etc/app.conf.old
+    /// ```
+    pub struct Copy {
+        /// The original.
+        src: FilePath,
+        /// The copy.
+        dst: FilePath,
+        /// Must be set to copy a directory.
+        recurse: bool = false,
+        /// Replaces an existing directory, and does not add to it.
+        remove_existing: bool = false,
+    }
+}
+
+pub fn copy(_: &Machine, wanted: Copy) -> Result<bool> {
+    let (from, to) = (&wanted.src, &files::resolve(&wanted.dst));
+    from.require_absolute()?;
+    if !from.exists() {
+        refuse!("No such file or directory '{from}'");
+    }
+    if (from.is_dir() || to.is_dir()) && !wanted.recurse {
+        refuse!("Cannot copy overwriting a directory without recurse flag set to true!");
+    }
+    if to.is_dir() && files::resolve(from).starts_with(to) {
+        refuse!("{from} is inside {}", to.display());
+    }
+    let may_give_away = nix::unistd::geteuid().is_root();
+    let kept = |original: files::Attributes| files::Attributes {
+        mode: original.mode,
+        ..Some(original).filter(|_| may_give_away).unwrap_or_default()
+    };
+    match wanted.remove_existing {
+        true => files::replace_entry(to, |new| files::copy(from, new, &kept))?,
+        false => files::copy(from, to, &kept)?,
+    }
+    Ok(true)
+}
+
+arguments! {
+    /// Gives a file or directory a new name on the same file system.
+    ///
+    /// ```sh
+    /// salina '*' file.rename /etc/motd /etc/motd.old
+    /// ```
+    pub struct Rename {
+        /// The old path.
+        src: FilePath,
+        /// The new path.
+        dst: FilePath,
+    }
+}
+
+pub fn rename(_: &Machine, Rename { src, dst }: Rename) -> Result<bool> {
+    src.require_absolute()?;
+    fs::rename(&src, dst).map(|()| true).doing("rename", src)
+}
+
+arguments! {
+    /// Moves a file or directory, to another file system too.
+    ///
+    /// ```sh
+    /// salina '*' file.move /tmp/dump.sql /srv/backups
+    /// ```
+    pub struct Move {
+        /// The old path.
+        src: FilePath,
+        /// The new path, or a directory to move it into.
+        dst: FilePath,
+    }
+    lacks ["disallow_copy_and_unlink"]
+}
+
+pub fn relocate(_: &Machine, Move { src, dst }: Move) -> Result<Map> {
+    src.require_absolute()?;
+    dst.require_absolute()?;
+    let to = match dst.is_dir() {
+        true => dst.join(src.file_name().unwrap_or_default()),
+        false => dst.0.clone(),
+    };
+    if to.is_dir() || (to.exists() && src.is_dir()) {
+        refuse!("Unable to move '{src}' to '{dst}': {} exists", to.display());
+    }
+    files::relocate(&src.trimmed(), &to)?;
+    Ok(map! {"result" => true, "comment" => format!("'{src}' moved to '{dst}'")})
+}
+
+arguments! {
+    /// Makes a symlink.
+    ///
+    /// ```sh
+    /// salina '*' file.symlink /srv/releases/42 /srv/current force=True
+    /// ```
+    pub struct Symlink {
+        /// What the link points to.
+        src: PathBuf,
+        /// The link.
+        path: FilePath,
+        /// Replaces a file or another link, in one step.
+        force | "atomic": bool = false,
+    }
+    ignores ["follow_symlinks"]
+}
+
+pub fn symlink(_: &Machine, Symlink { src, path, force }: Symlink) -> Result<bool> {
+    path.require_absolute()?;
+    match path.entry() {
+        Some(_) if path.read_link().is_ok_and(|target| target == src) => return Ok(true),
+        Some(found) if found.is_dir() || !force => refuse!("{path} exists already"),
+        _ => {}
+    }
+    files::replace_entry(&path, |new| {
+        std::os::unix::fs::symlink(&src, new).doing("create", &path)
+    })?;
+    Ok(true)
+}
+
+arguments! {
+    /// Makes a hard link.
+    ///
+    /// ```sh
+    /// salina '*' file.link /srv/app/data.db /srv/app/data.keep
+    /// ```
+    pub struct Link {
+        /// The file.
+        src: FilePath,
+        /// Its new name.
+        path: FilePath,
+    }
+}
+
+pub fn link(_: &Machine, Link { src, path }: Link) -> Result<bool> {
+    src.require_absolute()?;
+    fs::hard_link(src, &path).map(|()| true).doing("link", path)
+}

@@ -1,5 +1,0 @@
-//! The `file` states.
-
-use super::State;
-
-pub const STATES: &[State] = &[];

@@ -1,0 +1,36 @@
+//! A file's `attrs`: the flags that `lsattr` shows and `chattr` sets.
+
+use std::path::Path;
+
+use crate::refuse;
+use crate::system::{Machine, Result};
+
+/// The flags that a user can set or clear.
+const SETTABLE: &str = "aAcCdDijPsStTu";
+
+/// The flags that a file has now, if they are not the wanted ones.
+pub fn drift(machine: &Machine, path: &Path, wanted: &str) -> Result<Option<String>> {
+    let listing = machine.command("lsattr").arg("-d").arg(path).run()?;
+    let now = settable(listing.split_whitespace().next().unwrap_or_default());
+    Ok((now != settable(wanted)).then_some(now))
+}
+
+/// Gives a file just these flags, and returns those that it had.
+pub fn set(machine: &Machine, path: &Path, wanted: &str) -> Result<Option<String>> {
+    let Some(old) = drift(machine, path, wanted)? else {
+        return Ok(None);
+    };
+    let removed = old.chars().filter(|flag| !wanted.contains(*flag));
+    let removals = removed.map(|flag| format!("-{flag}"));
+    let additions: Vec<_> = settable(wanted).chars().map(|f| format!("+{f}")).collect();
+    let chattr = machine.command("chattr").args(removals).args(additions);
+    chattr.arg(path).run()?;
+    if drift(machine, path, wanted)?.is_some() {
+        refuse!("Failed to change attributes to {wanted}");
+    }
+    Ok(Some(old))
+}
+
+fn settable(flags: &str) -> String {
+    SETTABLE.chars().filter(|f| flags.contains(*f)).collect()
+}

@@ -1,0 +1,51 @@
+//! The `file` states.
+
+pub(super) mod access;
+mod append;
+mod block;
+mod clean;
+mod comment;
+mod copy;
+mod directory;
+mod edit;
+mod flags;
+mod hardlink;
+mod install;
+mod keyvalue;
+mod managed;
+mod node;
+mod patch;
+mod presence;
+mod recurse;
+mod serialize;
+mod symlink;
+
+use super::State;
+use crate::functions::file::{Line, Replace};
+use crate::state;
+
+pub const STATES: &[State] = &[
+    state!("file.absent", presence::absent: presence::Absent),
+    state!("file.accumulated", block::accumulated: block::Accumulated),
+    state!("file.append", append::append: append::Append),
+    state!("file.blockreplace", block::blockreplace: block::Blockreplace),
+    state!("file.comment", comment::comment: comment::Comment),
+    state!("file.copy", copy::copy: copy::Copy),
+    state!("file.directory", directory::directory: directory::Directory),
+    state!("file.exists", presence::exists: presence::Exists),
+    state!("file.hardlink", hardlink::hardlink: hardlink::Hardlink),
+    state!("file.keyvalue", keyvalue::keyvalue: keyvalue::Keyvalue),
+    state!("file.line", edit::line: Line),
+    state!("file.managed", managed::managed: managed::Managed),
+    state!("file.missing", presence::missing: presence::Missing),
+    state!("file.mknod", node::mknod: node::Mknod),
+    state!("file.patch", patch::patch: patch::Patch),
+    state!("file.prepend", append::prepend: append::Prepend),
+    state!("file.recurse", recurse::recurse: recurse::Recurse),
+    state!("file.rename", copy::rename: copy::Rename),
+    state!("file.replace", edit::replace: Replace),
+    state!("file.serialize", serialize::serialize: serialize::Serialize),
+    state!("file.symlink", symlink::symlink: symlink::Symlink),
+    state!("file.touch", presence::touch: presence::Touch),
+    state!("file.uncomment", comment::uncomment: comment::Uncomment),
+];

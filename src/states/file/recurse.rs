@@ -1,0 +1,358 @@
+//! `file.recurse`.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use super::access::{Access, FileMode};
+use super::clean::{self, ManagedTrees, Pattern, matches_any};
+use super::directory::{Directory, directory};
+use super::install::Installation;
+use super::symlink::{Symlink, symlink};
+use crate::protocol::{Blob, Outcome, TreeEntry, TreeKind, Verdict};
+use crate::states::{Context, Plan};
+use crate::system::files::{self, FilePath, Mode};
+use crate::system::source::{Content, Source};
+use crate::system::{Error, Result};
+use crate::value::{Map, Value};
+use crate::{arguments, map, refuse};
+
+arguments! {
+    /// Copies a folder of the file server, with all that is in it.
+    ///
+    /// ```yaml
+    /// /srv/www:
+    ///   file.recurse:
+    ///     - source: salt://site
+    ///     - file_mode: '0644'
+    ///     - clean: True
+    /// ```
+    pub struct Recurse {
+        /// The directory.
+        name: FilePath,
+        /// A `salt://` folder, or a list of which the first that exists is taken.
+        source: Vec<String>,
+        /// Takes all the folders of that list. Where two have a file, the earlier one wins.
+        merge: bool = false,
+        /// Removes what the source lacks, bar what the states that this one requires manage.
+        clean: bool = false,
+        /// The owner's name or ID.
+        user | "owner": Option<Value>,
+        /// The group's name or ID.
+        group: Option<Value>,
+        /// The mode of directories.
+        dir_mode: Option<Mode>,
+        /// The mode of files, or `keep` for those of the source.
+        file_mode: Option<FileMode>,
+        /// The mode of directories that are made for a symlink alone.
+        sym_mode: Option<Mode>,
+        /// An error, since it could mean either of the modes above.
+        mode: Option<Value>,
+        /// `jinja` renders every file.
+        _template: Option<String>,
+        /// Variables for the templates.
+        _context: Option<Value>,
+        /// Variables that `context` may override.
+        _defaults: Option<Value>,
+        /// Whether the content of existing files is replaced.
+        replace: bool = true,
+        /// Creates the source's empty folders too.
+        include_empty: bool = false,
+        /// `minion` keeps a dated copy of each replaced file on the host.
+        backup: Option<String>,
+        /// Globs, or regular expressions after `E@`, for the files to copy.
+        include_pat: Vec<Pattern>,
+        /// The same for the files to leave out, which `clean` spares too.
+        exclude_pat: Vec<Pattern>,
+        /// How many levels of folders to go down.
+        maxdepth: Option<usize>,
+        /// Copies symlinks as links, and not what they point to.
+        keep_symlinks: bool = false,
+        /// Lets such a link replace what is in its way.
+        force_symlinks: bool = false,
+        /// Whether to write through symlinks on the host.
+        follow_symlinks: bool = true,
+        /// Whether the result shows diffs.
+        show_changes | "show_diff": bool = true,
+    }
+    ignores [
+        "keep_source", "makedirs", "saltenv", "env", "win_owner", "win_perms", "win_deny_perms",
+        "win_inheritance",
+    ]
+}
+
+/// What belongs at one path.
+enum Item {
+    Folder,
+    Link(String),
+    /// With its content, unless the host has that already.
+    File(Option<Blob>, Option<Mode>),
+    Unavailable(String),
+}
+
+struct Tree {
+    state: Recurse,
+    access: Access,
+    /// Sorted, so that a folder comes before its contents.
+    items: BTreeMap<PathBuf, Item>,
+}
+
+pub fn recurse(context: &Context, mut state: Recurse) -> Result<Plan> {
+    if state.mode.is_some() {
+        refuse!("'mode' is not allowed in 'file.recurse'. Please use 'file_mode' and 'dir_mode'.");
+    }
+    state.name.require_absolute()?;
+    state.name = state.name.trimmed();
+    let name = state.name.clone();
+    if name.exists() && !name.is_dir() {
+        refuse!("The path {name} exists and is not a directory");
+    }
+    let mut tree = Tree {
+        access: Access::new(state.user.clone(), state.group.clone(), None),
+        items: BTreeMap::new(),
+        state,
+    };
+    tree.gather(context)?;
+    let managed: Vec<_> = tree.items.keys().cloned().collect();
+    let strays = match tree.state.clean {
+        true => clean::strays(context, &name, &managed, &tree.state.exclude_pat)?,
+        false => Vec::new(),
+    };
+    let trees = context.note::<ManagedTrees>();
+    let mut trees = trees.0.borrow_mut();
+    trees.entry(name.0.clone()).or_default().extend(managed);
+
+    // A preview reads only what it shows a diff of.
+    tree.expect(context, |path| tree.state.show_changes && path.is_file())?;
+    let mut preview = tree.visit(context, |plan| plan.rehearse(context))?;
+    if !strays.is_empty() {
+        let paths: Vec<_> = strays.iter().map(|path| path.to_string_lossy()).collect();
+        preview.add(Path::new("removed"), Outcome::pending(paths.join("\n")));
+    }
+    if preview.sections.is_empty() && name.is_dir() {
+        let comment = format!("The directory {name} is in the correct state");
+        return Ok(Plan::unchanged(comment));
+    }
+
+    let preview = preview.conclude(Verdict::Pending, format!("{name} will be created"));
+    // Each file is planned again, so that only one file's content is held at a time.
+    Ok(Plan::change(preview, move |context| {
+        let folders = tree.access.with_mode(tree.state.dir_mode);
+        files::make_folders(&name, folders.attributes()?)?;
+        tree.expect(context, |_| true)?;
+        let mut report = tree.visit(context, |plan| plan.apply(context))?;
+        let removed = clean::remove(&strays)?;
+        if !removed.is_empty() {
+            report.changes.insert("removed", removed);
+        }
+        Ok(report.conclude(Verdict::Succeeded, format!("Recursively updated {name}")))
+    }))
+}
+
+impl Tree {
+    fn gather(&mut self, context: &Context) -> Result<()> {
+        let mut found = false;
+        for source in self.state.source.clone() {
+            if !source.starts_with("salt://") {
+                refuse!("Recurse failed: Invalid source '{source}' (must be a salt:// URI)");
+            }
+            if found && !self.state.merge {
+                break;
+            }
+            let Some(entries) = context.controller()?.tree(&source)? else {
+                continue;
+            };
+            found = true;
+            for entry in entries {
+                self.add(context, &source, entry)?;
+            }
+        }
+        if !found {
+            refuse!("Recurse failed: none of the specified sources were found");
+        }
+        Ok(())
+    }
+
+    fn add(&mut self, context: &Context, source: &str, entry: TreeEntry) -> Result<()> {
+        let state = &self.state;
+        let path = state.name.join(&entry.path);
+        let is_no_folder = |item: &Item| !matches!(item, Item::Folder);
+        let mut above = path.ancestors().filter_map(|above| self.items.get(above));
+        let depth = entry.path.matches('/').count();
+        if self.items.contains_key(&path)
+            || above.any(is_no_folder)
+            || state.maxdepth.is_some_and(|deepest| depth > deepest)
+            || matches_any(&state.exclude_pat, &entry.path)?
+            || !(state.include_pat.is_empty() || matches_any(&state.include_pat, &entry.path)?)
+        {
+            return Ok(());
+        }
+        let item = match (entry.link, entry.kind) {
+            (Some(target), _) if state.keep_symlinks => Item::Link(target),
+            (_, TreeKind::Folder) if state.include_empty => Item::Folder,
+            (_, TreeKind::Folder | TreeKind::Dangling) => return Ok(()),
+            (_, TreeKind::File) => {
+                let (folder, query) = source.split_at(source.find('?').unwrap_or(source.len()));
+                let folder = folder.strip_suffix('/').unwrap_or(folder);
+                let source = Source::new(&format!("{folder}/{}{query}", entry.path));
+                let item = self.file(context, &source, &path);
+                let item = item.or_else(|error| cause(error).map(Item::Unavailable))?;
+                let folder = files::folder_of(&path).to_owned();
+                self.items.entry(folder).or_insert(Item::Folder);
+                item
+            }
+        };
+        self.items.insert(path, item);
+        Ok(())
+    }
+
+    fn file(&self, context: &Context, source: &Source, path: &Path) -> Result<Item> {
+        let state = &self.state;
+        let mut content = source.open(context)?;
+        let mode = state
+            .file_mode
+            .and_then(|mode| mode.or_from_source(content.mode()));
+        let is_in_place = path.is_file() && (state.follow_symlinks || !path.is_symlink());
+        let is_right = is_in_place && (!state.replace || content.is_in(context, path)?);
+        Ok(match content {
+            Content::Served(blob) if !is_right => Item::File(Some(blob), mode),
+            _ => Item::File(None, mode),
+        })
+    }
+
+    /// Tells the controller which content is about to be read.
+    fn expect(&self, context: &Context, is_read: impl Fn(&Path) -> bool) -> Result<()> {
+        let blobs = self.items.iter().filter_map(|(path, item)| match item {
+            Item::File(blob, _) => blob.filter(|_| is_read(path)),
+            _ => None,
+        });
+        context.controller()?.expect(&blobs.collect::<Vec<_>>());
+        Ok(())
+    }
+
+    /// Plans each item and has `settle` preview or apply it. A failure stops no other item.
+    fn visit(&self, context: &Context, settle: impl Fn(Plan) -> Result<Outcome>) -> Result<Report> {
+        let mut report = Report::default();
+        for (path, item) in &self.items {
+            let is_misfit = match item {
+                Item::Folder => path.exists() && !path.is_dir(),
+                Item::File(..) => path.is_dir() && self.state.replace,
+                _ => false,
+            };
+            let mut outcome = Ok(Outcome::succeeded(""));
+            if is_misfit && self.state.clean {
+                outcome = settle(plan_removal(path.clone()));
+            }
+            if outcome
+                .as_ref()
+                .is_ok_and(|o| o.verdict == Verdict::Succeeded)
+            {
+                outcome = self.plan(context, path, item).and_then(&settle);
+            }
+            report.add(
+                path,
+                outcome.or_else(|error| cause(error).map(Outcome::failed))?,
+            );
+        }
+        Ok(report)
+    }
+
+    fn plan(&self, context: &Context, path: &Path, item: &Item) -> Result<Plan> {
+        let state = &self.state;
+        let name = FilePath(path.into());
+        match item {
+            Item::Unavailable(cause) => refuse!("{cause}"),
+            Item::Folder => {
+                let folder = Directory {
+                    name,
+                    user: state.user.clone(),
+                    group: state.group.clone(),
+                    dir_mode: state.dir_mode,
+                    makedirs: true,
+                    allow_symlink: true,
+                    ..Directory::default()
+                };
+                directory(context, folder)
+            }
+            Item::Link(target) => {
+                let link = Symlink {
+                    name,
+                    target: target.into(),
+                    user: state.user.clone(),
+                    group: state.group.clone(),
+                    mode: state.sym_mode,
+                    makedirs: true,
+                    force: state.force_symlinks,
+                    ..Symlink::default()
+                };
+                symlink(context, link)
+            }
+            Item::File(blob, mode) => {
+                let file = Installation {
+                    name,
+                    content: blob.map(Content::Served),
+                    source: Some(Source::default()),
+                    access: self.access.with_mode(*mode),
+                    replaces_links: !state.follow_symlinks,
+                    hides_changes: !state.show_changes,
+                    backup: state.backup.clone(),
+                    is_one_of_many: true,
+                    ..Installation::default()
+                };
+                file.plan(context)
+            }
+        }
+    }
+}
+
+/// One item's failure as text. A lost link ends the whole state.
+fn cause(error: Error) -> Result<String> {
+    match error {
+        Error::Unlinked => Err(error),
+        other => Ok(other.to_string()),
+    }
+}
+
+/// Takes away a file where a folder belongs, or the reverse.
+fn plan_removal(path: PathBuf) -> Plan {
+    let comment = match path.is_dir() {
+        true => format!("Replacing directory {} with a file", path.display()),
+        false => format!("Replacing {} with a directory", path.display()),
+    };
+    Plan::change(Outcome::pending(comment), move |_| {
+        files::remove(&path).map(|_| Outcome::succeeded(""))
+    })
+}
+
+/// The outcomes of all items as one.
+#[derive(Default)]
+struct Report {
+    has_failure: bool,
+    sections: Vec<String>,
+    changes: Map,
+}
+
+impl Report {
+    fn add(&mut self, path: &Path, outcome: Outcome) {
+        self.has_failure |= outcome.is_failure();
+        if outcome.verdict != Verdict::Succeeded {
+            let section = format!("#### {} ####\n{}", path.display(), outcome.comment);
+            self.sections.push(section);
+        }
+        if !outcome.changes.is_empty() {
+            self.changes.insert(path, outcome.changes);
+        }
+    }
+
+    fn conclude(self, verdict: Verdict, usual_comment: String) -> Outcome {
+        let comment = match self.sections.is_empty() {
+            true => usual_comment,
+            false => self.sections.join("\n\n").trim().into(),
+        };
+        let verdict = if self.has_failure {
+            Verdict::Failed
+        } else {
+            verdict
+        };
+        Outcome::new(verdict, comment).with_changes(self.changes)
+    }
+}
