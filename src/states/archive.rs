@@ -1,5 +1,0 @@
-//! The `archive` states.
-
-use super::State;
-
-pub const STATES: &[State] = &[];

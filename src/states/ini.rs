@@ -1,5 +1,0 @@
-//! The `ini` states.
-
-use super::State;
-
-pub const STATES: &[State] = &[];

@@ -1,0 +1,144 @@
+//! Writing an archive's members below a folder, and nowhere else.
+
+use std::collections::{BTreeSet, HashMap};
+use std::fs::{self, File};
+use std::io::{self, Read};
+use std::os::unix::fs::{OpenOptionsExt, symlink};
+use std::path::{Path, PathBuf};
+
+use nix::sys::stat::{self, SFlag};
+
+use super::read::{Account, Body, Header};
+use super::{Archive, Member};
+use crate::refuse;
+use crate::system::files::{self, Attributes};
+use crate::system::passwd::{Entry, Group, User};
+use crate::system::{IoContext, Result};
+
+#[derive(Clone, Copy)]
+pub struct Unpacking {
+    /// Only root can.
+    pub keeps_owners: bool,
+    pub keeps_modes: bool,
+}
+
+impl Archive {
+    /// Each file takes the place of the old one in one step, so a running program can be replaced.
+    pub fn unpack(&self, destination: &Path, settings: Unpacking) -> Result<()> {
+        let mut unpacker = Unpacker {
+            archive: self,
+            destination: files::resolve(destination),
+            settings,
+            ids: HashMap::new(),
+            folders: Vec::new(),
+        };
+        self.read(&mut |header, content| unpacker.add(header, content))?;
+        // Last and deepest first, since a folder's mode may forbid changes in it.
+        unpacker.folders.sort_by(|a, b| b.0.cmp(&a.0));
+        let mut folders = unpacker.folders.iter();
+        folders.try_for_each(|(path, attributes, mtime)| finish(path, *attributes, *mtime))
+    }
+}
+
+/// Fails if a symlink that is in the destination already would lead a member out of it.
+pub fn check_folders(destination: &Path, members: &[Member]) -> Result<()> {
+    let destination = files::resolve(destination);
+    let folders: BTreeSet<_> = members.iter().filter_map(|m| m.path().parent()).collect();
+    let mut folders = folders.into_iter();
+    folders.try_for_each(|folder| confined(&destination, folder).map(drop))
+}
+
+fn confined(destination: &Path, folder: &Path) -> Result<PathBuf> {
+    let real = files::resolve(&destination.join(folder));
+    if !real.starts_with(destination) {
+        let (folder, destination) = (folder.display(), destination.display());
+        refuse!("a symlink would lead the archive's {folder} out of {destination}");
+    }
+    Ok(real)
+}
+
+struct Unpacker<'a> {
+    archive: &'a Archive,
+    destination: PathBuf,
+    settings: Unpacking,
+    /// By database and name, so that each is looked up once.
+    ids: HashMap<(&'static str, String), Option<u32>>,
+    folders: Vec<(PathBuf, Attributes, Option<i64>)>,
+}
+
+impl Unpacker<'_> {
+    fn add(&mut self, header: Header, content: &mut dyn Read) -> Result<()> {
+        let Some(path) = self.locate(&header.name)? else {
+            return Ok(());
+        };
+        let attributes = Attributes {
+            uid: self.id::<User>(header.user),
+            gid: self.id::<Group>(header.group),
+            mode: (header.mode.filter(|_| self.settings.keeps_modes)).map(|mode| mode & 0o7777),
+        };
+        if let Body::Folder = header.body {
+            files::make_folders(&path, Attributes::default())?;
+            self.folders.push((path, attributes, header.mtime));
+            return Ok(());
+        }
+        if path.is_dir() && !path.is_symlink() {
+            refuse!(
+                "{} is a directory, and a file in the archive",
+                path.display()
+            );
+        }
+        files::make_folders(files::folder_of(&path), Attributes::default())?;
+        files::replace_entry(&path, |new| {
+            let node = |kind, device| {
+                let private = stat::Mode::S_IRUSR | stat::Mode::S_IWUSR;
+                Ok(stat::mknod(new, kind, private, device)?)
+            };
+            match &header.body {
+                Body::Symlink(target) => symlink(target, new),
+                Body::Hardlink(target) => {
+                    let target = self.locate(target)?.unwrap_or_default();
+                    return fs::hard_link(target, new).doing("link", &path);
+                }
+                Body::Pipe => node(SFlag::S_IFIFO, 0),
+                Body::Device(kind, major, minor) => {
+                    node(*kind, libc::makedev(*major as _, *minor as _))
+                }
+                Body::File | Body::Folder => write(new, content, attributes.mode.is_some()),
+            }
+            .doing("write", &path)?;
+            finish(new, attributes, header.mtime)
+        })
+    }
+
+    /// Where a member goes, with the links above it followed and found harmless.
+    fn locate(&self, name: &Path) -> Result<Option<PathBuf>> {
+        let Some(path) = self.archive.place(name)? else {
+            return Ok(None);
+        };
+        let mut real = confined(&self.destination, path.parent().unwrap_or(&path))?;
+        real.extend(path.file_name());
+        Ok(Some(real))
+    }
+
+    fn id<T: Entry>(&mut self, account: Option<Account>) -> Option<u32> {
+        let (name, id) = account.filter(|_| self.settings.keeps_owners)?;
+        let known = self.ids.entry((T::DATABASE, name));
+        let known = known.or_insert_with_key(|(_, name)| T::by_name(name).map(|found| found.id()));
+        known.or(Some(id))
+    }
+}
+
+fn write(path: &Path, content: &mut dyn Read, has_mode: bool) -> io::Result<()> {
+    let initial = if has_mode { 0o600 } else { 0o666 };
+    let mut file = File::options()
+        .write(true)
+        .create_new(true)
+        .mode(initial)
+        .open(path)?;
+    io::copy(content, &mut file).map(drop)
+}
+
+fn finish(path: &Path, attributes: Attributes, mtime: Option<i64>) -> Result<()> {
+    attributes.apply(path)?;
+    mtime.map_or(Ok(()), |_| files::set_times(path, mtime, mtime))
+}
