@@ -1,1 +1,0 @@
-//! File states under hostile names, failures and size.
