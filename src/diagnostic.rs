@@ -21,6 +21,7 @@ struct Parts {
     cause: String,
     notes: Vec<String>,
     hint: Option<String>,
+    is_discreet: bool,
 }
 
 const LONGEST_EXCERPT: usize = 160;
@@ -64,9 +65,23 @@ impl Diagnostic {
         &self.0.cause
     }
 
-    /// Keeps the file and line, and drops all that could quote the file's text.
-    pub fn redacted(self, cause: impl fmt::Display) -> Self {
-        Self::new(self.0.headline, cause).at_line(self.0.line)
+    /// Says whether the cause and the hint are free of the file's text and values.
+    pub fn discreet(mut self, is_discreet: bool) -> Self {
+        self.0.is_discreet = is_discreet;
+        self
+    }
+
+    /// Keeps the file and line, and drops all that could quote the file's text. `cause` and `hint`
+    /// stand in for ones that are not [discreet](Self::discreet).
+    pub fn redacted(self, cause: &str, hint: &str) -> Self {
+        let parts = *self.0;
+        let (cause, hint) = match parts.is_discreet {
+            true => (parts.cause, parts.hint),
+            false => (cause.into(), Some(hint.into())),
+        };
+        Self::new(parts.headline, cause)
+            .at_line(parts.line)
+            .hint(hint)
     }
 }
 

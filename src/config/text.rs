@@ -24,6 +24,7 @@ impl Error {
         Diagnostic::new(format!("cannot read {shown}"), self)
             .at_line(line)
             .hint("save it as UTF-8".to_owned())
+            .discreet(true)
     }
 }
 
@@ -63,7 +64,7 @@ pub fn read(path: &Path, shown: &str) -> Result<String, Diagnostic> {
     let bytes = std::fs::read(path).map_err(|error| {
         let cause = error.to_string();
         let cause = cause.split(" (os error").next().unwrap_or_default();
-        Diagnostic::new(format!("cannot read {shown}"), cause)
+        Diagnostic::new(format!("cannot read {shown}"), cause).discreet(true)
     })?;
     decode(&bytes).map_err(|error| error.in_file(shown))
 }

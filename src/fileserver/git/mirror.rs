@@ -142,7 +142,7 @@ impl Mirror {
     }
 
     fn failure(&self, action: &str, error: Error) -> Diagnostic {
-        Diagnostic::new(format!("cannot {action} {}", self.shown()), error)
+        Diagnostic::new(format!("cannot {action} {}", self.shown()), error).discreet(true)
     }
 
     fn refs(&self) -> Result<&Refs, Diagnostic> {

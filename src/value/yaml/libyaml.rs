@@ -7,6 +7,7 @@ use std::marker::PhantomData;
 use std::mem::MaybeUninit;
 use std::{ptr, slice};
 
+#[allow(clippy::unsafe_removed_from_name)]
 use unsafe_libyaml as sys;
 
 use super::Style;
