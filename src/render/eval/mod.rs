@@ -1,0 +1,157 @@
+//! Runs a parsed template.
+
+mod blocks;
+mod expressions;
+mod globals;
+mod imports;
+mod loops;
+mod macros;
+mod scope;
+mod statements;
+
+use std::cell::RefCell;
+use std::collections::HashMap;
+use std::rc::{Rc, Weak};
+use std::sync::Arc;
+
+use super::error::Result;
+use super::object::Object;
+use super::syntax::tree::Block;
+use super::syntax::{Name, Options, Parsed, Source};
+use super::{Session, limits};
+use scope::Scope;
+
+pub use imports::Module;
+
+/// What one render shares with every template that it loads.
+struct Environment {
+    session: Session,
+    saltenv: String,
+    options: Options,
+    allow_undefined: bool,
+    /// What an import without context sees.
+    globals: Rc<Scope>,
+    /// By the name that they were asked for.
+    loaded: RefCell<HashMap<Name, Rc<imports::Loaded>>>,
+    /// A scope and a macro defined in it hold each other, so these are emptied at the end.
+    closures: RefCell<Vec<Weak<Scope>>>,
+}
+
+/// One run of a template, and of those that it extends.
+struct Frame {
+    environment: Rc<Environment>,
+    top: Rc<Scope>,
+    /// The child's come first.
+    blocks: RefCell<Vec<(Arc<Block>, Arc<Source>)>>,
+    /// Set by `extends`, with the length that the output had by then.
+    parent: RefCell<Option<(Arc<Parsed>, usize)>>,
+}
+
+/// Where a statement or an expression runs.
+#[derive(Clone)]
+struct Context {
+    frame: Rc<Frame>,
+    source: Arc<Source>,
+    scope: Rc<Scope>,
+}
+
+pub fn render(
+    session: &Session,
+    template: &Arc<Parsed>,
+    saltenv: &str,
+    options: Options,
+    variables: Vec<(Name, Object)>,
+) -> Result<String> {
+    let globals = Scope::of(variables);
+    let environment = Rc::new(Environment {
+        session: session.clone(),
+        saltenv: saltenv.into(),
+        options,
+        allow_undefined: session.config().opts.is_set("allow_undefined"),
+        globals: globals.snapshot(),
+        loaded: RefCell::default(),
+        closures: RefCell::default(),
+    });
+    let mut out = String::new();
+    let outcome = environment.run(template, &globals, "rendered", &mut out);
+    environment.loaded.take();
+    for scope in environment.closures.take().iter().filter_map(Weak::upgrade) {
+        scope.clear();
+    }
+    outcome.map(|_| out)
+}
+
+impl Environment {
+    /// Runs `template` below `outer`, and returns the scope of its top level.
+    fn run(
+        self: &Rc<Self>,
+        template: &Arc<Parsed>,
+        outer: &Rc<Scope>,
+        reached: &'static str,
+        out: &mut String,
+    ) -> Result<Rc<Scope>> {
+        let frame = Rc::new(Frame {
+            environment: self.clone(),
+            top: outer.child(),
+            blocks: RefCell::default(),
+            parent: RefCell::default(),
+        });
+        frame.run(template, reached, out)?;
+        Ok(frame.top.clone())
+    }
+}
+
+impl Frame {
+    fn run(
+        self: &Rc<Self>,
+        template: &Parsed,
+        reached: &'static str,
+        out: &mut String,
+    ) -> Result<()> {
+        let _level = limits::descend()?;
+        limits::spend_pass()?;
+        let source = &template.source;
+        let blocks = template.blocks.iter();
+        (self.blocks.borrow_mut()).extend(blocks.map(|block| (block.clone(), source.clone())));
+        let context = Context {
+            frame: self.clone(),
+            source: source.clone(),
+            scope: self.top.clone(),
+        };
+        let finished = context.run(&template.body, out).and_then(|_| {
+            self.parent.take().map_or(Ok(()), |(parent, length)| {
+                // Nothing that a child prints after `extends` counts.
+                if out.is_char_boundary(length) {
+                    out.truncate(length);
+                }
+                self.run(&parent, "extended", out)
+            })
+        });
+        finished.map_err(|error| error.leaving(source, reached))
+    }
+}
+
+impl Context {
+    fn environment(&self) -> &Rc<Environment> {
+        &self.frame.environment
+    }
+
+    /// A context in which assignments do not reach this one.
+    fn nested(&self) -> Self {
+        Self {
+            frame: self.frame.clone(),
+            source: self.source.clone(),
+            scope: self.scope.child(),
+        }
+    }
+
+    /// A copy for an object that is going to be stored in a scope.
+    fn closure(&self) -> Self {
+        let mut closures = self.environment().closures.borrow_mut();
+        if closures.len() == closures.capacity() {
+            closures.retain(|scope| scope.strong_count() > 0);
+        }
+        closures.push(Rc::downgrade(&self.scope));
+        self.clone()
+    }
+}

@@ -1,0 +1,105 @@
+//! Decrypts PGP messages with the user's own gpg.
+
+use std::collections::BTreeMap;
+use std::io::Write;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Output, Stdio};
+use std::sync::{Mutex, PoisonError};
+
+use crate::config::Config;
+use crate::value::Value;
+
+const BEGIN: &str = "-----BEGIN PGP MESSAGE-----";
+const END: &str = "-----END PGP MESSAGE-----";
+
+/// Replaces every PGP message in the texts of `value`. One that cannot be decrypted is an error,
+/// so that ciphertext is never deployed.
+pub fn decrypt(config: &Config, value: &mut Value) -> Result<(), String> {
+    match value {
+        Value::Str(text) if text.contains(BEGIN) => {
+            *value = decrypt_text(&key_folder(config), text)?
+        }
+        Value::List(items) => items
+            .iter_mut()
+            .try_for_each(|item| decrypt(config, item))?,
+        Value::Map(map) => map
+            .values_mut()
+            .try_for_each(|item| decrypt(config, item))?,
+        _ => {}
+    }
+    Ok(())
+}
+
+fn key_folder(config: &Config) -> PathBuf {
+    let named = config
+        .opts
+        .get_str("gpg_keydir")
+        .filter(|folder| !folder.is_empty());
+    named.map_or_else(
+        || config.config_dir.join("gpgkeys"),
+        |folder| config.resolve(folder),
+    )
+}
+
+fn decrypt_text(keys: &Path, mut rest: &str) -> Result<Value, String> {
+    let mut clear = Vec::new();
+    while let Some((plain, message)) = rest.split_once(BEGIN) {
+        let (body, after) = message
+            .split_once(END)
+            .ok_or("a PGP message has no last line")?;
+        clear.extend(plain.bytes());
+        // A message pasted on one line has its newlines spelled out.
+        clear.extend(decrypt_message(
+            keys,
+            [BEGIN, &body.replace("\\n", "\n"), END].concat(),
+        )?);
+        rest = after;
+    }
+    clear.extend(rest.bytes());
+    while clear.pop_if(|last| *last == b'\n').is_some() {}
+    Ok(Value::text_or_bytes(clear))
+}
+
+/// Hosts share their secrets, so each message is decrypted once in a run and kept in memory.
+fn decrypt_message(keys: &Path, message: String) -> Result<Vec<u8>, String> {
+    type Answers = BTreeMap<(PathBuf, String), Result<Vec<u8>, String>>;
+    static ANSWERS: Mutex<Answers> = Mutex::new(BTreeMap::new());
+    let mut answers = ANSWERS.lock().unwrap_or_else(PoisonError::into_inner);
+    let answer = answers
+        .entry((keys.into(), message))
+        .or_insert_with_key(|(_, message)| {
+            let output =
+                run_gpg(keys, message).map_err(|error| format!("cannot run gpg: {error}"))?;
+            let status = String::from_utf8_lossy(&output.stderr);
+            // gpg also exits with an error when it merely cannot check a signature.
+            if output.status.success() || status.contains("[GNUPG:] DECRYPTION_OKAY") {
+                return Ok(output.stdout);
+            }
+            let complaint = status
+                .lines()
+                .rfind(|line| line.starts_with("gpg: "))
+                .unwrap_or_default();
+            Err(format!(
+                "cannot decrypt a value with the keys in {} ({complaint})",
+                keys.display()
+            ))
+        });
+    answer.clone()
+}
+
+fn run_gpg(keys: &Path, message: &str) -> std::io::Result<Output> {
+    let mut gpg = Command::new("gpg")
+        .arg("--homedir")
+        .arg(keys)
+        .args(["--status-fd", "2", "--no-tty", "--decrypt"])
+        .stdin(Stdio::piped())
+        .stdout(Stdio::piped())
+        .stderr(Stdio::piped())
+        .spawn()?;
+    let input = gpg.stdin.take();
+    std::thread::scope(|scope| {
+        // If gpg stops reading, its status says why.
+        scope.spawn(|| input.map(|mut input| input.write_all(message.as_bytes())));
+        gpg.wait_with_output()
+    })
+}

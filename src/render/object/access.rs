@@ -1,0 +1,116 @@
+//! Attributes, items and slices.
+
+use super::{Object, Shape, Undefined};
+use crate::render::error::{Result, fail};
+use crate::render::methods;
+
+impl Object {
+    /// Python's `getattr`, which never looks at a mapping's keys.
+    pub fn own_attribute(&self, name: &str) -> Result<Option<Self>> {
+        match (self.defined()?, name) {
+            (Self::Native(native), _) => native.clone().attribute(name),
+            (Self::Sequence(group), "grouper" | "list") if group.shape == Shape::Group => {
+                Ok(group.get(usize::from(name == "list")))
+            }
+            _ => Ok(methods::find(self, name).map(|method| {
+                let receiver = self.clone();
+                Self::function(move |args| method(&receiver, args))
+            })),
+        }
+    }
+
+    /// `x.name`: the attribute, or else the item.
+    pub fn attribute(&self, name: &str) -> Result<Option<Self>> {
+        match (self.own_attribute(name)?, self) {
+            (None, Self::Dict(dict)) => dict.field(name),
+            (found, _) => Ok(found),
+        }
+    }
+
+    /// `x[key]`: the item, or else the attribute.
+    pub fn item(&self, key: &Self) -> Result<Option<Self>> {
+        let index = |length| key.as_int().and_then(|index| position(index, length));
+        let found = match self.defined()? {
+            Self::Dict(dict) if key.is_hashable()? => dict.get(key)?,
+            Self::Sequence(items) if items.shape.is_indexed() => {
+                index(items.len()).and_then(|index| items.get(index))
+            }
+            Self::Str(text) => index(self.len()?)
+                .and_then(|at| text.chars().nth(at))
+                .map(Self::from),
+            Self::Bytes(bytes) => {
+                let byte = index(bytes.len()).and_then(|index| bytes.get(index));
+                byte.map(|byte| Self::Int((*byte).into()))
+            }
+            _ => None,
+        };
+        match (found, key) {
+            (None, Self::Str(name)) => self.own_attribute(name),
+            (found, _) => Ok(found),
+        }
+    }
+
+    pub fn item_or_undefined(&self, key: &Self) -> Result<Self> {
+        Ok(self
+            .item(key)?
+            .unwrap_or_else(|| Undefined::member(self, None, key)))
+    }
+
+    /// `x[start:stop:step]`, where `None` stands for a bound that is left out.
+    pub fn slice(&self, bounds: &[Self; 3]) -> Result<Self> {
+        match self.defined()? {
+            Self::Str(text) => {
+                let characters: Vec<char> = text.chars().collect();
+                Ok(String::from_iter(pick(&characters, bounds)?).into())
+            }
+            Self::Bytes(bytes) => Ok(Self::Bytes(pick(bytes, bounds)?.into())),
+            Self::Sequence(items) if items.shape.is_indexed() => {
+                Ok(items.shape.of(pick(&self.members()?, bounds)?))
+            }
+            other => fail!("{} cannot be sliced", other.kind()),
+        }
+    }
+}
+
+/// Where `index`, which counts from the end if it is negative, lies among `length` members.
+pub fn position(index: i128, length: usize) -> Option<usize> {
+    let from_start = if index < 0 {
+        index + length as i128
+    } else {
+        index
+    };
+    usize::try_from(from_start)
+        .ok()
+        .filter(|index| *index < length)
+}
+
+fn pick<T: Clone>(items: &[T], [start, stop, step]: &[Object; 3]) -> Result<Vec<T>> {
+    let length = items.len() as i128;
+    let step = if step.is_none() { 1 } else { step.integer()? };
+    let (first, last) = match step {
+        0 => fail!("the step of a slice cannot be zero"),
+        1.. => (0, length),
+        _ => (length - 1, -1),
+    };
+    let bound = |given: &Object, default| -> Result<i128> {
+        if given.is_none() {
+            return Ok(default);
+        }
+        let index = given.integer()?;
+        let index = if index < 0 { index + length } else { index };
+        Ok(index.clamp(first.min(last), first.max(last)))
+    };
+    let (start, stop) = (bound(start, first)?, bound(stop, last)?);
+    Ok(
+        std::iter::successors(Some(start), |index| index.checked_add(step))
+            .take_while(|index| {
+                if step > 0 {
+                    *index < stop
+                } else {
+                    *index > stop
+                }
+            })
+            .filter_map(|index| items.get(usize::try_from(index).ok()?).cloned())
+            .collect(),
+    )
+}

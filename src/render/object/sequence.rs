@@ -1,0 +1,100 @@
+//! Lists, tuples and the other ordered collections.
+
+use std::cell::RefCell;
+use std::rc::Rc;
+
+use super::Object;
+use crate::render::error::Result;
+use crate::render::limits;
+
+pub struct Sequence {
+    pub shape: Shape,
+    items: RefCell<Vec<Object>>,
+    /// Whether this is part of the session's data, and so outlives the render.
+    lasting: bool,
+}
+
+/// The Python type. Those that are lazy in Python are worked out in full here.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Shape {
+    List,
+    Tuple,
+    /// What `groupby` yields: a tuple whose members are also `grouper` and `list`.
+    Group,
+    Range,
+    Keys,
+    Values,
+    Items,
+    Generator,
+}
+
+impl Shape {
+    pub fn kind(self) -> &'static str {
+        match self {
+            Self::List => "a list",
+            Self::Tuple | Self::Group => "a tuple",
+            Self::Range => "a range",
+            Self::Keys | Self::Values | Self::Items => "a view of a mapping",
+            Self::Generator => "a generator",
+        }
+    }
+
+    pub fn is_tuple(self) -> bool {
+        matches!(self, Self::Tuple | Self::Group)
+    }
+
+    /// Whether members can be taken by their position.
+    pub fn is_indexed(self) -> bool {
+        matches!(self, Self::List | Self::Tuple | Self::Group | Self::Range)
+    }
+
+    pub fn of(self, items: impl IntoIterator<Item = impl Into<Object>>) -> Object {
+        let items = items.into_iter().map(Into::into).collect();
+        Object::Sequence(Sequence::build(self, items, false))
+    }
+}
+
+impl Sequence {
+    pub(super) fn build(shape: Shape, items: Vec<Object>, lasting: bool) -> Rc<Self> {
+        Rc::new(Self {
+            shape,
+            items: RefCell::new(items),
+            lasting,
+        })
+    }
+
+    pub fn list(items: Vec<Object>) -> Rc<Self> {
+        Self::build(Shape::List, items, false)
+    }
+
+    pub fn len(&self) -> usize {
+        self.items.borrow().len()
+    }
+
+    pub fn get(&self, index: usize) -> Option<Object> {
+        self.items.borrow().get(index).cloned()
+    }
+
+    pub fn to_vec(&self) -> Vec<Object> {
+        self.items.borrow().clone()
+    }
+
+    /// The index of the first member that equals `wanted`.
+    pub fn position(&self, wanted: &Object) -> Result<Option<usize>> {
+        wanted.position_in(&self.items.borrow())
+    }
+
+    /// `change` must not look into any object, since that object may be this list.
+    pub fn edit<T>(&self, change: impl FnOnce(&mut Vec<Object>) -> T) -> Result<T> {
+        if self.lasting {
+            limits::require_turn()?;
+        }
+        Ok(change(&mut self.items.borrow_mut()))
+    }
+}
+
+impl Drop for Sequence {
+    fn drop(&mut self) {
+        limits::release(self.items.take());
+    }
+}

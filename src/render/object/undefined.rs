@@ -1,0 +1,105 @@
+//! What a missing variable or key evaluates to. It fails only when it is used.
+
+use std::rc::Rc;
+
+use super::{Object, Text};
+use crate::render::error::{Error, Result};
+use crate::render::methods;
+use crate::render::syntax::Name;
+use crate::value::suggest::did_you_mean;
+
+pub struct Undefined {
+    reason: Reason,
+    /// Whether it passes for empty text or an empty list, as `allow_undefined` asks.
+    lenient: bool,
+}
+
+#[derive(Clone)]
+enum Reason {
+    Variable(Name),
+    Member {
+        owner: Object,
+        spelling: Option<Name>,
+        key: Object,
+    },
+    Other(Text),
+}
+
+impl Undefined {
+    fn strict(reason: Reason) -> Object {
+        let lenient = false;
+        Object::Undefined(Rc::new(Self { reason, lenient }))
+    }
+
+    pub fn variable(name: &Name) -> Object {
+        Self::strict(Reason::Variable(name.clone()))
+    }
+
+    pub fn member(owner: &Object, spelling: Option<&Name>, key: &Object) -> Object {
+        Self::strict(Reason::Member {
+            owner: owner.clone(),
+            spelling: spelling.cloned(),
+            key: key.clone(),
+        })
+    }
+
+    pub fn because(cause: impl Into<Text>) -> Object {
+        Self::strict(Reason::Other(cause.into()))
+    }
+
+    /// `stand_in` if this is lenient, and the error otherwise.
+    pub fn tolerate<T>(&self, stand_in: T) -> Result<T> {
+        if self.lenient {
+            Ok(stand_in)
+        } else {
+            Err(self.error())
+        }
+    }
+
+    pub fn error(&self) -> Error {
+        match &self.reason {
+            Reason::Variable(name) => Error::unknown_variable(name),
+            Reason::Other(cause) => Error::new(cause),
+            Reason::Member {
+                owner,
+                spelling,
+                key,
+            } => missing_member(owner, spelling.as_deref(), key),
+        }
+    }
+}
+
+impl Object {
+    /// Makes an undefined value pass for an empty one.
+    pub fn lenient(self) -> Self {
+        match self {
+            Self::Undefined(strict) => Self::Undefined(Rc::new(Undefined {
+                reason: strict.reason.clone(),
+                lenient: true,
+            })),
+            defined => defined,
+        }
+    }
+}
+
+fn missing_member(owner: &Object, spelling: Option<&str>, key: &Object) -> Error {
+    let name = key.text().unwrap_or_else(|_| key.kind().into());
+    if let Object::Native(native) = owner
+        && let Some(error) = native.explain_missing(&name)
+    {
+        return error;
+    }
+    let kind = owner.kind();
+    let subject = match (spelling, owner) {
+        (Some(spelling), Object::Dict(_) | Object::Native(_)) => format!("`{spelling}`"),
+        (Some(spelling), _) => format!("`{spelling}` is {kind} and"),
+        (None, _) => kind.into(),
+    };
+    let (noun, keys) = match owner {
+        Object::Dict(dict) => ("key", dict.text_keys()),
+        _ if key.as_str().is_none() => ("item", Vec::new()),
+        _ => ("attribute", Vec::new()),
+    };
+    let hint = did_you_mean(&name, keys).or_else(|| did_you_mean(&name, methods::names(owner)));
+    Error::new(format!("{subject} has no {noun} `{name}`")).hint(hint)
+}

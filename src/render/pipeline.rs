@@ -1,0 +1,184 @@
+//! Renderer pipelines, such as `#!jinja|yaml|gpg`.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use super::error::{Error, Result, fail};
+use super::object::Object;
+use super::syntax::{Name, Options, Source};
+use super::{Session, eval, gpg, limits, variables};
+use crate::fileserver::SourceFile;
+use crate::value::suggest::did_you_mean;
+use crate::value::yaml::Document;
+use crate::value::{Map, Value, json, yaml};
+
+const SUPPORTED: [&str; 5] = ["jinja", "yaml", "json", "gpg", "text"];
+const IN_PYTHON: [&str; 4] = ["py", "pydsl", "pyobjects", "stateconf"];
+
+/// One text to render, with all that it is rendered with.
+pub struct Job<'a> {
+    pub session: &'a Session,
+    pub saltenv: &'a str,
+    pub file: Option<&'a SourceFile>,
+    /// Absent for the template of a managed file.
+    pub sls: Option<&'a str>,
+    pub variables: Vec<(Name, Object)>,
+}
+
+/// What passes from one renderer to the next.
+enum Product {
+    Text(Source),
+    Data(Document),
+}
+
+impl<'a> Job<'a> {
+    pub fn new(session: &'a Session, saltenv: &'a str, variables: &Map) -> Self {
+        let variable = |(name, value): (&Value, &Value)| (name.to_string().into(), value.into());
+        Self {
+            session,
+            saltenv,
+            file: None,
+            sls: None,
+            variables: variables.iter().map(variable).collect(),
+        }
+    }
+
+    pub fn for_file(self, file: &'a SourceFile) -> Self {
+        let file = Some(file);
+        Self { file, ..self }
+    }
+
+    pub fn jinja(&self, source: Source) -> Result<String> {
+        let is_sls = self.sls.is_some_and(|sls| !sls.is_empty());
+        let setting = if is_sls { "jinja_sls_env" } else { "jinja_env" };
+        let mut options = Options::configured(&self.session.config().opts, setting);
+        let header = options.apply_header(&source.name, &source.text);
+        let template = self.session.renderer().parse(source, header, &options)?;
+        let variables = variables::initial(self);
+        let mut text = eval::render(self.session, &template, self.saltenv, options, variables)?;
+        // Jinja drops a template's last newline, and Salt puts one back.
+        if template.source.text.ends_with('\n') {
+            text.push('\n');
+        }
+        Ok(text)
+    }
+
+    pub fn render_document(&self, source: Source) -> Result<Document> {
+        let configured = self.session.config().opts.get_str("renderer");
+        self.render(source, configured.unwrap_or("jinja|yaml"))
+    }
+
+    /// Runs the pipeline on the first line, or else `default`. One that ends in text gives a text.
+    pub fn render(&self, source: Source, default: &str) -> Result<Document> {
+        let _level = limits::descend()?;
+        if source.text.trim().is_empty() {
+            return Ok(bare(Map::new().into()));
+        }
+        let original = Arc::new(source.clone());
+        let first_line = original.text.lines().next().unwrap_or_default();
+        let named = first_line
+            .strip_prefix("#!")
+            .filter(|rest| !rest.starts_with('/'));
+        let mut product = Product::Text(source);
+        for renderer in renderers(named.unwrap_or(default)) {
+            check(renderer)
+                .map_err(|error| error.at(named.map(|_| 1)).leaving(&original, "rendered"))?;
+            product = self.step(renderer, product)?;
+        }
+        Ok(product.into_document())
+    }
+
+    fn step(&self, renderer: &str, product: Product) -> Result<Product> {
+        Ok(match (renderer, product) {
+            ("gpg", product) => self.decrypt(product)?,
+            ("text", product) => product,
+            ("jinja", Product::Text(source)) => {
+                let rendered = self.jinja(source.clone())?;
+                Product::Text(source.rendered_as(rendered))
+            }
+            ("json", Product::Text(source)) => Product::Data(read_json(source)?),
+            (_, Product::Text(source)) => Product::Data(read_yaml(source)?),
+            (_, Product::Data(_)) => {
+                fail!("the renderer `{renderer}` needs text, and is given data")
+            }
+        })
+    }
+
+    fn decrypt(&self, product: Product) -> Result<Product> {
+        self.session.note_decryption();
+        let decrypt =
+            |value: &mut Value| gpg::decrypt(self.session.config(), value).map_err(Error::new);
+        Ok(match product {
+            Product::Data(mut document) => {
+                decrypt(&mut document.value).map(|()| Product::Data(document))?
+            }
+            Product::Text(source) => {
+                let mut text = Value::from(&*source.text);
+                decrypt(&mut text)?;
+                Product::Text(source.rendered_as(text.to_string()))
+            }
+        })
+    }
+}
+
+impl Product {
+    fn into_document(self) -> Document {
+        match self {
+            Self::Text(source) => bare(Value::from(&*source.text)),
+            Self::Data(document) => document,
+        }
+    }
+}
+
+fn bare(value: Value) -> Document {
+    let key_lines = HashMap::new();
+    Document { value, key_lines }
+}
+
+fn renderers(pipeline: &str) -> Vec<&str> {
+    match pipeline.trim().split_once('_') {
+        // The old spelling, such as `yaml_jinja`.
+        Some((format @ ("yaml" | "json"), engine)) => vec![engine, format],
+        _ => pipeline.split('|').map(str::trim).collect(),
+    }
+}
+
+fn check(renderer: &str) -> Result<()> {
+    let name = renderer.split_whitespace().next().unwrap_or_default();
+    if IN_PYTHON.contains(&name) {
+        fail!("the renderer `{name}` runs Python, and Python plug-ins are not supported");
+    }
+    if !SUPPORTED.contains(&renderer) {
+        let hint =
+            did_you_mean(renderer, SUPPORTED).unwrap_or(format!("it has {}", SUPPORTED.join(", ")));
+        return Err(Error::new(format!("salina has no renderer `{renderer}`")).hint(hint));
+    }
+    Ok(())
+}
+
+fn read_yaml(source: Source) -> Result<Document> {
+    let document = yaml::load_document(&source.text);
+    let mut document = document.map_err(|error| source.misread(error.line, &error))?;
+    if !document.value.is_truthy() {
+        document.value = Map::new().into();
+    }
+    Ok(document)
+}
+
+fn read_json(source: Source) -> Result<Document> {
+    let is_pipeline = source.text.starts_with("#!");
+    let start = if is_pipeline {
+        source.text.find('\n')
+    } else {
+        Some(0)
+    };
+    let text = start
+        .and_then(|start| source.text.get(start..))
+        .unwrap_or_default();
+    if text.trim().is_empty() {
+        return Ok(bare(Map::new().into()));
+    }
+    json::load(text)
+        .map(bare)
+        .map_err(|error| source.misread(error.line, &error))
+}

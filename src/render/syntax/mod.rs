@@ -1,0 +1,86 @@
+//! From a template's text to its [`tree`].
+//!
+//! minijinja lexes and parses. [`rewrite`] first turns Salt's tags, and the corners where Jinja2's
+//! grammar is wider, into what that parser accepts; [`lower`] then makes an owned tree of its AST.
+
+mod escapes;
+mod lower;
+mod nesting;
+mod options;
+mod rewrite;
+pub mod tree;
+
+use std::fmt::Display;
+use std::sync::Arc;
+
+use super::error::{Error, Result};
+
+pub use options::Options;
+
+pub type Name = Arc<str>;
+
+/// A template's text, with the name that errors give it.
+#[derive(Clone, Debug)]
+pub struct Source {
+    pub name: String,
+    pub text: Arc<str>,
+    /// Whether the text is a renderer's output, and so differs from the file's.
+    pub is_rendered: bool,
+}
+
+impl Source {
+    pub fn new(name: &str, text: impl Into<Arc<str>>) -> Self {
+        Self {
+            name: name.into(),
+            text: text.into(),
+            is_rendered: false,
+        }
+    }
+
+    pub fn rendered_as(&self, text: String) -> Self {
+        Self {
+            is_rendered: self.is_rendered || !text.lines().eq(self.text.lines()),
+            ..Self::new(&self.name, text)
+        }
+    }
+
+    /// The error for a text that is not the YAML or JSON that it should be.
+    pub fn misread(&self, line: Option<usize>, cause: impl Display) -> Error {
+        Error::new(cause)
+            .at(line)
+            .leaving(&Arc::new(self.clone()), "read")
+    }
+}
+
+#[derive(Debug)]
+pub struct Parsed {
+    pub source: Arc<Source>,
+    pub body: Vec<tree::Statement>,
+    /// Every `{% block %}`, however deeply it is nested.
+    pub blocks: Vec<Arc<tree::Block>>,
+}
+
+/// Parses `source`, leaving out the line with the index `header`.
+pub fn parse(source: &Arc<Source>, header: Option<usize>, options: &Options) -> Result<Parsed> {
+    let mut text = source.text.replace("\r\n", "\n").replace('\r', "\n");
+    if let Some(header) = header {
+        let lines = text.split_inclusive('\n').enumerate();
+        let kept = lines.filter(|(index, _)| *index != header);
+        text = kept.map(|(_, line)| line).collect();
+    }
+    let rewritten = rewrite::rewrite(&text, header, options)?;
+    let ast = minijinja::machinery::parse(&rewritten.code, "", Default::default())
+        .map_err(|error| syntax_error(&error).at(error.line()))?;
+    let (body, blocks) = lower::lower(&ast, &rewritten)?;
+    Ok(Parsed {
+        source: source.clone(),
+        body,
+        blocks,
+    })
+}
+
+fn syntax_error(error: &minijinja::Error) -> Error {
+    let kind = error.kind().to_string();
+    let detail = error.detail().unwrap_or(&kind);
+    Error::new(format!("syntax error: {detail}").replace(rewrite::ESCAPED, ""))
+}
