@@ -1,0 +1,77 @@
+//! `cmd_yaml` and `cmd_json`: what a command on the controller prints.
+
+use super::{Compilation, Layer, Source, failure};
+use crate::arguments;
+use crate::config::text;
+use crate::diagnostic::Diagnostic;
+use crate::system::Machine;
+use crate::system::process::Command;
+use crate::value::{json, yaml};
+
+arguments! {
+    /// A command that prints a mapping.
+    pub struct Program {
+        /// `%s` stands for the host's ID.
+        command: String,
+    }
+}
+
+/// Runs in a shell.
+pub struct Yaml(pub Program);
+
+/// Runs with no shell, as in Salt.
+pub struct Json(pub Program);
+
+impl Source for Yaml {
+    fn read(&self, host: &Compilation) -> Result<Layer, Vec<Diagnostic>> {
+        let fail = |cause: String| vec![failure("cmd_yaml", cause)];
+        let (script, id) = (&self.0.command, &host.facts.id);
+        // Quoting the ID would break a command that has quotes of its own around `%s`.
+        let is_inert = |c: char| c.is_alphanumeric() || "-_.:@+=,/".contains(c);
+        if script.contains("%s") && !id.chars().all(is_inert) {
+            return Err(fail(format!(
+                "the ID `{id}` cannot safely be put into a shell command"
+            )));
+        }
+        let printed =
+            output_of(Machine::default().shell(&script.replace("%s", id))).map_err(fail)?;
+        let document = yaml::load(&printed).map_err(|error| {
+            let unreadable = Diagnostic::new("cannot read the output of cmd_yaml", &error)
+                .discreet(!error.problem.quotes_text());
+            vec![host.pillars.settings.guard(unreadable.at_line(error.line))]
+        })?;
+        Layer::public(document, "cmd_yaml")
+    }
+}
+
+impl Source for Json {
+    fn read(&self, host: &Compilation) -> Result<Layer, Vec<Diagnostic>> {
+        let fail = |cause: String| vec![failure("cmd_json", cause)];
+        let words = shlex::split(&self.0.command).unwrap_or_default();
+        let mut words = words.iter().map(|word| word.replace("%s", &host.facts.id));
+        let program = words.next();
+        let program =
+            program.ok_or_else(|| fail("the command is empty, or a quote is not closed".into()))?;
+        let printed = output_of(Machine::default().command(program).args(words)).map_err(fail)?;
+        let document = json::load(&printed).map_err(|error| {
+            vec![Diagnostic::new("cannot read the output of cmd_json", &error).at_line(error.line)]
+        })?;
+        Layer::public(document, "cmd_json")
+    }
+}
+
+/// The error leaves out the command and what it printed as pillar, since both may hold secrets.
+fn output_of(command: Command) -> Result<String, String> {
+    let output = command
+        .keep_locale(true)
+        .output()
+        .map_err(|error| error.to_string())?;
+    if !output.succeeded() {
+        return Err(format!(
+            "the command failed with exit code {}\n{}",
+            output.code,
+            output.error_text()
+        ));
+    }
+    text::decode(&output.stdout).map_err(|_| "what the command printed is not UTF-8".into())
+}

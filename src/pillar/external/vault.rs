@@ -1,0 +1,274 @@
+//! `vault`: secrets from the KV engines of Vault or OpenBao, versions 1 and 2.
+
+use std::sync::OnceLock;
+
+use super::http_json::{encode, exchange};
+use super::{Compilation, Layer, SETTING, Source, failure};
+use crate::config::Config;
+use crate::diagnostic::Diagnostic;
+use crate::fileserver::Memo;
+use crate::system::http::{self, Request};
+use crate::value::merge::Strategy;
+use crate::value::traverse::{step, traverse};
+use crate::value::{Map, Value, json};
+use crate::{arguments, map};
+
+arguments! {
+    /// Secrets to read.
+    pub struct Secrets {
+        /// `path=secret/{minion}`. `{pillar[a][b]}` stands for a pillar value, or each in a list.
+        conf | "path": String,
+        /// The key to put the secrets under.
+        nesting_key: Option<String>,
+        /// How the secrets of several paths are merged, if not as the pillar is.
+        merge_strategy: Option<String>,
+        /// Whether their lists are joined.
+        merge_lists: bool = false,
+    }
+}
+
+pub struct Vault {
+    secrets: Secrets,
+    strategy: Option<Strategy>,
+    client: Client,
+}
+
+struct Client {
+    /// The server's address and the settings of every request.
+    template: Request,
+    login: Login,
+    token: OnceLock<Result<String, String>>,
+    /// A secret that all hosts share is read once.
+    read: Memo<String, Result<Option<Map>, String>>,
+}
+
+enum Login {
+    Token(Option<String>),
+    AppRole { mount: String, credentials: Map },
+}
+
+impl Vault {
+    pub fn new(config: &Config, secrets: Secrets) -> Result<Self, Diagnostic> {
+        let strategy = secrets.merge_strategy.as_deref().map(|name| {
+            let unknown = || {
+                config.complaint(
+                    SETTING,
+                    format!("vault: there is no merge strategy `{name}`"),
+                )
+            };
+            Strategy::named(name).ok_or_else(unknown)
+        });
+        Ok(Self {
+            strategy: strategy.transpose()?,
+            secrets,
+            client: Client::new(config)?,
+        })
+    }
+
+    fn collect(&self, host: &Compilation) -> Result<Map, String> {
+        let mut merging = host.pillars.settings.merging;
+        merging.strategy = self.strategy.unwrap_or(merging.strategy);
+        merging.lists |= self.secrets.merge_lists;
+        let conf = &self.secrets.conf;
+        let pattern = conf
+            .split_whitespace()
+            .find_map(|word| word.strip_prefix("path="));
+        let pattern = pattern.unwrap_or(conf).trim_matches('/');
+
+        let mut data = Map::new();
+        let known =
+            Value::from(map! {"minion" => &host.facts.id, "pillar" => host.facts.pillar.clone()});
+        for path in expand(pattern, &known)? {
+            let secret = self
+                .client
+                .read
+                .get(path.clone(), || self.client.read_secret(&path));
+            match secret.map_err(|cause| format!("{path}: {cause}"))? {
+                Some(secret) => data = merging.apply(data, secret),
+                // Not every host or role has secrets, but a fixed path was meant to be there.
+                None if path == pattern => return Err(format!("there is no secret at {path}")),
+                None => {}
+            }
+        }
+        Ok(match &self.secrets.nesting_key {
+            Some(key) => map! {key => data},
+            None => data,
+        })
+    }
+}
+
+impl Source for Vault {
+    fn read(&self, host: &Compilation) -> Result<Layer, Vec<Diagnostic>> {
+        let source = format!("the vault at {}", http::redacted(&self.client.template.url));
+        let data = self
+            .collect(host)
+            .map_err(|cause| vec![failure(&source, cause)])?;
+        let is_secret = true;
+        Ok(Layer { data, is_secret })
+    }
+}
+
+/// The paths that a pattern stands for: none if the host lacks a value that it names.
+fn expand(mut pattern: &str, known: &Value) -> Result<Vec<String>, String> {
+    let mut paths = vec![String::new()];
+    while let Some((before, rest)) = pattern.split_once('{') {
+        let (field, after) = rest
+            .split_once('}')
+            .ok_or("a `{` in the path is not closed")?;
+        let mut keys = field.split('[').map(|key| key.trim_end_matches(']'));
+        let top = keys.next().and_then(|name| known.get(name));
+        let top = top.ok_or_else(|| {
+            format!("the path may hold {{minion}} and {{pillar[key]}}, not {{{field}}}")
+        })?;
+        let choices: Vec<_> = match keys.try_fold(top, |value, key| step(&value, key)) {
+            Some(Value::Map(map)) => map.keys().collect(),
+            other => other.map_or(&[][..], Value::as_items).iter().collect(),
+        };
+        let extend = |path: &String| {
+            choices
+                .iter()
+                .map(|choice| format!("{path}{before}{choice}"))
+                .collect::<Vec<_>>()
+        };
+        paths = paths.iter().flat_map(extend).collect();
+        pattern = after;
+    }
+    Ok(paths.into_iter().map(|path| path + pattern).collect())
+}
+
+impl Client {
+    /// Takes both layouts of the `vault` setting, and then the variables of Vault's own client.
+    fn new(config: &Config) -> Result<Self, Diagnostic> {
+        let settings = Value::from(config.setting::<Map>("vault")?);
+        let variable = |name: &str| std::env::var(name).ok().filter(|value| !value.is_empty());
+        let server = |name| {
+            settings
+                .get("server")
+                .and_then(|server| server.get(name))
+                .or(settings.get(name))
+        };
+        let text = |value: Option<&Value>| {
+            let text = value.filter(|value| !value.is_null())?.to_string();
+            text.strip_prefix("sdb://osenv/")
+                .map_or(Some(text.clone()), variable)
+        };
+        let auth = |name: &str| text(settings.get("auth")?.get(name));
+
+        let url = text(server("url")).or_else(|| variable("VAULT_ADDR"));
+        let url = url.ok_or_else(|| {
+            config.complaint("vault", "it needs a `url`, or VAULT_ADDR must be set")
+        })?;
+        let mut template = Request::get(url.trim_end_matches('/'));
+        match server("verify") {
+            Some(Value::Str(path)) => template.ca_bundle = Some(path.clone()),
+            Some(Value::Bool(verify)) => template.verify_ssl = *verify,
+            _ => template.ca_bundle = variable("VAULT_CACERT"),
+        }
+        let namespace = text(server("namespace"));
+        template
+            .headers
+            .extend(namespace.map(|name| ("X-Vault-Namespace".into(), name)));
+
+        let login = match auth("method").as_deref() {
+            None | Some("token") => Login::Token(auth("token").or_else(|| variable("VAULT_TOKEN"))),
+            Some("approle") => Login::AppRole {
+                mount: auth("approle_mount").unwrap_or("approle".into()),
+                credentials: map! {"role_id" => auth("role_id"), "secret_id" => auth("secret_id")},
+            },
+            Some(other) => {
+                let cause = format!("salina logs in by `token` or `approle`, not by `{other}`");
+                return Err(config.complaint("vault", cause));
+            }
+        };
+        Ok(Self {
+            template,
+            login,
+            token: OnceLock::new(),
+            read: Memo::default(),
+        })
+    }
+
+    fn request(&self, path: &str) -> Request {
+        Request {
+            url: format!("{}/v1/{}", self.template.url, encode(path)),
+            ..self.template.clone()
+        }
+    }
+
+    fn log_in(&self) -> Result<String, String> {
+        let (mount, credentials) = match &self.login {
+            Login::Token(token) => {
+                return token
+                    .clone()
+                    .ok_or("there is no token in `vault` or VAULT_TOKEN".into());
+            }
+            Login::AppRole { mount, credentials } => (mount, credentials.clone().into()),
+        };
+        let mut request = self.request(&format!("auth/{mount}/login"));
+        request.method = "POST".into();
+        request
+            .headers
+            .push(("Content-Type".into(), "application/json".into()));
+        request.body = Some(json::dump(&credentials, &json::Style::default()).into());
+        let answer = answer(&request).map_err(|cause| format!("cannot log in: {cause}"))?;
+        let token = answer
+            .as_ref()
+            .and_then(|answer| traverse(answer, "auth:client_token", ":"));
+        token
+            .map(Value::to_string)
+            .ok_or("the login gave no token".into())
+    }
+
+    fn get(&self, path: &str) -> Result<Option<Value>, String> {
+        let token = self.token.get_or_init(|| self.log_in()).clone()?;
+        let mut request = self.request(path);
+        request.headers.push(("X-Vault-Token".into(), token));
+        Ok(answer(&request)?.and_then(|answer| answer.get("data").cloned()))
+    }
+
+    fn read_secret(&self, path: &str) -> Result<Option<Map>, String> {
+        if path.split('/').any(|part| part == "..") {
+            return Err("a path may not hold `..`".into());
+        }
+        let engine = self
+            .get(&format!("sys/internal/ui/mounts/{path}"))?
+            .unwrap_or_default();
+        let version = traverse(&engine, "options:version", ":").map(Value::to_string);
+        let mount = engine
+            .get("path")
+            .and_then(Value::as_str)
+            .unwrap_or_default();
+        let secret = match path
+            .strip_prefix(mount)
+            .filter(|_| version.as_deref() == Some("2"))
+        {
+            Some(below) => {
+                let below = below.strip_prefix("data/").unwrap_or(below);
+                self.get(&format!("{mount}data/{below}"))?
+                    .and_then(|latest| latest.get("data").cloned())
+            }
+            None => self.get(path)?,
+        };
+        Ok(secret.and_then(|secret| secret.as_map().cloned()))
+    }
+}
+
+/// Nothing for a 404.
+fn answer(request: &Request) -> Result<Option<Value>, String> {
+    let (response, body) = exchange(request)?;
+    match (response.check(), body) {
+        (Err(http::Error::Status(404)), Ok(_)) => Ok(None),
+        (Ok(()), body) => body.map(Some).map_err(|error| error.to_string()),
+        (Err(error), body) => {
+            let reasons = body
+                .ok()
+                .and_then(|body| body.get("errors").cloned())
+                .unwrap_or_default();
+            let reasons = reasons
+                .as_items()
+                .iter()
+                .map(|reason| format!("\n{}", reason.to_string().trim()));
+            Err(error.to_string() + &reasons.collect::<String>())
+        }
+    }
+}

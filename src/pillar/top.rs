@@ -1,0 +1,185 @@
+//! The form that the pillar's top file and the states' have in common.
+
+use indexmap::{IndexMap, IndexSet};
+
+use crate::diagnostic::Diagnostic;
+use crate::fileserver::SourceFile;
+use crate::matcher::{DELIMITER, Kind, Matcher};
+use crate::render::Session;
+use crate::value::arguments::FromValue;
+use crate::value::{Map, Value};
+
+/// The targets of one environment, by expression.
+pub type Section = IndexMap<String, Target>;
+
+#[derive(Clone, Default)]
+pub struct TopFile {
+    pub sections: IndexMap<String, Section>,
+    includes: Vec<String>,
+}
+
+#[derive(Clone)]
+pub struct Target {
+    pub expression: String,
+    /// The file that it was written in.
+    pub shown: String,
+    pub items: Vec<Item>,
+}
+
+#[derive(Clone, PartialEq)]
+pub enum Item {
+    Sls(String),
+    /// Such as `match: grain`.
+    Option(String, Value),
+}
+
+impl Target {
+    pub fn parse(expression: &Value, items: &Value, shown: &str) -> Result<Self, Diagnostic> {
+        let malformed = |found: &Value| {
+            let cause = format!(
+                "`{expression}` must list SLS names, and has {}",
+                found.kind()
+            );
+            Diagnostic::new(format!("cannot use {shown}"), cause)
+        };
+        if items.as_map().is_some() {
+            let hint = "start each line under a target with `- `";
+            return Err(malformed(items).hint(hint.to_owned()));
+        }
+        let mut parsed = Vec::new();
+        for item in items.as_items() {
+            match item {
+                Value::Map(options) => parsed.extend(
+                    options
+                        .iter()
+                        .map(|(name, value)| Item::Option(name.to_string(), value.clone())),
+                ),
+                Value::Str(name) if !name.is_empty() => parsed.push(Item::Sls(name.clone())),
+                Value::Int(_) => parsed.push(Item::Sls(item.to_string())),
+                // What is left of a line whose name a template did not write.
+                Value::Null => {}
+                other => return Err(malformed(other)),
+            }
+        }
+        Ok(Self {
+            expression: expression.to_string(),
+            shown: shown.into(),
+            items: parsed,
+        })
+    }
+
+    pub fn names(&self) -> impl Iterator<Item = &String> {
+        self.items.iter().filter_map(|item| match item {
+            Item::Sls(name) => Some(name),
+            Item::Option(..) => None,
+        })
+    }
+
+    pub fn option(&self, wanted: &str) -> Option<&Value> {
+        self.items.iter().rev().find_map(|item| match item {
+            Item::Option(name, value) if name == wanted => Some(value),
+            _ => None,
+        })
+    }
+
+    /// A malformed expression matches nothing, with a warning.
+    pub fn matches(&self, session: &Session) -> Result<bool, Diagnostic> {
+        let Self {
+            expression, shown, ..
+        } = self;
+        let kind = self
+            .option("match")
+            .map(|name| Kind::named(&name.to_string()));
+        let kind = kind.transpose().map_err(|error| {
+            Diagnostic::new(
+                format!("cannot use the target `{expression}` in {shown}"),
+                error,
+            )
+        })?;
+        let (matcher, faults) = Matcher::lenient(
+            kind.unwrap_or_default(),
+            expression,
+            DELIMITER,
+            session.config(),
+        );
+        for fault in faults {
+            log::warn!("the target `{expression}` in {shown} is malformed: {fault}");
+        }
+        matcher.judge(session).ok_or_else(|| {
+            let headline = format!("cannot match the target `{expression}` in {shown}");
+            Diagnostic::new(
+                headline,
+                "what it asks about this host could not be found out",
+            )
+        })
+    }
+}
+
+/// An environment's top file and then those that it includes, or none if it has no top file.
+/// `guard` sees each error that may quote a file's text.
+pub fn load(
+    session: &Session,
+    saltenv: &str,
+    path: &str,
+    guard: &dyn Fn(Diagnostic) -> Diagnostic,
+) -> Result<Vec<TopFile>, Diagnostic> {
+    let read = |file: &SourceFile| {
+        let document = session
+            .render_sls(file, saltenv, "", &Map::new())
+            .map_err(guard)?;
+        parse(document.value, &file.shown)
+    };
+    let files = session.files();
+    let Some(file) = files.find(saltenv, path.trim_start_matches("salt://")) else {
+        return Ok(Vec::new());
+    };
+    let top = read(&file)?;
+    let included = top
+        .includes
+        .iter()
+        .flat_map(|pattern| files.expand_sls(saltenv, pattern));
+    let included: IndexSet<_> = included.collect();
+    let mut tops = vec![top];
+    for sls in included {
+        match files.find_sls(saltenv, &sls) {
+            Some(file) => tops.push(read(&file)?),
+            None => log::warn!("{} includes `{sls}`, which is not there", file.shown),
+        }
+    }
+    Ok(tops)
+}
+
+fn parse(document: Value, shown: &str) -> Result<TopFile, Diagnostic> {
+    let malformed = |cause: String| {
+        let hint =
+            "a top file has environments, their targets, and then lists: `base: {'*': [common]}`";
+        Diagnostic::new(format!("cannot use {shown}"), cause).hint(hint.to_owned())
+    };
+    let mapping = |value: Value, what: &str| match value {
+        Value::Null => Ok(Map::new()),
+        other => Map::from_value(other).map_err(|problem| malformed(format!("{what} {problem}"))),
+    };
+    let mut top = TopFile::default();
+    for (saltenv, targets) in mapping(document, "it")? {
+        if saltenv == *"include" {
+            top.includes = targets.as_items().iter().map(Value::to_string).collect();
+            continue;
+        }
+        let mut section = Section::new();
+        for (expression, items) in &mapping(targets, &format!("the environment `{saltenv}`"))? {
+            section.insert(
+                expression.to_string(),
+                Target::parse(expression, items, shown)?,
+            );
+        }
+        top.sections.insert(saltenv.to_string(), section);
+    }
+    Ok(top)
+}
+
+/// The environments whose top files are read when none is asked for: `base` first.
+pub fn environments(session: &Session) -> IndexSet<String> {
+    std::iter::once("base".into())
+        .chain(session.files().environments())
+        .collect()
+}
