@@ -6,7 +6,7 @@ use std::path::PathBuf;
 
 use clap::{ArgAction, Args, ValueEnum};
 
-use crate::config::Config;
+use crate::config::{Config, below_root_dir};
 use crate::diagnostic::Diagnostic;
 use crate::map;
 use crate::roster::{self, Backend, Defaults, Secret};
@@ -234,7 +234,7 @@ fn default_keys(config: &Config) -> Vec<PathBuf> {
         .opts
         .get_str("pki_dir")
         .unwrap_or("/etc/salt/pki/master");
-    let mut keys = vec![PathBuf::from(format!("{root_dir}/{pki_dir}")).join("ssh/salt-ssh.rsa")];
+    let mut keys = vec![below_root_dir(root_dir, pki_dir).join("ssh/salt-ssh.rsa")];
     keys.push(config.state_dir.join("id_ed25519"));
     keys
 }

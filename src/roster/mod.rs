@@ -183,10 +183,6 @@ fn append(path: &Path, line: &str) -> io::Result<()> {
     file.write_all(format!("{gap}{line}").as_bytes())
 }
 
-fn expand_glob(path: &Path) -> Vec<PathBuf> {
-    vec![path.into()]
-}
-
 pub fn unreadable(path: &Path, error: io::Error) -> Diagnostic {
     Diagnostic::new(format!("cannot read {}", shown(path)), error)
 }

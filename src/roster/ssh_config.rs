@@ -3,7 +3,7 @@
 use std::path::Path;
 use std::{fs, io};
 
-use super::expand_glob;
+use crate::config::expand_glob;
 use crate::diagnostic::Diagnostic;
 use crate::system::passwd::expand_home;
 use crate::value::pattern::glob;

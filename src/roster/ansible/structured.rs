@@ -4,9 +4,9 @@ use std::path::Path;
 use std::process::{Command, Stdio};
 
 use super::Inventory;
-use crate::config::{shown, text};
+use crate::config::{expand_glob, shown, text};
 use crate::diagnostic::Diagnostic;
-use crate::roster::expand_glob;
+
 use crate::value::{Map, Value, json, yaml};
 
 impl Inventory {
