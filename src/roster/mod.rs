@@ -17,6 +17,7 @@ use std::sync::Arc;
 use crate::config::{Config, shown};
 use crate::diagnostic::Diagnostic;
 
+use crate::render::{Outside, Renderer};
 use crate::value::pattern::is_glob;
 use crate::value::{Map, Value, json};
 use entry::Entry;
@@ -55,11 +56,11 @@ pub struct Roster {
 }
 
 impl Roster {
-    pub fn load<R, O: ?Sized>(
+    pub fn load(
         config: &Config,
-        _renderer: &Arc<R>,
+        renderer: &Arc<Renderer>,
         options: &Options,
-        _outside: Rc<O>,
+        outside: Rc<dyn Outside>,
     ) -> Result<Self, Vec<Diagnostic>> {
         let path = location(config, options).map_err(|fault| vec![fault])?;
         let is_flat = options.backend == Backend::Flat;
@@ -68,7 +69,7 @@ impl Roster {
             path.metadata()
                 .map_err(|error| vec![unreadable(&path, error)])?;
         }
-        let reader = || Ok(rendered::Reader);
+        let reader = || rendered::Reader::new(config, renderer, outside);
         let mut nodegroups = Map::new();
         let entries = match options.backend {
             _ if !exists => Ok(Vec::new()),

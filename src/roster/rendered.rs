@@ -10,17 +10,43 @@ use super::unreadable;
 use crate::config::{Config, shown};
 use crate::diagnostic::Diagnostic;
 use crate::fileserver::{FileServer, SourceFile};
-
+use crate::render::{Facts, Outside, Renderer, Session, Stage};
 use crate::value::yaml::Document;
 use crate::value::{Map, Value};
 
-pub struct Reader;
+pub struct Reader(Session);
 
 impl Reader {
+    pub fn new(
+        config: &Config,
+        renderer: &Arc<Renderer>,
+        outside: Rc<dyn Outside>,
+    ) -> Result<Self, Diagnostic> {
+        let files = Arc::new(FileServer::states(config)?);
+        Ok(Self(Session::new(
+            renderer.clone(),
+            files,
+            Stage::Roster,
+            Facts::default(),
+            outside,
+        )))
+    }
+
     fn render(&self, path: &Path) -> Result<Document, Diagnostic> {
-        let text = SourceFile::local(path).text()?;
-        crate::value::yaml::load_document(&text)
-            .map_err(|error| Diagnostic::new(shown(path), error))
+        let rendered = self
+            .0
+            .render_sls(&SourceFile::local(path), "base", "", &Map::new());
+        rendered.map_err(|fault| {
+            let quotes_password = fault.to_string().contains("passw");
+            if quotes_password {
+                fault.redacted(
+                    "the details are left out, since they would show a password",
+                    "put the password in quotes",
+                )
+            } else {
+                fault
+            }
+        })
     }
 
     pub fn flat(&self, path: &Path) -> Result<Vec<Entry>, Diagnostic> {
