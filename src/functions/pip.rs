@@ -1,5 +1,0 @@
-//! The `pip` functions.
-
-use super::Function;
-
-pub const FUNCTIONS: &[Function] = &[];

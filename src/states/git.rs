@@ -1,5 +1,0 @@
-//! The `git` states.
-
-use super::State;
-
-pub const STATES: &[State] = &[];
