@@ -1,0 +1,333 @@
+//! Rendering SLS files, with all that they include, into one highstate.
+
+use std::collections::HashSet;
+use std::rc::Rc;
+
+use indexmap::IndexMap;
+
+use super::declaration::{Declaration, Origin, Sls, head};
+use super::{Result, extend, unless_faulty};
+use crate::diagnostic::Diagnostic;
+use crate::map;
+use crate::render::Session;
+use crate::value::pattern::glob;
+use crate::value::suggest::did_you_mean;
+use crate::value::{Map, Value};
+
+const FIRST_ORDER: i64 = 10_000;
+const DEEPEST_INCLUDE: usize = 1_000;
+
+#[derive(Default)]
+pub struct Highstate {
+    pub(super) declarations: IndexMap<String, Declaration>,
+    pub(super) extensions: Vec<(String, Declaration)>,
+    pub(super) exclusions: Vec<Value>,
+    /// Every SLS that was rendered, the empty ones too.
+    pub(super) rendered: HashSet<String>,
+}
+
+impl Highstate {
+    /// `wanted` has the SLS names or globs of each environment.
+    pub fn render(session: &Session, wanted: &IndexMap<String, Vec<String>>) -> Result<Self> {
+        let mut renderer = Renderer {
+            session,
+            seen: HashSet::new(),
+            next_order: FIRST_ORDER,
+            depth: 0,
+            faults: Vec::new(),
+        };
+        let mut highstate = Self::default();
+        for (environment, patterns) in wanted {
+            for pattern in patterns {
+                for name in session.files().expand_sls(environment, pattern) {
+                    let part = renderer.render(environment, &name, None);
+                    highstate.absorb(part, &mut renderer.faults);
+                }
+            }
+        }
+        let rendered = renderer.seen.into_iter().map(|(_, name)| name);
+        highstate.rendered = rendered.collect();
+        unless_faulty(highstate, renderer.faults)
+    }
+
+    /// A highstate of one state, as the command line gives it.
+    pub fn single(id: &str, body: Value, environment: &str) -> Result<Self> {
+        let sls = Rc::new(Sls {
+            name: String::new(),
+            environment: environment.into(),
+            file: "the state on the command line".into(),
+        });
+        let declaration = Declaration::parse(id, body, Origin { sls, line: None });
+        Ok(Self {
+            declarations: [(id.into(), declaration.map_err(|fault| vec![fault])?)].into(),
+            ..Self::default()
+        })
+    }
+
+    /// Acts on `extend`, `use`, the `_in` requisites and `exclude`, to which it adds `exclusions`.
+    pub fn resolve(mut self, exclusions: &[Value]) -> Result<Self> {
+        self.exclusions.extend_from_slice(exclusions);
+        let mut faults = extend::apply_extensions(&mut self);
+        let declarations = self.declarations.iter();
+        faults.extend(declarations.flat_map(|(id, declaration)| declaration.verify(id)));
+        if faults.is_empty() {
+            faults = extend::apply_inverse_requisites(&mut self);
+        }
+        let mut declarations = std::mem::take(&mut self.declarations);
+        declarations.retain(|id, declaration| !self.excludes(Some(id), &declaration.origin));
+        self.declarations = declarations;
+        self.exclusions.clear();
+        unless_faulty(self, faults)
+    }
+
+    pub(super) fn excludes(&self, id: Option<&str>, origin: &Origin) -> bool {
+        self.exclusions
+            .iter()
+            .any(|exclusion| match (exclusion, head(exclusion)) {
+                (Value::Str(pattern), _) | (_, Some(("sls", Value::Str(pattern)))) => {
+                    glob(pattern, &origin.sls.name)
+                }
+                (_, Some(("id", excluded))) => id.is_some_and(|id| excluded == id),
+                _ => false,
+            })
+    }
+
+    pub fn to_value(&self) -> Value {
+        let declarations = self.declarations.iter();
+        let mut shown: Map = declarations.map(|(id, d)| (id, d.to_value())).collect();
+        if !self.extensions.is_empty() {
+            let each = |(id, body): &(String, Declaration)| map! {id => body.to_value()};
+            shown.insert(
+                "__extend__",
+                Value::from_iter(self.extensions.iter().map(each)),
+            );
+        }
+        if !self.exclusions.is_empty() {
+            shown.insert("__exclude__", self.exclusions.clone());
+        }
+        shown.into()
+    }
+
+    fn absorb(&mut self, other: Self, faults: &mut Vec<Diagnostic>) {
+        self.extensions.extend(other.extensions);
+        self.exclusions.extend(other.exclusions);
+        for (id, declaration) in other.declarations {
+            if let Some(first) = self.declarations.get(&id) {
+                let Sls {
+                    name,
+                    environment,
+                    file,
+                } = &*first.origin.sls;
+                let cause = format!("the ID `{id}` is also in {file} ({environment}:{name})");
+                let hint = "IDs are unique in a whole run: rename one, or use `extend`";
+                faults.push(declaration.origin.fault(cause).hint(hint.to_owned()));
+            } else {
+                self.declarations.insert(id, declaration);
+            }
+        }
+    }
+}
+
+struct Renderer<'a> {
+    session: &'a Session,
+    /// Environment and name.
+    seen: HashSet<(String, String)>,
+    next_order: i64,
+    depth: usize,
+    faults: Vec<Diagnostic>,
+}
+
+impl Renderer<'_> {
+    /// Gives nothing for an SLS that has been rendered before, which is how include cycles end.
+    fn render(&mut self, environment: &str, name: &str, includer: Option<&Origin>) -> Highstate {
+        if !self.seen.insert((environment.into(), name.into())) {
+            return Highstate::default();
+        }
+        self.depth += 1;
+        let rendered = self.render_new(environment, name, includer);
+        self.depth -= 1;
+        rendered.unwrap_or_else(|fault| {
+            self.faults.push(fault);
+            Highstate::default()
+        })
+    }
+
+    fn render_new(
+        &mut self,
+        environment: &str,
+        name: &str,
+        includer: Option<&Origin>,
+    ) -> std::result::Result<Highstate, Diagnostic> {
+        let Some(file) = self.session.files().find_sls(environment, name) else {
+            return Err(self.missing(environment, name, includer));
+        };
+        let sls = Rc::new(Sls {
+            name: name.into(),
+            environment: environment.into(),
+            file: file.shown.clone(),
+        });
+        let document = self
+            .session
+            .render_sls(&file, environment, name, &Map::new())?;
+        let origin = |key: &str| Origin {
+            sls: sls.clone(),
+            line: document.key_lines.get(key).copied(),
+        };
+        let mut entries = match document.value {
+            Value::Map(entries) => entries,
+            empty if !empty.is_truthy() => Map::new(),
+            other => {
+                let cause = format!("it renders to {}, not a mapping of IDs", other.kind());
+                return Err(origin("").fault(cause));
+            }
+        };
+
+        let includes = self.list(&mut entries, "include", &origin("include"));
+        let mut own = Highstate {
+            exclusions: self.list(&mut entries, "exclude", &origin("exclude")),
+            ..Highstate::default()
+        };
+        match entries.remove("extend") {
+            None => {}
+            Some(Value::Map(extended)) => {
+                own.extensions = self.declare(extended, |_| origin("extend"));
+            }
+            Some(other) => {
+                let cause = format!("`extend` takes a mapping of IDs, not {}", other.kind());
+                self.faults.push(origin("extend").fault(cause));
+            }
+        }
+        own.declarations = self.declare(entries, origin).into_iter().collect();
+        let own_count = own.declarations.len();
+
+        let is_init = file.path.ends_with("/init.sls");
+        for include in includes {
+            if let Err(fault) = self.include(&mut own, &include, &origin("include"), is_init) {
+                self.faults.push(fault);
+            }
+        }
+        // Salt numbers what a file includes before the file's own states.
+        if self.session.config().opts.get("state_auto_order") != Some(&Value::Bool(false)) {
+            let declarations = own.declarations.values_mut().take(own_count);
+            for arguments in declarations.flat_map(|own| own.states.values_mut()) {
+                if !arguments
+                    .iter()
+                    .filter_map(head)
+                    .any(|(key, _)| key == "order")
+                {
+                    arguments.push(map! {"order" => self.next_order}.into());
+                    self.next_order += 1;
+                }
+            }
+        }
+        Ok(own)
+    }
+
+    fn list(&mut self, entries: &mut Map, key: &str, origin: &Origin) -> Vec<Value> {
+        match entries.remove(key) {
+            Some(Value::List(members)) => return members,
+            None => {}
+            Some(other) => {
+                let cause = format!("`{key}` takes a list, not {}", other.kind());
+                self.faults.push(origin.fault(cause));
+            }
+        }
+        Vec::new()
+    }
+
+    fn declare(
+        &mut self,
+        entries: Map,
+        origin: impl Fn(&str) -> Origin,
+    ) -> Vec<(String, Declaration)> {
+        let mut declarations = Vec::new();
+        for (id, body) in entries {
+            let origin = origin(&id.to_string());
+            let declared = match &id {
+                Value::Str(id) if id.starts_with("__") => continue,
+                Value::Str(id) => Declaration::parse(id, body, origin),
+                other => {
+                    let fault = origin.fault(format!("the ID `{id}` is {}", other.kind()));
+                    Err(fault.hint("put it in quotes".to_owned()))
+                }
+            };
+            match declared {
+                Ok(declaration) => declarations.push((id.to_string(), declaration)),
+                Err(fault) => self.faults.push(fault),
+            }
+        }
+        declarations
+    }
+
+    fn include(
+        &mut self,
+        into: &mut Highstate,
+        include: &Value,
+        origin: &Origin,
+        is_init: bool,
+    ) -> std::result::Result<(), Diagnostic> {
+        let (environment, pattern) = match (include, head(include)) {
+            (Value::Str(pattern), _) => (&*origin.sls.environment, pattern),
+            (_, Some((environment, Value::Str(pattern)))) => (environment, pattern),
+            _ => {
+                let cause = format!("`include` takes `NAME` or `ENVIRONMENT: NAME`, not {include}");
+                return Err(origin.fault(cause));
+            }
+        };
+        if self.depth >= DEEPEST_INCLUDE {
+            return Err(origin.fault(format!("includes nest over {DEEPEST_INCLUDE} deep")));
+        }
+        let Some(pattern) = absolute_name(pattern, &origin.sls.name, is_init) else {
+            return Err(origin.fault(format!("`{pattern}` leads out of the state tree")));
+        };
+        for name in self.session.files().expand_sls(environment, &pattern) {
+            let mut included = self.render(environment, &name, Some(origin));
+            for declaration in included.declarations.values_mut() {
+                declaration.included_from.push(origin.sls.name.clone());
+            }
+            into.absorb(included, &mut self.faults);
+        }
+        Ok(())
+    }
+
+    fn missing(&self, environment: &str, name: &str, includer: Option<&Origin>) -> Diagnostic {
+        let files = self.session.files();
+        let environments = files.environments();
+        let known = files.list_states(environment);
+        let (cause, hint) = if !files.has_environment(environment) {
+            let cause = format!("there is no environment `{environment}` to hold `{name}`");
+            (
+                cause,
+                Some(format!("there are: {}", environments.join(", "))),
+            )
+        } else {
+            let cause = format!("No matching sls found for '{name}' in env '{environment}'");
+            let hint = did_you_mean(name, known.iter());
+            (
+                cause,
+                hint.or_else(|| Some(files.describe_roots(environment))),
+            )
+        };
+        match includer {
+            Some(origin) => origin.fault(cause),
+            None => Diagnostic::new("cannot compile the states", cause),
+        }
+        .hint(hint)
+    }
+}
+
+/// Resolves the leading dots of an include against the SLS that holds it.
+fn absolute_name(include: &str, holder: &str, is_init: bool) -> Option<String> {
+    let below = include.trim_start_matches('.');
+    let levels = include.len() - below.len();
+    if levels == 0 {
+        return Some(include.into());
+    }
+    let mut parts: Vec<_> = holder.split(['.', '/']).collect();
+    if is_init && parts.last() != Some(&"init") {
+        parts.push("init");
+    }
+    parts.truncate(parts.len().checked_sub(levels)?);
+    parts.push(below);
+    Some(parts.join("."))
+}

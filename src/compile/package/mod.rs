@@ -1,0 +1,221 @@
+//! Turning a lowstate into a package that holds all that its states need, and no more.
+
+mod inline;
+mod scope;
+mod supplies;
+
+use std::collections::HashSet;
+
+use indexmap::IndexSet;
+
+use super::lowstate::{Chunk, Lowstate};
+use super::requisites::is_wiring;
+use super::{Result, salt_states, unless_faulty};
+use crate::diagnostic::Diagnostic;
+use crate::protocol::{Package, PackagedState, Requisite, Step};
+use crate::render::Session;
+use crate::runner::engine::{self, Controls};
+use crate::states;
+use crate::value::arguments::{Arguments, Signature};
+use crate::value::suggest::did_you_mean;
+use crate::value::{Map, Value};
+use scope::Scope;
+
+pub use supplies::Supplies;
+
+/// The arguments of a state that its `onlyif` and `unless` commands share.
+const COMMAND_OPTIONS: [&str; 6] = [
+    "cwd",
+    "env",
+    "prepend_path",
+    "shell",
+    "success_retcodes",
+    "timeout",
+];
+
+/// Fills `package`, whose settings the caller has made, with these steps of the lowstate.
+pub fn build(
+    session: &Session,
+    lowstate: &Lowstate,
+    supplies: &Supplies,
+    mut package: Package,
+) -> Result<Package> {
+    let used: IndexSet<usize> = package.steps.iter().map(Step::state).collect();
+    let mut faults = Vec::new();
+    package
+        .states
+        .resize_with(lowstate.chunks.len(), Default::default);
+
+    let mut is_settled = true;
+    for &at in &used {
+        let chunk = &lowstate.chunks[at];
+        let (mut state, strays) = match sort_arguments(session, chunk) {
+            Ok(sorted) => sorted,
+            Err(fault) => {
+                faults.push(fault);
+                continue;
+            }
+        };
+        let calls = engine::calls_of(&state);
+        let may_render_ahead = is_settled && !engine::has_slots(&state);
+        is_settled &= !state.may_change_grains() && !state.controls.is_set("reload_pillar");
+
+        let environment = match chunk.arguments.get_str("saltenv") {
+            Some(environment) => environment,
+            None => &chunk.origin.sls.environment,
+        };
+        inline::add_settings(session, &mut state);
+        let scope = Scope::new(
+            &state.full_function(),
+            &state.arguments,
+            strays,
+            environment,
+            calls,
+        );
+        if scope.has_inline_content() {
+            match may_render_ahead
+                .then(|| inline::ahead(session, &scope))
+                .flatten()
+            {
+                Some(Ok(arguments)) => state.arguments.extend(arguments),
+                Some(Err(failure)) => state.failure = Some(failure),
+                None => state.has_late_arguments = true,
+            }
+        }
+        // Only templates read these, and they may hold more of the pillar than the host needs.
+        if state.module != "module" && !engine::has_slots(&state) {
+            state.arguments.remove("context");
+            state.arguments.remove("defaults");
+        }
+        state.attachments = supplies.attach(session, scope, may_render_ahead);
+        package.states[at] = state;
+    }
+
+    for &at in &used {
+        let mut seen = HashSet::new();
+        let needs = lowstate.needs[at].iter();
+        for need in needs.filter(|need| seen.insert((need.kind, need.target))) {
+            package.states[at].requisites.push((need.kind, need.target));
+            if need.kind == Requisite::Prereq {
+                let other_side = (Requisite::Prerequired, at);
+                package.states[need.target].requisites.push(other_side);
+            }
+        }
+    }
+    package.content = supplies.take_packed();
+    unless_faulty(package, faults)
+}
+
+/// Parts a chunk's arguments into the state's, the engine's, and strays that neither takes.
+fn sort_arguments(
+    session: &Session,
+    chunk: &Chunk,
+) -> std::result::Result<(PackagedState, Map), Diagnostic> {
+    let mut state = PackagedState {
+        module: chunk.module.clone(),
+        function: chunk.function.clone(),
+        id: chunk.id.clone(),
+        name: chunk.name.clone(),
+        sls: chunk.origin.sls.name.clone(),
+        ..PackagedState::default()
+    };
+    let mut strays = Map::new();
+    let Some(declared) = states::find(&state.full_function()) else {
+        state.failure = Some(unknown(session, chunk)?);
+        return Ok((state, strays));
+    };
+    let signature = declared.signature;
+    let has_conditions = ["onlyif", "unless"]
+        .iter()
+        .any(|key| chunk.arguments.is_set(key));
+    let mut command_options = Map::new();
+
+    state.arguments.insert("name", &chunk.name);
+    for (key, value) in &chunk.arguments {
+        let name = key.to_string();
+        let is_control = Controls::SIGNATURE.accepts(&name);
+        let is_shared = has_conditions && is_command_option(chunk, &name, value);
+        if is_shared {
+            command_options.insert(key, value);
+        }
+        if is_control && !(name == "check_cmd" && signature.declares(&name)) {
+            state.controls.insert(key, value);
+        }
+        let is_general = is_control || is_wiring(&name) || matches!(&*name, "order" | "saltenv");
+        if signature.declares(&name) || (!is_general && signature.accepts(&name)) {
+            state.arguments.insert(key, value);
+        } else if !is_general && !is_shared {
+            state
+                .warnings
+                .extend(stray_warning(chunk, signature, &name));
+            strays.insert(key, value);
+        }
+    }
+    if !command_options.is_empty() {
+        state.controls.insert("command_options", command_options);
+    }
+    Ok((state, strays))
+}
+
+fn is_command_option(chunk: &Chunk, name: &str, value: &Value) -> bool {
+    match name {
+        // An account's shell, often `nologin`, is not one to run conditions in.
+        "shell" => chunk.module != "user",
+        "env" => matches!(value, Value::List(_) | Value::Map(_)),
+        _ => COMMAND_OPTIONS.contains(&name),
+    }
+}
+
+/// Salt ignores arguments that it does not know, and hands them to a template as variables.
+fn stray_warning(chunk: &Chunk, signature: &Signature, name: &str) -> Option<String> {
+    let requisites = [
+        "require",
+        "require_in",
+        "watch",
+        "watch_in",
+        "onchanges",
+        "onchanges_in",
+    ];
+    let hint = signature.suggest(name);
+    let hint = hint.or_else(|| Controls::SIGNATURE.suggest(name));
+    let hint = hint.or_else(|| did_you_mean(name, requisites));
+    let hint = hint.or((name == "user" && chunk.module == "cmd").then(|| "use `runas`".into()));
+    let ignored = format!(
+        "{}.{} has no argument `{name}`",
+        chunk.module, chunk.function
+    );
+    match hint {
+        Some(hint) => Some(format!("{ignored}, so it is ignored: {hint}")),
+        None if chunk.arguments.is_set("template") => None,
+        None => Some(format!("{ignored}, so it is ignored")),
+    }
+}
+
+/// Why a state that salina lacks fails. If it would have run under Salt, the host must not start:
+/// the rest of the tree may rely on it.
+fn unknown(session: &Session, chunk: &Chunk) -> std::result::Result<String, Diagnostic> {
+    let Chunk {
+        module,
+        function,
+        id,
+        origin,
+        ..
+    } = chunk;
+    let plug_in = format!("_states/{module}.py");
+    if let Some(file) = session.files().find(&origin.sls.environment, &plug_in) {
+        let cause = format!(
+            "`{id}` needs {}, and Python plug-ins are not supported",
+            file.shown
+        );
+        return Err(origin.fault(cause));
+    }
+    let name = format!("{module}.{function}");
+    if salt_states::has(module, function) {
+        let cause = format!("`{id}` uses `{name}`, which Salt has and salina does not");
+        let hint = "do the same with `cmd.run` and `unless`, or `exclude` this ID";
+        return Err(origin.fault(cause).hint(hint.to_owned()));
+    }
+    let hint = did_you_mean(&name, states::all().map(|state| state.name));
+    let hint = hint.map_or(String::new(), |hint| format!(" ({hint})"));
+    Ok(format!("'{name}' is not available{hint}."))
+}
