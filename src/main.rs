@@ -38,4 +38,21 @@ mod system;
 mod protocol;
 mod value;
 
-fn main() {}
+use std::process::ExitCode;
+
+fn main() -> ExitCode {
+    let arguments: Vec<_> = std::env::args_os().collect();
+    // `transport: local` runs this same program as the runner.
+    if arguments.get(1).is_some_and(|first| first == "__runner") {
+        let own = arguments[2..]
+            .iter()
+            .map(|word| word.to_string_lossy().into_owned());
+        return runner::main(&own.collect::<Vec<_>>());
+    }
+    // Rosters and `salina run` render templates on this thread.
+    let thread = std::thread::Builder::new().stack_size(host::STACK_SIZE);
+    let controller = thread.spawn(|| cli::main(arguments));
+    controller.map_or(ExitCode::FAILURE, |running| {
+        running.join().unwrap_or(ExitCode::FAILURE)
+    })
+}

@@ -1,3 +1,296 @@
 //! One host from login to result.
 
+mod answer;
+mod apply;
+mod calls;
+mod connection;
+mod gate;
+pub mod grain_cache;
 pub mod lookups;
+mod mine;
+mod offline;
+mod reboot;
+mod state_functions;
+
+use std::cell::RefCell;
+use std::rc::Rc;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
+
+use crate::config::Config;
+use crate::diagnostic::Diagnostic;
+use crate::fileserver::FileServer;
+use crate::functions;
+use crate::pillar::{self, Pillars};
+use crate::protocol::{Grains, Returned};
+use crate::render::{Facts, Renderer, Session, Stage};
+use crate::roster::{Roster, Target};
+use crate::transport::Transport;
+use crate::value::arguments::Call;
+use crate::value::suggest::did_you_mean;
+use crate::value::{Map, Value};
+use calls::Calls;
+use connection::Connection;
+use gate::Gate;
+
+pub use answer::{Answer, Failure, StateResult};
+pub use calls::{offline_outside, signatures};
+pub use offline::Offline;
+
+/// A host's thread renders templates, whose limits on recursion count on this much stack. It is
+/// address space, and takes memory only as far as it is used.
+pub const STACK_SIZE: usize = 256 << 20;
+
+/// The user's files, loaded once for all hosts.
+pub struct Trees {
+    pub config: Arc<Config>,
+    pub renderer: Arc<Renderer>,
+    pub states: Arc<FileServer>,
+    pub pillars: Pillars,
+}
+
+impl Trees {
+    pub fn load(config: Arc<Config>) -> Result<Self, Diagnostic> {
+        let renderer = Renderer::new(config.clone());
+        Ok(Self {
+            states: Arc::new(FileServer::states(&config)?),
+            pillars: Pillars::new(config.clone(), renderer.clone())?,
+            renderer,
+            config,
+        })
+    }
+}
+
+/// What all hosts of one run share.
+pub struct Run {
+    pub trees: Trees,
+    pub roster: Roster,
+    pub transport: Transport,
+    pub settings: Settings,
+    /// Set by Ctrl-C.
+    pub interrupted: Arc<AtomicBool>,
+    gate: Gate,
+    mine: mine::Mine,
+}
+
+pub struct Settings {
+    pub jid: String,
+    /// The most hosts to be connected to at once.
+    pub max_procs: usize,
+    /// How long to try to reach a host again whose link dropped during a state run.
+    pub reconnect: Duration,
+}
+
+impl Run {
+    pub fn new(trees: Trees, roster: Roster, transport: Transport, settings: Settings) -> Self {
+        Self {
+            trees,
+            roster,
+            transport,
+            settings,
+            interrupted: Arc::default(),
+            gate: Gate::default(),
+            mine: mine::Mine::default(),
+        }
+    }
+
+    pub fn is_interrupted(&self) -> bool {
+        self.interrupted.load(Ordering::Relaxed)
+    }
+}
+
+/// What to do on each host.
+#[derive(Clone)]
+pub enum Job {
+    /// Shell text, run without the runner.
+    Raw(String),
+    Function {
+        name: String,
+        call: Call,
+    },
+}
+
+impl Job {
+    /// Finds a mistyped function or argument before any host is contacted.
+    pub fn check(&self) -> Result<(), Failure> {
+        let Self::Function { name, call } = self else {
+            return Ok(());
+        };
+        let known = || signatures().map(|(name, _)| name);
+        if !known().any(|known| known == name) {
+            let fault = Diagnostic::new(format!("'{name}' is not available"), "");
+            return Err(Failure::Other(fault.hint(did_you_mean(name, known()))));
+        }
+        state_functions::check(name, call)
+    }
+}
+
+/// Takes what a host is doing now, in a few words.
+pub type Progress = Box<dyn Fn(&str)>;
+
+pub fn visit(run: &Arc<Run>, target: &Target, job: &Job, progress: Progress) -> Answer {
+    let answer = match job {
+        Job::Raw(command) => {
+            progress("running the command");
+            let output = run.transport.run_raw(target, command);
+            output.map(Answer::Raw).map_err(Failure::from)
+        }
+        Job::Function { name, call } => job.check().and_then(|()| {
+            let host = Host::reach(run, target, progress, false)?;
+            host.perform(name, call.clone())
+        }),
+    };
+    answer.unwrap_or_else(Answer::Failed)
+}
+
+struct Host {
+    run: Arc<Run>,
+    target: Target,
+    connection: Connection,
+    grains: RefCell<Grains>,
+    progress: Progress,
+    /// Whether this host is only being asked for its mine, which must not start more of the same.
+    is_mined: bool,
+}
+
+impl Host {
+    fn reach(
+        run: &Arc<Run>,
+        target: &Target,
+        progress: Progress,
+        is_mined: bool,
+    ) -> Result<Rc<Self>, Failure> {
+        let pipe = run.transport.start_runner(target, &progress)?;
+        let (connection, grains) = Connection::open(pipe, run, target)?;
+        let host = Self {
+            run: run.clone(),
+            target: target.clone(),
+            connection,
+            grains: RefCell::default(),
+            progress,
+            is_mined,
+        };
+        host.learn(grains);
+        Ok(Rc::new(host))
+    }
+
+    fn learn(&self, reported: Grains) {
+        grain_cache::store(&self.run.trees.config, &self.target, &reported.known);
+        let known = with_roster_grains(reported.known, &self.target);
+        let mut deferred = reported.deferred;
+        deferred.retain(|name| !known.contains_key(name));
+        if let Some(warning) = reported.warning {
+            log::warn!("{}: {warning}", self.target.id);
+        }
+        self.grains.replace(Grains {
+            known,
+            deferred,
+            warning: None,
+        });
+    }
+
+    /// Takes up the grains that the runner has sent since, if any.
+    fn refresh_grains(&self, session: &Session) {
+        if let Some(grains) = self.connection.take_fresh_grains() {
+            self.learn(grains);
+            session.set_grains(self.grains.borrow().known.clone());
+        }
+    }
+
+    fn facts(&self, opts: &Map) -> Facts {
+        let grains = self.grains.borrow();
+        let mut all_opts = self.target.minion_opts.clone();
+        all_opts.extend(opts);
+        Facts {
+            id: self.target.id.clone(),
+            grains: grains.known.clone(),
+            deferred_grains: grains.deferred.clone(),
+            pillar: Map::new(),
+            opts: all_opts,
+        }
+    }
+
+    fn pillar(self: &Rc<Self>, opts: &Map, request: &pillar::Request) -> Result<Map, Failure> {
+        let outside = Calls::on_controller(self.run.trees.states.clone(), Some(self.clone()));
+        let pillar = self
+            .run
+            .trees
+            .pillars
+            .compile(self.facts(opts), request, outside);
+        pillar.map_err(Failure::Compile)
+    }
+
+    /// With no `request`, the pillar is left empty, for a function that cannot read it.
+    fn session(
+        self: &Rc<Self>,
+        opts: &Map,
+        request: Option<&pillar::Request>,
+    ) -> Result<Session, Failure> {
+        let Trees {
+            renderer, states, ..
+        } = &self.run.trees;
+        let mut facts = self.facts(opts);
+        if let Some(request) = request {
+            (self.progress)("compiling pillar");
+            facts.pillar = self.pillar(opts, request)?;
+        }
+        let outside = Calls::on_host(self.clone());
+        Ok(Session::new(
+            renderer.clone(),
+            states.clone(),
+            Stage::States,
+            facts,
+            outside,
+        ))
+    }
+
+    fn perform(self: &Rc<Self>, name: &str, mut call: Call) -> Result<Answer, Failure> {
+        if name.starts_with("state.") {
+            return state_functions::perform(self, name, call);
+        }
+        if name == "system.reboot" && call.named.remove("wait").is_some_and(|w| w.is_truthy()) {
+            return reboot::and_wait(self, call).map(Answer::Value);
+        }
+        self.call(name, call).map(Answer::Value)
+    }
+
+    fn call(self: &Rc<Self>, name: &str, mut call: Call) -> Result<Returned, Failure> {
+        let is_on_host = functions::find(name).is_some() && !calls::prefers_controller(name);
+        let has_template = name.contains("template") || call.named.is_set("template");
+        let reads_pillar = has_template || !(is_on_host || name.starts_with("grains."));
+        let mut request = pillar::Request::default();
+        if name.starts_with("pillar.") || has_template {
+            request = state_functions::take_pillar_request(&mut call.named)?;
+        }
+        let _turn = self.run.gate.enter();
+        let session = self.session(&Map::new(), reads_pillar.then_some(&request))?;
+        (self.progress)(name);
+        let returned = match is_on_host {
+            true => self.call_runner(&session, name, call),
+            false => session.call(name, call).map(Returned::from),
+        };
+        let failed = |why| Failure::Other(Diagnostic::new(format!("{name} failed"), why));
+        let mut returned = returned.map_err(failed)?;
+        // Salt's convention for a function that reports its own failure.
+        let says_no = |key| returned.value.get(key) == Some(&Value::Bool(false));
+        if is_on_host && returned.retcode == 0 && (says_no("result") || says_no("success")) {
+            returned.retcode = 1;
+        }
+        Ok(returned)
+    }
+
+    fn call_runner(&self, session: &Session, name: &str, call: Call) -> Result<Returned, String> {
+        let returned = self.connection.call(session, name, call);
+        self.refresh_grains(session);
+        returned
+    }
+}
+
+/// The roster has the last word, and only the roster says who a host is.
+fn with_roster_grains(mut grains: Map, target: &Target) -> Map {
+    let configured = target.minion_opts.get("grains").and_then(Value::as_map);
+    grains.extend(configured.into_iter().flatten().chain(&target.grains));
+    grains.insert("id", &target.id);
+    grains
+}

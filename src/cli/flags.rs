@@ -1,0 +1,275 @@
+//! The command line. Each flag's ID is salt-ssh's name for it, which is its key in a Saltfile.
+
+use std::fs::File;
+use std::io::{self, IsTerminal};
+use std::num::NonZero;
+use std::os::unix::fs::OpenOptionsExt;
+use std::path::{Path, PathBuf};
+
+use clap::builder::BoolishValueParser;
+use clap::{Args, Parser, ValueEnum};
+use log::LevelFilter;
+
+use super::connection;
+use crate::config::Config;
+use crate::diagnostic::Diagnostic;
+use crate::matcher::{DELIMITER, Kind};
+use crate::report::{Format, Output, StateOutput, Style, terminal};
+
+const USAGE: &str = "salina [OPTIONS] TARGET FUNCTION [ARG ...] [KEY=VALUE ...]
+       salina [OPTIONS] TARGET -r COMMAND
+       salina [OPTIONS] run FUNCTION [ARG ...]
+       salina [OPTIONS] keys list|accept|remove TARGET";
+
+const EXAMPLES: &str = "Examples:
+  salina '*' test.ping                       Reach every host in the roster
+  salina 'web*' state.apply nginx test=True  Preview one formula
+  salina 'web*' state.apply                  Apply what the top file says
+  salina -G os:Debian cmd.run uptime         Run a command on some hosts
+  salina run sys.doc file.managed            Read about a state or function
+
+Exit codes: 0 success, 1 an error on the controller, 20 a host failed, 64 wrong usage.";
+
+/// Applies Salt states to hosts over SSH, with no agent and no Python on them.
+#[derive(Parser)]
+#[command(
+    name = "salina",
+    version,
+    override_usage = USAGE,
+    after_help = EXAMPLES,
+    args_override_self = true,
+    infer_long_args = true,
+    arg_required_else_help = true,
+    max_term_width = 100
+)]
+pub struct Flags {
+    /// The target, the function and its arguments, whose values are read as YAML
+    #[arg(value_name = "WORDS", allow_negative_numbers = true, hide = true)]
+    pub words: Vec<String>,
+
+    /// The folder that holds `master` and `roster` [default: this project folder, else /etc/salt]
+    #[arg(short, long, value_name = "DIR")]
+    pub config_dir: Option<PathBuf>,
+
+    /// Read default options from this file [default: ./Saltfile]
+    #[arg(long, value_name = "FILE")]
+    pub saltfile: Option<PathBuf>,
+
+    /// Run a shell command and upload nothing
+    #[arg(short, long = "raw-shell", alias = "raw")]
+    pub raw_shell: bool,
+
+    /// The most hosts to work on at once
+    #[arg(long = "max-procs", value_name = "N", default_value = "25")]
+    pub ssh_max_procs: NonZero<usize>,
+
+    /// How long to try to reach a host again whose link drops during a state run
+    #[arg(long, value_name = "SECONDS", default_value_t = 15)]
+    pub reconnect_timeout: u32,
+
+    /// Arguments whose values stay text, with commas between their names
+    #[arg(long, value_name = "NAMES", value_delimiter = ',')]
+    pub no_parse: Vec<String>,
+
+    /// Use this job ID
+    #[arg(long)]
+    pub jid: Option<String>,
+
+    /// Show the job ID
+    #[arg(short, long)]
+    pub verbose: bool,
+
+    /// How much to say on standard error
+    #[arg(short, long, value_name = "LEVEL", default_value = "warning")]
+    log_level: LogLevel,
+
+    /// Add the log to this file too
+    #[arg(long = "log-file", value_name = "FILE")]
+    ssh_log_file: Option<PathBuf>,
+
+    /// How much to write to the log file
+    #[arg(
+        long = "log-file-level",
+        value_name = "LEVEL",
+        default_value = "warning",
+        hide_possible_values = true
+    )]
+    log_level_logfile: LogLevel,
+
+    #[command(
+        flatten,
+        next_help_heading = "Targets (a glob of host IDs, unless one of these says otherwise)"
+    )]
+    pub targeting: Targeting,
+
+    #[command(flatten, next_help_heading = "Output")]
+    pub output: OutputFlags,
+
+    #[command(flatten, next_help_heading = "Roster and login")]
+    pub connection: connection::Flags,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum LogLevel {
+    Quiet,
+    #[value(alias = "critical")]
+    Error,
+    #[value(alias = "warn")]
+    Warning,
+    #[value(alias = "profile")]
+    Info,
+    Debug,
+    #[value(alias = "garbage", alias = "all")]
+    Trace,
+}
+
+impl From<LogLevel> for LevelFilter {
+    fn from(level: LogLevel) -> Self {
+        match level {
+            LogLevel::Quiet => Self::Off,
+            LogLevel::Error => Self::Error,
+            LogLevel::Warning => Self::Warn,
+            LogLevel::Info => Self::Info,
+            LogLevel::Debug => Self::Debug,
+            LogLevel::Trace => Self::Trace,
+        }
+    }
+}
+
+impl Flags {
+    pub fn start_log(&self) -> Result<(), Diagnostic> {
+        let file = self.ssh_log_file.as_ref().map(|path| create(path, true));
+        let file = file
+            .transpose()?
+            .map(|file| (file, self.log_level_logfile.into()));
+        terminal::start_log(self.log_level.into(), file);
+        Ok(())
+    }
+}
+
+/// Results can hold secrets, so a new file is for its owner alone.
+fn create(path: &Path, append: bool) -> Result<File, Diagnostic> {
+    let mut options = File::options();
+    options.create(true).write(true).mode(0o600);
+    let file = options.append(append).truncate(!append).open(path);
+    file.map_err(|error| Diagnostic::new(format!("cannot write {}", path.display()), error))
+}
+
+#[derive(Args)]
+pub struct Targeting {
+    /// A regular expression of host IDs
+    #[arg(short = 'E', long, group = "kind")]
+    pcre: bool,
+    /// Host IDs with commas between them
+    #[arg(short = 'L', long, group = "kind")]
+    list: bool,
+    /// A grain, as in os:Debian, from the roster or an earlier run
+    #[arg(short = 'G', long, group = "kind")]
+    grain: bool,
+    /// A grain and a regular expression
+    #[arg(short = 'P', long, group = "kind")]
+    grain_pcre: bool,
+    /// A pillar key and value
+    #[arg(short = 'I', long, group = "kind")]
+    pillar: bool,
+    /// A pillar key and a regular expression
+    #[arg(short = 'J', long, group = "kind")]
+    pillar_pcre: bool,
+    /// An address or a network
+    #[arg(short = 'S', long, group = "kind")]
+    ipcidr: bool,
+    /// A nodegroup
+    #[arg(short = 'N', long, group = "kind")]
+    nodegroup: bool,
+    /// A compound expression, as in 'web* and G@os:Debian'
+    #[arg(short = 'C', long, group = "kind")]
+    compound: bool,
+    /// What separates the keys in a grain or pillar target
+    #[arg(long, value_name = "TEXT", default_value = DELIMITER)]
+    pub delimiter: String,
+    /// List the hosts that match, and contact none
+    #[arg(short = 'H', long = "hosts")]
+    pub list_hosts: bool,
+}
+
+impl Targeting {
+    pub fn kind(&self) -> Kind {
+        let kinds = [
+            (self.pcre, Kind::Pcre),
+            (self.list, Kind::List),
+            (self.grain, Kind::Grain),
+            (self.grain_pcre, Kind::GrainPcre),
+            (self.pillar, Kind::Pillar),
+            (self.pillar_pcre, Kind::PillarPcre),
+            (self.ipcidr, Kind::Ipcidr),
+            (self.nodegroup, Kind::Nodegroup),
+            (self.compound, Kind::Compound),
+        ];
+        let chosen = kinds.into_iter().find(|(is_chosen, _)| *is_chosen);
+        chosen.map_or(Kind::Glob, |(_, kind)| kind)
+    }
+}
+
+#[derive(Args)]
+pub struct OutputFlags {
+    /// How to show results [default: highstate for states, else nested]
+    #[arg(long = "out", alias = "output", value_name = "FORMAT")]
+    output: Option<Format>,
+    /// Show all results at the end, as one document
+    #[arg(id = "static", short, long = "static")]
+    is_static: bool,
+    /// Spaces per level of JSON or YAML; -1 for a single line
+    #[arg(
+        long = "out-indent",
+        alias = "output-indent",
+        value_name = "N",
+        allow_negative_numbers = true
+    )]
+    output_indent: Option<i32>,
+    /// Write results to this file
+    #[arg(long = "out-file", alias = "output-file", value_name = "FILE")]
+    output_file: Option<PathBuf>,
+    /// Add to that file
+    #[arg(long = "out-file-append", alias = "output-file-append")]
+    output_file_append: bool,
+    /// Which states get one line in place of a block [default: full]
+    #[arg(long, alias = "state_output", value_name = "MODE", ignore_case = true)]
+    state_output: Option<StateOutput>,
+    /// False leaves out the states that changed nothing
+    #[arg(long, alias = "state_verbose", value_name = "BOOL", value_parser = BoolishValueParser::new(), hide_possible_values = true)]
+    state_verbose: Option<bool>,
+    /// Use no colour, as NO_COLOR does
+    #[arg(long, alias = "no-colour")]
+    no_color: bool,
+    /// Use colour even without a terminal
+    #[arg(long, alias = "force-colour")]
+    force_color: bool,
+}
+
+impl OutputFlags {
+    /// A flag beats the master file.
+    pub fn open(&self, config: &Config) -> Result<Output, Diagnostic> {
+        fn choice<T: ValueEnum>(config: &Config, name: &str) -> Result<Option<T>, Diagnostic> {
+            let word = config.setting::<Option<String>>(name)?;
+            let parsed = word.map(|word| T::from_str(&word, true)).transpose();
+            parsed.map_err(|why| config.complaint(name, format!("is not valid: {why}")))
+        }
+        let is_declined = self.no_color
+            || std::env::var_os("NO_COLOR").is_some_and(|value| !value.is_empty())
+            || config.setting::<Option<bool>>("color")? == Some(false);
+        let is_on_screen = self.output_file.is_none() && io::stdout().is_terminal();
+        let state_verbose = self.state_verbose.or(config.setting("state_verbose")?);
+        let state_output = self.state_output.or(choice(config, "state_output")?);
+        let style = Style {
+            format: self.output.or(choice(config, "output")?),
+            indent: self.output_indent.or(config.setting("output_indent")?),
+            is_colored: self.force_color || (is_on_screen && !is_declined),
+            is_static: self.is_static,
+            state_output: state_output.unwrap_or_default(),
+            state_verbose: state_verbose.unwrap_or(true),
+        };
+        let file = self.output_file.as_ref();
+        let file = file.map(|path| create(path, self.output_file_append));
+        Ok(Output::new(style, file.transpose()?))
+    }
+}

@@ -1,0 +1,121 @@
+//! The Saltfile: defaults for flags, under `salt-ssh:` or `salina:`.
+
+use std::ffi::OsString;
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use clap::parser::ValueSource;
+use clap::{Arg, ArgAction, ArgMatches, CommandFactory, FromArgMatches};
+
+use super::flags::Flags;
+use crate::config::text;
+use crate::diagnostic::Diagnostic;
+use crate::value::suggest::did_you_mean;
+use crate::value::{Map, Value, yaml};
+
+pub enum Error {
+    Clap(clap::Error),
+    Saltfile(Diagnostic),
+}
+
+/// Parses the command line over the Saltfile. Also gives warnings, since no log exists yet.
+pub fn parse_with(mut arguments: Vec<OsString>) -> Result<(Flags, Vec<String>), Error> {
+    let mut command = Flags::command();
+    let mut given = command
+        .try_get_matches_from_mut(&arguments)
+        .map_err(Error::Clap)?;
+    let mut warnings = Vec::new();
+    if let Some(path) = find(&given) {
+        let fault =
+            |cause: String| Diagnostic::new(format!("cannot use {}", path.display()), cause);
+        let mut defaults = Vec::new();
+        for (key, value) in read(&path).map_err(Error::Saltfile)? {
+            let key = key.to_string();
+            let is_named = |flag: &&Arg| {
+                flag.get_id() == &key || flag.get_long() == Some(&key.replace('_', "-"))
+            };
+            let flags = || {
+                command
+                    .get_arguments()
+                    .filter(|flag| flag.get_long().is_some())
+            };
+            match flags().find(is_named) {
+                Some(flag) if !is_given(&given, flag) => defaults.extend(spell(flag, &value)),
+                Some(_) => {}
+                None => {
+                    let hint = did_you_mean(&key, flags().map(|flag| flag.get_id().as_str()));
+                    let hint = hint.map_or(String::new(), |hint| format!(" ({hint})"));
+                    warnings.push(format!("{}: `{key}` is no option{hint}", path.display()));
+                }
+            }
+        }
+        let after_program = arguments.len().min(1);
+        arguments.splice(after_program..after_program, defaults);
+        given = command
+            .try_get_matches_from_mut(&arguments)
+            .map_err(|error| {
+                let text = error.to_string();
+                let cause = text.split("\n\n").next().unwrap_or_default();
+                Error::Saltfile(fault(cause.trim_start_matches("error: ").into()))
+            })?;
+    }
+    Ok((
+        Flags::from_arg_matches(&given).map_err(Error::Clap)?,
+        warnings,
+    ))
+}
+
+fn find(given: &ArgMatches) -> Option<PathBuf> {
+    let named = given.get_one::<PathBuf>("saltfile").cloned();
+    let named = named.or(std::env::var_os("SALT_SALTFILE").map(PathBuf::from));
+    let in_home = std::env::home_dir().map(|home| home.join(".salt/Saltfile"));
+    let mut usual = [PathBuf::from("Saltfile")].into_iter().chain(in_home);
+    named.or_else(|| usual.find(|path| path.is_file()))
+}
+
+fn read(path: &Path) -> Result<Map, Diagnostic> {
+    let fault = |cause: String| Diagnostic::new(format!("cannot read {}", path.display()), cause);
+    let bytes = fs::read(path).map_err(|error| fault(error.to_string()))?;
+    let text = text::decode(&bytes).map_err(|error| fault(error.to_string()))?;
+    // No line is quoted, since one may hold a password.
+    let document = yaml::load(&text).map_err(|e| fault(e.to_string()).at_line(e.line))?;
+    if document.is_truthy() && document.as_map().is_none() {
+        return Err(fault(format!(
+            "it holds {}, not a mapping",
+            document.kind()
+        )));
+    }
+    let mut options = Map::new();
+    for name in ["salt-ssh", "salina"] {
+        match document.get(name) {
+            None | Some(Value::Null) => {}
+            Some(Value::Map(section)) => options.extend(section),
+            Some(other) => {
+                return Err(fault(format!(
+                    "`{name}` holds {}, not options",
+                    other.kind()
+                )));
+            }
+        }
+    }
+    Ok(options)
+}
+
+fn is_given(given: &ArgMatches, flag: &Arg) -> bool {
+    given.value_source(flag.get_id().as_str()) == Some(ValueSource::CommandLine)
+}
+
+/// A Saltfile entry as it would be typed.
+fn spell(flag: &Arg, value: &Value) -> Vec<OsString> {
+    let long = flag.get_long().unwrap_or_default();
+    if !flag.get_action().takes_values() {
+        let switches_off = matches!(flag.get_action(), ArgAction::SetFalse);
+        return Vec::from_iter(
+            (value.is_truthy() != switches_off).then(|| format!("--{long}").into()),
+        );
+    }
+    let values = value.as_items().iter();
+    values
+        .map(|value| format!("--{long}={value}").into())
+        .collect()
+}

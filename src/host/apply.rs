@@ -1,0 +1,258 @@
+//! Sending a package, collecting its results, and finding them again if the link drops.
+
+use std::collections::HashMap;
+use std::rc::Rc;
+use std::sync::Arc;
+use std::thread;
+use std::time::{Duration, Instant};
+
+use super::connection::{Connection, Fault};
+use super::{Answer, Failure, Host, StateResult};
+use crate::diagnostic::Diagnostic;
+use crate::map;
+use crate::protocol::{FromRunner, JournalRun, Outcome, Package, Report, Step, ToRunner, Verdict};
+use crate::render::Session;
+use crate::value::Map;
+
+/// A runner has only a few things to say besides its reports.
+const MOST_NOTICES: usize = 100;
+/// Bounds the memory that one host's results can take.
+const MOST_RESULT_BYTES: usize = 512 << 20;
+const BETWEEN_TRIES: Duration = Duration::from_millis(500);
+
+pub fn apply(
+    host: &Rc<Host>,
+    session: &Session,
+    package: Package,
+    reload_pillar: &dyn Fn() -> Result<Map, Failure>,
+) -> Result<Answer, Failure> {
+    if host.run.is_interrupted() {
+        let fault = Diagnostic::new("interrupted", "no state has run on this host");
+        return Err(Failure::Other(fault));
+    }
+    (host.progress)(if package.is_preview {
+        "previewing"
+    } else {
+        "applying"
+    });
+    let package = Arc::new(package);
+    let sent = host.connection.send(&ToRunner::Apply(package.clone()));
+    let mut results = Results {
+        is_reported: vec![false; package.states.len() * 2],
+        package: &package,
+        states: Vec::new(),
+    };
+    match sent.and_then(|()| collect(host, session, &mut results, reload_pillar)) {
+        Ok(Ok(())) if host.run.is_interrupted() => results.fill_in("Not run: interrupted"),
+        Ok(Ok(())) if results.is_short() => results.fill_in("Not run: the runner ended early"),
+        Ok(Ok(())) => {}
+        Ok(Err(refusal)) => {
+            let fault = Diagnostic::new("cannot start the state run", refusal);
+            return Err(Failure::Compile(vec![fault]));
+        }
+        Err(fault @ Fault::Lost(_)) if !package.is_preview => recover(host, &fault, &mut results),
+        Err(fault) if results.states.is_empty() => return Err(fault.into()),
+        Err(fault) => results.fill_in(&format!("The outcome is unknown: {fault}")),
+    }
+    Ok(Answer::States(results.states))
+}
+
+/// The inner error is the runner's reason for not starting.
+fn collect(
+    host: &Rc<Host>,
+    session: &Session,
+    results: &mut Results,
+    reload_pillar: &dyn Fn() -> Result<Map, Failure>,
+) -> Result<Result<(), String>, Fault> {
+    let (connection, id, package) = (&host.connection, &host.target.id, results.package);
+    let (mut notices, mut bytes) = (0, 0);
+    let step = |index: usize| {
+        let step = package.steps.get(index);
+        step.ok_or_else(|| connection.misbehaved("it named a step that does not exist"))
+    };
+    loop {
+        match connection.receive(Some(session), &|| host.refresh_grains(session))? {
+            FromRunner::Ended(ended) => {
+                host.refresh_grains(session);
+                return Ok(ended);
+            }
+            FromRunner::Busy { step: index } => {
+                let state = &package.states[step(index)?.state()];
+                (host.progress)(&format!("{} {}", state.full_function(), state.id));
+            }
+            FromRunner::Report(report) => {
+                let state = &package.states[step(report.step)?.state()];
+                bytes += postcard::experimental::serialized_size(&report).unwrap_or(0);
+                if bytes > MOST_RESULT_BYTES || !results.add(report) {
+                    return Err(connection.misbehaved("it reports without end"));
+                }
+                if state.controls.is_set("reload_pillar") {
+                    host.refresh_grains(session);
+                    match reload_pillar() {
+                        Ok(pillar) => session.set_pillar(pillar),
+                        Err(why) => log::warn!("{id}: the earlier pillar stays in use: {why}"),
+                    }
+                }
+            }
+            _ if notices == MOST_NOTICES => {
+                return Err(connection.misbehaved("it talks without end"));
+            }
+            other => {
+                notices += 1;
+                match other {
+                    FromRunner::Queued(holder) => log::warn!("{id}: waiting for {holder}"),
+                    FromRunner::Notice(notice) => log::warn!("{id}: {notice}"),
+                    FromRunner::Undelivered(run) => log::warn!("{id}: {}", describe(&run, package)),
+                    _ => return Err(connection.misbehaved("it spoke out of turn")),
+                }
+            }
+        }
+    }
+}
+
+fn steps_by_key(package: &Package) -> HashMap<String, usize> {
+    let steps = package.steps.iter().enumerate();
+    steps
+        .map(|(index, step)| (package.step_key(step), index))
+        .collect()
+}
+
+/// An earlier run that nobody saw the end of. Its states are known by their hashes alone, so only
+/// those that this run has too can be named.
+fn describe(run: &JournalRun, package: &Package) -> String {
+    let steps = steps_by_key(package);
+    let name = |key: &String| match steps.get(key) {
+        Some(&index) => package.step_identity(&package.steps[index]).0,
+        None => "a state that is not in this run".into(),
+    };
+    let end = if run.is_complete {
+        "went on alone"
+    } else {
+        "was cut off"
+    };
+    let (jid, count) = (&run.jid, run.entries.len());
+    let mut text = format!("job {jid} lost its controller and {end}; {count} states had run");
+    for entry in &run.entries {
+        match (entry.verdict, entry.changed) {
+            (Verdict::Failed, _) => text += &format!("\n  failed: {}", name(&entry.key)),
+            (_, true) => text += &format!("\n  changed: {}", name(&entry.key)),
+            _ => {}
+        }
+    }
+    text
+}
+
+/// Takes the missing results from the host's journal. Nothing is ever run a second time.
+fn recover(host: &Host, fault: &Fault, results: &mut Results) {
+    let package = results.package;
+    log::warn!("{}: {fault}", host.target.id);
+    (host.progress)("reconnecting");
+    let Some(run) = recall(host, package) else {
+        let comment = "The outcome is unknown: the link was lost, and the host's journal could not \
+                       be read. The next run will show what happened.";
+        return results.fill_in(comment);
+    };
+    let steps = steps_by_key(package);
+    for entry in run.entries {
+        let comment = "The link was lost. This result is from the host's journal.";
+        let mut outcome = Outcome::new(entry.verdict, comment);
+        if entry.changed {
+            outcome.changes = map! {"changed" => true};
+        }
+        if let Some(&step) = steps.get(&entry.key) {
+            results.add(bare_report(step, outcome, true));
+        }
+    }
+    results.fill_in(match run.is_complete {
+        true => "Not run: the link was lost, and the run could not get this far without it.",
+        false => "The outcome is unknown: the runner died before this state had a result.",
+    });
+}
+
+fn recall(host: &Host, package: &Package) -> Option<JournalRun> {
+    let run = &host.run;
+    let deadline = Instant::now() + run.settings.reconnect;
+    let question = ToRunner::Recall {
+        jid: package.jid.clone(),
+        folder: package.journal_folder.clone(),
+    };
+    loop {
+        let left = deadline.checked_duration_since(Instant::now())?;
+        let target = host.target.with_timeout(left.max(Duration::from_secs(1)));
+        let ask = || {
+            let pipe = run.transport.start_runner(&target, &|_| ()).ok()?;
+            let (connection, _) = Connection::open(pipe, run, &target).ok()?;
+            connection.send(&question).ok()?;
+            connection.receive(None, &|| ()).ok()
+        };
+        match ask() {
+            Some(FromRunner::Recalled(run)) => return run,
+            _ if run.is_interrupted() => return None,
+            _ => thread::sleep(BETWEEN_TRIES),
+        }
+    }
+}
+
+fn bare_report(step: usize, outcome: Outcome, ran: bool) -> Report {
+    Report {
+        step,
+        outcome,
+        ran,
+        start_time: String::new(),
+        duration: Duration::ZERO,
+    }
+}
+
+struct Results<'a> {
+    package: &'a Package,
+    states: Vec<StateResult>,
+    /// For each state, its own result and then its listener's.
+    is_reported: Vec<bool>,
+}
+
+impl Results<'_> {
+    /// False if that state already has its result.
+    fn add(&mut self, report: Report) -> bool {
+        let step = &self.package.steps[report.step];
+        let slot = step.state() * 2 + usize::from(matches!(step, Step::Listen { .. }));
+        if std::mem::replace(&mut self.is_reported[slot], true) {
+            return false;
+        }
+        let state = &self.package.states[step.state()];
+        let (id, function) = self.package.step_identity(step);
+        self.states.push(StateResult {
+            module: state.module.clone(),
+            function: function.into(),
+            id,
+            name: state.name.clone(),
+            sls: state.sls.clone(),
+            is_masked: state.controls.is_set("no_log"),
+            outcome: report.outcome,
+            ran: report.ran,
+            start_time: report.start_time,
+            duration: report.duration,
+        });
+        true
+    }
+
+    fn unreported(&self) -> Vec<usize> {
+        let steps = self.package.steps.iter().enumerate();
+        let is_missing = |step: &Step| matches!(step, Step::Run(at) if !self.is_reported[at * 2]);
+        steps
+            .filter(|(_, step)| is_missing(step))
+            .map(|(index, _)| index)
+            .collect()
+    }
+
+    /// Whether states are missing with no failure, which `failhard` would explain, before them.
+    fn is_short(&self) -> bool {
+        !self.unreported().is_empty() && !self.states.iter().any(|s| s.outcome.is_failure())
+    }
+
+    /// Fails each state that has no result, so that no host passes on what nobody saw.
+    fn fill_in(&mut self, comment: &str) {
+        for step in self.unreported() {
+            self.add(bare_report(step, Outcome::failed(comment), false));
+        }
+    }
+}

@@ -1,0 +1,46 @@
+//! `system.reboot wait=True`.
+
+use std::rc::Rc;
+use std::thread;
+use std::time::{Duration, Instant};
+
+use super::{Failure, Host};
+use crate::diagnostic::Diagnostic;
+use crate::protocol::Returned;
+use crate::value::arguments::{Call, FromValue};
+
+const USUAL_PATIENCE: Duration = Duration::from_secs(600);
+const BETWEEN_TRIES: Duration = Duration::from_secs(1);
+const LONGEST_TRY: Duration = Duration::from_secs(10);
+
+/// Returns once the host answers with another boot ID.
+pub fn and_wait(host: &Rc<Host>, mut call: Call) -> Result<Returned, Failure> {
+    let failed = |why: String| Failure::Other(Diagnostic::new("system.reboot failed", why));
+    let patience = call
+        .named
+        .remove("timeout")
+        .map(Duration::from_value)
+        .transpose();
+    let patience = patience.map_err(|why| failed(format!("`timeout` {why}")))?;
+    let patience = patience.unwrap_or(USUAL_PATIENCE);
+    let boot_id = |host: &Rc<Host>| host.call("system.boot_id", Call::default());
+
+    let old = boot_id(host)?;
+    host.call("system.reboot", call)?;
+    (host.progress)("waiting for the host to come back");
+    let deadline = Instant::now() + patience;
+    let target = host.target.with_timeout(LONGEST_TRY);
+    let mut last = String::from("it has not gone down");
+    while Instant::now() < deadline && !host.run.is_interrupted() {
+        thread::sleep(BETWEEN_TRIES);
+        let again = Host::reach(&host.run, &target, Box::new(|_| ()), false);
+        match again.and_then(|again| boot_id(&again)) {
+            Ok(new) if new != old => return Ok(true.into()),
+            Ok(_) => {}
+            Err(failure) => last = failure.to_string(),
+        }
+    }
+    Err(failed(format!(
+        "the host is not back with a new boot ID: {last}"
+    )))
+}

@@ -1,0 +1,101 @@
+//! Standard error: messages, the log and questions, none of which tears the progress display.
+
+use std::fs::File;
+use std::io::{self, BufRead, BufReader, IsTerminal, Write};
+use std::sync::{LazyLock, Mutex, PoisonError};
+
+use indicatif::MultiProgress;
+use log::{Level, LevelFilter, Log, Metadata, Record};
+
+use super::paint::defuse;
+use crate::transport::Prompter;
+
+pub(super) static BARS: LazyLock<MultiProgress> = LazyLock::new(MultiProgress::new);
+
+/// Whether a person is likely to be reading standard error as it comes.
+pub fn is_watched() -> bool {
+    io::stderr().is_terminal()
+}
+
+/// Also makes all printing and asking take turns.
+pub(super) fn above_progress<T>(print: impl FnOnce() -> T) -> T {
+    BARS.suspend(print)
+}
+
+pub fn say(message: &str) {
+    let _ = above_progress(|| writeln!(io::stderr(), "{}", defuse(message)));
+}
+
+struct Logger {
+    level: LevelFilter,
+    file: Option<(Mutex<File>, LevelFilter)>,
+    said: Mutex<std::collections::HashSet<String>>,
+}
+
+pub fn start_log(level: LevelFilter, file: Option<(File, LevelFilter)>) {
+    log::set_max_level(file.as_ref().map_or(level, |(_, own)| level.max(*own)));
+    let file = file.map(|(file, level)| (Mutex::new(file), level));
+    let said = Mutex::default();
+    let _ = log::set_boxed_logger(Box::new(Logger { level, file, said }));
+}
+
+impl Log for Logger {
+    /// Libraries log packets, and with them secrets.
+    fn enabled(&self, metadata: &Metadata) -> bool {
+        metadata.target().starts_with(env!("CARGO_CRATE_NAME"))
+    }
+
+    fn log(&self, record: &Record) {
+        if !self.enabled(record.metadata()) {
+            return;
+        }
+        let label = match record.level() {
+            Level::Warn => "warning".into(),
+            other => other.as_str().to_lowercase(),
+        };
+        let line = format!("{label}: {}", record.args());
+        // A fault in a shared file would otherwise be named once for each host.
+        let mut said = self.said.lock().unwrap_or_else(PoisonError::into_inner);
+        if record.level() == Level::Warn && !said.insert(line.clone()) {
+            return;
+        }
+        drop(said);
+        if record.level() <= self.level {
+            say(&line);
+        }
+        if let Some((file, _)) = self.file.as_ref().filter(|(_, own)| record.level() <= *own) {
+            let mut file = file.lock().unwrap_or_else(PoisonError::into_inner);
+            let _ = writeln!(file, "{:.3} {}", jiff::Timestamp::now(), defuse(&line));
+        }
+    }
+
+    fn flush(&self) {}
+}
+
+/// Asks on the terminal, even where standard input is a pipe.
+pub struct Questions;
+
+impl Questions {
+    fn ask<T>(question: impl FnOnce(File) -> io::Result<T>) -> Option<T> {
+        let terminal = File::options().read(true).write(true).open("/dev/tty");
+        let terminal = terminal
+            .ok()
+            .filter(|_| is_watched() || io::stdin().is_terminal())?;
+        above_progress(|| question(terminal)).ok()
+    }
+}
+
+impl Prompter for Questions {
+    fn confirm(&self, question: &str) -> Option<bool> {
+        Self::ask(|mut terminal| {
+            write!(terminal, "{} [y/N] ", defuse(question.trim_end()))?;
+            let mut answer = String::new();
+            BufReader::new(terminal).read_line(&mut answer)?;
+            Ok(matches!(answer.trim().to_lowercase().as_str(), "y" | "yes"))
+        })
+    }
+
+    fn secret(&self, prompt: &str) -> Option<String> {
+        Self::ask(|_| rpassword::prompt_password(defuse(prompt)))
+    }
+}
