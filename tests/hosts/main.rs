@@ -9,5 +9,7 @@ mod lab;
 mod project;
 
 mod access;
+mod breakage;
+mod cases;
 mod formula;
 mod providers;

@@ -2,7 +2,9 @@
 
 use std::fs;
 use std::path::{Path, PathBuf};
-use std::process::{Command, Output, Stdio};
+use std::process::{Child, Command, Output, Stdio};
+use std::thread;
+use std::time::{Duration, Instant};
 
 use serde_json::Value;
 use tempfile::TempDir;
@@ -70,6 +72,13 @@ impl Project {
         self.command(arguments).output().unwrap().into()
     }
 
+    /// Starts as [`Project::run_json`] does, and leaves it running. `Run::from` waits for it.
+    pub fn start_json(&self, arguments: &[&str]) -> Child {
+        let mut command = self.command(&[&["--out=json", "--static"], arguments].concat());
+        command.stdout(Stdio::piped()).stderr(Stdio::piped());
+        command.spawn().unwrap()
+    }
+
     /// Runs with `--out=json --static`.
     pub fn run_json(&self, arguments: &[&str]) -> Run {
         self.run(&[&["--out=json", "--static"], arguments].concat())
@@ -92,6 +101,12 @@ impl From<Output> for Run {
         };
         run.hides("panicked at");
         run
+    }
+}
+
+impl From<Child> for Run {
+    fn from(child: Child) -> Self {
+        child.wait_with_output().unwrap().into()
     }
 }
 
@@ -144,5 +159,15 @@ impl Run {
         states.sort_by_key(|state| state["__run_num__"].as_u64());
         let id = |state: &&Value| state["__id__"].as_str().unwrap().to_owned();
         states.iter().map(id).collect()
+    }
+}
+
+/// Waits for something that is bound to happen. The limit only keeps a broken test from hanging.
+#[track_caller]
+pub fn eventually(what: &str, mut holds: impl FnMut() -> bool) {
+    let deadline = Instant::now() + Duration::from_secs(120);
+    while !holds() {
+        assert!(Instant::now() < deadline, "never happened: {what}");
+        thread::sleep(Duration::from_millis(20));
     }
 }

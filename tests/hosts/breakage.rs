@@ -1,0 +1,1 @@
+//! When things break.
