@@ -64,7 +64,7 @@ impl Connection {
         let connection = Self {
             run: run.clone(),
             reader: RefCell::new(BufReader::with_capacity(1 << 16, pipe.reader)),
-            _heartbeat: start_heartbeat(writer.clone(), run.clone())?,
+            _heartbeat: start_heartbeat(writer.clone(), run.clone(), target.id.clone())?,
             writer,
             link: pipe.link,
             supplies: Supplies::default(),
@@ -231,13 +231,14 @@ fn write(writer: &Writer, message: &ToRunner) -> Result<(), frame::Error> {
 }
 
 /// The host's own thread may be rendering or waiting, so another keeps the runner informed.
-fn start_heartbeat(writer: Writer, run: Arc<Run>) -> Result<Sender<()>, Fault> {
+fn start_heartbeat(writer: Writer, run: Arc<Run>, id: String) -> Result<Sender<()>, Fault> {
     let (alive, dropped) = mpsc::channel();
     let beat = move || {
         let (mut last, mut has_stopped) = (Instant::now(), false);
         while dropped.recv_timeout(WATCH_INTERVAL) == Err(RecvTimeoutError::Timeout) {
             if run.is_interrupted() && !std::mem::replace(&mut has_stopped, true) {
                 let _ = write(&writer, &ToRunner::Stop);
+                log::warn!("{id}: told to stop after what it is doing; Ctrl-C again quits at once");
             } else if last.elapsed() >= HEARTBEAT {
                 let _ = write(&writer, &ToRunner::Heartbeat);
                 last = Instant::now();

@@ -5,6 +5,8 @@
 #[path = "../support/project.rs"]
 mod project;
 
+mod command_line;
+mod engine;
 mod files;
 mod rendering;
 mod rosters;
