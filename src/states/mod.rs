@@ -122,3 +122,32 @@ pub fn all() -> impl Iterator<Item = &'static State> {
 pub fn find(name: &str) -> Option<&'static State> {
     all().find(|state| state.name == name)
 }
+
+#[cfg(test)]
+mod tests {
+    use std::fs;
+
+    /// The functions that a container cannot apply, and why. Unit tests cover their planning.
+    const WITHOUT_CASE: &[(&str, &str)] = &[];
+
+    #[test]
+    fn each_function_has_a_case_on_a_real_host() {
+        let folder = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/cases");
+        let files = walkdir::WalkDir::new(folder).into_iter().flatten();
+        let cases = files.filter(|file| file.path().extension().is_some_and(|e| e == "json"));
+        // Salt's recorded answers name each state that ran, however the case spelled it.
+        let answers = String::from_iter(cases.map(|case| {
+            let wants = fs::read_to_string(case.path().with_extension("toml"));
+            fs::read_to_string(case.path()).unwrap() + &wants.unwrap_or_default()
+        }));
+        let has_case = |name: &str| {
+            let (module, function) = name.split_once('.').unwrap();
+            let (start, end) = (format!("\"{module}_|-"), format!("_|-{function}\""));
+            answers.lines().any(|line| line.contains(&start) && line.contains(&end))
+        };
+        let mut lacking: Vec<_> = super::all().map(|state| state.name).collect();
+        lacking.retain(|name| !has_case(name));
+        let excused: Vec<_> = WITHOUT_CASE.iter().map(|(name, _)| *name).collect();
+        assert_eq!(lacking, excused);
+    }
+}
