@@ -42,6 +42,7 @@ Exit codes: 0 success, 1 an error on the controller, 20 a host failed, 64 wrong 
     arg_required_else_help = true,
     max_term_width = 100
 )]
+#[group(skip)]
 pub struct Flags {
     /// The target, the function and its arguments, whose values are read as YAML
     #[arg(value_name = "WORDS", allow_negative_numbers = true, hide = true)]

@@ -276,6 +276,9 @@ fn show_pillar(config: &Arc<Config>, asked: ShowPillar) -> Answer {
         ..Default::default()
     };
     let trees = Trees::load(Arc::clone(config))?;
-    let (pillars, outside) = (trees.pillars.without_cache(), host::offline_outside(trees.states));
+    let (pillars, outside) = (
+        trees.pillars.without_cache(),
+        host::offline_outside(trees.states),
+    );
     Ok(pillars.compile(facts, &request, outside)?.into())
 }

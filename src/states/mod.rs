@@ -143,7 +143,9 @@ mod tests {
         let has_case = |name: &str| {
             let (module, function) = name.split_once('.').unwrap();
             let (start, end) = (format!("\"{module}_|-"), format!("_|-{function}\""));
-            answers.lines().any(|line| line.contains(&start) && line.contains(&end))
+            answers
+                .lines()
+                .any(|line| line.contains(&start) && line.contains(&end))
         };
         let mut lacking: Vec<_> = super::all().map(|state| state.name).collect();
         lacking.retain(|name| !has_case(name));

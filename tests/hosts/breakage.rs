@@ -37,7 +37,9 @@ fn apply(project: &Project, more: &[&str]) -> Run {
 }
 
 fn wait_for_no_runner(host: &Host) {
-    eventually("the runner ends", || host.sh("pgrep '^salina-runner' || true").is_empty());
+    eventually("the runner ends", || {
+        host.sh("pgrep '^salina-runner' || true").is_empty()
+    });
 }
 
 #[test]
@@ -47,7 +49,12 @@ fn a_run_whose_link_drops_is_finished_by_the_runner_and_read_from_its_journal() 
     let run = apply(&project, &[]);
     run.exits(0).mentions("the link was lost");
     assert_eq!(run.changed("web1"), ["config", "between", "app"]);
-    assert!(run.state("web1", "app")["comment"].as_str().unwrap().contains("journal"));
+    assert!(
+        run.state("web1", "app")["comment"]
+            .as_str()
+            .unwrap()
+            .contains("journal")
+    );
     assert_eq!(host.sh("cat /run/app.loaded"), "new\n");
     wait_for_no_runner(&host);
     apply(&project, &[]).exits(0).hides("lost its controller");
@@ -72,7 +79,10 @@ fn an_outcome_that_cannot_be_fetched_is_unknown_until_the_next_run() {
     wait_for_no_runner(&host);
     assert_eq!(host.sh("cat /run/app.loaded"), "new\n");
     let journal = host.sh("cat /var/lib/salina/journal-v1/*");
-    assert!(!journal.contains("app") && journal.ends_with("end\n"), "{journal}");
+    assert!(
+        !journal.contains("app") && journal.ends_with("end\n"),
+        "{journal}"
+    );
 
     host.sh("systemctl start ssh");
     apply(&project, &["test=True"]).mentions("lost its controller");
@@ -120,7 +130,13 @@ fn killing_either_side_or_the_link_at_any_point_loses_nothing() {
         let new = format!("r{round}\n").repeat(LINES);
         project.write("states/big", &new);
         let release = format!("pillar={{release: r{round}}}");
-        let arguments = ["web1", "state.apply", "app", &release, "--reconnect-timeout=0"];
+        let arguments = [
+            "web1",
+            "state.apply",
+            "app",
+            &release,
+            "--reconnect-timeout=0",
+        ];
         let mut controller = project.start_json(&arguments);
         thread::sleep(Duration::from_millis(random.u64(100..1200)));
         match round % 3 {
@@ -134,10 +150,17 @@ fn killing_either_side_or_the_link_at_any_point_loses_nothing() {
         for number in 0..FILES {
             let found = host.sh(&format!("cat /srv/big{number} 2>/dev/null || true"));
             let is_old = found == old.clone().unwrap_or_default();
-            assert!(found == new || (is_old && broken.code != Some(0)), "round {round}");
+            assert!(
+                found == new || (is_old && broken.code != Some(0)),
+                "round {round}"
+            );
         }
         apply(&project, &[&release]).exits(0);
-        assert_eq!(host.sh("cat /run/app.loaded"), format!("r{round}\n"), "{broken:?}");
+        assert_eq!(
+            host.sh("cat /run/app.loaded"),
+            format!("r{round}\n"),
+            "{broken:?}"
+        );
         assert_eq!(host.sh("find /srv /etc -name '.salina*'"), "");
         old = Some(new);
     }
@@ -147,10 +170,15 @@ fn killing_either_side_or_the_link_at_any_point_loses_nothing() {
 #[ignore = "needs root: run tests/run"]
 fn a_full_disk_leaves_the_old_file_and_blocks_no_later_run() {
     let host = Host::start("plain");
-    host.sh("mkdir /srv/small; mount -t tmpfs -o size=256k tmpfs /srv/small; echo old >/srv/small/f");
+    host.sh(
+        "mkdir /srv/small; mount -t tmpfs -o size=256k tmpfs /srv/small; echo old >/srv/small/f",
+    );
     let project = host.project(json!({}));
     project.write("states/big", &"x".repeat(1 << 20));
-    project.write("states/app.sls", "/srv/small/f: {file.managed: [source: 'salt://big']}");
+    project.write(
+        "states/app.sls",
+        "/srv/small/f: {file.managed: [source: 'salt://big']}",
+    );
     apply(&project, &[]).exits(20).mentions("No space left");
     assert_eq!(host.sh("ls -A /srv/small; cat /srv/small/f"), "f\nold\n");
     host.sh("mount -o remount,size=4m /srv/small");
@@ -164,10 +192,22 @@ fn a_runner_that_lies_fails_its_own_host_and_nothing_else() {
     const START: &str = r"printf '\0\0\0\1\1\0\0\0\5\1\0\0\0\0'";
     let scripts = [
         ("garbage", "yes".to_owned(), "over the limit"),
-        ("garbled", format!(r"{START}; printf '\0\0\0\2\177\177'"), "makes no sense"),
-        ("version", r"printf '\0\0\0\1\11'".into(), "speaks version 9"),
+        (
+            "garbled",
+            format!(r"{START}; printf '\0\0\0\2\177\177'"),
+            "makes no sense",
+        ),
+        (
+            "version",
+            r"printf '\0\0\0\1\11'".into(),
+            "speaks version 9",
+        ),
         // A request for content of an arbitrary hash, then for a render of `salt://top.sls`.
-        ("thief", format!(r"{START}; printf '\0\0\0\46\3\0\0\1%032d\1\0' 0"), "outside its package"),
+        (
+            "thief",
+            format!(r"{START}; printf '\0\0\0\46\3\0\0\1%032d\1\0' 0"),
+            "outside its package",
+        ),
         (
             "spy",
             format!(r"{START}; printf '\0\0\0\25\3\0\1\16salt://top.sls\0\0\0'"),
@@ -188,7 +228,10 @@ fn a_runner_that_lies_fails_its_own_host_and_nothing_else() {
         entry["thin_dir"] = format!("/opt/{id}").into();
         (id.to_owned(), entry)
     };
-    project.write("roster", &Value::from(Map::from_iter(ids.map(entry))).to_string());
+    project.write(
+        "roster",
+        &Value::from(Map::from_iter(ids.map(entry))).to_string(),
+    );
     project.write("states/top.sls", "base: {'*': [app]}  # private\n");
     project.write("states/app.sls", "app: test.nop\n");
     project.run(&["*", "test.ping"]).exits(0);
@@ -203,10 +246,18 @@ truncate -s $size $runner; chmod 700 $runner"
     let run = project.run_json(&["*", "state.apply"]);
     assert_eq!(run.exits(20).state("honest", "app")["result"], true);
     for (id, _, complaint) in &scripts {
-        assert!(run.host(id).to_string().contains(complaint), "{id}: {}", run.host(id));
+        assert!(
+            run.host(id).to_string().contains(complaint),
+            "{id}: {}",
+            run.host(id)
+        );
     }
     run.hides("\x1b").mentions(r"\x1b[2J");
-    assert!(!host.sh("cat /opt/spy.heard | tr -d '\\0'").contains("private"));
+    assert!(
+        !host
+            .sh("cat /opt/spy.heard | tr -d '\\0'")
+            .contains("private")
+    );
 }
 
 #[test]

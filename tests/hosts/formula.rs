@@ -24,14 +24,30 @@ fn nginx_is_previewed_applied_reloaded_and_left_alone_with_one_login_each() {
     let project = lab::project();
     let mut copy = Command::new("cp");
     copy.args(["-r", "states", "pillar"]).arg(project.path(""));
-    assert!(copy.current_dir(env!("CARGO_MANIFEST_DIR")).status().unwrap().success());
-    let roster: Map<_, _> = hosts.iter().map(|(id, h)| (id.to_string(), h.entry())).collect();
+    assert!(
+        copy.current_dir(env!("CARGO_MANIFEST_DIR"))
+            .status()
+            .unwrap()
+            .success()
+    );
+    let roster: Map<_, _> = hosts
+        .iter()
+        .map(|(id, h)| (id.to_string(), h.entry()))
+        .collect();
     project.write("roster", &Value::from(roster).to_string());
-    let all = ["nginx-package", "nginx-config", "nginx-page-default", "nginx-service"];
+    let all = [
+        "nginx-package",
+        "nginx-config",
+        "nginx-page-default",
+        "nginx-service",
+    ];
 
     let preview = project.run_json(&["web*", "state.apply", "nginx", "test=True"]);
     for (id, host) in &hosts {
-        assert_eq!(preview.exits(0).state(id, "nginx-package")["result"], Value::Null);
+        assert_eq!(
+            preview.exits(0).state(id, "nginx-package")["result"],
+            Value::Null
+        );
         host.sh("test ! -e /etc/nginx; test ! -e /srv/www");
     }
 
@@ -44,11 +60,21 @@ fn nginx_is_previewed_applied_reloaded_and_left_alone_with_one_login_each() {
     }
 
     let pillar = project.read("pillar/web.sls") + "      headers: {X-Release: 2}\n";
-    let second = project.write("pillar/web.sls", &pillar).run_json(&["web*", "state.apply"]);
+    let second = project
+        .write("pillar/web.sls", &pillar)
+        .run_json(&["web*", "state.apply"]);
     for ((id, host), master) in hosts.iter().zip(&masters) {
-        assert_eq!(second.exits(0).changed(id), ["nginx-config", "nginx-service"]);
-        assert_eq!(second.state(id, "nginx-service")["comment"], "Service reloaded");
-        eventually("nginx serves the new header", || host.sh(FETCH).ends_with(" 2\n"));
+        assert_eq!(
+            second.exits(0).changed(id),
+            ["nginx-config", "nginx-service"]
+        );
+        assert_eq!(
+            second.state(id, "nginx-service")["comment"],
+            "Service reloaded"
+        );
+        eventually("nginx serves the new header", || {
+            host.sh(FETCH).ends_with(" 2\n")
+        });
         assert_eq!(&host.sh("systemctl show -p MainPID nginx"), master);
     }
 

@@ -30,19 +30,32 @@ fn interrupt(child: &Child) {
 }
 
 fn apply(project: &Project, states: &str) -> Run {
-    project.write("states/app.sls", states).run_json(&["local", "state.apply", "app"])
+    project
+        .write("states/app.sls", states)
+        .run_json(&["local", "state.apply", "app"])
 }
 
 #[test]
 fn a_second_run_is_refused_queued_or_let_through() {
     let project = Project::local();
     let first = holding(&project, &["--jid=4711"]);
-    apply(&project, "x: test.nop").exits(20).mentions("job 4711, started 20").mentions(" by ");
-    project.run(&["local", "state.apply", "app", "concurrent=True"]).exits(0);
+    apply(&project, "x: test.nop")
+        .exits(20)
+        .mentions("job 4711, started 20")
+        .mentions(" by ");
+    project
+        .run(&["local", "state.apply", "app", "concurrent=True"])
+        .exits(0);
     project.run(&["local", "test.ping"]).exits(0);
 
     project.write("states/late.sls", "@DIR@/after: file.exists");
-    let queued = project.start_json(&["local", "state.apply", "late", "queue=True", "--log-file=log"]);
+    let queued = project.start_json(&[
+        "local",
+        "state.apply",
+        "late",
+        "queue=True",
+        "--log-file=log",
+    ]);
     let log = || std::fs::read_to_string(project.path("log")).unwrap_or_default();
     eventually("the run queues", || log().contains("waiting for job 4711"));
     project.write("go", "");
@@ -62,16 +75,29 @@ fn a_daemon_that_a_state_starts_does_not_keep_the_lock() {
 fn ctrl_c_lets_the_running_state_finish_and_starts_nothing_more() {
     let project = Project::local();
     let roster = project.read("roster");
-    project.write("roster", &(roster.clone() + &roster.replacen("local", "next", 1)));
+    project.write(
+        "roster",
+        &(roster.clone() + &roster.replacen("local", "next", 1)),
+    );
     let child = holding(&project, &["--max-procs=1", "--log-file=log"]);
     interrupt(&child);
-    eventually("the runner is told", || project.read("log").contains("local: told to stop"));
+    eventually("the runner is told", || {
+        project.read("log").contains("local: told to stop")
+    });
     project.write("go", "");
 
     let run = Run::from(child);
     assert_eq!(run.exits(130).changed("local"), ["hold"]);
-    assert_eq!(run.state("local", "after")["comment"], "Not run: interrupted");
-    assert!(run.host("next").as_str().unwrap().starts_with("not started"));
+    assert_eq!(
+        run.state("local", "after")["comment"],
+        "Not run: interrupted"
+    );
+    assert!(
+        run.host("next")
+            .as_str()
+            .unwrap()
+            .starts_with("not started")
+    );
     assert!(!project.path("after").exists());
 }
 
@@ -97,7 +123,9 @@ react: {cmd.wait: [name: touch @DIR@/reacted, watch: [config], require: [gate]]}
 ";
     apply(&project, states).exits(20);
     project.write("gate", "");
-    apply(&project, states).exits(0).mentions("It is not replayed");
+    apply(&project, states)
+        .exits(0)
+        .mentions("It is not replayed");
     apply(&project, states).exits(0).hides("It is not replayed");
     assert!(!project.path("reacted").exists());
 }
@@ -105,7 +133,10 @@ react: {cmd.wait: [name: touch @DIR@/reacted, watch: [config], require: [gate]]}
 #[test]
 fn a_template_is_rendered_once_and_only_if_its_state_runs() {
     let project = Project::local();
-    project.write("states/count", "{{ salt['cmd.run']('echo x >> @DIR@/renders') }}");
+    project.write(
+        "states/count",
+        "{{ salt['cmd.run']('echo x >> @DIR@/renders') }}",
+    );
     project.write("states/broken", "{{ nonsense }}");
     project.write("on-host", "{{ grains.id }} {{ word }}\n");
     let run = apply(
@@ -130,7 +161,10 @@ fn a_template_is_rendered_once_and_only_if_its_state_runs() {
 fn reload_pillar_reaches_later_templates() {
     let project = Project::local();
     project.write("pillar/top.sls", "base: {'*': [data]}");
-    project.write("pillar/data.sls", "ready: {{ salt['file.file_exists']('@DIR@/flag') }}");
+    project.write(
+        "pillar/data.sls",
+        "ready: {{ salt['file.file_exists']('@DIR@/flag') }}",
+    );
     project.write("states/ready", "{{ pillar.ready }}");
     let states = "\
 @DIR@/before: {file.managed: [source: 'salt://ready', template: jinja]}
@@ -146,28 +180,47 @@ fn reload_pillar_reaches_later_templates() {
 #[test]
 fn what_salina_lacks_stops_the_host_and_what_salt_ignores_is_a_warning() {
     let project = Project::local();
-    let lacking = apply(&project, "@DIR@/made: file.touch\nv: {lvm.pv_present: []}\n");
-    lacking.exits(20).mentions("states/app.sls, line 2").mentions("`lvm.pv_present`");
+    let lacking = apply(
+        &project,
+        "@DIR@/made: file.touch\nv: {lvm.pv_present: []}\n",
+    );
+    lacking
+        .exits(20)
+        .mentions("states/app.sls, line 2")
+        .mentions("`lvm.pv_present`");
     project.write("states/_states/mine.py", "");
-    apply(&project, "@DIR@/made: file.touch\nv: mine.run\n").exits(20).mentions("Python plug-ins");
+    apply(&project, "@DIR@/made: file.touch\nv: mine.run\n")
+        .exits(20)
+        .mentions("Python plug-ins");
     assert!(!project.path("made").exists());
 
-    let typos = apply(&project, "@DIR@/made: {file.managed: [contnts: x]}\nv: file.manged\n");
-    typos.exits(20).mentions("did you mean `contents`?").mentions("did you mean `file.managed`?");
+    let typos = apply(
+        &project,
+        "@DIR@/made: {file.managed: [contnts: x]}\nv: file.manged\n",
+    );
+    typos
+        .exits(20)
+        .mentions("did you mean `contents`?")
+        .mentions("did you mean `file.managed`?");
     assert!(project.path("made").exists());
 }
 
 #[test]
 fn all_faults_come_in_one_report_and_a_cycle_shows_its_path() {
     let project = Project::local();
-    let faults = apply(&project, "include: [nowhere]\na: 7\nb:\n  test.nop:\n5: test.nop\n");
+    let faults = apply(
+        &project,
+        "include: [nowhere]\na: 7\nb:\n  test.nop:\n5: test.nop\n",
+    );
     assert_eq!(faults.exits(20).host("local").as_array().unwrap().len(), 4);
     for line in [1, 2, 3, 5] {
         faults.mentions(&format!("states/app.sls, line {line}"));
     }
-    let cycle = "a: {test.nop: [require: [b]]}\nb: {test.nop: [watch: [c]]}\nc: {test.nop: [onfail: [a]]}";
+    let cycle =
+        "a: {test.nop: [require: [b]]}\nb: {test.nop: [watch: [c]]}\nc: {test.nop: [onfail: [a]]}";
     let run = apply(&project, cycle);
-    run.exits(20).mentions("`test: b` (states/app.sls) has `watch` on `test: c`");
+    run.exits(20)
+        .mentions("`test: b` (states/app.sls) has `watch` on `test: c`");
 }
 
 #[test]
@@ -175,9 +228,15 @@ fn sls_id_brings_along_what_its_state_needs() {
     let project = Project::local();
     let states = "a: test.succeed_with_changes\nb: test.fail_with_changes\n\
                   c: {test.succeed_with_changes: [require: [a]]}\n";
-    let run = project.write("states/app.sls", states).run_json(&["local", "state.sls_id", "c", "app"]);
+    let run =
+        project
+            .write("states/app.sls", states)
+            .run_json(&["local", "state.sls_id", "c", "app"]);
     assert_eq!(run.exits(0).changed("local"), ["a", "c"]);
-    project.run(&["local", "state.sls_id", "d", "app"]).exits(20).mentions("no ID `d`");
+    project
+        .run(&["local", "state.sls_id", "d", "app"])
+        .exits(20)
+        .mentions("no ID `d`");
 }
 
 #[test]
@@ -188,13 +247,20 @@ fn the_mine_is_gathered_once_for_all_hosts() {
         json!({"transport": "local", "mine_functions": {"who": [{"mine_function": "cmd.run"}, command]}})
     };
     let closed = json!({"host": "127.0.0.1", "port": 1, "mine_functions": {"who": []}});
-    let roster = json!({"db1": entry("db1"), "db2": entry("db2"), "db3": closed, "web1": entry("web1")});
+    let roster =
+        json!({"db1": entry("db1"), "db2": entry("db2"), "db3": closed, "web1": entry("web1")});
     project.write("roster", &format!("{roster:#}"));
-    project.write("states/app.sls", "x: {test.nop: [found: {{ salt['mine.get']('db*', 'who') | json }}]}");
+    project.write(
+        "states/app.sls",
+        "x: {test.nop: [found: {{ salt['mine.get']('db*', 'who') | json }}]}",
+    );
 
     let run = project.run_json(&["-L", "db1,web1", "state.show_low_sls", "app"]);
     for id in ["db1", "web1"] {
-        assert_eq!(run.exits(0).host(id)[0]["found"], json!({"db1": "db1", "db2": "db2"}));
+        assert_eq!(
+            run.exits(0).host(id)[0]["found"],
+            json!({"db1": "db1", "db2": "db2"})
+        );
     }
     run.mentions("db3 is left out of mine.get");
     assert_eq!(project.read("asked").lines().count(), 2);
@@ -203,7 +269,13 @@ fn the_mine_is_gathered_once_for_all_hosts() {
 #[test]
 fn a_host_cannot_claim_another_id_and_the_roster_beats_its_grains() {
     let project = Project::local();
-    project.write("roster", "local: {transport: local, grains: {kernel: Mine, id: other}}\n");
+    project.write(
+        "roster",
+        "local: {transport: local, grains: {kernel: Mine, id: other}}\n",
+    );
     let run = project.run_json(&["-G", "kernel:Mine", "grains.item", "id", "kernel"]);
-    assert_eq!(run.exits(0).host("local"), json!({"id": "local", "kernel": "Mine"}));
+    assert_eq!(
+        run.exits(0).host("local"),
+        json!({"id": "local", "kernel": "Mine"})
+    );
 }
