@@ -1,12 +1,14 @@
 //! The `user`, `group` and `mode` that a state asks for, and how a file differs from them.
 
 use std::fs::Metadata;
+use std::os::unix::fs::MetadataExt;
+use std::path::Path;
 
 use nix::unistd::{getegid, geteuid};
 
 use crate::refuse;
 use crate::system::Result;
-use crate::system::files::{Attributes, Mode};
+use crate::system::files::{Attributes, Mode, folder_of};
 use crate::system::passwd::{Entry, Group, User};
 use crate::value::arguments::FromValue;
 use crate::value::{Map, Value};
@@ -134,11 +136,14 @@ impl Access {
         self.drift_from(now)
     }
 
-    /// What would change on a file that this process has just made with this mode.
-    pub fn drift_from_new(&self, mode: u32) -> Map {
+    /// What would change on a file that this process has just made at `path` with this mode.
+    pub fn drift_from_new(&self, path: &Path, mode: u32) -> Map {
+        const SET_GROUP: u32 = 0o2000;
+        let folder = folder_of(path).metadata().ok();
+        let inherited = folder.filter(|folder| folder.mode() & SET_GROUP != 0);
         self.drift_from(Attributes {
             uid: Some(geteuid().as_raw()),
-            gid: Some(getegid().as_raw()),
+            gid: Some(inherited.map_or(getegid().as_raw(), |folder| folder.gid())),
             mode: Some(mode),
         })
     }

@@ -88,7 +88,7 @@ pub fn copy(context: &Context, state: Copy) -> Result<Plan> {
         })?;
         let mut changes = map! {&name => &source};
         if !state.preserve {
-            changes.extend(access.drift_from_new(kept.mode.unwrap_or_default()));
+            changes.extend(access.drift_from_new(&name, kept.mode.unwrap_or_default()));
         }
         let comment = format!("Copied \"{source}\" to \"{name}\"");
         Ok(Outcome::succeeded(comment).with_changes(changes))

@@ -146,7 +146,7 @@ impl Installation {
             if self.source.is_some() {
                 self.access.mode = Some(Mode::of(&fs::metadata(&path).doing("read", &path)?));
             }
-            changes.extend(self.access.drift_from_new(PRIVATE));
+            changes.extend(self.access.drift_from_new(&path, PRIVATE));
             self.conclude(context, &path, comment, changes)
         }))
     }

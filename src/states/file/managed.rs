@@ -125,7 +125,13 @@ pub fn managed(context: &Context, state: Managed) -> Result<Plan> {
             file.content = Some(Content::Memory(state.inline(contents)?));
         }
     }
-    let source_mode = file.content.as_ref().and_then(Content::mode);
+    let is_download = |source: &Source| source.location().is_ok_and(|at| at == Location::Web);
+    let has_mode = !file.source.as_ref().is_some_and(is_download);
+    let source_mode = file
+        .content
+        .as_ref()
+        .filter(|_| has_mode)
+        .and_then(Content::mode);
     let mode = state.mode.and_then(|mode| mode.or_from_source(source_mode));
     let file = Installation {
         name: state.name,

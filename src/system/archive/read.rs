@@ -195,7 +195,8 @@ fn read_zip(file: BufReader<&File>, password: Option<&str>, visit: Visitor) -> R
         let header = Header {
             name: name.into(),
             body,
-            mode: entry.unix_mode().filter(|mode| mode & 0o7777 != 0),
+            // An archive from Windows has none.
+            mode: Some(entry.external_attributes() >> 16).filter(|mode| mode & 0o7777 != 0),
             mtime: None,
             user: None,
             group: None,

@@ -19,6 +19,8 @@ pub fn send(request: &Request, body: &mut dyn Write) -> Result<Response, Error> 
     }
     let config = Config::builder()
         .http_status_as_error(false)
+        // As in Salt, so that a check on a local port does not go out to a proxy.
+        .proxy(None)
         .allow_non_standard_methods(true)
         .user_agent(concat!("salina/", env!("CARGO_PKG_VERSION")))
         .timeout_connect(Some(PATIENCE))
