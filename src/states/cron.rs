@@ -58,7 +58,9 @@ impl Subject {
             None => Table::default(),
         };
         if !edit(&mut table) {
-            return Ok(Plan::unchanged(format!("{kind} {name} already absent")));
+            let [comment, preview] =
+                ["already", "is"].map(|word| format!("{kind} {name} {word} absent"));
+            return Ok(Plan::unchanged_with_preview(comment, preview));
         }
         let done = format!("removed from {user}'s crontab");
         Ok(self.install(table, "removed", done))

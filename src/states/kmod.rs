@@ -223,10 +223,10 @@ mod tests {
             let modules = vec!["br-netfilter".build(), "loop max_loop=8".build()];
             let running = ["br_netfilter".into(), "loop".into()].into();
             let boot = boot.map(|content| Lines::new("modules", content));
-            plan_loading(modules, running, boot)
-                .unwrap()
-                .preview()
-                .comment
+            match plan_loading(modules, running, boot).unwrap() {
+                Plan::Settled(preview) | Plan::Change { preview, .. } => preview.comment,
+                _ => unreachable!(),
+            }
         };
         let both = "Kernel modules br-netfilter, loop max_loop=8 are already present";
         assert_eq!(preview(None), both);

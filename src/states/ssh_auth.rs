@@ -214,15 +214,16 @@ fn absent(context: &Context, state: Absent) -> Result<Plan> {
     let (name, keys) = state
         .defaults()
         .resolve(context, &state.name, given(&state.source))?;
+    let already = Plan::unchanged_with_preview("Key not present", "Key is already absent");
     let Ok(account) = account(&state.user) else {
-        return Ok(Plan::unchanged("Key not present"));
+        return Ok(already);
     };
     let mut file = authorized_keys(account, &state.config)?;
     if !file
         .lines
         .remove(|line| keys.iter().any(|key| holds(&key.blob)(line)))
     {
-        return Ok(Plan::unchanged("Key not present"));
+        return Ok(already);
     }
     let preview = format!("Key {name} for user {} is set for removal", state.user);
     Ok(save(

@@ -122,9 +122,9 @@ fn present(context: &Context, state: Present) -> Result<Plan> {
     };
     let is_known = |key: &Key| old.iter().any(|known| known.blob == key.blob);
     let Some(first) = new.first().filter(|_| !new.iter().all(is_known)) else {
-        return Ok(Plan::unchanged(format!(
-            "{name} already exists in {config}"
-        )));
+        let comment = format!("{name} already exists in {config}");
+        let preview = format!("Host {name} is already in {config}");
+        return Ok(Plan::unchanged_with_preview(comment, preview));
     };
 
     let is_replaced = |known: Key| kind.is_none() || new.iter().any(|key| key.kind == known.kind);

@@ -229,7 +229,8 @@ fn managed(context: &Context, state: Managed) -> Result<Plan> {
     } else if state.wants_packages() && !state.has_packages(context, &packages)? {
         ("have its packages installed", "virtualenv exists")
     } else {
-        return Ok(Plan::unchanged("virtualenv exists"));
+        let preview = format!("Virtualenv {name} is already created");
+        return Ok(Plan::unchanged_with_preview("virtualenv exists", preview));
     };
     let preview = Outcome::pending(format!("Virtualenv {name} is set to {preview}"));
     Ok(Plan::change(

@@ -1,5 +1,0 @@
-//! The `mount` functions.
-
-use super::Function;
-
-pub const FUNCTIONS: &[Function] = &[];

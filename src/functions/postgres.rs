@@ -1,5 +1,0 @@
-//! The `postgres` functions.
-
-use super::Function;
-
-pub const FUNCTIONS: &[Function] = &[];

@@ -1,5 +1,0 @@
-//! The `iptables` states.
-
-use super::State;
-
-pub const STATES: &[State] = &[];

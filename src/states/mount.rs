@@ -1,5 +1,0 @@
-//! The `mount` states.
-
-use super::State;
-
-pub const STATES: &[State] = &[];

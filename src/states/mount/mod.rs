@@ -1,0 +1,34 @@
+//! File systems and swap, now and at boot.
+
+mod entries;
+mod mounted;
+mod swap;
+mod unmounted;
+
+use super::State;
+use crate::functions::mount::fstab::Fstab;
+use crate::protocol::Outcome;
+use crate::state;
+use crate::system::Result;
+use crate::system::lines::Edit;
+
+pub const STATES: &[State] = &[
+    state!("mount.mounted", mounted::plan: mounted::Mounted, on_watch = mounted::remount),
+    state!("mount.unmounted", unmounted::plan: unmounted::Unmounted),
+    state!("mount.swap", swap::plan: swap::Swap),
+    state!("mount.fstab_present", entries::present: entries::Present),
+    state!("mount.fstab_absent", entries::absent: entries::Absent),
+];
+
+/// Saves an edited fstab, and adds that to a state's outcome.
+fn persist(fstab: &Fstab, edit: Edit, mut outcome: Outcome) -> Result<Outcome> {
+    let (change, comment) = match edit {
+        Edit::Unchanged => return Ok(outcome),
+        Edit::Added => ("new", ". Added new entry to the fstab."),
+        Edit::Updated => ("update", ". Updated the entry in the fstab."),
+    };
+    fstab.save()?;
+    outcome.changes.insert("persist", change);
+    outcome.comment += comment;
+    Ok(outcome)
+}

@@ -1,5 +1,0 @@
-//! The `mysql` states.
-
-use super::State;
-
-pub const STATES: &[State] = &[];

@@ -1,5 +1,0 @@
-//! The `postgres` states.
-
-use super::State;
-
-pub const STATES: &[State] = &[];
