@@ -83,17 +83,14 @@ fn plan(context: &Context, state: Arguments, goal: Activity) -> Result<Plan> {
             }),
         });
     };
-    let masks = if should_run {
-        state.masks_to_lift(&service)
-    } else {
-        Vec::new()
-    };
+    let masks = service.masks(
+        should_run && state.unmask,
+        should_run && state.unmask_runtime,
+    );
     let is_stale = status.is_stale;
     let must_unmask = !masks.is_empty();
     let prepare = move |context: &Context, service: &Service| {
-        masks
-            .iter()
-            .try_for_each(|&runtime| service.set_masked(context, runtime, false))?;
+        service.lift_masks(context, &masks)?;
         if is_stale {
             service.reload_definition(context)
         } else {
@@ -165,14 +162,6 @@ impl Arguments {
             no_block: self.no_block,
             ..Service::new(&self.name, self.provider.as_deref())?
         })
-    }
-
-    /// For each mask to lift, whether it is the runtime one.
-    fn masks_to_lift(&self, service: &Service) -> Vec<bool> {
-        let asked = [(false, self.unmask), (true, self.unmask_runtime)].into_iter();
-        let due =
-            asked.filter(|&(runtime, lift)| lift && service.is_masked(runtime).unwrap_or(false));
-        due.map(|(runtime, _)| runtime).collect()
     }
 
     fn unmask_note(&self, was_masked: bool) -> String {

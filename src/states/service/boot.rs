@@ -52,11 +52,8 @@ fn plan(context: &Context, state: Arguments, wanted: bool) -> Result<Plan> {
         return Ok(Plan::unchanged(already(name, wanted, AS_DESIRED)));
     }
     Ok(Plan::change(forecast(name, wanted), move |context| {
-        for (runtime, lift) in [(false, state.unmask), (true, state.unmask_runtime)] {
-            if lift && wanted && service.is_masked(runtime).unwrap_or(false) {
-                service.set_masked(context, runtime, false)?;
-            }
-        }
+        let masks = service.masks(wanted && state.unmask, wanted && state.unmask_runtime);
+        service.lift_masks(context, &masks)?;
         service.reload_definition(context)?;
         settle(
             context,

@@ -67,7 +67,7 @@ fn text_of(path: impl AsRef<Path>) -> String {
 }
 
 /// The names of what is in a folder, sorted.
-pub(super) fn names_in(folder: &str) -> Vec<String> {
+pub fn names_in(folder: &str) -> Vec<String> {
     let entries = fs::read_dir(folder).into_iter().flatten().flatten();
     let mut names: Vec<_> = entries.flat_map(|e| e.file_name().into_string()).collect();
     names.sort();

@@ -6,6 +6,7 @@ use std::path::Path;
 
 use super::provider::{self, Inventory, Invocation, Offers, Provider, Shell, Step, Target};
 use super::{Scheme, dpkg};
+use crate::refuse;
 use crate::system::Result;
 use crate::value::{Map, Value};
 
@@ -101,6 +102,13 @@ impl Provider for Apt {
             return Ok(Map::new().into());
         }
         let progress = shell.invoke("apt-get", &["-q", "update"]).text()?;
+        let failed: Vec<_> = progress
+            .lines()
+            .filter(|line| line.starts_with("Err"))
+            .collect();
+        if shell.options.every_list && !failed.is_empty() {
+            refuse!("Error getting repos: {}", failed.join(", "));
+        }
         Ok(progress.lines().filter_map(fetched).collect::<Map>().into())
     }
 

@@ -85,6 +85,9 @@ impl Packages<'_> {
         again: bool,
         targets: impl FnOnce() -> Result<Vec<Target>>,
     ) -> Result<Transaction> {
+        if names.is_empty() {
+            return self.transact(|| Ok(()));
+        }
         let mut lifted = Vec::new();
         if self.options.update_holds || self.provider.name() == "apt" {
             let held = self.holds()?.unwrap_or_default();

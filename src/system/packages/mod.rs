@@ -11,6 +11,7 @@ mod hold;
 mod options;
 mod pacman;
 mod provider;
+pub mod repositories;
 mod request;
 mod rpm;
 mod version;
@@ -32,7 +33,6 @@ pub use change::{Transaction, old_and_new};
 pub use file::{PackageFile, PackageSource};
 pub use hold::Hold;
 pub use options::Options;
-pub use provider::Versions;
 pub use request::{Leniency, PackageList, Request, requests};
 pub use version::{Scheme, without_epoch};
 

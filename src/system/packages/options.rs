@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use crate::value::Map;
 
-/// Each field is the argument of that name in [`package_arguments!`].
+/// A field without a comment is the argument of that name in [`package_arguments!`].
 #[derive(Clone, Debug, Default)]
 pub struct Options {
     pub fromrepo: Option<String>,
@@ -23,6 +23,8 @@ pub struct Options {
     pub downloadonly: bool,
     pub cache_valid_time: Option<Duration>,
     pub env: Map,
+    /// Makes a refresh fail if any one list could not be fetched.
+    pub every_list: bool,
 }
 
 /// Like `arguments!`, and adds the shared arguments and an `options()` method that gives them.
@@ -94,6 +96,7 @@ macro_rules! package_arguments {
                     downloadonly: self.downloadonly,
                     cache_valid_time: self.cache_valid_time,
                     env: self.env.0.clone(),
+                    every_list: false,
                 }
             }
         }

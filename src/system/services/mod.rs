@@ -207,6 +207,22 @@ impl Service {
         Ok(systemd::is_masked(&self.name, runtime))
     }
 
+    /// Those of the lasting and the runtime mask that are asked about and in place.
+    pub fn masks(&self, lasting: bool, runtime: bool) -> Vec<bool> {
+        let asked = [lasting.then_some(false), runtime.then_some(true)]
+            .into_iter()
+            .flatten();
+        asked
+            .filter(|&runtime| systemd::is_masked(&self.name, runtime))
+            .collect()
+    }
+
+    pub fn lift_masks(&self, machine: &Machine, masks: &[bool]) -> Result<()> {
+        masks
+            .iter()
+            .try_for_each(|&runtime| self.set_masked(machine, runtime, false))
+    }
+
     pub fn set_masked(&self, machine: &Machine, runtime: bool, masked: bool) -> Result<()> {
         if self.is_masked(runtime)? != masked {
             systemd::set_masked(machine, &self.name, runtime, masked)?;

@@ -55,7 +55,11 @@ pub(super) fn units() -> impl Iterator<Item = String> {
     let files = UNIT_FOLDERS.into_iter().flat_map(names_in);
     files
         .filter(|file| has_type(file))
-        .map(|file| file.trim_end_matches(".service").into())
+        .map(|file| short_name(&file))
+}
+
+fn short_name(unit: &str) -> String {
+    unit.trim_end_matches(".service").into()
 }
 
 pub(super) fn has_unit_file(name: &str) -> bool {
@@ -92,6 +96,21 @@ pub(super) fn status(machine: &Machine, name: &str) -> Result<Option<Status>> {
     };
     let is_stale = is_new || found.get_str("NeedDaemonReload") == Some("yes");
     Ok(Some(Status { activity, is_stale }))
+}
+
+/// The names that a listing command gives for units in this state, sorted.
+pub fn list(machine: &Machine, command: &str, state: &str) -> Result<Vec<String>> {
+    let options = ["--plain", "--no-legend", "--full", "--state", state];
+    let table = systemctl(machine, command).args(options).output()?.text();
+    let units = table
+        .lines()
+        .filter_map(|row| row.split_whitespace().next());
+    let mut names: Vec<_> = units
+        .filter(|unit| has_type(unit))
+        .map(short_name)
+        .collect();
+    names.sort();
+    Ok(names)
 }
 
 pub fn daemon_reload(machine: &Machine) -> Result<()> {

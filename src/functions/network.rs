@@ -1,5 +1,0 @@
-//! The `network` functions.
-
-use super::Function;
-
-pub const FUNCTIONS: &[Function] = &[];

@@ -1,5 +1,0 @@
-//! The `pkg` functions.
-
-use super::Function;
-
-pub const FUNCTIONS: &[Function] = &[];

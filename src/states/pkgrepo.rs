@@ -1,5 +1,0 @@
-//! The `pkgrepo` states.
-
-use super::State;
-
-pub const STATES: &[State] = &[];

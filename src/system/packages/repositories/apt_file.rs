@@ -1,0 +1,240 @@
+//! A `.list` or a deb822 `.sources` file. Edits leave the other lines as they are.
+
+use std::fs;
+use std::ops::Range;
+use std::path::{Path, PathBuf};
+
+use super::{AptEntry, read_lines, write_lines};
+use crate::system::grains::names_in;
+use crate::system::{IoContext, Result};
+
+pub const MAIN_LIST: &str = "/etc/apt/sources.list";
+const FOLDER: &str = "/etc/apt/sources.list.d";
+
+/// The one-line options with the fields that stand for them in a stanza.
+const OPTION_FIELDS: [(&str, &str); 3] = [
+    ("arch", "Architectures"),
+    ("signed-by", "Signed-By"),
+    ("trusted", "Trusted"),
+];
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct AptFile {
+    pub path: PathBuf,
+    lines: Vec<String>,
+}
+
+impl AptFile {
+    pub fn read(path: &Path) -> Result<Self> {
+        let lines = read_lines(path)?;
+        Ok(Self {
+            path: path.into(),
+            lines,
+        })
+    }
+
+    /// Every file that apt reads.
+    pub fn all() -> Result<Vec<Self>> {
+        let mut names = names_in(FOLDER);
+        names.retain(|name| name.ends_with(".list") || name.ends_with(".sources"));
+        let paths = names.iter().map(|name| Path::new(FOLDER).join(name));
+        [MAIN_LIST.into()]
+            .into_iter()
+            .chain(paths)
+            .map(|path| Self::read(&path))
+            .collect()
+    }
+
+    pub fn has_stanzas(&self) -> bool {
+        self.path
+            .extension()
+            .is_some_and(|ending| ending == "sources")
+    }
+
+    /// Each entry with the lines that state it. A stanza can state several.
+    pub fn entries(&self) -> Vec<(Range<usize>, AptEntry)> {
+        let mut entries = Vec::new();
+        if !self.has_stanzas() {
+            let lines = self.lines.iter().enumerate();
+            return lines
+                .filter_map(|(n, line)| Some((n..n + 1, AptEntry::parse(line)?)))
+                .collect();
+        }
+        let mut start = 0;
+        for stanza in self.lines.split(|line| line.trim().is_empty()) {
+            let place = start..start + stanza.len();
+            start = place.end + 1;
+            entries.extend(
+                expand(stanza)
+                    .into_iter()
+                    .map(|entry| (place.clone(), entry)),
+            );
+        }
+        entries
+    }
+
+    pub fn clear(&mut self) {
+        self.lines.clear();
+    }
+
+    pub fn append(&mut self, entry: &AptEntry) {
+        if !self.has_stanzas() {
+            return self.lines.push(entry.to_string());
+        }
+        if self
+            .lines
+            .last()
+            .is_some_and(|line| !line.trim().is_empty())
+        {
+            self.lines.push(String::new());
+        }
+        let start = self.lines.len();
+        self.lines
+            .extend(entry.comment.as_ref().map(|comment| format!("#{comment}")));
+        let fields = [
+            ("Types", &entry.kind),
+            ("URIs", &entry.uri),
+            ("Suites", &entry.suite),
+        ];
+        self.lines
+            .extend(fields.map(|(name, value)| format!("{name}: {value}")));
+        self.replace(start..self.lines.len(), entry);
+    }
+
+    /// Puts an entry in the place of one that it overlaps.
+    pub fn replace(&mut self, place: Range<usize>, entry: &AptEntry) {
+        let mut new = vec![entry.to_string()];
+        if self.has_stanzas() {
+            new = self.lines[place.clone()].to_vec();
+            set_field(&mut new, "Components", &entry.components.join(" "));
+            set_field(
+                &mut new,
+                "Enabled",
+                if entry.is_disabled { "no" } else { "" },
+            );
+            set_field(&mut new, "Architectures", &entry.architectures().join(" "));
+            for (option, field) in &OPTION_FIELDS[1..] {
+                set_field(&mut new, field, entry.option(option));
+            }
+        }
+        self.lines.splice(place, new);
+    }
+
+    /// Takes an entry's components, or the whole of it, out of the first one that it overlaps.
+    pub fn remove(&mut self, unwanted: &AptEntry) -> bool {
+        let is_meant = |(_, entry): &(_, AptEntry)| {
+            entry.overlaps(unwanted) && entry.has_same_architectures(unwanted)
+        };
+        let Some((place, mut entry)) = self.entries().into_iter().find(is_meant) else {
+            return false;
+        };
+        let mut lines: Vec<_> = self.lines[place.clone()].to_vec();
+        entry
+            .components
+            .retain(|c| !unwanted.components.is_empty() && !unwanted.components.contains(c));
+        if !entry.components.is_empty() {
+            self.replace(place, &entry);
+            return true;
+        }
+        let shared = [
+            ("Suites", &entry.suite),
+            ("URIs", &entry.uri),
+            ("Types", &entry.kind),
+        ];
+        match shared
+            .into_iter()
+            .find(|(name, _)| words(&lines, name).len() > 1)
+        {
+            Some((name, own)) => {
+                let mut others = words(&lines, name);
+                others.retain(|word| word != own);
+                set_field(&mut lines, name, &others.join(" "));
+            }
+            None => lines.clear(),
+        }
+        self.lines.splice(place, lines);
+        true
+    }
+
+    /// A file in the folder that has no entry left is deleted.
+    pub fn save(&self) -> Result<()> {
+        if self.entries().is_empty() && self.path.starts_with(FOLDER) {
+            return fs::remove_file(&self.path).doing("remove", &self.path);
+        }
+        write_lines(&self.path, &self.lines)
+    }
+}
+
+/// The lines of a field: its own and those that continue it.
+fn field_place(stanza: &[String], name: &str) -> Option<Range<usize>> {
+    let is_it = |line: &String| {
+        line.split_once(':')
+            .is_some_and(|(found, _)| found.eq_ignore_ascii_case(name))
+    };
+    let start = stanza.iter().position(is_it)?;
+    let more = stanza[start + 1..]
+        .iter()
+        .take_while(|line| line.starts_with([' ', '\t']));
+    Some(start..start + 1 + more.count())
+}
+
+fn words(stanza: &[String], name: &str) -> Vec<String> {
+    let text = field_place(stanza, name)
+        .map(|place| stanza[place].join(" "))
+        .unwrap_or_default();
+    let value = text.split_once(':').map_or("", |(_, value)| value);
+    value.split_whitespace().map(Into::into).collect()
+}
+
+/// The empty value removes the field.
+fn set_field(stanza: &mut Vec<String>, name: &str, value: &str) {
+    if words(stanza, name).join(" ") != value {
+        let place = field_place(stanza, name).unwrap_or(stanza.len()..stanza.len());
+        stanza.splice(
+            place,
+            (!value.is_empty()).then(|| format!("{name}: {value}")),
+        );
+    }
+}
+
+fn expand(stanza: &[String]) -> Vec<AptEntry> {
+    let option = |(option, field): (&str, &str)| {
+        let value = words(stanza, field).join(if option == "arch" { "," } else { " " });
+        (!value.is_empty()).then(|| (option.into(), value))
+    };
+    let common = AptEntry {
+        is_disabled: matches!(words(stanza, "Enabled").concat().as_str(), "no" | "false"),
+        options: OPTION_FIELDS.into_iter().filter_map(option).collect(),
+        components: words(stanza, "Components"),
+        ..AptEntry::default()
+    };
+    let mut entries = Vec::new();
+    for kind in words(stanza, "Types") {
+        for uri in words(stanza, "URIs") {
+            entries.extend(words(stanza, "Suites").into_iter().map(|suite| AptEntry {
+                kind: kind.clone(),
+                uri: uri.clone(),
+                suite,
+                ..common.clone()
+            }));
+        }
+    }
+    entries
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn removes_one_suite_of_a_stanza_and_keeps_the_rest() {
+        let text = "# note\nTypes: deb\nURIs: http://x\nSuites: a b\nComponents: main\nSigned-By:\n KEY\n\nTypes: deb";
+        let mut file = AptFile {
+            path: "x.sources".into(),
+            lines: text.lines().map(Into::into).collect(),
+        };
+        let unwanted = AptEntry::parse("deb http://x/ b main").unwrap();
+        assert!(file.remove(&unwanted) && !file.remove(&unwanted));
+        assert_eq!(file.lines.join("\n"), text.replace("a b", "a"));
+    }
+}
