@@ -59,6 +59,13 @@ impl SourceFile {
         self.text.get_or_init(read).clone()
     }
 
+    /// Whether [`Self::text`] dropped a UTF-8 byte order mark, which a managed file has to keep.
+    pub fn has_utf8_mark(&self) -> bool {
+        let mut start = [0; 3];
+        let read = self.open().and_then(|mut file| file.read_exact(&mut start));
+        read.is_ok() && start == "\u{feff}".as_bytes()
+    }
+
     pub fn open(&self) -> io::Result<File> {
         File::open(self.location().map_err(io::Error::other)?)
     }
