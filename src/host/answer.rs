@@ -49,6 +49,8 @@ impl fmt::Display for Failure {
 }
 
 pub struct StateResult {
+    /// Its place in the package.
+    pub step: usize,
     pub module: String,
     pub function: String,
     pub id: String,

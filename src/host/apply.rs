@@ -54,6 +54,8 @@ pub fn apply(
         Err(fault) if results.states.is_empty() => return Err(fault.into()),
         Err(fault) => results.fill_in(&format!("The outcome is unknown: {fault}")),
     }
+    // A parallel state counts from when it started.
+    results.states.sort_by_key(|state| state.step);
     Ok(Answer::States(results.states))
 }
 
@@ -221,6 +223,7 @@ impl Results<'_> {
         let state = &self.package.states[step.state()];
         let (id, function) = self.package.step_identity(step);
         self.states.push(StateResult {
+            step: report.step,
             module: state.module.clone(),
             function: function.into(),
             id,
