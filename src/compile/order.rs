@@ -29,7 +29,7 @@ pub struct Cycle(pub Vec<(usize, Requisite)>);
 pub fn sort(ranks: &[Rank], needs: &mut [Vec<Need>]) -> Result<Vec<Step>, Cycle> {
     let declared: Vec<_> = (0..ranks.len()).collect();
     loop {
-        let graph = Graph::new(needs, &declared);
+        let graph = Graph::new(needs, &declared, false);
         let cycle = match graph.sort(ranks, |rank| rank.written) {
             Ok(steps) => return Ok(steps),
             Err(cycle) => cycle,
@@ -52,7 +52,7 @@ pub fn sort_again(ranks: &[Rank], needs: &[Vec<Need>], steps: Vec<Step>) -> Vec<
     let mut is_listed = vec![false; ranks.len()];
     let mut sequence: Vec<_> = steps.iter().map(Step::state).collect();
     sequence.retain(|&state| !std::mem::replace(&mut is_listed[state], true));
-    let sorted = Graph::new(needs, &sequence).sort(ranks, |rank| rank.order);
+    let sorted = Graph::new(needs, &sequence, true).sort(ranks, |rank| rank.order);
     sorted.unwrap_or(steps)
 }
 
@@ -64,7 +64,7 @@ struct Graph {
 }
 
 impl Graph {
-    fn new(needs: &[Vec<Need>], sequence: &[usize]) -> Self {
+    fn new(needs: &[Vec<Need>], sequence: &[usize], is_second_sort: bool) -> Self {
         let mut graph = Self {
             followers: vec![IndexMap::new(); needs.len() * 2],
             is_used: (0..needs.len() * 2).map(|node| node % 2 == 0).collect(),
@@ -73,15 +73,21 @@ impl Graph {
         for need in (0..needs.len()).flat_map(prereqs) {
             graph.is_used[need.target * 2 + 1] = true;
         }
+        // Whether a state that has been read so far names this one in a `prereq`.
+        let mut is_known_target = vec![is_second_sort; needs.len()];
         for &state in sequence {
             for &Need { kind, target, .. } in &needs[state] {
                 let first = target * 2 + usize::from(kind == Requisite::Prereq);
                 // A state that both requires another and is its `prereq` is predicted without it.
-                if graph.is_used[state * 2 + 1] && !prereqs(target).any(|n| n.target == state) {
+                if graph.is_used[state * 2 + 1]
+                    && !prereqs(target).any(|n| n.target == state)
+                    && (kind != Requisite::Prereq || is_known_target[state])
+                {
                     graph.link(first, state * 2 + 1, kind);
                 }
                 graph.link(first, state * 2, kind);
                 if kind == Requisite::Prereq {
+                    is_known_target[target] = true;
                     graph.link(state * 2, target * 2, Requisite::Prerequired);
                 }
             }

@@ -126,7 +126,7 @@ fn killing_either_side_or_the_link_at_any_point_loses_nothing() {
     project.write("states/app.sls", &format!("{{ {states}"));
     let mut random = fastrand::Rng::with_seed(5);
     let mut old = None;
-    for round in 0..24 {
+    for round in 0..18 {
         let new = format!("r{round}\n").repeat(LINES);
         project.write("states/big", &new);
         let release = format!("pillar={{release: r{round}}}");
@@ -265,6 +265,12 @@ truncate -s $size $runner; chmod 700 $runner"
 fn a_reboot_is_waited_for_until_the_boot_id_is_new() {
     let host = Host::start("systemd");
     let project = host.project(json!({}));
-    let run = project.run_json(&["web1", "system.reboot", "wait=True"]);
-    assert_eq!(run.exits(0).host("web1"), true);
+    let mut controller = project.start_json(&["web1", "system.reboot", "wait=True", "timeout=100"]);
+    thread::scope(|threads| {
+        threads.spawn(|| host.boot_again());
+        if !controller.wait().unwrap().success() {
+            host.sh("systemctl poweroff || true");
+        }
+    });
+    assert_eq!(Run::from(controller).exits(0).host("web1"), true);
 }

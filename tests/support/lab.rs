@@ -52,6 +52,11 @@ impl Host {
         Self { name, address }
     }
 
+    /// Waits for the host to shut down, and starts it again, as its hardware would.
+    pub fn boot_again(&self) {
+        lab(&["boot", &self.name]);
+    }
+
     /// Runs shell text inside the host, not over SSH, and gives its output. It must succeed.
     #[track_caller]
     pub fn sh(&self, script: &str) -> String {
