@@ -50,6 +50,7 @@ pub fn copy(context: &Context, state: Copy) -> Result<Plan> {
     let Ok(original) = source.metadata() else {
         refuse!("Source file \"{source}\" is not present");
     };
+    let comment = format!("Copied \"{source}\" to \"{name}\"");
     if state.subdir && name.is_dir() {
         name.0.push(source.file_name().unwrap_or_default());
     }
@@ -90,7 +91,6 @@ pub fn copy(context: &Context, state: Copy) -> Result<Plan> {
         if !state.preserve {
             changes.extend(access.drift_from_new(&name, kept.mode.unwrap_or_default()));
         }
-        let comment = format!("Copied \"{source}\" to \"{name}\"");
         Ok(Outcome::succeeded(comment).with_changes(changes))
     }))
 }

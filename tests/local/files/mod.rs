@@ -5,7 +5,7 @@ mod edits;
 mod web;
 
 use std::fs::{self, File};
-use std::os::unix::fs::{FileExt, MetadataExt, symlink};
+use std::os::unix::fs::{FileExt, MetadataExt, PermissionsExt, symlink};
 
 use serde_json::{Value, json};
 
@@ -313,7 +313,7 @@ fn a_tree_of_many_files_converges() {
 }
 
 #[test]
-fn a_tree_can_keep_its_symlinks_and_replace_misfits() {
+fn a_tree_can_keep_its_modes_and_symlinks_and_replace_misfits() {
     let project = Project::local();
     project
         .write("states/tree/sub/file", "x")
@@ -322,8 +322,14 @@ fn a_tree_can_keep_its_symlinks_and_replace_misfits() {
     project
         .write("tree/sub", "a file")
         .write("tree/plain/inner", "a folder");
-    let tree = json!({"name": "@DIR@/tree", "source": "salt://tree", "keep_symlinks": true, "clean": true});
+    let tree = json!({"name": "@DIR@/tree", "source": "salt://tree", "file_mode": "keep", "keep_symlinks": true, "clean": true});
+    let mode = fs::Permissions::from_mode(0o751);
+    fs::set_permissions(project.path("states/tree/plain"), mode).unwrap();
     converge(&project, &[("tree", "file.recurse", tree)]);
+    assert_eq!(
+        project.path("tree/plain").metadata().unwrap().mode() & 0o777,
+        0o751
+    );
     assert_eq!(
         project.path("tree/link").read_link().unwrap().as_os_str(),
         "sub"

@@ -117,14 +117,17 @@ pub fn serialize(context: &Context, state: Serialize) -> Result<Plan> {
         settled => return Ok(settled),
     };
     preview.comment = format!("Dataset will be serialized and stored into {name}");
+    let merged = existing.as_map().zip(data.as_map());
+    let diff = merged
+        .filter(|_| state.show_changes)
+        .map(|(old, new)| ("diff", differences(old, new)));
+    preview.changes.extend(diff.clone());
     if !state.show_changes {
         preview.changes.insert("diff", HIDDEN_DIFF);
     }
     Ok(Plan::change(preview, move |context| {
         let mut outcome = action(context)?;
-        if let (Value::Map(old), Value::Map(new), true) = (&existing, &data, state.show_changes) {
-            outcome.changes.insert("diff", differences(old, new));
-        }
+        outcome.changes.extend(diff);
         Ok(outcome)
     }))
 }
