@@ -25,6 +25,7 @@ mod fileserver;
 mod matcher;
 
 mod diagnostic;
+mod secrets;
 
 // From here down, the code is in the runner too.
 mod runner;

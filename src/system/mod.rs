@@ -18,6 +18,7 @@ pub mod process;
 pub mod services;
 pub mod source;
 pub mod text;
+pub mod undo;
 
 pub use error::{Error, IoContext, Result};
 pub use machine::Machine;
