@@ -1,9 +1,9 @@
 //! The user's private keys: each read once per run, and its passphrase asked for once.
 
 use std::collections::HashMap;
-use std::fs::{self, DirBuilder, File};
+use std::fs::{self, File};
 use std::io::{self, Write};
-use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
+use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 
@@ -11,6 +11,7 @@ use russh::keys::ssh_key::LineEnding;
 use russh::keys::ssh_key::private::Ed25519Keypair;
 use russh::keys::{self, PrivateKey, PublicKey, PublicKeyBase64};
 
+use super::make_folder_for;
 use crate::diagnostic::Diagnostic;
 use crate::roster::Secret;
 use crate::transport::{Prompter, lock, random_bytes};
@@ -140,6 +141,7 @@ impl KeyFiles {
         };
         let mut files = lock(&self.0);
         if !path.exists() {
+            make_folder_for(path)?;
             generate(path, &random_bytes()?).map_err(|error| failed(error.to_string()))?;
             files.remove(path);
         }
@@ -159,12 +161,7 @@ impl KeyFiles {
 
 fn generate(path: &Path, seed: &[u8; 32]) -> io::Result<()> {
     let key = PrivateKey::from(Ed25519Keypair::from_seed(seed));
-    if let Some(folder) = path.parent() {
-        DirBuilder::new()
-            .recursive(true)
-            .mode(0o700)
-            .create(folder)?;
-    }
+
     let mut file = File::options()
         .write(true)
         .create_new(true)

@@ -1,12 +1,13 @@
 //! The known_hosts files of a run: each read once, and changed by one host at a time.
 
 use std::collections::HashMap;
-use std::fs::{self, DirBuilder, File};
+use std::fs::{self, File};
 use std::io::{self, Read, Write};
-use std::os::unix::fs::DirBuilderExt;
+
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 
+use super::make_folder_for;
 use crate::diagnostic::Diagnostic;
 use crate::roster::known_hosts::{Record, Role};
 use crate::transport::lock;
@@ -60,13 +61,8 @@ impl KnownKeys {
     pub fn append(&self, path: &Path, line: &str) -> Result<(), Diagnostic> {
         let mut files = lock(&self.files);
         files.remove(path);
+        make_folder_for(path)?;
         let append = || {
-            if let Some(folder) = path.parent() {
-                DirBuilder::new()
-                    .recursive(true)
-                    .mode(0o700)
-                    .create(folder)?;
-            }
             let mut file = File::options()
                 .read(true)
                 .append(true)

@@ -13,10 +13,12 @@ mod socket;
 mod trust;
 
 use std::collections::BTreeSet;
+use std::path::Path;
 use std::sync::{Arc, Mutex, OnceLock};
 
 use super::channel::silent;
 use super::{Error, Options, Prompter, lock};
+use crate::config::store::make_private_folder;
 use crate::diagnostic::Diagnostic;
 use crate::roster::Access;
 use host::Host;
@@ -180,6 +182,11 @@ fn unreachable(host: &Host, cause: impl ToString) -> Error {
         endpoint: host.endpoint(),
         cause: cause.to_string(),
     }
+}
+
+fn make_folder_for(file: &Path) -> Result<(), Diagnostic> {
+    let made = file.parent().map_or(Ok(()), make_private_folder);
+    made.map_err(|error| Diagnostic::new(format!("cannot write {}", file.display()), error))
 }
 
 /// One option holds for many hosts, and is worth one warning.
