@@ -133,7 +133,7 @@ pub fn visit(run: &Arc<Run>, target: &Target, job: &Job, progress: Progress) -> 
     let answer = match job {
         Job::Raw(command) => {
             progress("running the command");
-            let output = run.transport.run_raw(target, command);
+            let output = run.transport.run_raw(target, command, &|_| ());
             output.map(Answer::Raw).map_err(Failure::from)
         }
         Job::Function { name, call } => job.check().and_then(|()| {

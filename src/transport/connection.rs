@@ -61,6 +61,7 @@ impl Connection {
         text: &str,
         stdin: &[u8],
         terminal: bool,
+        on_output: &dyn Fn(&[u8]),
     ) -> Result<RawOutput, Error> {
         let failed = |cause: String| Error::Command { what, cause };
         let Channel {
@@ -74,6 +75,9 @@ impl Connection {
 
         let (mut stdout, mut stderr, mut retcode) = (Vec::new(), Vec::new(), None);
         while let Some(event) = output.next_whenever() {
+            if let Event::Stdout(bytes) | Event::Stderr(bytes) = &event {
+                on_output(bytes);
+            }
             match event {
                 Event::Stdout(bytes) => stdout.extend(bytes),
                 Event::Stderr(bytes) => stderr.extend(bytes),

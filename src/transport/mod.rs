@@ -139,11 +139,17 @@ impl Transport {
     }
 
     /// Hands `command` to the login shell as it is: nothing is uploaded, and no one is become.
-    pub fn run_raw(&self, target: &Target, command: &str) -> Result<RawOutput, Error> {
+    /// `on_output` hears both of its streams as they come.
+    pub fn run_raw(
+        &self,
+        target: &Target,
+        command: &str,
+        on_output: &dyn Fn(&[u8]),
+    ) -> Result<RawOutput, Error> {
         let access = self.access(target)?;
         let connection = self.retrying(target, || self.connect(target, &access))?;
         self.prepare(target, &access, &connection)?;
-        connection.run("the command", command, b"", access.tty)
+        connection.run("the command", command, b"", access.tty, on_output)
     }
 
     /// Shows, records or forgets a host's key, without logging in to the host.
