@@ -1,1 +1,87 @@
-//! Getting in: SSH, host keys, escalation and awkward hosts.
+//! Getting in: real sshd, Dropbear, sudo, doas, su and ssh-agent.
+
+mod awkward_hosts;
+mod escalation;
+mod host_keys;
+mod logins;
+mod processors;
+mod routes;
+mod terminal;
+
+use std::process::Command;
+
+use serde_json::{Value, json};
+
+use crate::lab::{self, Host};
+use crate::project::{Project, Run};
+
+const PASSWORD: &str = "Tulip-4417";
+const WHO: [&str; 3] = ["web1", "cmd.run", "id -un"];
+
+/// A Debian host on which `deploy` has [`PASSWORD`].
+fn debian() -> Host {
+    let host = Host::start("plain");
+    host.sh(&format!("echo deploy:{PASSWORD} | chpasswd"));
+    host
+}
+
+fn install(host: &Host, packages: &[&str]) {
+    lab::stock(packages);
+    let packages = packages.join(" ");
+    host.sh(&format!(
+        "apt-get update -qq; apt-get install -y -qq --no-install-recommends {packages}"
+    ));
+}
+
+/// Starts one more sshd, whose `settings` beat the usual ones and whose log is /var/log/PORT.
+fn serve(host: &Host, port: u16, settings: &str) {
+    host.sh(&format!(
+        "{{ echo '{settings}'; echo 'PidFile /run/{port}.pid'; cat /etc/ssh/sshd_config; }} >/etc/ssh/{port}
+         /usr/sbin/sshd -f /etc/ssh/{port} -p {port} -E /var/log/{port}
+         timeout 20 sh -c 'until [ -s /run/{port}.pid ]; do sleep 0.02; done'"
+    ));
+}
+
+fn logins(host: &Host, port: u16) -> usize {
+    host.sh(&format!("cat /var/log/{port}"))
+        .matches("Accepted ")
+        .count()
+}
+
+/// The roster fields that add `options` to those which take any host key.
+fn with_options(mut fields: Value, options: &[&str]) -> Value {
+    let usual = ["StrictHostKeyChecking=no", "UserKnownHostsFile=/dev/null"];
+    fields["ssh_options"] = json!([options, &usual].concat());
+    fields
+}
+
+/// Runs shell text on the controller, in the project's folder.
+#[track_caller]
+fn shell(project: &Project, script: &str) -> String {
+    let mut command = Command::new("sh");
+    let output = command
+        .args(["-ec", script])
+        .current_dir(project.path("."))
+        .output()
+        .unwrap();
+    assert!(output.status.success(), "{script}: {output:?}");
+    String::from_utf8(output.stdout).unwrap().trim().into()
+}
+
+fn run_with(project: &Project, variable: (&str, &str), arguments: &[&str]) -> Run {
+    let mut command = project.command(&[&["--out=json", "--static"], arguments].concat());
+    command.env(variable.0, variable.1).output().unwrap().into()
+}
+
+#[track_caller]
+fn assert_runs_as(project: &Project, user: &str) {
+    assert_eq!(
+        project.run_json(&WHO).exits(0).hides(PASSWORD).host("web1"),
+        user
+    );
+}
+
+#[track_caller]
+fn assert_fails(project: &Project, words: &str) {
+    project.run(&WHO).exits(20).mentions(words).hides(PASSWORD);
+}
