@@ -27,6 +27,7 @@ pub struct Error(Box<Fault>);
 struct Fault {
     cause: String,
     hint: Option<String>,
+    is_discreet: bool,
     unknown_variable: Option<Name>,
     /// The line in the template that the error has not yet left.
     line: Option<usize>,
@@ -58,6 +59,12 @@ impl Error {
 
     pub fn hint(mut self, hint: impl Into<Option<String>>) -> Self {
         self.0.hint = hint.into();
+        self
+    }
+
+    /// Says that the cause quotes no text or value, so that it may be shown for a pillar file.
+    pub fn discreet(mut self, is_discreet: bool) -> Self {
+        self.0.is_discreet = is_discreet;
         self
     }
 
@@ -102,10 +109,16 @@ impl Error {
     /// `name` is what was being rendered, for an error that arose in no template.
     pub fn into_diagnostic(self, name: &str) -> Diagnostic {
         let Fault {
-            cause, hint, trail, ..
+            cause,
+            hint,
+            is_discreet,
+            trail,
+            ..
         } = *self.0;
         let Some(first) = trail.first() else {
-            return Diagnostic::new(format!("cannot render {name}"), cause).hint(hint);
+            return Diagnostic::new(format!("cannot render {name}"), cause)
+                .hint(hint)
+                .discreet(is_discreet);
         };
         let mut diagnostic = Diagnostic::new(format!("cannot render {}", first.source.name), cause)
             .at_line(first.line)
@@ -118,7 +131,7 @@ impl Error {
             let (name, line) = (&outer.source.name, line.unwrap_or_default());
             diagnostic = diagnostic.note(format!("{} from {name}{line}", inner.reached));
         }
-        diagnostic.hint(hint)
+        diagnostic.hint(hint).discreet(is_discreet)
     }
 
     /// The error as the answer to a call from the command line or from a state.
@@ -128,6 +141,13 @@ impl Error {
             (Some(hint), true) => format!("{} ({hint})", self.0.cause),
             (_, false) => self.into_diagnostic("").to_string(),
         }
+    }
+}
+
+/// For a file that cannot be read as text.
+impl From<Diagnostic> for Error {
+    fn from(diagnostic: Diagnostic) -> Self {
+        Self::new(diagnostic).discreet(true)
     }
 }
 

@@ -5,7 +5,7 @@
 
 use std::cell::Cell;
 
-use super::error::{Result, fail};
+use super::error::{Error, Result, fail};
 
 const MOST_STEPS: usize = 20_000_000;
 /// What one pass of a loop, or one call of a macro, counts for.
@@ -13,6 +13,10 @@ const STEPS_PER_PASS: usize = 4;
 const BYTES_PER_STEP: usize = 64;
 const DEEPEST: usize = 2_000;
 const LONGEST_TEXT: usize = 64 << 20;
+
+macro_rules! exceeded {
+    ($($words:tt)+) => { return Err(Error::new(format!($($words)+)).discreet(true)) };
+}
 
 thread_local! {
     static STEPS: Cell<usize> = const { Cell::new(0) };
@@ -32,7 +36,9 @@ enum Timing {
 pub fn spend(steps: usize) -> Result<()> {
     STEPS.set(STEPS.get().saturating_add(steps));
     if STEPS.get() > MOST_STEPS {
-        fail!("the template does too much work (over {MOST_STEPS} steps); does a loop never end?");
+        exceeded!(
+            "the template does too much work (over {MOST_STEPS} steps); does a loop never end?"
+        );
     }
     Ok(())
 }
@@ -49,7 +55,7 @@ pub fn spend_text(length: usize) -> Result<()> {
 
 pub fn check_text(length: usize) -> Result<()> {
     if length > LONGEST_TEXT {
-        fail!("the text grows beyond {} MB", LONGEST_TEXT >> 20);
+        exceeded!("the text grows beyond {} MB", LONGEST_TEXT >> 20);
     }
     Ok(())
 }
@@ -61,7 +67,7 @@ pub struct Level(());
 pub fn descend() -> Result<Level> {
     match DEPTH.get() {
         0 => STEPS.set(0),
-        DEEPEST.. => fail!(
+        DEEPEST.. => exceeded!(
             "recursion goes deeper than {DEEPEST} levels; does a macro, an import or a value contain itself?"
         ),
         _ => {}

@@ -3,6 +3,7 @@
 //! A [`Renderer`] parses each template once for the whole run ([`syntax`]). A [`Session`] holds
 //! one host's data as [`object`]s, and runs templates over it ([`eval`]).
 
+mod chance;
 mod error;
 mod eval;
 mod filters;
@@ -14,6 +15,8 @@ mod object;
 mod pipeline;
 mod session;
 mod syntax;
+#[cfg(test)]
+mod tests;
 mod variables;
 
 use std::collections::HashMap;

@@ -64,8 +64,8 @@ impl<'a> Job<'a> {
     }
 
     pub fn render_document(&self, source: Source) -> Result<Document> {
-        let configured = self.session.config().opts.get_str("renderer");
-        self.render(source, configured.unwrap_or("jinja|yaml"))
+        let configured = self.session.setting("renderer");
+        self.render(source, configured.as_str().unwrap_or("jinja|yaml"))
     }
 
     /// Runs the pipeline on the first line, or else `default`. One that ends in text gives a text.
@@ -81,8 +81,12 @@ impl<'a> Job<'a> {
             .filter(|rest| !rest.starts_with('/'));
         let mut product = Product::Text(source);
         for renderer in renderers(named.unwrap_or(default)) {
-            check(renderer)
-                .map_err(|error| error.at(named.map(|_| 1)).leaving(&original, "rendered"))?;
+            check(renderer).map_err(|error| {
+                error
+                    .discreet(true)
+                    .at(named.map(|_| 1))
+                    .leaving(&original, "rendered")
+            })?;
             product = self.step(renderer, product)?;
         }
         Ok(product.into_document())
@@ -106,8 +110,10 @@ impl<'a> Job<'a> {
 
     fn decrypt(&self, product: Product) -> Result<Product> {
         self.session.note_decryption();
-        let decrypt =
-            |value: &mut Value| gpg::decrypt(self.session.config(), value).map_err(Error::new);
+        let decrypt = |value: &mut Value| {
+            gpg::decrypt(self.session.config(), value)
+                .map_err(|cause| Error::new(cause).discreet(true))
+        };
         Ok(match product {
             Product::Data(mut document) => {
                 decrypt(&mut document.value).map(|()| Product::Data(document))?
@@ -158,7 +164,11 @@ fn check(renderer: &str) -> Result<()> {
 
 fn read_yaml(source: Source) -> Result<Document> {
     let document = yaml::load_document(&source.text);
-    let mut document = document.map_err(|error| source.misread(error.line, &error))?;
+    let mut document = document.map_err(|error| {
+        source
+            .misread(error.line, &error)
+            .discreet(!error.problem.quotes_text())
+    })?;
     if !document.value.is_truthy() {
         document.value = Map::new().into();
     }
@@ -180,5 +190,5 @@ fn read_json(source: Source) -> Result<Document> {
     }
     json::load(text)
         .map(bare)
-        .map_err(|error| source.misread(error.line, &error))
+        .map_err(|error| source.misread(error.line, &error).discreet(true))
 }

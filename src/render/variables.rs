@@ -133,9 +133,12 @@ impl Native for Functions {
     fn explain_missing(&self, name: &str) -> Option<Error> {
         let name = self.full_name(name);
         if let Some(file) = self.plug_in(&name) {
-            return Some(Error::new(format!(
-                "`{name}` comes from {file}, and Python plug-ins are not supported"
-            )));
+            return Some(
+                Error::new(format!(
+                    "`{name}` comes from {file}, and Python plug-ins are not supported"
+                ))
+                .discreet(true),
+            );
         }
         let own = functions::signatures().map(|(name, _)| name);
         let known = own.chain(crate::functions::all().map(|function| function.name));

@@ -77,7 +77,7 @@ impl Environment {
             if folder.is_empty() { "." } else { &folder }.into(),
         );
 
-        let source = Source::new(&file.shown, file.text().map_err(Error::new)?);
+        let source = Source::new(&file.shown, file.text()?);
         let loaded = Rc::new(Loaded {
             parsed: self.session.renderer().parse(source, None, &self.options)?,
             shared: RefCell::default(),
@@ -109,6 +109,7 @@ impl Environment {
             "there is no template `{name}` in the environment `{saltenv}`"
         ))
         .hint(hint)
+        .discreet(true)
     }
 }
 

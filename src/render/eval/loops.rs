@@ -13,12 +13,17 @@ use crate::render::syntax::Name;
 use crate::render::syntax::tree::For;
 
 struct Loop {
-    items: Rc<Sequence>,
+    each: Arc<For>,
+    context: Context,
+    /// A list is not copied: as in Python, the loop visits what its body appends.
+    source: Rc<Sequence>,
+    /// How many members of the source have been put to the loop's condition, and those that passed.
+    tested: Cell<usize>,
+    passed: RefCell<Vec<Object>>,
     index: Cell<usize>,
     depth: usize,
     /// What `changed` was last called with.
     watched: RefCell<Object>,
-    recursion: Option<(Context, Arc<For>)>,
 }
 
 impl Context {
@@ -31,15 +36,21 @@ impl Context {
     ) -> Result<Flow> {
         let _level = limits::descend()?;
         let state = Rc::new(Loop {
-            items: self.loop_items(each, over)?,
+            each: each.clone(),
+            context: self.clone(),
+            source: match over {
+                Object::Sequence(items) => items.clone(),
+                other => Sequence::list(other.members()?),
+            },
+            tested: Cell::new(0),
+            passed: RefCell::default(),
             index: Cell::new(0),
             depth,
             watched: RefCell::default(),
-            recursion: each.recursive.then(|| (self.closure(), each.clone())),
         });
         let name = Name::from("loop");
         let mut finished_a_pass = false;
-        while let Some(item) = state.items.get(state.index.get()) {
+        while let Some(item) = state.item(state.index.get())? {
             limits::spend_pass()?;
             let inner = self.nested();
             inner.scope.set(&name, Object::Native(state.clone()));
@@ -57,32 +68,39 @@ impl Context {
         }
         self.nested().run(&each.otherwise, out)
     }
-
-    fn loop_items(&self, each: &For, over: &Object) -> Result<Rc<Sequence>> {
-        let Some(condition) = &each.condition else {
-            // A list is not copied: as in Python, the loop visits what the body appends.
-            return Ok(match over {
-                Object::Sequence(items) => items.clone(),
-                other => Sequence::list(other.members()?),
-            });
-        };
-        let mut kept = Vec::new();
-        for item in over.members()? {
-            limits::spend(1)?;
-            let inner = self.nested();
-            inner.assign(&each.target, item.clone())?;
-            if inner.holds(condition)? {
-                kept.push(item);
-            }
-        }
-        Ok(Sequence::list(kept))
-    }
 }
 
 impl Loop {
-    fn neighbour(&self, index: Option<usize>, which: &str) -> Object {
-        let item = index.and_then(|index| self.items.get(index));
-        item.unwrap_or_else(|| Undefined::because(format!("the loop has no {which} item")))
+    /// The condition is tested as late as it can be, since the body may change what it reads.
+    fn item(&self, index: usize) -> Result<Option<Object>> {
+        let Some(condition) = &self.each.condition else {
+            return Ok(self.source.get(index));
+        };
+        while self.passed.borrow().len() <= index
+            && let Some(item) = self.source.get(self.tested.get())
+        {
+            limits::spend(1)?;
+            self.tested.set(self.tested.get() + 1);
+            let inner = self.context.nested();
+            inner.assign(&self.each.target, item.clone())?;
+            if inner.holds(condition)? {
+                self.passed.borrow_mut().push(item);
+            }
+        }
+        Ok(self.passed.borrow().get(index).cloned())
+    }
+
+    fn length(&self) -> Result<usize> {
+        self.item(usize::MAX)?;
+        Ok(match self.each.condition {
+            Some(_) => self.passed.borrow().len(),
+            None => self.source.len(),
+        })
+    }
+
+    fn neighbour(&self, index: Option<usize>, which: &str) -> Result<Object> {
+        let item = index.map_or(Ok(None), |index| self.item(index))?;
+        Ok(item.unwrap_or_else(|| Undefined::because(format!("the loop has no {which} item"))))
     }
 
     fn cycle(&self, args: Args) -> Result<Object> {
@@ -105,20 +123,19 @@ impl Native for Loop {
     }
 
     fn attribute(self: Rc<Self>, name: &str) -> Result<Option<Object>> {
-        let (index, length) = (self.index.get(), self.items.len());
-        let remaining = length.saturating_sub(index + 1);
+        let index = self.index.get();
         Ok(Some(match name {
             "index" => (index + 1).into(),
             "index0" => index.into(),
-            "revindex" => (remaining + 1).into(),
-            "revindex0" => remaining.into(),
+            "revindex" => self.length()?.saturating_sub(index).into(),
+            "revindex0" => self.length()?.saturating_sub(index + 1).into(),
             "first" => (index == 0).into(),
-            "last" => (remaining == 0).into(),
-            "length" => length.into(),
+            "last" => self.item(index + 1)?.is_none().into(),
+            "length" => self.length()?.into(),
             "depth" => (self.depth + 1).into(),
             "depth0" => self.depth.into(),
-            "previtem" => self.neighbour(index.checked_sub(1), "previous"),
-            "nextitem" => self.neighbour(Some(index + 1), "next"),
+            "previtem" => self.neighbour(index.checked_sub(1), "previous")?,
+            "nextitem" => self.neighbour(Some(index + 1), "next")?,
             "cycle" => Object::function(move |args| self.cycle(args)),
             "changed" => Object::function(move |args| self.changed(args)),
             _ => return Ok(None),
@@ -130,11 +147,16 @@ impl Native for Loop {
     }
 
     fn call(self: Rc<Self>, args: Args) -> Result<Object> {
-        let Some((context, each)) = &self.recursion else {
+        if !self.each.recursive {
             fail!("`loop` can be called only in a loop that is marked `recursive`");
-        };
+        }
         let mut out = String::new();
-        context.run_loop(each, &args.single("iterable")?, self.depth + 1, &mut out)?;
+        self.context.run_loop(
+            &self.each,
+            &args.single("iterable")?,
+            self.depth + 1,
+            &mut out,
+        )?;
         Ok(out.into())
     }
 }

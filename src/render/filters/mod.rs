@@ -1,12 +1,22 @@
 //! Jinja's filters and tests, and those that Salt adds. Where both have a name, Salt's wins.
 
+mod combinations;
+mod dates;
+pub mod hashes;
+mod html;
+mod layout;
+mod machine;
+mod mappings;
+mod network;
 mod numbers;
 mod patterns;
 mod predicates;
+mod random;
 mod selection;
 mod sequences;
 mod serialize;
 mod text;
+mod xml;
 
 use std::collections::HashMap;
 use std::sync::LazyLock;
@@ -26,14 +36,23 @@ type CallingTable = &'static [(&'static str, CallingFilter)];
 type CallingFilter = fn(&Session, &Object, Args) -> Result<Object>;
 
 const TABLES: &[Table] = &[
+    combinations::FILTERS,
+    dates::FILTERS,
+    hashes::FILTERS,
+    html::FILTERS,
+    layout::FILTERS,
+    mappings::FILTERS,
+    network::FILTERS,
     numbers::FILTERS,
     patterns::FILTERS,
+    random::FILTERS,
     selection::FILTERS,
     sequences::FILTERS,
     serialize::FILTERS,
     text::FILTERS,
+    xml::FILTERS,
 ];
-const CALLING_TABLES: &[CallingTable] = &[selection::CALLING_FILTERS];
+const CALLING_TABLES: &[CallingTable] = &[machine::FILTERS, selection::CALLING_FILTERS];
 
 #[derive(Clone, Copy)]
 enum Filter {
@@ -50,12 +69,18 @@ static FILTERS: LazyLock<HashMap<&str, Filter>> = LazyLock::new(|| {
         .collect()
 });
 
+pub fn names() -> Vec<&'static str> {
+    let mut names: Vec<_> = FILTERS.keys().copied().collect();
+    names.sort_unstable();
+    names
+}
+
 pub fn apply(session: &Session, name: &str, input: &Object, args: Args) -> Result<Object> {
     let filtered = match FILTERS.get(name) {
         Some(Filter::Plain(filter)) => filter(input, args),
         Some(Filter::Calling(filter)) => filter(session, input, args),
         None => {
-            let hint = did_you_mean(name, FILTERS.keys());
+            let hint = did_you_mean(name, names());
             return Err(Error::new(format!("there is no filter `{name}`")).hint(hint));
         }
     };

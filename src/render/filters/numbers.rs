@@ -71,7 +71,7 @@ fn float(value: &Object, args: Args) -> Result<Object> {
     Ok(as_float(value)?.map_or(default.or(0.0), Object::Float))
 }
 
-fn to_number(value: &Object, _: Args) -> Result<Object> {
+pub fn to_number(value: &Object, _: Args) -> Result<Object> {
     let Object::Str(text) = value else {
         return value
             .as_int()

@@ -42,9 +42,7 @@ fn get(session: &Session, get: Get) -> Result<Object> {
             file.zip(Some(format))
         });
     let defaults = match found {
-        Some((file, format)) => {
-            format.read(&Source::new(&file.shown, file.text().map_err(Error::new)?))?
-        }
+        Some((file, format)) => format.read(&Source::new(&file.shown, file.text()?))?,
         None => Object::None,
     };
     if path.is_empty() {

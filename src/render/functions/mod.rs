@@ -3,10 +3,12 @@
 mod config;
 mod defaults;
 mod grains;
+mod hashutil;
 mod messages;
 mod nested;
 mod parameters;
 mod pillar;
+mod random;
 mod slsutil;
 
 use super::Session;
@@ -22,7 +24,9 @@ const MODULES: &[&[Function]] = &[
     config::FUNCTIONS,
     defaults::FUNCTIONS,
     slsutil::FUNCTIONS,
+    hashutil::FUNCTIONS,
     messages::FUNCTIONS,
+    random::FUNCTIONS,
 ];
 
 pub struct Function {

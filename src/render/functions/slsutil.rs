@@ -221,7 +221,7 @@ fn renderer(session: &Session, render: Renderer) -> Result<Object> {
             let Some(file) = session.files().find(&saltenv, &path) else {
                 fail!("there is no file {url} in the environment `{saltenv}`");
             };
-            Source::new(&file.shown, file.text().map_err(Error::new)?)
+            Source::new(&file.shown, file.text()?)
         }
         (Some(path), _) => Source::new(
             path,

@@ -3,7 +3,7 @@
 use super::{Spec, Table, format, is_space};
 use crate::render::error::{Result, fail};
 use crate::render::limits;
-use crate::render::object::{Args, Object};
+use crate::render::object::{Args, Dict, Object};
 
 pub const METHODS: Table = &[
     ("format", |this, args| {
@@ -23,6 +23,8 @@ pub const METHODS: Table = &[
     ("rjust", |this, args| justify(this, args, '>')),
     ("zfill", zero_fill),
     ("expandtabs", expand_tabs),
+    ("maketrans", translation_table),
+    ("translate", translate),
     ("isalnum", |this, _| {
         consists_of(this, char::is_alphanumeric)
     }),
@@ -157,4 +159,45 @@ fn expand_tabs(this: &Object, args: Args) -> Result<Object> {
         }
     }
     Ok(expanded.into())
+}
+
+fn translation_table(_: &Object, args: Args) -> Result<Object> {
+    let [from, to, dropped] = args.bind(["x", "y", "z"])?;
+    let code = |member: Object| match member.as_str().map(str::parse::<char>) {
+        Some(Ok(character)) => u32::from(character).into(),
+        _ => member,
+    };
+    let from = from.required()?;
+    let mut entries = match to.given() {
+        None => from.dict()?.entries()?,
+        Some(to) if to.len()? != from.len()? => fail!("the two texts differ in length"),
+        Some(to) => from
+            .members()?
+            .into_iter()
+            .zip(to.members()?.into_iter().map(code))
+            .collect(),
+    };
+    entries.extend(
+        dropped
+            .string_or("")?
+            .chars()
+            .map(|c| (c.into(), Object::None)),
+    );
+    Dict::of(entries.into_iter().map(|(old, new)| (code(old), new))).map(Object::from)
+}
+
+fn translate(this: &Object, args: Args) -> Result<Object> {
+    let (table, mut translated) = (args.single("table")?, String::new());
+    for character in this.string()?.chars() {
+        match table.dict()?.get(&u32::from(character).into())? {
+            None => translated.push(character),
+            Some(Object::None) => {}
+            Some(Object::Int(code)) => {
+                translated.extend(u32::try_from(code).ok().and_then(char::from_u32))
+            }
+            Some(text) => translated.push_str(text.string()?),
+        }
+        limits::check_text(translated.len())?;
+    }
+    Ok(translated.into())
 }

@@ -1,0 +1,124 @@
+//! No template may panic or hang the renderer.
+
+use proptest::prelude::*;
+use proptest::sample::select;
+use proptest::test_runner::{Config, RngAlgorithm, TestRng, TestRunner};
+
+use super::{Tree, with_stack};
+use crate::render::object::Object;
+use crate::render::{Facts, filters, methods};
+
+const PIECES: &str = "{{ }} {% %} {# #} {%- -%} ( ) [ ] { } , : . | = + - * ** / // % ~ == < \
+    if elif else endif for in endfor set endset macro endmacro call endcall with endwith filter \
+    endfilter block endblock raw endraw do break continue include import from as context extends \
+    load_yaml endload import_yaml is not and or recursive loop self caller x y upper range 0 1 \
+    07 1.5 1e999 'a' 'é\\n' '\\x' \" \\ é \n \r";
+
+const VALUES: &str = "none|true|0|-1|3|2.5|-1e308|(1e308 * 10)|170141183460469231731687303715884105727|\
+    (-170141183460469231731687303715884105727 - 1)|''|'a'|'é ü\\n'|'%5s %(a)d'|'{:>4}{0.a[1]}'|'::1/0'|\
+    'a'.encode()|[]|[1, 'a', none]|[[1, 2], [3]]|(1, 2)|{}|{'a': {'b': [1]}, 2: 3}|range(3)|nothing|range";
+
+const OPERATORS: &str = "+ - * / // % ** ~ < == in";
+
+/// Renders `cases` templates, always the same ones. Any answer will do, as long as there is one.
+fn survives<S: Strategy<Value = String> + 'static>(cases: u32, templates: fn() -> S) {
+    with_stack(move || {
+        let tree = Tree::new([("x", "{% include 'x' %}")], Facts::default());
+        let config = Config {
+            cases,
+            failure_persistence: None,
+            ..Config::default()
+        };
+        let mut runner =
+            TestRunner::new_with_rng(config, TestRng::deterministic_rng(RngAlgorithm::ChaCha));
+        let outcome = runner.run(&templates(), |text| {
+            if let Err(message) = tree.render(&text) {
+                prop_assert!(message.starts_with("cannot render "), "{message}");
+            }
+            Ok(())
+        });
+        assert_eq!(outcome, Ok(()));
+    });
+}
+
+fn one_of(choices: &'static str, separator: char) -> impl Strategy<Value = &'static str> {
+    select(choices.split(separator).collect::<Vec<_>>())
+}
+
+#[test]
+fn any_run_of_tokens() {
+    survives(6_000, || {
+        let words =
+            || prop::collection::vec(one_of(PIECES, ' '), 0..7).prop_map(|words| words.join(" "));
+        let part = (0..3, words()).prop_map(|(kind, words)| match kind {
+            0 => format!("{{{{ {words} }}}}"),
+            1 => format!("{{% {words} %}}"),
+            _ => words,
+        });
+        prop::collection::vec(part, 1..4).prop_map(|parts| parts.concat())
+    });
+}
+
+#[test]
+fn any_operation_on_any_values() {
+    survives(20_000, || {
+        let value = || one_of(VALUES, '|');
+        let arguments =
+            || prop::collection::vec(value(), 0..3).prop_map(|values| values.join(", "));
+        let receivers = [
+            Object::from(""),
+            Object::from_iter([0]),
+            crate::value::Value::from(crate::map! {}).into(),
+        ];
+        let methods: Vec<_> = receivers.iter().flat_map(methods::names).collect();
+        prop_oneof![
+            3 => (value(), select(filters::names()), arguments()).prop_map(|(a, name, rest)| format!("{{{{ {a} | {name}({rest}) }}}}")),
+            3 => (value(), select(methods), arguments()).prop_map(|(a, name, rest)| format!("{{{{ ({a}).{name}({rest}) }}}}")),
+            1 => (value(), one_of(OPERATORS, ' '), value()).prop_map(|(a, operator, b)| format!("{{{{ {a} {operator} {b} }}}}")),
+            1 => (value(), value(), value()).prop_map(|(a, b, c)| format!("{{{{ ({a})[{b}::{c}] }}}}{{{{ ({a})[{b}] }}}}")),
+        ]
+    });
+}
+
+#[test]
+fn excess_ends_with_a_message() {
+    let deep = |open: &str, close: &str| open.repeat(10_000) + &close.repeat(10_000);
+    let cases = [
+        (
+            "{% macro m() %}{{ m() }}{% endmacro %}{{ m() }}".into(),
+            "recursion",
+        ),
+        ("{% include 'x' %}".into(), "recursion"),
+        (
+            "{% set l = [] %}{% do l.append(l) %}{{ l }}".into(),
+            "recursion",
+        ),
+        (
+            "{% set l = [] %}{% do l.append(l) %}{{ l | json }}".into(),
+            "contains itself",
+        ),
+        (
+            "{% set l = [1] %}{% for x in l %}{% do l.extend(l) %}{% endfor %}".into(),
+            "too much work",
+        ),
+        ("{{ 'x' * 10 ** 12 }}".into(), "64 MB"),
+        (
+            "{% for i in range(100) %}{{ 'x' * 1000000 }}{% endfor %}".into(),
+            "64 MB",
+        ),
+        ("{{ range(10 ** 9) }}".into(), "100000"),
+        (format!("{{{{ {} }}}}", deep("[", "]")), "recursion"),
+        (
+            format!("{{{{ 1{} }}}}", " + 1".repeat(10_000)),
+            "operations deep",
+        ),
+        (deep("{% if 1 %}", "{% endif %}"), "recursion"),
+    ];
+    with_stack(move || {
+        let tree = Tree::new([("x", "{% include 'x' %}")], Facts::default());
+        for (template, words) in cases {
+            let message = tree.render(&template).unwrap_err();
+            assert!(message.contains(words), "{template:.60}: {message}");
+        }
+    });
+}
