@@ -33,6 +33,15 @@ impl Chance {
         Ok(Self::Seeded(Box::new(Twister::new(&key))))
     }
 
+    /// Salt seeds a sample with the digest of the seed.
+    pub fn for_sample(seed: Option<&Object>) -> Result<Self> {
+        let digest = |seed: &Object| {
+            seed.text()
+                .map(|text| hex::encode(Sha512::digest(text.as_bytes())))
+        };
+        Self::new(seed.map(digest).transpose()?.map(Object::from).as_ref())
+    }
+
     fn word(&mut self) -> Result<u32> {
         match self {
             Self::System => getrandom::u32().map_err(Error::new),
@@ -64,6 +73,7 @@ impl Chance {
 
     /// `length` characters, each drawn from `alphabet`.
     pub fn text(&mut self, alphabet: &str, length: usize) -> Result<String> {
+        limits::spend(length)?;
         let alphabet: Vec<char> = alphabet.chars().collect();
         (0..length)
             .map(|_| Ok(alphabet[self.index(alphabet.len())?]))

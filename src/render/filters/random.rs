@@ -23,12 +23,12 @@ fn any_member(items: &Object, _: Args) -> Result<Object> {
 
 fn sample(items: &Object, args: Args) -> Result<Object> {
     let [size, seed] = args.bind(["size", "seed"])?;
-    Chance::new(seed.given())?.sample(items.members()?, size.size()?)
+    Chance::for_sample(seed.given())?.sample(items.members()?, size.size()?)
 }
 
 fn shuffle(items: &Object, args: Args) -> Result<Object> {
     let [seed] = args.bind(["seed"])?;
-    Chance::new(seed.given())?.sample(items.members()?, items.len()?)
+    Chance::for_sample(seed.given())?.sample(items.members()?, items.len()?)
 }
 
 fn random_hash(largest: &Object, args: Args) -> Result<Object> {

@@ -141,7 +141,7 @@ parameters! {
 }
 
 fn sample(_: &Session, sample: Sample) -> Result<Object> {
-    Chance::new(sample.seed.given())?
+    Chance::for_sample(sample.seed.given())?
         .sample(sample.value.required()?.members()?, sample.size.size()?)
 }
 
@@ -161,7 +161,7 @@ parameters! {
 
 fn shuffle(_: &Session, shuffle: Shuffle) -> Result<Object> {
     let items = shuffle.value.required()?;
-    Chance::new(shuffle.seed.given())?.sample(items.members()?, items.len()?)
+    Chance::for_sample(shuffle.seed.given())?.sample(items.members()?, items.len()?)
 }
 
 parameters! {

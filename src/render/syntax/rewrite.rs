@@ -55,6 +55,7 @@ pub fn rewrite(text: &str, header: Option<usize>, options: &Options) -> Result<R
     let in_file = |line: usize| line + usize::from(header.is_some_and(|index| line > index));
     let mut writer = Writer::default();
     let mut words = Vec::new();
+    let mut after_line_statement = false;
     let (mut depth, mut open_tag, mut end_of_last) = (0_usize, None, 0);
     for token in tokenize(text, false, options.syntax()?) {
         let (token, span) = token.map_err(|error| {
@@ -66,8 +67,19 @@ pub fn rewrite(text: &str, header: Option<usize>, options: &Options) -> Result<R
         if let Some(skipped) = text.get(end_of_last..start) {
             writer.keep_line_ends(skipped, options);
         }
+        let closes_line = matches!(token, Token::BlockEnd)
+            && text
+                .get(start..end)
+                .is_some_and(|mark| mark.ends_with('\n'));
+        let follows_line_statement =
+            std::mem::replace(&mut after_line_statement, closes_line) && start == end_of_last;
         end_of_last = end;
         match token {
+            // Jinja2 drops the blank lines that follow a line statement, which has no closing mark.
+            Token::TemplateData(data) if follows_line_statement => {
+                let blank = &data[..data.len() - data.trim_start().len()];
+                writer.text(&data[blank.rfind('\n').map_or(0, |at| at + 1)..], options);
+            }
             Token::TemplateData(data) => writer.text(data, options),
             Token::VariableStart | Token::BlockStart => open_tag = Some(line),
             Token::VariableEnd | Token::BlockEnd => {

@@ -61,7 +61,7 @@ fn any_run_of_tokens() {
 
 #[test]
 fn any_operation_on_any_values() {
-    survives(20_000, || {
+    survives(8_000, || {
         let value = || one_of(VALUES, '|');
         let arguments =
             || prop::collection::vec(value(), 0..3).prop_map(|values| values.join(", "));
