@@ -1,6 +1,6 @@
 //! Templates: limits, encodings and errors.
 
-use crate::support::project::Project;
+use crate::project::Project;
 
 const STATE: &str = "{% set word = 'café' %}\ngreet:\n  test.nop:\n    - text: {{ word }}";
 

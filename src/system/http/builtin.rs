@@ -30,7 +30,8 @@ pub fn send(request: &Request, body: &mut dyn Write) -> Result<Response, Error> 
     #[cfg(feature = "controller")]
     let config = {
         let tls = ureq::tls::TlsConfig::builder().disable_verification(!request.verify_ssl);
-        config.tls_config(tls.build())
+        let provider = rustls::crypto::ring::default_provider().into();
+        config.tls_config(tls.unversioned_rustls_crypto_provider(provider).build())
     };
     let agent = ureq::Agent::with_parts(config.build(), DefaultConnector::new(), SystemResolver);
 
