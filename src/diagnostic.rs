@@ -112,3 +112,35 @@ impl From<Diagnostic> for Vec<Diagnostic> {
 }
 
 impl std::error::Error for Diagnostic {}
+
+/// What `salina check` has to say about one place.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Finding {
+    pub severity: Severity,
+    pub diagnostic: Diagnostic,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Severity {
+    /// Only a run on the host can tell.
+    Unchecked,
+    Warning,
+    Error,
+}
+
+impl Severity {
+    pub fn of(self, diagnostic: Diagnostic) -> Finding {
+        Finding {
+            severity: self,
+            diagnostic,
+        }
+    }
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Unchecked => "not checked",
+            Self::Warning => "warning",
+            Self::Error => "error",
+        }
+    }
+}

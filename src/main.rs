@@ -1,7 +1,5 @@
 //! The controller. Each folder is a stage, and imports point down this list, never up.
 
-#![allow(dead_code, unused_imports)]
-
 mod cli;
 
 mod report;

@@ -13,7 +13,7 @@ use crate::value::{Map, Value, json};
 pub const MASK: &str = "**********";
 
 /// Globs for the pillar keys, in lower case, under which every value is a secret.
-pub const USUAL_KEYS: [&str; 12] = [
+const USUAL_KEYS: [&str; 12] = [
     "*password*",
     "*passwd*",
     "*passphrase*",
@@ -76,6 +76,12 @@ fn remember_if(value: &Value, is_secret: fn(&str) -> bool) {
             known.finder = None;
         }
     }
+}
+
+/// The `secret_keys` setting, which replaces the usual globs.
+pub fn key_patterns(configured: Option<Vec<String>>) -> Vec<String> {
+    let lowered = |patterns: Vec<String>| patterns.iter().map(|p| p.to_lowercase()).collect();
+    configured.map_or_else(|| USUAL_KEYS.map(String::from).into(), lowered)
 }
 
 /// Notes the values under each key that matches one of `patterns`.

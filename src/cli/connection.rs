@@ -12,7 +12,7 @@ use crate::map;
 use crate::roster::{self, Backend, Defaults, Secret};
 use crate::system::passwd::expand_home;
 use crate::transport::{self, Cleanup};
-use crate::value::{Map, Value};
+use crate::value::Map;
 
 /// The roster fields that the master file can set for every host, as `ssh_FIELD`.
 const MASTER_FIELDS: &str = "user port passwd priv priv_passwd sudo sudo_user timeout \

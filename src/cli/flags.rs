@@ -1,34 +1,46 @@
 //! The command line. Each flag's ID is salt-ssh's name for it, which is its key in a Saltfile.
 
 use std::fs::File;
-use std::io::{self, IsTerminal};
+
 use std::num::NonZero;
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 
-use clap::builder::BoolishValueParser;
 use clap::{Args, Parser, ValueEnum};
 use log::LevelFilter;
 
+use super::ci_flags::CiFlags;
 use super::connection;
-use crate::config::Config;
+use super::output_flags::OutputFlags;
+use super::rollout_flags::RolloutFlags;
+
 use crate::diagnostic::Diagnostic;
+use crate::fleet::Shard;
 use crate::matcher::{DELIMITER, Kind};
-use crate::report::{Format, Output, StateOutput, Style, terminal};
+use crate::report::terminal;
 
 const USAGE: &str = "salina [OPTIONS] TARGET FUNCTION [ARG ...] [KEY=VALUE ...]
        salina [OPTIONS] TARGET -r COMMAND
+       salina [OPTIONS] check [TARGET [SLS]]
        salina [OPTIONS] run FUNCTION [ARG ...]
-       salina [OPTIONS] keys list|accept|remove TARGET";
+       salina [OPTIONS] keys list|accept|remove TARGET
+       salina [OPTIONS] schedule [TARGET]
+       salina init [FOLDER]
+       salina completions SHELL | man";
 
 const EXAMPLES: &str = "Examples:
+  salina init                                Start a project in this folder
+  salina check                               Compile the tree, and contact no host
   salina '*' test.ping                       Reach every host in the roster
   salina 'web*' state.apply nginx test=True  Preview one formula
-  salina 'web*' state.apply                  Apply what the top file says
+  salina 'web*' state.apply --confirm        Preview, ask, then apply what the top file says
+  salina '*' state.apply --canary 1 -b 25%   Roll out to one host, then a quarter at a time
+  salina --rerun-failed                      Repeat the last job where it failed
   salina -G os:Debian cmd.run uptime         Run a command on some hosts
   salina run sys.doc file.managed            Read about a state or function
 
-Exit codes: 0 success, 1 an error on the controller, 20 a host failed, 64 wrong usage.";
+Exit codes: 0 success, 1 an error on the controller, 20 a host failed or was skipped,
+64 wrong usage, 130 interrupted; and with --detailed-exit-code, 2 for changes.";
 
 /// Applies Salt states to hosts over SSH, with no agent and no Python on them.
 #[derive(Parser)]
@@ -103,6 +115,12 @@ pub struct Flags {
     )]
     pub targeting: Targeting,
 
+    #[command(flatten, next_help_heading = "Rollouts")]
+    pub rollout: RolloutFlags,
+
+    #[command(flatten, next_help_heading = "CI")]
+    pub ci: CiFlags,
+
     #[command(flatten, next_help_heading = "Output")]
     pub output: OutputFlags,
 
@@ -149,7 +167,7 @@ impl Flags {
 }
 
 /// Results can hold secrets, so a new file is for its owner alone.
-fn create(path: &Path, append: bool) -> Result<File, Diagnostic> {
+pub fn create(path: &Path, append: bool) -> Result<File, Diagnostic> {
     let mut options = File::options();
     options.create(true).write(true).mode(0o600);
     let file = options.append(append).truncate(!append).open(path);
@@ -188,6 +206,15 @@ pub struct Targeting {
     /// What separates the keys in a grain or pillar target
     #[arg(long, value_name = "TEXT", default_value = DELIMITER)]
     pub delimiter: String,
+    /// Leave out the hosts that this glob, list or compound expression matches
+    #[arg(long, value_name = "TARGET")]
+    pub exclude: Vec<String>,
+    /// Take only the Kth of N even parts of the hosts, for a CI matrix
+    #[arg(long, value_name = "K/N")]
+    pub shard: Option<Shard>,
+    /// Take only the hosts on which the last job, or this one, did not succeed
+    #[arg(long, value_name = "JID", num_args = 0..=1, require_equals = true)]
+    pub rerun_failed: Option<Option<String>>,
     /// List the hosts that match, and contact none
     #[arg(short = 'H', long = "hosts")]
     pub list_hosts: bool,
@@ -208,69 +235,5 @@ impl Targeting {
         ];
         let chosen = kinds.into_iter().find(|(is_chosen, _)| *is_chosen);
         chosen.map_or(Kind::Glob, |(_, kind)| kind)
-    }
-}
-
-#[derive(Args)]
-pub struct OutputFlags {
-    /// How to show results [default: highstate for states, else nested]
-    #[arg(long = "out", alias = "output", value_name = "FORMAT")]
-    output: Option<Format>,
-    /// Show all results at the end, as one document
-    #[arg(id = "static", short, long = "static")]
-    is_static: bool,
-    /// Spaces per level of JSON or YAML; -1 for a single line
-    #[arg(
-        long = "out-indent",
-        alias = "output-indent",
-        value_name = "N",
-        allow_negative_numbers = true
-    )]
-    output_indent: Option<i32>,
-    /// Write results to this file
-    #[arg(long = "out-file", alias = "output-file", value_name = "FILE")]
-    output_file: Option<PathBuf>,
-    /// Add to that file
-    #[arg(long = "out-file-append", alias = "output-file-append")]
-    output_file_append: bool,
-    /// Which states get one line in place of a block [default: full]
-    #[arg(long, alias = "state_output", value_name = "MODE", ignore_case = true)]
-    state_output: Option<StateOutput>,
-    /// False leaves out the states that changed nothing
-    #[arg(long, alias = "state_verbose", value_name = "BOOL", value_parser = BoolishValueParser::new(), hide_possible_values = true)]
-    state_verbose: Option<bool>,
-    /// Use no colour, as NO_COLOR does
-    #[arg(long, alias = "no-colour")]
-    no_color: bool,
-    /// Use colour even without a terminal
-    #[arg(long, alias = "force-colour")]
-    force_color: bool,
-}
-
-impl OutputFlags {
-    /// A flag beats the master file.
-    pub fn open(&self, config: &Config) -> Result<Output, Diagnostic> {
-        fn choice<T: ValueEnum>(config: &Config, name: &str) -> Result<Option<T>, Diagnostic> {
-            let word = config.setting::<Option<String>>(name)?;
-            let parsed = word.map(|word| T::from_str(&word, true)).transpose();
-            parsed.map_err(|why| config.complaint(name, format!("is not valid: {why}")))
-        }
-        let is_declined = self.no_color
-            || std::env::var_os("NO_COLOR").is_some_and(|value| !value.is_empty())
-            || config.setting::<Option<bool>>("color")? == Some(false);
-        let is_on_screen = self.output_file.is_none() && io::stdout().is_terminal();
-        let state_verbose = self.state_verbose.or(config.setting("state_verbose")?);
-        let state_output = self.state_output.or(choice(config, "state_output")?);
-        let style = Style {
-            format: self.output.or(choice(config, "output")?),
-            indent: self.output_indent.or(config.setting("output_indent")?),
-            is_colored: self.force_color || (is_on_screen && !is_declined),
-            is_static: self.is_static,
-            state_output: state_output.unwrap_or_default(),
-            state_verbose: state_verbose.unwrap_or(true),
-        };
-        let file = self.output_file.as_ref();
-        let file = file.map(|path| create(path, self.output_file_append));
-        Ok(Output::new(style, file.transpose()?))
     }
 }

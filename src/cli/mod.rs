@@ -1,27 +1,34 @@
 //! Flags, the Saltfile, commands and exit codes.
 
+mod check;
+mod ci_flags;
 mod connection;
 mod flags;
+mod init;
+mod job;
 mod keys;
+mod output_flags;
 mod reference;
+mod rollout_flags;
 mod run;
 mod saltfile;
+mod schedule;
 mod words;
 
 use std::ffi::OsString;
+use std::io::Write;
 use std::process::ExitCode;
 use std::sync::Arc;
-use std::time::Duration;
 
-use signal_hook::consts::{SIGINT, SIGTERM};
-use signal_hook::flag;
+use clap::CommandFactory;
 
 use crate::config::{self, Config};
 use crate::diagnostic::Diagnostic;
+use crate::fleet::history::PastJob;
 use crate::fleet::{self, Selection};
-use crate::host::{self, Job, Run, Trees};
+use crate::host::{self, Trees};
 use crate::map;
-use crate::report::{self, Output, Reporter, terminal};
+use crate::report::{self, Output, terminal};
 use crate::roster::{Roster, Target};
 use crate::transport::Transport;
 use crate::value::Map;
@@ -33,6 +40,8 @@ use words::Command;
 enum Exit {
     Success = 0,
     ControllerError = 1,
+    /// Only with `--detailed-exit-code`.
+    Changed = 2,
     HostFailed = 20,
     Usage = 64,
     Interrupted = 130,
@@ -98,109 +107,163 @@ fn execute(flags: &Flags, warnings: &[String]) -> Result<Exit, Stop> {
     flags.start_log()?;
     warnings.iter().for_each(|warning| log::warn!("{warning}"));
     let command = Command::parse(flags)?;
-    let config = Arc::new(Config::load(flags.config_dir.as_deref())?);
-    let mut output = flags.output.open(&config)?;
-    let exit = match command {
-        Command::Run { function, call } if function == "sys.doc" => {
-            output.text(&reference::doc(call)?);
-            Exit::Success
-        }
-        Command::Run { function, call } => {
-            output.value(&run::run(config, &function, call)?);
-            Exit::Success
-        }
-        Command::ListHosts { target } => {
-            let (trees, _, targets) = choose(flags, config, &target)?;
-            let hosts = targets.iter().map(|target| (&target.id, &target.host));
-            let roster = flags.connection.roster_options(&trees.config)?.file;
-            let roster = roster.unwrap_or_else(|| trees.config.roster_file.clone());
-            output.value(&map! {config::shown(&roster) => Map::from_iter(hosts)}.into());
-            Exit::Success
-        }
-        Command::Keys { action, target } => {
-            let (trees, _, targets) = choose(flags, config, &target)?;
-            let done = keys::run(action, &targets, &transport(flags, &trees.config)?);
-            output.text(&report::table(
-                &keys::HEADINGS,
-                done.rows.into_iter().map(Vec::from),
-            ));
-            for (host, error) in &done.failures {
-                terminal::say(&format!("{host}: {error}"));
-            }
-            if done.failures.is_empty() {
-                Exit::Success
-            } else {
-                Exit::HostFailed
-            }
-        }
-        Command::Job { target, job } => run_job(flags, config, &target, &job, &mut output)?,
+    let config = match &command {
+        // These need no settings, so a broken master file is not in their way.
+        Command::Init { .. } | Command::Completions(_) | Command::Manual => Config::default(),
+        _ => Config::load(flags.config_dir.as_deref())?,
     };
-    let written = output.finish();
-    written.map_err(|error| Diagnostic::new("cannot write the results", error))?;
+    let named = match &command {
+        Command::Job { job, .. } => job.call().named,
+        _ => Map::new(),
+    };
+    let output = flags.output.open(&config, &named)?;
+    let exit = Invocation {
+        flags,
+        config: config.into(),
+        output: &output,
+    }
+    .carry_out(command)?;
+    output
+        .finish()
+        .map_err(|error| Diagnostic::new("cannot write the results", error))?;
     Ok(exit)
 }
 
-fn choose(
-    flags: &Flags,
+/// What every command works with.
+struct Invocation<'a> {
+    flags: &'a Flags,
     config: Arc<Config>,
-    expression: &str,
-) -> Result<(Trees, Roster, Vec<Target>), Stop> {
-    let trees = Trees::load(config)?;
-    let options = flags.connection.roster_options(&trees.config)?;
-    let outside = host::offline_outside(trees.states.clone());
-    let roster = Roster::load(&trees.config, &trees.renderer, &options, outside)?;
-    let selection = Selection {
-        kind: flags.targeting.kind(),
-        expression,
-        delimiter: &flags.targeting.delimiter,
-    };
-    let targets = fleet::select(&trees, &roster, &selection)?;
-    Ok((trees, roster, targets))
+    output: &'a Output,
 }
 
-fn transport(flags: &Flags, config: &Config) -> Result<Transport, Stop> {
-    let options = flags.connection.transport_options(config);
-    Transport::new(options, Arc::new(terminal::Questions)).map_err(Stop::error)
+/// The hosts that a command is for, and what it took to choose them.
+struct Chosen {
+    trees: Trees,
+    roster: Roster,
+    targets: Vec<Target>,
 }
 
-fn run_job(
-    flags: &Flags,
-    config: Arc<Config>,
-    expression: &str,
-    job: &Job,
-    output: &mut Output,
-) -> Result<Exit, Stop> {
-    let (trees, roster, targets) = choose(flags, config, expression)?;
-    let transport = transport(flags, &trees.config)?;
-    let settings = host::Settings {
-        jid: flags.jid.clone().unwrap_or_else(new_jid),
-        max_procs: flags.ssh_max_procs.get(),
-        reconnect: Duration::from_secs(flags.reconnect_timeout.into()),
-    };
-    if flags.verbose {
-        terminal::say(&format!("Executing job with jid {}", settings.jid));
-    }
-    let run = Arc::new(Run::new(trees, roster, transport, settings));
-    for signal in [SIGINT, SIGTERM] {
-        // The first signal sets the flag, and one that finds it set ends the program.
-        let (flag, code) = (&run.interrupted, Exit::Interrupted as i32);
-        flag::register_conditional_shutdown(signal, code, flag.clone())
-            .and_then(|_| flag::register(signal, flag.clone()))
-            .map_err(|error| Diagnostic::new("cannot listen for Ctrl-C", error))?;
+impl Invocation<'_> {
+    fn carry_out(&self, command: Command) -> Result<Exit, Stop> {
+        match command {
+            Command::Job { target, job } => return job::run(self, &self.selection(&target), &job),
+            Command::Repeat => return job::repeat(self),
+            Command::Check { target, call } => return check::run(self, &target, &call),
+            Command::Schedule { target } => return schedule::run(self, &target),
+            Command::Keys { action, target } => return self.keys(action, &target),
+            Command::Run { function, call } => run::run(self, &function, call)?,
+            Command::Init { folder } => self.output.text(&init::create(&folder)?),
+            Command::ListHosts { target } => {
+                let chosen = self.choose(&self.selection(&target))?;
+                let hosts = chosen
+                    .targets
+                    .iter()
+                    .map(|target| (&target.id, &target.host));
+                let roster = self.flags.connection.roster_options(&self.config)?.file;
+                let roster = roster.unwrap_or_else(|| self.config.roster_file.clone());
+                self.output
+                    .value(&map! {config::shown(&roster) => Map::from_iter(hosts)}.into());
+            }
+            Command::Completions(shell) => self.generate(|text| {
+                clap_complete::generate(shell, &mut Flags::command(), "salina", text);
+                Ok(())
+            })?,
+            Command::Manual => {
+                self.generate(|text| clap_mangen::Man::new(Flags::command()).render(text))?
+            }
+        }
+        Ok(Exit::Success)
     }
 
-    let mut reporter = Reporter::new(output, targets.len());
-    fleet::run(&run, &targets, job, |event| reporter.show(event));
-    Ok(match reporter.finish() {
-        _ if run.is_interrupted() => Exit::Interrupted,
-        true => Exit::Success,
-        false => Exit::HostFailed,
-    })
-}
+    fn generate(
+        &self,
+        write: impl FnOnce(&mut dyn Write) -> std::io::Result<()>,
+    ) -> Result<(), Stop> {
+        let mut text = Vec::new();
+        write(&mut text).map_err(Stop::error)?;
+        self.output.text(&String::from_utf8_lossy(&text));
+        Ok(())
+    }
 
-/// Salt's form: the time in UTC, to the microsecond.
-fn new_jid() -> String {
-    jiff::Timestamp::now()
-        .strftime("%Y%m%d%H%M%S%6f")
-        .to_string()
+    fn keys(&self, action: keys::Action, target: &str) -> Result<Exit, Stop> {
+        let done = keys::run(
+            action,
+            &self.choose(&self.selection(target))?.targets,
+            &self.transport()?,
+        );
+        self.output.text(&report::table(
+            &keys::HEADINGS,
+            done.rows.into_iter().map(Vec::from),
+        ));
+        for (host, error) in &done.failures {
+            terminal::say(&format!("{host}: {error}"));
+        }
+        Ok(if done.failures.is_empty() {
+            Exit::Success
+        } else {
+            Exit::HostFailed
+        })
+    }
+
+    fn selection<'s>(&'s self, expression: &'s str) -> Selection<'s> {
+        let targeting = &self.flags.targeting;
+        Selection {
+            kind: targeting.kind(),
+            expression,
+            delimiter: &targeting.delimiter,
+        }
+    }
+
+    fn load(&self) -> Result<(Trees, Roster), Vec<Diagnostic>> {
+        let trees = Trees::load(self.config.clone())?;
+        let options = self.flags.connection.roster_options(&self.config)?;
+        let outside = host::offline_outside(trees.states.clone());
+        let roster = Roster::load(&self.config, &trees.renderer, &options, outside)?;
+        Ok((trees, roster))
+    }
+
+    /// The job that `--rerun-failed` refers to.
+    fn past_job(&self) -> Result<Option<PastJob>, Diagnostic> {
+        let find = |jid: &Option<String>| match jid {
+            Some(jid) => PastJob::find(&self.config, jid),
+            None => PastJob::last(&self.config),
+        };
+        self.flags
+            .targeting
+            .rerun_failed
+            .as_ref()
+            .map(find)
+            .transpose()
+    }
+
+    /// A shard, or the failures of a job, may well be no host at all.
+    fn choose(&self, selection: &Selection) -> Result<Chosen, Stop> {
+        let (trees, roster) = self.load()?;
+        let targeting = &self.flags.targeting;
+        let mut targets = fleet::select(&trees, &roster, selection)?;
+        for expression in &targeting.exclude {
+            fleet::exclude(&trees, &roster, &mut targets, expression)?;
+        }
+        if targets.is_empty() {
+            return Err(Stop::error(format!(
+                "--exclude leaves none of the hosts that match `{}`",
+                selection.expression
+            )));
+        }
+        targeting.shard.inspect(|shard| shard.keep(&mut targets));
+        if let Some(past) = self.past_job()? {
+            let failed = past.unsuccessful();
+            targets.retain(|target| failed.contains(&target.id));
+        }
+        Ok(Chosen {
+            trees,
+            roster,
+            targets,
+        })
+    }
+
+    fn transport(&self) -> Result<Transport, Stop> {
+        let options = self.flags.connection.transport_options(&self.config);
+        Transport::new(options, Arc::new(terminal::Questions)).map_err(Stop::error)
+    }
 }

@@ -2,10 +2,9 @@
 
 use indexmap::IndexMap;
 
-use super::run;
+use super::{Invocation, run};
 use crate::diagnostic::Diagnostic;
-use crate::runner::engine::Controls;
-use crate::value::arguments::{Arguments, Call, Parameter, Role, Signature};
+use crate::value::arguments::{Parameter, Role, Signature};
 use crate::value::pattern::glob;
 use crate::value::suggest::did_you_mean;
 use crate::{arguments, host, states};
@@ -18,7 +17,7 @@ arguments! {
     /// ```sh
     /// salina run sys.doc file.managed
     /// ```
-    struct Doc {
+    pub struct Doc {
         /// A state or function, a module such as `pkg`, or a glob.
         name: Option<String>,
     }
@@ -27,11 +26,11 @@ arguments! {
 /// Each kind of thing that has a name, with all of that kind.
 fn kinds() -> [(&'static str, Vec<Entry>); 3] {
     let states = states::all().map(|state| (state.name, state.signature));
-    let commands = run::signatures().chain([("sys.doc", Doc::SIGNATURE)]);
+
     let mut kinds = [
         ("state", Vec::from_iter(states)),
         ("function", host::signatures().collect()),
-        ("`salina run` function", commands.collect()),
+        ("`salina run` function", run::signatures().collect()),
     ];
     for (_, entries) in &mut kinds {
         entries.sort_by_key(|(name, _)| *name);
@@ -40,8 +39,12 @@ fn kinds() -> [(&'static str, Vec<Entry>); 3] {
     kinds
 }
 
-pub fn doc(call: Call) -> Result<String, Diagnostic> {
-    let doc = Doc::parse(call).map_err(|error| Diagnostic::new("cannot call sys.doc", error))?;
+pub(super) fn show(invocation: &Invocation, asked: Doc) -> Result<(), Vec<Diagnostic>> {
+    invocation.output.text(&doc(asked)?);
+    Ok(())
+}
+
+fn doc(doc: Doc) -> Result<String, Diagnostic> {
     let kinds = kinds();
     let Some(wanted) = doc.name else {
         let list = |(kind, entries): &(&str, Vec<Entry>)| {
@@ -141,6 +144,8 @@ mod tests {
     use std::path::Path;
 
     use super::*;
+    use crate::runner::engine::Controls;
+    use crate::value::arguments::Arguments;
 
     fn page(title: &str, preface: &str, entries: &[Entry]) -> String {
         let mut text = format!(

@@ -2,34 +2,49 @@
 
 use std::sync::Arc;
 
+use super::{Invocation, reference};
 use crate::config::{self, Config};
 use crate::diagnostic::Diagnostic;
 use crate::fileserver::FileServer;
 use crate::fileserver::git::{Gitfs, Remote};
+use crate::fleet::audit;
+use crate::fleet::history::PastJob;
 use crate::host::{self, Trees, grain_cache};
 use crate::pillar;
 use crate::render::Facts;
 use crate::value::arguments::{Arguments, Call, Extra, Signature};
+use crate::value::pattern::glob;
 use crate::value::suggest::did_you_mean;
 use crate::value::{Map, Value};
 use crate::{arguments, map};
 
-type Answer = Result<Value, Vec<Diagnostic>>;
+type Answer<T = Value> = Result<T, Vec<Diagnostic>>;
 
 struct Runner {
     name: &'static str,
     signature: &'static Signature,
-    run: fn(&Arc<Config>, Call) -> Answer,
+    run: fn(&Invocation, Call) -> Answer<()>,
 }
 
+/// With `shows`, the function prints for itself. Otherwise it returns a value.
 macro_rules! runner {
+    ($name:literal, shows $run:path: $arguments:ty) => {
+        runner!(@new $name, $arguments, $run)
+    };
     ($name:literal, $run:path: $arguments:ty) => {
+        runner!(@new $name, $arguments, |invocation: &Invocation, asked| -> Answer<()> {
+            invocation.output.value(&$run(&invocation.config, asked)?);
+            Ok(())
+        })
+    };
+    (@new $name:literal, $arguments:ty, $run:expr) => {
         Runner {
             name: $name,
             signature: <$arguments>::SIGNATURE,
-            run: |config, call| {
+            run: |invocation, call| {
                 let unfit = |error| Diagnostic::new(concat!("cannot run ", $name), error);
-                $run(config, <$arguments>::parse(call).map_err(unfit)?)
+                let run = $run;
+                run(invocation, <$arguments>::parse(call).map_err(unfit)?)
             },
         }
     };
@@ -42,13 +57,17 @@ const RUNNERS: &[Runner] = &[
     runner!("fileserver.file_list", file_list: Listing),
     runner!("fileserver.update", update: Update),
     runner!("git_pillar.update", update_git_pillar: UpdateGitPillar),
+    runner!("jobs.list_jobs", list_jobs: ListJobs),
+    runner!("jobs.lookup_jid", shows lookup_jid: LookupJid),
     runner!("pillar.clear_pillar_cache", clear_pillar_cache: ClearPillarCache),
     runner!("pillar.show_pillar", show_pillar: ShowPillar),
+    runner!("pillar.who_can_read", shows who_can_read: WhoCanRead),
+    runner!("sys.doc", shows reference::show: reference::Doc),
 ];
 
-pub fn run(config: Arc<Config>, function: &str, call: Call) -> Answer {
+pub(super) fn run(invocation: &Invocation, function: &str, call: Call) -> Answer<()> {
     if let Some(runner) = RUNNERS.iter().find(|runner| runner.name == function) {
-        return (runner.run)(&config, call);
+        return (runner.run)(invocation, call);
     }
     let names: Vec<_> = RUNNERS.iter().map(|runner| runner.name).collect();
     let cause = format!("`salina run` has {}", names.join(", "));
@@ -281,4 +300,83 @@ fn show_pillar(config: &Arc<Config>, asked: ShowPillar) -> Answer {
         host::offline_outside(trees.states),
     );
     Ok(pillars.compile(facts, &request, outside)?.into())
+}
+
+arguments! {
+    /// Lists the hosts whose pillar holds a key, and shows no value.
+    ///
+    /// ```sh
+    /// salina run pillar.who_can_read db:password 'expect=db*'
+    /// ```
+    struct WhoCanRead {
+        /// The key, with colons between its levels.
+        key: String,
+        /// Fails if a host outside this glob, list or compound expression holds the key, or may.
+        expect: Option<String>,
+    }
+}
+
+fn who_can_read(invocation: &Invocation, asked: WhoCanRead) -> Answer<()> {
+    let (trees, roster) = invocation.load()?;
+    let readers = audit::who_can_read(&trees, &roster, &asked.key, asked.expect.as_deref())?;
+    invocation.output.value(&readers.hosts.into());
+    if readers.faults.is_empty() {
+        Ok(())
+    } else {
+        Err(readers.faults)
+    }
+}
+
+arguments! {
+    /// Lists the jobs in the history, oldest first.
+    ///
+    /// ```sh
+    /// salina run jobs.list_jobs 'search_function=state.*' --out=table
+    /// ```
+    struct ListJobs {
+        /// Only those whose function matches one of these globs.
+        search_function: Vec<String>,
+        /// Only those whose target, as it was written, matches one of these globs.
+        search_target: Vec<String>,
+    }
+    ignores ["display_progress"]
+    lacks ["ext_source", "outputter", "search_metadata", "start_time", "end_time"]
+}
+
+fn list_jobs(config: &Config, asked: ListJobs) -> Answer {
+    let fits = |summary: &Map, field, globs: &[String]| {
+        globs.is_empty()
+            || globs
+                .iter()
+                .any(|pattern| glob(pattern, summary.get_str(field).unwrap_or_default()))
+    };
+    let jobs = PastJob::all(config)
+        .into_iter()
+        .map(|job| (job.jid.clone(), job.summary()));
+    let wanted = jobs.filter(|(_, summary)| {
+        fits(summary, "Function", &asked.search_function)
+            && fits(summary, "Target", &asked.search_target)
+    });
+    Ok(Map::from_iter(wanted).into())
+}
+
+arguments! {
+    /// Shows a job's results again, with its secrets masked.
+    ///
+    /// ```sh
+    /// salina run jobs.lookup_jid 20260114093000123456 --out=summary
+    /// ```
+    struct LookupJid {
+        /// The job's ID.
+        jid: String,
+    }
+    ignores ["display_progress", "missing", "returned"]
+    lacks ["ext_source"]
+}
+
+fn lookup_jid(invocation: &Invocation, asked: LookupJid) -> Answer<()> {
+    invocation
+        .output
+        .answers(&PastJob::find(&invocation.config, &asked.jid)?.answers());
+    Ok(())
 }

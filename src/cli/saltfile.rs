@@ -20,6 +20,7 @@ pub enum Error {
 
 /// Parses the command line over the Saltfile. Also gives warnings, since no log exists yet.
 pub fn parse_with(mut arguments: Vec<OsString>) -> Result<(Flags, Vec<String>), Error> {
+    join_job_id(&mut arguments);
     let mut command = Flags::command();
     let mut given = command
         .try_get_matches_from_mut(&arguments)
@@ -63,6 +64,19 @@ pub fn parse_with(mut arguments: Vec<OsString>) -> Result<(Flags, Vec<String>), 
         Flags::from_arg_matches(&given).map_err(Error::Clap)?,
         warnings,
     ))
+}
+
+/// `--rerun-failed` may be followed by a job ID or by the target, and only the first is all digits.
+fn join_job_id(arguments: &mut Vec<OsString>) {
+    let is_pair = |pair: &[OsString]| {
+        pair[0] == "--rerun-failed"
+            && !pair[1].is_empty()
+            && pair[1].as_encoded_bytes().iter().all(u8::is_ascii_digit)
+    };
+    if let Some(at) = arguments.windows(2).position(is_pair) {
+        let jid = arguments.remove(at + 1);
+        arguments[at].extend(["=".into(), jid]);
+    }
 }
 
 fn find(given: &ArgMatches) -> Option<PathBuf> {
@@ -113,6 +127,11 @@ fn spell(flag: &Arg, value: &Value) -> Vec<OsString> {
         return Vec::from_iter(
             (value.is_truthy() != switches_off).then(|| format!("--{long}").into()),
         );
+    }
+    if flag.is_require_equals_set()
+        && let Value::Bool(is_on) = value
+    {
+        return Vec::from_iter(is_on.then(|| format!("--{long}").into()));
     }
     let values = value.as_items().iter();
     values

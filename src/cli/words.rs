@@ -1,10 +1,13 @@
 //! What the words after the flags ask for.
 
+use std::path::PathBuf;
+
 use clap::ValueEnum;
+use clap_complete::Shell;
 
 use super::flags::Flags;
 use super::{Stop, keys};
-use crate::host::Job;
+use crate::host::{self, Job};
 use crate::matcher::Kind;
 use crate::value::arguments::Call;
 use crate::value::yaml;
@@ -14,6 +17,20 @@ pub enum Command {
         target: String,
         job: Job,
     },
+    /// `--rerun-failed` with no words.
+    Repeat,
+    Check {
+        target: String,
+        call: Call,
+    },
+    Schedule {
+        target: String,
+    },
+    Init {
+        folder: PathBuf,
+    },
+    Completions(Shell),
+    Manual,
     ListHosts {
         target: String,
     },
@@ -32,6 +49,11 @@ impl Command {
         let words: Vec<_> = flags.words.iter().map(String::as_str).collect();
         // A host that is called `run` or `keys` is reached with -L.
         let may_be_command = flags.targeting.kind() == Kind::Glob && !flags.raw_shell;
+        // To salt-ssh, `check test.ping` is a job for the host `check`.
+        let is_job = flags.raw_shell
+            || words
+                .get(1)
+                .is_some_and(|word| host::signatures().any(|(name, _)| name == *word));
         let action = words
             .get(1)
             .and_then(|word| keys::Action::from_str(word, false).ok());
@@ -39,6 +61,30 @@ impl Command {
             (words, _) if flags.targeting.list_hosts => Self::ListHosts {
                 target: words.first().map_or("*", |target| target).into(),
             },
+            ([], _) if flags.targeting.rerun_failed.is_some() => Self::Repeat,
+            (["check", rest @ ..], _) if !is_job => {
+                let (target, rest) = match rest {
+                    [target, rest @ ..] if keyword(target).is_none() => (*target, rest),
+                    _ => ("*", rest),
+                };
+                Self::Check {
+                    target: target.into(),
+                    call: call(rest, &flags.no_parse),
+                }
+            }
+            (["schedule", rest @ ..], _) if !is_job && rest.len() <= 1 => Self::Schedule {
+                target: rest.first().map_or("*", |target| target).into(),
+            },
+            (["init", rest @ ..], _) if !is_job && rest.len() <= 1 => Self::Init {
+                folder: rest.first().map_or(".", |folder| folder).into(),
+            },
+            (["completions", rest @ ..], _) if !is_job => {
+                let shell = ValueEnum::from_str(&rest.join(" "), true);
+                Self::Completions(shell.map_err(|_| {
+                    Stop::usage("write `salina completions bash|elvish|fish|powershell|zsh`")
+                })?)
+            }
+            (["man"], _) => Self::Manual,
             (["keys", _, target], Some(action)) if !flags.raw_shell => Self::Keys {
                 action,
                 target: target.to_string(),

@@ -28,6 +28,11 @@ impl Origin {
     pub fn fault(&self, cause: impl Display) -> Diagnostic {
         Diagnostic::new(format!("cannot compile {}", self.sls.file), cause).at_line(self.line)
     }
+
+    /// The same place, for what does not keep the file from compiling.
+    pub fn remark(&self, cause: impl Display) -> Diagnostic {
+        Diagnostic::new(&self.sls.file, cause).at_line(self.line)
+    }
 }
 
 #[derive(Clone, Debug, PartialEq)]

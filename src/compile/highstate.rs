@@ -17,7 +17,7 @@ use crate::value::{Map, Value};
 const FIRST_ORDER: i64 = 10_000;
 const DEEPEST_INCLUDE: usize = 1_000;
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Highstate {
     pub(super) declarations: IndexMap<String, Declaration>,
     pub(super) extensions: Vec<(String, Declaration)>,
@@ -29,6 +29,15 @@ pub struct Highstate {
 impl Highstate {
     /// `wanted` has the SLS names or globs of each environment.
     pub fn render(session: &Session, wanted: &IndexMap<String, Vec<String>>) -> Result<Self> {
+        let (highstate, faults) = Self::render_partly(session, wanted);
+        unless_faulty(highstate, faults)
+    }
+
+    /// The files that render, and the faults of those that do not.
+    pub fn render_partly(
+        session: &Session,
+        wanted: &IndexMap<String, Vec<String>>,
+    ) -> (Self, Vec<Diagnostic>) {
         let mut renderer = Renderer {
             session,
             seen: HashSet::new(),
@@ -47,7 +56,7 @@ impl Highstate {
         }
         let rendered = renderer.seen.into_iter().map(|(_, name)| name);
         highstate.rendered = rendered.collect();
-        unless_faulty(highstate, renderer.faults)
+        (highstate, renderer.faults)
     }
 
     /// A highstate of one state, as the command line gives it.

@@ -41,12 +41,7 @@ pub struct Lowstate {
 impl Lowstate {
     /// `highstate` has been resolved.
     pub fn new(highstate: &Highstate) -> Result<Self> {
-        let mut chunks = Vec::new();
-        for (id, declaration) in &highstate.declarations {
-            for (module, arguments) in &declaration.states {
-                chunks.extend(split(id, declaration, module, arguments));
-            }
-        }
+        let mut chunks = chunks_of(highstate);
         let mut needs = requisites::resolve(&chunks, &highstate.rendered)?;
         let ranks = rank(&mut chunks);
         let steps = order::sort(&ranks, &mut needs).map_err(|c| vec![describe(&c, &chunks)])?;
@@ -162,6 +157,17 @@ impl Chunk {
             }
         }
     }
+}
+
+/// In the order that they were written.
+pub(super) fn chunks_of(highstate: &Highstate) -> Vec<Chunk> {
+    let mut chunks = Vec::new();
+    for (id, declaration) in &highstate.declarations {
+        for (module, arguments) in &declaration.states {
+            chunks.extend(split(id, declaration, module, arguments));
+        }
+    }
+    chunks
 }
 
 /// One chunk for each of a state's `names`, or for its one name.

@@ -19,6 +19,16 @@ pub fn matches(
     saltenv: Option<&str>,
     top_file: Option<&str>,
 ) -> Result<Matches, Vec<Diagnostic>> {
+    let (matches, faults) = matches_partly(session, saltenv, top_file)?;
+    super::unless_faulty(matches, faults)
+}
+
+/// What the sound files and targets give, and the faults of the others.
+pub fn matches_partly(
+    session: &Session,
+    saltenv: Option<&str>,
+    top_file: Option<&str>,
+) -> Result<(Matches, Vec<Diagnostic>), Vec<Diagnostic>> {
     let alone = |error| vec![error];
     let config = session.config();
     let path = top_file.map_or_else(|| config.setting("state_top"), |path| Ok(path.to_owned()));
@@ -48,11 +58,7 @@ pub fn matches(
             .map(|target| add(&mut matches, session, environment, target));
         errors.extend(each.filter_map(Result::err));
     }
-    if errors.is_empty() {
-        Ok(matches)
-    } else {
-        Err(errors)
-    }
+    Ok((matches, errors))
 }
 
 fn environments(session: &Session, saltenv: Option<&str>) -> Result<Vec<String>, Diagnostic> {

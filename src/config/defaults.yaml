@@ -29,6 +29,8 @@ jinja_env: {}
 jinja_lstrip_blocks: false
 jinja_sls_env: {}
 jinja_trim_blocks: false
+job_cache: true
+keep_jobs_seconds: 86400
 master: salt
 nodegroups: {}
 pillar_cache: false

@@ -4,22 +4,11 @@ use crate::value::{Map, Value};
 
 const UNHONOURED: &[(&[&str], &str)] = &[
     (
-        &[
-            "publisher_acl",
-            "publisher_acl_blacklist",
-            "client_acl",
-            "external_auth",
-        ],
+        &["publisher_acl", "client_acl", "external_auth"],
         "whoever can run salina has the access that their SSH keys give",
     ),
     (
-        &[
-            "reactor",
-            "engines",
-            "schedule",
-            "event_return",
-            "ext_job_cache",
-        ],
+        &["reactor", "engines", "event_return", "ext_job_cache"],
         "salina has no daemon and no event bus",
     ),
     (

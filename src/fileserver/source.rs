@@ -22,6 +22,7 @@ pub struct SourceFile {
     /// Or why the back end that may hold it cannot be read.
     location: Result<PathBuf, Diagnostic>,
     text: OnceLock<Result<Arc<str>, Diagnostic>>,
+    has_mark: OnceLock<bool>,
     blob: OnceLock<Result<Blob, (io::ErrorKind, String)>>,
 }
 
@@ -36,6 +37,7 @@ impl SourceFile {
             shown,
             location,
             text: OnceLock::new(),
+            has_mark: OnceLock::new(),
             blob: OnceLock::new(),
         })
     }
@@ -61,9 +63,11 @@ impl SourceFile {
 
     /// Whether [`Self::text`] dropped a UTF-8 byte order mark, which a managed file has to keep.
     pub fn has_utf8_mark(&self) -> bool {
-        let mut start = [0; 3];
-        let read = self.open().and_then(|mut file| file.read_exact(&mut start));
-        read.is_ok() && start == "\u{feff}".as_bytes()
+        *self.has_mark.get_or_init(|| {
+            let mut start = [0; 3];
+            let read = self.open().and_then(|mut file| file.read_exact(&mut start));
+            read.is_ok() && start == "\u{feff}".as_bytes()
+        })
     }
 
     pub fn open(&self) -> io::Result<File> {

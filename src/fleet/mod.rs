@@ -1,85 +1,241 @@
 //! Many hosts at once. Workers emit events, and the caller shows them.
 
+pub mod audit;
+pub mod guard;
+pub mod history;
+mod pool;
+mod returner;
+mod rollout;
+pub mod schedule;
 mod select;
+mod traps;
 
-use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::sync::Arc;
+use std::collections::HashMap;
+use std::rc::Rc;
 use std::sync::atomic::{AtomicUsize, Ordering};
-use std::sync::mpsc::{self, Sender};
-use std::thread;
-
-use nix::sys::resource::{Resource, getrlimit, setrlimit};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
 
 use crate::diagnostic::Diagnostic;
-use crate::host::{self, Answer, Failure, Job, Run};
+use crate::host::{self, Answer, Failure, Job, Observer, Offline, Previewed, Run, Sign};
 use crate::roster::Target;
+use crate::secrets::Masker;
+use history::Record;
+use pool::Sender;
+use returner::Returner;
 
-pub use select::{Selection, select};
+pub use rollout::{Amount, Rollout};
+pub use select::{Selection, Shard, exclude, select};
 
 /// Each host ends in one `Finished`, whatever becomes of it.
 pub enum Event {
-    Doing { host: String, what: String },
-    Finished { host: String, answer: Answer },
+    Batch {
+        number: usize,
+        count: usize,
+        hosts: Vec<String>,
+    },
+    /// The rollout starts no more hosts, for this reason.
+    Halted(String),
+    Sign {
+        host: String,
+        sign: Sign,
+    },
+    /// `recorded` is the answer with every secret masked.
+    Finished {
+        host: String,
+        answer: Answer,
+        recorded: Answer,
+    },
+    /// Nothing has happened for a moment.
+    Tick,
 }
 
-/// Runs the job on every target, and hands each event to `show` on the calling thread.
-pub fn run(run: &Arc<Run>, targets: &[Target], job: &Job, mut show: impl FnMut(Event)) {
-    raise_descriptor_limit();
-    let (sender, events) = mpsc::channel();
-    let next = AtomicUsize::new(0);
-    let take = || targets.get(next.fetch_add(1, Ordering::Relaxed));
-    thread::scope(|threads| {
-        for _ in 0..run.settings.max_procs.min(targets.len()) {
-            let sender = sender.clone();
-            let work = move || {
-                while let Some(target) = take() {
-                    let answer = visit(run, target, job, &sender);
-                    let host = target.id.clone();
-                    let _ = sender.send(Event::Finished { host, answer });
-                }
-            };
-            let worker = thread::Builder::new().stack_size(host::STACK_SIZE);
-            if let Err(error) = worker.spawn_scoped(threads, work) {
-                log::warn!("working on fewer hosts at once than asked: {error}");
-                break;
-            }
+impl Event {
+    pub fn finished(host: &str, answer: Answer) -> Self {
+        let recorded = answer.for_the_record(&Masker::new());
+        Self::Finished {
+            host: host.into(),
+            answer,
+            recorded,
         }
-        drop(sender);
-        events.iter().for_each(&mut show);
-    });
-    while let Some(target) = take() {
-        let (host, answer) = (
-            target.id.clone(),
-            failed("not started", "no thread could be had"),
-        );
-        show(Event::Finished { host, answer });
     }
 }
 
-fn visit(run: &Arc<Run>, target: &Target, job: &Job, sender: &Sender<Event>) -> Answer {
-    if run.is_interrupted() {
-        return failed("not started", "the run was interrupted");
+/// One job on its targets.
+pub struct Fleet<'a> {
+    run: &'a Arc<Run>,
+    targets: &'a [Target],
+    job: &'a Job,
+    returner: Option<Returner>,
+    /// By host, once `--confirm` has previewed: a package to apply, or else the host's answer.
+    previewed: Mutex<HashMap<String, Result<Previewed, Answer>>>,
+}
+
+impl<'a> Fleet<'a> {
+    pub fn new(run: &'a Arc<Run>, targets: &'a [Target], job: &'a Job) -> Result<Self, Diagnostic> {
+        job.remember_secrets(&run.trees.pillars.secret_keys);
+        let returner = Returner::configured(&run.trees.config)?;
+        Ok(Self {
+            run,
+            targets,
+            job,
+            returner,
+            previewed: Mutex::default(),
+        })
     }
+
+    /// Previews on every host, and keeps the packages for [`Self::run`].
+    pub fn preview(&self, show: impl FnMut(Event)) {
+        let work = |_, target: &Target, sender: &Sender| {
+            let mut package = None;
+            let answer = self.guarded(|| {
+                let answer;
+                (answer, package) =
+                    host::preview(self.run, target, self.job, observer(target, sender));
+                answer
+            });
+            let kept = package.ok_or_else(|| answer.masked(&Masker::new()));
+            self.previewed().insert(target.id.clone(), kept);
+            let _ = sender.send(Event::finished(&target.id, answer));
+        };
+        pool::each(self.run.settings.max_procs, self.targets, work, show);
+    }
+
+    pub fn hosts_that_may_change(&self) -> usize {
+        self.previewed()
+            .values()
+            .flatten()
+            .filter(|previewed| previewed.may_change())
+            .count()
+    }
+
+    fn previewed(&self) -> MutexGuard<'_, HashMap<String, Result<Previewed, Answer>>> {
+        self.previewed
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// Runs the job batch by batch, and hands each event to `show` on the calling thread.
+    pub fn run(&self, rollout: &Rollout, record: Option<&Record>, mut show: impl FnMut(Event)) {
+        let Run {
+            trees, settings, ..
+        } = &**self.run;
+        if let Some(grain) = &rollout.by {
+            let is_unknown =
+                |target: &&Target| Offline::new(trees, target).grain_at(grain).is_none();
+            learn_grains(self.run, self.targets.iter().filter(is_unknown));
+        }
+        let grain_of = |target: &Target, grain: &str| Offline::new(trees, target).grain_at(grain);
+        let batches = rollout.batches(self.targets, grain_of);
+        let failures = AtomicUsize::new(0);
+        let finish = |target: &Target, answer: Answer| {
+            failures.fetch_add(
+                usize::from(answer.status() == host::Status::Failed),
+                Ordering::Relaxed,
+            );
+            let event = Event::finished(&target.id, answer);
+            if let Event::Finished { host, recorded, .. } = &event {
+                record.inspect(|record| record.add(host, recorded));
+                self.returner.as_ref().inspect(|returner| {
+                    returner.hand_over(&settings.jid, self.job, host, recorded)
+                });
+            }
+            event
+        };
+
+        let mut halted = None;
+        for (index, batch) in batches.iter().enumerate() {
+            if halted.is_none() {
+                let reason = rollout.reason_to_halt(
+                    failures.load(Ordering::Relaxed),
+                    self.targets.len(),
+                    index,
+                );
+                halted = reason.inspect(|why| show(Event::Halted(why.clone())));
+            }
+            if halted.is_none() && batches.len() > 1 {
+                self.pause(
+                    if index > 0 {
+                        rollout.wait
+                    } else {
+                        Duration::ZERO
+                    },
+                    &mut show,
+                );
+                let hosts = batch.iter().map(|target| target.id.clone()).collect();
+                show(Event::Batch {
+                    number: index + 1,
+                    count: batches.len(),
+                    hosts,
+                });
+            }
+            let work = |place, target: &&Target, sender: &Sender| {
+                // Those that start together do so whatever becomes of the first of them.
+                let has_waited = place >= settings.max_procs;
+                let halted = halted.clone().or_else(|| {
+                    rollout
+                        .too_many(failures.load(Ordering::Relaxed), self.targets.len())
+                        .filter(|_| has_waited)
+                });
+                let answer = match halted {
+                    Some(why) => Answer::Skipped(why),
+                    None => self.guarded(|| self.visit(target, observer(target, sender))),
+                };
+                let _ = sender.send(finish(target, answer));
+            };
+            pool::each(settings.max_procs, batch, work, &mut show);
+        }
+    }
+
+    fn visit(&self, target: &Target, observer: Observer) -> Answer {
+        let previewed = self.previewed().remove(&target.id);
+        match previewed {
+            Some(Ok(previewed)) => host::apply_previewed(self.run, target, previewed, observer),
+            Some(Err(answer)) => answer,
+            None => host::visit(self.run, target, self.job, observer),
+        }
+    }
+
+    /// A fault of ours with one host must not cost the others their run or their report.
+    fn guarded(&self, visit: impl FnOnce() -> Answer) -> Answer {
+        if self.run.is_interrupted() {
+            return Answer::Skipped("the run was interrupted".into());
+        }
+        let crashed = |_| {
+            Answer::Failed(Failure::Other(Diagnostic::new(
+                "internal error",
+                "the outcome is unknown",
+            )))
+        };
+        std::panic::catch_unwind(std::panic::AssertUnwindSafe(visit)).unwrap_or_else(crashed)
+    }
+
+    fn pause(&self, length: Duration, show: &mut impl FnMut(Event)) {
+        let started = std::time::Instant::now();
+        while started.elapsed() < length && !self.run.is_interrupted() {
+            std::thread::sleep(Duration::from_millis(50));
+            show(Event::Tick);
+        }
+    }
+}
+
+fn observer(target: &Target, sender: &Sender) -> Observer {
     let (host, sender) = (target.id.clone(), sender.clone());
-    let progress = Box::new(move |what: &str| {
-        let (host, what) = (host.clone(), what.into());
-        let _ = sender.send(Event::Doing { host, what });
-    });
-    // A fault of ours with one host must not cost the others their run or their report.
-    let visit = AssertUnwindSafe(|| host::visit(run, target, job, progress));
-    catch_unwind(visit).unwrap_or_else(|_| failed("internal error", "the outcome is unknown"))
+    Rc::new(move |sign| {
+        drop(sender.send(Event::Sign {
+            host: host.clone(),
+            sign,
+        }))
+    })
 }
 
-fn failed(headline: &str, cause: &str) -> Answer {
-    Answer::Failed(Failure::Other(Diagnostic::new(headline, cause)))
-}
-
-/// The usual soft limit, 256 on macOS, is too low for a few hundred hosts at once.
-fn raise_descriptor_limit() {
-    const WANTED: u64 = 10_240;
-    if let Ok((soft, hard)) = getrlimit(Resource::RLIMIT_NOFILE)
-        && soft < WANTED
-    {
-        let _ = setrlimit(Resource::RLIMIT_NOFILE, hard.min(WANTED), hard);
-    }
+/// Fills the grain cache. A host that cannot be reached says so when its own turn comes.
+pub fn learn_grains<'a>(run: &Arc<Run>, targets: impl Iterator<Item = &'a Target>) {
+    let greet = |_, target: &&Target, _: &Sender| drop(host::greet(run, target));
+    pool::each(
+        run.settings.max_procs,
+        &Vec::from_iter(targets),
+        greet,
+        drop,
+    );
 }

@@ -5,7 +5,7 @@ use crate::system::process::which;
 use crate::system::text::given;
 use crate::system::{Machine, Result};
 use crate::value::Map;
-use crate::{function, mysql_arguments, refuse};
+use crate::{function, refuse};
 
 pub const FUNCTIONS: &[Function] = &[
     function!("mysql.version", version: Version),

@@ -1,11 +1,12 @@
 //! What a host's visit comes to.
 
 use std::fmt;
-use std::time::Duration;
 
+use super::StateResult;
 use crate::diagnostic::Diagnostic;
 use crate::map;
-use crate::protocol::{Outcome, Returned, Verdict};
+use crate::protocol::{Returned, Verdict};
+use crate::secrets::Masker;
 use crate::transport::{self, RawOutput};
 use crate::value::{Map, Value};
 
@@ -13,8 +14,43 @@ pub enum Answer {
     Value(Returned),
     /// In the order that they ran.
     States(Vec<StateResult>),
-    Raw(RawOutput),
     Failed(Failure),
+    /// Nothing was done on the host, for this reason.
+    Skipped(String),
+}
+
+/// From the least in need of attention to the most.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Status {
+    Ok,
+    Changed,
+    WouldChange,
+    Skipped,
+    Failed,
+}
+
+impl Status {
+    pub const ALL: [Self; 5] = [
+        Self::Ok,
+        Self::Changed,
+        Self::WouldChange,
+        Self::Skipped,
+        Self::Failed,
+    ];
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Ok => "ok",
+            Self::Changed => "changed",
+            Self::WouldChange => "would change",
+            Self::Skipped => "skipped",
+            Self::Failed => "failed",
+        }
+    }
+
+    pub fn is_success(self) -> bool {
+        self < Self::Skipped
+    }
 }
 
 #[derive(Debug)]
@@ -48,77 +84,40 @@ impl fmt::Display for Failure {
     }
 }
 
-pub struct StateResult {
-    /// Its place in the package.
-    pub step: usize,
-    pub module: String,
-    pub function: String,
-    pub id: String,
-    pub name: String,
-    pub sls: String,
-    /// Under `no_log`.
-    pub is_masked: bool,
-    pub outcome: Outcome,
-    pub ran: bool,
-    pub start_time: String,
-    pub duration: Duration,
-}
-
-impl StateResult {
-    pub fn result(&self) -> Value {
-        match self.outcome.verdict {
-            Verdict::Succeeded => true.into(),
-            Verdict::Failed => false.into(),
-            Verdict::Pending => Value::Null,
-        }
-    }
-
-    pub fn shown_name(&self) -> &str {
-        if self.is_masked {
-            "**********"
-        } else {
-            &self.name
-        }
-    }
-
-    pub fn milliseconds(&self) -> f64 {
-        self.duration.as_micros() as f64 / 1000.0
-    }
-
-    fn entry(&self, run_number: usize) -> (String, Map) {
-        let mut fields = map! {
-            "name" => self.shown_name(),
-            "changes" => self.outcome.changes.clone(),
-            "result" => self.result(),
-            "comment" => &self.outcome.comment,
-            "__sls__" => Some(&self.sls).filter(|sls| !sls.is_empty()),
-            "__run_num__" => run_number,
-            "start_time" => &self.start_time,
-            "duration" => self.milliseconds(),
-            "__id__" => &self.id,
-        };
-        if !self.ran {
-            fields.insert("__state_ran__", false);
-        }
-        if !self.outcome.warnings.is_empty() {
-            fields.insert("warnings", self.outcome.warnings.clone());
-        }
-        let tag = [&*self.module, &self.id, &self.name, &self.function];
-        (tag.join("_|-"), fields)
+impl From<RawOutput> for Answer {
+    fn from(output: RawOutput) -> Self {
+        let value = Value::from(map! {
+            "stdout" => &*String::from_utf8_lossy(&output.stdout),
+            "stderr" => &*String::from_utf8_lossy(&output.stderr),
+            "retcode" => output.retcode,
+            "parsed" => (),
+        });
+        Self::Value(Returned {
+            value,
+            retcode: output.retcode,
+        })
     }
 }
 
 impl Answer {
     /// As in Salt, a run with no state in it is no success.
-    pub fn is_success(&self) -> bool {
+    pub fn status(&self) -> Status {
+        let of_state = |state: &StateResult| match state.outcome.verdict {
+            Verdict::Failed => Status::Failed,
+            Verdict::Pending => Status::WouldChange,
+            Verdict::Succeeded if state.outcome.changes.is_empty() => Status::Ok,
+            Verdict::Succeeded => Status::Changed,
+        };
         match self {
-            Self::Value(returned) => returned.retcode == 0,
-            Self::States(states) => {
-                !states.is_empty() && !states.iter().any(|state| state.outcome.is_failure())
-            }
-            Self::Raw(output) => output.retcode == 0,
-            Self::Failed(_) => false,
+            Self::Value(returned) if returned.retcode == 0 => Status::Ok,
+            Self::States(states) => states.iter().map(of_state).max().unwrap_or(Status::Failed),
+            Self::Value(_) | Self::Failed(_) => Status::Failed,
+            Self::Skipped(_) => Status::Skipped,
         }
+    }
+
+    pub fn is_success(&self) -> bool {
+        self.status().is_success()
     }
 
     /// In the shape that salt-ssh gives.
@@ -126,17 +125,61 @@ impl Answer {
         match self {
             Self::Value(returned) => returned.value.clone(),
             Self::States(states) => {
-                let entries = states.iter().enumerate().map(|(n, state)| state.entry(n));
-                Map::from_iter(entries).into()
+                let mut entries = Map::new();
+                for (number, state) in states.iter().enumerate() {
+                    let (mut tag, fields) = state.entry(number);
+                    // Masking can make two names alike.
+                    if entries.contains_key(&tag) {
+                        tag = tag.replacen("_|-", &format!("_|-{number} "), 1);
+                    }
+                    entries.insert(tag, fields);
+                }
+                entries.into()
             }
-            Self::Raw(output) => Value::from(map! {
-                "stdout" => &*String::from_utf8_lossy(&output.stdout),
-                "stderr" => &*String::from_utf8_lossy(&output.stderr),
-                "retcode" => output.retcode,
-                "parsed" => (),
-            }),
             Self::Failed(failure @ Failure::Compile(_)) => failure.messages().into(),
             Self::Failed(failure) => failure.to_string().into(),
+            Self::Skipped(why) => format!("skipped: {why}").into(),
+        }
+    }
+
+    pub fn masked(&self, masker: &Masker) -> Self {
+        let masked = |message: String| Diagnostic::new(masker.text(&message), "");
+        match self {
+            Self::Value(Returned { value, retcode }) => Self::Value(Returned {
+                value: masker.value(value),
+                retcode: *retcode,
+            }),
+            Self::States(states) => Self::States(states.iter().map(|s| s.masked(masker)).collect()),
+            Self::Failed(failure @ Failure::Compile(_)) => Self::Failed(Failure::Compile(
+                failure.messages().into_iter().map(masked).collect(),
+            )),
+            Self::Failed(failure) => Self::Failed(Failure::Other(masked(failure.to_string()))),
+            Self::Skipped(why) => Self::Skipped(masker.text(why)),
+        }
+    }
+
+    /// For what is stored. Salt shows the name of a `no_log` state in its key, and this does not.
+    pub fn for_the_record(&self, masker: &Masker) -> Self {
+        let mut answer = self.masked(masker);
+        if let Self::States(states) = &mut answer {
+            states
+                .iter_mut()
+                .for_each(|state| state.name = state.shown_name().into());
+        }
+        answer
+    }
+
+    /// The same work, failed by a check that came after it.
+    pub(super) fn failing(self, check: &str, fault: Diagnostic) -> Self {
+        match self {
+            Self::States(mut states) => {
+                states.push(StateResult::failed_check(check, fault.to_string()));
+                Self::States(states)
+            }
+            other => {
+                let before = format!("before that, the answer was: {}", other.to_value());
+                Self::Failed(Failure::Other(fault.note(before)))
+            }
         }
     }
 }

@@ -7,12 +7,12 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use super::connection::{Connection, Fault};
-use super::{Answer, Failure, Host, StateResult};
+use super::{Answer, Failure, Host, Sign, StateResult, login};
 use crate::diagnostic::Diagnostic;
-use crate::map;
 use crate::protocol::{FromRunner, JournalRun, Outcome, Package, Report, Step, ToRunner, Verdict};
 use crate::render::Session;
 use crate::value::Map;
+use crate::{map, pillar};
 
 /// A runner has only a few things to say besides its reports.
 const MOST_NOTICES: usize = 100;
@@ -20,27 +20,33 @@ const MOST_NOTICES: usize = 100;
 const MOST_RESULT_BYTES: usize = 512 << 20;
 const BETWEEN_TRIES: Duration = Duration::from_millis(500);
 
-pub fn apply(
-    host: &Rc<Host>,
-    session: &Session,
-    package: Package,
-    reload_pillar: &dyn Fn() -> Result<Map, Failure>,
-) -> Result<Answer, Failure> {
+/// A package, and what its late renders need.
+#[derive(Clone)]
+pub struct Work {
+    pub package: Arc<Package>,
+    pub opts: Map,
+    pub pillar: pillar::Request,
+}
+
+pub fn apply(host: &Rc<Host>, session: &Session, work: &Work) -> Result<Answer, Failure> {
+    let package = &work.package;
+    let reload_pillar = &|| host.pillar(&work.opts, &work.pillar);
     if host.run.is_interrupted() {
         let fault = Diagnostic::new("interrupted", "no state has run on this host");
         return Err(Failure::Other(fault));
     }
-    (host.progress)(if package.is_preview {
+    host.doing(if package.is_preview {
         "previewing"
     } else {
         "applying"
     });
-    let package = Arc::new(package);
+
     let sent = host.connection.send(&ToRunner::Apply(package.clone()));
     let mut results = Results {
         is_reported: vec![false; package.states.len() * 2],
-        package: &package,
+        package,
         states: Vec::new(),
+        lock_out: None,
     };
     match sent.and_then(|()| collect(host, session, &mut results, reload_pillar)) {
         Ok(Ok(())) if host.run.is_interrupted() => results.fill_in("Not run: interrupted"),
@@ -56,7 +62,11 @@ pub fn apply(
     }
     // A parallel state counts from when it started.
     results.states.sort_by_key(|state| state.step);
-    Ok(Answer::States(results.states))
+    let answer = Answer::States(results.states);
+    Ok(match results.lock_out {
+        Some(fault) => answer.failing(login::CHECK, fault),
+        None => answer,
+    })
 }
 
 /// The inner error is the runner's reason for not starting.
@@ -67,7 +77,10 @@ fn collect(
     reload_pillar: &dyn Fn() -> Result<Map, Failure>,
 ) -> Result<Result<(), String>, Fault> {
     let (connection, id, package) = (&host.connection, &host.target.id, results.package);
-    let (mut notices, mut bytes) = (0, 0);
+    // The previews of `--confirm` are no results of the job.
+    let is_rehearsal = package.is_preview && !session.is_test();
+    let tells_states = host.run.settings.tells_states && !is_rehearsal;
+    let (mut notices, mut bytes, mut has_verified) = (0, 0, false);
     let step = |index: usize| {
         let step = package.steps.get(index);
         step.ok_or_else(|| connection.misbehaved("it named a step that does not exist"))
@@ -80,13 +93,16 @@ fn collect(
             }
             FromRunner::Busy { step: index } => {
                 let state = &package.states[step(index)?.state()];
-                (host.progress)(&format!("{} {}", state.full_function(), state.id));
+                host.doing(&format!("{} {}", state.full_function(), state.id));
             }
             FromRunner::Report(report) => {
                 let state = &package.states[step(report.step)?.state()];
                 bytes += postcard::experimental::serialized_size(&report).unwrap_or(0);
                 if bytes > MOST_RESULT_BYTES || !results.add(report) {
                     return Err(connection.misbehaved("it reports without end"));
+                }
+                if let Some(result) = results.states.last().filter(|_| tells_states) {
+                    (host.observer)(Sign::State(Box::new(result.clone())));
                 }
                 if state.controls.is_set("reload_pillar") {
                     host.refresh_grains(session);
@@ -102,6 +118,10 @@ fn collect(
             other => {
                 notices += 1;
                 match other {
+                    FromRunner::VerifyLogin if package.verifies_login && !has_verified => {
+                        has_verified = true;
+                        results.lock_out = login::verify_or_undo(host, session);
+                    }
                     FromRunner::Queued(holder) => log::warn!("{id}: waiting for {holder}"),
                     FromRunner::Notice(notice) => log::warn!("{id}: {notice}"),
                     FromRunner::Undelivered(run) => log::warn!("{id}: {}", describe(&run, package)),
@@ -148,7 +168,7 @@ fn describe(run: &JournalRun, package: &Package) -> String {
 fn recover(host: &Host, fault: &Fault, results: &mut Results) {
     let package = results.package;
     log::warn!("{}: {fault}", host.target.id);
-    (host.progress)("reconnecting");
+    host.doing("reconnecting");
     let Some(run) = recall(host, package) else {
         let comment = "The outcome is unknown: the link was lost, and the host's journal could not \
                        be read. The next run will show what happened.";
@@ -183,7 +203,7 @@ fn recall(host: &Host, package: &Package) -> Option<JournalRun> {
         let target = host.target.with_timeout(left.max(Duration::from_secs(1)));
         let ask = || {
             let pipe = run.transport.start_runner(&target, &|_| ()).ok()?;
-            let (connection, _) = Connection::open(pipe, run, &target).ok()?;
+            let (connection, _) = Connection::open(pipe, run, &target, Rc::new(|_| ())).ok()?;
             connection.send(&question).ok()?;
             connection.receive(None, &|| ()).ok()
         };
@@ -210,6 +230,8 @@ struct Results<'a> {
     states: Vec<StateResult>,
     /// For each state, its own result and then its listener's.
     is_reported: Vec<bool>,
+    /// Why `--verify-login` fails the host.
+    lock_out: Option<Diagnostic>,
 }
 
 impl Results<'_> {

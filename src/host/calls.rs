@@ -3,7 +3,7 @@
 use std::rc::Rc;
 use std::sync::Arc;
 
-use super::{Host, lookups, mine, state_functions};
+use super::{Host, lookups, mine, schedule, state_arguments, state_functions};
 use crate::fileserver::FileServer;
 use crate::render::{self, Outside, Session};
 use crate::system::Machine;
@@ -13,7 +13,12 @@ use crate::{arguments, functions, pillar};
 
 type Own = fn(&Calls, &Session, Call) -> Result<Value, String>;
 
-const OWN: [(&str, &Signature, Own); 9] = [
+const OWN: [(&str, &Signature, Own); 10] = [
+    (
+        "schedule.list",
+        schedule::List::SIGNATURE,
+        |_, session, call| schedule::list(session, call),
+    ),
     ("mine.get", mine::Get::SIGNATURE, mine::get),
     (
         "mine.update",
@@ -86,13 +91,11 @@ pub fn signatures() -> impl Iterator<Item = (&'static str, &'static Signature)> 
     let own = OWN
         .into_iter()
         .map(|(name, signature, _)| (name, signature));
-    let on_controller = render::signatures()
-        .into_iter()
-        .chain(lookups::signatures());
+    let on_controller = render::signatures().chain(lookups::signatures());
     on_host
         .chain(own)
         .chain(on_controller)
-        .chain(state_functions::signatures())
+        .chain(state_arguments::signatures())
 }
 
 /// Whether a function of the host's is one that the controller answers just as well.
@@ -159,7 +162,7 @@ impl Outside for Calls {
         }
         let returned = match &self.host {
             Some(host) if self.acts_on_host && !self.is_pure(function) => {
-                host.call_runner(session, function, call)?
+                host.call_runner(session, function, call, false)?
             }
             _ => functions::call(&self.controller, function, call).map_err(|e| e.to_string())?,
         };

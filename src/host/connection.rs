@@ -8,7 +8,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 use std::thread;
 use std::time::{Duration, Instant};
 
-use super::{Failure, Run};
+use super::{Failure, Observer, Run, Sign};
 use crate::compile::package::Supplies;
 use crate::diagnostic::Diagnostic;
 use crate::protocol::{FromRunner, Grains, HEARTBEAT, Returned, ToRunner, VERSION, frame};
@@ -24,6 +24,9 @@ const WATCH_INTERVAL: Duration = Duration::from_millis(100);
 const MOST_SET_ASIDE: usize = 1_000;
 /// A runner's request may lead to a call, and that to another request, but not without end.
 const DEEPEST_REQUEST: usize = 8;
+
+/// Bounds the output that one host can stream.
+const MOST_STREAMED_BYTES: usize = 512 << 20;
 
 type Writer = Arc<Mutex<Box<dyn Write + Send>>>;
 
@@ -52,6 +55,8 @@ pub struct Connection {
     set_aside: RefCell<VecDeque<FromRunner>>,
     fresh_grains: RefCell<Option<Grains>>,
     depth: Cell<usize>,
+    observer: Observer,
+    streamed_bytes: Cell<usize>,
     /// The first fault, after which nothing more is read or sent.
     fault: RefCell<Option<Fault>>,
     /// Dropping it ends the heartbeat.
@@ -59,7 +64,12 @@ pub struct Connection {
 }
 
 impl Connection {
-    pub fn open(pipe: Pipe, run: &Arc<Run>, target: &Target) -> Result<(Self, Grains), Fault> {
+    pub fn open(
+        pipe: Pipe,
+        run: &Arc<Run>,
+        target: &Target,
+        observer: Observer,
+    ) -> Result<(Self, Grains), Fault> {
         let writer = Arc::new(Mutex::new(pipe.writer));
         let connection = Self {
             run: run.clone(),
@@ -71,6 +81,8 @@ impl Connection {
             set_aside: RefCell::default(),
             fresh_grains: RefCell::default(),
             depth: Cell::new(0),
+            observer,
+            streamed_bytes: Cell::new(0),
             fault: RefCell::default(),
         };
         match connection.read::<u32>()? {
@@ -159,6 +171,14 @@ impl Connection {
         match self.read()? {
             FromRunner::Heartbeat => {}
             FromRunner::Grains(grains) => drop(self.fresh_grains.replace(Some(grains))),
+            FromRunner::Output(lines) if self.run.settings.is_streamed => {
+                self.streamed_bytes
+                    .update(|bytes| bytes + lines.len().max(64));
+                if self.streamed_bytes.get() > MOST_STREAMED_BYTES {
+                    return Err(self.misbehaved("its output has no end"));
+                }
+                (self.observer)(Sign::Output(lines));
+            }
             FromRunner::Request { scope, request } => {
                 if self.depth.get() >= DEEPEST_REQUEST {
                     return Err(self.misbehaved("its requests nest without end"));
@@ -197,6 +217,7 @@ impl Connection {
         session: &Session,
         function: &str,
         mut call: Call,
+        is_streamed: bool,
     ) -> Result<Returned, String> {
         let attachments = self.supplies.attach_to_call(session, function, &mut call)?;
         let function = function.into();
@@ -206,8 +227,13 @@ impl Connection {
                 function,
                 call,
                 attachments,
+                is_streamed,
             },
         )
+    }
+
+    pub fn is_broken(&self) -> bool {
+        self.check().is_err()
     }
 
     pub fn resolve_grains(&self) -> Result<Map, String> {

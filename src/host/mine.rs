@@ -1,5 +1,6 @@
 //! `mine.get`: what other hosts offer under their `mine_functions`, gathered once per run.
 
+use std::rc::Rc;
 use std::sync::Arc;
 use std::thread;
 
@@ -110,7 +111,7 @@ fn offer(run: &Run, target: &Target, name: &str) -> Option<(String, Call)> {
 }
 
 fn ask(run: &Arc<Run>, target: &Target, (function, call): &(String, Call)) -> Option<Value> {
-    let host = Host::reach(run, target, Box::new(|_| ()), true);
+    let host = Host::reach(run, target, Rc::new(|_| ()), true);
     let returned = host.and_then(|host| host.call(function, call.clone()));
     warn_if_failed(target, returned.map(|returned| returned.value))
 }

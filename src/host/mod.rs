@@ -3,14 +3,22 @@
 mod answer;
 mod apply;
 mod calls;
+pub mod check;
+mod confirm;
 mod connection;
 mod gate;
 pub mod grain_cache;
+mod health;
+mod job;
+mod login;
 pub mod lookups;
 mod mine;
 mod offline;
 mod reboot;
+pub mod schedule;
+mod state_arguments;
 mod state_functions;
+mod state_result;
 
 use std::cell::RefCell;
 use std::rc::Rc;
@@ -28,15 +36,19 @@ use crate::render::{Facts, Renderer, Session, Stage};
 use crate::roster::{Roster, Target};
 use crate::transport::Transport;
 use crate::value::arguments::Call;
-use crate::value::suggest::did_you_mean;
+
 use crate::value::{Map, Value};
 use calls::Calls;
 use connection::Connection;
 use gate::Gate;
 
-pub use answer::{Answer, Failure, StateResult};
+pub use answer::{Answer, Failure, Status};
 pub use calls::{offline_outside, signatures};
+pub use confirm::{Previewed, apply_previewed, preview};
+pub use health::HealthCheck;
+pub use job::{Job, Observer, Sign, greet, visit};
 pub use offline::Offline;
+pub use state_result::StateResult;
 
 /// A host's thread renders templates, whose limits on recursion count on this much stack. It is
 /// address space, and takes memory only as far as it is used.
@@ -68,8 +80,7 @@ pub struct Run {
     pub roster: Roster,
     pub transport: Transport,
     pub settings: Settings,
-    /// Set by Ctrl-C.
-    pub interrupted: Arc<AtomicBool>,
+
     gate: Gate,
     mine: mine::Mine,
 }
@@ -80,6 +91,14 @@ pub struct Settings {
     pub max_procs: usize,
     /// How long to try to reach a host again whose link dropped during a state run.
     pub reconnect: Duration,
+    /// Set by Ctrl-C.
+    pub interrupted: Arc<AtomicBool>,
+    pub health_check: Option<HealthCheck>,
+    pub verifies_login: bool,
+    /// Whether a command's output is passed on as it comes.
+    pub is_streamed: bool,
+    /// Whether each state's result is passed on as it comes.
+    pub tells_states: bool,
 }
 
 impl Run {
@@ -89,59 +108,15 @@ impl Run {
             roster,
             transport,
             settings,
-            interrupted: Arc::default(),
+
             gate: Gate::default(),
             mine: mine::Mine::default(),
         }
     }
 
     pub fn is_interrupted(&self) -> bool {
-        self.interrupted.load(Ordering::Relaxed)
+        self.settings.interrupted.load(Ordering::Relaxed)
     }
-}
-
-/// What to do on each host.
-#[derive(Clone)]
-pub enum Job {
-    /// Shell text, run without the runner.
-    Raw(String),
-    Function {
-        name: String,
-        call: Call,
-    },
-}
-
-impl Job {
-    /// Finds a mistyped function or argument before any host is contacted.
-    pub fn check(&self) -> Result<(), Failure> {
-        let Self::Function { name, call } = self else {
-            return Ok(());
-        };
-        let known = || signatures().map(|(name, _)| name);
-        if !known().any(|known| known == name) {
-            let fault = Diagnostic::new(format!("'{name}' is not available"), "");
-            return Err(Failure::Other(fault.hint(did_you_mean(name, known()))));
-        }
-        state_functions::check(name, call)
-    }
-}
-
-/// Takes what a host is doing now, in a few words.
-pub type Progress = Box<dyn Fn(&str)>;
-
-pub fn visit(run: &Arc<Run>, target: &Target, job: &Job, progress: Progress) -> Answer {
-    let answer = match job {
-        Job::Raw(command) => {
-            progress("running the command");
-            let output = run.transport.run_raw(target, command, &|_| ());
-            output.map(Answer::Raw).map_err(Failure::from)
-        }
-        Job::Function { name, call } => job.check().and_then(|()| {
-            let host = Host::reach(run, target, progress, false)?;
-            host.perform(name, call.clone())
-        }),
-    };
-    answer.unwrap_or_else(Answer::Failed)
 }
 
 struct Host {
@@ -149,7 +124,7 @@ struct Host {
     target: Target,
     connection: Connection,
     grains: RefCell<Grains>,
-    progress: Progress,
+    observer: Observer,
     /// Whether this host is only being asked for its mine, which must not start more of the same.
     is_mined: bool,
 }
@@ -158,21 +133,27 @@ impl Host {
     fn reach(
         run: &Arc<Run>,
         target: &Target,
-        progress: Progress,
+        observer: Observer,
         is_mined: bool,
     ) -> Result<Rc<Self>, Failure> {
-        let pipe = run.transport.start_runner(target, &progress)?;
-        let (connection, grains) = Connection::open(pipe, run, target)?;
+        let pipe = run
+            .transport
+            .start_runner(target, &|step| observer(Sign::Doing(step.into())))?;
+        let (connection, grains) = Connection::open(pipe, run, target, observer.clone())?;
         let host = Self {
             run: run.clone(),
             target: target.clone(),
             connection,
             grains: RefCell::default(),
-            progress,
+            observer,
             is_mined,
         };
         host.learn(grains);
         Ok(Rc::new(host))
+    }
+
+    fn doing(&self, what: &str) {
+        (self.observer)(Sign::Doing(what.into()));
     }
 
     fn learn(&self, reported: Grains) {
@@ -227,22 +208,26 @@ impl Host {
         opts: &Map,
         request: Option<&pillar::Request>,
     ) -> Result<Session, Failure> {
+        let mut facts = self.facts(opts);
+        if let Some(request) = request {
+            self.doing("compiling pillar");
+            facts.pillar = self.pillar(opts, request)?;
+        }
+        Ok(self.session_over(facts))
+    }
+
+    fn session_over(self: &Rc<Self>, facts: Facts) -> Session {
         let Trees {
             renderer, states, ..
         } = &self.run.trees;
-        let mut facts = self.facts(opts);
-        if let Some(request) = request {
-            (self.progress)("compiling pillar");
-            facts.pillar = self.pillar(opts, request)?;
-        }
         let outside = Calls::on_host(self.clone());
-        Ok(Session::new(
+        Session::new(
             renderer.clone(),
             states.clone(),
             Stage::States,
             facts,
             outside,
-        ))
+        )
     }
 
     fn perform(self: &Rc<Self>, name: &str, mut call: Call) -> Result<Answer, Failure> {
@@ -261,13 +246,13 @@ impl Host {
         let reads_pillar = has_template || !(is_on_host || name.starts_with("grains."));
         let mut request = pillar::Request::default();
         if name.starts_with("pillar.") || has_template {
-            request = state_functions::take_pillar_request(&mut call.named)?;
+            request = state_arguments::take_pillar_request(&mut call.named)?;
         }
         let _turn = self.run.gate.enter();
         let session = self.session(&Map::new(), reads_pillar.then_some(&request))?;
-        (self.progress)(name);
+        self.doing(name);
         let returned = match is_on_host {
-            true => self.call_runner(&session, name, call),
+            true => self.call_runner(&session, name, call, self.run.settings.is_streamed),
             false => session.call(name, call).map(Returned::from),
         };
         let failed = |why| Failure::Other(Diagnostic::new(format!("{name} failed"), why));
@@ -280,8 +265,14 @@ impl Host {
         Ok(returned)
     }
 
-    fn call_runner(&self, session: &Session, name: &str, call: Call) -> Result<Returned, String> {
-        let returned = self.connection.call(session, name, call);
+    fn call_runner(
+        &self,
+        session: &Session,
+        name: &str,
+        call: Call,
+        is_streamed: bool,
+    ) -> Result<Returned, String> {
+        let returned = self.connection.call(session, name, call, is_streamed);
         self.refresh_grains(session);
         returned
     }

@@ -8,7 +8,8 @@ use crate::pillar;
 use crate::render::Facts;
 use crate::roster::Target;
 use crate::system::grains;
-use crate::value::Map;
+use crate::value::traverse::traverse;
+use crate::value::{Map, Value};
 
 pub struct Offline<'a> {
     trees: &'a Trees,
@@ -28,7 +29,7 @@ impl<'a> Offline<'a> {
         }
     }
 
-    fn all_grains(&self) -> Option<&Map> {
+    pub fn all_grains(&self) -> Option<&Map> {
         let load = || {
             let reported = match self.target.is_local() {
                 true => grains::collect().grains,
@@ -37,6 +38,13 @@ impl<'a> Offline<'a> {
             Some(with_roster_grains(reported, self.target))
         };
         self.grains.get_or_init(load).as_ref()
+    }
+
+    /// The grain at an `a:b` path, if it is known.
+    pub fn grain_at(&self, path: &str) -> Option<Value> {
+        let from_roster = || with_roster_grains(Map::new(), self.target);
+        let grains = Value::from(self.all_grains().cloned().unwrap_or_else(from_roster));
+        traverse(&grains, path, ":").cloned()
     }
 
     fn compile_pillar(&self) -> Option<Map> {

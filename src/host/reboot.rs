@@ -27,13 +27,13 @@ pub fn and_wait(host: &Rc<Host>, mut call: Call) -> Result<Returned, Failure> {
 
     let old = boot_id(host)?;
     host.call("system.reboot", call)?;
-    (host.progress)("waiting for the host to come back");
+    host.doing("waiting for the host to come back");
     let deadline = Instant::now() + patience;
     let target = host.target.with_timeout(LONGEST_TRY);
     let mut last = String::from("it has not gone down");
     while Instant::now() < deadline && !host.run.is_interrupted() {
         thread::sleep(BETWEEN_TRIES);
-        let again = Host::reach(&host.run, &target, Box::new(|_| ()), false);
+        let again = Host::reach(&host.run, &target, Rc::new(|_| ()), false);
         match again.and_then(|again| boot_id(&again)) {
             Ok(new) if new != old => return Ok(true.into()),
             Ok(_) => {}

@@ -50,6 +50,11 @@ impl Kind {
         ("compound", Self::Compound),
     ];
 
+    pub fn name(self) -> &'static str {
+        let known = Self::NAMES.iter().find(|(_, kind)| *kind == self);
+        known.map_or("", |(name, _)| name)
+    }
+
     /// By the name that `match:` and `tgt_type` use.
     pub fn named(name: &str) -> Result<Self, Error> {
         let known = Self::NAMES.iter().find(|(known, _)| *known == name);

@@ -13,6 +13,7 @@ use crate::config::{Config, Roots, roots_as_map};
 use crate::diagnostic::Diagnostic;
 use crate::fileserver::{ANY_ENVIRONMENT, FileServer, folders_of};
 use crate::render::{Facts, Outside, Renderer, Session, Stage, gpg};
+use crate::secrets;
 use crate::value::{Map, Value};
 use cache::Cache;
 use settings::Settings;
@@ -36,6 +37,8 @@ pub struct Pillars {
     settings: Settings,
     sources: Vec<Box<dyn external::Source>>,
     cache: Option<Cache>,
+    /// Globs for the keys whose values are masked.
+    pub secret_keys: Vec<String>,
 }
 
 #[derive(Debug)]
@@ -81,6 +84,7 @@ impl Pillars {
             settings: Settings::read(&config)?,
             sources: external::sources(&config)?,
             cache: Cache::new(&config)?,
+            secret_keys: secrets::key_patterns(config.setting("secret_keys")?),
             config,
             renderer,
         })
@@ -180,7 +184,20 @@ impl Pillars {
                     .map_err(|cause| Diagnostic::new(headline, cause))?;
             }
         }
+        secrets::remember_under_keys(&pillar, &self.secret_keys);
         Ok(pillar)
+    }
+
+    /// The top files under `pillar_roots`, as they render for one host.
+    pub fn top_files(&self, facts: Facts, outside: Rc<dyn Outside>) -> Vec<top::TopFile> {
+        let session = Session::new(
+            self.renderer.clone(),
+            self.files.clone(),
+            Stage::Pillar,
+            facts,
+            outside,
+        );
+        top::load_all(&session, &self.settings.top_file)
     }
 }
 

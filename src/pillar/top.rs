@@ -1,5 +1,7 @@
 //! The form that the pillar's top file and the states' have in common.
 
+use std::sync::Arc;
+
 use indexmap::{IndexMap, IndexSet};
 
 use crate::diagnostic::Diagnostic;
@@ -9,6 +11,8 @@ use crate::render::Session;
 use crate::value::arguments::FromValue;
 use crate::value::{Map, Value};
 
+pub const UNJUDGED: &str = "what it asks about this host could not be found out";
+
 /// The targets of one environment, by expression.
 pub type Section = IndexMap<String, Target>;
 
@@ -16,6 +20,8 @@ pub type Section = IndexMap<String, Target>;
 pub struct TopFile {
     pub sections: IndexMap<String, Section>,
     includes: Vec<String>,
+    /// As written, for finding the line of a target.
+    pub text: Arc<str>,
 }
 
 #[derive(Clone)]
@@ -107,10 +113,7 @@ impl Target {
         }
         matcher.judge(session).ok_or_else(|| {
             let headline = format!("cannot match the target `{expression}` in {shown}");
-            Diagnostic::new(
-                headline,
-                "what it asks about this host could not be found out",
-            )
+            Diagnostic::new(headline, UNJUDGED)
         })
     }
 }
@@ -127,7 +130,8 @@ pub fn load(
         let document = session
             .render_sls(file, saltenv, "", &Map::new())
             .map_err(guard)?;
-        parse(document.value, &file.shown)
+        let text = file.text()?;
+        parse(document.value, &file.shown).map(|top| TopFile { text, ..top })
     };
     let files = session.files();
     let Some(file) = files.find(saltenv, path.trim_start_matches("salt://")) else {
@@ -147,6 +151,12 @@ pub fn load(
         }
     }
     Ok(tops)
+}
+
+/// Every environment's top files, leaving out those that do not render.
+pub fn load_all(session: &Session, path: &str) -> Vec<TopFile> {
+    let each = |saltenv: String| load(session, &saltenv, path, &|error| error).unwrap_or_default();
+    environments(session).into_iter().flat_map(each).collect()
 }
 
 fn parse(document: Value, shown: &str) -> Result<TopFile, Diagnostic> {

@@ -29,6 +29,8 @@ pub enum ToRunner {
         function: String,
         call: Call,
         attachments: Attachments,
+        /// Whether its commands send [`FromRunner::Output`].
+        is_streamed: bool,
     },
     /// Asks for the grains that need DNS. Answered by [`FromRunner::Returned`].
     ResolveGrains,
@@ -46,6 +48,8 @@ pub enum ToRunner {
     Close {
         wipe: bool,
     },
+    /// The answer to [`FromRunner::VerifyLogin`].
+    LoginWorks(bool),
 }
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -73,6 +77,12 @@ pub enum FromRunner {
     /// The run is over, or could not begin.
     Ended(Result<(), String>),
     Recalled(Option<JournalRun>),
+    /// Whole lines that a command has just printed.
+    Output(String),
+    /// The states have run, and can be undone until [`ToRunner::LoginWorks`] comes.
+    VerifyLogin,
+    /// A line for each thing that was put back, or could not be.
+    Undone(Vec<String>),
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]

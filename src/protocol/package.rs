@@ -7,7 +7,7 @@ use sha2::{Digest, Sha256};
 use super::Attachments;
 use crate::value::Map;
 
-#[derive(Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Package {
     pub jid: String,
     /// Who started the run and when, for another run that finds the lock taken.
@@ -19,6 +19,10 @@ pub struct Package {
     pub journal_folder: Option<String>,
     /// Whether the journal is to be removed after the run.
     pub is_wiped: bool,
+    /// Whether the states' commands send their output as it comes.
+    pub is_streamed: bool,
+    /// Whether the runner keeps what it needs to undo its changes to files.
+    pub verifies_login: bool,
     pub states: Vec<PackagedState>,
     pub steps: Vec<Step>,
     /// Content that travels with the package, by its SHA-256.
@@ -34,7 +38,7 @@ pub enum Locking {
     Concurrent,
 }
 
-#[derive(Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct PackagedState {
     pub module: String,
     pub function: String,

@@ -7,6 +7,7 @@ use std::process::{Command, Output, Stdio};
 use std::sync::{Mutex, PoisonError};
 
 use crate::config::Config;
+use crate::secrets;
 use crate::value::Value;
 
 const BEGIN: &str = "-----BEGIN PGP MESSAGE-----";
@@ -73,6 +74,7 @@ fn decrypt_message(keys: &Path, message: String) -> Result<Vec<u8>, String> {
             let status = String::from_utf8_lossy(&output.stderr);
             // gpg also exits with an error when it merely cannot check a signature.
             if output.status.success() || status.contains("[GNUPG:] DECRYPTION_OKAY") {
+                secrets::remember(&Value::text_or_bytes(output.stdout.clone()));
                 return Ok(output.stdout);
             }
             let complaint = status

@@ -86,13 +86,19 @@ impl Session {
         variables: &Map,
     ) -> Result<String, Diagnostic> {
         let job = Job::new(self, template.saltenv, variables);
-        let (job, source) = match template.text {
-            Text::File(file) => (job.for_file(file), source_of(file)?),
-            Text::Inline { name, text } => (job, Source::new(name, text)),
+        let (job, source, has_mark) = match template.text {
+            Text::File(file) => (job.for_file(file), source_of(file)?, file.has_utf8_mark()),
+            Text::Inline { name, text } => (job, Source::new(name, text), false),
         };
         let name = source.name.clone();
-        job.jinja(source)
-            .map_err(|error| error.into_diagnostic(&name))
+        let text = job
+            .jinja(source)
+            .map_err(|error| error.into_diagnostic(&name))?;
+        Ok(if has_mark {
+            format!("\u{feff}{text}")
+        } else {
+            text
+        })
     }
 
     /// `None`, with no side effect, if the template needs anything that a state could change, or
@@ -123,11 +129,6 @@ impl Session {
         answer.map_err(Error::into_message)
     }
 
-    /// Without those that are still deferred.
-    pub fn grains(&self) -> Map {
-        plain(&self.grain_dict())
-    }
-
     pub fn pillar(&self) -> Map {
         plain(&self.pillar_dict())
     }
@@ -154,6 +155,13 @@ impl Session {
     pub fn saltenv(&self) -> String {
         let named = self.setting("saltenv");
         named.as_str().unwrap_or("base").into()
+    }
+
+    /// What templates see as `opts.test`.
+    pub fn is_test(&self) -> bool {
+        self.setting("test")
+            .to_value()
+            .is_ok_and(|test| test.is_truthy())
     }
 
     /// Whether any text has passed through gpg, and so must not be cached.
@@ -217,7 +225,9 @@ impl Session {
         let outside = self.0.outside.clone();
         let fetch = Box::new(move || {
             limits::require_turn()?;
-            outside.deferred_grains().map_err(Error::new)
+            outside
+                .deferred_grains()
+                .map_err(|why| Error::new(why).discreet(true))
         });
         self.grain_dict().defer(Deferred { keys, fetch });
     }

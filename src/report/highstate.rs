@@ -16,38 +16,43 @@ const MARGIN: usize = 14;
 #[value(rename_all = "snake_case")]
 pub enum StateOutput {
     #[default]
-    #[value(alias = "filter")]
     Full,
     Terse,
     Mixed,
     Changes,
-    #[value(alias = "filter_id")]
+    Filter,
     FullId,
     TerseId,
     MixedId,
     ChangesId,
+    FilterId,
 }
 
 impl StateOutput {
-    fn is_terse_for(self, state: &StateResult) -> bool {
+    fn is_filter(self) -> bool {
+        matches!(self, Self::Filter | Self::FilterId)
+    }
+
+    fn is_terse_for(self, state: &StateResult, style: &Style) -> bool {
         match self {
+            Self::Filter | Self::FilterId => {
+                style.terse_results.contains(&state.result().to_string())
+            }
             Self::Full | Self::FullId => false,
             Self::Terse | Self::TerseId => true,
             Self::Mixed | Self::MixedId => !state.outcome.is_failure(),
-            Self::Changes | Self::ChangesId => is_uneventful(state),
+            Self::Changes | Self::ChangesId => state.is_uneventful(),
         }
     }
 
     fn name_of(self, state: &StateResult) -> &str {
         match self {
-            Self::Full | Self::Terse | Self::Mixed | Self::Changes => state.shown_name(),
+            Self::Full | Self::Terse | Self::Mixed | Self::Changes | Self::Filter => {
+                state.shown_name()
+            }
             _ => &state.id,
         }
     }
-}
-
-fn is_uneventful(state: &StateResult) -> bool {
-    state.outcome.verdict == Verdict::Succeeded && state.outcome.changes.is_empty()
 }
 
 pub fn show(host: &str, states: &[StateResult], style: &Style) -> String {
@@ -60,17 +65,17 @@ pub fn show(host: &str, states: &[StateResult], style: &Style) -> String {
     };
     let mut lines = vec![painter.paint(host_color, &format!("{host}:"))];
     for state in states {
-        if !style.state_verbose && is_uneventful(state) && state.outcome.warnings.is_empty() {
+        if !style.state_verbose && state.is_uneventful() && state.outcome.warnings.is_empty() {
             continue;
         }
-        let color = match state.outcome.verdict {
-            Verdict::Failed => Color::Red,
-            Verdict::Pending => Color::LightYellow,
-            Verdict::Succeeded if state.outcome.changes.is_empty() => Color::Green,
-            Verdict::Succeeded => Color::Cyan,
-        };
+        if style.state_output.is_filter()
+            && style.excluded_results.contains(&state.result().to_string())
+        {
+            continue;
+        }
+        let color = color_of(state);
         let name = style.state_output.name_of(state);
-        if style.state_output.is_terse_for(state) {
+        if style.state_output.is_terse_for(state, style) {
             lines.push(painter.paint(color, &terse(state, name)));
         } else {
             lines.push(full(state, name, color, painter));
@@ -82,6 +87,15 @@ pub fn show(host: &str, states: &[StateResult], style: &Style) -> String {
     }
     lines.extend(closing(host, states, &counts, painter));
     lines.join("\n")
+}
+
+pub fn color_of(state: &StateResult) -> Color {
+    match state.outcome.verdict {
+        Verdict::Failed => Color::Red,
+        Verdict::Pending => Color::LightYellow,
+        Verdict::Succeeded if state.outcome.changes.is_empty() => Color::Green,
+        Verdict::Succeeded => Color::Cyan,
+    }
 }
 
 fn field(label: &str, text: &str) -> String {

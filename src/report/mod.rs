@@ -1,26 +1,31 @@
 //! Outputters and progress: the only code that prints.
 
+pub mod ci;
+pub mod findings;
+mod groups;
 mod highstate;
 mod nested;
 mod paint;
 mod progress;
+mod reporter;
 mod summary;
+mod tables;
 pub mod terminal;
 
 use std::fs::File;
 use std::io::{self, Write};
+use std::sync::{Arc, OnceLock};
 
 use clap::ValueEnum;
 
-use crate::fleet::Event;
 use crate::host::Answer;
 use crate::map;
 use crate::value::{Map, Value, json, yaml};
 use paint::{Color, Painter};
-use progress::Progress;
 
 pub use highstate::StateOutput;
-pub use summary::table;
+pub use reporter::Reporter;
+pub use tables::table;
 
 #[derive(Clone, Copy, Debug, PartialEq, ValueEnum)]
 pub enum Format {
@@ -31,9 +36,13 @@ pub enum Format {
     Txt,
     #[value(alias = "pprint")]
     Raw,
+    Table,
+    /// Groups the hosts whose results are the same
+    Summary,
     Quiet,
 }
 
+#[derive(Clone)]
 pub struct Style {
     /// By default, highstate for state runs and nested for the rest.
     pub format: Option<Format>,
@@ -44,62 +53,72 @@ pub struct Style {
     pub is_static: bool,
     pub state_output: StateOutput,
     pub state_verbose: bool,
+    /// For `filter`: the results (`True`, `False`, `None`) to leave out, and to give one line.
+    pub excluded_results: Vec<String>,
+    pub terse_results: Vec<String>,
+    pub shows_secrets: bool,
 }
 
 /// Where results go. Standard output holds nothing else.
+#[derive(Clone)]
 pub struct Output {
     style: Style,
-    file: Option<File>,
-    error: Option<io::Error>,
+    file: Option<Arc<File>>,
+    error: Arc<OnceLock<String>>,
 }
 
 impl Output {
     pub fn new(style: Style, file: Option<File>) -> Self {
         Self {
             style,
-            file,
-            error: None,
+            file: file.map(Arc::new),
+            error: Arc::default(),
         }
     }
 
     /// A failure is kept for the end: a run must not stop halfway because its output did.
-    pub fn text(&mut self, text: &str) {
+    pub fn text(&self, text: &str) {
         let text = text.to_owned() + if text.ends_with('\n') { "" } else { "\n" };
-        let written = match &mut self.file {
-            Some(file) => file.write_all(text.as_bytes()),
+        let written = match &self.file {
+            Some(file) => (&**file).write_all(text.as_bytes()),
             None => terminal::above_progress(|| io::stdout().write_all(text.as_bytes())),
         };
-        let lost = written
+        if let Some(error) = written
             .err()
-            .filter(|e| e.kind() != io::ErrorKind::BrokenPipe);
-        self.error = self.error.take().or(lost);
+            .filter(|e| e.kind() != io::ErrorKind::BrokenPipe)
+        {
+            let _ = self.error.set(error.to_string());
+        }
     }
 
-    pub fn value(&mut self, value: &Value) {
+    pub fn value(&self, value: &Value) {
         if let Some(text) = self.style.data(value, true) {
             self.text(&text);
         }
     }
 
-    fn answers(&mut self, answers: &[(String, Answer)]) {
+    pub fn answers(&self, answers: &[(String, Answer)]) {
         let style = &self.style;
-        if !matches!(
-            style.format,
-            None | Some(Format::Highstate | Format::Nested)
-        ) {
-            let values = answers
-                .iter()
-                .map(|(host, answer)| (host, answer.to_value()));
-            return self.value(&Map::from_iter(values).into());
+        match style.format {
+            None | Some(Format::Highstate | Format::Nested) => {
+                let texts = answers
+                    .iter()
+                    .map(|(host, answer)| style.for_people(host, answer));
+                self.text(&texts.collect::<Vec<_>>().join("\n"));
+            }
+            Some(Format::Summary) => self.text(&groups::show(answers, style)),
+            Some(Format::Table) => self.text(&tables::of_answers(answers)),
+            _ => {
+                let values = answers
+                    .iter()
+                    .map(|(host, answer)| (host, answer.to_value()));
+                self.value(&Map::from_iter(values).into());
+            }
         }
-        let texts = answers
-            .iter()
-            .map(|(host, answer)| style.for_people(host, answer));
-        self.text(&texts.collect::<Vec<_>>().join("\n"));
     }
 
-    pub fn finish(self) -> io::Result<()> {
-        self.error.map_or(Ok(()), Err)
+    pub fn finish(self) -> Result<(), String> {
+        self.error.get().cloned().map_or(Ok(()), Err)
     }
 }
 
@@ -121,6 +140,9 @@ impl Style {
                 self.painter()
                     .paint(Color::Red, &each.collect::<Vec<_>>().join("\n"))
             }
+            Answer::Skipped(why) if self.format != Some(Format::Nested) => self
+                .painter()
+                .paint(Color::LightYellow, &format!("{host}: skipped: {why}")),
             _ => {
                 let value = map! {host => answer.to_value()}.into();
                 self.data(&value, answer.is_success()).unwrap_or_default()
@@ -134,7 +156,8 @@ impl Style {
             .map(|indent| usize::try_from(indent.min(64)).ok());
         Some(match self.format.unwrap_or(Format::Nested) {
             Format::Quiet => return None,
-            Format::Highstate | Format::Nested => {
+            Format::Table => tables::of_value(value),
+            Format::Highstate | Format::Nested | Format::Summary => {
                 nested::show(value, 0, is_success, self.painter())
             }
             Format::Json => {
@@ -169,52 +192,4 @@ fn lines_by_key(value: &Value) -> String {
         String::from_iter(lines.lines().map(|line| format!("{key}: {line}\n")))
     };
     entries.iter().map(lines).collect()
-}
-
-/// Shows a run as its events come.
-pub struct Reporter<'a> {
-    output: &'a mut Output,
-    progress: Progress,
-    held_back: Vec<(String, Answer)>,
-    rows: Vec<summary::Row>,
-}
-
-impl<'a> Reporter<'a> {
-    pub fn new(output: &'a mut Output, hosts: usize) -> Self {
-        Self {
-            output,
-            progress: Progress::new(hosts),
-            held_back: Vec::new(),
-            rows: Vec::new(),
-        }
-    }
-
-    pub fn show(&mut self, event: Event) {
-        match event {
-            Event::Doing { host, what } => self.progress.doing(&host, &what),
-            Event::Finished { host, answer } => {
-                self.progress.done(&host);
-                self.rows.push(summary::Row::new(&host, &answer));
-                if self.output.style.is_static {
-                    self.held_back.push((host, answer));
-                } else {
-                    self.output.answers(&[(host, answer)]);
-                }
-            }
-        }
-    }
-
-    /// Returns whether every host succeeded.
-    pub fn finish(mut self) -> bool {
-        drop(self.progress);
-        if !self.held_back.is_empty() {
-            self.held_back.sort_by(|a, b| a.0.cmp(&b.0));
-            self.output.answers(&self.held_back);
-        }
-        let all_succeeded = self.rows.iter().all(|row| row.is_success);
-        if self.rows.len() > 1 && terminal::is_watched() {
-            terminal::say(&summary::show(self.rows));
-        }
-        all_succeeded
-    }
 }

@@ -1,17 +1,25 @@
 //! Progress on standard error: how many hosts are done, and what the others are doing.
 
-use std::collections::HashMap;
-use std::time::Duration;
+use std::collections::{BTreeMap, HashMap};
+use std::time::{Duration, Instant};
 
 use indicatif::{ProgressBar, ProgressStyle};
 
-use super::paint::defuse;
-use super::terminal::{BARS, is_watched};
+use super::terminal::{BARS, is_watched, printable, say};
 
 /// More would scroll a small terminal.
 const MOST_LINES: usize = 12;
 
+/// Without a terminal, the time between two lines. It grows with the length of the run.
+const SHORTEST_SILENCE: Duration = Duration::from_secs(10);
+const LONGEST_SILENCE: Duration = Duration::from_secs(60);
+
 pub struct Progress {
+    hosts: usize,
+    finished: usize,
+    busy: BTreeMap<String, String>,
+    started: Instant,
+    next_line: Duration,
     /// `None` without a terminal.
     total: Option<ProgressBar>,
     lines: HashMap<String, ProgressBar>,
@@ -29,23 +37,55 @@ impl Progress {
             bar.enable_steady_tick(Duration::from_millis(250));
             bar
         });
-        let lines = HashMap::new();
-        Self { total, lines }
+        Self {
+            hosts,
+            finished: 0,
+            busy: BTreeMap::new(),
+            started: Instant::now(),
+            next_line: SHORTEST_SILENCE,
+            total,
+            lines: HashMap::new(),
+        }
+    }
+
+    /// Keeps a CI log from looking hung.
+    pub fn tick(&mut self) {
+        let elapsed = self.started.elapsed();
+        if self.total.is_some() || elapsed < self.next_line || self.finished == self.hosts {
+            return;
+        }
+        self.next_line = elapsed + (elapsed / 6).clamp(SHORTEST_SILENCE, LONGEST_SILENCE);
+        let busy = String::from_iter(
+            self.busy
+                .iter()
+                .take(3)
+                .map(|(host, what)| format!("; {host}: {what}")),
+        );
+        say(&format!(
+            "{}/{} hosts done after {} s{busy}",
+            self.finished,
+            self.hosts,
+            elapsed.as_secs()
+        ));
     }
 
     pub fn doing(&mut self, host: &str, what: &str) {
+        let what = what.lines().next().unwrap_or_default();
+        self.busy.insert(host.into(), what.into());
         if self.total.is_some() && self.lines.len() < MOST_LINES && !self.lines.contains_key(host) {
             let line = BARS.add(ProgressBar::no_length());
             line.set_style(style("  {prefix}: {wide_msg}"));
             self.lines
-                .insert(host.into(), line.with_prefix(defuse(host)));
+                .insert(host.into(), line.with_prefix(printable(host)));
         }
         if let Some(line) = self.lines.get(host) {
-            line.set_message(defuse(what.lines().next().unwrap_or_default()));
+            line.set_message(printable(what));
         }
     }
 
     pub fn done(&mut self, host: &str) {
+        self.finished += 1;
+        self.busy.remove(host);
         if let Some(line) = self.lines.remove(host) {
             line.finish_and_clear();
             BARS.remove(&line);

@@ -1,9 +1,7 @@
 //! The table that closes a run on several hosts.
 
-use comfy_table::{ContentArrangement, Table, presets};
-
-use super::paint::defuse;
-use crate::host::{Answer, StateResult};
+use super::tables::table;
+use crate::host::{Answer, StateResult, Status};
 use crate::protocol::Verdict;
 
 #[derive(Clone, Copy, Default)]
@@ -31,7 +29,7 @@ impl Counts {
 
 pub struct Row {
     host: String,
-    pub is_success: bool,
+    pub status: Status,
     counts: Option<Counts>,
     result: String,
 }
@@ -42,16 +40,13 @@ impl Row {
             Answer::States(states) => Some(Counts::of(states)),
             _ => None,
         };
-        let result = match (answer, counts) {
-            (Answer::Failed(failure), _) => failure.to_string(),
-            _ if !answer.is_success() => "failed".into(),
-            (_, Some(Counts { pending: 1.., .. })) => "would change".into(),
-            (_, Some(Counts { changed: 1.., .. })) => "changed".into(),
-            _ => "ok".into(),
+        let result = match answer {
+            Answer::Failed(failure) => failure.to_string(),
+            _ => answer.status().name().into(),
         };
         Self {
             host: host.into(),
-            is_success: answer.is_success(),
+            status: answer.status(),
             counts,
             result: result.lines().next().unwrap_or_default().into(),
         }
@@ -60,7 +55,7 @@ impl Row {
 
 /// Failed hosts come last, where the eye ends up.
 pub fn show(mut rows: Vec<Row>) -> String {
-    rows.sort_by(|a, b| (!a.is_success, &a.host).cmp(&(!b.is_success, &b.host)));
+    rows.sort_by(|a, b| (a.status, &a.host).cmp(&(b.status, &b.host)));
     let headings = ["Host", "Result", "States", "Changed", "Failed"];
     let columns = if rows.iter().any(|row| row.counts.is_some()) {
         5
@@ -83,18 +78,10 @@ pub fn show(mut rows: Vec<Row>) -> String {
     )
 }
 
-pub fn table(headings: &[&str], rows: impl IntoIterator<Item = Vec<String>>) -> String {
-    let mut table = Table::new();
-    table
-        .load_style(presets::UTF8_BORDERS_ONLY)
-        .set_header(headings);
-    if let Some((_, width)) = console::Term::stderr().size_checked() {
-        table
-            .set_width(width)
-            .set_content_arrangement(ContentArrangement::Dynamic);
-    }
-    for row in rows {
-        table.add_row(row.iter().map(|cell| defuse(cell)));
-    }
-    table.to_string()
+/// Such as `7 ok, 2 changed, 1 failed`.
+pub fn tally(statuses: impl Iterator<Item = Status> + Clone) -> String {
+    let counts =
+        Status::ALL.map(|status| (statuses.clone().filter(|s| *s == status).count(), status));
+    let parts = counts.iter().filter(|(count, _)| *count > 0);
+    Vec::from_iter(parts.map(|(count, status)| format!("{count} {}", status.name()))).join(", ")
 }

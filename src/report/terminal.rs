@@ -2,15 +2,19 @@
 
 use std::fs::File;
 use std::io::{self, BufRead, BufReader, IsTerminal, Write};
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{LazyLock, Mutex, PoisonError};
 
 use indicatif::MultiProgress;
 use log::{Level, LevelFilter, Log, Metadata, Record};
 
 use super::paint::defuse;
+use crate::secrets::Masker;
 use crate::transport::Prompter;
 
 pub(super) static BARS: LazyLock<MultiProgress> = LazyLock::new(MultiProgress::new);
+
+static SHOWS_SECRETS: AtomicBool = AtomicBool::new(false);
 
 /// Whether a person is likely to be reading standard error as it comes.
 pub fn is_watched() -> bool {
@@ -22,8 +26,25 @@ pub(super) fn above_progress<T>(print: impl FnOnce() -> T) -> T {
     BARS.suspend(print)
 }
 
+/// `--show-secrets`.
+pub fn show_secrets() {
+    SHOWS_SECRETS.store(true, Ordering::Relaxed);
+}
+
+pub(super) fn printable(text: &str) -> String {
+    match SHOWS_SECRETS.load(Ordering::Relaxed) {
+        true => defuse(text),
+        false => defuse(&Masker::new().text(text)),
+    }
+}
+
 pub fn say(message: &str) {
-    let _ = above_progress(|| writeln!(io::stderr(), "{}", defuse(message)));
+    say_painted(&printable(message));
+}
+
+/// For text that has been masked and defused, and has colours of our own.
+pub(super) fn say_painted(text: &str) {
+    let _ = above_progress(|| io::stderr().write_all(format!("{text}\n").as_bytes()));
 }
 
 struct Logger {
@@ -65,7 +86,12 @@ impl Log for Logger {
         }
         if let Some((file, _)) = self.file.as_ref().filter(|(_, own)| record.level() <= *own) {
             let mut file = file.lock().unwrap_or_else(PoisonError::into_inner);
-            let _ = writeln!(file, "{:.3} {}", jiff::Timestamp::now(), defuse(&line));
+            let _ = writeln!(
+                file,
+                "{:.3} {}",
+                jiff::Timestamp::now(),
+                defuse(&Masker::new().text(&line))
+            );
         }
     }
 
@@ -76,6 +102,10 @@ impl Log for Logger {
 pub struct Questions;
 
 impl Questions {
+    pub fn can_be_asked() -> bool {
+        Self::ask(|_| Ok(())).is_some()
+    }
+
     fn ask<T>(question: impl FnOnce(File) -> io::Result<T>) -> Option<T> {
         let terminal = File::options().read(true).write(true).open("/dev/tty");
         let terminal = terminal

@@ -28,15 +28,6 @@ impl Target {
             .is_ok_and(|access| access.route == Route::Local)
     }
 
-    /// Where the host is, for a listing.
-    pub fn address(&self) -> String {
-        if self.is_local() {
-            "localhost".into()
-        } else {
-            self.host.clone()
-        }
-    }
-
     /// The same host, with another bound on each step of getting in.
     pub fn with_timeout(&self, timeout: Duration) -> Self {
         let mut target = self.clone();

@@ -4,6 +4,7 @@ use std::cell::Cell;
 use std::fs::File;
 use std::io::{self, BufReader, Write};
 use std::os::fd::AsFd;
+use std::rc::Rc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender, SyncSender};
 use std::sync::{Arc, Mutex, PoisonError};
@@ -11,6 +12,7 @@ use std::thread;
 use std::time::Duration;
 
 use crate::protocol::{FromRunner, HEARTBEAT, ToRunner, VERSION, frame};
+use crate::system::Echo;
 
 /// How long the controller may be silent before the link counts as lost.
 const SILENCE: Duration = Duration::from_secs(30);
@@ -57,6 +59,15 @@ impl Link {
     pub fn send(&self, message: &FromRunner) -> bool {
         let frame = frame::encode(message);
         frame.map(|frame| self.outgoing.send(frame)).is_ok()
+    }
+
+    /// Sends a command's output to the controller, if that is wanted.
+    pub fn echo(self: &Arc<Self>, is_wanted: bool) -> Option<Echo> {
+        let link = self.clone();
+        let send = move |lines: &[u8]| {
+            link.send(&FromRunner::Output(String::from_utf8_lossy(lines).into()));
+        };
+        is_wanted.then(|| Rc::new(send) as Echo)
     }
 
     /// The next message, or `None` once the link is lost.

@@ -64,6 +64,9 @@ fn serve(link: &Arc<Link>) {
                 }
             }
             ToRunner::Apply(package) => {
+                // What a preview gathered before it does not count.
+                machine.accumulators.take();
+                machine.changed();
                 journal = Journal::open(package.journal_folder.as_deref());
                 let applied = apply(link, &machine, &package, journal.as_ref());
                 let ended = applied.map(|record| unacknowledged.extend(record));
@@ -104,10 +107,12 @@ fn answer(link: &Arc<Link>, machine: &Rc<Machine>, question: ToRunner) {
             function,
             call,
             attachments,
+            is_streamed,
         } => {
             let remote = Remote::for_call(link, machine, attachments);
             let outer = machine.set_controller(Some(Rc::new(remote)));
-            let returned = crate::functions::call(machine, &function, call);
+            let work = || crate::functions::call(machine, &function, call);
+            let returned = machine.echoing(link.echo(is_streamed), work);
             machine.set_controller(outer);
             if function.starts_with("grains.") {
                 send_grains(link);

@@ -89,6 +89,8 @@ pub struct State {
     pub name: &'static str,
     pub signature: &'static Signature,
     pub plan: Planner,
+    /// Whether these arguments would do, without looking at any host.
+    pub validate: fn(Map) -> Result<()>,
     /// Salt's `mod_watch`: runs when a watched state changed and this one itself changed nothing.
     pub on_watch: Option<Planner>,
 }
@@ -102,6 +104,10 @@ macro_rules! state {
             name: $name,
             signature: <$arguments as $crate::value::arguments::Arguments>::SIGNATURE,
             plan: $crate::state!(@planner $plan, $arguments),
+            validate: |named| {
+                let call = $crate::value::arguments::Call::named(named);
+                Ok(<$arguments as $crate::value::arguments::Arguments>::parse(call).map(drop)?)
+            },
             on_watch: $crate::state!(@optional $arguments $(, $on_watch)?),
         }
     };

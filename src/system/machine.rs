@@ -12,8 +12,12 @@ use super::{Error, Result};
 
 type ByType = RefCell<HashMap<TypeId, Rc<dyn Any>>>;
 
+/// Takes whole lines of a command's output as they come.
+pub type Echo = Rc<dyn Fn(&[u8])>;
+
 #[derive(Default)]
 pub struct Machine {
+    pub(super) echo: RefCell<Option<Echo>>,
     observations: ByType,
     notes: ByType,
     controller: RefCell<Option<Rc<dyn Controller>>>,
@@ -52,6 +56,14 @@ impl Machine {
     /// Returns the one that was set before.
     pub fn set_controller(&self, new: Option<Rc<dyn Controller>>) -> Option<Rc<dyn Controller>> {
         self.controller.replace(new)
+    }
+
+    /// Has the user's own commands within `work` pass their output to `echo`.
+    pub fn echoing<T>(&self, echo: Option<Echo>, work: impl FnOnce() -> T) -> T {
+        let outer = self.echo.replace(echo);
+        let result = work();
+        self.echo.replace(outer);
+        result
     }
 
     /// The environment that commands get.

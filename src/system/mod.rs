@@ -21,4 +21,4 @@ pub mod text;
 pub mod undo;
 
 pub use error::{Error, IoContext, Result};
-pub use machine::Machine;
+pub use machine::{Echo, Machine};

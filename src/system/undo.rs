@@ -77,6 +77,17 @@ pub fn remember_all(path: &Path) {
     }
 }
 
+/// Counts what has appeared in a folder since [`remember_all`] as something to take away again.
+pub fn notice_new_in(folder: &Path) {
+    let Some(kept) = &mut *kept() else { return };
+    for entry in fs::read_dir(folder).into_iter().flatten().flatten() {
+        kept.paths.entry(entry.path()).or_insert(Before {
+            kind: Kind::Absent,
+            attributes: Attributes::default(),
+        });
+    }
+}
+
 fn observe(path: &Path, largest: u64) -> Before {
     let status = fs::symlink_metadata(path).ok();
     let kind = status.as_ref().map_or(Kind::Absent, |status| {

@@ -57,22 +57,23 @@ fn the_readme_demo_writes_only_its_scratch_folder_and_then_nothing() {
         project.write(name, &text.replace("/tmp/salina-demo", "@DIR@/scratch"));
     }
     let words = "--roster-file roster.example local state.apply demo";
-    assert!(include_str!("../../README.md").contains(&format!("cargo run -- {words}")));
-    let arguments: Vec<_> = words.split(' ').collect();
+    let line = format!("XDG_STATE_HOME=/tmp/salina-demo cargo run -- {words}");
+    assert!(include_str!("../../README.md").contains(&line));
+    let demo = || {
+        let mut command = project.command(&["--out=json"]);
+        command
+            .args(words.split(' '))
+            .env("XDG_STATE_HOME", project.path("scratch"));
+        Run::from(command.output().unwrap())
+    };
 
-    assert_eq!(
-        project.run_json(&arguments).exits(0).changed("local").len(),
-        3
-    );
+    assert_eq!(demo().exits(0).changed("local").len(), 3);
     assert!(
         project
             .read("scratch/greetings/hello.txt")
             .starts_with("Hello, world. This is local")
     );
-    assert_eq!(
-        project.run_json(&arguments).exits(0).changed("local"),
-        [""; 0]
-    );
+    assert_eq!(demo().exits(0).changed("local"), [""; 0]);
     assert_eq!(std::fs::read_dir(project.path("home")).unwrap().count(), 0);
 }
 

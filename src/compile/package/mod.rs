@@ -1,5 +1,6 @@
 //! Turning a lowstate into a package that holds all that its states need, and no more.
 
+pub mod audit;
 mod inline;
 mod scope;
 mod supplies;
@@ -48,47 +49,13 @@ pub fn build(
 
     let mut is_settled = true;
     for &at in &used {
-        let chunk = &lowstate.chunks[at];
-        let (mut state, strays) = match sort_arguments(session, chunk) {
-            Ok(sorted) => sorted,
-            Err(fault) => {
-                faults.push(fault);
-                continue;
+        match package_state(session, &lowstate.chunks[at], supplies, is_settled) {
+            Ok(state) => {
+                is_settled &= !state.may_change_grains() && !state.controls.is_set("reload_pillar");
+                package.states[at] = state;
             }
-        };
-        let calls = engine::calls_of(&state);
-        let may_render_ahead = is_settled && !engine::has_slots(&state);
-        is_settled &= !state.may_change_grains() && !state.controls.is_set("reload_pillar");
-
-        let environment = match chunk.arguments.get_str("saltenv") {
-            Some(environment) => environment,
-            None => &chunk.origin.sls.environment,
-        };
-        inline::add_settings(session, &mut state);
-        let scope = Scope::new(
-            &state.full_function(),
-            &state.arguments,
-            strays,
-            environment,
-            calls,
-        );
-        if scope.has_inline_content() {
-            match may_render_ahead
-                .then(|| inline::ahead(session, &scope))
-                .flatten()
-            {
-                Some(Ok(arguments)) => state.arguments.extend(arguments),
-                Some(Err(failure)) => state.failure = Some(failure),
-                None => state.has_late_arguments = true,
-            }
+            Err(fault) => faults.push(fault),
         }
-        // Only templates read these, and they may hold more of the pillar than the host needs.
-        if state.module != "module" && !engine::has_slots(&state) {
-            state.arguments.remove("context");
-            state.arguments.remove("defaults");
-        }
-        state.attachments = supplies.attach(session, scope, may_render_ahead);
-        package.states[at] = state;
     }
 
     for &at in &used {
@@ -104,6 +71,47 @@ pub fn build(
     }
     package.content = supplies.take_packed();
     unless_faulty(package, faults)
+}
+
+/// `is_settled` says that no earlier state can change the grains or the pillar.
+fn package_state(
+    session: &Session,
+    chunk: &Chunk,
+    supplies: &Supplies,
+    is_settled: bool,
+) -> std::result::Result<PackagedState, Diagnostic> {
+    let (mut state, strays) = sort_arguments(session, chunk)?;
+    let calls = engine::calls_of(&state);
+    let may_render_ahead = is_settled && !engine::has_slots(&state);
+    let environment = chunk
+        .arguments
+        .get_str("saltenv")
+        .unwrap_or(&chunk.origin.sls.environment);
+    inline::add_settings(session, &mut state);
+    let scope = Scope::new(
+        &state.full_function(),
+        &state.arguments,
+        strays,
+        environment,
+        calls,
+    );
+    if scope.has_inline_content() {
+        match may_render_ahead
+            .then(|| inline::ahead(session, &scope))
+            .flatten()
+        {
+            Some(Ok(arguments)) => state.arguments.extend(arguments),
+            Some(Err(failure)) => state.failure = Some(failure),
+            None => state.has_late_arguments = true,
+        }
+    }
+    // Only templates read these, and they may hold more of the pillar than the host needs.
+    if state.module != "module" && !engine::has_slots(&state) {
+        state.arguments.remove("context");
+        state.arguments.remove("defaults");
+    }
+    state.attachments = supplies.attach(session, scope, may_render_ahead);
+    Ok(state)
 }
 
 /// Parts a chunk's arguments into the state's, the engine's, and strays that neither takes.

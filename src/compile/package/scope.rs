@@ -3,7 +3,8 @@
 use indexmap::IndexMap;
 
 use crate::render::{Session, Template, Text};
-use crate::value::arguments::Call;
+use crate::system::files::Mode;
+use crate::value::arguments::{Call, FromValue};
 use crate::value::{Map, Value};
 
 /// Functions whose source is a template unless they are told otherwise.
@@ -104,7 +105,8 @@ impl Scope {
         let mut mentions = IndexMap::new();
         for (key, value) in &self.arguments {
             let key = key.as_str().unwrap_or_default();
-            let is_name_of_source = self.function.contains("script");
+            let is_name_of_source =
+                self.function.contains("script") || self.function == "cron.file";
             let mention = Mention {
                 is_template: has_template
                     && SOURCES.contains(&key)
@@ -117,7 +119,7 @@ impl Scope {
             visit(value, &mut |text| {
                 // A script's name is its URL and then its arguments.
                 let url = match text.split_once(' ') {
-                    Some((url, _)) if key == "name" && is_name_of_source => url,
+                    Some((url, _)) if key == "name" && self.function.contains("script") => url,
                     _ => text,
                 };
                 mentions.entry(url).or_insert(mention);
@@ -132,6 +134,9 @@ impl Scope {
         let mut variables = self.strays.clone();
         for key in ["name", "user", "group", "mode", "attrs"] {
             variables.insert(key, arguments.get(key));
+        }
+        if let Some(Ok(mode)) = arguments.get("mode").cloned().map(Mode::from_value) {
+            variables.insert("mode", mode.to_string());
         }
         variables.insert("source", source);
         if self.function.starts_with("cp.") {

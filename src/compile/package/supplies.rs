@@ -3,7 +3,6 @@
 use std::cell::{Cell, RefCell};
 use std::collections::HashMap;
 use std::io::{self, Read};
-use std::rc::Rc;
 use std::sync::Arc;
 
 use serde_bytes::ByteBuf;
@@ -27,7 +26,7 @@ const MOST_RENDERED_BYTES: u64 = 1 << 30;
 
 #[derive(Clone)]
 enum Stored {
-    Rendered(Rc<[u8]>),
+    Rendered(Arc<[u8]>),
     File(Arc<SourceFile>),
 }
 
@@ -42,8 +41,8 @@ struct Deferred {
 
 #[derive(Default)]
 pub struct Supplies {
-    scopes: RefCell<Vec<Rc<Scope>>>,
-    deferred: RefCell<HashMap<(usize, String), Rc<Deferred>>>,
+    scopes: RefCell<Vec<Arc<Scope>>>,
+    deferred: RefCell<HashMap<(usize, String), Arc<Deferred>>>,
     content: RefCell<HashMap<[u8; 32], Stored>>,
     /// What could travel with the package, in the order of use.
     candidates: RefCell<Vec<Blob>>,
@@ -52,6 +51,14 @@ pub struct Supplies {
 }
 
 impl Supplies {
+    /// Hands a package's content on from one connection to another.
+    pub fn swap(&self, other: &Self) {
+        self.scopes.swap(&other.scopes);
+        self.deferred.swap(&other.deferred);
+        self.content.swap(&other.content);
+        self.downloads.swap(&other.downloads);
+    }
+
     /// The attachments for a call to a function on the host. A command that is a template is
     /// rendered in place.
     pub fn attach_to_call(
@@ -98,7 +105,7 @@ impl Supplies {
             sources: HashMap::new(),
             functions: names.filter(on_controller).cloned().collect(),
         };
-        let scope = Rc::new(scope);
+        let scope = Arc::new(scope);
         self.scopes.borrow_mut().push(scope.clone());
 
         let mut is_source_found = false;

@@ -16,7 +16,6 @@ use crate::value::arguments::{FromValue, Pairs};
 use crate::value::pattern::{Flags, Regex, glob};
 use remote::Placement;
 
-pub use mirror::Mirror;
 pub use remote::{Options, Remote, Role};
 
 /// One entry of `gitfs_remotes`.

@@ -308,7 +308,8 @@ impl Launch {
             .umask(self.umask.map(|mask| mask.0))
             .timeout(self.timeout)
             .keep_locale(self.keep_locale)
-            .merge_stderr(self.merge_stderr);
+            .merge_stderr(self.merge_stderr)
+            .echoed(!self.hide_output);
         if let Some(input) = &self.stdin {
             command = command.stdin(input.as_bytes());
         }

@@ -4,7 +4,7 @@ mod schedule;
 mod table;
 
 use super::Function;
-use crate::system::passwd::{Entry, User};
+use crate::system::passwd::User;
 use crate::system::process::Command;
 use crate::system::text::Operand;
 use crate::system::{Machine, Result};

@@ -103,6 +103,7 @@ impl Source for Vault {
         let data = self
             .collect(host)
             .map_err(|cause| vec![failure(&source, cause)])?;
+        data.values().for_each(crate::secrets::remember);
         let is_secret = true;
         Ok(Layer { data, is_secret })
     }

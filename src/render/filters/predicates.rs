@@ -7,10 +7,11 @@ use crate::render::object::{Args, Object};
 use crate::render::syntax::tree::{Comparison, Operator};
 use crate::value::suggest::did_you_mean;
 
+type KindTest = fn(&Object) -> bool;
 type Test = fn(&Object, Args) -> Result<bool>;
 
 /// Tests of what a value is, which take no argument and never fail.
-const KINDS: &[(&str, fn(&Object) -> bool)] = &[
+const KINDS: &[(&str, KindTest)] = &[
     ("defined", |value| !value.is_undefined()),
     ("undefined", Object::is_undefined),
     ("string", |value| matches!(value, Object::Str(_))),

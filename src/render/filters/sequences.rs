@@ -21,7 +21,10 @@ pub const FILTERS: Table = &[
     }),
     ("exactly_one_true", |items, _| has_true(items, 1)),
     ("first", |items, _| {
-        Ok(or_undefined(items.members()?.into_iter().next()))
+        Ok(or_undefined(match items {
+            Object::Sequence(items) => items.advance(),
+            other => other.members()?.into_iter().next(),
+        }))
     }),
     ("flatten", flatten),
     ("intersect", |items, args| {

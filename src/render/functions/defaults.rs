@@ -4,7 +4,7 @@ use super::nested::{self, follow};
 use super::parameters::parameters;
 use super::{Function, entry};
 use crate::render::Session;
-use crate::render::error::{Error, Result};
+use crate::render::error::Result;
 use crate::render::filters::Format;
 use crate::render::object::{Arg, Dict, Object};
 use crate::render::syntax::Source;

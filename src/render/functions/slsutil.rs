@@ -5,7 +5,7 @@ use super::parameters::parameters;
 use super::{Function, entry};
 use crate::fileserver::parse_url;
 use crate::render::Session;
-use crate::render::error::{Error, Result, fail};
+use crate::render::error::{Result, fail};
 use crate::render::filters::Format;
 use crate::render::object::{Arg, Args, Dict, Object};
 use crate::render::pipeline::Job;

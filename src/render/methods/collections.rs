@@ -48,12 +48,7 @@ fn get(this: &Object, args: Args) -> Result<Object> {
 
 fn view(this: &Object, args: Args, shape: Shape) -> Result<Object> {
     args.none()?;
-    let dict = this.dict()?;
-    Ok(match shape {
-        Shape::Keys => shape.of(dict.keys()?),
-        Shape::Values => shape.of(dict.entries()?.into_iter().map(|(_, value)| value)),
-        _ => shape.of(dict.pairs()?),
-    })
+    Sequence::view(shape, this.dict()?)
 }
 
 fn pop_key(this: &Object, args: Args) -> Result<Object> {

@@ -19,10 +19,12 @@ macro_rules! from {
 
 from!(() => |_nothing| Self::None);
 from!(bool => |flag| Self::Bool(flag));
-from!(i32, i64, u32, i128 => |number| Self::Int(number.into()));
+from!(i128 => |number| Self::Int(number));
+from!(i32, i64, u32 => |number| Self::Int(number.into()));
 from!(usize => |number| Self::Int(number as i128));
 from!(f64 => |number| Self::Float(number));
-from!(String, &str, Text => |text| Self::Str(text.into()));
+from!(Text => |text| Self::Str(text));
+from!(String, &str => |text| Self::Str(text.into()));
 from!(char => |character| Self::from(&*character.encode_utf8(&mut [0; 4])));
 from!(Dict => |dict| Self::Dict(Rc::new(dict)));
 from!(&Value => |value| Origin::Fresh.convert(value));

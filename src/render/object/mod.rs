@@ -260,7 +260,7 @@ impl Object {
                 Ok(text.chars().map(Self::from).collect())
             }
             Self::Bytes(bytes) => Ok(bytes.iter().map(|byte| Self::Int((*byte).into())).collect()),
-            Self::Sequence(items) => Ok(items.to_vec()),
+            Self::Sequence(items) => Ok(items.iterate()),
             Self::Dict(dict) => dict.keys(),
             Self::Set(set) => {
                 // Python's order is that of the hashes, which for small numbers is their own.

@@ -3,7 +3,7 @@
 use std::cell::RefCell;
 use std::rc::Rc;
 
-use super::Object;
+use super::{Dict, Object};
 use crate::render::error::Result;
 use crate::render::limits;
 
@@ -12,6 +12,8 @@ pub struct Sequence {
     items: RefCell<Vec<Object>>,
     /// Whether this is part of the session's data, and so outlives the render.
     lasting: bool,
+    /// The mapping that this is a view of.
+    viewed: Option<Rc<Dict>>,
 }
 
 /// The Python type. Those that are lazy in Python are worked out in full here.
@@ -60,7 +62,61 @@ impl Sequence {
             shape,
             items: RefCell::new(items),
             lasting,
+            viewed: None,
         })
+    }
+
+    /// `shape` is `Keys`, `Values` or `Items`.
+    pub fn view(shape: Shape, dict: &Rc<Dict>) -> Result<Object> {
+        let items = RefCell::new(Self::seen_in(shape, dict)?);
+        Ok(Object::Sequence(Rc::new(Self {
+            shape,
+            items,
+            lasting: false,
+            viewed: Some(dict.clone()),
+        })))
+    }
+
+    fn seen_in(shape: Shape, dict: &Dict) -> Result<Vec<Object>> {
+        match shape {
+            Shape::Keys => dict.keys(),
+            Shape::Values => Ok(dict
+                .entries()?
+                .into_iter()
+                .map(|(_, value)| value)
+                .collect()),
+            _ => dict.pairs(),
+        }
+    }
+
+    /// A view follows its mapping as that gains or loses keys.
+    fn catch_up(&self) {
+        if let Some(dict) = &self.viewed
+            && dict
+                .len()
+                .is_ok_and(|length| length != self.items.borrow().len())
+            && let Ok(items) = Self::seen_in(self.shape, dict)
+        {
+            self.items.replace(items);
+        }
+    }
+
+    /// All members. A generator has none left afterwards.
+    pub fn iterate(&self) -> Vec<Object> {
+        if self.shape == Shape::Generator {
+            self.items.take()
+        } else {
+            self.to_vec()
+        }
+    }
+
+    /// The first member, which a generator gives up.
+    pub fn advance(&self) -> Option<Object> {
+        let first = self.get(0)?;
+        if self.shape == Shape::Generator {
+            self.items.borrow_mut().remove(0);
+        }
+        Some(first)
     }
 
     pub fn list(items: Vec<Object>) -> Rc<Self> {
@@ -68,6 +124,7 @@ impl Sequence {
     }
 
     pub fn len(&self) -> usize {
+        self.catch_up();
         self.items.borrow().len()
     }
 
@@ -76,11 +133,13 @@ impl Sequence {
     }
 
     pub fn to_vec(&self) -> Vec<Object> {
+        self.catch_up();
         self.items.borrow().clone()
     }
 
     /// The index of the first member that equals `wanted`.
     pub fn position(&self, wanted: &Object) -> Result<Option<usize>> {
+        self.catch_up();
         wanted.position_in(&self.items.borrow())
     }
 

@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 use nix::sys::stat::{self, umask};
 
 use super::controls::Retry;
-use super::{Controls, Run, conditions, has_slots, is_need, slots};
+use super::{Controls, Run, conditions, has_slots, is_need, rollback, slots};
 use crate::protocol::{FromRunner, Outcome, PackagedState};
 use crate::refuse;
 use crate::runner::remote::Remote;
@@ -192,7 +192,9 @@ impl<'a> Attempt<'a> {
         };
         let outcome = {
             let _settings = Settings::assume(machine, controls);
-            self.converge(&context, declared, &arguments)
+            let is_streamed = self.run.package.is_streamed && !self.state.controls.is_set("no_log");
+            let converge = || self.converge(&context, declared, &arguments);
+            machine.echoing(self.run.link.echo(is_streamed), converge)
         };
         if controls.check_cmd.is_empty() || self.is_preview() {
             return outcome;
@@ -245,6 +247,9 @@ impl<'a> Attempt<'a> {
             return plan.apply(context);
         }
         self.run.link.send(&FromRunner::Busy { step: self.step });
+        if self.run.package.verifies_login {
+            rollback::before_change(self.state);
+        }
         let marked = self.run.owed.before_change(self.index);
         let mut outcome = plan.apply(context);
         let has_changed = outcome.as_ref().is_ok_and(|done| !done.changes.is_empty());

@@ -5,6 +5,7 @@ mod conditions;
 mod controls;
 mod owed;
 mod requisites;
+mod rollback;
 mod slots;
 
 use std::rc::Rc;
@@ -69,7 +70,10 @@ pub fn run(
         owed: Owed::new(package, journal),
         dependants,
     };
-    thread::scope(|threads| {
+    if package.verifies_login {
+        rollback::prepare();
+    }
+    let results = thread::scope(|threads| {
         let mut engine = Engine {
             run: &run,
             machine,
@@ -81,9 +85,13 @@ pub fn run(
             is_halted: false,
         };
         engine.run_all();
+        engine.results
     });
     if let Some(record) = record {
         record.end();
+    }
+    if package.verifies_login {
+        rollback::offer(&run, machine, &results);
     }
 }
 

@@ -92,6 +92,14 @@ impl<'a> Owed<'a> {
         Ok(fresh)
     }
 
+    /// The services that watch, or listen to, a state.
+    pub fn services_watching(&self, state: usize) -> impl Iterator<Item = usize> {
+        self.watchers[state]
+            .iter()
+            .copied()
+            .filter(|&step| self.is_service(step))
+    }
+
     /// The step has reacted, or has nothing to react to.
     pub fn settle(&self, step: usize) {
         if let Some(journal) = self.journal.filter(|_| !self.package.is_preview)

@@ -14,7 +14,7 @@ use crate::system::files::{self, FilePath, Mode};
 use crate::system::source::{Content, Source};
 use crate::system::{Error, Result};
 use crate::value::{Map, Value};
-use crate::{arguments, map, refuse};
+use crate::{arguments, refuse};
 
 arguments! {
     /// Copies a folder of the file server, with all that is in it.

@@ -21,6 +21,8 @@ struct Move {
     has_edits: bool,
     /// Whether the edits make this a forced update, whatever the history.
     must_reset: bool,
+    /// Whether the wanted commit has to be fetched first.
+    needs_fetch: bool,
     /// Whether `update_head: False` keeps the working tree where it is.
     is_held: bool,
 }
@@ -46,6 +48,7 @@ impl Move {
             },
             switch: other.map(|other| (other.into(), tip.is_none())),
             is_held: !state.update_head && other.is_none() && !wanted.is(head.as_deref()),
+            needs_fetch: git.commit(machine, &wanted.commit)?.is_none(),
             must_reset: has_edits && state.force_reset != ForceReset::OnRemoteChanges,
             wanted,
             head,
@@ -176,7 +179,14 @@ impl Move {
             checkout.reset(machine, "HEAD")?;
             log.step("Uncommitted changes were discarded");
         }
-        if is_fast_forward == Some(false) {
+        // After a fetch Salt goes by the history alone, since the edits are gone by now.
+        let follows_on =
+            |base: &String| git.ask(machine, &["merge-base", "--is-ancestor", base, commit]);
+        let is_forced = match &self.base {
+            Some(base) if self.needs_fetch => follows_on(base)?.is_none(),
+            _ => is_fast_forward == Some(false),
+        };
+        if is_forced {
             checkout.reset(machine, commit)?;
             log.step(format!("Repository was hard-reset to {shown}"));
             log.changes.insert("forced update", true);

@@ -23,7 +23,7 @@ pub use mode::Mode;
 pub use paths::{FilePath, folder_of, glob, normalize, resolve};
 pub use staged::Staged;
 pub use text::{TextFile, is_binary, split_lines};
-pub use tree::{copy, copy_file, make_folders, make_way, relocate, remove, replace_entry, walk};
+pub use tree::{copy, copy_file, make_folders, relocate, remove, replace_entry, walk};
 
 /// A file's bytes, or `None` if there is no such file.
 pub fn read_optional(path: impl AsRef<Path>) -> Result<Option<Vec<u8>>> {

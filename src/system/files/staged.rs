@@ -2,15 +2,16 @@
 
 use std::fs::{self, File, Metadata, Permissions};
 use std::io::{self, Seek, Write};
-use std::os::unix::fs::{MetadataExt, PermissionsExt, fchown};
+use std::os::unix::fs::{MetadataExt, OpenOptionsExt, PermissionsExt, fchown};
 use std::path::{Path, PathBuf};
 
+use sha2::{Digest, Sha256};
 use tempfile::NamedTempFile;
 use xattr::FileExt;
 
 use super::{Attributes, folder_of};
 use crate::refuse;
-use crate::system::{IoContext, Result};
+use crate::system::{IoContext, Result, undo};
 
 /// A file's next content. Until [`Staged::commit`], the file itself is untouched.
 pub struct Staged {
@@ -25,6 +26,7 @@ impl Staged {
         if fs::symlink_metadata(destination).is_ok_and(|old| !old.is_file() && !old.is_symlink()) {
             refuse!("{} is not a regular file", destination.display());
         }
+        undo::remember(destination);
         let old = fs::metadata(destination).ok().filter(Metadata::is_file);
         let attributes = Attributes {
             uid: attributes.uid.or(old.as_ref().map(Metadata::uid)),
@@ -33,21 +35,12 @@ impl Staged {
         };
         // With no mode to aim for, the umask and any default ACL decide, as for any new file.
         let initial = attributes.mode.map_or(0o666, |_| 0o600);
-        let file = tempfile::Builder::new()
-            .prefix(".salina-")
-            .permissions(Permissions::from_mode(initial))
-            .tempfile_in(folder_of(destination))
-            .doing("write", destination)?;
+        let file = stage_beside(destination, initial).doing("write", destination)?;
         Ok(Self {
             file,
             destination: destination.into(),
             attributes,
         })
-    }
-
-    /// Where the content waits, for a command that checks it.
-    pub fn path(&self) -> &Path {
-        self.file.path()
     }
 
     pub fn commit(self) -> Result<()> {
@@ -93,6 +86,44 @@ impl Staged {
             Err(refusal) => Err(refusal.error),
         }
     }
+}
+
+/// The name follows from the destination's, so the next run clears what a killed one left. A file
+/// that is locked belongs to a run that is still at work, and this one takes a random name.
+fn stage_beside(destination: &Path, mode: u32) -> io::Result<NamedTempFile> {
+    let name = Sha256::digest(
+        destination
+            .file_name()
+            .unwrap_or_default()
+            .as_encoded_bytes(),
+    );
+    let name = format!(".salina-{}", hex::encode(&name[..6]));
+    let folder = folder_of(destination);
+    let create = |random_letters| {
+        let mut builder = tempfile::Builder::new();
+        builder
+            .prefix(&name)
+            .rand_bytes(random_letters)
+            .permissions(Permissions::from_mode(mode));
+        let file = builder.tempfile_in(folder)?;
+        // Not every file system has locks.
+        let _ = file.as_file().try_lock();
+        Ok(file)
+    };
+    create(0).or_else(|_: io::Error| {
+        let leftover = folder.join(&name);
+        let mut options = File::options();
+        options
+            .read(true)
+            .custom_flags(libc::O_NOFOLLOW | libc::O_NONBLOCK);
+        if options
+            .open(&leftover)
+            .is_ok_and(|file| file.try_lock().is_ok())
+        {
+            let _ = fs::remove_file(leftover);
+        }
+        create(0).or_else(|_| create(6))
+    })
 }
 
 fn overwrite(path: &Path, content: &mut NamedTempFile, attributes: Attributes) -> io::Result<()> {

@@ -35,7 +35,9 @@ pub fn grains() -> Map {
 /// The values of the `key: value` lines that have one of these keys.
 fn values<'a>(text: &'a str, keys: &'a [&str]) -> impl Iterator<Item = &'a str> {
     let fields = text.lines().filter_map(|line| line.split_once(':'));
-    fields.filter_map(|(key, value)| keys.contains(&key.trim()).then(|| value.trim()))
+    fields
+        .filter(|(key, _)| keys.contains(&key.trim()))
+        .map(|(_, value)| value.trim())
 }
 
 fn processors(cpuinfo: &str) -> Map {

@@ -18,7 +18,6 @@ use crate::value::Map;
 
 pub use distribution::{Distribution, OsFamily};
 pub use edit::{Edit, Place};
-pub use software::SALT_VERSION;
 
 pub struct Collected {
     pub grains: Map,
@@ -28,14 +27,19 @@ pub struct Collected {
     pub warning: Option<String>,
 }
 
-pub fn collect() -> Collected {
+/// The grains that every host has, with this machine's values.
+pub fn usual() -> Map {
     let root = Path::new("/");
     let mut grains = software::grains();
     grains.extend(Distribution::read(root).grains());
     grains.extend(hardware::grains());
     grains.extend(virtualization::grains(root));
     grains.extend(addressing::grains());
+    grains
+}
 
+pub fn collect() -> Collected {
+    let mut grains = usual();
     let warning = match custom::read() {
         Ok(custom) => {
             grains.extend(custom);

@@ -30,6 +30,7 @@ pub fn send(request: &Request, body: &mut dyn Write) -> Result<Response, Error> 
     #[cfg(feature = "controller")]
     let config = {
         let tls = ureq::tls::TlsConfig::builder().disable_verification(!request.verify_ssl);
+        #[expect(deprecated, reason = "ring has no post-quantum key exchange")]
         let provider = rustls::crypto::ring::default_provider().into();
         config.tls_config(tls.unversioned_rustls_crypto_provider(provider).build())
     };

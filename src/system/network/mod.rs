@@ -5,7 +5,7 @@ mod names;
 mod settings;
 
 pub use interfaces::{Address, Interface, addresses, interfaces};
-pub use names::{Host, hostname, listed_host, look_up};
+pub use names::{hostname, listed_host, look_up};
 pub use settings::{Resolver, default_gateways};
 
 use std::net::IpAddr;

@@ -13,6 +13,7 @@ use nix::sys::signal::{Signal, killpg};
 use nix::unistd::Pid;
 
 use super::Output;
+use crate::system::Echo;
 
 /// How often to check whether a silent program has ended.
 const CHECK_MILLISECONDS: u8 = 20;
@@ -25,14 +26,26 @@ struct Stream {
     pipe: Option<PipeReader>,
     bytes: Vec<u8>,
     is_cut: bool,
+    echo: Option<Echo>,
+    /// How many of the bytes have been echoed.
+    echoed: usize,
 }
 
 impl Stream {
-    fn new(pipe: Option<PipeReader>) -> Self {
+    fn new(pipe: Option<PipeReader>, echo: Option<Echo>) -> Self {
         Self {
             pipe,
             bytes: Vec::new(),
             is_cut: false,
+            echo,
+            echoed: 0,
+        }
+    }
+
+    fn echo_up_to(&mut self, end: usize) {
+        if let Some(echo) = self.echo.as_ref().filter(|_| end > self.echoed) {
+            echo(&self.bytes[self.echoed..end]);
+            self.echoed = end;
         }
     }
 
@@ -41,7 +54,12 @@ impl Stream {
         match self.pipe.as_mut().map(|pipe| pipe.read(&mut buffer)) {
             Some(Ok(0)) | None => self.pipe = None,
             Some(Ok(_)) if self.bytes.len() >= MOST_OUTPUT => self.is_cut = true,
-            Some(Ok(count)) => self.bytes.extend(&buffer[..count]),
+            Some(Ok(count)) => {
+                let line_end = buffer[..count].iter().rposition(|byte| *byte == b'\n');
+                let end = line_end.map_or(0, |at| self.bytes.len() + at + 1);
+                self.bytes.extend(&buffer[..count]);
+                self.echo_up_to(end);
+            }
             Some(Err(error)) if error.kind() == io::ErrorKind::Interrupted => {}
             Some(Err(error)) => return Err(error),
         }
@@ -49,6 +67,7 @@ impl Stream {
     }
 
     fn finish(mut self) -> Vec<u8> {
+        self.echo_up_to(self.bytes.len());
         // A daemon still holds the other end, and would die of SIGPIPE if nobody read it.
         if let Some(pipe) = self.pipe {
             let mut drain = Command::new("cat");
@@ -88,6 +107,7 @@ pub(super) fn run(
     input: Option<Vec<u8>>,
     timeout: Option<Duration>,
     merge_stderr: bool,
+    echo: Option<Echo>,
 ) -> io::Result<Output> {
     let (stdout, stdout_end) = io::pipe()?;
     let (stderr, stderr_end) = if merge_stderr {
@@ -99,7 +119,10 @@ pub(super) fn run(
     let mut child = spawn(command, input)?;
     let deadline = timeout.map(|timeout| Instant::now() + timeout);
 
-    let mut streams = [Stream::new(Some(stdout)), Stream::new(stderr)];
+    let mut streams = [
+        Stream::new(Some(stdout), echo.clone()),
+        Stream::new(stderr, echo),
+    ];
     let mut ended_at = None;
     let mut timed_out = false;
     loop {

@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 use std::process::{self, Stdio};
 use std::time::Duration;
 
-use super::{Error, IoContext, Machine, Result};
+use super::{Echo, Error, IoContext, Machine, Result};
 use crate::refuse;
 use identity::Identity;
 
@@ -57,6 +57,7 @@ pub struct Command<'a> {
     clean_environment: bool,
     keep_locale: bool,
     merge_stderr: bool,
+    echo: Option<Echo>,
 }
 
 #[derive(Debug)]
@@ -111,6 +112,7 @@ impl<'a> Command<'a> {
             clean_environment: false,
             keep_locale: false,
             merge_stderr: false,
+            echo: None,
         }
     }
 
@@ -189,10 +191,17 @@ impl<'a> Command<'a> {
         self
     }
 
+    /// Lets `--stream` show the output.
+    pub fn echoed(mut self, is_echoed: bool) -> Self {
+        self.echo = self.machine.echo.borrow().clone().filter(|_| is_echoed);
+        self
+    }
+
     /// Runs the program to its end, whatever its exit code.
     pub fn output(mut self) -> Result<Output> {
         let command = self.prepare()?;
-        capture::run(command, self.input.take(), self.timeout, self.merge_stderr)
+        let (input, echo) = (self.input.take(), self.echo.take());
+        capture::run(command, input, self.timeout, self.merge_stderr, echo)
             .doing("run", &self.program)
     }
 

@@ -113,7 +113,7 @@ fn dearmor(text: &str) -> Result<Vec<u8>> {
             .take_while(|line| !line.starts_with("-----END"));
         // Headers hold a colon, and the checksum starts with an equals sign.
         let data: String = lines
-            .filter(|line| !line.contains(':') && !(line.len() == 5 && line.starts_with('=')))
+            .filter(|line| !(line.contains(':') || line.len() == 5 && line.starts_with('=')))
             .collect();
         if let Err(error) = STANDARD.decode_vec(data, &mut key) {
             refuse!("the key's ASCII armour is damaged: {error}");

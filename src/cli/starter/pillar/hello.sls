@@ -1,0 +1,2 @@
+hello:
+  greeting: Hello

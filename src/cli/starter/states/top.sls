@@ -1,0 +1,4 @@
+# Which hosts get which states.
+base:
+  '*':
+    - hello
