@@ -134,7 +134,18 @@ mod tests {
     use std::fs;
 
     /// The functions that a container cannot apply, and why. Unit tests cover their planning.
-    const WITHOUT_CASE: &[(&str, &str)] = &[];
+    const WITHOUT_CASE: &[(&str, &str)] = &[
+        (
+            "kmod.present",
+            "a container shares its kernel with the machine that runs the tests",
+        ),
+        ("kmod.absent", "as for kmod.present"),
+        ("mount.swap", "as for kmod.present"),
+        (
+            "virtualenv.manage",
+            "another name for virtualenv.managed, which has a case",
+        ),
+    ];
 
     #[test]
     fn each_function_has_a_case_on_a_real_host() {

@@ -1,15 +1,20 @@
 //! End-to-end tests on disposable hosts. They need root, so `cargo test` ignores them and
 //! `tests/run` runs them.
 
-#![allow(dead_code, unused_imports, clippy::unwrap_used)]
+#![allow(clippy::unwrap_used)]
 
 #[path = "../support/lab.rs"]
 mod lab;
+#[allow(dead_code, reason = "each test program uses a part of it")]
 #[path = "../support/project.rs"]
 mod project;
+#[path = "../support/terminal.rs"]
+mod terminal;
 
 mod access;
 mod breakage;
 mod cases;
 mod formula;
 mod providers;
+mod rollouts;
+mod sources;

@@ -63,6 +63,14 @@ impl Host {
         lab(&["sh", &self.name, "sh", "-ec", script])
     }
 
+    pub fn install(&self, packages: &[&str]) {
+        stock(packages);
+        let packages = packages.join(" ");
+        self.sh(&format!(
+            "apt-get update -qq; apt-get install -y -qq --no-install-recommends {packages}"
+        ));
+    }
+
     /// A roster entry that logs in as root and takes any host key.
     pub fn entry(&self) -> Value {
         json!({

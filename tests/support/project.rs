@@ -27,6 +27,18 @@ impl Project {
         project
     }
 
+    /// The same with several entries, each of which is this machine.
+    pub fn locals(ids: &[&str]) -> Self {
+        let project = Self::under(Vec::new());
+        let entry = |id| {
+            format!(
+                "{id}: {{transport: local, minion_opts: {{cachedir: '@DIR@/home/journal-{id}'}}}}\n"
+            )
+        };
+        project.write("roster", &String::from_iter(ids.iter().map(entry)));
+        project
+    }
+
     pub fn under(wrapper: Vec<String>) -> Self {
         let folder = tempfile::tempdir().unwrap();
         for name in ["states", "pillar", "home"] {
@@ -55,9 +67,30 @@ impl Project {
         fs::read_to_string(self.path(name)).unwrap()
     }
 
+    /// Runs shell text in the project's folder, with salina on the `PATH`. It must succeed.
+    #[track_caller]
+    pub fn sh(&self, script: &str) -> String {
+        let run = self.try_sh(script);
+        run.exits(0).stdout.trim().into()
+    }
+
+    pub fn try_sh(&self, script: &str) -> Run {
+        let folder = Path::new(SALINA).parent().unwrap().display();
+        let path = format!("{folder}:{}", std::env::var("PATH").unwrap());
+        self.program("sh", &["-ec", script])
+            .env("PATH", path)
+            .output()
+            .unwrap()
+            .into()
+    }
+
     /// salina in the project's folder, with `home/` as its home and nothing else of the user's.
     pub fn command(&self, arguments: &[&str]) -> Command {
-        let mut words = self.wrapper.iter().map(String::as_str).chain([SALINA]);
+        self.program(SALINA, arguments)
+    }
+
+    fn program(&self, program: &str, arguments: &[&str]) -> Command {
+        let mut words = self.wrapper.iter().map(String::as_str).chain([program]);
         let mut command = Command::new(words.next().unwrap());
         command.args(words).args(arguments).stdin(Stdio::null());
         command.current_dir(self.folder.path());
@@ -170,4 +203,17 @@ pub fn eventually(what: &str, mut holds: impl FnMut() -> bool) {
         assert!(Instant::now() < deadline, "never happened: {what}");
         thread::sleep(Duration::from_millis(20));
     }
+}
+
+/// The first fenced block after a heading in one of the docs.
+pub fn recipe(page: &str, heading: &str) -> String {
+    let text = fs::read_to_string(
+        Path::new(env!("CARGO_MANIFEST_DIR"))
+            .join("docs")
+            .join(page),
+    )
+    .unwrap();
+    let (_, section) = text.split_once(&format!("# {heading}\n")).expect(heading);
+    let block = section.split("```").nth(1).unwrap();
+    block.split_once('\n').unwrap().1.into()
 }

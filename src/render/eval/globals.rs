@@ -19,7 +19,7 @@ impl Context {
             "accumulator" => return limits::require_turn().ok().and(None),
             "cycler" => Object::function(cycler),
             "dict" => Object::function(|args| dict(args, false).map(Object::from)),
-            "ifelse" => Object::function(if_else),
+
             "joiner" => Object::function(joiner),
             "lipsum" => Object::function(|_| fail!("salina does not support `lipsum`")),
             "namespace" => {
@@ -68,19 +68,6 @@ fn range(args: Args) -> Result<Object> {
         fail!("a range cannot hold more than {LONGEST_RANGE} numbers");
     }
     Ok(Shape::Range.of(numbers))
-}
-
-/// `ifelse(test, value, ..., default)`: the value after the first true test.
-fn if_else(args: Args) -> Result<Object> {
-    let (pairs, [default]) = args.positional.as_chunks::<2>() else {
-        fail!("`ifelse` needs pairs of a test and a value, and then a default");
-    };
-    for [test, value] in pairs {
-        if test.is_true()? {
-            return Ok(value.clone());
-        }
-    }
-    Ok(default.clone())
 }
 
 fn joiner(args: Args) -> Result<Object> {

@@ -19,7 +19,7 @@ fn runners(host: &Host) -> Vec<String> {
 #[ignore = "needs root: run tests/run"]
 fn fish_and_tcsh_pass_the_start_up_text_on() {
     let host = debian();
-    install(&host, &["fish", "tcsh"]);
+    host.install(&["fish", "tcsh"]);
     for shell in ["fish", "tcsh"] {
         host.sh(&format!("usermod -s /usr/bin/{shell} deploy"));
         let folder = format!("/opt/it's {shell}!\\");

@@ -51,7 +51,7 @@ fn requiretty_is_named_and_met_by_either_client() {
 #[ignore = "needs root: run tests/run"]
 fn doas_and_su_take_a_password_or_none() {
     let host = debian();
-    install(&host, &["opendoas"]);
+    host.install(&["opendoas"]);
     host.sh(&format!(
         "echo 'permit deploy' >/etc/doas.conf; echo root:{PASSWORD} | chpasswd"
     ));

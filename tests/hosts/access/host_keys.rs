@@ -42,10 +42,7 @@ fn a_new_key_needs_consent_and_a_changed_key_is_refused() {
 
     project.run(&["-i", "web1", "test.ping"]).exits(0);
     assert!(project.read(KNOWN_HOSTS).starts_with("|1|"));
-    shell(
-        &project,
-        &format!("ssh-keygen -F {} -f {KNOWN_HOSTS}", host.address),
-    );
+    project.sh(&format!("ssh-keygen -F {} -f {KNOWN_HOSTS}", host.address));
     assert_runs_as(&project, "root");
 
     project.write(
@@ -89,12 +86,11 @@ fn wildcards_ports_authorities_and_revocations_hold() {
     let project = checking(&host, json!({"port": 2201}));
     let key = public_key(&host, "ed25519");
     project.write("host.pub", &key);
-    let authority = shell(&project, "ssh-keygen -qt ed25519 -N '' -f ca; cat ca.pub");
+    let authority = project.sh("ssh-keygen -qt ed25519 -N '' -f ca; cat ca.pub");
     let serve_certified = |port, flags: &str| {
-        let certificate = shell(
-            &project,
-            &format!("ssh-keygen -qs ca -I test -h {flags} host.pub; cat host-cert.pub"),
-        );
+        let certificate = project.sh(&format!(
+            "ssh-keygen -qs ca -I test -h {flags} host.pub; cat host-cert.pub"
+        ));
         host.sh(&format!("echo '{certificate}' >/etc/ssh/{port}-cert.pub"));
         serve(
             &host,

@@ -7,10 +7,9 @@ use super::*;
 
 /// Makes the key `name` in the project, and lets it log in as root.
 fn authorize(host: &Host, project: &Project, name: &str, keygen_flags: &str) {
-    let public = shell(
-        project,
-        &format!("ssh-keygen -q {keygen_flags} -f {name}; cat {name}.pub"),
-    );
+    let public = project.sh(&format!(
+        "ssh-keygen -q {keygen_flags} -f {name}; cat {name}.pub"
+    ));
     host.sh(&format!("echo '{public}' >>/root/.ssh/authorized_keys"));
 }
 
@@ -24,12 +23,9 @@ impl Agent {
             .arg(project.path("agent"))
             .stdout(Stdio::null());
         let agent = Self(command.spawn().unwrap());
-        shell(
-            project,
-            &format!(
-                "timeout 20 sh -c 'until SSH_AUTH_SOCK=agent ssh-add {keys}; do sleep 0.02; done'"
-            ),
-        );
+        project.sh(&format!(
+            "timeout 20 sh -c 'until SSH_AUTH_SOCK=agent ssh-add {keys}; do sleep 0.02; done'"
+        ));
         agent
     }
 }
@@ -52,14 +48,12 @@ fn keys_of_each_kind_and_certificates_log_in() {
     }
 
     let project = host.project(json!({"priv": "key", "port": 2201}));
-    let authority = shell(
-        &project,
-        "for key in ca key; do ssh-keygen -qt ed25519 -N '' -f $key; done; cat ca.pub",
-    );
+    let authority =
+        project.sh("for key in ca key; do ssh-keygen -qt ed25519 -N '' -f $key; done; cat ca.pub");
     host.sh(&format!("echo '{authority}' >/etc/ssh/ca"));
     serve(&host, 2201, "TrustedUserCAKeys /etc/ssh/ca");
     assert_fails(&project, "the key key: it was refused");
-    shell(&project, "ssh-keygen -qs ca -I test -n root key.pub");
+    project.sh("ssh-keygen -qs ca -I test -n root key.pub");
     assert_runs_as(&project, "root");
 }
 

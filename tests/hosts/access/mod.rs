@@ -6,14 +6,12 @@ mod host_keys;
 mod logins;
 mod processors;
 mod routes;
-mod terminal;
-
-use std::process::Command;
 
 use serde_json::{Value, json};
 
 use crate::lab::{self, Host};
 use crate::project::{Project, Run};
+use crate::terminal;
 
 const PASSWORD: &str = "Tulip-4417";
 const WHO: [&str; 3] = ["web1", "cmd.run", "id -un"];
@@ -23,14 +21,6 @@ fn debian() -> Host {
     let host = Host::start("plain");
     host.sh(&format!("echo deploy:{PASSWORD} | chpasswd"));
     host
-}
-
-fn install(host: &Host, packages: &[&str]) {
-    lab::stock(packages);
-    let packages = packages.join(" ");
-    host.sh(&format!(
-        "apt-get update -qq; apt-get install -y -qq --no-install-recommends {packages}"
-    ));
 }
 
 /// Starts one more sshd, whose `settings` beat the usual ones and whose log is /var/log/PORT.
@@ -53,19 +43,6 @@ fn with_options(mut fields: Value, options: &[&str]) -> Value {
     let usual = ["StrictHostKeyChecking=no", "UserKnownHostsFile=/dev/null"];
     fields["ssh_options"] = json!([options, &usual].concat());
     fields
-}
-
-/// Runs shell text on the controller, in the project's folder.
-#[track_caller]
-fn shell(project: &Project, script: &str) -> String {
-    let mut command = Command::new("sh");
-    let output = command
-        .args(["-ec", script])
-        .current_dir(project.path("."))
-        .output()
-        .unwrap();
-    assert!(output.status.success(), "{script}: {output:?}");
-    String::from_utf8(output.stdout).unwrap().trim().into()
 }
 
 fn run_with(project: &Project, variable: (&str, &str), arguments: &[&str]) -> Run {

@@ -32,13 +32,13 @@ fn a_platform_without_a_runner_says_how_to_add_one() {
 #[ignore = "needs root: run tests/run"]
 fn an_aarch64_runner_from_the_folder_applies_a_state() {
     let host = debian();
-    install(&host, &["qemu-user"]);
+    host.install(&["qemu-user"]);
     pretend(&host, "Linux aarch64");
     let project = host.project(json!({}));
-    let built = shell(
-        &project,
-        &format!("'{BUILD}' '{}/aarch64'", env!("CARGO_TARGET_TMPDIR")),
-    );
+    let built = project.sh(&format!(
+        "'{BUILD}' '{}/aarch64'",
+        env!("CARGO_TARGET_TMPDIR")
+    ));
     let folder = concat!(
         "home/.local/share/salina/runners/",
         env!("CARGO_PKG_VERSION")

@@ -8,6 +8,16 @@ use crate::project::{Project, Run};
 
 /// Types each answer when its question appears. The run's `stderr` is all that the terminal showed.
 pub fn converse(project: &Project, arguments: &[&str], answers: &[(&str, &str)]) -> Run {
+    converse_after(project, arguments, answers, &|| ())
+}
+
+/// The same, doing `meanwhile` while each question waits.
+pub fn converse_after(
+    project: &Project,
+    arguments: &[&str],
+    answers: &[(&str, &str)],
+    meanwhile: &dyn Fn(),
+) -> Run {
     let terminal = nix::pty::openpty(None, None).unwrap();
     let plain = project.command(arguments);
     let mut command = Command::new("timeout");
@@ -52,6 +62,7 @@ pub fn converse(project: &Project, arguments: &[&str], answers: &[(&str, &str)])
                     answers.next_if(|(question, _)| shown[answered_up_to..].contains(question))
                 {
                     answered_up_to = shown.len();
+                    meanwhile();
                     writeln!(keyboard, "{answer}").unwrap();
                 }
             }

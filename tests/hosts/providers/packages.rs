@@ -1,0 +1,160 @@
+//! The real rpm, dnf, zypper and pacman, on a Debian host that calls itself something else.
+
+use super::*;
+use crate::project::Run;
+
+const BUILD_RPMS: &str = r"mkdir -p /opt/repo /opt/loose; cd /opt
+for package in lab-a-1 lab-a-2 lab-b-1 lab-b-2 lab-c-1; do
+  printf 'Name: %s\nVersion: %s\nRelease: 1\nSummary: fixture\nLicense: none\nBuildArch: noarch\n%%description\nfixture\n%%files\n' ${package%-*} ${package##*-} >spec
+  rpmbuild --quiet -bb --define '_rpmdir /opt/repo' spec
+done
+mv repo/noarch/lab-c* loose/c.rpm; createrepo_c -q repo; rpm --initdb";
+
+const BUILD_FOR_PACMAN: &str = r"mkdir -p /opt/repo /opt/loose /var/lib/pacman /var/cache/pacman/pkg; cd /opt/repo
+for package in lab-a-1 lab-a-2 lab-b-1 lab-b-2 lab-c-1; do
+  printf 'pkgname = %s\npkgver = %s-1\narch = any\nsize = 1\n' ${package%-*} ${package##*-} >.PKGINFO
+  tar czf $package-1-any.pkg.tar.gz .PKGINFO
+done
+mv lab-c* ../loose/c.pkg.tar.gz; repo-add -q lab.db.tar.gz lab-?-2-*
+printf '[options]\nArchitecture = auto\nSigLevel = Never\n[lab]\nServer = file:///opt/repo\n' >/etc/pacman.conf";
+
+const REPOSITORY: &str =
+    "lab: {pkgrepo.managed: [humanname: Lab, baseurl: 'file:///opt/repo', gpgcheck: 0]}\n";
+const RPMS: &str = "rpm -qa | sort";
+
+fn posing_as(id: &str, packages: &[&str]) -> Host {
+    let host = Host::start("plain");
+    if !packages.is_empty() {
+        host.install(packages);
+    }
+    host.sh(&format!(
+        "rm /etc/os-release /etc/debian_version; printf 'ID={id}\nVERSION_ID=9\n' >/etc/os-release"
+    ));
+    host
+}
+
+fn through_versions(host: &Host) {
+    let listed = |packages: &[&str]| {
+        String::from_iter(packages.iter().map(|name| format!("lab-{name}-1.noarch\n")))
+    };
+    let first = "some: {pkg.installed: [pkgs: [lab-a, lab-b: 1-1]]}\nloose: {pkg.installed: [sources: [lab-c: /opt/loose/c.rpm]]}";
+    converge(
+        host,
+        &format!("{REPOSITORY}{first}"),
+        RPMS,
+        &listed(&["a-2", "b-1", "c-1"]),
+    );
+    let moves = "lab-a: {pkg.installed: [version: 1-1]}\nlab-b: pkg.latest\nlab-c: pkg.removed";
+    converge(host, moves, RPMS, &listed(&["a-1", "b-2"]));
+    converge(
+        host,
+        "all: pkg.uptodate\nlab-b: pkg.purged",
+        RPMS,
+        &listed(&["a-2"]),
+    );
+}
+
+#[test]
+#[ignore = "needs root: run tests/run"]
+fn dnf_installs_moves_and_removes() {
+    let host = posing_as("rocky", &["rpm", "dnf", "createrepo-c"]);
+    host.sh(&format!(
+        "{BUILD_RPMS}; mkdir -p /etc/yum.repos.d /etc/dnf/vars; echo 9 >/etc/dnf/vars/releasever"
+    ));
+    through_versions(&host);
+    converge(&host, "lab: pkgrepo.absent", "ls /etc/yum.repos.d", "");
+}
+
+#[test]
+#[ignore = "needs root: run tests/run"]
+fn zypper_installs_moves_holds_and_removes() {
+    let host = posing_as("opensuse-leap", &["rpm", "zypper", "createrepo-c"]);
+    host.sh(BUILD_RPMS);
+    through_versions(&host);
+    converge(
+        &host,
+        "lab-a: pkg.held",
+        "zypper locks | grep -c lab-a",
+        "1\n",
+    );
+    converge(
+        &host,
+        "lab-a: pkg.unheld",
+        "zypper locks | grep -c lab-a",
+        "0\n",
+    );
+}
+
+#[test]
+#[ignore = "needs root: run tests/run"]
+fn pacman_installs_upgrades_and_removes() {
+    let host = posing_as(
+        "arch",
+        &["pacman-package-manager", "makepkg", "libarchive-tools"],
+    );
+    host.sh(&format!(
+        "{BUILD_FOR_PACMAN}; pacman -U --noconfirm lab-b-1-*; pacman -Sy"
+    ));
+    let first =
+        "lab-a: pkg.installed\nloose: {pkg.installed: [sources: [lab-c: /opt/loose/c.pkg.tar.gz]]}";
+    converge(
+        &host,
+        first,
+        "pacman -Q",
+        "lab-a 2-1\nlab-b 1-1\nlab-c 1-1\n",
+    );
+    converge(
+        &host,
+        "lab-b: pkg.latest\nlab-c: pkg.removed",
+        "pacman -Q",
+        "lab-a 2-1\nlab-b 2-1\n",
+    );
+}
+
+/// Debian has no apk, so this stands in for it with its output and its database.
+const APK: &str = r#"mkdir -p /lib/apk/db; printf 'P:lab-old\nV:1.0-r0\n\n' >/lib/apk/db/installed
+cat >/usr/local/bin/apk <<'END'
+#!/bin/sh
+case "$*" in
+  *policy*) printf 'lab-a policy:\n  2.0-r1:\n    https://mirror.example/main\n' ;;
+  *add*lab-a*) echo "$*" >>/heard; printf 'P:lab-a\nV:2.0-r1\n\n' >>/lib/apk/db/installed ;;
+  *del*lab-old*) echo "$*" >>/heard; sed -i '/^P:lab-old/,+2d' /lib/apk/db/installed ;;
+  *update* | *version*) ;;
+  *) exit 1 ;;
+esac
+END
+chmod +x /usr/local/bin/apk"#;
+
+#[test]
+#[ignore = "needs root: run tests/run"]
+fn apk_is_asked_as_its_manual_says() {
+    let host = posing_as("alpine", &[]);
+    host.sh(APK);
+    converge(
+        &host,
+        "lab-a: pkg.installed\nlab-old: pkg.removed",
+        "cat /heard",
+        "add lab-a\ndel lab-old\n",
+    );
+}
+
+#[test]
+#[ignore = "needs root: run tests/run"]
+fn apt_waits_for_a_held_lock() {
+    crate::lab::stock(&["acl"]);
+    let host = Host::start("plain");
+    host.sh(r#"apt-get update -qq
+setsid python3 -c 'import fcntl, os, time
+lock = open("/var/lib/dpkg/lock-frontend", "w"); fcntl.lockf(lock, fcntl.LOCK_EX); open("/held", "w")
+while not os.path.exists("/release"): time.sleep(0.1)' >/dev/null 2>&1 &
+until [ -e /held ]; do sleep 0.1; done"#);
+    let project = host.project(json!({}));
+    let controller = project.start_json(&["web1", "state.single", "pkg.installed", "acl"]);
+    crate::project::eventually("apt starts", || {
+        !host
+            .sh("pgrep -f '^[a-z/]*apt-get .*install' || true")
+            .is_empty()
+    });
+    host.sh("sleep 1; touch /release");
+    assert_eq!(Run::from(controller).exits(0).changed("web1"), ["acl"]);
+}

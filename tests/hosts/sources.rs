@@ -1,0 +1,90 @@
+//! Pillar from a real Vault server.
+
+use std::process::{Child, Command, Stdio};
+
+use serde_json::json;
+
+use crate::project::{Project, eventually};
+
+const INSTALL: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/install-tool");
+
+struct Server(Child);
+
+impl Drop for Server {
+    fn drop(&mut self) {
+        let _ = self.0.kill();
+        let _ = self.0.wait();
+    }
+}
+
+#[test]
+#[ignore = "installs a server: run tests/run"]
+fn vault_gives_each_host_its_own_secrets_and_fails_the_pillar_when_it_cannot() {
+    let project = Project::locals(&["web1", "web2"]);
+    let vault = project.sh(&format!("'{INSTALL}' vault"));
+    let address = std::net::TcpListener::bind("127.0.0.1:0")
+        .unwrap()
+        .local_addr()
+        .unwrap();
+    let mut start = Command::new(&vault);
+    start.args([
+        "server",
+        "-dev",
+        "-dev-no-store-token",
+        "-dev-root-token-id=root-token",
+    ]);
+    start
+        .arg(format!("-dev-listen-address={address}"))
+        .stdout(Stdio::null())
+        .stderr(Stdio::null());
+    let server = Server(start.spawn().unwrap());
+    let client =
+        format!("export VAULT_ADDR=http://{address} VAULT_TOKEN=root-token; vault='{vault}'");
+    eventually("Vault takes a secret", || {
+        project
+            .try_sh(&format!(
+                "{client}; $vault kv put secret/hosts/web1 word=Larkspur-81"
+            ))
+            .code
+            == Some(0)
+    });
+    project.sh(&format!("{client}; $vault secrets enable -version=1 -path=old kv; $vault kv put old/all shared=Foxglove-27"));
+
+    let master = format!(
+        "vault: {{url: 'http://{address}', auth: {{method: token, token: root-token}}}}\npillar_cache: true\n\
+         ext_pillar:\n- vault: path=old/all\n- vault: path=secret/hosts/{{minion}}\n"
+    );
+    let run = project
+        .write("master", &master)
+        .run_json(&["*", "pillar.items"]);
+    assert_eq!(
+        run.exits(0).host("web1"),
+        json!({"shared": "Foxglove-27", "word": "Larkspur-81"})
+    );
+    assert_eq!(run.host("web2"), json!({"shared": "Foxglove-27"}));
+    project.write(
+        "states/app.sls",
+        "say: {cmd.run: [name: 'echo {{ pillar.shared }}']}",
+    );
+    project
+        .run(&["*", "state.apply", "app"])
+        .exits(0)
+        .hides("Foxglove");
+    project.sh("! grep -r -e Foxglove -e Larkspur home");
+
+    project.write(
+        "master",
+        &master.replace("token: root-token", "token: wrong-token"),
+    );
+    project
+        .run(&["web1", "state.apply", "app"])
+        .exits(20)
+        .mentions("403")
+        .hides("wrong-token");
+    drop(server);
+    project
+        .write("master", &master)
+        .run(&["web1", "state.apply", "app"])
+        .exits(20)
+        .mentions("the vault at");
+}

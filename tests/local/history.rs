@@ -1,0 +1,96 @@
+//! The job history.
+
+use serde_json::{Value, json};
+
+use crate::project::Project;
+
+const JOBS: &str = "home/.local/state/salina/jobs";
+
+fn listed(project: &Project) -> Vec<String> {
+    let jobs: Value =
+        serde_json::from_str(&project.run_json(&["run", "jobs.list_jobs"]).exits(0).stdout)
+            .unwrap();
+    jobs.as_object().unwrap().keys().cloned().collect()
+}
+
+#[test]
+fn a_job_is_shown_again_as_it_was() {
+    let project = Project::locals(&["a", "b"]);
+    project.write(
+        "states/app.sls",
+        "one: test.succeed_with_changes\n{% if grains.id == 'b' %}{{ broken }}{% endif %}",
+    );
+    let first = project.run(&["*", "state.apply", "app", "--static"]);
+    let [jid] = &listed(&project)[..] else {
+        panic!("not one job")
+    };
+    assert_eq!(
+        project
+            .run(&["run", "jobs.lookup_jid", jid])
+            .exits(0)
+            .stdout,
+        first.exits(20).stdout
+    );
+    assert_eq!(project.sh("find home/.local/state/salina -perm /077"), "");
+
+    project.run(&["*", "test.ping"]).exits(0);
+    project
+        .run(&["--rerun-failed"])
+        .exits(0)
+        .mentions("succeeded on every host");
+    assert_eq!(
+        project
+            .run(&["--rerun-failed", jid, "*", "test.ping", "--out=txt"])
+            .stdout,
+        "b: True\n"
+    );
+}
+
+#[test]
+fn version_1_is_read_as_released_and_damage_spoils_nothing_else() {
+    let project = Project::locals(&["a", "b"]);
+    let record = r#"{"version": 1, "jid": "7", "started": "2026-01-01T00:00:00Z", "user": "ops", "project": "/p", "target": "*", "target_type": "glob", "function": "test.echo", "hosts": ["a", "b"]}
+{"id": "a", "status": "ok", "success": true, "retcode": 0, "kind": "value", "return": "hi"}
+{"id": "b", "stat
+{"arguments": [{"text": "hi", "__kwarg__": true}]}
+"#;
+    project
+        .write(&format!("{JOBS}/7.jsonl"), record)
+        .write_bytes(&format!("{JOBS}/8.jsonl"), b"\xff\0");
+    assert_eq!(listed(&project), ["7"]);
+    let run = project.run_json(&["run", "jobs.lookup_jid", "7"]);
+    assert_eq!(
+        [run.host("a"), run.host("b")],
+        [json!("hi"), json!("no result was recorded")]
+    );
+    run.mentions("7.jsonl, line 3");
+    assert_eq!(
+        project
+            .run(&["--rerun-failed", "7", "--out=txt"])
+            .exits(0)
+            .stdout,
+        "b: hi\n"
+    );
+}
+
+#[test]
+fn old_jobs_go_and_a_returner_gets_each_result() {
+    let project = Project::local();
+    project.write("master", "keep_jobs_seconds: 3600\nreturner: cat >returned");
+    project.run(&["local", "test.ping", "--jid=old"]).exits(0);
+    project.sh(&format!("touch -d '2 hours ago' {JOBS}/old.jsonl"));
+    project
+        .run(&["local", "test.echo", "hi", "--jid=new"])
+        .exits(0);
+    assert_eq!(listed(&project), ["new"]);
+    let returned: Value = serde_json::from_str(&project.read("returned")).unwrap();
+    assert_eq!(
+        ["id", "jid", "fun", "return"].map(|key| &returned[key]),
+        ["local", "new", "test.echo", "hi"]
+    );
+    project.write("master", "returner: exit 4");
+    project
+        .run(&["local", "test.ping"])
+        .exits(0)
+        .mentions("the returner did not take the result");
+}

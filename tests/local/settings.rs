@@ -1,1 +1,0 @@
-//! System settings and deploys that can be tried in a scratch folder.
