@@ -180,7 +180,11 @@ print(report.tests, [(suite.name, case.name[:16]) for suite in report for case i
         project.sh(&format!("{parser} read.py")),
         "10 [('web3', 'cmd.run accepted')]"
     );
-    assert!(project.read("summary.md").contains("````text\n"));
+    let summary = project.read("summary.md");
+    assert!(
+        summary.contains("| web3 | failed | 2 | 2 | 1 |"),
+        "{summary}"
+    );
 }
 
 #[test]
@@ -238,7 +242,7 @@ fn a_change_that_locks_the_user_out_is_undone() {
     let watcher = "ssh: {service.running: [reload: true, watch: [file: '*']]}\n/etc/motd: {file.managed: [contents: new]}\n";
     for lock_out in [
         "/etc/ssh/sshd_config: {file.append: [text: DenyUsers deploy]}",
-        "/etc/ssh/sshd_config.d/bad.conf: {file.managed: [contents: Nonsense yes]}",
+        "/etc/ssh/sshd_config.d/bad.conf: {file.managed: [contents: Port 2222]}",
         "/etc/sudoers.d/deploy: file.absent",
         "deploy: {user.present: [shell: /usr/sbin/nologin]}\nnewcomer: user.present",
     ] {

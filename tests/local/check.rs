@@ -56,9 +56,9 @@ fn each_trap_is_found() {
         ("states/files/id", &key, "files/id, line 1", "private key"),
         (
             "states/app.sls",
-            "\n/x: {file.managed: [owner: root]}",
+            "\n/x: {file.managed: [ower: root]}",
             "app.sls, line 2",
-            "no argument `owner`",
+            "no argument `ower`",
         ),
     ] {
         let project = project();

@@ -104,13 +104,16 @@ fn http_json_is_asked_for_each_host_and_a_failing_source_fails_the_pillar() {
     for (source, cause) in [
         ("cmd_yaml: exit 3", "exit code 3"),
         ("cmd_json: echo nonsense", "JSON"),
-        ("mongo: {}", "mongo"),
     ] {
         let run = project
             .write("master", &format!("ext_pillar: [{source}]"))
             .run(&["good", "pillar.items"]);
-        assert_ne!(run.mentions(cause).code, Some(0));
+        run.exits(20).mentions(cause);
     }
+    project
+        .write("master", "ext_pillar: [mongo: {}]")
+        .run(&["good", "pillar.items"])
+        .mentions("mongo");
 }
 
 #[test]

@@ -79,9 +79,12 @@ impl Distribution {
         let ids = ["ID", "ID_LIKE"].map(|name| self.os_release.get(name).unwrap_or_default());
         let mut ids = ids.iter().flat_map(|ids| ids.split_whitespace());
         ids.find_map(|id| match id {
-            "debian" | "ubuntu" => Some(OsFamily::Debian),
-            "rhel" | "fedora" | "centos" | "photon" | "openEuler" => Some(OsFamily::RedHat),
-            "suse" | "opensuse" | "sles" => Some(OsFamily::Suse),
+            "debian" | "ubuntu" | "raspbian" => Some(OsFamily::Debian),
+            "rhel" | "fedora" | "centos" | "rocky" | "almalinux" | "ol" | "amzn" | "photon"
+            | "openEuler" => Some(OsFamily::RedHat),
+            "suse" | "opensuse" | "opensuse-leap" | "opensuse-tumbleweed" | "sles" => {
+                Some(OsFamily::Suse)
+            }
             "arch" | "archarm" => Some(OsFamily::Arch),
             "alpine" => Some(OsFamily::Alpine),
             _ => None,
@@ -180,8 +183,7 @@ impl Distribution {
             return release.into();
         }
         let stated = (self.lsb_release.get("DISTRIB_RELEASE"))
-            .or(self.os_release.get("VERSION_ID"))
-            .or(self.os_release.get("BUILD_ID"));
+            .or(self.os_release.get("VERSION_ID"));
         stated.map_or_else(|| file("etc/debian_version"), String::from)
     }
 
@@ -216,12 +218,18 @@ mod tests {
         let roots = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures/distributions");
         let roots: Vec<_> = fs::read_dir(roots).unwrap().flatten().collect();
         assert!(roots.len() > 10);
+        let mut differences = Vec::new();
         for root in roots.iter().map(fs::DirEntry::path) {
             let grains = Distribution::read(&root).grains();
             let expected = json::load(&text_of(root.join("grains.json"))).unwrap();
             for (name, value) in expected.as_map().unwrap() {
-                assert_eq!(grains.get(name), Some(value), "{name} of {root:?}");
+                let found = grains.get(name);
+                differences.extend(
+                    (found != Some(value))
+                        .then(|| format!("{root:?}: {name} is {found:?}, not {value}")),
+                );
             }
         }
+        assert!(differences.is_empty(), "{}", differences.join("\n"));
     }
 }

@@ -3,7 +3,8 @@
 use super::*;
 use crate::project::Run;
 
-const BUILD_RPMS: &str = r"mkdir -p /opt/repo /opt/loose; cd /opt
+const BUILD_RPMS: &str = r"mkdir -p /opt/repo /opt/loose /etc/rpm; cd /opt
+echo '%_dbpath /var/lib/rpm' >/etc/rpm/macros
 for package in lab-a-1 lab-a-2 lab-b-1 lab-b-2 lab-c-1; do
   printf 'Name: %s\nVersion: %s\nRelease: 1\nSummary: fixture\nLicense: none\nBuildArch: noarch\n%%description\nfixture\n%%files\n' ${package%-*} ${package##*-} >spec
   rpmbuild --quiet -bb --define '_rpmdir /opt/repo' spec
@@ -37,7 +38,7 @@ fn through_versions(host: &Host) {
     let listed = |packages: &[&str]| {
         String::from_iter(packages.iter().map(|name| format!("lab-{name}-1.noarch\n")))
     };
-    let first = "some: {pkg.installed: [pkgs: [lab-a, lab-b: 1-1]]}\nloose: {pkg.installed: [sources: [lab-c: /opt/loose/c.rpm]]}";
+    let first = "some: {pkg.installed: [pkgs: [lab-a, lab-b: 1-1]]}\nloose: {pkg.installed: [sources: [lab-c: /opt/loose/c.rpm], skip_verify: true]}";
     converge(
         host,
         &format!("{REPOSITORY}{first}"),
