@@ -65,8 +65,17 @@ impl Highstate {
             name: String::new(),
             environment: environment.into(),
             file: "the state on the command line".into(),
+            text: "".into(),
         });
-        let declaration = Declaration::parse(id, body, Origin { sls, line: None });
+        let declaration = Declaration::parse(
+            id,
+            body,
+            Origin {
+                sls,
+                line: None,
+                key: id.into(),
+            },
+        );
         Ok(Self {
             declarations: [(id.into(), declaration.map_err(|fault| vec![fault])?)].into(),
             ..Self::default()
@@ -126,6 +135,7 @@ impl Highstate {
                     name,
                     environment,
                     file,
+                    ..
                 } = &*first.origin.sls;
                 let cause = format!("the ID `{id}` is also in {file} ({environment}:{name})");
                 let hint = "IDs are unique in a whole run: rename one, or use `extend`";
@@ -174,6 +184,7 @@ impl Renderer<'_> {
             name: name.into(),
             environment: environment.into(),
             file: file.shown.clone(),
+            text: file.text()?,
         });
         let document = self
             .session
@@ -181,6 +192,7 @@ impl Renderer<'_> {
         let origin = |key: &str| Origin {
             sls: sls.clone(),
             line: document.key_lines.get(key).copied(),
+            key: key.into(),
         };
         let mut entries = match document.value {
             Value::Map(entries) => entries,

@@ -21,6 +21,10 @@ use crate::{functions, map, pillar};
 /// How every error ends that only the host could have prevented.
 const NEEDS_HOST: &str = "needs the host";
 
+/// Hosts may have these although this machine does not.
+const OCCASIONAL_GRAINS: &str = "biosreleasedate biosvendor biosversion boardname lsb_distrib_description \
+    manufacturer osmajorrelease productname selinux serialnumber systemd uuid virtual_subtype";
+
 #[derive(Default)]
 pub struct Checked {
     pub states: usize,
@@ -48,7 +52,7 @@ impl Outside for Absent {
     fn call(&self, session: &Session, function: &str, call: Call) -> Result<Value, String> {
         let is_for_host = functions::find(function).is_some_and(|found| !found.is_pure);
         if self.stage == Stage::States && (is_for_host || function == "mine.get") {
-            return Err(format!("`{function}` {NEEDS_HOST}"));
+            return Err(format!("this call {NEEDS_HOST}"));
         }
         self.controller.call(session, function, call)
     }
@@ -85,6 +89,7 @@ fn facts(trees: &Trees, target: &Target, given: &Map) -> Facts {
                 .partition(|(name, _)| name.to_string().starts_with("saltversion"));
             known.extend(of_salt);
             deferred_grains.extend(of_host.iter().map(|(name, _)| name.to_string()));
+            deferred_grains.extend(OCCASIONAL_GRAINS.split_whitespace().map(String::from));
         }
     }
     known.extend(given);

@@ -3,6 +3,7 @@
 mod acl;
 mod alias;
 mod alternatives;
+mod apache;
 mod archive;
 mod cmd;
 mod cron;
@@ -37,6 +38,7 @@ mod timezone;
 mod user;
 mod virtualenv;
 mod waiting;
+mod webutil;
 
 use crate::system::Result;
 use crate::value::Map;
@@ -48,6 +50,7 @@ const MODULES: &[&[State]] = &[
     acl::STATES,
     alias::STATES,
     alternatives::STATES,
+    apache::STATES,
     archive::STATES,
     cmd::STATES,
     cron::STATES,
@@ -80,6 +83,7 @@ const MODULES: &[&[State]] = &[
     timezone::STATES,
     user::STATES,
     virtualenv::STATES,
+    webutil::STATES,
 ];
 
 pub type Planner = fn(&Context, Map) -> Result<Plan>;

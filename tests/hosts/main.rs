@@ -15,6 +15,7 @@ mod access;
 mod breakage;
 mod cases;
 mod formula;
+mod newcomer;
 mod providers;
 mod rollouts;
 mod sources;

@@ -112,7 +112,7 @@ fn what_needs_the_host_is_said_and_never_run() {
     );
     let run = project.run(&["check", "--strict"]);
     run.exits(0)
-        .mentions("`cmd.run` needs the host")
+        .mentions("cmd.run: this call needs the host")
         .mentions("not checked: 2");
     assert!(!project.path("ran").exists());
 

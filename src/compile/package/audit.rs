@@ -1,5 +1,7 @@
 //! What would go wrong with a highstate's states, found without running them.
 
+use std::collections::HashSet;
+
 use super::{Supplies, package_state};
 use crate::compile::highstate::Highstate;
 use crate::compile::lowstate::{Chunk, Lowstate, chunks_of};
@@ -29,6 +31,7 @@ pub fn audit(
         .into_iter()
         .map(|fault| Severity::Error.of(fault))
         .collect();
+    let mut lacking = HashSet::new();
     for chunk in chunks.iter().filter(|chunk| !chunk.function.is_empty()) {
         let supplies = Supplies::default();
         match package_state(session, chunk, &supplies, true) {
@@ -40,7 +43,11 @@ pub fn audit(
                 findings: &mut findings,
             }
             .run(),
-            Err(fault) => findings.push(Severity::Error.of(fault)),
+            // Once for each function that salina lacks, however many states use it.
+            Err(fault) if lacking.insert((&chunk.module, &chunk.function)) => {
+                findings.push(Severity::Error.of(fault))
+            }
+            Err(_) => {}
         }
     }
     (chunks.len(), findings)

@@ -38,11 +38,13 @@ macro_rules! server_arguments {
     };
 }
 
+mod cluster;
 mod database;
 mod extension;
 mod privileges;
 mod role;
 mod schema;
+mod tablespace;
 
 use super::{Plan, State};
 use crate::functions::postgres::Server;
@@ -64,6 +66,10 @@ pub const STATES: &[State] = &[
     state!("postgres_extension.absent", extension::absent: extension::Absent),
     state!("postgres_privileges.present", privileges::present: privileges::Present),
     state!("postgres_privileges.absent", privileges::absent: privileges::Absent),
+    state!("postgres_tablespace.present", tablespace::present: tablespace::Present),
+    state!("postgres_tablespace.absent", tablespace::absent: tablespace::Absent),
+    state!("postgres_cluster.present", cluster::present: cluster::Present),
+    state!("postgres_cluster.absent", cluster::absent: cluster::Absent),
 ];
 
 fn done(comment: String, name: &str, change: impl Into<Value>) -> Outcome {

@@ -182,8 +182,8 @@ impl Distribution {
         {
             return release.into();
         }
-        let stated = (self.lsb_release.get("DISTRIB_RELEASE"))
-            .or(self.os_release.get("VERSION_ID"));
+        let stated =
+            (self.lsb_release.get("DISTRIB_RELEASE")).or(self.os_release.get("VERSION_ID"));
         stated.map_or_else(|| file("etc/debian_version"), String::from)
     }
 
