@@ -55,6 +55,9 @@ pub struct Connection {
     set_aside: RefCell<VecDeque<FromRunner>>,
     fresh_grains: RefCell<Option<Grains>>,
     depth: Cell<usize>,
+    id: String,
+    /// Each but the last costs a round trip.
+    messages_sent: Cell<usize>,
     observer: Observer,
     streamed_bytes: Cell<usize>,
     /// The first fault, after which nothing more is read or sent.
@@ -81,6 +84,8 @@ impl Connection {
             set_aside: RefCell::default(),
             fresh_grains: RefCell::default(),
             depth: Cell::new(0),
+            id: target.id.clone(),
+            messages_sent: Cell::new(0),
             observer,
             streamed_bytes: Cell::new(0),
             fault: RefCell::default(),
@@ -139,6 +144,7 @@ impl Connection {
 
     pub fn send(&self, message: &ToRunner) -> Result<(), Fault> {
         self.check()?;
+        self.messages_sent.update(|count| count + 1);
         let sent = self.run.gate.aside(|| write(&self.writer, message));
         sent.map_err(|error| match error {
             frame::Error::Closed | frame::Error::Io(_) => self.lost(&error),
@@ -248,6 +254,7 @@ impl Drop for Connection {
     fn drop(&mut self) {
         let wipe = self.is_wiped();
         let _ = self.send(&ToRunner::Close { wipe });
+        log::debug!("{}: {} messages sent", self.id, self.messages_sent.get());
     }
 }
 

@@ -113,7 +113,17 @@ impl Journal {
         if File::open(&lock).is_ok_and(|file| file.try_lock().is_ok()) {
             let _ = fs::remove_file(lock);
         }
-        let _ = fs::remove_dir(&self.folder);
+        // With the folders that were made to hold it, if nothing else is in them.
+        let depth = if self.folder.ends_with(".local/state/salina") {
+            3
+        } else {
+            1
+        };
+        let _ = self
+            .folder
+            .ancestors()
+            .take(depth)
+            .try_for_each(fs::remove_dir);
     }
 
     pub fn owes_anything(&self) -> bool {

@@ -8,7 +8,7 @@ use std::rc::Rc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender, SyncSender};
 use std::sync::{Arc, Mutex, PoisonError};
-use std::thread;
+use std::thread::{self, Thread};
 use std::time::Duration;
 
 use crate::protocol::{FromRunner, HEARTBEAT, ToRunner, VERSION, frame};
@@ -19,6 +19,9 @@ const SILENCE: Duration = Duration::from_secs(30);
 /// Bounds the memory that streamed content takes.
 const QUEUED_MESSAGES: usize = 8;
 
+/// How long a result waits for others to share its packet. Most states take far less than this.
+const GATHERING: Duration = Duration::from_millis(25);
+
 #[derive(Default)]
 struct Signs {
     heard: AtomicBool,
@@ -28,6 +31,7 @@ struct Signs {
 
 pub struct Link {
     outgoing: Sender<Vec<u8>>,
+    writer: Thread,
     incoming: Mutex<Receiver<ToRunner>>,
     turn: Mutex<()>,
     signs: Arc<Signs>,
@@ -46,9 +50,10 @@ impl Link {
         let shared = signs.clone();
         let reader = thread::Builder::new().stack_size(super::STACK_SIZE);
         reader.spawn(move || read(input, &messages, &shared))?;
-        thread::Builder::new().spawn(move || write(output, &frames))?;
+        let writer = thread::Builder::new().spawn(move || write(output, &frames))?;
         Ok(Arc::new(Self {
             outgoing,
+            writer: writer.thread().clone(),
             incoming: Mutex::new(incoming),
             turn: Mutex::default(),
             signs,
@@ -58,7 +63,11 @@ impl Link {
     /// False if the message is too large to send.
     pub fn send(&self, message: &FromRunner) -> bool {
         let frame = frame::encode(message);
-        frame.map(|frame| self.outgoing.send(frame)).is_ok()
+        let is_sent = frame.map(|frame| self.outgoing.send(frame)).is_ok();
+        if !matches!(message, FromRunner::Report(_)) {
+            self.writer.unpark();
+        }
+        is_sent
     }
 
     /// Sends a command's output to the controller, if that is wanted.
@@ -140,7 +149,10 @@ fn write(mut output: File, frames: &Receiver<Vec<u8>>) {
     let heartbeat = frame::encode(&FromRunner::Heartbeat).unwrap_or_default();
     loop {
         let mut bytes = match frames.recv_timeout(HEARTBEAT) {
-            Ok(frame) => frame,
+            Ok(frame) => {
+                thread::park_timeout(GATHERING);
+                frame
+            }
             Err(RecvTimeoutError::Timeout) => heartbeat.clone(),
             Err(RecvTimeoutError::Disconnected) => return,
         };

@@ -99,9 +99,6 @@ fn present(context: &Context, state: Present) -> Result<Plan> {
     };
     let kind = given(&state.enc).map(full_kind).transpose()?;
     let given_key = match (given(&state.key), kind) {
-        (Some(_), _) if given(&state.fingerprint).is_some() => {
-            refuse!("Specify either \"key\" or \"fingerprint\", not both.")
-        }
         (Some(_), None) => refuse!("Required argument \"enc\" if using \"key\" argument."),
         (Some(blob), Some(kind)) => {
             Some(server.entry(kind, blob.trim(), state.hash_known_hosts)?)

@@ -214,10 +214,12 @@ impl Present {
             Some(gid) => Ok(gid),
             None => refuse!("Failed to create new user {name}: there is no group {group}"),
         });
+        let is_primary_alone = groups.iter().all(|group| Some(group) == primary);
         let settings = Settings {
             uid: self.uid()?,
             gid: gid.transpose()?,
-            groups: Some(groups).filter(|groups| !groups.is_empty()),
+            // As in Salt, the primary group alone is not made a supplementary one as well.
+            groups: (!is_primary_alone).then_some(groups),
             home: self.home.clone(),
             shell: self.shell.clone(),
             gecos: Some(accounts::edit_gecos("", self.gecos())?),

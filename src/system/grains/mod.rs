@@ -9,6 +9,7 @@ mod distribution;
 mod edit;
 mod hardware;
 mod software;
+mod systemd;
 mod virtualization;
 
 use std::fs;

@@ -9,7 +9,7 @@ use nix::unistd::{getegid, geteuid};
 
 use super::text_of;
 use crate::map;
-use crate::system::Machine;
+
 use crate::system::passwd::{Entry, Group, User};
 use crate::system::process::which;
 use crate::value::{Map, Value};
@@ -31,7 +31,7 @@ pub fn grains() -> Map {
     for group in [kernel(), process(), python()] {
         grains.extend(group);
     }
-    grains.extend(systemd().map(|systemd| ("systemd", systemd)));
+    grains.extend(super::systemd::grain().map(|systemd| ("systemd", systemd)));
     grains.extend(selinux().map(|selinux| ("selinux", selinux)));
     grains
 }
@@ -121,19 +121,6 @@ fn init_system() -> &'static str {
         "runit" | "my_init" => "runit",
         _ => "unknown",
     }
-}
-
-/// The one grain that takes a process: no file lists systemd's features.
-fn systemd() -> Option<Map> {
-    let machine = Machine::default();
-    let systemctl = machine.command(which("systemctl")?);
-    let answer = systemctl.arg("--version").run().unwrap_or_default();
-    let mut lines = answer.lines();
-    let version = lines.next().and_then(|line| line.split(' ').nth(1));
-    Some(map! {
-        "version" => version.unwrap_or("UNDEFINED"),
-        "features" => lines.next().unwrap_or_default(),
-    })
 }
 
 fn selinux() -> Option<Map> {

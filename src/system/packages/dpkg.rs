@@ -1,7 +1,11 @@
 //! dpkg's database, read without starting a process.
 
 use std::fs;
+use std::os::unix::fs::MetadataExt;
 use std::path::Path;
+use std::sync::{LazyLock, Mutex, PoisonError};
+
+use memchr::memmem;
 
 use super::provider::Inventory;
 use crate::system::grains::Distribution;
@@ -10,21 +14,37 @@ use crate::system::{IoContext, Result};
 const STATUS: &str = "/var/lib/dpkg/status";
 
 pub fn native_architecture() -> String {
-    Distribution::read(Path::new("/")).architecture()
+    static NATIVE: LazyLock<String> =
+        LazyLock::new(|| Distribution::read(Path::new("/")).architecture());
+    NATIVE.clone()
 }
 
+/// Any command may have installed something, but dpkg replaces this file when it does.
 pub fn inventory() -> Result<Inventory> {
-    let status = fs::read(STATUS).doing("read", STATUS)?;
-    Ok(parse(
-        &String::from_utf8_lossy(&status),
+    type Stamp = (u64, u64, i64, i64);
+    static LAST: Mutex<Option<(Stamp, Inventory)>> = Mutex::new(None);
+    let file = fs::metadata(STATUS).doing("read", STATUS)?;
+    let stamp = (file.ino(), file.len(), file.ctime(), file.ctime_nsec());
+    let mut last = LAST.lock().unwrap_or_else(PoisonError::into_inner);
+    if let Some((_, inventory)) = last.as_ref().filter(|(seen, _)| *seen == stamp) {
+        return Ok(inventory.clone());
+    }
+    let inventory = parse(
+        &fs::read(STATUS).doing("read", STATUS)?,
         &native_architecture(),
-    ))
+    );
+    Ok(last.insert((stamp, inventory)).1.clone())
 }
 
-fn parse(status: &str, native: &str) -> Inventory {
+fn parse(status: &[u8], native: &str) -> Inventory {
     let mut inventory = Inventory::default();
-    for entry in status.split("\n\n") {
-        let field = |name| entry.lines().find_map(|line| line.strip_prefix(name));
+    let mut start = 0;
+    for end in memmem::find_iter(status, "\n\n").chain([status.len()]) {
+        let entry = &status[std::mem::replace(&mut start, end)..end];
+        let field = |name: &str| {
+            let mut lines = entry.split(|byte| *byte == b'\n');
+            str::from_utf8(lines.find_map(|line| line.strip_prefix(name.as_bytes()))?).ok()
+        };
         let (Some(name), Some(state)) = (field("Package: "), field("Status: ")) else {
             continue;
         };
@@ -62,7 +82,7 @@ mod tests {
             ("cut-short", "install reinstreq half-installed", "all"),
             ("never", "purge ok not-installed", "all"),
         ];
-        let inventory = parse(&entries.map(entry).join("\n"), "arm64");
+        let inventory = parse(entries.map(entry).join("\n").as_bytes(), "arm64");
         assert!(inventory.installed.keys().eq(["libc6", "libc6:armhf"]));
         assert!(inventory.held.iter().eq(["libc6:armhf"]));
         assert!(inventory.leftovers.keys().eq(["old"]));

@@ -28,7 +28,7 @@ const LOCK_COMPLAINTS: [&str; 7] = [
 /// Versions by package name. Some RPMs, such as kernels, are installed in several at once.
 pub type Versions = BTreeMap<String, Vec<String>>;
 
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub struct Inventory {
     pub installed: Versions,
     /// Packages whose installation or removal broke off.

@@ -3,11 +3,13 @@
 use std::cell::RefCell;
 use std::collections::HashMap;
 use std::ffi::{OsStr, OsString};
+use std::fs::File;
 use std::io;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::process::CommandExt;
 use std::path::PathBuf;
 use std::process::Command;
+use std::sync::LazyLock;
 use std::time::Duration;
 
 use nix::sys::stat::{Mode, umask};
@@ -81,6 +83,12 @@ impl Identity {
         let groups = other.map(User::group_ids);
         let gid = self.gid.or(other.map(|user| user.gid)).map(Gid::from_raw);
         let uid = other.map(|user| Uid::from_raw(user.uid));
+        // With nothing to do between fork and exec, the cheaper posix_spawn serves.
+        static HAS_TERMINAL: LazyLock<bool> = LazyLock::new(|| File::open("/dev/tty").is_ok());
+        if mask.is_none() && gid.is_none() && uid.is_none() && !*HAS_TERMINAL {
+            command.process_group(0);
+            return;
+        }
         let switch = move || {
             // Its own session has no terminal to prompt on, and can be killed as one group.
             setsid()?;

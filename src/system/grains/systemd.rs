@@ -1,0 +1,59 @@
+//! The `systemd` grain: its version and features.
+
+use std::fs::File;
+use std::io::Read;
+
+use super::names_in;
+use crate::map;
+use crate::system::Machine;
+use crate::system::process::which;
+use crate::value::Map;
+
+/// Starting `systemctl` costs more than all other grains together, so it is the second choice.
+pub fn grain() -> Option<Map> {
+    let systemctl = which("systemctl")?;
+    let (version, features) = from_library().unwrap_or_else(|| {
+        let answer = Machine::default()
+            .command(systemctl)
+            .arg("--version")
+            .run()
+            .unwrap_or_default();
+        let mut lines = answer.lines();
+        let version = lines.next().and_then(|line| line.split(' ').nth(1));
+        (
+            version.unwrap_or("UNDEFINED").into(),
+            lines.next().unwrap_or_default().into(),
+        )
+    });
+    Some(map! {"version" => version, "features" => features})
+}
+
+/// systemd's private library has the version in its name, and the features among its texts.
+fn from_library() -> Option<(String, String)> {
+    let by_processor = format!("/usr/lib/{}-linux-gnu/systemd", std::env::consts::ARCH);
+    [&*by_processor, "/usr/lib64/systemd", "/usr/lib/systemd"]
+        .into_iter()
+        .find_map(|folder| {
+            let mut names = names_in(folder);
+            names.retain(|name| name.starts_with("libsystemd-shared-"));
+            let [name] = &names[..] else { return None };
+            let version = name.split(['-', '.']).nth(2)?.parse::<u32>().ok()?;
+            Some((
+                version.to_string(),
+                features_in(File::open(format!("{folder}/{name}")).ok()?)?,
+            ))
+        })
+}
+
+fn features_in(mut library: File) -> Option<String> {
+    let finder = memchr::memmem::Finder::new(b"\0+PAM ");
+    let mut buffer = vec![0; 1 << 16];
+    loop {
+        let count = library.read(&mut buffer).ok().filter(|count| *count > 0)?;
+        // A text that two reads share is missed, and then `systemctl` is asked.
+        if let Some(start) = finder.find(&buffer[..count]) {
+            let text = std::ffi::CStr::from_bytes_until_nul(&buffer[start + 1..count]).ok()?;
+            return text.to_str().ok().map(String::from);
+        }
+    }
+}
