@@ -256,7 +256,7 @@ impl PastJob {
             "Target-type" => self.field("target_type"),
             "User" => self.field("user"),
             "StartTime" => self.field("started"),
-            "Failed" => self.unsuccessful(),
+            "Failed" => self.unsuccessful().len(),
         }
     }
 

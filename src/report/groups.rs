@@ -105,7 +105,13 @@ pub fn of_state(state: &StateResult, painter: Painter) -> String {
         outcome,
         ..
     } = state;
-    let comment = outcome.comment.trim().replace('\n', "\n    ");
+    // Salt's standing caveat on a preview would take two lines for every file.
+    let comment = outcome
+        .comment
+        .split("\nNote: No changes made")
+        .next()
+        .unwrap_or_default();
+    let comment = comment.trim().replace('\n', "\n    ");
     let mut lines = vec![painter.paint(
         color_of(state),
         &format!("{module}.{function} {id}: {comment}"),

@@ -37,7 +37,7 @@ pub enum Format {
     #[value(alias = "pprint")]
     Raw,
     Table,
-    /// Groups the hosts whose results are the same
+
     Summary,
     Quiet,
 }

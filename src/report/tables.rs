@@ -26,6 +26,9 @@ pub fn table(headings: &[&str], rows: impl IntoIterator<Item = Vec<String>>) -> 
 
 /// One table for all hosts: a row for each state, or for each member of a list.
 pub fn of_answers(answers: &[(String, Answer)]) -> String {
+    let has_states = answers
+        .iter()
+        .any(|(_, answer)| matches!(answer, Answer::States(_)));
     let mut rows = Vec::new();
     for (host, answer) in answers {
         let own = match answer {
@@ -39,6 +42,9 @@ pub fn of_answers(answers: &[(String, Answer)]) -> String {
                     }
                 }))
             }
+            Answer::Failed(_) | Answer::Skipped(_) if has_states => vec![
+                map! {"ID" => "", "Function" => "", "Result" => answer.status().name(), "Comment" => answer.to_value()},
+            ],
             other => rows_of(&other.to_value()),
         };
         rows.extend(
