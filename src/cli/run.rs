@@ -292,14 +292,11 @@ fn show_pillar(config: &Arc<Config>, asked: ShowPillar) -> Answer {
     };
     let request = pillar::Request {
         pillarenv: asked.pillarenv,
-        ..Default::default()
+        ..pillar::Request::offline()
     };
     let trees = Trees::load(Arc::clone(config))?;
-    let (pillars, outside) = (
-        trees.pillars.without_cache(),
-        host::offline_outside(trees.states),
-    );
-    Ok(pillars.compile(facts, &request, outside)?.into())
+    let outside = host::offline_outside(trees.states);
+    Ok(trees.pillars.compile(facts, &request, outside)?.into())
 }
 
 arguments! {

@@ -13,6 +13,7 @@ pub const FUNCTIONS: &[Function] = &[
     function!(pure "test.arg", arg: Arg),
     function!(pure "test.true", always_true: True),
     function!(pure "test.false", always_false: False),
+    function!(pure "test.version", version: Version),
     function!("test.sleep", sleep: Sleep),
     function!(pure "test.retcode", retcode: Retcode),
 ];
@@ -124,4 +125,18 @@ fn retcode(wanted: Retcode) -> Result<Returned> {
         value: true.into(),
         retcode: wanted.code,
     })
+}
+
+arguments! {
+    /// Returns the release of Salt whose behaviour salina has. `salina --version` gives its own.
+    ///
+    /// ```sh
+    /// salina '*' test.version
+    /// ```
+    struct Version {}
+}
+
+fn version(_: Version) -> Result<String> {
+    let [major, minor] = crate::system::grains::SALT_VERSION;
+    Ok(format!("{major}.{minor}"))
 }

@@ -108,7 +108,7 @@ pub fn pillar(trees: &Trees, target: &Target, given: &Map) -> Result<Map, Vec<Di
     let facts = facts(trees, target, given);
     trees.pillars.compile(
         facts,
-        &pillar::Request::default(),
+        &pillar::Request::offline(),
         absent(trees, Stage::Pillar),
     )
 }
@@ -140,11 +140,12 @@ fn compile(
     checked: &mut Checked,
 ) -> Result<(), Vec<Diagnostic>> {
     let parsed = state_arguments::parse("state.apply", call.clone());
-    let Some((_, choice, options)) =
+    let Some((_, choice, mut options)) =
         parsed.map_err(|failure| Diagnostic::new(failure.to_string(), ""))?
     else {
         return Ok(());
     };
+    options.pillar.is_offline = true;
     let mut facts = facts(trees, target, given);
     facts.opts.extend(options.opts(&trees.config, false));
     let for_pillar = || absent(trees, Stage::Pillar);

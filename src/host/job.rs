@@ -123,6 +123,8 @@ fn run_raw(
     observer: &Observer,
 ) -> Result<Answer, Failure> {
     observer(Sign::Doing("running the command".into()));
+    // Only so that its secrets are masked in the history, should the output hold any.
+    let _ = super::check::pillar(&run.trees, target, &Map::new());
     // A secret is masked only if it is shown in one piece, so a line waits for its end.
     let unfinished = RefCell::new(Vec::new());
     let pass_on = |bytes: &[u8]| observer(Sign::Output(String::from_utf8_lossy(bytes).into()));

@@ -249,6 +249,14 @@ impl Host {
             request = state_arguments::take_pillar_request(&mut call.named)?;
         }
         let _turn = self.run.gate.enter();
+        if !reads_pillar
+            && !self.is_mined
+            && !name.starts_with("test.")
+            && !name.starts_with("grains.")
+        {
+            // Only so that its secrets are masked in the history, should the answer hold any.
+            let _ = self.pillar(&Map::new(), &request);
+        }
         let session = self.session(&Map::new(), reads_pillar.then_some(&request))?;
         self.doing(name);
         let returned = match is_on_host {

@@ -55,7 +55,7 @@ impl<'a> Offline<'a> {
             ..Facts::default()
         };
         let outside = offline_outside(self.trees.states.clone());
-        let request = pillar::Request::default();
+        let request = pillar::Request::offline();
         self.trees.pillars.compile(facts, &request, outside).ok()
     }
 }

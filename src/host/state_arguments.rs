@@ -140,7 +140,7 @@ macro_rules! state_arguments {
                 let options = Options {
                     saltenv: $given.saltenv,
                     test: $given.test,
-                    pillar: pillar::Request { pillarenv: $given.pillarenv, overrides: $given.pillar },
+                    pillar: pillar::Request { pillarenv: $given.pillarenv, overrides: $given.pillar, is_offline: false },
                     exclude: $given.exclude.0,
                     locking: match ($given.concurrent, $given.queue) {
                         (true, _) => Locking::Concurrent,

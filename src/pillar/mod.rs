@@ -27,6 +27,17 @@ pub struct Request {
     pub pillarenv: Option<String>,
     /// `pillar=` on the command line.
     pub overrides: Map,
+    /// The grains are not fresh from the host, so the cache is neither read nor filled.
+    pub is_offline: bool,
+}
+
+impl Request {
+    pub fn offline() -> Self {
+        Self {
+            is_offline: true,
+            ..Self::default()
+        }
+    }
 }
 
 /// One for a whole run.
@@ -69,6 +80,7 @@ struct Layer {
 /// One host's pillar in the making.
 struct Compilation<'a> {
     pillars: &'a Pillars,
+    cache: Option<&'a Cache>,
     /// Its pillar is what the sources so far have given.
     facts: Facts,
     environment: Environment,
@@ -90,14 +102,6 @@ impl Pillars {
         })
     }
 
-    /// For compiling with grains that are not the host's own.
-    pub fn without_cache(self) -> Self {
-        Self {
-            cache: None,
-            ..self
-        }
-    }
-
     /// The pillar of the host that `facts` describes, or all that is wrong with it.
     pub fn compile(
         &self,
@@ -115,6 +119,7 @@ impl Pillars {
             .insert("pillar_roots", roots_as_map(&self.roots_in(&environment)));
         let mut compilation = Compilation {
             pillars: self,
+            cache: self.cache.as_ref().filter(|_| !request.is_offline),
             facts,
             environment,
             outside,
@@ -233,9 +238,7 @@ impl Compilation<'_> {
     }
 
     fn add(&mut self, source: &str, read: impl FnOnce(&Self) -> Result<Layer, Vec<Diagnostic>>) {
-        let Pillars {
-            cache, settings, ..
-        } = self.pillars;
+        let (cache, settings) = (self.cache, &self.pillars.settings);
         let key = format!("{source} in {:?}", self.environment);
         let cached = cache
             .as_ref()

@@ -44,6 +44,7 @@ use crate::system::Result;
 use crate::value::Map;
 use crate::value::arguments::Signature;
 
+pub use file::serialize::formats::dump_ini;
 pub use plan::{Context, Plan};
 
 const MODULES: &[&[State]] = &[

@@ -133,6 +133,13 @@ fn secrets_show_only_where_they_are_asked_for() {
     project
         .run(&["local", "test.arg", "password=Medlar-7"])
         .mentions("Medlar-7");
+    project.write("token", "Sorrel-19");
+    let read = format!("cat {}", project.path("token").display());
+    for function in ["cmd.run", "-r"] {
+        project
+            .run(&["local", function, &read])
+            .mentions("Sorrel-19");
+    }
     project.sh("! grep -r -e Sorrel -e Medlar home report.md");
     project.write("master", "secret_keys: ['hand*']");
     apply(&[]).mentions("Sorrel-19").hides("Quince");

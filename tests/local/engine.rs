@@ -92,12 +92,7 @@ fn ctrl_c_lets_the_running_state_finish_and_starts_nothing_more() {
         run.state("local", "after")["comment"],
         "Not run: interrupted"
     );
-    assert!(
-        run.host("next")
-            .as_str()
-            .unwrap()
-            .starts_with("not started")
-    );
+    assert_eq!(run.host("next"), "skipped: the run was interrupted");
     assert!(!project.path("after").exists());
 }
 

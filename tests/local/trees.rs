@@ -129,6 +129,7 @@ fn the_pillar_cache_is_off_until_asked_for_and_private() {
     };
     assert_eq!([after_writing(1), after_writing(2)], [1, 2]);
     project.write("master", "pillar_cache: true");
+    project.run(&["check"]).exits(0);
     assert_eq!([after_writing(3), after_writing(4)], [3, 3]);
     assert_eq!(project.sh("find home/.cache/salina -perm /077"), "");
     assert_eq!(

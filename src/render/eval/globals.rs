@@ -20,6 +20,10 @@ impl Context {
             "cycler" => Object::function(cycler),
             "dict" => Object::function(|args| dict(args, false).map(Object::from)),
 
+            "ifelse" => {
+                let session = self.frame.environment.session.clone();
+                Object::function(move |args| session.invoke("match.ifelse", args))
+            }
             "joiner" => Object::function(joiner),
             "lipsum" => Object::function(|_| fail!("salina does not support `lipsum`")),
             "namespace" => {

@@ -39,7 +39,8 @@ impl Context {
             each: each.clone(),
             context: self.clone(),
             source: match over {
-                Object::Sequence(items) => items.clone(),
+                // A list may grow while it is looped over.
+                Object::Sequence(items) if items.shape.is_indexed() => items.clone(),
                 other => Sequence::list(other.members()?),
             },
             tested: Cell::new(0),

@@ -1,6 +1,6 @@
 //! `strftime`, in the controller's time zone.
 
-use jiff::civil::DateTime;
+use jiff::civil::{Date, DateTime};
 use jiff::fmt::strtime::{BrokenDownTime, Config, PosixCustom};
 use jiff::tz::TimeZone;
 use jiff::{Span, Timestamp, ToSpan, ZonedDateTime};
@@ -34,19 +34,31 @@ fn format(time: &Object, args: Args) -> Result<Object> {
     text.map(Object::from).map_err(Error::new)
 }
 
-/// Salt reads times as PHP does. This takes the ISO forms, and steps from now such as `-2 weeks`.
-fn parse(text: &str) -> Result<Timestamp> {
-    let text = text.trim().replace('/', "-");
+/// Salt reads times as PHP does. This takes the usual dates, and steps from now such as `-2 weeks`.
+fn parse(given: &str) -> Result<Timestamp> {
+    let text = given.trim().replace('/', "-");
     let now = ZonedDateTime::now();
     let days_from_today = |days: i64| now.start_of_day().ok()?.checked_add(days.days()).ok();
+    let spelled_out = || {
+        let forms = ["%d %B %Y", "%d %b %Y", "%B %d, %Y", "%b %d, %Y", "%m/%d/%Y"];
+        let date = forms
+            .iter()
+            .find_map(|form| Date::strptime(form, given.trim()).ok())?;
+        Some(DateTime::from(date))
+    };
     let moment = match text.to_lowercase().as_str() {
         "now" => Some(now.clone()),
         "today" | "midnight" => days_from_today(0),
         "yesterday" => days_from_today(-1),
         "tomorrow" => days_from_today(1),
-        step => match text.trim_end_matches('Z').parse::<DateTime>() {
-            Ok(written) => written.to_zoned_datetime(TimeZone::system()).ok(),
-            Err(_) => step
+        step => match text
+            .trim_end_matches('Z')
+            .parse::<DateTime>()
+            .ok()
+            .or_else(spelled_out)
+        {
+            Some(written) => written.to_zoned_datetime(TimeZone::system()).ok(),
+            None => step
                 .parse::<Span>()
                 .ok()
                 .and_then(|span| now.checked_add(span).ok()),

@@ -3,11 +3,12 @@
 use std::rc::Rc;
 
 use super::{Table, numbers};
-use crate::render::error::{Result, fail};
+use crate::render::error::{Error, Result, fail};
 use crate::render::functions::follow;
 use crate::render::limits;
 use crate::render::methods::sift;
 use crate::render::object::{Args, Dict, Object, Shape};
+use crate::value::json;
 
 pub const FILTERS: Table = &[
     ("append_dict_key_value", |root, args| {
@@ -23,9 +24,7 @@ pub const FILTERS: Table = &[
     ("json_decode_list", |value, _| encoded(value)),
     ("json_encode_dict", |value, _| encoded(value)),
     ("json_encode_list", |value, _| encoded(value)),
-    ("json_query", |_, _| {
-        fail!("salina does not support JMESPath; `map`, `selectattr` and `traverse` do most of it")
-    }),
+    ("json_query", query),
     ("mysql_to_dict", read_table),
     ("set_dict_key_value", |root, args| edit(root, args, None)),
     ("to_entries", to_entries),
@@ -178,4 +177,23 @@ fn read_table(lines: &Object, args: Args) -> Result<Object> {
         table.insert(row.item_or_undefined(&column)?, row)?;
     }
     Ok(table.into())
+}
+
+/// JMESPath.
+fn query(data: &Object, args: Args) -> Result<Object> {
+    /// Its parser recurses without a limit of its own.
+    const LONGEST_QUERY: usize = 2_000;
+    let expression = args.single("expr")?;
+    if expression.string()?.len() > LONGEST_QUERY {
+        fail!("the query is over {LONGEST_QUERY} bytes long");
+    }
+    let query = jmespath::compile(expression.string()?).map_err(Error::new)?;
+    let data =
+        jmespath::Variable::from_json(&json::dump(&data.to_value()?, &json::Style::default()));
+    let found = query
+        .search(data.map_err(Error::new)?)
+        .map_err(Error::new)?;
+    json::load(&found.to_string())
+        .map(Object::from)
+        .map_err(Error::new)
 }

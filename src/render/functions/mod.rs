@@ -1,5 +1,6 @@
 //! The functions that work on a template's own data, and so run inside the renderer.
 
+mod banner;
 mod config;
 mod defaults;
 mod grains;

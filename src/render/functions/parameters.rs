@@ -8,7 +8,7 @@ use crate::value::arguments::{ArgumentError, Role, Signature};
 macro_rules! parameters {
     (
         $(#[doc = $doc:literal])*
-        struct $name:ident {$(
+        $visibility:vis struct $name:ident {$(
             $(#[doc = $field_doc:literal])*
             $field:ident $(: $role:ident)? $(= $default:literal)?
         ),* $(,)?}
@@ -16,13 +16,13 @@ macro_rules! parameters {
         $(lacks [$($lacked:literal),*])?
     ) => {
         $(#[doc = $doc])*
-        struct $name {$(
+        $visibility struct $name {$(
             $(#[doc = $field_doc])*
             $field: $crate::render::object::Arg,
         )*}
 
         impl $name {
-            const SIGNATURE: &$crate::value::arguments::Signature = &$crate::value::arguments::Signature {
+            $visibility const SIGNATURE: &$crate::value::arguments::Signature = &$crate::value::arguments::Signature {
                 doc: $crate::documentation!($($doc)*),
                 parameters: &[$($crate::value::arguments::Parameter {
                     field: stringify!($field),
@@ -35,7 +35,7 @@ macro_rules! parameters {
                 lacks: &[$($($lacked),*)?],
             };
 
-            fn bind(args: $crate::render::object::Args) -> $crate::render::error::Result<Self> {
+            $visibility fn bind(args: $crate::render::object::Args) -> $crate::render::error::Result<Self> {
                 let defaults = [$(None$(.or(Some($default.into())))?),*];
                 let [$($field),*] = $crate::render::functions::parameters::bind(Self::SIGNATURE, args, defaults)?;
                 Ok(Self { $($field),* })

@@ -1,8 +1,8 @@
 //! Merging, serializing and rendering from inside a template.
 
-use super::nested;
 use super::parameters::parameters;
 use super::{Function, entry};
+use super::{banner, nested};
 use crate::fileserver::parse_url;
 use crate::render::Session;
 use crate::render::error::{Result, fail};
@@ -21,6 +21,7 @@ pub const FUNCTIONS: &[Function] = &[
     entry!("slsutil.serialize", serialize: Serialize),
     entry!("slsutil.deserialize", deserialize: Deserialize),
     entry!("slsutil.renderer", renderer: Renderer),
+    entry!("slsutil.banner", banner::banner: banner::Banner),
     entry!("slsutil.boolstr", bool_text: BoolText),
     entry!("jinja.load_map", load_map: LoadMap),
     entry!("jinja.import_yaml", import_yaml: Import),
@@ -151,7 +152,7 @@ parameters! {
     /// {{ salt['slsutil.serialize']('yaml', config, default_flow_style=False) }}
     /// ```
     struct Serialize {
-        /// `yaml` or `json`.
+        /// `yaml`, `json` or `configparser`.
         serializer,
         /// The value.
         obj,
@@ -161,6 +162,10 @@ parameters! {
 }
 
 fn serialize(_: &Session, serialize: Serialize) -> Result<String> {
+    if serialize.serializer.string()? == "configparser" {
+        let data = serialize.obj.required()?.to_value()?;
+        return crate::states::dump_ini(&data).map_err(crate::render::error::Error::new);
+    }
     let options = Args::named(serialize.options.dict()?)?;
     Format::named(serialize.serializer.string()?)?.write(serialize.obj.required()?, options)
 }

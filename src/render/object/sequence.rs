@@ -89,13 +89,12 @@ impl Sequence {
         }
     }
 
-    /// A view follows its mapping as that gains or loses keys.
+    /// A view follows its mapping.
     fn catch_up(&self) {
-        if let Some(dict) = &self.viewed
-            && dict
-                .len()
-                .is_ok_and(|length| length != self.items.borrow().len())
-            && let Ok(items) = Self::seen_in(self.shape, dict)
+        if let Some(Ok(items)) = self
+            .viewed
+            .as_ref()
+            .map(|dict| Self::seen_in(self.shape, dict))
         {
             self.items.replace(items);
         }
@@ -112,6 +111,7 @@ impl Sequence {
 
     /// The first member, which a generator gives up.
     pub fn advance(&self) -> Option<Object> {
+        self.catch_up();
         let first = self.get(0)?;
         if self.shape == Shape::Generator {
             self.items.borrow_mut().remove(0);
@@ -124,8 +124,8 @@ impl Sequence {
     }
 
     pub fn len(&self) -> usize {
-        self.catch_up();
-        self.items.borrow().len()
+        let of_view = self.viewed.as_ref().and_then(|dict| dict.len().ok());
+        of_view.unwrap_or_else(|| self.items.borrow().len())
     }
 
     pub fn get(&self, index: usize) -> Option<Object> {
@@ -140,7 +140,12 @@ impl Sequence {
     /// The index of the first member that equals `wanted`.
     pub fn position(&self, wanted: &Object) -> Result<Option<usize>> {
         self.catch_up();
-        wanted.position_in(&self.items.borrow())
+        let position = wanted.position_in(&self.items.borrow())?;
+        if self.shape == Shape::Generator {
+            let searched = position.map_or(self.len(), |at| at + 1);
+            self.items.borrow_mut().drain(..searched);
+        }
+        Ok(position)
     }
 
     /// `change` must not look into any object, since that object may be this list.

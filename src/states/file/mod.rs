@@ -17,7 +17,7 @@ mod node;
 mod patch;
 mod presence;
 mod recurse;
-mod serialize;
+pub(super) mod serialize;
 mod symlink;
 
 use super::State;

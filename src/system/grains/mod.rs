@@ -19,6 +19,7 @@ use crate::value::Map;
 
 pub use distribution::{Distribution, OsFamily};
 pub use edit::{Edit, Place};
+pub use software::SALT_VERSION;
 
 pub struct Collected {
     pub grains: Map,

@@ -35,10 +35,11 @@ fn an_aarch64_runner_from_the_folder_applies_a_state() {
     host.install(&["qemu-user"]);
     pretend(&host, "Linux aarch64");
     let project = host.project(json!({}));
-    let built = project.sh(&format!(
-        "'{BUILD}' '{}/aarch64'",
-        env!("CARGO_TARGET_TMPDIR")
-    ));
+    // Outside the hosts' network, from which no package can be fetched.
+    let mut build = std::process::Command::new(BUILD);
+    build.arg(concat!(env!("CARGO_TARGET_TMPDIR"), "/aarch64"));
+    let build = crate::project::Run::from(build.output().unwrap());
+    let built = build.exits(0).stdout.trim();
     let folder = concat!(
         "home/.local/share/salina/runners/",
         env!("CARGO_PKG_VERSION")

@@ -129,7 +129,7 @@ fn mapping(value: &Value) -> Result<&Map> {
     }
 }
 
-fn dump_ini(data: &Value) -> Result<String> {
+pub fn dump_ini(data: &Value) -> Result<String> {
     let mut sections: Vec<_> = mapping(data)?.iter().collect();
     sections.sort_by_key(|(name, _)| *name != "DEFAULT");
     let mut text = String::new();

@@ -1,6 +1,6 @@
 //! `file.serialize`.
 
-mod formats;
+pub mod formats;
 
 use std::path::PathBuf;
 
