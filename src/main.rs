@@ -40,6 +40,7 @@ mod value;
 use std::process::ExitCode;
 
 fn main() -> ExitCode {
+    system::heap::grow_in_large_steps();
     let arguments: Vec<_> = std::env::args_os().collect();
     // `transport: local` runs this same program as the runner.
     if arguments.get(1).is_some_and(|first| first == "__runner") {

@@ -12,5 +12,6 @@ mod system;
 mod value;
 
 fn main() -> std::process::ExitCode {
+    system::heap::grow_in_large_steps();
     runner::main(&std::env::args().skip(1).collect::<Vec<_>>())
 }

@@ -76,7 +76,7 @@ pub fn prepare(host: &Rc<Host>, name: &str, call: Call) -> Result<Prepared, Fail
         _ => None,
     };
     let user = User::current().map_or("an unknown user".into(), |user| user.name);
-    let now = jiff::ZonedDateTime::now();
+    let now = crate::system::clock::now();
     let package = Package {
         jid: settings.jid.clone(),
         started: format!("{} by {user}", now.strftime("%Y-%m-%d %H:%M:%S %Z")),

@@ -2,12 +2,14 @@
 
 pub mod accounts;
 pub mod archive;
+pub mod clock;
 pub mod controller;
 pub mod diff;
 mod error;
 pub mod files;
 pub mod grains;
 pub mod handover;
+pub mod heap;
 pub mod http;
 pub mod lines;
 mod machine;

@@ -38,7 +38,7 @@ pub trait Entry: Sized {
 
     /// The entries in the local file.
     fn local() -> Vec<Self> {
-        entries(&fs::read(format!("/etc/{}", Self::DATABASE)).unwrap_or_default())
+        entries(&local_file::<Self>()).collect()
     }
 
     /// The local entries and those of any directory service that can be listed.
@@ -68,18 +68,23 @@ pub trait Entry: Sized {
 }
 
 fn find<T: Entry>(key: &str, wanted: impl Fn(&T) -> bool) -> Option<T> {
-    let local = T::local().into_iter().find(&wanted);
+    let local = entries(&local_file::<T>()).find(&wanted);
     local.or_else(|| getent(Some(key)).into_iter().find(&wanted))
 }
 
-fn entries<T: Entry>(text: &[u8]) -> Vec<T> {
-    let parse = |line: &str| T::parse(&line.split(':').collect::<Vec<_>>());
-    let text = String::from_utf8_lossy(text);
-    text.lines().filter_map(parse).collect()
+fn local_file<T: Entry>() -> Vec<u8> {
+    fs::read(format!("/etc/{}", T::DATABASE)).unwrap_or_default()
+}
+
+fn entries<T: Entry>(text: &[u8]) -> impl Iterator<Item = T> {
+    text.split(|&byte| byte == b'\n').filter_map(|line| {
+        let line = String::from_utf8_lossy(line);
+        T::parse(&line.trim_end_matches('\r').split(':').collect::<Vec<_>>())
+    })
 }
 
 fn getent<T: Entry>(key: Option<&str>) -> Vec<T> {
-    entries(&getent_output(T::DATABASE, key))
+    entries(&getent_output(T::DATABASE, key)).collect()
 }
 
 fn getent_output(database: &str, key: Option<&str>) -> Vec<u8> {

@@ -126,7 +126,7 @@ impl Clock {
     fn start() -> Self {
         Self {
             started: Instant::now(),
-            time_of_day: format!("{:.6}", jiff::ZonedDateTime::now().time()),
+            time_of_day: format!("{:.6}", crate::system::clock::now().time()),
         }
     }
 }

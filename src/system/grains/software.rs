@@ -91,9 +91,7 @@ fn locale() -> Map {
         ("" | "C" | "POSIX", _) => ("en_US", "UTF-8"),
         named => named,
     };
-    // Going by name would make the library index the whole time zone database first.
-    let zone = fs::read("/etc/localtime").unwrap_or_default();
-    let zone = jiff::tz::TimeZone::tzif("local", &zone).unwrap_or(jiff::tz::TimeZone::UTC);
+    let zone = crate::system::clock::machine_zone();
     map! {
         "defaultlanguage" => language,
         "defaultencoding" => encoding,

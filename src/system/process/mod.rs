@@ -238,6 +238,8 @@ impl<'a> Command<'a> {
         if self.clean_environment {
             command.env_clear();
         } else {
+            // A bash that takes itself for the first shell of an SSH login reads ~/.bashrc.
+            command.env("SHLVL", "1");
             for (name, value) in self.machine.environment.borrow().iter() {
                 match value {
                     Some(value) => command.env(name, value),
