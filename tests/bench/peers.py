@@ -66,6 +66,7 @@ def compare() -> None:
                 if tool is salt_ssh:
                     salt_ssh(folder, hosts, "--wipe", "test.ping")  # builds its archive, once for all hosts
                 rows[name] = [tool(folder, hosts).seconds, *medians(rounds, lambda t=tool, h=hosts: t(folder, h))]
+                print(f"1 host, {name}:", *(f"{seconds:.3f}" for seconds in rows[name]), flush=True)
                 if name != "ssh HOST true":
                     left_behind[name] = hosts[0].sh(workload.FINGERPRINT)
                     assert left_behind[name] == left_behind["salina"], f"{name} left other files than salina"
@@ -77,6 +78,7 @@ def compare() -> None:
                 host.sh("apt-get update -qq; apt-get install -y -qq python3-apt >/dev/null 2>&1")
             for name, (tool, _, rounds) in TOOLS.items():
                 rows[name] += medians(rounds, lambda t=tool: t(folder, hosts))
+                print(f"25 hosts, {name}:", *(f"{seconds:.3f}" for seconds in rows[name][2:]), flush=True)
     print("seconds: 1 host first, 1 host converged, 25 hosts converged; then each as times salina")
     for name, row in rows.items():
         ratios = [f"{theirs / ours:.1f}" for theirs, ours in zip(row, rows["salina"], strict=False)]
