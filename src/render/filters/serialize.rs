@@ -6,7 +6,7 @@ use crate::render::eval::Module;
 use crate::render::limits;
 use crate::render::object::{Arg, Args, Dict, Object, double_quoted};
 use crate::render::syntax::Source;
-use crate::value::{Value, json, yaml};
+use crate::value::{json, yaml};
 
 pub const FILTERS: Table = &[
     ("yaml", |value, args| unless_undefined(value, args, to_yaml)),
@@ -77,7 +77,9 @@ impl Format {
     /// `options` are those of PyYAML's `dump` or of Python's `json.dumps`.
     pub fn write(self, value: &Object, options: Args) -> Result<String> {
         match self {
-            Self::Yaml => Ok(dump_yaml(&value.to_value()?, &yaml_style(options)?)),
+            Self::Yaml => {
+                Ok(without_end(&yaml::dump(&value.to_value()?, &yaml_style(options)?)).into())
+            }
             Self::Json => Ok(json::dump(&value.to_value()?, &json_style(options)?)),
         }
     }
@@ -104,12 +106,9 @@ fn load_text(text: &Object, _: Args) -> Result<Object> {
     })
 }
 
-fn dump_yaml(value: &Value, style: &yaml::Style) -> String {
-    let text = yaml::dump(value, style);
-    text.strip_suffix("\n...\n")
-        .or(text.strip_suffix('\n'))
-        .unwrap_or(&text)
-        .into()
+fn without_end(document: &str) -> &str {
+    let text = document.strip_suffix("\n...\n");
+    text.or(document.strip_suffix('\n')).unwrap_or(document)
 }
 
 fn flow(style: &Arg, default: Option<bool>) -> Result<Option<bool>> {
@@ -186,7 +185,10 @@ fn yaml_text(value: &Object, args: Args, flows: bool) -> Result<Object> {
         flow: flow(&flow_style, Some(flows))?,
         ..yaml::Style::default()
     };
-    Ok(dump_yaml(&value.to_value()?, &style).trim().into())
+    let (copy, mut origins) = (value.to_value()?, yaml::Origins::default());
+    value.note_origins(&copy, &mut origins)?;
+    let document = yaml::dump_with_anchors(&copy, &style, &origins);
+    Ok(without_end(&document).trim().into())
 }
 
 fn to_yaml(value: &Object, args: Args) -> Result<Object> {

@@ -5,6 +5,7 @@ use std::rc::Rc;
 use super::{Dict, Object, Sequence, Shape, Text};
 use crate::render::error::{Result, fail};
 use crate::render::limits;
+use crate::value::yaml::Origins;
 use crate::value::{MAX_DEPTH, Map, Value};
 
 macro_rules! from {
@@ -109,6 +110,30 @@ impl Object {
             }
             Self::Native(native) => fail!("{} cannot be turned into data", native.kind()),
         })
+    }
+
+    /// Says which object each collection in `copy`, the result of `to_value`, came from.
+    pub fn note_origins(&self, copy: &Value, origins: &mut Origins) -> Result<()> {
+        match (self, copy) {
+            // A view makes its members anew each time, so their addresses mean nothing.
+            (Self::Sequence(sequence), Value::List(items))
+                if matches!(sequence.shape, Shape::List)
+                    || matches!(sequence.shape, Shape::Tuple) && !items.is_empty() =>
+            {
+                origins.note(copy, Rc::as_ptr(sequence).addr());
+                for (member, item) in sequence.to_vec().iter().zip(items) {
+                    member.note_origins(item, origins)?;
+                }
+            }
+            (Self::Dict(dict), Value::Map(map)) => {
+                origins.note(copy, Rc::as_ptr(dict).addr());
+                for ((_, member), item) in dict.entries()?.iter().zip(map.values()) {
+                    member.note_origins(item, origins)?;
+                }
+            }
+            _ => {}
+        }
+        Ok(())
     }
 
     pub fn deep_copy(&self) -> Result<Self> {

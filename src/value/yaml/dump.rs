@@ -1,10 +1,13 @@
 //! Values as the YAML that Salt writes.
 
 use std::borrow::Cow;
+use std::collections::HashSet;
+use std::ffi::CStr;
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 
+use super::anchors::{Anchors, Origins};
 use super::libyaml::{self, Output};
 use super::scalar::{Type, classify};
 use crate::value::Value;
@@ -46,7 +49,15 @@ impl Default for Style {
 }
 
 pub fn dump(value: &Value, style: &Style) -> String {
-    let written = libyaml::emit(style, |send| describe(value, style, send));
+    dump_with_anchors(value, style, &Origins::default())
+}
+
+/// Writes collections that have the same origin only once.
+pub fn dump_with_anchors(value: &Value, style: &Style, origins: &Origins) -> String {
+    let anchors = Anchors::find(value, origins, |parent| children(parent, style));
+    let written = libyaml::emit(style, |send| {
+        describe(value, style, &anchors, &mut HashSet::new(), send)
+    });
     if !written.contains(is_astral) {
         return written;
     }
@@ -62,24 +73,52 @@ fn is_astral(c: char) -> bool {
     c > '\u{ffff}'
 }
 
-fn describe(value: &Value, style: &Style, send: &mut dyn FnMut(Output)) {
+/// In the order of writing, with each key of a map before its value.
+fn children<'a>(parent: &'a Value, style: &Style) -> Vec<&'a Value> {
+    match parent {
+        Value::List(items) => items.iter().collect(),
+        Value::Map(map) => {
+            let entries = sorted_entries(map, style.sort_keys && !map.is_ordered());
+            entries
+                .into_iter()
+                .flat_map(|(key, value)| [key, value])
+                .collect()
+        }
+        _ => Vec::new(),
+    }
+}
+
+fn describe<'a>(
+    value: &Value,
+    style: &Style,
+    anchors: &'a Anchors,
+    written: &mut HashSet<&'a CStr>,
+    send: &mut dyn FnMut(Output),
+) {
+    let anchor = anchors.name(value);
+    if let Some(name) = anchor
+        && !written.insert(name)
+    {
+        return send(Output::Alias(name));
+    }
     let is_simple = |value: &Value| {
         style.quote.is_none() && !matches!(value, Value::List(_) | Value::Map(_) | Value::Bytes(_))
     };
     let (tag, text): (_, Cow<str>) = match value {
         Value::List(items) => {
             let flow = style.flow.unwrap_or_else(|| items.iter().all(is_simple));
-            send(Output::ListStart { flow });
-            items.iter().for_each(|item| describe(item, style, send));
+            send(Output::ListStart { flow, anchor });
+            for item in items {
+                describe(item, style, anchors, written, send);
+            }
             return send(Output::ListEnd);
         }
         Value::Map(map) => {
             let all_simple = || map.keys().chain(map.values()).all(is_simple);
             let flow = style.flow.unwrap_or_else(all_simple);
-            send(Output::MapStart { flow });
-            for (key, value) in sorted_entries(map, style.sort_keys && !map.is_ordered()) {
-                describe(key, style, send);
-                describe(value, style, send);
+            send(Output::MapStart { flow, anchor });
+            for child in children(value, style) {
+                describe(child, style, anchors, written, send);
             }
             return send(Output::MapEnd);
         }

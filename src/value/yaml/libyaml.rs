@@ -174,12 +174,15 @@ pub enum Output<'a> {
         /// One of `'`, `"`, `|` and `>`, to ask for that style.
         quote: Option<char>,
     },
+    Alias(&'a CStr),
     ListStart {
         flow: bool,
+        anchor: Option<&'a CStr>,
     },
     ListEnd,
     MapStart {
         flow: bool,
+        anchor: Option<&'a CStr>,
     },
     MapEnd,
 }
@@ -221,7 +224,7 @@ pub fn emit(style: &Style, describe: impl FnOnce(&mut dyn FnMut(Output))) -> Str
 /// # Safety
 /// `event` can be written to.
 unsafe fn initialise(event: *mut sys::yaml_event_t, output: &Output) -> bool {
-    let anchor = ptr::null();
+    let name = |anchor: Option<&CStr>| anchor.map_or(ptr::null(), |name| name.as_ptr().cast());
     // SAFETY: libyaml copies the texts, and reads no more of `text` than its length.
     unsafe {
         match *output {
@@ -233,7 +236,7 @@ unsafe fn initialise(event: *mut sys::yaml_event_t, output: &Output) -> bool {
                 quote,
             } => sys::yaml_scalar_event_initialize(
                 event,
-                anchor,
+                ptr::null(),
                 tag.as_ptr().cast(),
                 text.as_ptr(),
                 text.len().try_into().unwrap_or(i32::MAX),
@@ -247,21 +250,22 @@ unsafe fn initialise(event: *mut sys::yaml_event_t, output: &Output) -> bool {
                     _ => sys::YAML_PLAIN_SCALAR_STYLE,
                 },
             ),
-            Output::ListStart { flow } => {
+            Output::Alias(anchor) => sys::yaml_alias_event_initialize(event, name(Some(anchor))),
+            Output::ListStart { flow, anchor } => {
                 let tag = c"tag:yaml.org,2002:seq".as_ptr().cast();
                 let style = match flow {
                     true => sys::YAML_FLOW_SEQUENCE_STYLE,
                     false => sys::YAML_BLOCK_SEQUENCE_STYLE,
                 };
-                sys::yaml_sequence_start_event_initialize(event, anchor, tag, true, style)
+                sys::yaml_sequence_start_event_initialize(event, name(anchor), tag, true, style)
             }
-            Output::MapStart { flow } => {
+            Output::MapStart { flow, anchor } => {
                 let tag = c"tag:yaml.org,2002:map".as_ptr().cast();
                 let style = match flow {
                     true => sys::YAML_FLOW_MAPPING_STYLE,
                     false => sys::YAML_BLOCK_MAPPING_STYLE,
                 };
-                sys::yaml_mapping_start_event_initialize(event, anchor, tag, true, style)
+                sys::yaml_mapping_start_event_initialize(event, name(anchor), tag, true, style)
             }
             Output::ListEnd => sys::yaml_sequence_end_event_initialize(event),
             Output::MapEnd => sys::yaml_mapping_end_event_initialize(event),

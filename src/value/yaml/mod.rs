@@ -1,5 +1,6 @@
 //! YAML as Salt reads and writes it.
 
+mod anchors;
 mod compose;
 mod construct;
 mod dump;
@@ -14,7 +15,8 @@ use super::{MAX_DEPTH, Value};
 use compose::Content;
 use construct::construct;
 
-pub use dump::{Style, dump};
+pub use anchors::Origins;
+pub use dump::{Style, dump, dump_with_anchors};
 
 /// Displays as the cause alone.
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
