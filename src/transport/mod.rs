@@ -132,7 +132,8 @@ impl Transport {
                     return Ok(pipe);
                 }
                 on_step("running ssh_pre_flight");
-                prepare::pre_flight(&connection, script, &access.pre_flight_arguments)?;
+                let flown = prepare::pre_flight(&connection, script, &access.pre_flight_arguments);
+                self.owed_if_failed(target, flown)?;
             }
             start.run()
         })
@@ -210,6 +211,19 @@ impl Transport {
         if !lock(&self.prepared).insert(target.id.clone()) {
             return Ok(false);
         }
+        self.owed_if_failed(target, self.run_hooks(access, connection))?;
+        Ok(true)
+    }
+
+    /// A later connection must not get past a hook that has failed.
+    fn owed_if_failed(&self, target: &Target, outcome: Result<(), Error>) -> Result<(), Error> {
+        if outcome.is_err() {
+            lock(&self.prepared).remove(&target.id);
+        }
+        outcome
+    }
+
+    fn run_hooks(&self, access: &Access, connection: &Connection) -> Result<(), Error> {
         if self.options.deploy_key && matches!(access.route, Route::Ssh | Route::OpenSsh) {
             prepare::authorize(connection, &self.ssh.key_to_deploy(access)?)?;
         }
@@ -223,7 +237,7 @@ impl Transport {
         {
             prepare::pre_flight(connection, script, &access.pre_flight_arguments)?;
         }
-        Ok(true)
+        Ok(())
     }
 
     fn retrying<T>(

@@ -4,7 +4,6 @@ use russh::keys::Algorithm;
 use russh::{AlgorithmKind, Preferred, cipher, kex, mac};
 
 use super::settings::Settings;
-use super::warn_once;
 use crate::roster::ssh_config::{Line, matches_list};
 
 struct Family {
@@ -65,10 +64,11 @@ impl Family {
             let known = usual.clone().chain(self.old.split(','));
             let found: Vec<_> = known.filter(|name| matches_list(plain, name)).collect();
             if found.is_empty() && list.starts_with(['+', '^']) {
-                warn_once(format!(
+                log::warn!(
                     "`{pattern}`, of `{}` in {}, is not supported",
-                    line.keyword, line.origin
-                ));
+                    line.keyword,
+                    line.origin
+                );
             }
             if !(list.starts_with('-') && pattern.ends_with(CERTIFICATE)) {
                 named.extend(found);

@@ -3,11 +3,11 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
-use super::settings::{DEFAULT_PORT, Files, SYSTEM_FOLDER, Settings, is_off, local_user};
-use super::warn_once;
+use super::settings::{DEFAULT_PORT, Files, SYSTEM_FOLDER, Settings, is_off};
 use crate::diagnostic::Diagnostic;
 use crate::roster::ssh_config::{Line, split_port};
 use crate::roster::{Access, Secret};
+use crate::system::passwd::User;
 use crate::transport::DEFAULT_TIMEOUT;
 
 /// The origin of the options that come from the roster or the command line.
@@ -78,7 +78,7 @@ impl Host {
         given.extend(user.map(|user| format!("User {user}")));
         given.extend(port.map(|port| format!("Port {port}")));
         given.extend(before.map(|hops| format!("ProxyJump {hops}")));
-        let mut settings = Settings::resolve(alias, &local_user(), lines(&given), files)?;
+        let mut settings = Settings::resolve(alias, &User::current_name(), lines(&given), files)?;
 
         let own_options = self
             .settings
@@ -206,10 +206,11 @@ impl Host {
                 || line.origin.starts_with(SYSTEM_FOLDER)
                 || (line.origin != GIVEN && is_in(FOR_SESSIONS, line));
             if !is_harmless && !is_in(HONOURED, line) {
-                warn_once(format!(
+                log::warn!(
                     "`{}` in {} is not honoured; `transport: openssh` takes every option of ssh",
-                    line.keyword, line.origin
-                ));
+                    line.keyword,
+                    line.origin
+                );
             }
         }
     }

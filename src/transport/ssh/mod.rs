@@ -12,12 +12,11 @@ mod settings;
 mod socket;
 mod trust;
 
-use std::collections::BTreeSet;
 use std::path::Path;
 use std::sync::{Arc, Mutex, OnceLock};
 
 use super::channel::silent;
-use super::{Error, Options, Prompter, lock};
+use super::{Error, Options, Prompter};
 use crate::config::store::make_private_folder;
 use crate::diagnostic::Diagnostic;
 use crate::roster::Access;
@@ -111,7 +110,9 @@ impl Client {
         if access.key_passphrase.is_some()
             || (access.password.is_some() && access.escalation.is_none())
         {
-            warn_once("`transport: openssh` does not use `passwd` or `priv_passwd` to log in: ssh asks for itself".into());
+            log::warn!(
+                "`transport: openssh` does not use `passwd` or `priv_passwd` to log in: ssh asks for itself"
+            );
         }
         let mut options = vec![format!("ConnectTimeout {}", host.timeout.as_secs().max(1))];
         options.extend(host::given_options(
@@ -187,12 +188,4 @@ fn unreachable(host: &Host, cause: impl ToString) -> Error {
 fn make_folder_for(file: &Path) -> Result<(), Diagnostic> {
     let made = file.parent().map_or(Ok(()), make_private_folder);
     made.map_err(|error| Diagnostic::new(format!("cannot write {}", file.display()), error))
-}
-
-/// One option holds for many hosts, and is worth one warning.
-fn warn_once(warning: String) {
-    static GIVEN: Mutex<BTreeSet<String>> = Mutex::new(BTreeSet::new());
-    if lock(&GIVEN).insert(warning.clone()) {
-        log::warn!("{warning}");
-    }
 }

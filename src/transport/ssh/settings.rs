@@ -5,11 +5,12 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::time::Duration;
 
-use nix::unistd::{Uid, User, gethostname};
+use nix::unistd::{Uid, gethostname};
 use sha1::{Digest, Sha1};
 
 use crate::diagnostic::Diagnostic;
 use crate::roster::ssh_config::{self, Line, matches_list};
+use crate::system::passwd::User;
 use crate::system::passwd::expand_home;
 
 pub const SYSTEM_FOLDER: &str = "/etc/ssh";
@@ -120,7 +121,7 @@ impl Settings {
                 "host" => is_among(argument()?, &self.host_name()),
                 "originalhost" => is_among(argument()?, &self.alias),
                 "user" => is_among(argument()?, &self.user()),
-                "localuser" => is_among(argument()?, &local_user()),
+                "localuser" => is_among(argument()?, &User::current_name()),
                 "tagged" => is_among(argument()?, &self.word("Tag").unwrap_or_default()),
                 "sessiontype" => is_among(argument()?, "exec"),
                 "exec" => {
@@ -128,10 +129,10 @@ impl Settings {
                     holds && succeeds(&command)
                 }
                 _ => {
-                    super::warn_once(format!(
+                    log::warn!(
                         "{}: `Match {word}` is not supported, so its block is skipped",
                         line.origin
-                    ));
+                    );
                     return Ok(false);
                 }
             };
@@ -227,7 +228,7 @@ impl Settings {
                 Some('n') => self.alias.clone(),
                 Some('p') => self.word("Port").unwrap_or(DEFAULT_PORT.to_string()),
                 Some('r') => self.user(),
-                Some('u') => local_user(),
+                Some('u') => User::current_name(),
                 Some('i') => Uid::current().to_string(),
                 Some('d') => std::env::home_dir()
                     .unwrap_or_default()
@@ -257,11 +258,6 @@ pub fn is_off(word: &str) -> bool {
     ["no", "false", "off", "none"]
         .iter()
         .any(|off| word.eq_ignore_ascii_case(off))
-}
-
-pub fn local_user() -> String {
-    let account = User::from_uid(Uid::current()).ok().flatten();
-    account.map_or_else(|| Uid::current().to_string(), |account| account.name)
 }
 
 fn succeeds(command: &str) -> bool {

@@ -154,8 +154,10 @@ fn hooks_and_the_remaining_fields_take_effect() {
         "hook\nflight a b\nhook\nhook\nflight a b\n"
     );
 
-    assert_fails(
-        &host.project(json!({"ssh_pre_hook": "echo not now; false"})),
-        "not now",
-    );
+    let refusing = host.project(json!({"ssh_pre_hook": "echo not now; false"}));
+    assert_fails(&refusing, "not now");
+    // `--batch-by` first asks the host for its grains, over a connection of its own.
+    let run = refusing.run(&["--batch-by", "rack", "web1", "cmd.run", "touch /got-past"]);
+    run.exits(20).mentions("not now");
+    assert_eq!(host.sh("ls /got-past 2>/dev/null; true"), "");
 }

@@ -14,7 +14,7 @@ use crate::transport::ssh::forward::Events;
 use crate::transport::ssh::host::Host;
 use crate::transport::ssh::key_file::{KeyFile, beside};
 use crate::transport::ssh::trust::shown;
-use crate::transport::ssh::{algorithms, warn_once, within};
+use crate::transport::ssh::{algorithms, within};
 
 impl Login<'_> {
     pub(super) fn has_offered(&self, identity: &AgentIdentity) -> bool {
@@ -31,7 +31,7 @@ impl Login<'_> {
             Err(problem) => {
                 // Another key may get in, and then no error would show that this one is of no use.
                 if self.host.key_file.as_deref() == Some(path) && !self.client.options.deploy_key {
-                    warn_once(format!("cannot use the key {}: {problem}", path.display()));
+                    log::warn!("cannot use the key {}: {problem}", path.display());
                 }
                 (None, problem)
             }
