@@ -8,7 +8,7 @@ use super::calls::Calls;
 use super::{Host, Offline, Run, STACK_SIZE};
 use crate::arguments;
 use crate::fileserver::Memo;
-use crate::matcher::{Kind, Matcher};
+use crate::matcher::{Kind, Known, Matcher, Subject};
 use crate::render::Session;
 use crate::roster::Target;
 use crate::value::arguments::{Arguments, Call};
@@ -20,7 +20,8 @@ pub struct Mine(Memo<(String, String), Option<Value>>);
 
 arguments! {
     /// Returns, by host, what the matching hosts offer under this name in their `mine_functions`.
-    /// Each is asked once per run. One that cannot be reached is left out, with a warning.
+    /// Those come from the roster, the pillar or the master file. Each host is asked once per run.
+    /// One that cannot be reached is left out, with a warning.
     ///
     /// ```jinja
     /// {% for id, addresses in salt['mine.get']('web*', 'network.ip_addrs').items() %}
@@ -50,26 +51,22 @@ pub fn get(calls: &Calls, session: &Session, call: Call) -> Result<Value, String
         .and_then(|kind| Matcher::new(kind, &expression.join(","), session.config()))
         .map_err(|error| error.to_string())?;
 
-    let mut wanted = Vec::new();
-    for target in run.roster.targets() {
-        let is_own = target.id == host.target.id;
-        let Some(offer) = offer(run, target, &get.fun).filter(|_| !(is_own && get.exclude_minion))
-        else {
-            continue;
-        };
-        let matches = matcher.judge(&Offline::new(&run.trees, target));
-        if matches != Some(false) {
-            wanted.push((target, offer, matches.is_none()));
-        }
-    }
+    let is_own = |target: &Target| target.id == host.target.id;
+    let judge = |target: &Target| matcher.judge(&Offline::new(&run.trees, target));
+    let targets = run.roster.targets().iter();
+    let wanted: Vec<_> = targets
+        .filter(|target| !(is_own(target) && get.exclude_minion))
+        .map(|target| (target, judge(target)))
+        .filter(|(_, matches)| *matches != Some(false))
+        .collect();
 
     let key = |target: &Target| (target.id.clone(), get.fun.clone());
     let mut found = Map::new();
     for batch in wanted.chunks(run.settings.max_procs) {
         let ask_all = || {
             thread::scope(|threads| {
-                for (target, offer, _) in batch.iter().filter(|(t, ..)| t.id != host.target.id) {
-                    let ask = || run.mine.0.get(key(target), || ask(run, target, offer));
+                for (target, _) in batch.iter().filter(|(target, _)| !is_own(target)) {
+                    let ask = || run.mine.0.get(key(target), || ask(run, target, &get.fun));
                     let thread = thread::Builder::new().stack_size(STACK_SIZE);
                     // Where no thread can be had, the host is asked below, in its turn.
                     let _ = thread.spawn_scoped(threads, ask);
@@ -77,17 +74,20 @@ pub fn get(calls: &Calls, session: &Session, call: Call) -> Result<Value, String
             });
         };
         run.gate.aside(ask_all);
-        for (target, offer, was_unjudged) in batch {
+        for (target, matches) in batch {
             let answer = run.gate.aside(|| {
-                run.mine.0.get(key(target), || {
-                    match calls.acts_on_host && target.id == host.target.id {
-                        true => warn_if_failed(target, session.call(&offer.0, offer.1.clone())),
-                        false => ask(run, target, offer),
-                    }
-                })
+                run.mine
+                    .0
+                    .get(key(target), || match calls.acts_on_host && is_own(target) {
+                        true => {
+                            let (function, call) = offer(run, target, &get.fun)?;
+                            warn_if_failed(target, session.call(&function, call))
+                        }
+                        false => ask(run, target, &get.fun),
+                    })
             });
             // Asking a host has put its grains in the cache.
-            if !was_unjudged || matcher.judge(&Offline::new(&run.trees, target)) == Some(true) {
+            if matches.or_else(|| judge(target)) == Some(true) {
                 found.extend(answer.map(|answer| (&target.id, answer)));
             }
         }
@@ -95,12 +95,24 @@ pub fn get(calls: &Calls, session: &Session, call: Call) -> Result<Value, String
     Ok(found.into())
 }
 
-/// The call that stands behind a name in a host's `mine_functions`.
+/// The call that stands behind a name in a host's `mine_functions`: in the roster, or else in its
+/// pillar, or else in the master file.
 fn offer(run: &Run, target: &Target, name: &str) -> Option<(String, Call)> {
-    let configured = run.trees.config.opts.get("mine_functions");
-    let written = target.mine_functions.get(name);
+    let in_pillar = || match Offline::new(&run.trees, target).pillar("mine_functions") {
+        Known::Is(offers) => offers.get(name).cloned(),
+        _ => None,
+    };
+    let in_master = || {
+        run.trees
+            .config
+            .opts
+            .get("mine_functions")?
+            .get(name)
+            .cloned()
+    };
+    let in_roster = target.mine_functions.get(name).cloned();
     let mut call = Call::default();
-    for argument in written.or_else(|| configured?.get(name))?.as_items() {
+    for argument in in_roster.or_else(in_pillar).or_else(in_master)?.as_items() {
         match argument {
             Value::Map(named) => call.named.extend(named),
             other => call.positional.push(other.clone()),
@@ -110,13 +122,19 @@ fn offer(run: &Run, target: &Target, name: &str) -> Option<(String, Call)> {
     Some((alias.map_or(name.into(), |alias| alias.to_string()), call))
 }
 
-fn ask(run: &Arc<Run>, target: &Target, (function, call): &(String, Call)) -> Option<Value> {
-    let host = Host::reach(run, target, Rc::new(|_| ()), true);
-    let returned = host.and_then(|host| host.call(function, call.clone()));
+fn ask(run: &Arc<Run>, target: &Target, name: &str) -> Option<Value> {
+    let reach = || warn_if_failed(target, Host::reach(run, target, Rc::new(|_| ()), true));
+    // The pillar depends on the grains, so a host that was never reached is reached first.
+    let reached = match Offline::new(&run.trees, target).all_grains() {
+        Some(_) => None,
+        None => Some(reach()?),
+    };
+    let (function, call) = offer(run, target, name)?;
+    let returned = reached.or_else(reach)?.call(&function, call);
     warn_if_failed(target, returned.map(|returned| returned.value))
 }
 
-fn warn_if_failed(target: &Target, answer: Result<Value, impl std::fmt::Display>) -> Option<Value> {
+fn warn_if_failed<T>(target: &Target, answer: Result<T, impl std::fmt::Display>) -> Option<T> {
     let warn = |why: &_| log::warn!("{} is left out of mine.get: {why}", target.id);
     answer.inspect_err(warn).ok()
 }

@@ -262,6 +262,31 @@ fn the_mine_is_gathered_once_for_all_hosts() {
 }
 
 #[test]
+fn the_pillar_offers_mine_functions_where_the_roster_does_not() {
+    let project = Project::local();
+    let own = json!({"who": [{"mine_function": "cmd.run"}, "echo roster"]});
+    let roster = json!({
+        "db1": {"transport": "local", "mine_functions": own},
+        "db2": {"transport": "command", "command": "sh"},
+        "web1": {"transport": "local"},
+    });
+    project.write("roster", &format!("{roster:#}"));
+    project.write(
+        "pillar/top.sls",
+        "base: {'kernel:Linux': [{match: grain}, mine]}",
+    );
+    project.write(
+        "pillar/mine.sls",
+        "mine_functions: {who: [{mine_function: cmd.run}, 'echo pillar of {{ grains.id }}']}",
+    );
+    let run = project.run_json(&["web1", "mine.get", "*", "who"]);
+    assert_eq!(
+        run.exits(0).host("web1"),
+        json!({"db1": "roster", "db2": "pillar of db2", "web1": "pillar of web1"})
+    );
+}
+
+#[test]
 fn a_host_cannot_claim_another_id_and_the_roster_beats_its_grains() {
     let project = Project::local();
     project.write(
