@@ -1,25 +1,21 @@
 //! `salina check`.
 
-use std::fs;
-use std::path::Path;
-
 use super::job::new_jid;
 use super::{Chosen, Exit, Invocation, Stop};
 use crate::config::text;
-use crate::diagnostic::{Diagnostic, Severity};
+use crate::diagnostic::Severity;
 use crate::fleet::audit::{self, Audit};
 use crate::host::{Answer, Failure};
 use crate::report::findings;
 use crate::secrets::Masker;
-use crate::value::arguments::{Call, FromValue};
-use crate::value::{Map, yaml};
+use crate::value::arguments::Call;
 
 pub(super) fn run(invocation: &Invocation, target: &str, call: &Call) -> Result<Exit, Stop> {
     let flags = &invocation.flags.ci;
     let grains = flags
         .grains
         .as_deref()
-        .map(read_grains)
+        .map(text::read_yaml_mapping)
         .transpose()?
         .unwrap_or_default();
     let Chosen {
@@ -68,15 +64,4 @@ fn answer_for(host: &String, audit: &Audit, failing: Severity) -> Answer {
             .map(|finding| finding.diagnostic.clone())
             .collect(),
     ))
-}
-
-fn read_grains(path: &Path) -> Result<Map, Diagnostic> {
-    let fault = |cause: String| Diagnostic::new(format!("cannot read {}", path.display()), cause);
-    let bytes = fs::read(path).map_err(|error| fault(error.to_string()))?;
-    let text = text::decode(&bytes).map_err(|error| fault(error.to_string()))?;
-    let document =
-        yaml::load(&text).map_err(|error| fault(error.to_string()).at_line(error.line))?;
-    let grains =
-        Option::<Map>::from_value(document).map_err(|problem| fault(format!("it {problem}")))?;
-    Ok(grains.unwrap_or_default())
 }

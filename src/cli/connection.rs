@@ -19,7 +19,7 @@ const MASTER_FIELDS: &str = "user port passwd priv priv_passwd sudo sudo_user ti
     identities_only keepalive keepalive_interval keepalive_count_max remote_port_forwards minion_opts";
 
 #[derive(Args, Clone, Debug, Default)]
-#[command(next_help_heading = "Getting in")]
+
 pub struct Flags {
     /// The kind of roster [default: flat]
     #[arg(long, value_name = "KIND")]

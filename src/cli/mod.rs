@@ -107,6 +107,9 @@ fn execute(flags: &Flags, warnings: &[String]) -> Result<Exit, Stop> {
     flags.start_log()?;
     warnings.iter().for_each(|warning| log::warn!("{warning}"));
     let command = Command::parse(flags)?;
+    if (flags.ci.strict || flags.ci.grains.is_some()) && !matches!(command, Command::Check { .. }) {
+        log::warn!("--strict and --grains have no effect outside `salina check`");
+    }
     let config = match &command {
         // These need no settings, so a broken master file is not in their way.
         Command::Init { .. } | Command::Completions(_) | Command::Manual => Config::default(),

@@ -1,7 +1,6 @@
 //! The Saltfile: defaults for flags, under `salt-ssh:` or `salina:`.
 
 use std::ffi::OsString;
-use std::fs;
 use std::path::{Path, PathBuf};
 
 use clap::parser::ValueSource;
@@ -11,7 +10,7 @@ use super::flags::Flags;
 use crate::config::text;
 use crate::diagnostic::Diagnostic;
 use crate::value::suggest::did_you_mean;
-use crate::value::{Map, Value, yaml};
+use crate::value::{Map, Value};
 
 pub enum Error {
     Clap(clap::Error),
@@ -89,16 +88,7 @@ fn find(given: &ArgMatches) -> Option<PathBuf> {
 
 fn read(path: &Path) -> Result<Map, Diagnostic> {
     let fault = |cause: String| Diagnostic::new(format!("cannot read {}", path.display()), cause);
-    let bytes = fs::read(path).map_err(|error| fault(error.to_string()))?;
-    let text = text::decode(&bytes).map_err(|error| fault(error.to_string()))?;
-    // No line is quoted, since one may hold a password.
-    let document = yaml::load(&text).map_err(|e| fault(e.to_string()).at_line(e.line))?;
-    if document.is_truthy() && document.as_map().is_none() {
-        return Err(fault(format!(
-            "it holds {}, not a mapping",
-            document.kind()
-        )));
-    }
+    let document = text::read_yaml_mapping(path)?;
     let mut options = Map::new();
     for name in ["salt-ssh", "salina"] {
         match document.get(name) {

@@ -3,6 +3,7 @@
 use std::path::Path;
 
 use crate::diagnostic::Diagnostic;
+use crate::value::{Map, Value, yaml};
 
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
 pub enum Error {
@@ -67,6 +68,21 @@ pub fn read(path: &Path, shown: &str) -> Result<String, Diagnostic> {
         Diagnostic::new(format!("cannot read {shown}"), cause).discreet(true)
     })?;
     decode(&bytes).map_err(|error| error.in_file(shown))
+}
+
+/// A mapping, or nothing, in plain YAML. No error quotes a line, since one may hold a password.
+pub fn yaml_mapping(text: &str, shown: &str) -> Result<Map, Diagnostic> {
+    let fault = |cause: String| Diagnostic::new(format!("cannot read {shown}"), cause);
+    match yaml::load(text).map_err(|error| fault(error.to_string()).at_line(error.line))? {
+        Value::Map(map) => Ok(map),
+        Value::Null => Ok(Map::new()),
+        other => Err(fault(format!("it holds {}, not a mapping", other.kind()))),
+    }
+}
+
+pub fn read_yaml_mapping(path: &Path) -> Result<Map, Diagnostic> {
+    let shown = path.display().to_string();
+    yaml_mapping(&read(path, &shown)?, &shown)
 }
 
 #[cfg(test)]

@@ -20,7 +20,7 @@ pub fn admit(config: &Config, job: &Job) -> Result<(), Diagnostic> {
         Job::Function { name, .. } => name,
     };
     let module = function.split('.').next().unwrap_or(function);
-    let user = User::current().map(|user| user.name).unwrap_or_default();
+    let user = User::current_name();
     let cause = if is_listed(functions, function) || is_listed(functions, module) {
         format!("`{function}` is blacklisted")
     } else if is_listed(users, &user) {

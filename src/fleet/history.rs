@@ -85,7 +85,7 @@ impl Record {
                 "version" => VERSION,
                 "jid" => jid,
                 "started" => format!("{:.6}", jiff::Timestamp::now()),
-                "user" => User::current().map(|user| user.name),
+                "user" => User::current_name(),
                 "project" => config.config_dir.as_path(),
                 "target" => target.expression,
                 "target_type" => target.kind.name(),

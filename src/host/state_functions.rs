@@ -75,7 +75,7 @@ pub fn prepare(host: &Rc<Host>, name: &str, call: Call) -> Result<Prepared, Fail
         Choice::Id { id, .. } => Some(id.as_str()),
         _ => None,
     };
-    let user = User::current().map_or("an unknown user".into(), |user| user.name);
+    let user = User::current_name();
     let now = crate::system::clock::now();
     let package = Package {
         jid: settings.jid.clone(),

@@ -154,6 +154,11 @@ impl User {
         Self::by_id(geteuid().as_raw())
     }
 
+    /// Its number stands in for an account that has no entry, as in many containers.
+    pub fn current_name() -> String {
+        Self::current().map_or_else(|| geteuid().to_string(), |user| user.name)
+    }
+
     /// The primary group's ID, then those of the groups that list this user.
     pub fn group_ids(&self) -> Vec<u32> {
         let listed = Group::local().into_iter();

@@ -7,7 +7,7 @@ use super::Inventory;
 use crate::config::{expand_glob, shown, text};
 use crate::diagnostic::Diagnostic;
 
-use crate::value::{Map, Value, json, yaml};
+use crate::value::{Map, Value, json};
 
 impl Inventory {
     pub(super) fn add_yaml(&mut self, groups: &Map) -> Result<(), String> {
@@ -100,10 +100,7 @@ fn read_variables(folder: &Path, name: &str, variables: &mut Map) -> Result<(), 
             );
             continue;
         }
-        let fault = |cause: String| Diagnostic::new(format!("cannot read {}", shown(&file)), cause);
-        let value =
-            yaml::load(&text).map_err(|error| fault(error.to_string()).at_line(error.line))?;
-        variables.extend(mapping(Some(&value), name).map_err(fault)?);
+        variables.extend(text::yaml_mapping(&text, &shown(&file))?);
     }
     Ok(())
 }
