@@ -29,6 +29,7 @@ mod pkg;
 mod pkgrepo;
 mod plan;
 mod postgres;
+mod rabbitmq;
 mod service;
 mod ssh_auth;
 mod ssh_known_hosts;
@@ -76,6 +77,7 @@ const MODULES: &[&[State]] = &[
     pkg::STATES,
     pkgrepo::STATES,
     postgres::STATES,
+    rabbitmq::STATES,
     service::STATES,
     ssh_auth::STATES,
     ssh_known_hosts::STATES,
