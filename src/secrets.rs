@@ -7,10 +7,9 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use aho_corasick::{AhoCorasick, MatchKind};
 
+pub use crate::protocol::MASK;
 use crate::value::pattern::glob;
 use crate::value::{Map, Value, json};
-
-pub const MASK: &str = "**********";
 
 /// Globs for the pillar keys, in lower case, under which every value is a secret.
 const USUAL_KEYS: [&str; 12] = [

@@ -4,12 +4,12 @@ use std::fs;
 use std::path::PathBuf;
 
 use super::Function;
-use crate::system::files::{Attributes, Staged};
+use crate::system::files::{self, Attributes, Staged};
 use crate::system::source::{self, Source};
 use crate::system::{IoContext, Machine, Result};
 use crate::value::Value;
 use crate::value::arguments::Extra;
-use crate::{arguments, function};
+use crate::{arguments, function, refuse};
 
 pub const FUNCTIONS: &[Function] = &[
     function!("cp.get_file", get_file: GetFile),
@@ -27,7 +27,7 @@ arguments! {
         /// A `salt://` URL or a web address.
         path: String,
         /// The file or folder to write to. With `None`, the content is returned instead.
-        dest: Option<PathBuf>,
+        dest: Value,
         /// The environment to read from.
         _saltenv: Option<String>,
         /// Creates missing folders.
@@ -39,8 +39,17 @@ arguments! {
     lacks ["template"]
 }
 
+/// Salt caches a file that has no `dest`, and salina keeps no such cache on a host.
+fn given(dest: Value) -> Result<Option<PathBuf>> {
+    match dest {
+        Value::Null => Ok(None),
+        Value::Str(path) if !path.is_empty() => Ok(Some(path.into())),
+        _ => refuse!("`dest` must be a path, or `None` to return the content"),
+    }
+}
+
 fn get_file(machine: &Machine, get: GetFile) -> Result<Value> {
-    let Some(mut destination) = get.dest else {
+    let Some(mut destination) = given(get.dest)? else {
         let content = source::fetch(machine, &get.path, get.source_hash.as_deref())?;
         return Ok(Value::text_or_bytes(content));
     };
@@ -52,7 +61,7 @@ fn get_file(machine: &Machine, get: GetFile) -> Result<Value> {
     if let Some(folder) = destination.parent().filter(|_| get.makedirs) {
         fs::create_dir_all(folder).doing("create", folder)?;
     }
-    let mut staged = Staged::create(&destination, Attributes::default())?;
+    let mut staged = Staged::create(&files::resolve(&destination), Attributes::default())?;
     content.copy_to(machine, &mut staged)?;
     staged.commit()?;
     Ok(destination.as_path().into())
@@ -83,7 +92,7 @@ arguments! {
 fn get_template(machine: &Machine, get: GetTemplate) -> Result<Value> {
     let rendered = GetFile {
         path: get.path,
-        dest: Some(get.dest),
+        dest: get.dest.as_path().into(),
         _saltenv: None,
         makedirs: get.makedirs,
         source_hash: None,

@@ -2,13 +2,11 @@
 
 use std::net::IpAddr;
 
-use jiff::ZonedDateTime;
-
 use super::Function;
 use crate::system::grains::Place;
 use crate::system::network::{self, Family};
 use crate::system::process::which;
-use crate::system::{Machine, Result};
+use crate::system::{Machine, Result, clock};
 use crate::value::Value;
 use crate::{arguments, function, refuse};
 
@@ -85,7 +83,7 @@ fn serial(_: &Machine, call: Serial) -> Result<String> {
     let stored = place
         .value()
         .and_then(|value| value.to_string().parse::<u64>().ok());
-    let today = ZonedDateTime::now()
+    let today = clock::now()
         .strftime("%Y%m%d01")
         .to_string()
         .parse()

@@ -122,6 +122,22 @@ impl Git {
             })
     }
 
+    /// git searches upwards, and would take a folder inside another checkout for that checkout.
+    /// This also brings out its own complaints, such as that the repository is someone else's.
+    pub fn require_own_repository(&self, machine: &Machine) -> Result<()> {
+        let below_top = self.run(machine, &["rev-parse", "--show-prefix"])?;
+        if !below_top.is_empty() {
+            refuse!("the target is no repository, but the folder {below_top} of another");
+        }
+        Ok(())
+    }
+
+    pub fn is_ancestor(&self, machine: &Machine, older: &str, newer: &str) -> Result<bool> {
+        Ok(self
+            .ask(machine, &["merge-base", "--is-ancestor", older, newer])?
+            .is_some())
+    }
+
     /// The answer to a question to which git says no by failing.
     pub fn ask(&self, machine: &Machine, arguments: &[&str]) -> Result<Option<String>> {
         let output = self.command(machine, arguments).output()?;

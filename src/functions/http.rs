@@ -3,11 +3,11 @@
 use std::time::Duration;
 
 use base64::Engine;
-use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+use percent_encoding::{AsciiSet, utf8_percent_encode};
 
 use super::Function;
 use crate::system::files::{self, FilePath};
-use crate::system::http::{Request, Response};
+use crate::system::http::{IN_QUERY, Request, Response};
 use crate::system::{Error, IoContext, Machine, Result};
 use crate::value::{Map, Value, json, yaml};
 use crate::{arguments, function, map, refuse};
@@ -15,12 +15,7 @@ use crate::{arguments, function, map, refuse};
 pub const FUNCTIONS: &[Function] = &[function!("http.query", query: Query)];
 
 /// What Python escapes in a form, bar the space, which becomes `+`.
-const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC
-    .remove(b'_')
-    .remove(b'.')
-    .remove(b'-')
-    .remove(b'~')
-    .remove(b' ');
+const ESCAPED: &AsciiSet = &IN_QUERY.remove(b' ');
 
 arguments! {
     /// Sends a request, and returns a mapping with the answer's `body`, or with an `error`.
@@ -72,10 +67,11 @@ arguments! {
         /// Whether a status of 300 or more is an `error`.
         raise_error: bool = true,
     }
-    ignores ["backend", "hide_fields", "node", "port", "test", "test_url", "headers_out"]
+    ignores ["backend", "hide_fields", "node", "port"]
     lacks [
         "auth", "cert", "cookies", "cookie_jar", "persist_session", "data_render", "header_file",
         "header_render", "template_dict", "formdata", "opts", "stream", "handle",
+        "test", "test_url", "headers_out",
     ]
 }
 

@@ -1,7 +1,6 @@
 //! Execution functions that act on the machine that they run on.
 
 pub mod alternatives;
-pub mod archive;
 pub mod cmd;
 pub mod cp;
 pub mod cron;
@@ -37,7 +36,6 @@ use crate::value::arguments::{Call, Signature};
 
 const MODULES: &[&[Function]] = &[
     alternatives::FUNCTIONS,
-    archive::FUNCTIONS,
     cmd::FUNCTIONS,
     cp::FUNCTIONS,
     cron::FUNCTIONS,

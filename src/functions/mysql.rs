@@ -129,7 +129,7 @@ impl Server {
                     .unwrap_or("the mysql client failed")
             );
         }
-        let listing = String::from_utf8_lossy(&output.stdout);
+        let listing = output.whole_text()?;
         let mut lines = listing.lines().map(|line| line.split('\t').map(unescape));
         let names: Vec<_> = lines.next().into_iter().flatten().collect();
         Ok(lines

@@ -3,9 +3,10 @@
 use super::Function;
 use super::user::existing;
 use crate::system::accounts::shadow::{self, Shadow};
-use crate::system::{Machine, Result};
+use crate::system::passwd::User;
+use crate::system::{Machine, Result, accounts};
 use crate::value::Map;
-use crate::{arguments, function};
+use crate::{arguments, function, refuse};
 
 pub const FUNCTIONS: &[Function] = &[
     function!("shadow.info", info: Named),
@@ -79,5 +80,9 @@ fn set_password(_: &Machine, call: SetPassword) -> Result<bool> {
 }
 
 fn store(name: &str, hash: &str) -> Result<bool> {
-    shadow::update(&existing(name)?.name, Some(hash), [None; 6]).map(|()| true)
+    existing(name)?;
+    if accounts::find::<User>(name, true).is_none() {
+        refuse!("User '{name}' is not in /etc/passwd, so its password is not kept on this host");
+    }
+    shadow::update(name, Some(hash), [None; 6]).map(|()| true)
 }

@@ -2,10 +2,10 @@
 
 use std::fs;
 
-use jiff::{SignedDuration, Timestamp, ZonedDateTime};
+use jiff::{SignedDuration, Timestamp};
 
 use super::Function;
-use crate::system::{Error, IoContext, Machine, Result};
+use crate::system::{Error, IoContext, Machine, Result, clock};
 use crate::value::Map;
 use crate::{arguments, function, map};
 
@@ -79,6 +79,6 @@ arguments! {
 fn time(_: &Machine, call: Time) -> Result<String> {
     // Python's `%f` always has six digits.
     let format = call.format.replace("%f", "%6f");
-    jiff::fmt::strtime::format(&format, &ZonedDateTime::now())
+    jiff::fmt::strtime::format(&format, &clock::now())
         .map_err(|error| Error::Refused(format!("cannot format the time: {error}")))
 }

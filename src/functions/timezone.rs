@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use super::Function;
 use crate::system::lines::{Lines, assignment};
 use crate::system::text::Word;
-use crate::system::{IoContext, Machine, Result};
+use crate::system::{IoContext, Machine, Result, files};
 use crate::{arguments, function, refuse};
 
 pub const FUNCTIONS: &[Function] = &[
@@ -59,11 +59,8 @@ pub fn set(machine: &Machine, zone: &str) -> Result<()> {
     let file = zone_file(zone)?;
     announce(machine, ["set-timezone", zone]);
     if fs::read_link(LOCALTIME).ok().as_ref() != Some(&file) {
-        let staged = tempfile::Builder::new().make_in("/etc", |path| symlink(&file, path));
-        staged
-            .doing("write", LOCALTIME)?
-            .persist(LOCALTIME)
-            .doing("write", LOCALTIME)?;
+        let link = |new: &Path| symlink(&file, new).doing("write", LOCALTIME);
+        files::replace_entry(Path::new(LOCALTIME), link)?;
     }
     if Path::new(TIMEZONE).exists() {
         Lines::new(TIMEZONE, zone.as_bytes()).save()?;

@@ -3,6 +3,7 @@
 use super::Function;
 use crate::system::accounts::{self, Accounts, Creation, Settings};
 use crate::system::passwd::{Entry, Group, User};
+use crate::system::text::Commas;
 use crate::system::{Machine, Result};
 use crate::value::{Map, Value};
 use crate::{arguments, function, refuse};
@@ -23,7 +24,7 @@ pub const FUNCTIONS: &[Function] = &[
     function!("user.chgroups", chgroups: Chgroups),
 ];
 
-pub(super) fn existing(name: &str) -> Result<User> {
+pub fn existing(name: &str) -> Result<User> {
     match User::by_name(name) {
         Some(user) => Ok(user),
         None => refuse!("User '{name}' does not exist"),
@@ -39,11 +40,7 @@ fn group_id(group: &str) -> Result<u32> {
 
 /// Names in a list, or with commas between them.
 pub(super) fn names(lists: &[String]) -> Vec<String> {
-    lists
-        .iter()
-        .flat_map(|list| list.split_terminator(','))
-        .map(Into::into)
-        .collect()
+    Commas::from(&*lists.join(",")).0
 }
 
 arguments! {

@@ -39,6 +39,8 @@ pub enum TreeKind {
     Folder,
     /// A symlink that leads nowhere, or out of the file server's root.
     Dangling,
+    /// A folder that the controller may not list.
+    Unreadable,
 }
 
 /// What one state or call may ask of the controller.

@@ -10,5 +10,5 @@ pub use content::{Attachment, Attachments, Blob, TreeEntry, TreeKind};
 pub use message::{
     Answer, FromRunner, Grains, HEARTBEAT, JournalEntry, JournalRun, Request, ToRunner, VERSION,
 };
-pub use outcome::{Outcome, Report, Returned, Verdict};
+pub use outcome::{MASK, Outcome, Report, Returned, Verdict};
 pub use package::{Locking, Package, PackagedState, Requisite, Step};

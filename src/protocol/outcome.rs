@@ -6,6 +6,9 @@ use serde::{Deserialize, Serialize};
 
 use crate::value::{Map, Value};
 
+/// What stands in for text that must not be shown.
+pub const MASK: &str = "**********";
+
 /// Salt's `result`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Verdict {

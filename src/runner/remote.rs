@@ -214,6 +214,7 @@ impl Controller for Remote {
     fn tree(&self, url: &str) -> Result<Option<Vec<TreeEntry>>> {
         match self.attachments.sources.get(&Attachments::key(url)) {
             Some(Attachment::Folder(entries)) => Ok(Some(entries.clone())),
+            Some(Attachment::Broken(why)) => Err(Error::Refused(why.clone())),
             _ => Ok(None),
         }
     }

@@ -138,6 +138,9 @@ fn present(context: &Context, state: Present) -> Result<Plan> {
     let is_new = format!("New permissions will be applied for {acl_name}: {perms}");
     let target = observed!(Target::new(name, recurse, &acl_type, &acl_name), "{is_new}");
     let current = observed!(target.read(context), "{is_new}");
+    if current.is_empty() {
+        refuse!("only a folder can have a default ACL");
+    }
     if current
         .iter()
         .all(|found| found.as_ref().is_some_and(|found| grants(found, &perms)))

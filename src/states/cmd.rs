@@ -110,7 +110,7 @@ fn script(_: &Context, state: Script) -> Result<Plan> {
         };
         let url = source.as_deref().unwrap_or(first);
         let (file, content) = fetch_script(context, url, is_template)?;
-        let finished = launch.script(context, &file, &content, &arguments)?;
+        let finished = launch.script(context, &file, &content, None, &arguments)?;
         Ok((finished, format!("Command '{name}' run")))
     };
     Ok(plan(name, &state.stateful, preview, start))

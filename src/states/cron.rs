@@ -6,7 +6,7 @@ use crate::functions::cron::{self, Job, Schedule, Table};
 use crate::protocol::Outcome;
 use crate::system::lines::Edit;
 use crate::system::passwd::{Entry, Group, User};
-use crate::system::source::Source;
+use crate::system::source::{Location, Source};
 use crate::system::text::{Line, Operand, Word, given, is_one_line};
 use crate::system::{Result, diff};
 use crate::value::{Map, Value};
@@ -260,12 +260,14 @@ impl File {
     fn text(&self, context: &Context) -> Result<String> {
         let mut source = Source::new(&self.name).with_hash(self.source_hash.as_deref());
         source.hash_name = self.source_hash_name.clone();
-        let mut content = source.open_verified(context)?.bytes(context)?;
-        if self.template.is_some() && !self.name.starts_with("salt://") {
-            let controller = context.controller()?;
-            content = controller.bytes(&controller.render(&self.name, content)?)?;
+        if source.hash.is_none() && source.location()? == Location::Web {
+            return Err(source.unverifiable());
         }
-        let Ok(mut text) = String::from_utf8(content) else {
+        let mut content = source.open_verified(context)?;
+        if self.template.is_some() {
+            content = source.render(context, content)?;
+        }
+        let Ok(mut text) = String::from_utf8(content.bytes(context)?) else {
             refuse!("{} is not UTF-8 text", source.shown());
         };
         // cron refuses a last line without its newline.

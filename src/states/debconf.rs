@@ -3,7 +3,7 @@
 use super::{Context, Plan, State};
 use crate::protocol::Outcome;
 use crate::system::packages::debconf::{self, Database, Selection};
-use crate::system::source::{self, Location, Source};
+use crate::system::source::{Location, Source};
 use crate::system::{Error, Result};
 use crate::value::arguments::Pairs;
 use crate::value::{Map, Value};
@@ -110,18 +110,18 @@ arguments! {
 
 fn set_file(context: &Context, state: SetFile) -> Result<Plan> {
     let preview = Outcome::pending("Debconf selections would have been set.");
-    let location = Source::new(&state.source).location()?;
-    if matches!(&location, Location::Local(path) if !path.exists()) {
+    let source = Source::new(&state.source);
+    if matches!(source.location()?, Location::Local(path) if !path.exists()) {
         return Ok(Plan::waiting_for(
             preview,
             format!("{} does not exist", state.source),
         ));
     }
-    let mut bytes = source::fetch(context, &state.source, None)?;
-    if state.template.is_some() && location != Location::FileServer {
-        let controller = context.controller()?;
-        bytes = controller.bytes(&controller.render(&state.source, bytes)?)?;
+    let mut content = source.open_verified(context)?;
+    if state.template.is_some() {
+        content = source.render(context, content)?;
     }
+    let bytes = content.bytes(context)?;
     let mut due = Selection::parse_all(&String::from_utf8_lossy(&bytes))
         .map_err(|error| Error::Refused(format!("cannot read {}: {error}", state.source)))?;
     let database = Database::read(context)?;

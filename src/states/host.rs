@@ -111,11 +111,13 @@ fn present(_: &Context, state: Present) -> Result<Plan> {
 
     let mut warnings = Vec::new();
     for (address, entry) in hosts.entries() {
-        if !entry.has(&name) || ip.iter().any(|wanted| **wanted == address) {
+        if !name.split_whitespace().any(|word| entry.has(word))
+            || ip.iter().any(|wanted| **wanted == address)
+        {
             continue;
         }
         if clean {
-            hosts.remove(&address, &name)?;
+            remove(&mut hosts, &address, &name)?;
             let pair = format!("{name} ({address})");
             report.step(
                 format!("Host {pair} would be removed"),
@@ -149,6 +151,12 @@ arguments! {
     }
 }
 
+/// Whether the address had any of these names.
+fn remove(hosts: &mut Hosts, address: &str, names: &str) -> Result<bool> {
+    let mut names = names.split_whitespace();
+    names.try_fold(false, |had, name| Ok(had | hosts.remove(address, name)?))
+}
+
 fn absent(_: &Context, state: Absent) -> Result<Plan> {
     if state.ip.is_empty() {
         refuse!("the argument `ip` is missing");
@@ -157,7 +165,7 @@ fn absent(_: &Context, state: Absent) -> Result<Plan> {
     let mut report = Report::default();
     for address in &state.ip {
         let pair = format!("{} ({address})", state.name);
-        if hosts.remove(address, &state.name)? {
+        if remove(&mut hosts, address, &state.name)? {
             report.step(
                 format!("Host {pair} needs to be removed"),
                 format!("Removed host {pair}"),

@@ -54,6 +54,27 @@ impl Plan {
         Self::change(preview, |_| Err(failure))
     }
 
+    /// Adds these to whatever it comes to report.
+    pub fn with_warnings(self, warnings: Vec<String>) -> Self {
+        let warn = move |outcome| warnings.iter().fold(outcome, Outcome::with_warning);
+        let after = |action: Action| -> Action {
+            let warn = warn.clone();
+            Box::new(move |context| action(context).map(warn))
+        };
+        match self {
+            Self::Settled(outcome) => Self::Settled(warn(outcome)),
+            Self::Unchanged { comment, .. } => Self::Settled(warn(Outcome::succeeded(comment))),
+            Self::Change { preview, action } => Self::Change {
+                preview: warn(preview),
+                action: after(action),
+            },
+            Self::Rehearsed { rehearsal, action } => Self::Rehearsed {
+                rehearsal: after(rehearsal),
+                action: after(action),
+            },
+        }
+    }
+
     pub fn acts(&self) -> bool {
         matches!(self, Self::Change { .. } | Self::Rehearsed { .. })
     }

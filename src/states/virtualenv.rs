@@ -6,9 +6,9 @@ use std::path::{Path, PathBuf};
 use super::{Context, Plan, State};
 use crate::functions::pip::{Installation, Options, Pip, Requirement};
 use crate::protocol::{Outcome, Verdict};
-use crate::system::Result;
 use crate::system::process::which;
 use crate::system::text::{Commas, given};
+use crate::system::{Result, files};
 use crate::value::{Map, Value};
 use crate::{arguments, map, refuse, state};
 
@@ -168,18 +168,19 @@ impl Managed {
             ("--clear", self.clear),
             ("--system-site-packages", self.system_site_packages),
         ]);
-        let existed = self.name.exists();
+        let (existed, had_python) = (self.name.exists(), self.python().exists());
         let created = create
             .user(self.user.as_deref())
             .args(options.0)
             .arg(&self.name)
             .run();
         // Half an environment would pass for a whole one on the next run.
-        if created.is_err() {
-            let _ = match existed {
-                true => fs::remove_file(self.python()),
-                false => fs::remove_dir_all(&self.name),
-            };
+        if created.is_err() && !had_python {
+            let _ = files::remove(&if existed {
+                self.python()
+            } else {
+                self.name.to_path_buf()
+            });
         }
         created.map(drop)
     }

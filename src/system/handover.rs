@@ -23,8 +23,8 @@ impl Handover {
         let mut copy = NamedTempFile::with_prefix("salina-").doing("copy", source)?;
         copy.write_all(&content).doing("copy", source)?;
         let default_user = machine.default_user.borrow();
-        if let Some(user) = user.or(default_user.as_deref()).and_then(User::by_name) {
-            fchown(copy.as_file(), Some(user.uid), None).doing("hand over", source)?;
+        if let Some(uid) = user.or(default_user.as_deref()).and_then(User::id_of) {
+            fchown(copy.as_file(), Some(uid), None).doing("hand over", source)?;
         }
         let path = copy.path().into();
         self.0.push(copy);

@@ -1,12 +1,12 @@
 //! Making some lines of a file so, and leaving every other byte alone.
 
 use std::borrow::Cow;
-use std::fs;
+
 use std::path::{Path, PathBuf};
 
-use super::files::{self, Attributes};
+use super::Result;
+use super::files;
 use super::text::is_one_line;
-use super::{IoContext, Result};
 use crate::refuse;
 
 /// What an edit did. Of several edits, the greatest describes them all.
@@ -91,16 +91,8 @@ impl Lines {
         ended.copied().collect()
     }
 
-    /// A new file is readable by all, whatever the umask, as system settings have to be.
     pub fn save(&self) -> Result<()> {
-        if let Some(folder) = self.path.parent() {
-            fs::create_dir_all(folder).doing("create", folder)?;
-        }
-        let attributes = Attributes {
-            mode: (!self.path.exists()).then_some(0o644),
-            ..Attributes::default()
-        };
-        files::write(&self.path, &self.content(), attributes)
+        files::write_public(&self.path, &self.content())
     }
 
     fn checked(&self, line: &str) -> Result<Vec<u8>> {

@@ -112,6 +112,20 @@ impl From<&str> for Commas {
     }
 }
 
+/// True for `True`, a positive number, and the text of either. The text `'False'` is false.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Switch(pub bool);
+
+impl FromValue for Switch {
+    fn from_value(value: Value) -> Result<Self, String> {
+        let text = value.to_string().to_lowercase();
+        let is_positive = text.trim().parse().is_ok_and(|number: f64| number > 0.0);
+        Ok(Self(
+            is_positive || matches!(text.as_str(), "true" | "yes" | "on"),
+        ))
+    }
+}
+
 /// The first word, and what follows the white space after it.
 pub fn split_word(text: &str) -> (&str, &str) {
     let text = text.trim_start();

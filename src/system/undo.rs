@@ -2,7 +2,7 @@
 //!
 //! It is kept in memory, so that no copy of a secret comes to rest on the host.
 
-use std::fs::{self, Metadata, Permissions};
+use std::fs::{self, Permissions};
 use std::os::unix::fs::{MetadataExt, PermissionsExt, lchown, symlink};
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, MutexGuard, PoisonError};
@@ -37,6 +37,7 @@ struct Before {
 #[derive(Default)]
 struct Kept {
     paths: IndexMap<PathBuf, Before>,
+    own_ways: IndexMap<PathBuf, Box<dyn FnOnce() -> Result<()> + Send>>,
     bytes: u64,
 }
 
@@ -66,7 +67,19 @@ pub fn remember(path: &Path) {
     }
 }
 
-/// The same for a folder and what is in it.
+/// For a file that is not safe to reach by its path again: `way_back` restores it, last of all.
+pub fn remember_way_back(path: &Path, way_back: impl FnOnce() -> Result<()> + Send + 'static) {
+    if let Some(kept) = kept()
+        .as_mut()
+        .filter(|kept| !kept.paths.contains_key(path))
+    {
+        kept.own_ways
+            .entry(path.into())
+            .or_insert(Box::new(way_back));
+    }
+}
+
+/// The same as [`remember`] for a folder and what is in it.
 pub fn remember_all(path: &Path) {
     remember(path);
     if kept().is_some() && path.is_absolute() {
@@ -105,18 +118,21 @@ fn observe(path: &Path, largest: u64) -> Before {
             status.mtime_nsec(),
         ))
     });
-    let attributes = Attributes {
-        uid: status.as_ref().map(Metadata::uid),
-        gid: status.as_ref().map(Metadata::gid),
-        mode: status.map(|status| status.mode() & 0o7777),
-    };
+    let attributes = status.as_ref().map(Attributes::of).unwrap_or_default();
     Before { kind, attributes }
 }
 
 /// Puts back each path that is no longer as it was, and says how that went.
 pub fn restore() -> Vec<(PathBuf, Result<()>)> {
-    let mut paths = kept().take().unwrap_or_default().paths;
-    paths.retain(|path, before| observe(path, LARGEST_FILE) != *before);
+    let Kept {
+        mut paths,
+        own_ways,
+        ..
+    } = kept().take().unwrap_or_default();
+    paths.retain(|path, before| match before.kind {
+        Kind::NotKept(..) => observe(path, 0) != *before,
+        _ => observe(path, LARGEST_FILE) != *before,
+    });
     // What is new goes first, deepest first. Then the old comes back, folders before their files.
     paths.sort_by_cached_key(
         |path, before| match path.components().count().cast_signed() {
@@ -128,7 +144,10 @@ pub fn restore() -> Vec<(PathBuf, Result<()>)> {
         let restored = put_back(&path, &before);
         (path, restored)
     };
-    paths.into_iter().map(put_back).collect()
+    let own_ways = own_ways
+        .into_iter()
+        .map(|(path, way_back)| (path, way_back()));
+    paths.into_iter().map(put_back).chain(own_ways).collect()
 }
 
 fn put_back(path: &Path, before: &Before) -> Result<()> {

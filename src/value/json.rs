@@ -67,6 +67,22 @@ impl Default for Style {
     }
 }
 
+/// For text that is deployed, in which binary data must not turn into replacement characters.
+pub fn dump_exactly(value: &Value, style: &Style) -> Result<String, &'static str> {
+    fn is_binary(value: &Value) -> bool {
+        match value {
+            Value::Bytes(bytes) => str::from_utf8(bytes).is_err(),
+            Value::List(items) => items.iter().any(is_binary),
+            Value::Map(map) => map.keys().chain(map.values()).any(is_binary),
+            _ => false,
+        }
+    }
+    match is_binary(value) {
+        true => Err("JSON cannot hold binary data: encode it in base64 first"),
+        false => Ok(dump(value, style)),
+    }
+}
+
 pub fn dump(value: &Value, style: &Style) -> String {
     let (after_item, after_key) = match (&style.separators, style.indent) {
         (Some((after_item, after_key)), _) => (after_item.as_str(), after_key.as_str()),

@@ -236,7 +236,7 @@ fn a_change_that_locks_the_user_out_is_undone() {
     host.sh("echo 'deploy ALL=(ALL) NOPASSWD: ALL' >/etc/sudoers.d/deploy; echo old >/etc/motd");
     let project = host.project(json!({"user": "deploy", "sudo": true}));
     let snapshot = || {
-        host.sh("cat /etc/ssh/sshd_config /etc/ssh/sshd_config.d/* /etc/sudoers.d/* /etc/motd; grep deploy /etc/passwd")
+        host.sh("cat /etc/ssh/sshd_config /etc/ssh/sshd_config.d/* /etc/sudoers.d/* /etc/motd ~deploy/.ssh/*; grep deploy /etc/passwd")
     };
     let before = snapshot();
     let watcher = "ssh: {service.running: [reload: true, watch: [file: '*']]}\n/etc/motd: {file.managed: [contents: new]}\n";
@@ -244,6 +244,7 @@ fn a_change_that_locks_the_user_out_is_undone() {
         "/etc/ssh/sshd_config: {file.append: [text: DenyUsers deploy]}",
         "/etc/ssh/sshd_config.d/bad.conf: {file.managed: [contents: Port 2222]}",
         "/etc/sudoers.d/deploy: file.absent",
+        "keys: {ssh_auth.manage: [user: deploy, ssh_keys: []]}",
         "deploy: {user.present: [shell: /usr/sbin/nologin]}\nnewcomer: user.present",
     ] {
         project.write("states/app.sls", &format!("{watcher}{lock_out}"));

@@ -157,7 +157,16 @@ impl Supplies {
                         add(url, file, Some(destination));
                     }
                 }
-                let listing = Attachment::Folder(entries);
+                // Taken for empty, it would have `clean` delete its files from the host.
+                let listing = match entries
+                    .iter()
+                    .find(|entry| entry.kind == TreeKind::Unreadable)
+                {
+                    Some(entry) => {
+                        Attachment::Broken(format!("cannot list salt://{folder}/{}", entry.path))
+                    }
+                    None => Attachment::Folder(entries),
+                };
                 attachments.sources.insert(Attachments::key(url), listing);
             } else {
                 continue;

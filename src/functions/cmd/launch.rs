@@ -63,11 +63,11 @@ macro_rules! command_arguments {
                 /// Leaves `\n` in `stdin` as two characters.
                 stdin_raw_newlines: bool = false,
                 /// Exit codes that count as success, besides 0.
-                success_retcodes: $crate::functions::cmd::launch::Choices,
+                success_retcodes: $crate::system::text::Commas,
                 /// Texts that mean success when one is in standard output.
-                success_stdout: $crate::functions::cmd::launch::Choices,
+                success_stdout: $crate::system::text::Commas,
                 /// Texts that mean success when one is in standard error.
-                success_stderr: $crate::functions::cmd::launch::Choices,
+                success_stderr: $crate::system::text::Commas,
                 $($later)*
             }
             ignores [
@@ -128,25 +128,6 @@ impl FromValue for Variables {
 
     fn from_null() -> Option<Self> {
         Some(Self(Map::new()))
-    }
-}
-
-/// A list, or text with commas between its members.
-pub struct Choices(pub Vec<String>);
-
-impl FromValue for Choices {
-    const ROLE: crate::value::arguments::Role = Pairs::ROLE;
-
-    fn from_value(value: Value) -> Result<Self, String> {
-        match value {
-            Value::Str(text) => Ok(text.split(',').map(|word| word.trim().into()).collect()),
-            other => Vec::from_value(other),
-        }
-        .map(Self)
-    }
-
-    fn from_null() -> Option<Self> {
-        Some(Self(Vec::new()))
     }
 }
 
@@ -228,6 +209,7 @@ impl Launch {
         machine: &Machine,
         name: &str,
         content: &[u8],
+        interpreter: Option<&str>,
         arguments: &Value,
     ) -> Result<Finished> {
         let arguments = match arguments {
@@ -235,7 +217,9 @@ impl Launch {
             other => other.as_items().iter().map(Value::to_string).collect(),
         };
         let (folder, path) = self.place_script(machine, name, content)?;
-        let command = if content.starts_with(b"#!") || content.starts_with(b"\x7fELF") {
+        let command = if let Some(interpreter) = interpreter {
+            machine.command(interpreter).arg(&path)
+        } else if content.starts_with(b"#!") || content.starts_with(b"\x7fELF") {
             machine.command(&path)
         } else {
             machine.command(self.shell()?).arg(&path)

@@ -125,7 +125,7 @@ command_arguments! {
 fn run_script(machine: &Machine, script: &Script) -> Result<Finished> {
     let (name, content) = fetch_script(machine, &script.source, script.template.is_some())?;
     let launch = script.launch();
-    launch.script(machine, &name, &content, &script.args)
+    launch.script(machine, &name, &content, None, &script.args)
 }
 
 fn script(machine: &Machine, script: Script) -> Result<Returned> {
@@ -161,9 +161,10 @@ command_arguments! {
 }
 
 fn exec_code(machine: &Machine, exec: ExecCode) -> Result<Returned> {
-    let mut launch = exec.launch();
-    launch.shell = Some(exec.lang);
-    let finished = launch.script(machine, "code", exec.code.as_bytes(), &exec.args)?;
+    let (code, interpreter) = (exec.code.as_bytes(), Some(exec.lang.as_str()));
+    let finished = exec
+        .launch()
+        .script(machine, "code", code, interpreter, &exec.args)?;
     Ok(Returned {
         retcode: finished.code(),
         value: finished.stdout.into(),

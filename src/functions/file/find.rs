@@ -221,7 +221,10 @@ fn sizes(text: &str) -> Option<std::ops::RangeInclusive<f64>> {
     let text = text.trim().to_lowercase();
     let unit = text.chars().next_back().and_then(|last| "bkmgt".find(last));
     let number = text.trim_start_matches(['+', '-']);
-    let number = number.trim_end_matches(['b', 'k', 'm', 'g', 't']).trim();
+    let number = number
+        .strip_suffix(['b', 'k', 'm', 'g', 't'])
+        .unwrap_or(number)
+        .trim();
     let unit = 1024_f64.powi(unit.unwrap_or_default() as i32);
     let size = number.parse::<f64>().ok()? * unit;
     Some(match text.chars().next() {
@@ -245,6 +248,19 @@ fn seconds(text: &str) -> Option<f64> {
         };
         Some(number.trim().parse::<f64>().ok()? * unit)
     };
-    let text = text.trim().to_lowercase();
+    let text = Some(text.trim().to_lowercase()).filter(|text| !text.is_empty())?;
     text.split_inclusive(char::is_alphabetic).map(part).sum()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_malformed_limit_does_not_match_every_file() {
+        assert_eq!(sizes("+10m"), Some(10_485_760.0..=f64::MAX));
+        assert_eq!(sizes("+10mb"), None);
+        assert_eq!(seconds("1d 2h"), Some(93_600.0));
+        assert_eq!(seconds(""), None);
+    }
 }

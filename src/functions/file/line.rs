@@ -1,7 +1,8 @@
 //! Editing a file by line, for the function and the state alike.
 
 use crate::system::files::{FilePath, Mode, TextFile};
-use crate::system::{Machine, Result};
+use crate::system::text::given;
+use crate::system::{Machine, Result, clock};
 use crate::value::Value;
 use crate::value::pattern::{Flags, Regex};
 use crate::{arguments, refuse};
@@ -91,17 +92,9 @@ impl<'a> Finder<'a> {
     }
 }
 
-fn nonempty(text: &Option<String>) -> Option<&str> {
-    text.as_deref().filter(|text| !text.is_empty())
-}
-
 impl Line {
     pub fn backup_suffix(&self) -> Option<String> {
-        let stamp = || {
-            jiff::ZonedDateTime::now()
-                .strftime(".%Y-%m-%d-%H-%M-%S")
-                .to_string()
-        };
+        let stamp = || clock::now().strftime(".%Y-%m-%d-%H-%M-%S").to_string();
         self.backup.then(stamp)
     }
 
@@ -163,8 +156,8 @@ impl Line {
 
     fn rewrite(&self, lines: &mut Vec<String>, replaces: bool) -> Result<()> {
         let has_neighbours = self.before.is_some() || self.after.is_some();
-        let fallback = nonempty(&self.content).filter(|_| !has_neighbours);
-        let Some(pattern) = nonempty(&self.r#match).or(fallback) else {
+        let fallback = given(&self.content).filter(|_| !has_neighbours);
+        let Some(pattern) = given(&self.r#match).or(fallback) else {
             return Ok(());
         };
         let finder = Finder::new(pattern)?;
@@ -208,8 +201,8 @@ impl Line {
     }
 
     fn insert_by_neighbours(&self, lines: &mut Vec<String>, ensures: bool) -> Result<()> {
-        let after = only_match(lines, nonempty(&self.after), "after")?;
-        let before = only_match(lines, nonempty(&self.before), "before")?;
+        let after = only_match(lines, given(&self.after), "after")?;
+        let before = only_match(lines, given(&self.before), "before")?;
         // Where the line goes, and which line it is indented like.
         let (place, model) = match (after, before) {
             (Some(after), Some(before)) if ensures => match before.checked_sub(after + 1) {

@@ -6,7 +6,7 @@ use std::os::unix::fs::MetadataExt;
 use super::inspect::status;
 use crate::system::files::{self, Attributes, FilePath, Mode};
 use crate::system::passwd::{Entry, Group, User};
-use crate::system::{Machine, Result};
+use crate::system::{IoContext, Machine, Result};
 use crate::value::Value;
 use crate::{arguments, refuse};
 
@@ -136,7 +136,12 @@ arguments! {
 
 pub fn chown(_: &Machine, wanted: Chown) -> Result<()> {
     let attributes = attributes(wanted.user.as_deref(), wanted.group.as_deref(), None)?;
-    attributes.apply(&files::resolve(&wanted.path))
+    give_away(&wanted.path, attributes)
+}
+
+/// Unlike the states, this lets the kernel clear the set-ID bits, as `chown` does.
+fn give_away(path: &FilePath, to: Attributes) -> Result<()> {
+    std::os::unix::fs::chown(path, to.uid, to.gid).doing("change the owner of", path)
 }
 
 arguments! {
@@ -154,7 +159,7 @@ arguments! {
 }
 
 pub fn chgrp(_: &Machine, Chgrp { path, group }: Chgrp) -> Result<()> {
-    attributes(None, Some(&group), None)?.apply(&files::resolve(&path))
+    give_away(&path, attributes(None, Some(&group), None)?)
 }
 
 arguments! {

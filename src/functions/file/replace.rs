@@ -66,6 +66,8 @@ arguments! {
         count: usize = 0,
         /// Python's flags, as a number or a list of names.
         flags: Value = "MULTILINE",
+        /// Has no effect: the file is read whole.
+        _bufsize: Option<Value>,
         /// Adds a last line if nothing matches.
         append_if_not_found: bool = false,
         /// Adds a first line if nothing matches.
@@ -85,7 +87,7 @@ arguments! {
         /// Makes the function return the diff and change nothing.
         dry_run: bool = false,
     }
-    ignores ["bufsize", "preserve_inode"]
+    ignores ["preserve_inode"]
     lacks ["search_only"]
 }
 
@@ -152,12 +154,13 @@ arguments! {
         pattern: String,
         /// Python's flags, as a number or a list of names.
         flags: Value = "MULTILINE",
+        /// Has no effect: the file is read whole.
+        _bufsize: Option<Value>,
         /// Gives `False` if there is no such file.
         ignore_if_missing: bool = false,
         /// Adds `MULTILINE` to the flags.
         multiline: bool = false,
     }
-    ignores ["bufsize"]
 }
 
 pub fn search(_: &Machine, wanted: Search) -> Result<bool> {

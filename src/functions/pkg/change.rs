@@ -1,7 +1,7 @@
 //! Changing what is installed.
 
 use crate::system::packages::{
-    Leniency, Options, PackageList, PackageSource, Packages, debconf, requests,
+    Leniency, Options, PackageList, PackageSource, Packages, Request, debconf, requests,
 };
 use crate::system::{Machine, Result};
 use crate::value::{Map, Value, pattern};
@@ -118,12 +118,15 @@ fn take_out(machine: &Machine, call: &Remove, purge: bool) -> Result<Map> {
         .keys()
         .chain(inventory.unfinished.keys())
         .chain(leftovers);
-    let is_meant = |name: &&str| {
-        unwanted
-            .iter()
-            .any(|r| pattern::glob(packages.listed_name(&r.name), name))
-    };
-    let names: Vec<_> = present.map(String::as_str).filter(is_meant).collect();
+    let mut names = Vec::new();
+    for name in present {
+        let is_meant =
+            |request: &&Request| pattern::glob(packages.listed_name(&request.name), name);
+        for request in unwanted.iter().filter(is_meant) {
+            names.extend(packages.removable(name, request, Leniency::default())?);
+        }
+    }
+    names.dedup();
     if names.is_empty() {
         return Ok(Map::new());
     }
@@ -159,13 +162,17 @@ arguments! {
     /// salina '*' pkg.autoremove
     /// ```
     pub struct Autoremove {
+        /// Not supported, and refused if true.
+        list_only: bool = false,
         /// Removes their configuration files too.
         purge: bool = false,
     }
-    lacks ["list_only"]
 }
 
 pub fn autoremove(machine: &Machine, call: Autoremove) -> Result<Map> {
+    if call.list_only {
+        refuse!("`list_only` is not supported");
+    }
     Packages::of(machine)?.autoremove(call.purge)?.into_result()
 }
 

@@ -70,7 +70,7 @@ impl Server {
         if !output.succeeded() {
             refuse!("{}", output.complaint());
         }
-        Ok(String::from_utf8_lossy(&output.stdout).into())
+        output.whole_text()
     }
 
     /// Each row by column name. Every value is text: `t` or `f` for a boolean, empty for null.

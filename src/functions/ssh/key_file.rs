@@ -18,7 +18,7 @@ use crate::refuse;
 use crate::system::lines::Lines;
 use crate::system::passwd::User;
 use crate::system::process::which;
-use crate::system::{IoContext, Machine, Result};
+use crate::system::{IoContext, Machine, Result, undo};
 
 const MAX_SYMLINKS: usize = 40;
 
@@ -35,6 +35,7 @@ pub struct KeyFile {
     owner: Option<User>,
     place: Place,
     existing: Option<Metadata>,
+    old_content: Vec<u8>,
 }
 
 /// Where a path leads.
@@ -106,6 +107,34 @@ impl Place {
             opened => Ok(Some(opened?)),
         }
     }
+
+    fn replace(&self, content: &[u8], owner: Option<(u32, u32)>, mode: u32) -> io::Result<()> {
+        let Self { folder, name, .. } = self;
+        let staged = OsString::from(format!(".salina-{:016x}", fastrand::u64(..)));
+        let mut file = open(
+            folder,
+            &staged,
+            OFlag::O_WRONLY | OFlag::O_CREAT | OFlag::O_EXCL,
+        )?;
+        let mut commit = || {
+            file.write_all(content)?;
+            give(&file, owner, mode)?;
+            file.sync_all()?;
+            Ok(renameat(
+                folder,
+                staged.as_os_str(),
+                folder,
+                name.as_os_str(),
+            )?)
+        };
+        commit().inspect_err(|_| {
+            let _ = self.remove(&staged);
+        })
+    }
+
+    fn remove(&self, name: &OsStr) -> io::Result<()> {
+        Ok(unlinkat(&self.folder, name, UnlinkatFlags::NoRemoveDir)?)
+    }
 }
 
 impl KeyFile {
@@ -146,6 +175,7 @@ impl KeyFile {
             owner,
             place,
             existing,
+            old_content: content,
         })
     }
 
@@ -177,7 +207,18 @@ impl KeyFile {
             (None, Some(user)) => (Some(ids(user)), 0o600),
             (None, None) => (None, 0o644),
         };
-        self.replace(owner, mode).doing("write", &self.path)?;
+        self.place
+            .replace(&self.lines.content(), owner, mode)
+            .doing("write", &self.path)?;
+        let (path, place) = (self.path.clone(), self.place);
+        let old_content = self.existing.map(|_| self.old_content);
+        undo::remember_way_back(&self.path, move || {
+            match old_content {
+                Some(content) => place.replace(&content, owner, mode),
+                None => place.remove(&place.name),
+            }
+            .doing("restore", path)
+        });
         // Under SELinux, sshd reads only files with the right label.
         if let Some(restorecon) = which("restorecon") {
             let folder = self.path.parent().filter(|_| is_new_folder);
@@ -188,30 +229,6 @@ impl KeyFile {
                 .output()?;
         }
         Ok(())
-    }
-
-    fn replace(&self, owner: Option<(u32, u32)>, mode: u32) -> io::Result<()> {
-        let Place { folder, name, .. } = &self.place;
-        let staged = OsString::from(format!(".salina-{:016x}", fastrand::u64(..)));
-        let mut file = open(
-            folder,
-            &staged,
-            OFlag::O_WRONLY | OFlag::O_CREAT | OFlag::O_EXCL,
-        )?;
-        let mut commit = || {
-            file.write_all(&self.lines.content())?;
-            give(&file, owner, mode)?;
-            file.sync_all()?;
-            Ok(renameat(
-                folder,
-                staged.as_os_str(),
-                folder,
-                name.as_os_str(),
-            )?)
-        };
-        commit().inspect_err(|_| {
-            let _ = unlinkat(folder, staged.as_os_str(), UnlinkatFlags::NoRemoveDir);
-        })
     }
 }
 

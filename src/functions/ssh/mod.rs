@@ -7,11 +7,12 @@ pub mod known_hosts;
 use super::Function;
 use crate::system::passwd::{Entry, User};
 use crate::system::text::{Word, given};
-use crate::system::{Error, Machine, Result};
+use crate::system::{Machine, Result};
 use crate::value::{Map, Value};
 use crate::{arguments, function, map, refuse};
 use known_hosts::Server;
 
+pub use super::user::existing as account;
 pub use key::{FingerprintHash, Key, full_kind};
 pub use key_file::KeyFile;
 
@@ -20,10 +21,6 @@ pub const FUNCTIONS: &[Function] = &[
     function!("ssh.get_known_host_entries", get_known_host_entries: GetKnownHostEntries),
     function!("ssh.recv_known_host_entries", recv_known_host_entries: RecvKnownHostEntries),
 ];
-
-pub fn account(name: &str) -> Result<User> {
-    User::by_name(name).ok_or_else(|| Error::Refused(format!("User '{name}' does not exist")))
-}
 
 /// `config` is as sshd's `AuthorizedKeysFile`: below the home, with `%h`, `%u` and `%U`.
 pub fn authorized_keys(user: User, config: &str) -> Result<KeyFile> {

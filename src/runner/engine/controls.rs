@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use crate::arguments;
-use crate::protocol::Outcome;
+use crate::protocol::{MASK, Outcome};
 use crate::system::files::Mode;
 use crate::value::arguments::{Arguments, Call, FromValue};
 use crate::value::{Map, Value};
@@ -86,7 +86,6 @@ impl FromValue for Retry {
 
 /// For `no_log`: keeps the shape of an outcome and none of its text.
 pub fn mask(outcome: &mut Outcome) {
-    const MASK: &str = "**********";
     fn hide(value: &mut Value) {
         match value {
             Value::List(items) => items.iter_mut().for_each(hide),

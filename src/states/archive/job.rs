@@ -229,8 +229,13 @@ impl Job {
 
         let mut outcome = Outcome::succeeded(PRESENT);
         if let Some(need) = self.assess(&members, is_updated)? {
+            if self.options.need_a_program() {
+                self.options.program(&archive)?;
+            }
             outcome.changes = self.clear(&members, &need)?;
-            self.unpack(machine, &archive, &members, &mut outcome.changes)?;
+            if let Err(error) = self.unpack(machine, &archive, &members, &mut outcome.changes) {
+                return Ok(Outcome::failed(error.to_string()).with_changes(outcome.changes));
+            }
             let exists = |member: &Member| self.path_of(member.path()).symlink_metadata().is_ok();
             // What an option such as `--exclude` left out is not missing on the next run.
             if self.options.need_a_program() && members.iter().any(exists) {

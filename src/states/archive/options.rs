@@ -59,8 +59,8 @@ impl Options {
         !self.foreign.is_empty()
     }
 
-    /// Has the host's program unpack an archive whose members have been found harmless.
-    pub fn run_program(&self, machine: &Machine, archive: &Archive, folder: &Path) -> Result<()> {
+    /// The host's program for an archive, if it can be used.
+    pub fn program(&self, archive: &Archive) -> Result<&'static str> {
         let program = match archive.format {
             Format::Tar => "tar",
             Format::Zip => "unzip",
@@ -74,6 +74,12 @@ impl Options {
         if archive.password.is_some() {
             refuse!("`options` cannot go with `password`, which unzip would show to every user");
         }
+        Ok(program)
+    }
+
+    /// Has that program unpack an archive whose members have been found harmless.
+    pub fn run_program(&self, machine: &Machine, archive: &Archive, folder: &Path) -> Result<()> {
+        let program = self.program(archive)?;
         // A download has no name but this one.
         let path = format!(
             "/proc/{}/fd/{}",

@@ -104,7 +104,10 @@ pub fn append(context: &Context, state: Append) -> Result<Plan> {
     let file = &addition.file;
     let lines = addition.lines(|piece| match ignores_whitespace {
         true => has_words(&file.text, piece),
-        false => file.terminated().contains(piece),
+        false => file
+            .terminated()
+            .replace("\r\n", "\n")
+            .contains(&piece.replace("\r\n", "\n")),
     });
     let new = file.terminated() + &addition.joined(&lines);
     let diff = double_spaced(&diff::unified(&file.terminated(), &new));

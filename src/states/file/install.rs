@@ -258,7 +258,7 @@ fn describe(machine: &Machine, old: Option<&Path>, content: &mut Content) -> Res
 fn back_up(path: &Path) -> Result<()> {
     let below_root = path.strip_prefix("/").unwrap_or(path);
     let mut copy = files::kept_folder("file_backup").join(below_root);
-    let stamp = jiff::ZonedDateTime::now().strftime("_%a_%b_%d_%H:%M:%S_%6f_%Y");
+    let stamp = crate::system::clock::now().strftime("_%a_%b_%d_%H:%M:%S_%6f_%Y");
     copy.as_mut_os_string().push(stamp.to_string());
     files::make_folders(files::folder_of(&copy), Attributes::PRIVATE_FOLDER)?;
     files::copy(path, &copy, &|original| original)

@@ -140,7 +140,15 @@ pub fn recurse(context: &Context, mut state: Recurse) -> Result<Plan> {
         files::make_folders(&name, folders.attributes()?)?;
         tree.expect(context, |_| true)?;
         let mut report = tree.visit(context, |plan| plan.apply(context))?;
-        let removed = clean::remove(&strays)?;
+        // Where a folder has just become a symlink, its old contents now name someone else's files.
+        let is_still_there = |stray: &PathBuf| {
+            let mut between = stray
+                .ancestors()
+                .skip(1)
+                .take_while(|above| *above != name.0);
+            !between.any(Path::is_symlink)
+        };
+        let removed = clean::remove(&Vec::from_iter(strays.into_iter().filter(is_still_there)))?;
         if !removed.is_empty() {
             report.changes.insert("removed", removed);
         }
@@ -190,6 +198,7 @@ impl Tree {
             (Some(target), _) if state.keep_symlinks => Item::Link(target),
             (_, TreeKind::Folder) if state.include_empty => Item::Folder,
             (_, TreeKind::Folder | TreeKind::Dangling) => return Ok(()),
+            (_, TreeKind::Unreadable) => refuse!("the source has a folder that cannot be listed"),
             (_, TreeKind::File) => {
                 let (folder, query) = source.split_at(source.find('?').unwrap_or(source.len()));
                 let folder = folder.strip_suffix('/').unwrap_or(folder);
@@ -329,6 +338,7 @@ struct Report {
     has_failure: bool,
     sections: Vec<String>,
     changes: Map,
+    warnings: Vec<String>,
 }
 
 impl Report {
@@ -337,6 +347,11 @@ impl Report {
         if outcome.verdict != Verdict::Succeeded {
             let section = format!("#### {} ####\n{}", path.display(), outcome.comment);
             self.sections.push(section);
+        }
+        for warning in outcome.warnings {
+            if !self.warnings.contains(&warning) {
+                self.warnings.push(warning);
+            }
         }
         if !outcome.changes.is_empty() {
             self.changes.insert(path, outcome.changes);
@@ -353,6 +368,9 @@ impl Report {
         } else {
             verdict
         };
-        Outcome::new(verdict, comment).with_changes(self.changes)
+        Outcome {
+            warnings: self.warnings,
+            ..Outcome::new(verdict, comment).with_changes(self.changes)
+        }
     }
 }

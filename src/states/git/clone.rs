@@ -8,7 +8,7 @@ use super::remote::{Kind, Wanted};
 use crate::functions::git::Git;
 use crate::protocol::Outcome;
 use crate::states::Plan;
-use crate::system::{IoContext, Machine, Result};
+use crate::system::{IoContext, Machine, Result, files};
 use crate::{map, refuse};
 
 pub fn is_occupied(target: &Path) -> bool {
@@ -35,12 +35,7 @@ pub fn clone(
 
 fn empty(target: &Path) -> Result<()> {
     for entry in fs::read_dir(target).doing("list", target)? {
-        let entry = entry.doing("list", target)?;
-        match entry.file_type().is_ok_and(|kind| kind.is_dir()) {
-            true => fs::remove_dir_all(entry.path()),
-            false => fs::remove_file(entry.path()),
-        }
-        .doing("remove", entry.path())?;
+        files::remove(&entry.doing("list", target)?.path())?;
     }
     Ok(())
 }

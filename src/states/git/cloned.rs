@@ -47,7 +47,7 @@ pub fn plan(context: &Context, state: Cloned) -> Result<Plan> {
     if !is_occupied(&state.target) {
         return Ok(plan_clone(git, state));
     }
-    git.run(context, &["rev-parse", "--git-dir"])?;
+    git.require_own_repository(context)?;
     let exists = format!("Repository already exists at {}", state.target.display());
     let Some(branch) = state.branch else {
         return Ok(Plan::unchanged(exists));

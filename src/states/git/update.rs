@@ -67,10 +67,7 @@ impl Move {
         Ok(match &self.base {
             _ if self.must_reset => Some(false),
             _ if git.commit(machine, commit)?.is_none() => None,
-            Some(base) => Some(
-                git.ask(machine, &["merge-base", "--is-ancestor", base, commit])?
-                    .is_some(),
-            ),
+            Some(base) => Some(git.is_ancestor(machine, base, commit)?),
             None => Some(true),
         })
     }
@@ -180,10 +177,9 @@ impl Move {
             log.step("Uncommitted changes were discarded");
         }
         // After a fetch Salt goes by the history alone, since the edits are gone by now.
-        let follows_on =
-            |base: &String| git.ask(machine, &["merge-base", "--is-ancestor", base, commit]);
+
         let is_forced = match &self.base {
-            Some(base) if self.needs_fetch => follows_on(base)?.is_none(),
+            Some(base) if self.needs_fetch => !git.is_ancestor(machine, base, commit)?,
             _ => is_fast_forward == Some(false),
         };
         if is_forced {
@@ -252,8 +248,7 @@ fn has_stale_submodules(machine: &Machine, checkout: &Checkout) -> Result<bool> 
 }
 
 pub fn plan(context: &Context, checkout: Checkout, wanted: Option<Wanted>) -> Result<Plan> {
-    // This brings out git's own complaint, such as that the repository is someone else's.
-    checkout.git.run(context, &["rev-parse", "--git-dir"])?;
+    checkout.git.require_own_repository(context)?;
     let local = Refs::of_local(context, &checkout.git)?;
     let old_head = checkout.git.commit(context, "HEAD")?;
     let drift = Drift::observe(context, &checkout, &local, wanted.as_ref())?;

@@ -1,5 +1,6 @@
 //! An INI file that keeps its comments, its order and any repeated keys.
 
+use crate::system::text::split_word;
 use crate::value::Map;
 
 pub struct Document {
@@ -67,10 +68,16 @@ impl Document {
 
     fn split<'a>(&self, line: &'a str) -> Option<(&'a str, &'a str)> {
         let (key, value) = match self.separator.as_str() {
-            "" => line.trim().split_once(char::is_whitespace)?,
+            "" => split_word(line.trim()),
             separator => line.split_once(separator)?,
         };
         Some((key.trim(), value.trim())).filter(|(key, _)| !key.is_empty())
+    }
+
+    /// Whether a line that starts with this would be read as the option of that name.
+    pub fn can_hold(&self, key: &str) -> bool {
+        let line = format!("{key} {} x", self.separator);
+        !key.starts_with(['#', ';']) && self.split(&line).is_some_and(|(found, _)| found == key)
     }
 
     /// The text in Salt's layout: no indent, and one empty line before each heading.

@@ -66,6 +66,9 @@ impl Editor {
             if key.contains('\n') || !value.lines().skip(1).all(is_continued) {
                 refuse!("the option {key:?} has a further line that is not indented");
             }
+            if !self.document.can_hold(&key) {
+                refuse!("{key:?} would not be read back as the name of an option");
+            }
             wanted.insert(key, value.trim());
         }
         for (key, value) in old

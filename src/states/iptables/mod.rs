@@ -101,7 +101,15 @@ impl Request {
     /// A rule that names a chain or a set that is yet to be made is simply not there.
     fn exists(&self, context: &Context) -> Result<bool> {
         let check = self.firewall.command(context, &["-C", &self.chain]);
-        let exists = check.args(&self.rule.words).succeeds()?;
+        let answer = check.args(&self.rule.words).output()?;
+        let (exists, complaint) = (answer.succeeded(), answer.complaint());
+        if self.action == "-D"
+            && ["unknown option", "Bad argument"]
+                .iter()
+                .any(|words| complaint.contains(words))
+        {
+            refuse!("{complaint}");
+        }
         if !exists {
             // Tells a missing rule from a firewall that cannot be read.
             self.firewall.list(context)?;

@@ -158,6 +158,8 @@ pub fn absent(context: &Context, state: Absent) -> Result<Plan> {
     let (config, place) = (state.config, fstab::place(&state.fs_file));
     // A device that is gone has no tags left to read, and then the mount point alone decides.
     let device = converted(context, &state.name, state.mount_by.as_deref()).ok();
+    // Swap entries all share theirs.
+    let device = device.or_else(|| (!place.starts_with('/')).then(|| state.name.to_string()));
     let mut fstab = Fstab::read(&config)?;
     if !fstab.remove(&place, device.as_deref()) {
         return Ok(Plan::unchanged(format!(

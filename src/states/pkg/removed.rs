@@ -44,10 +44,8 @@ pub fn purged(context: &Context, state: Removed) -> Result<Plan> {
 impl Removed {
     fn plan(self, context: &Context, purge: bool) -> Result<Plan> {
         let packages = Packages::of(context)?;
-        let mut unwanted = match &self.pkgs {
-            Some(pkgs) if pkgs.0.is_empty() => requests(&self.name, None, None)?,
-            pkgs => requests(&self.name, self.version.as_deref(), pkgs.as_ref())?,
-        };
+        let pkgs = self.pkgs.as_ref().filter(|pkgs| !pkgs.0.is_empty());
+        let mut unwanted = requests(&self.name, self.version.as_deref(), pkgs)?;
         unwanted.sort_by(|a, b| a.name.cmp(&b.name));
         let due = self.present(&packages, &unwanted, purge)?;
         if due.is_empty() {
@@ -70,7 +68,13 @@ impl Removed {
                     ..Options::default()
                 };
                 let packages = Packages::with(context, options)?;
-                let names: Vec<_> = due.iter().map(String::as_str).collect();
+                let mut names = Vec::new();
+                for request in unwanted
+                    .iter()
+                    .filter(|request| due.contains(&request.name))
+                {
+                    names.extend(packages.removable(&request.name, request, self.leniency())?);
+                }
                 let transaction = packages.remove(&names, purge)?;
                 if let Some(error) = &transaction.failure {
                     return Ok(problem("removing", error, transaction.changes));
@@ -95,6 +99,13 @@ impl Removed {
         ))
     }
 
+    fn leniency(&self) -> Leniency {
+        Leniency {
+            ignore_epoch: self.ignore_epoch,
+            allow_updates: false,
+        }
+    }
+
     /// The names of the packages of which there is something to remove.
     fn present(
         &self,
@@ -102,15 +113,11 @@ impl Removed {
         unwanted: &[Request],
         purge: bool,
     ) -> Result<Vec<String>> {
-        let leniency = Leniency {
-            ignore_epoch: self.ignore_epoch,
-            allow_updates: false,
-        };
         let inventory = packages.inventory()?;
         let mut present = Vec::new();
         for request in unwanted {
             let name = packages.listed_name(&request.name);
-            if packages.has(request, leniency)?
+            if packages.has(request, self.leniency())?
                 || inventory.unfinished.contains_key(name)
                 || (purge && inventory.leftovers.contains_key(name))
             {

@@ -145,12 +145,8 @@ impl Managed {
                 !path.exists() || (entry_changes && !self.aptkey),
             ),
             _ => {
-                let label = entry
-                    .uri
-                    .rsplit(['@', ':'])
-                    .next()
-                    .unwrap_or_default()
-                    .trim_matches('/');
+                let place = entry.uri.split_once(':').map_or("", |(_, place)| place);
+                let label = place.rsplit('@').next().unwrap_or(place).trim_matches('/');
                 (
                     apt_keys::trusted_path(self.keyid.first().map_or(label, String::as_str)),
                     entry_changes,
@@ -251,6 +247,7 @@ pub fn managed(state: Managed, is_enabled: bool) -> Result<Plan> {
     match &key {
         None if files.is_empty() => return Ok(super::already_configured(&state.name)),
         Some((_, path)) if changes.is_empty() => changes = map! {"key" => path.as_path()},
+        None if changes.is_empty() => changes = map! {"repo" => &state.name},
         _ => {}
     }
     let write = move |context: &Context| {

@@ -3,11 +3,11 @@
 mod apt;
 mod rpm;
 
-use super::service::switch::Switch;
 use super::{Context, Plan, State};
 use crate::protocol::Outcome;
 use crate::system::grains::OsFamily;
 use crate::system::packages::Packages;
+use crate::system::text::Switch;
 use crate::system::{Error, Machine, Result};
 use crate::value::Map;
 use crate::value::arguments::Extra;
@@ -87,7 +87,13 @@ fn managed(context: &Context, state: Managed) -> Result<Plan> {
     };
     match rpm_folder(context)? {
         Some(folder) => rpm::managed(state, folder, is_enabled),
-        None => apt::managed(state, is_enabled),
+        None => {
+            let unused = state.settings.0.keys();
+            let unused: Vec<_> = unused
+                .map(|name| format!("`{name}` is no argument for apt, and is ignored"))
+                .collect();
+            apt::managed(state, is_enabled).map(|plan| plan.with_warnings(unused))
+        }
     }
 }
 

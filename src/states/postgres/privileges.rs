@@ -32,6 +32,7 @@ impl<'a> Request<'a> {
         schema: &'a str,
         privileges: &Commas,
     ) -> Result<Self> {
+        let role = if role == "PUBLIC" { "public" } else { role };
         let kind = kind.to_lowercase();
         let allowed = match kind.as_str() {
             "table" => "INSERT SELECT UPDATE DELETE TRUNCATE REFERENCES TRIGGER MAINTAIN",

@@ -3,11 +3,11 @@
 use std::thread::sleep;
 use std::time::Duration;
 
-use super::switch::Switch;
 use super::{boot, not_available, not_present_yet};
 use crate::protocol::Outcome;
 use crate::states::{Context, Plan};
 use crate::system::services::{Action, Activity, Manager, Service};
+use crate::system::text::Switch;
 use crate::system::{Machine, Result};
 use crate::value::Value;
 use crate::{arguments, map, refuse};
@@ -232,8 +232,16 @@ impl Arguments {
                 .iter()
                 .try_for_each(|&action| service.perform(context, action))?;
             sleep(self.init_delay.unwrap_or_default());
-            Ok(Outcome::succeeded(format!("Service {participle}"))
-                .with_changes(map! {service.name => true}))
+            // A one-shot service is started, and rightly stops again.
+            let was_running = !matches!(actions, [Action::Start] | [Action::Stop]);
+            let outcome = match was_running && service.activity(context)? == Activity::Stopped {
+                true => Outcome::failed(format!(
+                    "Service {} was {participle}, and is no longer running",
+                    service.name
+                )),
+                false => Outcome::succeeded(format!("Service {participle}")),
+            };
+            Ok(outcome.with_changes(map! {service.name => true}))
         })
     }
 }

@@ -3,7 +3,6 @@
 mod activity;
 mod boot;
 mod mask;
-pub mod switch;
 
 use super::State;
 use crate::protocol::Outcome;

@@ -3,14 +3,14 @@
 //! BusyBox cannot change an account, and many builds leave out `adduser`, so this edits the files.
 
 use std::fs;
-use std::os::unix::fs::MetadataExt;
+use std::os::unix::fs::{MetadataExt, lchown};
 use std::path::Path;
 
 use super::table::{self, Row, is_for};
 use super::{Creation, Membership, Settings, Tools, shadow};
 use crate::refuse;
 use crate::system::passwd::{Entry, Group, User};
-use crate::system::{IoContext, Machine, Result};
+use crate::system::{IoContext, Machine, Result, files};
 
 const USERS: &str = "/etc/passwd";
 const GROUPS: &str = "/etc/group";
@@ -96,6 +96,32 @@ fn write_settings(name: &str, settings: &Settings) -> Result<()> {
         .groups
         .as_ref()
         .map_or(Ok(()), |groups| set_groups(name, groups))
+}
+
+/// Gives what had the old IDs in the user's own home the new ones, as `usermod` does.
+fn hand_over_home(before: &User, settings: &Settings) -> Result<()> {
+    let home = settings.home.as_deref().map_or(&*before.home, Path::new);
+    let top = home
+        .symlink_metadata()
+        .ok()
+        .filter(|top| is_own_home(before, top));
+    let Some(top) = top.filter(|_| settings.uid.or(settings.gid).is_some()) else {
+        return Ok(());
+    };
+    for entry in files::walk(home, None).chain([Ok((home.into(), top))]) {
+        let (path, found) = entry?;
+        let uid = settings.uid.filter(|_| found.uid() == before.uid);
+        let gid = settings.gid.filter(|_| found.gid() == before.gid);
+        if uid.or(gid).is_some() {
+            lchown(&path, uid, gid).doing("change the owner of", &path)?;
+        }
+    }
+    Ok(())
+}
+
+/// Service accounts often have a shared folder, such as /bin, for a home.
+fn is_own_home(user: &User, home: &fs::Metadata) -> bool {
+    home.is_dir() && home.uid() == user.uid && user.uid != 0
 }
 
 impl BusyBox<'_> {
@@ -184,7 +210,8 @@ impl Tools for BusyBox<'_> {
                 .arg(home)
                 .run()?;
         }
-        write_settings(&user.name, settings)
+        write_settings(&user.name, settings)?;
+        hand_over_home(user, settings)
     }
 
     fn remove_user(&self, user: &User, purge: bool, _: bool) -> Result<()> {
@@ -196,10 +223,9 @@ impl Tools for BusyBox<'_> {
         if own_group.is_some() && User::local().iter().all(|other| other.gid != user.gid) {
             remove_row(GROUPS, &user.name)?;
         }
-        // Service accounts often have a shared folder, such as /bin, for a home.
-        let is_own = |home: fs::Metadata| home.is_dir() && home.uid() == user.uid && user.uid != 0;
+        let is_own = |home| is_own_home(user, &home);
         if purge && user.home.is_absolute() && user.home.symlink_metadata().is_ok_and(is_own) {
-            fs::remove_dir_all(&user.home).doing("remove", &user.home)?;
+            files::remove(&user.home)?;
         }
         Ok(())
     }

@@ -23,7 +23,7 @@ pub use mode::Mode;
 pub use paths::{FilePath, folder_of, glob, normalize, resolve};
 pub use staged::Staged;
 pub use text::{TextFile, is_binary, split_lines};
-pub use tree::{copy, copy_file, make_folders, relocate, remove, replace_entry, walk};
+pub use tree::{copy, copy_file, make_folders, names_in, relocate, remove, replace_entry, walk};
 
 /// A file's bytes, or `None` if there is no such file.
 pub fn read_optional(path: impl AsRef<Path>) -> Result<Option<Vec<u8>>> {
@@ -39,6 +39,18 @@ pub fn write(path: impl AsRef<Path>, content: &[u8], attributes: Attributes) -> 
     let mut staged = Staged::create(&path, attributes)?;
     staged.write_all(content).doing("write", &path)?;
     staged.commit()
+}
+
+/// The same for a system setting: a new file is readable by all, whatever the umask.
+pub fn write_public(path: &Path, content: &[u8]) -> Result<()> {
+    if let Some(folder) = path.parent() {
+        fs::create_dir_all(folder).doing("create", folder)?;
+    }
+    let attributes = Attributes {
+        mode: (!path.exists()).then_some(0o644),
+        ..Attributes::default()
+    };
+    write(path, content, attributes)
 }
 
 /// A temporary folder that no other user can enter.

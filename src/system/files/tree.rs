@@ -48,6 +48,14 @@ pub fn walk(top: &Path, depth: Option<usize>) -> impl Iterator<Item = Result<(Pa
     })
 }
 
+/// The names of what is in a folder, sorted. One that cannot be read counts as empty.
+pub fn names_in(folder: &str) -> Vec<String> {
+    let entries = fs::read_dir(folder).into_iter().flatten().flatten();
+    let mut names: Vec<_> = entries.flat_map(|e| e.file_name().into_string()).collect();
+    names.sort();
+    names
+}
+
 /// Removes a file, a link or a whole tree, and says whether there was one.
 ///
 /// Every recursive delete goes through here, so that none can start at the root.
@@ -71,6 +79,14 @@ fn is_absence(error: &io::Error) -> bool {
     matches!(error.kind(), NotFound | NotADirectory)
 }
 
+fn is_in_the_way(error: &io::Error) -> bool {
+    use io::ErrorKind::{AlreadyExists, DirectoryNotEmpty, IsADirectory, NotADirectory};
+    matches!(
+        error.kind(),
+        AlreadyExists | DirectoryNotEmpty | IsADirectory | NotADirectory
+    )
+}
+
 /// Has `make` create something under a temporary name, which then takes the place of whatever is
 /// at `path`. If `make` fails, the old entry stays.
 pub fn replace_entry(path: &Path, make: impl FnOnce(&Path) -> Result<()>) -> Result<()> {
@@ -80,14 +96,13 @@ pub fn replace_entry(path: &Path, make: impl FnOnce(&Path) -> Result<()>) -> Res
         make_way(&temporary, path)?;
         fs::rename(&temporary, path).doing("replace", path)
     });
-    if replaced.is_err() {
-        let _ = remove(&temporary);
-    }
+    // A rename between two names of one file succeeds, and leaves both.
+    let _ = remove(&temporary);
     replaced
 }
 
 /// Removes what is at `path` unless a rename of `coming` can replace it in one step.
-pub fn make_way(coming: &Path, path: &Path) -> Result<()> {
+fn make_way(coming: &Path, path: &Path) -> Result<()> {
     let is_folder = |path: &Path| path.symlink_metadata().is_ok_and(|found| found.is_dir());
     if is_folder(path) && holds(path, coming) {
         refuse!("{} is inside {}", coming.display(), path.display());
@@ -159,8 +174,13 @@ pub fn relocate(from: &Path, to: &Path) -> Result<()> {
     if !from.is_symlink() && holds(from, to) {
         refuse!("cannot move {} into itself", from.display());
     }
-    make_way(from, to)?;
-    match fs::rename(from, to) {
+    // The kernel reports another file system first, so nothing is removed before a copy exists.
+    let mut moved = fs::rename(from, to);
+    if moved.as_ref().is_err_and(is_in_the_way) {
+        make_way(from, to)?;
+        moved = fs::rename(from, to);
+    }
+    match moved {
         Err(error) if error.kind() == io::ErrorKind::CrossesDevices => {
             replace_entry(to, |new| match from.is_symlink() {
                 true => copy_link(from, new),

@@ -2,8 +2,9 @@
 
 use std::path::Path;
 
-use super::{names_in, text_of};
+use super::text_of;
 use crate::map;
+use crate::system::files::names_in;
 use crate::value::Map;
 
 /// Each grain with its file in `/sys/class/dmi/id`.

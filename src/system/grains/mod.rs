@@ -72,14 +72,6 @@ fn text_of(path: impl AsRef<Path>) -> String {
     String::from_utf8_lossy(&bytes).trim().into()
 }
 
-/// The names of what is in a folder, sorted.
-pub fn names_in(folder: &str) -> Vec<String> {
-    let entries = fs::read_dir(folder).into_iter().flatten().flatten();
-    let mut names: Vec<_> = entries.flat_map(|e| e.file_name().into_string()).collect();
-    names.sort();
-    names
-}
-
 /// A scratch root folder that holds these files.
 #[cfg(test)]
 fn root_with(files: &[(&str, &str)]) -> tempfile::TempDir {

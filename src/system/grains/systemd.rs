@@ -3,9 +3,9 @@
 use std::fs::File;
 use std::io::Read;
 
-use super::names_in;
 use crate::map;
 use crate::system::Machine;
+use crate::system::files::names_in;
 use crate::system::process::which;
 use crate::value::Map;
 

@@ -9,6 +9,8 @@ mod curl;
 use std::io::Write;
 use std::time::Duration;
 
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC};
+
 use super::process::which;
 use super::{Machine, Result};
 
@@ -106,12 +108,27 @@ pub fn download(url: &str, into: &mut dyn Write) -> Result<(), Error> {
     Request::get(url).send(&Machine::default(), into)?.check()
 }
 
+/// What Python escapes in a URL's query.
+pub const IN_QUERY: &AsciiSet = &NON_ALPHANUMERIC
+    .remove(b'_')
+    .remove(b'.')
+    .remove(b'-')
+    .remove(b'~');
+/// What it escapes in a path.
+pub const IN_PATH: &AsciiSet = &IN_QUERY.remove(b'/');
+
 /// A URL fit to show: without its user name and password.
 pub fn redacted(url: &str) -> String {
     let Some((scheme, rest)) = url.split_once("://") else {
         return url.into();
     };
-    match rest.split('/').next().and_then(|host| host.rfind('@')) {
+    let authority = rest.split('/').next().unwrap_or_default();
+    // What follows the colon is no port, so it is a password with a slash in it.
+    let is_cut_short = !authority.contains(['@', ']'])
+        && authority
+            .split_once(':')
+            .is_some_and(|(_, port)| port.parse::<u16>().is_err());
+    match if is_cut_short { rest } else { authority }.rfind('@') {
         Some(end) => format!("{scheme}://<redacted>{}", &rest[end..]),
         None => url.into(),
     }

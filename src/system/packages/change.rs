@@ -174,8 +174,30 @@ impl Packages<'_> {
         })
     }
 
+    /// What to hand to [`Self::remove`] for a package. RPM can hold several versions of one, such
+    /// as the kernel, and the bare name would take them all.
+    pub fn removable(
+        &self,
+        name: &str,
+        request: &Request,
+        leniency: Leniency,
+    ) -> Result<Vec<String>> {
+        let installed = self.versions(name)?;
+        let is_meant = |version: &&String| request.accepts(version, self.scheme(), leniency);
+        let meant: Vec<_> = installed.iter().filter(is_meant).collect();
+        if meant.len() == installed.len() {
+            return Ok(vec![name.into()]);
+        }
+        let name = self.listed_name(name);
+        Ok(meant
+            .iter()
+            .map(|version| format!("{name}-{version}"))
+            .collect())
+    }
+
     /// With `purge` on apt, the changes come under `installed` and, for leftovers, `removed`.
-    pub fn remove(&self, names: &[&str], purge: bool) -> Result<Transaction> {
+    pub fn remove(&self, names: &[String], purge: bool) -> Result<Transaction> {
+        let names = &Vec::from_iter(names.iter().map(String::as_str));
         let before = self.inventory()?;
         let mut transaction = self.transact(|| self.provider.remove(self.shell(), names, purge))?;
         let after = self.inventory()?;

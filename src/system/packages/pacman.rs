@@ -90,7 +90,7 @@ impl Provider for Pacman {
         let list = shell
             .invoke("pacman", &["-Sl", "--"])
             .args(&shell.options.fromrepo);
-        let listing = list.output()?.text();
+        let listing = list.text()?;
         let package = |line| match words(line)[..] {
             [_, name, version, ..] if names.contains(&name) => Some((name, version)),
             _ => None,

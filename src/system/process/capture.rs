@@ -150,6 +150,7 @@ pub(super) fn run(
     }
 
     let status = child.wait()?;
+    let is_cut = streams[0].is_cut;
     let [stdout, stderr] = streams.map(Stream::finish);
     Ok(Output {
         pid: child.id(),
@@ -157,6 +158,7 @@ pub(super) fn run(
         stdout,
         stderr,
         timed_out,
+        is_cut,
     })
 }
 

@@ -68,6 +68,7 @@ pub struct Output {
     pub stdout: Vec<u8>,
     pub stderr: Vec<u8>,
     pub timed_out: bool,
+    is_cut: bool,
 }
 
 impl Output {
@@ -78,6 +79,14 @@ impl Output {
     /// Standard output without trailing white space.
     pub fn text(&self) -> String {
         String::from_utf8_lossy(&self.stdout).trim_end().to_owned()
+    }
+
+    /// Standard output for a parser, which must not take a part for the whole.
+    pub fn whole_text(&self) -> Result<String> {
+        if self.is_cut {
+            crate::refuse!("the answer is too long to hold in memory");
+        }
+        Ok(String::from_utf8_lossy(&self.stdout).into())
     }
 
     /// Standard error without trailing white space.

@@ -7,7 +7,7 @@ mod sysv;
 use std::fs;
 use std::path::Path;
 
-use super::grains::names_in;
+use super::files::names_in;
 use super::process::which;
 use super::{Error, Machine, Result};
 use crate::refuse;

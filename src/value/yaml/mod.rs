@@ -26,6 +26,18 @@ pub struct Error {
     pub problem: Problem,
 }
 
+impl Error {
+    /// The cause, for a file in which any value may be a password.
+    pub fn without_values(&self) -> String {
+        match self.problem {
+            Problem::Tag(_) | Problem::UnknownAlias(_) => {
+                "a value that starts with `!` or `*` needs quotes".into()
+            }
+            _ => self.to_string(),
+        }
+    }
+}
+
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
 pub enum Problem {
     #[error("{0}")]

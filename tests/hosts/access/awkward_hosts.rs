@@ -159,5 +159,5 @@ fn hooks_and_the_remaining_fields_take_effect() {
     // `--batch-by` first asks the host for its grains, over a connection of its own.
     let run = refusing.run(&["--batch-by", "rack", "web1", "cmd.run", "touch /got-past"]);
     run.exits(20).mentions("not now");
-    assert_eq!(host.sh("ls /got-past 2>/dev/null; true"), "");
+    assert_eq!(host.sh("ls /got-past 2>/dev/null || true"), "");
 }

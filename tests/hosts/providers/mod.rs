@@ -53,6 +53,8 @@ fn busybox_tools_manage_accounts() {
         probe,
         &changed,
     );
+    let renumbered = "ada: {user.present: [uid: 4103, allow_uid_change: true]}";
+    converge(&host, renumbered, "stat -c %u /home/ada", "4103\n");
     converge(
         &host,
         "ada: {user.absent: [purge: true]}\nweb: group.absent",

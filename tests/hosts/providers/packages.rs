@@ -53,6 +53,10 @@ fn through_versions(host: &Host) {
         RPMS,
         &listed(&["a-2"]),
     );
+    // Side by side, as kernels are.
+    host.sh("rpm -i /opt/repo/noarch/lab-b-*");
+    let one_of_two = "lab-b: {pkg.removed: [version: 1-1]}";
+    converge(host, one_of_two, RPMS, &listed(&["a-2", "b-2"]));
 }
 
 #[test]

@@ -1,9 +1,9 @@
 //! The text forms that `file.serialize` writes and merges with.
 
-use crate::refuse;
 use crate::system::{Error, Result};
 use crate::value::arguments::FromValue;
 use crate::value::{Map, Value, json, yaml};
+use crate::{map, refuse};
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Format {
@@ -119,7 +119,7 @@ fn dump_json(data: &Value, options: &mut Options) -> Result<String> {
         ensure_ascii: options.take("ensure_ascii", false)?,
         separators: Some((after_item, after_key)),
     };
-    Ok(json::dump(data, &style))
+    json::dump_exactly(data, &style).map_err(|why| Error::Refused(why.into()))
 }
 
 fn mapping(value: &Value) -> Result<&Map> {
@@ -158,6 +158,9 @@ fn dump_pairs(data: &Value, options: &mut Options) -> Result<String> {
     Ok(lines.join(&options.take("line_ending", "\n".to_owned())?))
 }
 
+/// The one key of the mapping that stands for a date, so that a merge writes it back as one.
+const TOML_DATE: &str = "\0date";
+
 /// TOML has no null, so such entries are left out.
 fn to_toml(value: &Value) -> Option<toml::Value> {
     Some(match value {
@@ -167,6 +170,9 @@ fn to_toml(value: &Value) -> Option<toml::Value> {
         Value::Float(number) => (*number).into(),
         Value::Str(_) | Value::Bytes(_) => value.to_string().into(),
         Value::List(items) => toml::Value::Array(items.iter().filter_map(to_toml).collect()),
+        Value::Map(map) if map.contains_key(TOML_DATE) => {
+            toml::Value::Datetime(map.get_str(TOML_DATE)?.parse().ok()?)
+        }
         Value::Map(map) => {
             let entry = |(key, value): (&Value, _)| Some((key.to_string(), to_toml(value)?));
             toml::Value::Table(map.iter().filter_map(entry).collect())
@@ -180,7 +186,7 @@ fn from_toml(value: toml::Value) -> Value {
         toml::Value::Integer(number) => number.into(),
         toml::Value::Float(number) => number.into(),
         toml::Value::String(text) => text.into(),
-        toml::Value::Datetime(time) => time.to_string().into(),
+        toml::Value::Datetime(time) => map! {TOML_DATE => time.to_string()}.into(),
         toml::Value::Array(items) => items.into_iter().map(from_toml).collect(),
         toml::Value::Table(table) => {
             Value::Map(table.into_iter().map(|(k, v)| (k, from_toml(v))).collect())

@@ -83,6 +83,8 @@ pub fn serialize(context: &Context, state: Serialize) -> Result<Plan> {
         if let (Value::Map(mut merged), Value::Map(over)) = (existing.clone(), &data) {
             merge::update(&mut merged, over.clone(), false);
             data = merged.into();
+        } else if existing.is_truthy() && existing != data {
+            refuse!("`merge_if_exists` needs a mapping in {name} and in `dataset`");
         }
     }
     let text = format.dump(&data, state.serializer_opts.0, state.encoding.is_some())? + "\n";

@@ -5,7 +5,7 @@ use std::ops::Range;
 use std::path::{Path, PathBuf};
 
 use super::{AptEntry, read_lines, write_lines};
-use crate::system::grains::names_in;
+use crate::system::files::names_in;
 use crate::system::{IoContext, Result};
 
 pub const MAIN_LIST: &str = "/etc/apt/sources.list";
@@ -103,21 +103,30 @@ impl AptFile {
 
     /// Puts an entry in the place of one that it overlaps.
     pub fn replace(&mut self, place: Range<usize>, entry: &AptEntry) {
-        let mut new = vec![entry.to_string()];
-        if self.has_stanzas() {
-            new = self.lines[place.clone()].to_vec();
-            set_field(&mut new, "Components", &entry.components.join(" "));
-            set_field(
-                &mut new,
-                "Enabled",
-                if entry.is_disabled { "no" } else { "" },
-            );
-            set_field(&mut new, "Architectures", &entry.architectures().join(" "));
-            for (option, field) in &OPTION_FIELDS[1..] {
-                set_field(&mut new, field, entry.option(option));
-            }
+        if !self.has_stanzas() {
+            self.lines.splice(place, [entry.to_string()]);
+            return;
         }
-        self.lines.splice(place, new);
+        let mut own = self.lines[place.clone()].to_vec();
+        let mut others = split_off_places(&mut own, entry);
+        // apt wants these to be the same for the binaries and the sources of one suite.
+        for (option, field) in &OPTION_FIELDS[1..] {
+            set_field(&mut own, field, entry.option(option));
+        }
+        let mut both_types = own.clone();
+        set_field(&mut own, "Components", &entry.components.join(" "));
+        set_field(
+            &mut own,
+            "Enabled",
+            if entry.is_disabled { "no" } else { "" },
+        );
+        set_field(&mut own, "Architectures", &entry.architectures().join(" "));
+        if own != both_types {
+            others.extend(split_off(&mut both_types, "Types", &entry.kind));
+            set_field(&mut own, "Types", &entry.kind);
+        }
+        others.push(own);
+        self.lines.splice(place, others.join(&String::new()));
     }
 
     /// Takes an entry's components, or the whole of it, out of the first one that it overlaps.
@@ -136,23 +145,9 @@ impl AptFile {
             self.replace(place, &entry);
             return true;
         }
-        let shared = [
-            ("Suites", &entry.suite),
-            ("URIs", &entry.uri),
-            ("Types", &entry.kind),
-        ];
-        match shared
-            .into_iter()
-            .find(|(name, _)| words(&lines, name).len() > 1)
-        {
-            Some((name, own)) => {
-                let mut others = words(&lines, name);
-                others.retain(|word| word != own);
-                set_field(&mut lines, name, &others.join(" "));
-            }
-            None => lines.clear(),
-        }
-        self.lines.splice(place, lines);
+        let mut others = split_off_places(&mut lines, unwanted);
+        others.extend(split_off(&mut lines, "Types", &entry.kind));
+        self.lines.splice(place, others.join(&String::new()));
         true
     }
 
@@ -163,6 +158,29 @@ impl AptFile {
         }
         write_lines(&self.path, &self.lines)
     }
+}
+
+/// Narrows a stanza to one word of a field, and returns a stanza for the other words, if any.
+fn split_off(stanza: &mut Vec<String>, field: &str, own: &str) -> Option<Vec<String>> {
+    let mut others = words(stanza, field);
+    others.retain(|word| word != own);
+    others.first()?;
+    let mut rest = stanza.clone();
+    set_field(&mut rest, field, &others.join(" "));
+    set_field(stanza, field, own);
+    Some(rest)
+}
+
+/// The same for an entry's address and suite. A stanza stands for every pairing of them.
+fn split_off_places(stanza: &mut Vec<String>, entry: &AptEntry) -> Vec<Vec<String>> {
+    let mut stated = expand(stanza).into_iter();
+    let Some(stated) = stated.find(|stated| stated.overlaps(entry)) else {
+        return Vec::new();
+    };
+    let places = [("URIs", stated.uri), ("Suites", stated.suite)].into_iter();
+    places
+        .filter_map(|(field, own)| split_off(stanza, field, &own))
+        .collect()
 }
 
 /// The lines of a field: its own and those that continue it.
@@ -236,5 +254,27 @@ mod tests {
         let unwanted = AptEntry::parse("deb http://x/ b main").unwrap();
         assert!(file.remove(&unwanted) && !file.remove(&unwanted));
         assert_eq!(file.lines.join("\n"), text.replace("a b", "a"));
+    }
+
+    #[test]
+    fn an_edit_spares_the_other_entries_of_its_stanza() {
+        let text = "Types: deb deb-src
+URIs: http://x
+Suites: a b
+Components: main";
+        let mut file = AptFile {
+            path: "x.sources".into(),
+            lines: text.lines().map(Into::into).collect(),
+        };
+        assert!(file.remove(&AptEntry::parse("deb-src http://x a main").unwrap()));
+        let (place, mut entry) = file.entries().remove(0);
+        entry.is_disabled = true;
+        file.replace(place, &entry);
+        let stated = file.entries().into_iter();
+        let stated = stated.map(|(_, e)| format!("{} {} {}", e.kind, e.suite, e.is_disabled));
+        assert_eq!(
+            Vec::from_iter(stated),
+            ["deb-src b false", "deb b true", "deb a false"]
+        );
     }
 }

@@ -6,7 +6,6 @@ use std::path::{Path, PathBuf};
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 
-use super::write_public;
 use crate::refuse;
 use crate::system::process::which;
 use crate::system::{IoContext, Machine, Result, files, source};
@@ -35,6 +34,7 @@ pub fn trusted_path(label: &str) -> PathBuf {
 
 impl Key {
     pub fn install(&self, machine: &Machine, path: &Path) -> Result<()> {
+        let wants_armour = path.extension().is_some_and(|ending| ending == "asc");
         let mut key = self.fetch(machine)?;
         let text = String::from_utf8_lossy(&key).into_owned();
         if !text.contains("-----BEGIN PGP PUBLIC KEY BLOCK-----") {
@@ -42,10 +42,16 @@ impl Key {
             if key.first().is_none_or(|byte| byte & 0x80 == 0) {
                 refuse!("what is given as the key is no OpenPGP key");
             }
-        } else if path.extension().is_none_or(|ending| ending != "asc") {
+            if wants_armour {
+                refuse!(
+                    "the key is binary, so apt reads it from a .gpg file and not from {}",
+                    path.display()
+                );
+            }
+        } else if !wants_armour {
             key = dearmor(&text)?;
         }
-        write_public(path, &key)
+        files::write_public(path, &key)
     }
 
     fn fetch(&self, machine: &Machine) -> Result<Vec<u8>> {
@@ -90,7 +96,7 @@ fn receive(machine: &Machine, server: &str, ids: &[String]) -> Result<Vec<u8>> {
         .args(["--kill", "all"])
         .output();
     received?;
-    Ok(gpg().arg("--export").output()?.stdout)
+    Ok(gpg().args(["--export", "--armor"]).output()?.stdout)
 }
 
 pub fn remove(machine: &Machine, id: &str) -> Result<()> {

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use super::{read_lines, write_lines};
 use crate::refuse;
-use crate::system::grains::names_in;
+use crate::system::files::names_in;
 use crate::system::{IoContext, Result};
 
 #[derive(Clone, Debug, PartialEq)]

@@ -1,5 +1,0 @@
-//! The `archive` functions.
-
-use super::Function;
-
-pub const FUNCTIONS: &[Function] = &[];
