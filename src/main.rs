@@ -23,6 +23,7 @@ mod fileserver;
 mod matcher;
 
 mod diagnostic;
+mod memo;
 mod secrets;
 
 // From here down, the code is in the runner too.

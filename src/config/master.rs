@@ -1,6 +1,7 @@
 //! The master file, and the files that it includes.
 
 use std::collections::HashMap;
+use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
 use super::{places, text};
@@ -27,8 +28,8 @@ impl Origins {
 pub fn load(path: &Path) -> Result<(Map, Origins), Diagnostic> {
     let mut reader = Reader::default();
     let mut settings = match path.symlink_metadata() {
-        Ok(_) => reader.read(path)?,
-        Err(_) => Map::new(),
+        Err(error) if error.kind() == ErrorKind::NotFound => Map::new(),
+        _ => reader.read(path)?,
     };
     let folder = Value::from("master.d/*.conf");
     let default_include = settings.get("default_include").unwrap_or(&folder).clone();
@@ -51,8 +52,9 @@ impl Reader {
         let shown = places::shown(path);
         let headline = format!("cannot read {shown}");
         // The line is not quoted, since master files hold passwords.
-        let document = yaml::load_document(&text::read(path, &shown)?)
-            .map_err(|error| Diagnostic::new(&headline, &error).at_line(error.line))?;
+        let document = yaml::load_document(&text::read(path, &shown)?).map_err(|error| {
+            Diagnostic::new(&headline, error.without_values()).at_line(error.line)
+        })?;
         let settings = match document.value {
             Value::Map(settings) => settings,
             Value::Null => Map::new(),
@@ -76,7 +78,19 @@ impl Reader {
                 let cause = format!("it must name files, and has {}", pattern.kind());
                 return Err(self.origins.complaint("include", cause));
             };
-            let paths = places::expand_glob(&from.with_file_name("").join(expand_home(pattern)));
+            let full = from.with_file_name("").join(expand_home(pattern));
+            // Going on without them could run the states on another pillar.
+            let folder = full.with_file_name("");
+            if let Err(error) = std::fs::read_dir(&folder)
+                && error.kind() == ErrorKind::PermissionDenied
+                && !full.exists()
+            {
+                return Err(Diagnostic::new(
+                    format!("cannot list {}", places::shown(&folder)),
+                    error,
+                ));
+            }
+            let paths = places::expand_glob(&full);
             if warn && paths.is_empty() {
                 let from = places::shown(from);
                 log::warn!("{from} includes `{pattern}`, which matches no file");

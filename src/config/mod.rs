@@ -48,6 +48,10 @@ impl Config {
     pub fn load(config_dir: Option<&Path>) -> Result<Self, Diagnostic> {
         let config_dir = places::config_dir(config_dir)?;
         let master_file = places::variable("SALT_MASTER_CONFIG");
+        if let Some(missing) = master_file.as_ref().filter(|file| !file.exists()) {
+            let cause = format!("{} does not exist", missing.display());
+            return Err(Diagnostic::new("cannot use SALT_MASTER_CONFIG", cause));
+        }
         let master_file = places::absolute(&master_file.unwrap_or(config_dir.join("master")));
         let (settings, origins) = master::load(&master_file)?;
         for (name, reason) in unhonoured::find(&settings) {

@@ -73,7 +73,7 @@ pub fn read(path: &Path, shown: &str) -> Result<String, Diagnostic> {
 /// A mapping, or nothing, in plain YAML. No error quotes a line, since one may hold a password.
 pub fn yaml_mapping(text: &str, shown: &str) -> Result<Map, Diagnostic> {
     let fault = |cause: String| Diagnostic::new(format!("cannot read {shown}"), cause);
-    match yaml::load(text).map_err(|error| fault(error.to_string()).at_line(error.line))? {
+    match yaml::load(text).map_err(|error| fault(error.without_values()).at_line(error.line))? {
         Value::Map(map) => Ok(map),
         Value::Null => Ok(Map::new()),
         other => Err(fault(format!("it holds {}, not a mapping", other.kind()))),

@@ -6,14 +6,15 @@ mod ignore;
 mod root;
 mod source;
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
-use std::hash::Hash;
-use std::sync::{Arc, Mutex, OnceLock, PoisonError};
+use std::collections::{BTreeMap, BTreeSet};
+
+use std::sync::Arc;
 
 use indexmap::IndexSet;
 
 use crate::config::{Config, Roots};
 use crate::diagnostic::Diagnostic;
+use crate::memo::Memo;
 use crate::protocol::{TreeEntry, TreeKind};
 use crate::value::pattern::{glob, is_glob};
 use backend::{Backend, Folders};
@@ -223,22 +224,4 @@ pub fn parse_url(url: &str) -> Option<(String, Option<String>)> {
         None => (resource.split("?env=").next().unwrap_or(resource), None),
     };
     Some((path.into(), saltenv.filter(|name| !name.is_empty())))
-}
-
-/// Computes the value for each key once. Threads that ask for the same key wait for the first.
-pub struct Memo<K, V>(Mutex<HashMap<K, Arc<OnceLock<V>>>>);
-
-impl<K, V> Default for Memo<K, V> {
-    fn default() -> Self {
-        Self(Mutex::default())
-    }
-}
-
-impl<K: Eq + Hash, V: Clone> Memo<K, V> {
-    pub fn get(&self, key: K, compute: impl FnOnce() -> V) -> V {
-        let mut slots = self.0.lock().unwrap_or_else(PoisonError::into_inner);
-        let slot = Arc::clone(slots.entry(key).or_default());
-        drop(slots);
-        slot.get_or_init(compute).clone()
-    }
 }

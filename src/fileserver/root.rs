@@ -1,7 +1,7 @@
 //! One folder that is served: a configured root, or a checkout from git.
 
 use std::fs;
-use std::io::ErrorKind;
+use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -38,7 +38,7 @@ impl Root {
         let is_here = match fs::metadata(&location) {
             Ok(found) => found.is_file() && self.may_serve(&location),
             // It may be there, so reading it has to fail rather than another root stand in.
-            Err(error) => error.kind() == ErrorKind::PermissionDenied,
+            Err(error) => !is_absence(&error),
         };
         is_here.then(|| SourceFile::new(path, join(&self.shown, below), Ok(location)))
     }
@@ -55,7 +55,9 @@ impl Root {
             }
         }
         let location = self.folder.join(strip_folder(&start, &self.mountpoint)?);
-        if !location.is_dir() || !self.may_serve(&location) {
+        let is_folder = fs::metadata(&location)
+            .map_or_else(|error| !is_absence(&error), |found| found.is_dir());
+        if !is_folder || !self.may_serve(&location) {
             return None;
         }
         self.descend(&location, &start, &mut Vec::new(), &mut entries);
@@ -63,14 +65,19 @@ impl Root {
     }
 
     fn descend(&self, at: &Path, path: &str, above: &mut Vec<PathBuf>, out: &mut Vec<TreeEntry>) {
-        let listed = fs::canonicalize(at).and_then(|real| Ok((real, fs::read_dir(at)?)));
+        let list = |real| Ok((real, fs::read_dir(at)?.collect::<io::Result<Vec<_>>>()?));
+        let listed = fs::canonicalize(at).and_then(list);
         let (real, children) = match listed {
             Ok((real, _)) if above.contains(&real) => return,
             Ok(listed) => listed,
-            Err(error) => return log::warn!("cannot list {}: {error}", config::shown(at)),
+            Err(error) => {
+                log::warn!("cannot list {}: {error}", config::shown(at));
+                let (path, kind, link) = (path.into(), TreeKind::Unreadable, None);
+                return out.push(TreeEntry { path, kind, link });
+            }
         };
         above.push(real);
-        for child in children.flatten() {
+        for child in children {
             let location = child.path();
             let Ok(name) = child.file_name().into_string() else {
                 log::warn!(
@@ -122,6 +129,14 @@ impl Root {
             .as_ref()
             .is_none_or(|boundary| is_within(location, boundary))
     }
+}
+
+fn is_absence(error: &io::Error) -> bool {
+    use ErrorKind::{InvalidFilename, InvalidInput, NotADirectory, NotFound};
+    matches!(
+        error.kind(),
+        InvalidFilename | InvalidInput | NotADirectory | NotFound
+    )
 }
 
 fn is_within(location: &Path, folder: &Path) -> bool {

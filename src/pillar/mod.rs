@@ -119,7 +119,11 @@ impl Pillars {
             .insert("pillar_roots", roots_as_map(&self.roots_in(&environment)));
         let mut compilation = Compilation {
             pillars: self,
-            cache: self.cache.as_ref().filter(|_| !request.is_offline),
+            // A layer may depend on this one call's overrides, which may be secrets too.
+            cache: self
+                .cache
+                .as_ref()
+                .filter(|_| !request.is_offline && request.overrides.is_empty()),
             facts,
             environment,
             outside,
@@ -155,10 +159,10 @@ impl Pillars {
             .or(implied)
             .or(self.config.pillarenv.clone());
         if let Some(name) = &pillarenv
-            && self.sources.is_empty()
             && !self.files.has_environment(name)
+            && external::git_remotes(&self.config).is_ok_and(|remotes| remotes.is_empty())
         {
-            log::warn!("the pillar is empty: `pillar_roots` has no environment `{name}`");
+            log::warn!("no pillar file is read: `pillar_roots` has no environment `{name}`");
         }
         Environment { pillarenv, saltenv }
     }
@@ -230,8 +234,6 @@ impl Compilation<'_> {
         self.facts.pillar = settings
             .merging
             .apply(std::mem::take(&mut self.facts.pillar), overrides.clone());
-        // What follows may depend on this one call's overrides, which may be secrets too.
-        self.holds_secrets |= !overrides.is_empty();
         for (index, source) in sources.iter().enumerate() {
             self.add(&format!("external {index}"), |this| source.read(this));
         }

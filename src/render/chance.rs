@@ -80,6 +80,11 @@ impl Chance {
             .collect()
     }
 
+    pub fn shuffle(&mut self, items: Vec<Object>) -> Result<Object> {
+        let size = items.len();
+        self.sample(items, size)
+    }
+
     /// `size` different members of `pool`, drawn in the two ways that Python has for that.
     pub fn sample(&mut self, mut pool: Vec<Object>, size: usize) -> Result<Object> {
         if size > pool.len() {

@@ -60,6 +60,14 @@ pub fn check_text(length: usize) -> Result<()> {
     Ok(())
 }
 
+pub fn check_members(count: usize) -> Result<()> {
+    const MOST_MEMBERS: usize = 4_000_000;
+    if count > MOST_MEMBERS {
+        exceeded!("the list grows beyond {MOST_MEMBERS} members");
+    }
+    Ok(())
+}
+
 /// One level of recursion, which ends when this is dropped.
 pub struct Level(());
 

@@ -121,7 +121,10 @@ impl<'a> Job<'a> {
             Product::Text(source) => {
                 let mut text = Value::from(&*source.text);
                 decrypt(&mut text)?;
-                Product::Text(source.rendered_as(text.to_string()))
+                match text {
+                    Value::Str(text) => Product::Text(source.rendered_as(text)),
+                    bytes => Product::Data(bare(bytes)),
+                }
             }
         })
     }

@@ -32,11 +32,33 @@ fn a_broken_template_is_reported_with_its_place() {
             "recursion",
         ),
         ("\n{{ 'x' * 10 ** 10 }}", "64 MB"),
+        (
+            "\n{% set n = namespace(l=[0]) %}{% for _ in range(40) %}{% set n.l = n.l + n.l %}{% endfor %}",
+            "the list grows",
+        ),
         ("a:\n\tb: {{ 1 }}", "tab"),
+        ("\n{{ '/w==' | base64_decode | json }}", "binary data"),
     ];
     for (text, cause) in cases {
         project.write("states/a.sls", text);
         let run = project.run(&["local", "state.show_sls", "a"]);
         run.mentions("a.sls, line 2").mentions(cause);
     }
+}
+
+#[test]
+fn a_filter_reads_a_generator_only_once() {
+    let project = Project::local();
+    project.write(
+        "states/a.sls",
+        "x: {test.nop: [found: [
+        {{ [1, 2] | select | difference([2, 1] | select) | length }},
+        {{ [1, 2, 3] | select | random_shuffle | length }},
+        {{ [1, 3] | select | avg }}]]}",
+    );
+    let run = project.run_json(&["local", "state.show_low_sls", "a"]);
+    assert_eq!(
+        run.exits(0).host("local")[0]["found"].to_string(),
+        "[0,3,2.0]"
+    );
 }

@@ -216,3 +216,18 @@ fn python_plug_ins_are_named() {
             .mentions("Python plug-ins are not supported");
     }
 }
+
+#[test]
+fn a_mistake_in_the_master_file_does_not_show_its_password() {
+    let project = Project::local();
+    for (settings, cause) in [
+        ("gitfs_password: !Xy7secret", "needs quotes"),
+        (
+            "fileserver_backend: [gitfs]\ngitfs_remotes: ['https://bob:Xy7/secret@127.0.0.1/r.git']",
+            "%2F",
+        ),
+    ] {
+        project.write("master", settings);
+        project.run(&SHOW).mentions(cause).hides("Xy7");
+    }
+}

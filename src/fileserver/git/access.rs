@@ -7,6 +7,7 @@ use percent_encoding::percent_decode_str;
 
 use super::remote::Options;
 use crate::diagnostic::Diagnostic;
+use crate::system::http::redacted;
 
 /// Answers git from the environment, which keeps the password out of every command line.
 const CREDENTIAL_HELPER: &str = r#"!answer() { printf 'username=%s\npassword=%s\n' "$SALINA_GIT_USER" "$SALINA_GIT_PASSWORD"; }; answer"#;
@@ -44,11 +45,18 @@ impl Access {
                 .extend([("http_proxy", proxy.clone()), ("https_proxy", proxy)]);
         }
         let (authority, path) = rest.split_once('/').unwrap_or((rest, ""));
+        if !authority.contains('@') && redacted(&self.url) != self.url {
+            return Err(options.complaint("a `/` in a password must be written `%2F`".into()));
+        }
         let (host, login) = match authority.rsplit_once('@') {
             Some((login, host)) => {
                 let (user, password) = login.split_once(':').unwrap_or((login, ""));
                 let decode = |text| percent_decode_str(text).decode_utf8_lossy().into_owned();
-                (host, Some((decode(user), decode(password))))
+                let password = match password {
+                    "" => options.text("password")?.unwrap_or_default(),
+                    written => decode(written),
+                };
+                (host, Some((decode(user), password)))
             }
             None => (
                 authority,
@@ -58,7 +66,8 @@ impl Access {
         let Some((user, password)) = login else {
             return Ok(());
         };
-        if scheme == "http" && host == authority && !options.get::<bool>("insecure_auth")? {
+        let is_from_option = options.text("password")?.as_ref() == Some(&password);
+        if scheme == "http" && is_from_option && !options.get::<bool>("insecure_auth")? {
             let cause = "a password is sent over http:// only with `insecure_auth: True`";
             return Err(options.complaint(cause.into()));
         }

@@ -9,6 +9,7 @@ use crate::config;
 use crate::diagnostic::Diagnostic;
 use crate::fileserver::{SourceFile, folders_of, normalise};
 use crate::matcher::{DELIMITER, Kind, Matcher};
+use crate::pillar::top::UNJUDGED;
 use crate::render::Session;
 use crate::system::IoContext;
 use crate::value::pattern::glob;
@@ -66,19 +67,19 @@ struct Reader<'a> {
 impl Reader<'_> {
     fn all(&self) -> Result<Map, Diagnostic> {
         let config = &self.host.pillars.config;
-        let is_member = |name: &String| {
-            let (group, _) = Matcher::lenient(Kind::Nodegroup, name, DELIMITER, config);
-            group.judge(self.session) == Some(true)
-        };
-        let groups = config
-            .nodegroups
-            .keys()
-            .map(Value::to_string)
-            .filter(is_member);
-        let folders = groups.map(|name| format!("nodegroups/{name}"));
-        let mut folders: Vec<_> = folders
-            .chain([format!("hosts/{}", self.host.facts.id)])
-            .collect();
+        let mut folders = Vec::new();
+        for name in config.nodegroups.keys().map(Value::to_string) {
+            let (group, faults) = Matcher::lenient(Kind::Nodegroup, &name, DELIMITER, config);
+            for fault in faults {
+                log::warn!("the nodegroup `{name}` is malformed: {fault}");
+            }
+            let unjudged =
+                || Diagnostic::new(format!("cannot match the nodegroup `{name}`"), UNJUDGED);
+            if group.judge(self.session).ok_or_else(unjudged)? {
+                folders.push(format!("nodegroups/{name}"));
+            }
+        }
+        folders.push(format!("hosts/{}", self.host.facts.id));
         // An ID such as `../hosts/db1` must not reach another host's files.
         folders.retain(|folder| normalise(folder).as_ref() == Some(folder));
 

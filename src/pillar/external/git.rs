@@ -7,7 +7,8 @@ use super::{Compilation, Layer, Source, failure};
 use crate::config::Config;
 use crate::diagnostic::Diagnostic;
 use crate::fileserver::git::{Options, Remote, Role};
-use crate::fileserver::{ANY_ENVIRONMENT, FileServer, Memo, Root};
+use crate::fileserver::{ANY_ENVIRONMENT, FileServer, Root};
+use crate::memo::Memo;
 use crate::value::Value;
 
 /// The files of one remote and of those that it may include from, with their environment.

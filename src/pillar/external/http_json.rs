@@ -2,12 +2,12 @@
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
-use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+use percent_encoding::utf8_percent_encode;
 
 use super::{Compilation, Layer, Source, failure};
 use crate::diagnostic::Diagnostic;
 use crate::system::Machine;
-use crate::system::http::{self, Request, Response};
+use crate::system::http::{self, IN_PATH, Request, Response};
 use crate::value::arguments::Call;
 use crate::value::{Map, Value, json};
 use crate::{arguments, map};
@@ -90,13 +90,7 @@ fn with_grains(mut url: &str, host: &Compilation) -> Result<String, String> {
 
 /// As Python's `urllib.parse.quote`.
 pub fn encode(text: &str) -> String {
-    const UNSAFE: &AsciiSet = &NON_ALPHANUMERIC
-        .remove(b'-')
-        .remove(b'.')
-        .remove(b'_')
-        .remove(b'~')
-        .remove(b'/');
-    utf8_percent_encode(text, UNSAFE).to_string()
+    utf8_percent_encode(text, IN_PATH).to_string()
 }
 
 /// The answer whatever its status, and its body if that is JSON.

@@ -6,7 +6,7 @@ use super::http_json::{encode, exchange};
 use super::{Compilation, Layer, SETTING, Source, failure};
 use crate::config::Config;
 use crate::diagnostic::Diagnostic;
-use crate::fileserver::Memo;
+use crate::memo::Memo;
 use crate::system::http::{self, Request};
 use crate::value::merge::Strategy;
 use crate::value::traverse::{step, traverse};

@@ -42,15 +42,7 @@ impl Environment {
         } else {
             String::new()
         };
-        let mut parts = Vec::new();
-        for part in folder.split('/').chain(name.split('/')) {
-            match part {
-                "" | "." => {}
-                ".." => drop(parts.pop()?),
-                part => parts.push(part),
-            }
-        }
-        Some(parts.join("/"))
+        crate::fileserver::normalise(&format!("{folder}/{name}"))
     }
 
     fn find(&self, name: &Name) -> Result<Option<Rc<Loaded>>> {

@@ -1,12 +1,13 @@
 //! Filters for HTML and URLs.
 
-use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_encode};
+use percent_encoding::percent_encode;
 
 use super::Table;
 use crate::render::error::{Result, fail};
 use crate::render::limits;
 use crate::render::methods::is_space;
 use crate::render::object::{Args, Object};
+use crate::system::http::{IN_PATH, IN_QUERY};
 
 pub const FILTERS: Table = &[
     ("e", escape),
@@ -25,12 +26,6 @@ const ENTITIES: [(&str, &str); 5] = [
     ("'", "&#39;"),
     ("\"", "&#34;"),
 ];
-const IN_QUERY: &AsciiSet = &NON_ALPHANUMERIC
-    .remove(b'_')
-    .remove(b'.')
-    .remove(b'-')
-    .remove(b'~');
-const IN_PATH: &AsciiSet = &IN_QUERY.remove(b'/');
 
 fn escaped(text: &str) -> String {
     ENTITIES.iter().fold(text.into(), |text, (plain, entity)| {

@@ -28,7 +28,7 @@ fn sample(items: &Object, args: Args) -> Result<Object> {
 
 fn shuffle(items: &Object, args: Args) -> Result<Object> {
     let [seed] = args.bind(["seed"])?;
-    Chance::for_sample(seed.given())?.sample(items.members()?, items.len()?)
+    Chance::for_sample(seed.given())?.shuffle(items.members()?)
 }
 
 fn random_hash(largest: &Object, args: Args) -> Result<Object> {

@@ -118,12 +118,9 @@ fn average(items: &Object, _: Args) -> Result<Object> {
     if let Some(single) = numbers::as_float(items)? {
         return Ok(single.into());
     }
-    let total = items
-        .members()?
-        .iter()
-        .map(Object::number)
-        .sum::<Result<f64>>()?;
-    Object::Float(total).apply(Operator::Divide, &items.len()?.into())
+    let items = items.members()?;
+    let total = items.iter().map(Object::number).sum::<Result<f64>>()?;
+    Object::Float(total).apply(Operator::Divide, &items.len().into())
 }
 
 fn has_true(items: &Object, amount: i128) -> Result<Object> {
@@ -165,10 +162,13 @@ fn combine(
     choose: fn(&Object, &Object) -> Result<Vec<Object>>,
 ) -> Result<Object> {
     let other = args.single("lst2")?;
-    distinct(
-        choose(items, &other)?,
-        gives_set(items) && gives_set(&other),
-    )
+    if !(gives_set(items) && gives_set(&other)) {
+        return distinct(choose(items, &other)?, false);
+    }
+    // Searching a generator would use it up.
+    let [items, other] =
+        [items, &other].map(|side| side.members().map(|members| Shape::List.of(members)));
+    distinct(choose(&items?, &other?)?, true)
 }
 
 fn batch(items: &Object, args: Args) -> Result<Object> {

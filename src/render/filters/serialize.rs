@@ -80,7 +80,9 @@ impl Format {
             Self::Yaml => {
                 Ok(without_end(&yaml::dump(&value.to_value()?, &yaml_style(options)?)).into())
             }
-            Self::Json => Ok(json::dump(&value.to_value()?, &json_style(options)?)),
+            Self::Json => {
+                json::dump_exactly(&value.to_value()?, &json_style(options)?).map_err(Error::new)
+            }
         }
     }
 }
@@ -214,7 +216,9 @@ fn to_json(value: &Object, args: Args) -> Result<Object> {
         ensure_ascii: false,
         separators: None,
     };
-    Ok(json::dump(&value.to_value()?, &style).into())
+    json::dump_exactly(&value.to_value()?, &style)
+        .map(Object::from)
+        .map_err(Error::new)
 }
 
 fn to_html_safe_json(value: &Object, mut args: Args) -> Result<Object> {

@@ -167,21 +167,15 @@ fn snake_case(text: &Object, _: Args) -> Result<Object> {
 /// Joins and normalises. Unlike Python's, a later part that is absolute does not start afresh.
 fn join_path(first: &Object, mut args: Args) -> Result<Object> {
     args.remove("use_posixpath");
-    let is_absolute = first.string()?.starts_with('/');
-    let mut steps = Vec::new();
-    for part in std::iter::once(first).chain(&args.positional) {
-        for step in part.string()?.split('/') {
-            match (step, steps.last()) {
-                ("" | ".", _) => {}
-                ("..", Some(last)) if *last != ".." => drop(steps.pop()),
-                ("..", _) if is_absolute => {}
-                _ => steps.push(step),
-            }
-        }
+    let mut joined = first.string()?.to_owned();
+    for part in &args.positional {
+        let part = part.string()?;
+        joined += if joined.is_empty() { "./" } else { "/" };
+        joined += part;
     }
-    Ok(match steps.join("/") {
-        path if is_absolute => format!("/{path}").into(),
+    let normal = crate::system::files::normalize(joined.as_ref());
+    Ok(match normal.to_string_lossy() {
         path if path.is_empty() => ".".into(),
-        path => path.into(),
+        path => path.into_owned().into(),
     })
 }

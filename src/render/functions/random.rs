@@ -161,7 +161,7 @@ parameters! {
 
 fn shuffle(_: &Session, shuffle: Shuffle) -> Result<Object> {
     let items = shuffle.value.required()?;
-    Chance::for_sample(shuffle.seed.given())?.sample(items.members()?, items.len()?)
+    Chance::for_sample(shuffle.seed.given())?.shuffle(items.members()?)
 }
 
 parameters! {

@@ -44,6 +44,7 @@ impl Object {
             (Self::Sequence(a), Operator::Add, Self::Sequence(b))
                 if a.shape == b.shape && matches!(a.shape, Shape::List | Shape::Tuple) =>
             {
+                limits::check_members(left.len()? + right.len()?)?;
                 Ok(a.shape.of(a.to_vec().into_iter().chain(b.to_vec())))
             }
             (_, Operator::Subtract, _) if left.is_set_like() && right.is_iterable() => {

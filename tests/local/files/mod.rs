@@ -1,6 +1,7 @@
 //! File states under hostile names, failures and size. What Salt says of each is in the cases.
 
 mod archives;
+mod bystanders;
 mod edits;
 mod web;
 
