@@ -1,0 +1,1 @@
+//! Root does not act through another user's symlink.

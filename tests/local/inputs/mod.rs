@@ -1,0 +1,1 @@
+//! Settings and sources that are missing, stale or from a stranger stop the run.

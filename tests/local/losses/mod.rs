@@ -1,0 +1,1 @@
+//! Nothing is lost beyond what a state asked for.

@@ -1,0 +1,1 @@
+//! A preview tells all, and only what was seen counts as success.

@@ -1,0 +1,1 @@
+//! What a released salina stored still opens.
