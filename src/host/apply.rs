@@ -219,6 +219,7 @@ fn bare_report(step: usize, outcome: Outcome, ran: bool) -> Report {
     Report {
         step,
         outcome,
+        effects: Vec::new(),
         ran,
         start_time: String::new(),
         duration: Duration::ZERO,

@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
+use super::Effect;
 use crate::value::{Map, Value};
 
 /// What stands in for text that must not be shown.
@@ -70,6 +71,8 @@ pub struct Report {
     /// An index into the package's steps.
     pub step: usize,
     pub outcome: Outcome,
+    /// In a preview, what the state would touch.
+    pub effects: Vec<Effect>,
     /// False if its requisites kept the state from running.
     pub ran: bool,
     /// The host's time of day, as `HH:MM:SS.ffffff`.

@@ -2,7 +2,7 @@
 
 use std::ops::Deref;
 
-use crate::protocol::Outcome;
+use crate::protocol::{Effect, Outcome};
 use crate::system::{Error, Machine, Result};
 
 type Action = Box<dyn FnOnce(&Context) -> Result<Outcome>>;
@@ -13,19 +13,15 @@ pub enum Plan {
     /// Nothing to do; a preview and a real run say the same.
     Settled(Outcome),
     /// Nothing to do, which Salt words differently in a preview.
-    Unchanged {
-        comment: String,
-        preview: String,
-    },
+    Unchanged { comment: String, preview: String },
     Change {
         preview: Outcome,
+        /// What `--confirm` holds the action to.
+        effects: Vec<Effect>,
         action: Action,
     },
     /// A change that only the user's own command can preview, as with `test_name`.
-    Rehearsed {
-        rehearsal: Action,
-        action: Action,
-    },
+    Rehearsed { rehearsal: Action, action: Action },
 }
 
 impl Plan {
@@ -39,12 +35,36 @@ impl Plan {
         Self::Unchanged { comment, preview }
     }
 
+    /// Its effect is opaque, unless [`Self::touching`] names it.
     pub fn change(
         preview: Outcome,
         action: impl FnOnce(&Context) -> Result<Outcome> + 'static,
     ) -> Self {
-        let action = Box::new(action);
-        Self::Change { preview, action }
+        Self::Change {
+            preview,
+            effects: vec![Effect::OPAQUE],
+            action: Box::new(action),
+        }
+    }
+
+    /// Names what the change touches, besides what is named already.
+    pub fn touching(mut self, named: impl IntoIterator<Item = Effect>) -> Self {
+        if let Self::Change { effects, .. } = &mut self {
+            effects.retain(|effect| *effect != Effect::OPAQUE);
+            effects.extend(named);
+            if effects.is_empty() {
+                effects.push(Effect::OPAQUE);
+            }
+        }
+        self
+    }
+
+    pub fn effects(&self) -> &[Effect] {
+        match self {
+            Self::Settled(_) | Self::Unchanged { .. } => &[],
+            Self::Change { effects, .. } => effects,
+            Self::Rehearsed { .. } => const { &[Effect::OPAQUE] },
+        }
     }
 
     /// Something is missing that an earlier state may yet provide, such as the file's owner. A
@@ -64,8 +84,13 @@ impl Plan {
         match self {
             Self::Settled(outcome) => Self::Settled(warn(outcome)),
             Self::Unchanged { comment, .. } => Self::Settled(warn(Outcome::succeeded(comment))),
-            Self::Change { preview, action } => Self::Change {
+            Self::Change {
+                preview,
+                effects,
+                action,
+            } => Self::Change {
                 preview: warn(preview),
+                effects,
                 action: after(action),
             },
             Self::Rehearsed { rehearsal, action } => Self::Rehearsed {

@@ -1,5 +1,6 @@
 //! Running one state: its conditions, its plan, its reaction to a watch, and its retries.
 
+use std::cell::RefCell;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::rc::Rc;
 use std::thread;
@@ -9,7 +10,7 @@ use nix::sys::stat::{self, umask};
 
 use super::controls::Retry;
 use super::{Controls, Run, conditions, has_slots, is_need, rollback, slots};
-use crate::protocol::{FromRunner, Outcome, PackagedState};
+use crate::protocol::{Effect, FromRunner, Outcome, PackagedState};
 use crate::refuse;
 use crate::runner::remote::Remote;
 use crate::states::{self, Context, Plan, Planner};
@@ -33,10 +34,13 @@ pub struct Attempt<'a> {
     index: usize,
     mode: Mode,
     changed_watches: Vec<String>,
+    /// Those of the plans that a preview has seen.
+    effects: RefCell<Vec<Effect>>,
 }
 
 pub struct Attempted {
     pub outcome: Outcome,
+    pub effects: Vec<Effect>,
     pub ran: bool,
     pub found_no_link: bool,
     pub took: Option<Duration>,
@@ -46,6 +50,7 @@ impl From<Outcome> for Attempted {
     fn from(outcome: Outcome) -> Self {
         Self {
             outcome,
+            effects: Vec::new(),
             ran: true,
             found_no_link: false,
             took: None,
@@ -69,6 +74,7 @@ impl<'a> Attempt<'a> {
             index,
             mode,
             changed_watches,
+            effects: RefCell::default(),
         }
     }
 
@@ -88,6 +94,7 @@ impl<'a> Attempt<'a> {
         let warnings = &mut attempted.outcome.warnings;
         warnings.extend(self.state.warnings.iter().cloned());
         warnings.extend(self.run.owed.warning(self.step).map(String::from));
+        attempted.effects = self.effects.take();
         attempted.took = Some(started.elapsed());
         attempted
     }
@@ -241,6 +248,7 @@ impl<'a> Attempt<'a> {
 
     fn carry_out(&self, context: &Context, plan: Plan) -> Result<Outcome> {
         if self.is_preview() {
+            self.effects.borrow_mut().extend_from_slice(plan.effects());
             return plan.rehearse(context);
         }
         if !plan.acts() {

@@ -262,6 +262,7 @@ impl<'scope, 'run> Engine<'scope, 'run> {
         let mut report = FromRunner::Report(Report {
             step,
             outcome,
+            effects: attempted.effects,
             ran: attempted.ran,
             start_time: clock.time_of_day.clone(),
             duration: attempted.took.unwrap_or_else(|| clock.started.elapsed()),

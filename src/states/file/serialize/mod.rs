@@ -110,7 +110,9 @@ pub fn serialize(context: &Context, state: Serialize) -> Result<Plan> {
         ..Installation::default()
     };
     let (mut preview, action) = match file.plan(context)? {
-        Plan::Change { preview, action } => (preview, action),
+        Plan::Change {
+            preview, action, ..
+        } => (preview, action),
         _ if existing == data => {
             return Ok(Plan::unchanged(format!(
                 "The file {name} is in the correct state"

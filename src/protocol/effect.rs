@@ -1,0 +1,59 @@
+//! What a change touches, so that two previews can be compared without showing a secret.
+
+use serde::{Deserialize, Serialize};
+use sha2::{Digest, Sha256};
+
+/// One thing on a host that a plan would change. Only a plan that acts has effects, so a
+/// converged run takes no fingerprints.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Effect {
+    pub resource: Resource,
+    pub before: Fingerprint,
+    pub after: Fingerprint,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub enum Resource {
+    Path(String),
+    Package(String),
+    Service(String),
+    /// A user or a group.
+    Account(String),
+    /// Whatever a command does, or a plan that does not say what it touches.
+    Opaque,
+}
+
+/// Stands for the condition of a resource. It is compared, and never shown.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub enum Fingerprint {
+    Absent,
+    /// It cannot be told ahead, like the content of a download.
+    Unknown,
+    Hash([u8; 16]),
+}
+
+impl Effect {
+    pub const OPAQUE: Self =
+        Self::new(Resource::Opaque, Fingerprint::Unknown, Fingerprint::Unknown);
+
+    pub const fn new(resource: Resource, before: Fingerprint, after: Fingerprint) -> Self {
+        Self {
+            resource,
+            before,
+            after,
+        }
+    }
+}
+
+impl Fingerprint {
+    /// Of whatever describes the condition, such as `(checksum, owner, mode)`. Its order must be
+    /// the same in each run, which that of a `HashMap` is not.
+    pub fn of(condition: &(impl Serialize + ?Sized)) -> Self {
+        let Ok(bytes) = postcard::to_stdvec(condition) else {
+            return Self::Unknown;
+        };
+        let mut hash = [0; 16];
+        hash.copy_from_slice(&Sha256::digest(bytes)[..16]);
+        Self::Hash(hash)
+    }
+}
