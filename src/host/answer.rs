@@ -158,15 +158,9 @@ impl Answer {
         }
     }
 
-    /// For what is stored. Salt shows the name of a `no_log` state in its key, and this does not.
+    /// For what is stored.
     pub fn for_the_record(&self, masker: &Masker) -> Self {
-        let mut answer = self.masked(masker);
-        if let Self::States(states) = &mut answer {
-            states
-                .iter_mut()
-                .for_each(|state| state.name = state.shown_name().into());
-        }
-        answer
+        self.masked(masker)
     }
 
     /// The same work, failed by a check that came after it.

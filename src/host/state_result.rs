@@ -40,6 +40,16 @@ impl StateResult {
         if self.is_masked { MASK } else { &self.name }
     }
 
+    /// Under `no_log`, an ID is hidden where it serves as the name, and is a command line or a URL.
+    fn shown_id(&self) -> &str {
+        let is_label = |c: char| c.is_alphanumeric() || "-_./".contains(c);
+        if self.is_masked && self.id == self.name && !self.id.chars().all(is_label) {
+            MASK
+        } else {
+            &self.id
+        }
+    }
+
     pub fn milliseconds(&self) -> f64 {
         self.duration.as_micros() as f64 / 1000.0
     }
@@ -54,7 +64,7 @@ impl StateResult {
             "__run_num__" => run_number,
             "start_time" => &self.start_time,
             "duration" => self.milliseconds(),
-            "__id__" => &self.id,
+            "__id__" => self.shown_id(),
         };
         if !self.ran {
             fields.insert("__state_ran__", false);
@@ -62,7 +72,12 @@ impl StateResult {
         if !self.outcome.warnings.is_empty() {
             fields.insert("warnings", self.outcome.warnings.clone());
         }
-        let tag = [&*self.module, &self.id, &self.name, &self.function];
+        let tag = [
+            &*self.module,
+            self.shown_id(),
+            self.shown_name(),
+            &self.function,
+        ];
         (tag.join(SEPARATOR), fields)
     }
 
@@ -115,11 +130,17 @@ impl StateResult {
             changes,
             warnings,
         } = &self.outcome;
+        let id = masker.name(self.shown_id());
+        let name = if self.name == self.id && !self.is_masked {
+            id.clone()
+        } else {
+            masker.text(self.shown_name())
+        };
         Self {
             module: self.module.clone(),
             function: self.function.clone(),
-            id: masker.text(&self.id),
-            name: masker.text(&self.name),
+            id,
+            name,
             sls: self.sls.clone(),
             outcome: Outcome {
                 verdict: *verdict,

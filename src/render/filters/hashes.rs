@@ -6,6 +6,7 @@ use hmac::{Hmac, KeyInit, Mac};
 use sha1::{Digest, Sha1};
 
 use super::Table;
+use super::secrecy::follow_whole;
 use crate::render::error::{Error, Result};
 use crate::render::object::{Args, Object};
 use crate::system::files::Algorithm;
@@ -30,15 +31,12 @@ const NAMESPACE: u128 = 0x91633ebf_1c86_5e33_935a_28061f4b480e;
 pub fn digest(algorithm: &str, text: &Object) -> Result<Object> {
     let algorithm = Algorithm::from_value(algorithm.into());
     let algorithm = algorithm.map_err(|problem| Error::new(format!("the algorithm {problem}")))?;
-    Ok(algorithm
-        .of(text.bytes()?)
-        .map_err(Error::new)?
-        .digits
-        .into())
+    let digest = algorithm.of(text.bytes()?).map_err(Error::new)?;
+    follow_whole(text, digest.digits.into())
 }
 
 pub fn encode(text: &Object, _: Args) -> Result<Object> {
-    Ok(STANDARD.encode(text.bytes()?).into())
+    follow_whole(text, STANDARD.encode(text.bytes()?).into())
 }
 
 /// As in Python, characters outside the alphabet, such as newlines, are skipped.
@@ -48,7 +46,7 @@ pub fn decode(text: &Object, _: Args) -> Result<Object> {
     let decoded = STANDARD
         .decode(encoded)
         .map_err(|_| Error::new("the text is not base64"))?;
-    Ok(Value::text_or_bytes(decoded).into())
+    follow_whole(text, Value::text_or_bytes(decoded).into())
 }
 
 fn signature(text: &Object, key: &Object) -> Result<Vec<u8>> {

@@ -12,6 +12,7 @@ mod numbers;
 mod patterns;
 mod predicates;
 mod random;
+pub mod secrecy;
 mod selection;
 mod sequences;
 mod serialize;
@@ -77,7 +78,12 @@ pub fn names() -> Vec<&'static str> {
 
 pub fn apply(session: &Session, name: &str, input: &Object, args: Args) -> Result<Object> {
     let filtered = match FILTERS.get(name) {
-        Some(Filter::Plain(filter)) => filter(input, args),
+        Some(Filter::Plain(filter)) => {
+            if secrecy::REWRITING.contains(&name) {
+                secrecy::follow_parts(input, |secret| filter(secret, args.clone()));
+            }
+            filter(input, args)
+        }
         Some(Filter::Calling(filter)) => filter(session, input, args),
         None => {
             let hint = did_you_mean(name, names());

@@ -4,7 +4,7 @@ use super::parameters::parameters;
 use super::{Function, entry};
 use crate::render::Session;
 use crate::render::error::Result;
-use crate::render::filters::hashes;
+use crate::render::filters::{hashes, secrecy};
 use crate::render::object::{Args, Object};
 
 /// A function of one text.
@@ -97,7 +97,7 @@ fn encode_in_lines(text: &Object) -> Result<Object> {
         .bytes()?
         .chunks(76)
         .map(|line| String::from_utf8_lossy(line) + "\n");
-    Ok(lines.collect::<String>().into())
+    secrecy::follow_whole(text, lines.collect::<String>().into())
 }
 
 parameters! {

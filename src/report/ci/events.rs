@@ -26,7 +26,7 @@ pub fn of(event: &Event) -> Option<Map> {
             "batch",
             map! {"number" => *number, "of" => *count, "hosts" => hosts.clone()},
         ),
-        Event::Halted(why) => ("halt", map! {"reason" => why}),
+        Event::Halted(why) => ("halt", map! {"reason" => Masker::new().text(why)}),
         Event::Sign {
             host,
             sign: Sign::Output(lines),

@@ -1,0 +1,177 @@
+//! The secrets that this run has met, and masking them in what it shows and stores.
+//!
+//! There is one set for the whole program, since one host's output may hold another's secret.
+
+mod diffs;
+mod escapes;
+mod finder;
+mod keys;
+mod masker;
+mod shapes;
+mod words;
+
+use std::collections::BTreeSet;
+use std::sync::{LazyLock, Mutex, MutexGuard, PoisonError};
+
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD_NO_PAD;
+
+pub use crate::protocol::MASK;
+use crate::value::{Map, Value, yaml};
+use finder::Needles;
+
+pub use keys::key_patterns;
+pub use masker::Masker;
+
+/// Masking a shorter value, such as `no` or `90`, would garble all other text and give it away.
+const SHORTEST: usize = 4;
+/// A secret's single lines show in diffs. Short ones are mostly its punctuation.
+const SHORTEST_LINE: usize = 8;
+/// Each secret up to this length is looked for in base64 too, whoever encoded it.
+const LONGEST_IN_BASE64: usize = 256;
+/// Fewer digits of base64 would turn up by chance.
+const SHORTEST_BASE64: usize = 6;
+
+#[derive(Default)]
+struct Known {
+    /// Each secret, its lines, and what was made of it.
+    literal: Needles,
+    /// Those that quoting would change, as [`escapes::bare`] gives them.
+    bare: Needles,
+    /// What a decrypting renderer or a secret store gave.
+    given: Needles,
+}
+
+fn known() -> MutexGuard<'static, Known> {
+    static KNOWN: LazyLock<Mutex<Known>> = LazyLock::new(Mutex::default);
+    KNOWN.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+impl Known {
+    fn add(&mut self, secret: &str) {
+        let secret = secret.trim();
+        if secret.chars().count() < SHORTEST {
+            return;
+        }
+        let lines = secret.lines().map(str::trim);
+        let lines = lines.filter(|line| line.len() >= SHORTEST_LINE);
+        for text in lines.chain([secret]) {
+            self.literal.insert(text.as_bytes());
+            if escapes::can_change(text) {
+                let bare = escapes::bare(text);
+                if bare.len() >= SHORTEST {
+                    self.bare.insert(&bare);
+                }
+            }
+        }
+        if secret.len() <= LONGEST_IN_BASE64 {
+            self.add_in_base64(secret.as_bytes());
+        }
+    }
+
+    /// Within a longer text, a secret has one of three forms, by how many bytes come before it.
+    fn add_in_base64(&mut self, secret: &[u8]) {
+        for before in 0..3_usize {
+            let padded = [&[0, 0][..before], secret].concat();
+            let encoded = STANDARD_NO_PAD.encode(&padded);
+            // The digits at each end depend on the secret's neighbours.
+            let own = encoded.get((before * 8).div_ceil(6)..padded.len() * 8 / 6);
+            if let Some(own) = own.filter(|own| own.len() >= SHORTEST_BASE64) {
+                self.literal.insert(own.as_bytes());
+            }
+        }
+    }
+}
+
+/// Notes all that a decrypting renderer or a secret store gave.
+pub fn remember(given: &Value) {
+    each_scalar(given, &mut |scalar| {
+        remember_given(scalar);
+        // A whole file may have been encrypted, and its values are then used one by one.
+        if let Some(Ok(document @ (Value::Map(_) | Value::List(_)))) =
+            scalar.as_str().map(yaml::load)
+        {
+            each_scalar(&document, &mut remember_given);
+        }
+    });
+}
+
+fn remember_given(scalar: &Value) {
+    let mut known = known();
+    if let Value::Bytes(bytes) = scalar {
+        known.add_in_base64(bytes);
+    } else if let Some(text) = text_of(scalar) {
+        known.given.insert(text.as_bytes());
+        known.add(&text);
+    }
+}
+
+/// Notes the values under each key that matches one of `patterns`, and those of a secret's shape.
+pub fn remember_under_keys(data: &Map, patterns: &[String]) {
+    let mut found = BTreeSet::new();
+    keys::collect(data, patterns, &mut found);
+    let mut known = known();
+    found.iter().for_each(|secret| known.add(secret));
+}
+
+/// Notes what a filter or a function made of a text that holds a secret.
+pub fn remember_derived(made: &str) {
+    known().add(made);
+}
+
+/// The secrets in one pillar: by their key, by their shape, or because they were decrypted or came
+/// from a secret store. It notes nothing.
+pub fn found_in(pillar: &Map, patterns: &[String]) -> BTreeSet<String> {
+    let mut found = BTreeSet::new();
+    keys::collect(pillar, patterns, &mut found);
+    let given = known().given.finder();
+    let mut look_at = |scalar: &Value| {
+        if let Some(text) = text_of(scalar) {
+            let parts = given.in_text(&text).into_iter();
+            found.extend(parts.filter_map(|part| text.get(part)).map(String::from));
+        }
+    };
+    for value in pillar.values() {
+        each_scalar(value, &mut look_at);
+    }
+    found
+}
+
+fn each_scalar(value: &Value, visit: &mut dyn FnMut(&Value)) {
+    match value {
+        Value::List(items) => items.iter().for_each(|item| each_scalar(item, visit)),
+        Value::Map(map) => map.values().for_each(|item| each_scalar(item, visit)),
+        scalar => visit(scalar),
+    }
+}
+
+/// Nothing for a value that cannot be masked.
+fn text_of(scalar: &Value) -> Option<String> {
+    let text = match scalar {
+        Value::Str(text) => text.trim().to_owned(),
+        Value::Int(_) | Value::Float(_) => scalar.to_string(),
+        _ => return None,
+    };
+    (text.chars().count() >= SHORTEST).then_some(text)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::map;
+
+    #[test]
+    fn masks_a_secret_and_the_one_that_it_replaces() {
+        let pillar = map! {
+            "db" => vec![map! {"Password" => "new-\"plum\"", "password_file" => "/etc/db"}],
+            "tls" => map! {"private_key" => "BEGIN KEY\nfresh-material\n"},
+            "max_tokens" => 90,
+        };
+        remember_under_keys(&pillar, &key_patterns(None));
+        let diff = "--- \n+++ \n@@ -1,6 +1,5 @@\n-port 80\n+port 90\n /etc/db\n-auth old-pear\n\
+                    +auth new-\\\"plum\\\"\n BEGIN KEY\n-stale-material\n+fresh-material\n \n-token: gone-fig\n";
+        let expected = "--- \n+++ \n@@ -1,6 +1,5 @@\n-port 80\n+port 90\n /etc/db\n-auth *\n\
+                        +auth *\n *\n-*\n+*\n \n-token: *\n";
+        assert_eq!(Masker::new().text(diff), expected.replace('*', MASK));
+    }
+}
