@@ -4,9 +4,9 @@ use std::path::{Path, PathBuf};
 
 use clap::{Args, ValueEnum};
 
-use super::flags::create;
 use crate::diagnostic::Diagnostic;
 use crate::report::ci::{Destination, Kind, Reports};
+use crate::report::destination;
 use crate::roster::Target;
 
 #[derive(Args)]
@@ -44,7 +44,7 @@ impl CiFlags {
         targets: &[Target],
     ) -> Result<Reports, Diagnostic> {
         let open = |path: &Path| {
-            create(path, false).map(|file| Destination {
+            destination::open(path, false).map(|file| Destination {
                 file,
                 shown: path.display().to_string(),
             })

@@ -6,10 +6,9 @@ use std::path::PathBuf;
 use clap::builder::BoolishValueParser;
 use clap::{Args, ValueEnum};
 
-use super::flags::create;
 use crate::config::Config;
 use crate::diagnostic::Diagnostic;
-use crate::report::{Format, Output, StateOutput, Style, terminal};
+use crate::report::{Format, Output, StateOutput, Style, destination, terminal};
 use crate::value::{Map, Value};
 
 #[derive(Args)]
@@ -95,7 +94,7 @@ impl OutputFlags {
             state_verbose: state_verbose.unwrap_or(true),
         };
         let file = self.output_file.as_ref();
-        let file = file.map(|path| create(path, self.output_file_append));
+        let file = file.map(|path| destination::open(path, self.output_file_append));
         Ok(Output::new(style, file.transpose()?))
     }
 }

@@ -171,7 +171,7 @@ fn closing(host: &str, states: &[StateResult], counts: &Counts, painter: Painter
     let mut succeeded = count(Color::Green, "Succeeded", counts.succeeded + counts.pending);
     let details = [
         (Color::LightYellow, "unchanged", counts.pending),
-        (Color::Green, "changed", counts.changed),
+        (Color::Green, "changed", counts.with_changes),
     ];
     let details = details.iter().filter(|(.., count)| *count > 0);
     let details: Vec<_> = details

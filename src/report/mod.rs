@@ -1,6 +1,7 @@
 //! Outputters and progress: the only code that prints.
 
 pub mod ci;
+pub mod destination;
 pub mod findings;
 mod groups;
 mod highstate;

@@ -9,6 +9,9 @@ pub struct Counts {
     pub succeeded: usize,
     pub pending: usize,
     pub failed: usize,
+    /// Those that list changes, which is what Salt's `changed=` counts.
+    pub with_changes: usize,
+    /// Those that changed something or would, though a preview may have no changes to list.
     pub changed: usize,
 }
 
@@ -16,7 +19,9 @@ impl Counts {
     pub fn of(states: &[StateResult]) -> Self {
         let mut counts = Self::default();
         for state in states {
-            counts.changed += usize::from(!state.outcome.changes.is_empty());
+            let has_changes = !state.outcome.changes.is_empty();
+            counts.with_changes += usize::from(has_changes);
+            counts.changed += usize::from(has_changes || state.outcome.verdict == Verdict::Pending);
             match state.outcome.verdict {
                 Verdict::Succeeded => counts.succeeded += 1,
                 Verdict::Pending => counts.pending += 1,

@@ -5,6 +5,7 @@ use quick_xml::escape::escape;
 use crate::host::{Answer, Status};
 use crate::report::groups;
 use crate::report::paint::{Painter, defuse};
+use crate::report::summary::Counts;
 
 struct Case {
     class: String,
@@ -78,12 +79,18 @@ pub fn document(function: &str, answers: &[(String, Answer)]) -> String {
         "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<testsuites name=\"salina {}\" {all}>\n",
         text(function)
     );
-    for (host, cases) in &suites {
+    for ((host, cases), (_, answer)) in suites.iter().zip(answers) {
         xml += &format!(
             "  <testsuite name=\"{}\" {}>\n",
             text(host),
             totals(cases.iter())
         );
+        if let Answer::States(states) = answer {
+            let changed = Counts::of(states).changed;
+            xml += &format!(
+                "    <properties><property name=\"changed\" value=\"{changed}\"/></properties>\n"
+            );
+        }
         for case in cases {
             let (message, details) = (
                 text(case.message.lines().next().unwrap_or_default()),

@@ -1,0 +1,32 @@
+//! Opening the file that results or a report go to.
+
+use std::fs::{self, File, Metadata};
+use std::io;
+use std::os::fd::AsFd;
+use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
+use std::path::Path;
+
+use crate::diagnostic::Diagnostic;
+
+/// Results can hold secrets, so a new file is for its owner alone. A file that salina was handed
+/// open, as by `>>log` with `/dev/stdout`, is never emptied.
+pub fn open(path: &Path, append: bool) -> Result<File, Diagnostic> {
+    let existing = fs::metadata(path).ok();
+    let is_this = |other: io::Result<Metadata>| {
+        let both = existing.as_ref().zip(other.ok());
+        both.is_some_and(|(this, other)| (this.dev(), this.ino()) == (other.dev(), other.ino()))
+    };
+    // Opened anew, it would have a position of its own, and the two would write over each other.
+    let (stdout, stderr) = (io::stdout(), io::stderr());
+    let copies = [stdout.as_fd(), stderr.as_fd()].map(|stream| stream.try_clone_to_owned());
+    let mut streams = copies.into_iter().flatten().map(File::from);
+    if let Some(stream) = streams.find(|stream| is_this(stream.metadata())) {
+        return Ok(stream);
+    }
+    let mut descriptors = fs::read_dir("/dev/fd").into_iter().flatten().flatten();
+    let append = append || descriptors.any(|open| is_this(fs::metadata(open.path())));
+    let mut options = File::options();
+    options.create(true).write(true).mode(0o600);
+    let file = options.append(append).truncate(!append).open(path);
+    file.map_err(|error| Diagnostic::new(format!("cannot write {}", path.display()), error))
+}
