@@ -2,7 +2,7 @@
 //! salt-ssh gives the flag, which is also its name in a Saltfile and in the master file.
 
 use std::env;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use clap::{ArgAction, Args, ValueEnum};
 
@@ -87,6 +87,9 @@ pub struct Flags {
     /// Try a failed connection again this many times, with growing pauses
     #[arg(long, value_name = "COUNT", default_value_t = 0)]
     retries: u32,
+    /// Fetch no git remote, and use the copies that earlier runs cached
+    #[arg(long)]
+    offline: bool,
 
     /// Leave nothing of salina's on the hosts
     #[arg(short = 'w', long = "wipe")]
@@ -135,6 +138,13 @@ struct PythonUpload {
 }
 
 impl Flags {
+    /// The settings of one run.
+    pub fn load_config(&self, config_dir: Option<&Path>) -> Result<Config, Diagnostic> {
+        let mut config = Config::load(config_dir)?;
+        config.is_offline = self.offline;
+        Ok(config)
+    }
+
     pub fn roster_options(&self, config: &Config) -> Result<roster::Options, Diagnostic> {
         let mut ssh_options = self.ssh_options.clone();
         ssh_options.extend(config.setting::<Vec<String>>("ssh_options")?);

@@ -9,6 +9,7 @@ use signal_hook::flag;
 
 use super::{Chosen, Exit, Invocation, Stop};
 use crate::diagnostic::Diagnostic;
+use crate::fileserver::git;
 use crate::fleet::history::Record;
 use crate::fleet::{Fleet, Selection, guard};
 use crate::host::{Job, Run, Settings, Status};
@@ -109,6 +110,12 @@ pub(super) fn perform(
         terminal::say("no host is left to run on");
         reports.finish(Exit::Success as u8)?;
         return Ok(Exit::Success);
+    }
+    if targets
+        .iter()
+        .any(|target| job.previews_states(config, target).is_some())
+    {
+        git::fetch_ahead(config);
     }
     if flags.verbose {
         terminal::say(&format!("Executing job with jid {jid}"));

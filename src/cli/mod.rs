@@ -113,7 +113,7 @@ fn execute(flags: &Flags, warnings: &[String]) -> Result<Exit, Stop> {
     let config = match &command {
         // These need no settings, so a broken master file is not in their way.
         Command::Init { .. } | Command::Completions(_) | Command::Manual => Config::default(),
-        _ => Config::load(flags.config_dir.as_deref())?,
+        _ => flags.connection.load_config(flags.config_dir.as_deref())?,
     };
     let named = match &command {
         Command::Job { job, .. } => job.call().named,

@@ -7,10 +7,12 @@ use clap::parser::ValueSource;
 use clap::{Arg, ArgAction, ArgMatches, CommandFactory, FromArgMatches};
 
 use super::flags::Flags;
-use crate::config::text;
+use crate::config::{ownership, text};
 use crate::diagnostic::Diagnostic;
-use crate::value::suggest::did_you_mean;
+use crate::value::suggest::{closest, did_you_mean};
 use crate::value::{Map, Value};
+
+const SECTIONS: [&str; 2] = ["salt-ssh", "salina"];
 
 pub enum Error {
     Clap(clap::Error),
@@ -25,7 +27,7 @@ pub fn parse_with(mut arguments: Vec<OsString>) -> Result<(Flags, Vec<String>), 
         .try_get_matches_from_mut(&arguments)
         .map_err(Error::Clap)?;
     let mut warnings = Vec::new();
-    if let Some(path) = find(&given) {
+    if let Some(path) = find(&given).map_err(Error::Saltfile)? {
         let fault =
             |cause: String| Diagnostic::new(format!("cannot use {}", path.display()), cause);
         let mut defaults = Vec::new();
@@ -40,12 +42,22 @@ pub fn parse_with(mut arguments: Vec<OsString>) -> Result<(Flags, Vec<String>), 
                     .filter(|flag| flag.get_long().is_some())
             };
             match flags().find(is_named) {
-                Some(flag) if !is_given(&given, flag) => defaults.extend(spell(flag, &value)),
+                // Exclusions add up, since dropping one would widen the run.
+                Some(flag) if !is_given(&given, flag) || flag.get_id() == "exclude" => {
+                    defaults.extend(spell(flag, &value))
+                }
                 Some(_) => {}
                 None => {
-                    let hint = did_you_mean(&key, flags().map(|flag| flag.get_id().as_str()));
-                    let hint = hint.map_or(String::new(), |hint| format!(" ({hint})"));
-                    warnings.push(format!("{}: `{key}` is no option{hint}", path.display()));
+                    let longs = flags()
+                        .filter_map(Arg::get_long)
+                        .map(|long| long.replace('-', "_"));
+                    let names = flags().map(|flag| flag.get_id().to_string()).chain(longs);
+                    if let Some(hint) = hint_for_slip(&key, names) {
+                        return Err(Error::Saltfile(
+                            fault(format!("`{key}` is no option")).hint(hint),
+                        ));
+                    }
+                    warnings.push(format!("{}: `{key}` is no option", path.display()));
                 }
             }
         }
@@ -78,19 +90,54 @@ fn join_job_id(arguments: &mut Vec<OsString>) {
     }
 }
 
-fn find(given: &ArgMatches) -> Option<PathBuf> {
+/// A key that is a near miss of an option, or a setting that limits a run, must not pass unseen.
+fn hint_for_slip(key: &str, options: impl Iterator<Item = String>) -> Option<String> {
+    let plain = key.to_lowercase();
+    if ["test", "saltenv", "pillarenv"].contains(&&*plain) {
+        return Some(format!("set `{plain}` in the master file"));
+    }
+    let mut options = Vec::from_iter(options);
+    options.retain(|name| strsim::osa_distance(&plain, name) <= 2);
+    let meant = options.iter().find(|name| **name == plain);
+    let meant = meant.or(closest(&plain, &options))?;
+    Some(format!("did you mean `{meant}`?"))
+}
+
+fn find(given: &ArgMatches) -> Result<Option<PathBuf>, Diagnostic> {
     let named = given.get_one::<PathBuf>("saltfile").cloned();
-    let named = named.or(std::env::var_os("SALT_SALTFILE").map(PathBuf::from));
+    if let Some(named) = named.or(std::env::var_os("SALT_SALTFILE").map(PathBuf::from)) {
+        return Ok(Some(named));
+    }
     let in_home = std::env::home_dir().map(|home| home.join(".salt/Saltfile"));
-    let mut usual = [PathBuf::from("Saltfile")].into_iter().chain(in_home);
-    named.or_else(|| usual.find(|path| path.is_file()))
+    let mut usual = [PathBuf::from("./Saltfile")].into_iter().chain(in_home);
+    let Some(found) = usual.find(|path| path.is_file()) else {
+        return Ok(None);
+    };
+    // Naming a folder with -c states trust in its Saltfile too.
+    let real = |folder: &Path| folder.canonicalize().ok();
+    let named_folder = given
+        .get_one::<PathBuf>("config_dir")
+        .and_then(|it| real(it));
+    let is_named = named_folder.is_some() && named_folder == found.parent().and_then(real);
+    let found = found.strip_prefix(".").unwrap_or(&found);
+    if !is_named {
+        ownership::check(found, &format!("--saltfile {}", found.display()))?;
+    }
+    Ok(Some(found.into()))
 }
 
 fn read(path: &Path) -> Result<Map, Diagnostic> {
     let fault = |cause: String| Diagnostic::new(format!("cannot read {}", path.display()), cause);
     let document = text::read_yaml_mapping(path)?;
     let mut options = Map::new();
-    for name in ["salt-ssh", "salina"] {
+    for name in document.keys().map(Value::to_string) {
+        // The other sections are for Salt's other programs, such as `salt-run`.
+        let is_near = |section: &&str| strsim::osa_distance(&name, section) == 1;
+        if let Some(hint) = did_you_mean(&name, SECTIONS.into_iter().filter(is_near)) {
+            return Err(fault(format!("there is no section `{name}`")).hint(hint));
+        }
+    }
+    for name in SECTIONS {
         match document.get(name) {
             None | Some(Value::Null) => {}
             Some(Value::Map(section)) => options.extend(section),

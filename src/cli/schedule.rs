@@ -8,7 +8,6 @@ use std::time::{Duration, Instant};
 use jiff::Timestamp;
 
 use super::{Chosen, Exit, Invocation, Stop, job};
-use crate::config::Config;
 use crate::diagnostic::Diagnostic;
 use crate::fleet::schedule::{self, Entry};
 use crate::fleet::{self, Selection};
@@ -85,7 +84,11 @@ pub(super) fn run(invocation: &Invocation, target: &str) -> Result<Exit, Stop> {
 
 /// With the master file as it is now.
 fn afresh<'a>(invocation: &Invocation<'a>) -> Result<Invocation<'a>, Stop> {
-    let config = Config::load(invocation.flags.config_dir.as_deref())?.into();
+    let flags = invocation.flags;
+    let config = flags
+        .connection
+        .load_config(flags.config_dir.as_deref())?
+        .into();
     Ok(Invocation {
         config,
         ..*invocation

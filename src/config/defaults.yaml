@@ -18,12 +18,10 @@ git_pillar_branch: master
 git_pillar_includes: true
 git_pillar_ref_types: [branch, tag, sha]
 git_pillar_ssl_verify: true
-git_pillar_update_interval: 60
 gitfs_base: master
 gitfs_ref_types: [branch, tag, sha]
 gitfs_remotes: []
 gitfs_ssl_verify: true
-gitfs_update_interval: 60
 hash_type: sha256
 jinja_env: {}
 jinja_lstrip_blocks: false

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
-use super::{places, text};
+use super::{ownership, places, text};
 use crate::diagnostic::Diagnostic;
 use crate::system::passwd::expand_home;
 use crate::value::{Map, Value, merge, yaml};
@@ -14,6 +14,10 @@ use crate::value::{Map, Value, merge, yaml};
 pub struct Origins(HashMap<String, (String, Option<usize>)>);
 
 impl Origins {
+    pub fn extend(&mut self, later: Self) {
+        self.0.extend(later.0);
+    }
+
     pub fn complaint(&self, name: &str, cause: impl std::fmt::Display) -> Diagnostic {
         match self.0.get(name) {
             Some((file, line)) => {
@@ -24,8 +28,16 @@ impl Origins {
     }
 }
 
-/// The settings that the user wrote. A master file that is not there has none.
-pub fn load(path: &Path) -> Result<(Map, Origins), Diagnostic> {
+/// The settings that the user wrote. A master file that is not there has none. One that
+/// `is_unasked` must be the user's own, and so must `master.d` beside it.
+pub fn load(path: &Path, is_unasked: bool) -> Result<(Map, Origins), Diagnostic> {
+    if is_unasked {
+        let folder = path.with_file_name("master.d");
+        let parts = places::expand_glob(&folder.join("*.conf"));
+        for file in [path.into(), folder].iter().chain(&parts) {
+            ownership::check(file, "-c .")?;
+        }
+    }
     let mut reader = Reader::default();
     let mut settings = match path.symlink_metadata() {
         Err(error) if error.kind() == ErrorKind::NotFound => Map::new(),
@@ -71,7 +83,12 @@ impl Reader {
     }
 
     /// Included files merge with each other, lists too, and then replace their includer's settings.
-    fn read_all(&mut self, patterns: &Value, from: &Path, warn: bool) -> Result<Map, Diagnostic> {
+    fn read_all(
+        &mut self,
+        patterns: &Value,
+        from: &Path,
+        is_named: bool,
+    ) -> Result<Map, Diagnostic> {
         let mut merged = Map::new();
         for pattern in patterns.as_items() {
             let Some(pattern) = pattern.as_str() else {
@@ -91,7 +108,11 @@ impl Reader {
                 ));
             }
             let paths = places::expand_glob(&full);
-            if warn && paths.is_empty() {
+            if is_named && paths.is_empty() {
+                if !places::starts_in_a_folder(&full) {
+                    let cause = format!("there is no {}", places::shown(&full));
+                    return Err(self.origins.complaint("include", cause));
+                }
                 let from = places::shown(from);
                 log::warn!("{from} includes `{pattern}`, which matches no file");
             }
@@ -103,7 +124,7 @@ impl Reader {
                 let mut settings = self.read(path)?;
                 let include = settings.get("include").cloned().unwrap_or_default();
                 self.including.push(identity);
-                settings.extend(self.read_all(&include, path, warn)?);
+                settings.extend(self.read_all(&include, path, is_named)?);
                 self.including.pop();
                 merge::update(&mut merged, settings, true);
             }

@@ -1,7 +1,9 @@
 //! The settings of a run: a project folder or Salt's own places, and the master file.
 
 mod master;
+pub mod ownership;
 mod places;
+mod shared;
 pub mod store;
 pub mod text;
 mod unhonoured;
@@ -41,25 +43,47 @@ pub struct Config {
     pub pillarenv: Option<String>,
     /// Salt's defaults under the master file, as templates see them.
     pub opts: Map,
+    /// The working folder, where it is taken for a project without being named.
+    pub found_project: Option<PathBuf>,
+    /// `--offline`: git remotes are not fetched, and their cached copies serve.
+    pub is_offline: bool,
+    pub shared: shared::Shared,
+    /// Which of `file_roots` and `pillar_roots` the user wrote.
+    named_roots: Vec<&'static str>,
     origins: master::Origins,
 }
 
 impl Config {
     pub fn load(config_dir: Option<&Path>) -> Result<Self, Diagnostic> {
-        let config_dir = places::config_dir(config_dir)?;
-        let master_file = places::variable("SALT_MASTER_CONFIG");
-        if let Some(missing) = master_file.as_ref().filter(|file| !file.exists()) {
+        let named_dir = places::named_config_dir(config_dir)?;
+        let named_file = places::variable("SALT_MASTER_CONFIG");
+        if let Some(missing) = named_file.as_ref().filter(|file| !file.exists()) {
             let cause = format!("{} does not exist", missing.display());
             return Err(Diagnostic::new("cannot use SALT_MASTER_CONFIG", cause));
         }
-        let master_file = places::absolute(&master_file.unwrap_or(config_dir.join("master")));
-        let (settings, origins) = master::load(&master_file)?;
-        for (name, reason) in unhonoured::find(&settings) {
-            log::warn!("{}", origins.complaint(name, reason));
+        let found_project = places::project().filter(|_| named_dir.is_none());
+        let machines_dir = Path::new(places::SALT_CONFIG_DIR);
+        let config_dir = named_dir.or(found_project.clone());
+        let mut config_dir = config_dir.unwrap_or(machines_dir.into());
+        let is_unasked = found_project.is_some() && named_file.is_none();
+        let mut master_file = places::absolute(&named_file.unwrap_or(config_dir.join("master")));
+        let (mut settings, mut origins) = master::load(&master_file, is_unasked)?;
+
+        // A project that applies the machine's tree keeps the machine's settings, under its own.
+        if is_unasked && !places::has_own_tree(&config_dir) && !names_a_tree(&settings) {
+            if settings.is_empty() {
+                (config_dir, master_file) = (machines_dir.into(), machines_dir.join("master"));
+            }
+            let (mut all, mut all_origins) = machines_settings()?;
+            all.extend(settings);
+            all_origins.extend(origins);
+            (settings, origins) = (all, all_origins);
         }
+        unhonoured::check(&settings, &origins)?;
 
         let mut config = Self {
             config_dir,
+            found_project,
             opts: with_defaults(settings),
             origins,
             ..Self::default()
@@ -75,6 +99,11 @@ impl Config {
         let unset = value.is_null().then(T::from_null).flatten();
         let typed = unset.map_or_else(|| T::from_value(value), Ok);
         typed.map_err(|problem| self.complaint(name, format!("it {problem}")))
+    }
+
+    /// Whether the folders of `file_roots` or `pillar_roots` are the user's choice, not the default.
+    pub fn names_roots(&self, name: &str) -> bool {
+        self.named_roots.contains(&name)
     }
 
     /// An error about a setting, with the file and line where it was written.
@@ -100,7 +129,11 @@ impl Config {
         self.pillar_roots = self.roots("pillar_roots", pillar)?;
         self.roster_file = match self.setting::<Option<String>>("roster_file")? {
             Some(path) => self.resolve(&path),
-            None => self.config_dir.join("roster"),
+            None => self
+                .found_project
+                .as_ref()
+                .unwrap_or(&self.config_dir)
+                .join("roster"),
         };
         self.roster_defaults = self.setting("roster_defaults")?;
         self.nodegroups = self.setting::<Pairs>("nodegroups")?.0;
@@ -123,13 +156,27 @@ impl Config {
         Ok(())
     }
 
-    fn roots(&self, name: &str, default: Vec<PathBuf>) -> Result<Roots, Diagnostic> {
+    fn roots(&mut self, name: &'static str, default: Vec<PathBuf>) -> Result<Roots, Diagnostic> {
         let Some(environments) = self.setting::<Option<Map>>(name)? else {
+            for folder in &default {
+                if folder.parent() == self.found_project.as_deref() {
+                    ownership::check(folder, "-c .")?;
+                }
+            }
             return Ok(Roots::from([("base".into(), default)]));
         };
-        let expand = |folder: &String| match is_glob(folder) {
-            true => places::expand_glob(&self.resolve(folder)),
-            false => vec![self.resolve(folder)],
+        self.named_roots.push(name);
+        let expand = |written: &String| {
+            let folder = self.resolve(written);
+            if !is_glob(written) {
+                return vec![folder];
+            }
+            let mut found = places::expand_glob(&folder);
+            found.retain(|path| path.is_dir());
+            // A folder of formulas may be empty. Any other pattern stays, to be found missing.
+            let may_be_empty = name == "file_roots" && places::starts_in_a_folder(&folder);
+            found.extend((found.is_empty() && !may_be_empty).then_some(folder));
+            found
         };
         let mut roots = Roots::new();
         for (environment, folders) in environments {
@@ -163,6 +210,22 @@ impl Config {
         self.opts
             .extend(map! {"__cli" => "salt-call", "__master_opts__" => master_opts});
     }
+}
+
+/// Whether the settings leave no part to the default state tree.
+fn names_a_tree(settings: &Map) -> bool {
+    let backends = settings.get("fileserver_backend").map(Value::as_items);
+    settings.is_set("file_roots")
+        || backends.is_some_and(|all| !all.iter().any(|name| name == "roots"))
+}
+
+/// What /etc/salt/master says, but for its roster: a project has its own.
+fn machines_settings() -> Result<(Map, master::Origins), Diagnostic> {
+    let loaded = master::load(&Path::new(places::SALT_CONFIG_DIR).join("master"), false);
+    let note = "it holds for a project with no `states` of its own; `-c .` leaves it out";
+    let (mut settings, origins) = loaded.map_err(|fault| fault.note(note))?;
+    settings.retain(|name, _| name != "roster" && name != "roster_file" && name != "roster_dir");
+    Ok((settings, origins))
 }
 
 pub fn roots_as_map(roots: &Roots) -> Map {

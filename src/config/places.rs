@@ -8,34 +8,42 @@ use crate::diagnostic::Diagnostic;
 use crate::system::passwd::expand_home;
 use crate::value::pattern::{glob, is_glob};
 
-const SALT_CONFIG_DIR: &str = "/etc/salt";
+pub const SALT_CONFIG_DIR: &str = "/etc/salt";
 
-/// The folder of the master file and the roster: the one asked for, the project, or Salt's.
-pub fn config_dir(asked_for: Option<&Path>) -> Result<PathBuf, Diagnostic> {
+/// The folder of the master file and the roster, if the user names one.
+pub fn named_config_dir(asked_for: Option<&Path>) -> Result<Option<PathBuf>, Diagnostic> {
     let from_environment = variable("SALT_CONFIG_DIR");
     if let Some(folder) = asked_for.or(from_environment.as_deref()) {
         if folder.is_dir() {
-            return Ok(absolute(folder));
+            return Ok(Some(absolute(folder)));
         }
         let headline = format!("cannot read the settings in {}", folder.display());
         let hint = "-c and SALT_CONFIG_DIR name the folder that holds `master` and `roster`";
         return Err(Diagnostic::new(headline, "there is no such folder").hint(hint.to_owned()));
     }
+    Ok(None)
+}
+
+/// The working folder, if it is a project.
+pub fn project() -> Option<PathBuf> {
     let has_file = |name| Path::new(name).is_file();
     let is_project = has_file("roster") || has_file("master") || Path::new("states").is_dir();
-    Ok(absolute(Path::new(if is_project {
-        "."
-    } else {
-        SALT_CONFIG_DIR
-    })))
+    let here = is_project.then(|| absolute(Path::new(".")));
+    here.filter(|here| here != Path::new(SALT_CONFIG_DIR))
+}
+
+pub fn has_own_tree(folder: &Path) -> bool {
+    let is_there = |name| folder.join(name).is_dir() || folder.join(name).is_symlink();
+    folder != Path::new(SALT_CONFIG_DIR) && (is_there("states") || is_there("pillar"))
 }
 
 /// The roots of the states and of the pillar. A project never borrows the machine's pillar.
 pub fn default_roots(config_dir: &Path) -> (Vec<PathBuf>, Vec<PathBuf>) {
-    let (states, pillar) = (config_dir.join("states"), config_dir.join("pillar"));
-    let can_be_project = config_dir != Path::new(SALT_CONFIG_DIR);
-    if can_be_project && (states.is_dir() || pillar.is_dir()) {
-        return (vec![states], vec![pillar]);
+    if has_own_tree(config_dir) {
+        return (
+            vec![config_dir.join("states")],
+            vec![config_dir.join("pillar")],
+        );
     }
     let salts = |name| {
         ["/srv", "/srv/spm"]
@@ -88,6 +96,12 @@ pub fn shown(path: &Path) -> String {
         .ok()
         .and_then(|here| path.strip_prefix(here).ok());
     below.unwrap_or(path).display().to_string()
+}
+
+/// Whether the part of a shell pattern before its first wildcard is there.
+pub fn starts_in_a_folder(pattern: &Path) -> bool {
+    let is_plain = |part: &Component| !is_glob(&part.as_os_str().to_string_lossy());
+    PathBuf::from_iter(pattern.components().take_while(is_plain)).is_dir()
 }
 
 /// The existing paths that a shell pattern matches, sorted.

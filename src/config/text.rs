@@ -42,6 +42,15 @@ pub fn decode(bytes: &[u8]) -> Result<String, Error> {
     }
 }
 
+/// For OpenSSH's files, where a comment may be in any encoding and files are joined with `cat`.
+pub fn decode_loosely(bytes: &[u8]) -> Result<String, Error> {
+    let text = match decode(bytes) {
+        Err(Error::NotUtf8 { .. }) => String::from_utf8_lossy(bytes).into(),
+        decoded => decoded?,
+    };
+    Ok(text.replace('\u{feff}', ""))
+}
+
 fn utf8(bytes: &[u8]) -> Result<String, Error> {
     str::from_utf8(bytes).map(Into::into).map_err(|error| {
         let (valid, rest) = bytes.split_at(error.valid_up_to());

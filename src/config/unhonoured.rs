@@ -1,8 +1,11 @@
 //! Settings that would change a run in Salt and do nothing here. The daemons' own pass in silence.
 
+use super::master::Origins;
+use crate::diagnostic::Diagnostic;
 use crate::value::{Map, Value};
 
-const UNHONOURED: &[(&[&str], &str)] = &[
+/// A run without these does no harm: whatever needs one of them fails.
+const IGNORED: &[(&[&str], &str)] = &[
     (
         &["publisher_acl", "client_acl", "external_auth"],
         "whoever can run salina has the access that their SSH keys give",
@@ -13,7 +16,6 @@ const UNHONOURED: &[(&[&str], &str)] = &[
     ),
     (
         &[
-            "master_tops",
             "module_dirs",
             "states_dirs",
             "grains_dirs",
@@ -26,47 +28,76 @@ const UNHONOURED: &[(&[&str], &str)] = &[
         "Python plug-ins are not supported",
     ),
     (
-        &["renderer_whitelist", "renderer_blacklist"],
-        "every renderer that salina has is allowed",
-    ),
-    (
         &["use_yamlloader_old"],
         "salina reads YAML as Salt's current loader does",
     ),
     (&["state_aggregate"], "each state runs by itself"),
-    (&["lock_saltenv"], "a `saltenv=` argument still applies"),
 ];
 
-/// Without these a run quietly has nothing to do, so a slip in one is worth a warning.
-const EASILY_MISSPELT: &[&str] = &[
-    "ext_pillar",
-    "file_roots",
-    "fileserver_backend",
-    "gitfs_remotes",
-    "nodegroups",
-    "pillar_merge_lists",
-    "pillar_roots",
-    "roster_defaults",
-    "roster_file",
+/// These choose or limit what runs.
+const REFUSED: &[(&[&str], &str)] = &[
+    (
+        &["master_tops"],
+        "salina reads only top files, so hosts would miss the states that it assigns",
+    ),
+    (
+        &["renderer_whitelist", "renderer_blacklist"],
+        "salina cannot turn a renderer off",
+    ),
+    (&["lock_saltenv"], "a `saltenv=` argument would still apply"),
 ];
 
-/// Each of the user's settings that has no effect, and why.
-pub fn find(settings: &Map) -> impl Iterator<Item = (&str, String)> {
+/// With a slip in one of these, a run has other input, other hosts or fewer guards.
+const DECISIVE: &str = "decrypt_pillar env_order ext_pillar ext_pillar_first failhard \
+    file_ignore_glob file_ignore_regex file_roots fileserver_backend git_pillar_base \
+    git_pillar_branch git_pillar_root gitfs_base gitfs_remotes gitfs_root include nodegroups \
+    pillar_merge_lists pillar_roots pillar_source_merging_strategy pillarenv \
+    pillarenv_from_saltenv publisher_acl_blacklist roster_defaults roster_file saltenv secret_keys \
+    ssh_config_file ssh_options ssh_port ssh_sudo_user ssh_user state_top test";
+
+/// How the names start of the settings whose values salina uses to reach hosts and sources.
+const FOR_ACCESS: [&str; 5] = ["ext_pillar", "git_pillar_", "gitfs_", "roster", "ssh_"];
+
+/// Fails on a setting that no run should go without, and warns of the others that have no effect.
+pub fn check(settings: &Map, origins: &Origins) -> Result<(), Diagnostic> {
     let in_use = settings.iter().filter(|(_, value)| value.is_truthy());
-    in_use.filter_map(|(name, value)| Some((name.as_str()?, reason(name.as_str()?, value)?)))
+    for (name, value) in in_use.filter_map(|(name, value)| Some((name.as_str()?, value))) {
+        let reason_in = |table: &[(&[&str], &'static str)]| {
+            let found = table.iter().find(|(names, _)| names.contains(&name));
+            found.map(|(_, reason)| *reason)
+        };
+        let refuse = |cause: &str| {
+            let hint = "remove it, or give salina a master file of its own with -c";
+            Err(origins.complaint(name, cause).hint(hint.to_owned()))
+        };
+        if let Some(reason) = reason_in(REFUSED) {
+            return refuse(reason);
+        }
+        if let Some(meant) = slip_for(name) {
+            let fault = origins.complaint(name, "there is no such setting");
+            return Err(fault.hint(format!("did you mean `{meant}`?")));
+        }
+        if let Some(reason) = reason_in(IGNORED) {
+            log::warn!(
+                "{}",
+                origins.complaint(name, format!("it is ignored: {reason}"))
+            );
+        // The vault pillar reads its own `sdb://osenv/` values.
+        } else if name != "vault" && refers_to_sdb(value) {
+            let cause = "sdb is not supported, so its sdb:// value is plain text";
+            if FOR_ACCESS.iter().any(|start| name.starts_with(start)) {
+                return refuse(cause);
+            }
+            log::warn!("{}", origins.complaint(name, cause));
+        }
+    }
+    Ok(())
 }
 
-fn reason(name: &str, value: &Value) -> Option<String> {
-    if let Some((_, reason)) = UNHONOURED.iter().find(|(names, _)| names.contains(&name)) {
-        return Some(format!("it is ignored: {reason}"));
-    }
-    // The vault pillar reads its own `sdb://osenv/` values.
-    if name != "vault" && refers_to_sdb(value) {
-        return Some("its sdb:// value is taken as plain text: sdb is not supported".into());
-    }
-    let is_slip = |known: &&&str| strsim::osa_distance(name, known) == 1;
-    let meant = EASILY_MISSPELT.iter().find(is_slip)?;
-    Some(format!("there is no such setting; did you mean `{meant}`?"))
+fn slip_for(name: &str) -> Option<&'static str> {
+    let plain = name.to_lowercase().replace('-', "_");
+    let is_slip = |known: &&str| name != *known && strsim::osa_distance(&plain, known) <= 1;
+    DECISIVE.split(' ').find(is_slip)
 }
 
 fn refers_to_sdb(value: &Value) -> bool {

@@ -1,9 +1,11 @@
 //! What gives an environment its roots.
 
-use std::path::PathBuf;
+use std::fs;
+use std::io::ErrorKind;
+use std::path::{Path, PathBuf};
 
 use super::root::Root;
-use crate::config::Roots;
+use crate::config::{self, Config, Roots};
 use crate::diagnostic::Diagnostic;
 
 /// In a setting, this stands for whichever environment is asked for.
@@ -18,8 +20,38 @@ pub trait Backend: Send + Sync {
 
 /// `file_roots` or `pillar_roots`.
 pub struct Folders {
-    pub roots: Roots,
-    pub trust_symlinks: bool,
+    setting: &'static str,
+    roots: Roots,
+    /// Only the default folders may be absent.
+    are_named: bool,
+    trust_symlinks: bool,
+}
+
+impl Folders {
+    pub fn new(config: &Config, setting: &'static str, roots: &Roots) -> Result<Self, Diagnostic> {
+        Ok(Self {
+            setting,
+            roots: roots.clone(),
+            are_named: config.names_roots(setting),
+            trust_symlinks: config.setting("fileserver_followsymlinks")?,
+        })
+    }
+
+    /// Without the folder's files, states would run on their defaults or on another root's.
+    fn check(&self, folder: &Path) -> Result<(), Diagnostic> {
+        let cause = match fs::read_dir(folder).map_err(|error| (error.kind(), error)) {
+            Ok(_) => return Ok(()),
+            Err((ErrorKind::NotFound, _)) if !self.are_named && !folder.is_symlink() => {
+                return Ok(());
+            }
+            Err((ErrorKind::NotFound, _)) => "there is no such folder".into(),
+            Err((_, error)) => error.to_string(),
+        };
+        let (folder, setting) = (config::shown(folder), self.setting);
+        let fault = Diagnostic::new(format!("cannot list {folder}, of `{setting}`"), cause);
+        let hint = format!("make the folder, or correct `{setting}` in the master file");
+        Err(fault.hint(hint).discreet(true))
+    }
 }
 
 impl Backend for Folders {
@@ -32,8 +64,25 @@ impl Backend for Folders {
     }
 
     fn roots(&self, saltenv: &str) -> Result<Vec<Root>, Diagnostic> {
-        let folders = folders_of(&self.roots, saltenv).into_iter();
+        let folders = folders_of(&self.roots, saltenv);
+        // Beside other environments, `__env__` provides only those that have a folder.
+        let is_implied = !self.roots.contains_key(saltenv) && self.roots.len() > 1;
+        let is_absent = |folder: &PathBuf| matches!(folder.try_exists(), Ok(false));
+        let folders = if is_implied && folders.iter().all(is_absent) {
+            Vec::new()
+        } else {
+            folders
+        };
+        // All environments count, since a state may reach into any of them halfway through a run.
+        let named = self
+            .roots
+            .iter()
+            .filter(|(name, _)| *name != ANY_ENVIRONMENT);
+        for folder in named.flat_map(|(_, folders)| folders).chain(&folders) {
+            self.check(folder)?;
+        }
         Ok(folders
+            .into_iter()
             .map(|folder| Root::local(folder, self.trust_symlinks))
             .collect())
     }
@@ -54,6 +103,17 @@ pub fn folders_of(roots: &Roots, saltenv: &str) -> Vec<PathBuf> {
     let fill_in = |folder: &PathBuf| folder.to_string_lossy().replace(ANY_ENVIRONMENT, saltenv);
     let folders = roots.get(ANY_ENVIRONMENT).into_iter().flatten();
     folders.map(|folder| fill_in(folder).into()).collect()
+}
+
+/// A back end that salina lacks. It may hold any file, so no file can be served without it.
+impl Backend for Diagnostic {
+    fn environments(&self) -> Vec<String> {
+        Vec::new()
+    }
+
+    fn roots(&self, _: &str) -> Result<Vec<Root>, Diagnostic> {
+        Err(self.clone())
+    }
 }
 
 /// Roots that were worked out beforehand, each with its environment.

@@ -12,7 +12,7 @@ use std::sync::Arc;
 
 use indexmap::IndexSet;
 
-use crate::config::{Config, Roots};
+use crate::config::Config;
 use crate::diagnostic::Diagnostic;
 use crate::memo::Memo;
 use crate::protocol::{TreeEntry, TreeKind};
@@ -38,17 +38,24 @@ pub struct FileServer {
 
 impl FileServer {
     pub fn states(config: &Config) -> Result<Self, Diagnostic> {
-        let mut backends = Vec::new();
+        let mut backends = Vec::<Box<dyn Backend>>::new();
         for name in config.setting::<Vec<String>>("fileserver_backend")? {
             match name.as_str() {
-                "roots" => backends.push(folders(config, &config.file_roots)?),
+                "roots" => backends.push(Box::new(Folders::new(
+                    config,
+                    "file_roots",
+                    &config.file_roots,
+                )?)),
                 "gitfs" | "git" => {
                     let remotes = Gitfs::all(config)?.into_iter();
                     backends.extend(remotes.map(|remote| Box::new(remote) as Box<dyn Backend>));
                 }
                 _ => {
-                    let cause = format!("`{name}` is left out: salina has `roots` and `gitfs`");
-                    log::warn!("{}", config.complaint("fileserver_backend", cause));
+                    let cause = format!("salina has `roots` and `gitfs`, and not `{name}`");
+                    let hint =
+                        format!("if no state needs its files, take `{name}` out of the list");
+                    let fault = config.complaint("fileserver_backend", cause);
+                    backends.push(Box::new(fault.hint(hint)));
                 }
             }
         }
@@ -56,7 +63,8 @@ impl FileServer {
     }
 
     pub fn pillar(config: &Config) -> Result<Self, Diagnostic> {
-        Self::new(config, vec![folders(config, &config.pillar_roots)?])
+        let folders = Folders::new(config, "pillar_roots", &config.pillar_roots)?;
+        Self::new(config, vec![Box::new(folders)])
     }
 
     /// Serves these roots, each in the environment named beside it.
@@ -161,6 +169,15 @@ impl FileServer {
         if is_glob(pattern) {
             let states = self.list_states(saltenv);
             names.extend(states.iter().filter(|name| glob(pattern, name)).cloned());
+            // What cannot be listed may hold a match, so reading it has to fail.
+            let unlisted = self.list(saltenv, TreeKind::Unreadable).into_iter();
+            let unlisted = unlisted.map(|path| path.replace('/', "."));
+            let fixed = pattern.split(['*', '?', '[']).next().unwrap_or_default();
+            names.extend(
+                unlisted.filter(|name| {
+                    name.starts_with(fixed) || fixed.starts_with(&format!("{name}."))
+                }),
+            );
         }
         if names.is_empty() {
             names.push(pattern.into());
@@ -206,13 +223,6 @@ impl FileServer {
             Ok(roots.into())
         })
     }
-}
-
-fn folders(config: &Config, roots: &Roots) -> Result<Box<dyn Backend>, Diagnostic> {
-    Ok(Box::new(Folders {
-        roots: roots.clone(),
-        trust_symlinks: config.setting("fileserver_followsymlinks")?,
-    }))
 }
 
 /// The path and the environment in `salt://path?saltenv=name`. Nothing for any other URL.

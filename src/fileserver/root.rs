@@ -81,9 +81,12 @@ impl Root {
             let location = child.path();
             let Ok(name) = child.file_name().into_string() else {
                 log::warn!(
-                    "{} is left out: its name is not UTF-8",
+                    "cannot serve {}: its name is not UTF-8",
                     config::shown(&location)
                 );
+                let path = join(path, &child.file_name().to_string_lossy());
+                let (kind, link) = (TreeKind::Unreadable, None);
+                out.push(TreeEntry { path, kind, link });
                 continue;
             };
             let Some((kind, link)) = self.describe(&child) else {

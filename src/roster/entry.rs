@@ -2,11 +2,11 @@
 
 use std::time::Duration;
 
-use super::target::{Access, Escalation, Escalator, Route, Secret, Target};
+use super::fields::Fields;
+use super::ssh_config::Line;
+use super::target::{Access, Escalation, Escalator, Route, Target};
 use crate::diagnostic::Diagnostic;
 use crate::system::passwd::expand_home;
-use crate::value::arguments::FromValue;
-use crate::value::suggest::did_you_mean;
 use crate::value::{Map, Value};
 
 /// An entry as a back end found it.
@@ -48,21 +48,17 @@ pub struct Defaults {
 }
 
 fn fill(target: &mut Target, given: Value, defaults: &Defaults) -> Result<(), String> {
-    let mut values = defaults.fields.clone();
-    match given {
-        Value::Map(map) => values.extend(map),
-        Value::Str(host) => values.extend([("host", host)]),
+    let own = match given {
+        Value::Map(map) => map,
+        Value::Str(host) => crate::map! {"host" => host},
         other => {
             return Err(format!(
                 "it must be a mapping or a host name, not {}",
                 other.kind()
             ));
         }
-    }
-    let mut fields = Fields {
-        values,
-        known: Vec::new(),
     };
+    let mut fields = Fields::new(own, &defaults.fields)?;
 
     target.grains = fields.take("grains")?.unwrap_or_default();
     target.mine_functions = fields.take("mine_functions")?.unwrap_or_default();
@@ -71,6 +67,18 @@ fn fill(target: &mut Target, given: Value, defaults: &Defaults) -> Result<(), St
     target.cmd_umask = fields.take::<String>("cmd_umask")?.map(umask).transpose()?;
 
     let mut access = access(&mut fields)?;
+    // An entry's own options replace those of `roster_defaults`, but must not lift its limits.
+    let shared = defaults
+        .fields
+        .get("ssh_options")
+        .map_or(&[][..], Value::as_items);
+    let is_limit = |option: &String| {
+        Line::parse(option.trim_start_matches(['"', '\'']), "")
+            .is_some_and(|line| line.limits_trust())
+    };
+    access
+        .ssh_options
+        .extend(shared.iter().map(Value::to_string).filter(is_limit));
     access.ssh_options.extend_from_slice(&defaults.ssh_options);
     let host = fields.take("host")?.unwrap_or_else(|| target.id.clone());
     let (user, host) = match host.rsplit_once('@') {
@@ -83,7 +91,7 @@ fn fill(target: &mut Target, given: Value, defaults: &Defaults) -> Result<(), St
         check_name("host", &target.host, "$\\ ")?;
         check_name("user", access.user.as_deref().unwrap_or("root"), "")?;
     }
-    fields.warn_of_slips(&target.id);
+    fields.check_for_slips(&target.id)?;
     target.access = Ok(access);
     Ok(())
 }
@@ -209,50 +217,6 @@ fn check_name(field: &str, name: &str, also_refused: &str) -> Result<(), String>
         return Err(format!("`{field}` is not a valid name: {name:?}"));
     }
     Ok(())
-}
-
-struct Fields {
-    values: Map,
-    known: Vec<&'static str>,
-}
-
-impl Fields {
-    /// Null and empty text both mean "not set", which lets an entry cancel a default.
-    fn take<T: FromValue>(&mut self, name: &'static str) -> Result<Option<T>, String> {
-        self.known.push(name);
-        let value = self.values.remove(name);
-        let value = value.filter(|value| !value.is_null() && value != "");
-        let typed = value.map(T::from_value).transpose();
-        typed.map_err(|problem| format!("`{name}` {problem}"))
-    }
-
-    fn secret(&mut self, name: &'static str) -> Result<Option<Secret>, String> {
-        Ok(self.take::<String>(name)?.map(Secret::from))
-    }
-
-    /// A list of words, or text that is split as a shell would split it.
-    fn words(&mut self, name: &'static str) -> Result<Vec<String>, String> {
-        match self.take(name)? {
-            None => Ok(Vec::new()),
-            Some(Value::Str(text)) => {
-                shlex::split(&text).ok_or_else(|| format!("`{name}` has an unclosed quote"))
-            }
-            Some(other) => Vec::from_value(other).map_err(|problem| format!("`{name}` {problem}")),
-        }
-    }
-
-    /// Rosters carry fields for other tools, so only a near miss is worth a warning.
-    fn warn_of_slips(&self, id: &str) {
-        for name in self.values.keys().filter_map(Value::as_str) {
-            let hint = match name {
-                "password" => Some("did you mean `passwd`?".into()),
-                _ => did_you_mean(name, &self.known),
-            };
-            if let Some(hint) = hint {
-                log::warn!("{id}: the roster field `{name}` means nothing; {hint}");
-            }
-        }
-    }
 }
 
 #[cfg(test)]

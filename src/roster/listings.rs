@@ -9,7 +9,7 @@ use super::entry::Entry;
 use super::known_hosts::{Record, Role};
 use super::ssh_config::{self, Line, split_port};
 use super::unreadable;
-use crate::config::shown;
+use crate::config::{shown, text};
 use crate::diagnostic::Diagnostic;
 use crate::map;
 use crate::system::passwd::expand_home;
@@ -39,7 +39,7 @@ fn collect_hosts(lines: &[Line], hosts: &mut IndexMap<String, Map>) {
 
 pub fn known_hosts(path: &Path) -> Result<Vec<Entry>, Diagnostic> {
     let bytes = fs::read(path).map_err(|error| unreadable(path, error))?;
-    let text = String::from_utf8_lossy(&bytes);
+    let text = text::decode_loosely(&bytes).map_err(|error| error.in_file(&shown(path)))?;
     let mut hosts = IndexMap::new();
     for record in text
         .lines()

@@ -2,6 +2,7 @@
 
 mod ansible;
 mod entry;
+mod fields;
 pub mod known_hosts;
 mod listings;
 mod rendered;
@@ -14,7 +15,7 @@ use std::path::{Path, PathBuf};
 use std::rc::Rc;
 use std::sync::Arc;
 
-use crate::config::{Config, shown};
+use crate::config::{Config, ownership, shown};
 use crate::diagnostic::Diagnostic;
 
 use crate::render::{Outside, Renderer};
@@ -78,7 +79,7 @@ impl Roster {
             Backend::Dir => reader().and_then(|reader| reader.folder(&path, config)),
             Backend::Sshconfig => listings::ssh_config(&path),
             Backend::Sshknownhosts => listings::known_hosts(&path),
-            Backend::Ansible => ansible::load(&path).map(|inventory| {
+            Backend::Ansible => ansible::load(&path, config).and_then(|inventory| {
                 nodegroups = inventory.nodegroups();
                 inventory.entries(&path)
             }),
@@ -152,14 +153,23 @@ fn location(config: &Config, options: &Options) -> Result<PathBuf, Diagnostic> {
     if let Some(file) = &options.file {
         return Ok(file.clone());
     }
+    let in_project = config.found_project.as_ref().map(|it| it.join("roster.d"));
     let (setting, usual) = match options.backend {
-        Backend::Flat | Backend::Ansible => return Ok(config.roster_file.clone()),
-        Backend::Dir => ("roster_dir", config.config_dir.join("roster.d")),
+        Backend::Flat | Backend::Ansible => ("roster_file", config.roster_file.clone()),
+        Backend::Dir => (
+            "roster_dir",
+            in_project.unwrap_or(config.config_dir.join("roster.d")),
+        ),
         Backend::Sshconfig => ("ssh_config_file", config.resolve("~/.ssh/config")),
         Backend::Sshknownhosts => ("ssh_known_hosts_file", config.resolve("~/.ssh/known_hosts")),
     };
-    let named: Option<String> = config.setting(setting)?;
-    Ok(named.map_or(usual, |path| config.resolve(&path)))
+    if let Some(named) = config.setting::<Option<String>>(setting)? {
+        return Ok(config.resolve(&named));
+    }
+    if usual.parent() == config.found_project.as_deref() {
+        ownership::check(&usual, &format!("--roster-file {}", shown(&usual)))?;
+    }
+    Ok(usual)
 }
 
 fn as_json(value: &Value) -> String {

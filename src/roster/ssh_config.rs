@@ -3,12 +3,22 @@
 use std::path::Path;
 use std::{fs, io};
 
-use crate::config::expand_glob;
+use crate::config::{expand_glob, text};
 use crate::diagnostic::Diagnostic;
 use crate::system::passwd::expand_home;
 use crate::value::pattern::glob;
 
 const DEEPEST_INCLUDE: usize = 16;
+
+/// The options that can only take trust away, and so are never lost when options are combined.
+const LIMITS_ON_TRUST: [&str; 6] = [
+    "CASignatureAlgorithms",
+    "KnownHostsCommand",
+    "RefuseConnection",
+    "RequiredRSASize",
+    "RevokedHostKeys",
+    "RSAMinSize",
+];
 
 #[derive(Clone, Debug)]
 pub struct Line {
@@ -44,6 +54,10 @@ impl Line {
         self.keyword.eq_ignore_ascii_case(keyword)
     }
 
+    pub fn limits_trust(&self) -> bool {
+        LIMITS_ON_TRUST.iter().any(|keyword| self.is(keyword))
+    }
+
     /// The value's words, without their quotes or a closing comment.
     pub fn words(&self) -> Vec<String> {
         let unquoted = || self.value.split_whitespace().map(String::from).collect();
@@ -74,7 +88,9 @@ fn read_nested(path: &Path, base: &Path, depth: usize) -> Result<Vec<Line>, Diag
         Err(error) => return Err(super::unreadable(path, error)),
     };
     let mut lines = Vec::new();
-    for (text, number) in String::from_utf8_lossy(&bytes).lines().zip(1..) {
+    let whole =
+        text::decode_loosely(&bytes).map_err(|error| error.in_file(&path.display().to_string()))?;
+    for (text, number) in whole.lines().zip(1..) {
         let Some(mut line) = Line::parse(text, format!("{}, line {number}", path.display())) else {
             continue;
         };

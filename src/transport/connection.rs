@@ -5,7 +5,7 @@ use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::channel::{Channel, Event, Runtime};
+use super::channel::{Channel, Deadline, Event, Runtime};
 use super::{Error, RawOutput, program, ssh};
 
 /// More than any report could show, and little enough that one host cannot exhaust the memory.
@@ -54,13 +54,14 @@ impl Connection {
         matches!(self.carrier, Carrier::Ssh(_) | Carrier::OpenSsh(_))
     }
 
-    /// Runs `text` to its end. `what` names it in an error.
+    /// Runs `text` to its end, or for `limit`. `what` names it in an error.
     pub fn run(
         &self,
         what: &'static str,
         text: &str,
         stdin: &[u8],
         terminal: bool,
+        limit: Option<Duration>,
         on_output: &dyn Fn(&[u8]),
     ) -> Result<RawOutput, Error> {
         let failed = |cause: String| Error::Command { what, cause };
@@ -74,7 +75,12 @@ impl Connection {
         drop(input);
 
         let (mut stdout, mut stderr, mut retcode) = (Vec::new(), Vec::new(), None);
-        while let Some(event) = output.next_whenever() {
+        let deadline = limit.map(Deadline::after);
+        let mut next = || match deadline {
+            Some(deadline) => output.next(deadline),
+            None => Ok(output.next_whenever()),
+        };
+        while let Some(event) = next().map_err(|error| failed(error.to_string()))? {
             if let Event::Stdout(bytes) | Event::Stderr(bytes) = &event {
                 on_output(bytes);
             }

@@ -147,10 +147,27 @@ impl Transport {
         command: &str,
         on_output: &dyn Fn(&[u8]),
     ) -> Result<RawOutput, Error> {
+        let (connection, tty) = self.connect_raw(target)?;
+        connection.run("the command", command, b"", tty, None, on_output)
+    }
+
+    /// The same for a command that fails if it has not ended after `limit`.
+    pub fn run_raw_within(
+        &self,
+        target: &Target,
+        command: &str,
+        limit: Duration,
+    ) -> Result<RawOutput, Error> {
+        let (connection, tty) = self.connect_raw(target)?;
+        connection.run("the command", command, b"", tty, Some(limit), &|_| ())
+    }
+
+    /// Also says whether the host needs a terminal.
+    fn connect_raw(&self, target: &Target) -> Result<(Connection, bool), Error> {
         let access = self.access(target)?;
         let connection = self.retrying(target, || self.connect(target, &access))?;
         self.prepare(target, &access, &connection)?;
-        connection.run("the command", command, b"", access.tty, on_output)
+        Ok((connection, access.tty))
     }
 
     /// Shows, records or forgets a host's key, without logging in to the host.
@@ -172,6 +189,12 @@ impl Transport {
         if let Some(escalation) = &mut access.escalation {
             let fallback = self.sudo_password.as_ref().or(access.password.as_ref());
             escalation.password = escalation.password.take().or(fallback.cloned());
+        }
+        // Whoever holds a forward's port gets what the states send there. A later login of this run
+        // may find the port held by the first.
+        let is_forward = |option: &String| option.to_lowercase().starts_with("remoteforward");
+        if access.ssh_options.iter().any(is_forward) && !lock(&self.prepared).contains(&target.id) {
+            access.ssh_options.push("ExitOnForwardFailure yes".into());
         }
         Ok(access)
     }

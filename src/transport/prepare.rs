@@ -51,7 +51,7 @@ fn succeed(
     text: &str,
     stdin: &[u8],
 ) -> Result<(), Error> {
-    let output = connection.run(what, text, stdin, false, &|_| ())?;
+    let output = connection.run(what, text, stdin, false, None, &|_| ())?;
     if output.retcode == 0 {
         return Ok(());
     }

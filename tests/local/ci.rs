@@ -178,3 +178,48 @@ fn init_starts_a_project_that_applies_and_overwrites_nothing() {
         .mentions("--verify-login");
     project.run(&["man"]).exits(0).mentions(".TH salina 1");
 }
+
+#[test]
+fn a_redirected_log_is_neither_emptied_nor_written_over() {
+    let project = Project::local();
+    project.sh("echo before >log
+        salina local test.ping --events /dev/stdout --report markdown=/dev/fd/3 >>log 3>>log
+        { echo before; salina local test.ping --events /dev/stdout --out-file /dev/stderr; echo after; } >plain 2>&1");
+    for (name, last) in [("log", "## salina"), ("plain", "}\nafter\n")] {
+        let log = project.read(name);
+        assert!(log.starts_with("before\n{\"event\": \"start\""), "{log}");
+        assert!(
+            log.contains("local:\n    True\n") && log.contains(last),
+            "{log}"
+        );
+    }
+    project.sh("echo before >own; salina local test.ping --events /dev/fd/3 3>>own");
+    assert!(project.read("own").starts_with("before\n{"));
+}
+
+#[test]
+fn reports_count_a_pending_state_as_a_change() {
+    let project = Project::local();
+    project.write(
+        "states/app.sls",
+        "salina-test-nobody: user.present\nidle: test.nop\n",
+    );
+    let reports = [
+        "--report=markdown=/dev/stdout",
+        "--report=junit=/dev/stdout",
+    ];
+    project
+        .run(&[&["local", "state.apply", "app", "test=True"][..], &reports].concat())
+        .exits(0)
+        .mentions("| local | would change | 2 | 1 | 0 |")
+        .mentions("<property name=\"changed\" value=\"1\"/>");
+}
+
+#[test]
+fn a_health_check_after_a_raw_command_cannot_hang() {
+    let check = "--health-check=exec sleep 600";
+    let run = Project::local().run(&["local", "-r", "true", check, "--health-timeout=1"]);
+    run.exits(20)
+        .mentions("the health check failed")
+        .mentions("timed out");
+}

@@ -178,12 +178,12 @@ fn a_saltfile_gives_defaults_that_flags_override() {
     project.write("hosts", "other: {transport: local}\n");
     project.write(
         "Saltfile",
-        "salt-ssh:\n  roster_file: hosts\n  output: json\n  static: true\n  ssh_max_prcs: 3\n",
+        "salt-ssh:\n  roster_file: hosts\n  output: json\n  static: true\n  pki_dir: pki\n",
     );
     let run = project.run(&["*", "test.ping"]);
     assert_eq!(
         run.exits(0)
-            .mentions("did you mean `ssh_max_procs`?")
+            .mentions("`pki_dir` is no option")
             .host("other"),
         true
     );

@@ -32,13 +32,13 @@ fn a_faulty_entry_fails_only_its_own_host() {
     let project = Project::local();
     project.write(
         "roster",
-        "good: {transport: local, usr: ann}\nbad: {port: 70000}\n",
+        "good: {transport: local, timout: 9}\nbad: {port: 70000}\n",
     );
     let run = project.run_json(&["*", "test.ping"]);
     run.exits(20)
         .mentions("roster, line 2")
         .mentions("`port` is out of range")
-        .mentions("did you mean `user`?");
+        .mentions("did you mean `timeout`?");
     assert_eq!(run.host("good"), true);
 }
 

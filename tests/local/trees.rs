@@ -9,55 +9,36 @@ use crate::project::{Project, Run};
 
 const COMMIT: &str = "git -C origin add .; git -C origin -c user.name=test -c user.email=test@example.org commit -qm next";
 
-fn with_gitfs(interval: u32) -> Project {
+fn with_gitfs() -> Project {
     let project = Project::local();
     project.write("origin/app.sls", "one: test.nop\n");
     project.sh(&format!(
         "git init -q -b master origin; {COMMIT}; git -C origin branch qa"
     ));
-    let master = format!(
-        "fileserver_backend: [gitfs]\ngitfs_remotes: ['file://@DIR@/origin']\ngitfs_update_interval: {interval}\n"
-    );
-    project.write("master", &master);
+    let master = "fileserver_backend: [gitfs]\ngitfs_remotes: ['file://@DIR@/origin']\n";
+    project.write("master", master);
     project
 }
 
 const SHOW: [&str; 3] = ["local", "state.show_sls", "app"];
 
 #[test]
-fn gitfs_fetches_when_due_or_told_to() {
-    let project = with_gitfs(3600);
+fn gitfs_serves_branches_as_environments() {
+    let project = with_gitfs();
     project.run(&SHOW).exits(0).mentions("one");
-    project
-        .write("origin/app.sls", "two: test.nop\n")
-        .sh(COMMIT);
-    project.run(&SHOW).exits(0).hides("two");
     project.run(&["run", "fileserver.update"]).exits(0);
-    project.run(&SHOW).exits(0).mentions("two");
     assert_eq!(project.sh("salina run fileserver.envs"), "- base\n- qa");
     assert_eq!(
         project.sh("salina run fileserver.file_list saltenv=qa"),
         "- app.sls"
     );
-}
-
-#[test]
-fn gitfs_serves_its_copy_when_the_remote_is_down() {
-    let project = with_gitfs(0);
     project.sh("mv origin away");
-    project.run(&SHOW).exits(20).mentions("cannot fetch");
-    project.sh("mv away origin; salina run fileserver.update; mv origin away");
-    project
-        .run(&SHOW)
-        .exits(0)
-        .mentions("one")
-        .mentions("using the cached copy");
     project.run(&["run", "fileserver.update"]).exits(1);
 }
 
 #[test]
 fn gitfs_is_held_up_by_neither_other_runs_nor_a_killed_fetch() {
-    let project = with_gitfs(0);
+    let project = with_gitfs();
     let runs: Vec<_> = (0..4).map(|_| project.start_json(&SHOW)).collect();
     for run in runs {
         Run::from(run).exits(0).hides("warning");

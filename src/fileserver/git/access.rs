@@ -12,6 +12,7 @@ use crate::system::http::redacted;
 /// Answers git from the environment, which keeps the password out of every command line.
 const CREDENTIAL_HELPER: &str = r#"!answer() { printf 'username=%s\npassword=%s\n' "$SALINA_GIT_USER" "$SALINA_GIT_PASSWORD"; }; answer"#;
 
+#[derive(PartialEq)]
 pub struct Access {
     /// With no password or token in it.
     pub url: String,

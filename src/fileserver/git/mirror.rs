@@ -13,6 +13,7 @@ use super::access::Access;
 use super::command::Lock;
 use crate::config::store::{age, make_private_folder, name_for};
 use crate::diagnostic::Diagnostic;
+use crate::refuse;
 use crate::system::http::redacted;
 use crate::system::{Error, IoContext, Result};
 
@@ -51,14 +52,19 @@ impl RefType {
     }
 }
 
-/// The commit of each ref, by its full name.
-type Refs = BTreeMap<String, String>;
+/// What a run knows of a remote.
+struct Refs {
+    /// The commit of each ref, by its full name.
+    commits: BTreeMap<String, String>,
+    /// Why this run's fetch failed, if it did. The commits are then those of an earlier one.
+    outage: Option<Diagnostic>,
+}
 
 pub struct Mirror {
     folder: PathBuf,
     access: Access,
     refspecs: Vec<String>,
-    update_interval: Duration,
+    is_offline: bool,
     /// Read once, so that all hosts of a run get the same commits.
     refs: OnceLock<Result<Refs, Diagnostic>>,
 }
@@ -69,7 +75,7 @@ impl Mirror {
         cache_dir: &Path,
         access: Access,
         mut refspecs: Vec<String>,
-        interval: Duration,
+        is_offline: bool,
     ) -> Self {
         if refspecs.is_empty() {
             refspecs = vec![
@@ -82,7 +88,7 @@ impl Mirror {
             folder: cache_dir.join(FOLDER).join(name),
             access,
             refspecs,
-            update_interval: interval,
+            is_offline,
             refs: OnceLock::new(),
         }
     }
@@ -91,7 +97,28 @@ impl Mirror {
         redacted(&self.access.url)
     }
 
-    /// Fetches now, however recent the last fetch.
+    pub fn is_same(&self, other: &Self) -> bool {
+        self.folder == other.folder && self.access == other.access
+    }
+
+    /// Whether this run's fetch has failed. It is made now, if it is still to be made.
+    pub fn is_down(&self) -> bool {
+        !self.refs().is_ok_and(|refs| refs.outage.is_none())
+    }
+
+    /// A file as the last fetch that ended well left it on a branch or tag.
+    pub fn cached_text(&self, name: &str, path: &str) -> Option<String> {
+        let commits = &self.refs().ok()?.commits;
+        let commit = [BRANCHES, TAGS]
+            .iter()
+            .find_map(|prefix| commits.get(&format!("{prefix}{name}")))?;
+        let lock = Lock::acquire(&self.folder).ok()?;
+        let object = format!("{commit}:{path}");
+        lock.run(lock.git().args(["cat-file", "blob", &object]), false)
+            .ok()
+    }
+
+    /// Fetches now, with no fallback on the cached copy.
     pub fn update(&self) -> Result<(), Diagnostic> {
         let fetched = Lock::acquire(&self.folder).and_then(|lock| self.fetch(&lock));
         fetched.map_err(|error| self.failure("fetch", error))
@@ -107,7 +134,8 @@ impl Mirror {
     pub fn names(&self, types: &[RefType]) -> Result<Vec<&str>, Diagnostic> {
         let refs = self.refs()?;
         let of_type = |prefix| {
-            refs.keys()
+            refs.commits
+                .keys()
                 .filter_map(move |name| name.strip_prefix(prefix))
         };
         Ok(types
@@ -117,13 +145,31 @@ impl Mirror {
             .collect())
     }
 
-    /// The commit that `name` stands for as the first of `types` that has it.
+    /// The commit that `name` stands for as the first of `types` that has it. With the remote
+    /// down, only a cached tag or commit will do: a branch may have moved, or have been made.
     pub fn resolve(&self, name: &str, types: &[RefType]) -> Result<Option<String>, Diagnostic> {
         let refs = self.refs()?;
-        Ok(types.iter().find_map(|kind| match kind.prefix() {
-            Some(prefix) => refs.get(&format!("{prefix}{name}")).cloned(),
-            None => self.commit_starting_with(name),
-        }))
+        let found = types.iter().find_map(|kind| {
+            let commit = match kind.prefix() {
+                Some(prefix) => refs.commits.get(&format!("{prefix}{name}")).cloned(),
+                None => self.commit_starting_with(name),
+            };
+            Some((*kind, commit?))
+        });
+        match (&refs.outage, found) {
+            (None, found) => Ok(found.map(|(_, commit)| commit)),
+            (Some(outage), Some((RefType::Tag | RefType::Sha, commit))) => {
+                log::warn!(
+                    "{}",
+                    outage.clone().note("its cached tags and commits serve")
+                );
+                Ok(Some(commit))
+            }
+            (Some(outage), _) => {
+                let hint = "--offline uses the copy that an earlier run fetched, however old";
+                Err(outage.clone().hint(hint.to_owned()))
+            }
+        }
     }
 
     /// The folder that holds a commit's files. Once there, it never changes.
@@ -155,18 +201,15 @@ impl Mirror {
 
     fn read_refs(&self) -> Result<Refs> {
         let lock = Lock::acquire(&self.folder)?;
+        let mut outage = None;
         match age(&self.stamp()) {
+            None if self.is_offline => refuse!("--offline needs a cached copy, and there is none"),
             None => self.fetch(&lock)?,
-            Some(age) if age < self.update_interval => {}
-            Some(age) => {
-                if let Err(error) = self.fetch(&lock) {
-                    let note = format!(
-                        "using the cached copy, fetched {} minutes ago",
-                        age.as_secs() / 60
-                    );
-                    log::warn!("{}", self.failure("fetch", error).note(note));
-                }
+            Some(age) if self.is_offline => {
+                let minutes = age.as_secs() / 60;
+                log::warn!("using {} as it was {minutes} minutes ago", self.shown());
             }
+            Some(_) => outage = self.fetch(&lock).err(),
         }
         let format = "--format=%(refname) %(objectname) %(*objectname)";
         let listing = lock.run(lock.git().args(["for-each-ref", format]), false)?;
@@ -174,7 +217,10 @@ impl Mirror {
             let mut words = line.split_whitespace();
             Some((words.next()?.to_owned(), words.last()?.to_owned()))
         };
-        Ok(listing.lines().filter_map(entry).collect())
+        Ok(Refs {
+            commits: listing.lines().filter_map(entry).collect(),
+            outage: outage.map(|error| self.failure("fetch", error)),
+        })
     }
 
     /// Written by each fetch that ends well.

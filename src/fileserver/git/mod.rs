@@ -2,6 +2,7 @@
 
 mod access;
 mod command;
+mod fetch;
 mod mirror;
 mod remote;
 
@@ -16,6 +17,7 @@ use crate::value::arguments::{FromValue, Pairs};
 use crate::value::pattern::{Flags, Regex, glob};
 use remote::Placement;
 
+pub use fetch::fetch_ahead;
 pub use remote::{Options, Remote, Role};
 
 /// One entry of `gitfs_remotes`.
@@ -27,6 +29,8 @@ pub struct Gitfs {
     names_environments: bool,
     whitelist: Vec<String>,
     blacklist: Vec<String>,
+    top_file: String,
+    merges_whole_tops: bool,
 }
 
 struct Mapping {
@@ -86,6 +90,9 @@ impl Gitfs {
             names_environments: !options.get::<bool>("disable_saltenv_mapping")?,
             whitelist: list("saltenv_whitelist", "env_whitelist")?,
             blacklist: list("saltenv_blacklist", "env_blacklist")?,
+            top_file: options.config().setting("state_top")?,
+            merges_whole_tops: options.config().opts.get_str("top_file_merging_strategy")
+                == Some("merge_all"),
         })
     }
 
@@ -99,6 +106,17 @@ impl Gitfs {
         };
         (self.whitelist.is_empty() || self.whitelist.iter().any(fits))
             && !self.blacklist.iter().any(fits)
+    }
+
+    /// Whether a ref's top file may assign states. Mostly it is a copy of base's, and does not.
+    fn may_assign_states(&self, saltenv: &str) -> bool {
+        let Remote {
+            mirror, placement, ..
+        } = &self.remote;
+        let path = format!("{}/{}", placement.root, self.top_file);
+        let top = mirror.cached_text(saltenv, path.trim_start_matches('/'));
+        let signs = [saltenv, "{{", "{%", "include"];
+        top.is_some_and(|top| self.merges_whole_tops || signs.iter().any(|sign| top.contains(sign)))
     }
 
     fn ref_of<'a>(&'a self, saltenv: &'a str) -> Option<&'a str> {
@@ -122,6 +140,7 @@ impl Backend for Gitfs {
             base,
             ..
         } = &self.remote;
+        self.remote.start_fetching();
         // A remote that cannot be read is kept in view, so that using it gives the error.
         let has = |name: &str| mirror.resolve(name, ref_types) != Ok(None);
         let is_mapped = |name: &str| {
@@ -137,6 +156,8 @@ impl Backend for Gitfs {
         let described = described.filter(|saltenv| self.ref_of(saltenv).is_some_and(has));
         let named = mirror.names(ref_types).unwrap_or_default().into_iter();
         let named = named.filter(|name| self.names_environments && !is_mapped(name));
+        // With the remote down, a branch that adds nothing must not stop a run from a pinned base.
+        let named = named.filter(|name| !mirror.is_down() || self.may_assign_states(name));
         described
             .chain(named)
             .filter(|saltenv| self.exposes(saltenv))
@@ -148,16 +169,11 @@ impl Backend for Gitfs {
         let Some(name) = self.ref_of(saltenv).filter(|_| self.exposes(saltenv)) else {
             return Ok(Vec::new());
         };
-        let placement = self.mapped.get(saltenv).map(|mapping| &mapping.placement);
-        let root = self
-            .remote
-            .root_at(name, placement.unwrap_or(&self.remote.placement))?;
-        if root.is_none() && saltenv == "base" {
-            let remote = self.remote.mirror.shown();
-            log::warn!(
-                "{remote} has no `{name}` to serve as base; its `base` option picks another ref"
-            );
+        let mapping = self.mapped.get(saltenv);
+        let placement = mapping.map_or(&self.remote.placement, |mapping| &mapping.placement);
+        if saltenv == "base" || mapping.is_some_and(|mapping| mapping.git_ref.is_some()) {
+            return Ok(vec![self.remote.required_root_at(name, placement)?]);
         }
-        Ok(Vec::from_iter(root))
+        Ok(Vec::from_iter(self.remote.root_at(name, placement)?))
     }
 }

@@ -1,8 +1,9 @@
 //! One entry of `gitfs_remotes` or of the `git` pillar, with the settings that apply to it.
 
-use std::time::Duration;
+use std::sync::Arc;
 
 use super::access::Access;
+use super::fetch::Mirrors;
 use super::mirror::{Mirror, RefType};
 use crate::config::Config;
 use crate::diagnostic::Diagnostic;
@@ -34,6 +35,7 @@ const OPTIONS: &[&str] = &[
     "saltenv_blacklist",
     "saltenv_whitelist",
     "ssl_verify",
+    // Accepted and not needed: every run fetches.
     "update_interval",
     "user",
 ];
@@ -124,7 +126,7 @@ pub struct Placement {
 }
 
 pub struct Remote {
-    pub mirror: Mirror,
+    pub mirror: Arc<Mirror>,
     /// The ref that the environment `base` stands for.
     pub base: String,
     /// The ref for every environment, if one is to serve them all.
@@ -133,6 +135,8 @@ pub struct Remote {
     pub ref_types: Vec<RefType>,
     /// The ref that stands in for one that is missing.
     fallback: Option<String>,
+    role: Role,
+    others: Arc<Mirrors>,
 }
 
 impl Remote {
@@ -146,10 +150,14 @@ impl Remote {
             .into_iter()
             .map(ref_type);
         let folder = |name| folder(&options.text(name)?.unwrap_or_default(), options);
-        let interval: Duration = options.get("update_interval")?;
         let (access, refspecs) = (Access::new(url, options)?, options.get("refspecs")?);
+        let Options { config, role, .. } = *options;
+        let mirror = Mirror::new(&config.cache_dir, access, refspecs, config.is_offline);
+        let others = config.shared.get::<Mirrors>();
         Ok(Self {
-            mirror: Mirror::new(&options.config.cache_dir, access, refspecs, interval),
+            mirror: others.add(mirror, role),
+            role,
+            others,
             base: options.get("base")?,
             all_saltenvs: options.text("all_saltenvs")?,
             placement: Placement {
@@ -161,8 +169,31 @@ impl Remote {
         })
     }
 
+    /// To be called before the mirror is read, so that no remote waits for another.
+    pub fn start_fetching(&self) {
+        self.others.start_fetching(self.role);
+    }
+
+    /// For a ref that the settings name: it has to be there, and so has its `root`.
+    pub fn required_root_at(&self, name: &str, placement: &Placement) -> Result<Root, Diagnostic> {
+        let (cause, hint) = match self.root_at(name, placement)? {
+            Some(root) if root.folder.is_dir() => return Ok(root),
+            Some(_) => (
+                format!("`{name}` has no folder `{}`", placement.root),
+                "correct the remote's `root`",
+            ),
+            None => (
+                format!("it has no branch or tag `{name}`"),
+                "name another ref, or give the remote a `fallback` to stand in for a missing one",
+            ),
+        };
+        let fault = Diagnostic::new(format!("cannot use {}", self.mirror.shown()), cause);
+        Err(fault.hint(hint.to_owned()).discreet(true))
+    }
+
     /// The files at a branch, tag or commit, or else at the fallback. Nothing if it has neither.
     pub fn root_at(&self, name: &str, placement: &Placement) -> Result<Option<Root>, Diagnostic> {
+        self.start_fetching();
         for name in [Some(name), self.fallback.as_deref()].into_iter().flatten() {
             if let Some(commit) = self.mirror.resolve(name, &self.ref_types)? {
                 let checkout = self.mirror.checkout(&commit)?;

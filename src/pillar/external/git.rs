@@ -57,10 +57,19 @@ impl GitPillar {
         self.entries.into_iter().map(|entry| entry.remote)
     }
 
-    fn open_trees(&self, config: &Config, asked: &Environment) -> Result<Vec<Tree>, Diagnostic> {
+    fn open_trees(&self, host: &Compilation) -> Result<Vec<Tree>, Diagnostic> {
+        let config = &host.pillars.config;
         let mut roots = Vec::new();
         for entry in &self.entries {
-            roots.extend(entry.root(asked)?);
+            if let Some((branch, environment)) = entry.serves(&host.environment) {
+                let root = entry
+                    .remote
+                    .required_root_at(branch, &entry.remote.placement)?;
+                roots.push((environment.to_owned(), root));
+            }
+        }
+        if roots.is_empty() {
+            check_environment(host)?;
         }
         // A remote with a mountpoint has no top file, and is there for the others to use.
         let with_top_files = roots.iter().filter(|(_, root)| root.mountpoint.is_empty());
@@ -77,8 +86,8 @@ impl GitPillar {
 }
 
 impl Entry {
-    /// Its environment and its files, unless it has nothing for the environment asked for.
-    fn root(&self, asked: &Environment) -> Result<Option<(String, Root)>, Diagnostic> {
+    /// Its branch and its environment, unless it has nothing for the environment asked for.
+    fn serves<'a>(&'a self, asked: &'a Environment) -> Option<(&'a str, &'a str)> {
         let remote = &self.remote;
         let follows = self.branch == ANY_ENVIRONMENT;
         let (branch, implied) = match (follows, asked.name()) {
@@ -91,38 +100,39 @@ impl Entry {
             (false, _) => (self.branch.as_str(), self.branch.as_str()),
         };
         let environment = self.environment.as_deref().unwrap_or(implied);
-        if asked
+        let is_wanted = asked
             .pillarenv
             .as_ref()
-            .is_some_and(|only| only != environment)
-        {
-            return Ok(None);
-        }
-        let missing = || {
-            failure(
-                &remote.mirror.shown(),
-                format!("it has no branch or tag `{branch}`"),
-            )
-        };
-        match remote.root_at(branch, &remote.placement)? {
-            Some(root) => Ok(Some((environment.into(), root))),
-            // Not every remote needs a branch for every environment.
-            None if follows => {
-                log::warn!("{}", missing());
-                Ok(None)
-            }
-            None => Err(missing()),
+            .is_none_or(|only| only == environment);
+        is_wanted.then_some((branch, environment))
+    }
+}
+
+/// Fails if a `pillarenv` is asked for that neither a folder nor any git source has.
+fn check_environment(host: &Compilation) -> Result<(), Diagnostic> {
+    let (config, asked) = (&host.pillars.config, &host.environment);
+    let wanted = asked.pillarenv.as_ref();
+    let Some(name) = wanted.filter(|name| !host.pillars.files.has_environment(name)) else {
+        return Ok(());
+    };
+    for (_, options) in super::entries(config)?
+        .iter()
+        .filter(|(kind, _)| kind == "git")
+    {
+        let entries = GitPillar::new(config, options)?.entries;
+        if entries.iter().any(|entry| entry.serves(asked).is_some()) {
+            return Ok(());
         }
     }
+    let cause = format!("neither `pillar_roots` nor a git remote has the environment `{name}`");
+    Err(failure("git", cause))
 }
 
 impl Source for GitPillar {
     fn read(&self, host: &Compilation) -> Result<Layer, Vec<Diagnostic>> {
         let asked = &host.environment;
         let key = (asked.pillarenv.clone(), asked.name().into());
-        let trees = self
-            .trees
-            .get(key, || self.open_trees(&host.pillars.config, asked));
+        let trees = self.trees.get(key, || self.open_trees(host));
         let mut merged = Layer::default();
         for (name, files) in trees.map_err(|error| vec![error])? {
             let (pillarenv, saltenv) = (Some(name), None);

@@ -10,7 +10,7 @@ use std::path::Path;
 use indexmap::{IndexMap, IndexSet};
 
 use super::entry::Entry;
-use crate::config::{shown, text};
+use crate::config::{Config, shown, text};
 use crate::diagnostic::Diagnostic;
 use crate::value::{Map, Value, yaml};
 
@@ -57,7 +57,7 @@ struct Group {
     variables: Map,
 }
 
-pub fn load(path: &Path) -> Result<Inventory, Diagnostic> {
+pub fn load(path: &Path, config: &Config) -> Result<Inventory, Diagnostic> {
     let headline = format!("cannot read the inventory {}", shown(path));
     let fault = |cause: String| Diagnostic::new(&headline, cause);
     let mut inventory = Inventory::default();
@@ -76,7 +76,8 @@ pub fn load(path: &Path) -> Result<Inventory, Diagnostic> {
                 .map_err(|(line, cause)| fault(cause).at_line(line))?,
         }
     }
-    inventory.add_variable_files(path.parent().unwrap_or(path))?;
+    let skips_vaults = config.setting("roster_skip_vaults")?;
+    inventory.add_variable_files(path.parent().unwrap_or(path), skips_vaults)?;
     Ok(inventory)
 }
 
@@ -148,7 +149,7 @@ impl Inventory {
     }
 
     /// A host's variables beat its groups', and a group's beat those of the groups above it.
-    pub fn entries(&self, path: &Path) -> Vec<Entry> {
+    pub fn entries(&self, path: &Path) -> Result<Vec<Entry>, Diagnostic> {
         let families: Vec<_> = self
             .groups
             .keys()
@@ -170,20 +171,25 @@ impl Inventory {
                 .iter()
                 .filter(|(members, _)| members.contains(id.as_str()));
             let layers = inherited.map(|(_, variables)| *variables).chain([own]);
-            let fields = roster_fields(id, layers.flatten().collect());
-            Entry {
+            let fields = roster_fields(layers.flatten().collect()).map_err(|cause| {
+                Diagnostic::new(
+                    format!("cannot use the host `{id}` in {}", shown(path)),
+                    cause,
+                )
+            })?;
+            Ok(Entry {
                 id: id.clone(),
                 fields: fields.into(),
                 file: shown(path),
                 line: None,
-            }
+            })
         };
         self.hosts.iter().map(entry).collect()
     }
 }
 
 /// The variables that do not say how to get in become `minion_opts`, as in Salt.
-fn roster_fields(id: &str, mut variables: Map) -> Map {
+fn roster_fields(mut variables: Map) -> Result<Map, String> {
     let mut fields = Map::new();
     if variables.is_set("ansible_sudo_pass") {
         fields.insert("sudo", true);
@@ -211,19 +217,18 @@ fn roster_fields(id: &str, mut variables: Map) -> Map {
     }
     let arguments =
         ["ansible_ssh_common_args", "ansible_ssh_extra_args"].map(|name| variables.remove(name));
-    let options: Vec<_> = arguments
-        .iter()
-        .flatten()
-        .flat_map(|text| ssh_options(id, &text.to_string()))
-        .collect();
+    let mut options = Vec::new();
+    for text in arguments.iter().flatten() {
+        options.extend(ssh_options(&text.to_string())?);
+    }
     if !options.is_empty() {
         fields.insert("ssh_options", options);
     }
     fields.insert("minion_opts", variables);
-    fields
+    Ok(fields)
 }
 
-fn ssh_options(id: &str, arguments: &str) -> Vec<String> {
+fn ssh_options(arguments: &str) -> Result<Vec<String>, String> {
     let mut words = shlex::split(arguments)
         .unwrap_or_else(|| vec![arguments.into()])
         .into_iter();
@@ -232,11 +237,15 @@ fn ssh_options(id: &str, arguments: &str) -> Vec<String> {
         let (keyword, attached) = match word.split_at_checked(2) {
             Some(("-o", attached)) => ("", attached),
             Some(("-J", attached)) => ("ProxyJump ", attached),
-            _ => {
-                log::warn!(
-                    "{id}: the ssh argument `{word}` in the inventory is not honoured; write it with -o"
-                );
+            // Compression, agent forwarding, terminals and chatter change nothing about where it goes.
+            Some(("-C" | "-A" | "-q" | "-t" | "-T" | "-v" | "-x", "" | "t" | "v" | "vv")) => {
+                log::warn!("the ssh argument `{word}` in the inventory is not honoured");
                 continue;
+            }
+            _ => {
+                return Err(format!(
+                    "salina cannot honour the ssh argument `{word}`; write it with -o"
+                ));
             }
         };
         let value = if attached.is_empty() {
@@ -246,5 +255,5 @@ fn ssh_options(id: &str, arguments: &str) -> Vec<String> {
         };
         options.extend(value.map(|value| format!("{keyword}{value}")));
     }
-    options
+    Ok(options)
 }

@@ -71,19 +71,33 @@ impl Inventory {
     }
 
     /// Lays `group_vars` and `host_vars`, from beside the inventory, over what it says.
-    pub(super) fn add_variable_files(&mut self, folder: &Path) -> Result<(), Diagnostic> {
+    pub(super) fn add_variable_files(
+        &mut self,
+        folder: &Path,
+        skips_vaults: bool,
+    ) -> Result<(), Diagnostic> {
         self.group("all");
         for (name, group) in &mut self.groups {
-            read_variables(&folder.join("group_vars"), name, &mut group.variables)?;
+            read_variables(
+                &folder.join("group_vars"),
+                name,
+                &mut group.variables,
+                skips_vaults,
+            )?;
         }
         for (name, variables) in &mut self.hosts {
-            read_variables(&folder.join("host_vars"), name, variables)?;
+            read_variables(&folder.join("host_vars"), name, variables, skips_vaults)?;
         }
         Ok(())
     }
 }
 
-fn read_variables(folder: &Path, name: &str, variables: &mut Map) -> Result<(), Diagnostic> {
+fn read_variables(
+    folder: &Path,
+    name: &str,
+    variables: &mut Map,
+    skips_vaults: bool,
+) -> Result<(), Diagnostic> {
     if name.contains('/') || !folder.is_dir() {
         return Ok(());
     }
@@ -94,10 +108,13 @@ fn read_variables(folder: &Path, name: &str, variables: &mut Map) -> Result<(), 
     for file in files.filter(|file| file.is_file()) {
         let text = text::read(&file, &shown(&file))?;
         if text.starts_with("$ANSIBLE_VAULT") {
-            log::warn!(
-                "{} is skipped: salina cannot open an Ansible vault",
-                shown(&file)
-            );
+            if !skips_vaults {
+                let cause =
+                    "salina cannot open an Ansible vault, and it may say how to reach a host";
+                let hint = "if it does not, set `roster_skip_vaults: True` in the master file";
+                let fault = Diagnostic::new(format!("cannot read {}", shown(&file)), cause);
+                return Err(fault.hint(hint.to_owned()));
+            }
             continue;
         }
         variables.extend(text::yaml_mapping(&text, &shown(&file))?);

@@ -25,8 +25,26 @@ const KEY_EXCHANGES: Family = Family {
 const HOST_KEYS: Family = Family {
     option: "HostKeyAlgorithms",
     usual: "ssh-ed25519,ecdsa-sha2-nistp256,ecdsa-sha2-nistp384,ecdsa-sha2-nistp521,\
-        rsa-sha2-512,rsa-sha2-256",
-    old: "ssh-rsa,ssh-dss",
+        rsa-sha2-512,rsa-sha2-256,ssh-ed25519-cert-v01@openssh.com,\
+        ecdsa-sha2-nistp256-cert-v01@openssh.com,ecdsa-sha2-nistp384-cert-v01@openssh.com,\
+        ecdsa-sha2-nistp521-cert-v01@openssh.com,rsa-sha2-512-cert-v01@openssh.com,\
+        rsa-sha2-256-cert-v01@openssh.com",
+    old: "ssh-rsa,ssh-dss,ssh-rsa-cert-v01@openssh.com,ssh-dss-cert-v01@openssh.com",
+};
+
+/// These sign only through the agent.
+const SECURITY_KEYS: Family = Family {
+    option: "PubkeyAcceptedAlgorithms",
+    usual: "sk-ssh-ed25519@openssh.com,sk-ecdsa-sha2-nistp256@openssh.com,\
+        sk-ssh-ed25519-cert-v01@openssh.com,sk-ecdsa-sha2-nistp256-cert-v01@openssh.com",
+    old: "",
+};
+
+const AUTHORITIES: Family = Family {
+    option: "CASignatureAlgorithms",
+    usual: "ssh-ed25519,ecdsa-sha2-nistp256,ecdsa-sha2-nistp384,ecdsa-sha2-nistp521,\
+        sk-ssh-ed25519@openssh.com,sk-ecdsa-sha2-nistp256@openssh.com,rsa-sha2-512,rsa-sha2-256",
+    old: "ssh-rsa",
 };
 
 const CIPHERS: Family = Family {
@@ -59,10 +77,8 @@ impl Family {
         let list = line.word();
         let mut named = Vec::new();
         for pattern in list.trim_start_matches(['+', '-', '^']).split(',') {
-            // A certificate is signed and checked with the algorithm of the key in it.
-            let plain = [pattern.trim_end_matches(CERTIFICATE)];
             let known = usual.clone().chain(self.old.split(','));
-            let found: Vec<_> = known.filter(|name| matches_list(plain, name)).collect();
+            let found: Vec<_> = known.filter(|name| matches_list([pattern], name)).collect();
             if found.is_empty() && list.starts_with(['+', '^']) {
                 log::warn!(
                     "`{pattern}`, of `{}` in {}, is not supported",
@@ -70,9 +86,7 @@ impl Family {
                     line.origin
                 );
             }
-            if !(list.starts_with('-') && pattern.ends_with(CERTIFICATE)) {
-                named.extend(found);
-            }
+            named.extend(found);
         }
         let chosen: indexmap::IndexSet<_> = match list.chars().next() {
             Some('+') => usual.chain(named).collect(),
@@ -87,6 +101,27 @@ impl Family {
 /// Key types that are on record come first, or a host with several keys would seem to have changed.
 pub fn preferred(settings: &Settings, known_types: &[String], has_authority: bool) -> Preferred {
     let names = HOST_KEYS.offered(settings).into_iter();
+    let plain = names.clone().filter(|name| !name.ends_with(CERTIFICATE));
+    let keys = known_first(plain, known_types);
+    let certified = names.filter_map(|name| name.strip_suffix(CERTIFICATE));
+    let certified = certified.filter(|_| has_authority || keys.is_empty());
+    let certified = known_first(certified, known_types);
+    let mut exchanges = typed::<kex::Name>(&KEY_EXCHANGES, settings);
+    exchanges.extend([
+        kex::EXTENSION_SUPPORT_AS_CLIENT,
+        kex::EXTENSION_OPENSSH_STRICT_KEX_AS_CLIENT,
+    ]);
+    Preferred {
+        kex: exchanges.into(),
+        host_key_certificates: certified.into(),
+        key: keys.into(),
+        cipher: typed::<cipher::Name>(&CIPHERS, settings).into(),
+        mac: typed::<mac::Name>(&MACS, settings).into(),
+        ..Preferred::DEFAULT
+    }
+}
+
+fn known_first<'a>(names: impl Iterator<Item = &'a str>, known_types: &[String]) -> Vec<Algorithm> {
     let mut keys: Vec<_> = names.filter_map(|name| Algorithm::new(name).ok()).collect();
     keys.sort_by_key(|algorithm| {
         let key_type = if matches!(algorithm, Algorithm::Rsa { .. }) {
@@ -96,24 +131,7 @@ pub fn preferred(settings: &Settings, known_types: &[String], has_authority: boo
         };
         !known_types.iter().any(|known| known == key_type)
     });
-    let mut exchanges = typed::<kex::Name>(&KEY_EXCHANGES, settings);
-    exchanges.extend([
-        kex::EXTENSION_SUPPORT_AS_CLIENT,
-        kex::EXTENSION_OPENSSH_STRICT_KEX_AS_CLIENT,
-    ]);
-    Preferred {
-        kex: exchanges.into(),
-        host_key_certificates: if has_authority {
-            keys.clone()
-        } else {
-            Vec::new()
-        }
-        .into(),
-        key: keys.into(),
-        cipher: typed::<cipher::Name>(&CIPHERS, settings).into(),
-        mac: typed::<mac::Name>(&MACS, settings).into(),
-        ..Preferred::DEFAULT
-    }
+    keys
 }
 
 fn typed<Name: TryFrom<&'static str>>(family: &Family, settings: &Settings) -> Vec<Name> {
@@ -121,10 +139,25 @@ fn typed<Name: TryFrom<&'static str>>(family: &Family, settings: &Settings) -> V
     names.filter_map(|name| Name::try_from(name).ok()).collect()
 }
 
-/// The signature algorithms that the user's own keys may use.
-pub fn for_signing(settings: &Settings) -> Vec<&'static str> {
-    let line = settings.first("PubkeyAcceptedAlgorithms");
-    HOST_KEYS.changed_by(line.or(settings.first("PubkeyAcceptedKeyTypes")))
+/// Whether the user's own key, or its certificate, may sign with `algorithm`.
+pub fn may_sign(settings: &Settings, algorithm: &Algorithm, is_certificate: bool) -> bool {
+    let line = settings.first(SECURITY_KEYS.option);
+    let line = line.or(settings.first("PubkeyAcceptedKeyTypes"));
+    let mut name = algorithm.as_str().to_owned();
+    if is_certificate {
+        name = format!("{}{CERTIFICATE}", name.trim_end_matches("@openssh.com"));
+    }
+    let family = if name.starts_with("sk-") {
+        SECURITY_KEYS
+    } else {
+        HOST_KEYS
+    };
+    family.changed_by(line).contains(&name.as_str())
+}
+
+/// The algorithms with which an authority may have signed a host's certificate.
+pub fn for_authorities(settings: &Settings) -> Vec<&'static str> {
+    AUTHORITIES.offered(settings)
 }
 
 /// What a failed negotiation was about, and the option that changes our side of it.
@@ -162,6 +195,7 @@ mod tests {
         assert!(names(KEY_EXCHANGES).all(|name| kex::Name::try_from(name).is_ok()));
         assert!(names(CIPHERS).all(|name| cipher::Name::try_from(name).is_ok()));
         assert!(names(MACS).all(|name| mac::Name::try_from(name).is_ok()));
-        assert!(names(HOST_KEYS).all(|name| Algorithm::new(name).is_ok()));
+        let mut keys = names(HOST_KEYS).map(|name| name.trim_end_matches(CERTIFICATE));
+        assert!(keys.all(|name| Algorithm::new(name).is_ok()));
     }
 }

@@ -70,7 +70,10 @@ impl Events {
     /// Opens the host's end of each forward that the user asked for.
     pub async fn grant(&self, host: &Host, handle: &Handle<Self>) -> Result<(), Error> {
         let forwards = host.settings.all("RemoteForward").map(Forward::parse);
-        let ports = forwards.collect::<Result<Vec<_>, _>>()?;
+        let is_cleared = host.settings.flag("ClearAllForwardings") == Some(true);
+        let ports = forwards
+            .filter(|_| !is_cleared)
+            .collect::<Result<Vec<_>, _>>()?;
         let granted = self.granted.get_or_init(|| Granted {
             agent: host.forwarded_agent(),
             binding: handle.agent_session_binding().cloned(),
@@ -85,7 +88,9 @@ impl Events {
                     "the port is taken, or the host forbids forwarding",
                 );
                 if host.settings.flag("ExitOnForwardFailure") == Some(true) {
-                    return Err(refusal.into());
+                    let hint =
+                        "to go on without it, put `ExitOnForwardFailure=no` in `ssh_options`";
+                    return Err(refusal.hint(hint.to_owned()).into());
                 }
                 log::warn!("{refusal}");
             }

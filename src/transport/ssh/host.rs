@@ -3,28 +3,15 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
-use super::settings::{DEFAULT_PORT, Files, SYSTEM_FOLDER, Settings, is_off};
+use super::settings::{DEFAULT_PORT, Files, GIVEN, SYSTEM_FOLDER, Settings, is_off};
 use crate::diagnostic::Diagnostic;
 use crate::roster::ssh_config::{Line, split_port};
 use crate::roster::{Access, Secret};
 use crate::system::passwd::User;
 use crate::transport::DEFAULT_TIMEOUT;
 
-/// The origin of the options that come from the roster or the command line.
-const GIVEN: &str = "the SSH options";
-
-const HONOURED: &str = "AddressFamily BatchMode CertificateFile ChallengeResponseAuthentication \
-    Ciphers ConnectTimeout ExitOnForwardFailure ForwardAgent GlobalKnownHostsFile HashKnownHosts \
-    HostKeyAlgorithms HostKeyAlias HostName IdentitiesOnly IdentityAgent IdentityFile \
-    KbdInteractiveAuthentication KexAlgorithms LogLevel MACs PasswordAuthentication Port \
-    PreferredAuthentications ProxyCommand ProxyJump PubkeyAcceptedAlgorithms PubkeyAcceptedKeyTypes \
-    PubkeyAuthentication RemoteForward ServerAliveCountMax ServerAliveInterval SetEnv \
-    StrictHostKeyChecking Tag User UserKnownHostsFile";
-
-/// In a file these are meant for the user's own sessions, and a run loses nothing without them.
-const FOR_SESSIONS: &str = "AddKeysToAgent CheckHostIP Compression ControlMaster ControlPath \
-    ControlPersist EscapeChar ForwardX11 ForwardX11Trusted IgnoreUnknown IPQoS Protocol RequestTTY \
-    SendEnv TCPKeepAlive UpdateHostKeys UseKeychain VisualHostKey XAuthLocation";
+/// OpenSSH's own lower limit.
+const SMALLEST_RSA_KEY: u32 = 1024;
 
 #[derive(Clone)]
 pub struct Host {
@@ -62,6 +49,7 @@ impl Host {
 
     /// The jump host `[user@]host[:port]`, reached through the hops in `before`. Where ssh_config
     /// is silent it borrows this host's key and its way with unknown keys, but never a password.
+    /// The limits on trust that the roster and the flags set hold for it too.
     pub fn hop(
         &self,
         hop: &str,
@@ -86,9 +74,7 @@ impl Host {
             .iter()
             .filter(|line| line.origin == GIVEN);
         let borrowed = own_options.filter(|line| {
-            ["StrictHostKeyChecking", "IdentityAgent"]
-                .iter()
-                .any(|name| line.is(name))
+            line.limits_trust() || line.is("StrictHostKeyChecking") || line.is("IdentityAgent")
         });
         settings.lines.extend(borrowed.cloned());
         let mut host = Self::new(settings)?.waiting(Some(self.timeout));
@@ -197,22 +183,30 @@ impl Host {
         self.settings.flag("BatchMode") != Some(true)
     }
 
-    /// Names each option that the built-in client leaves out. What the system's file says is the
-    /// distribution's choice and not the user's, so it gets no warning.
-    pub fn warn_of_unhonoured(&self) {
-        let is_in = |list: &str, line: &Line| list.split(' ').any(|name| line.is(name));
-        for line in &self.settings.lines {
-            let is_harmless = is_off(&line.value)
-                || line.origin.starts_with(SYSTEM_FOLDER)
-                || (line.origin != GIVEN && is_in(FOR_SESSIONS, line));
-            if !is_harmless && !is_in(HONOURED, line) {
-                log::warn!(
-                    "`{}` in {} is not honoured; `transport: openssh` takes every option of ssh",
-                    line.keyword,
-                    line.origin
-                );
-            }
-        }
+    pub fn smallest_rsa_key(&self) -> Result<u32, Diagnostic> {
+        let bits = self.settings.number("RequiredRSASize")?;
+        let bits = bits.or(self.settings.number("RSAMinSize")?);
+        Ok(SMALLEST_RSA_KEY.max(bits.unwrap_or_default()))
+    }
+
+    /// Every file that is named counts, up to a `none`.
+    pub fn revocation_lists(&self) -> impl Iterator<Item = PathBuf> {
+        let named = self.settings.all("RevokedHostKeys").map(Line::word);
+        let named = named.take_while(|word| !word.eq_ignore_ascii_case("none"));
+        named.map(|word| self.settings.path(&word))
+    }
+
+    /// Two logins that agree in this would trust the same keys, so one may stand in for the other.
+    pub fn terms(&self) -> String {
+        let lines = self.settings.lines.iter();
+        let lines = lines.map(|line| format!("{} {};", line.keyword, line.value));
+        let lines = String::from_iter(lines);
+        format!(
+            "{}@{} {lines} {:?}",
+            self.user,
+            self.endpoint(),
+            self.known_hosts
+        )
     }
 }
 

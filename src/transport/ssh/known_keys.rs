@@ -8,6 +8,7 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 
 use super::make_folder_for;
+use crate::config::text;
 use crate::diagnostic::Diagnostic;
 use crate::roster::known_hosts::{Record, Role};
 use crate::transport::lock;
@@ -44,18 +45,21 @@ impl KnownKeys {
         if let Some(records) = files.get(path) {
             return Ok(records.clone());
         }
-        let bytes = read(path)?;
-        let text = String::from_utf8_lossy(&bytes);
-        let records = text.lines().zip(1..).filter_map(|(line, number)| {
-            Some(Known {
-                record: Record::parse(line)?,
-                place: format!("{}, line {number}", path.display()),
-            })
-        });
-        Ok(files
-            .entry(path.into())
-            .or_insert(records.collect())
-            .clone())
+        let shown = path.display().to_string();
+        let text = text::decode_loosely(&read(path)?).map_err(|error| error.in_file(&shown))?;
+        let mut records = Vec::new();
+        for (line, number) in text.lines().zip(1..) {
+            let place = format!("{shown}, line {number}");
+            match Record::parse(line) {
+                Some(record) => records.push(Known { record, place }),
+                None if line.trim_start().to_lowercase().starts_with("@revoke") => {
+                    let cause = "a revocation must read `@revoked HOSTS TYPE KEY`";
+                    return Err(Diagnostic::new(format!("cannot use {place}"), cause));
+                }
+                None => {}
+            }
+        }
+        Ok(files.entry(path.into()).or_insert(records.into()).clone())
     }
 
     pub fn append(&self, path: &Path, line: &str) -> Result<(), Diagnostic> {
@@ -70,6 +74,9 @@ impl KnownKeys {
                 .open(path)?;
             let mut old = Vec::new();
             file.read_to_end(&mut old)?;
+            if is_utf16(&old) {
+                return Err(io::Error::other("it is UTF-16; save it as UTF-8"));
+            }
             let gap = if old.last().is_none_or(|byte| *byte == b'\n') {
                 ""
             } else {
@@ -86,8 +93,16 @@ impl KnownKeys {
         let mut files = lock(&self.files);
         files.remove(path);
         let (mut kept, mut removed) = (Vec::new(), Vec::new());
-        for line in read(path)?.split_inclusive(|byte| *byte == b'\n') {
-            let record = Record::parse(&String::from_utf8_lossy(line));
+        let old = read(path)?;
+        if is_utf16(&old) {
+            return Err(unwritable(
+                path,
+                io::Error::other("it is UTF-16; save it as UTF-8"),
+            ));
+        }
+        for line in old.split_inclusive(|byte| *byte == b'\n') {
+            let record =
+                Record::parse(String::from_utf8_lossy(line).trim_start_matches('\u{feff}'));
             match record.filter(|it| {
                 it.role == Role::HostKey && it.is_for(name) && !it.names.contains(['*', '?'])
             }) {
@@ -100,6 +115,21 @@ impl KnownKeys {
         }
         Ok(removed)
     }
+}
+
+fn is_utf16(bytes: &[u8]) -> bool {
+    matches!(bytes, [0xff, 0xfe, ..] | [0xfe, 0xff, ..])
+}
+
+/// The `ssh` program skips a line with a byte order mark, which may be the one that refuses a host.
+pub fn check_for_ssh(path: &Path) -> Result<(), Diagnostic> {
+    let bytes = read(path)?;
+    if is_utf16(&bytes) || memchr::memmem::find(&bytes, "\u{feff}".as_bytes()).is_some() {
+        let headline = format!("cannot use {} with `transport: openssh`", path.display());
+        let fault = Diagnostic::new(headline, "it has a byte order mark, which ssh cannot read");
+        return Err(fault.hint("save it as UTF-8 without one".to_owned()));
+    }
+    Ok(())
 }
 
 /// A file that exists and cannot be read is an error: it may hold the key that refuses a host.

@@ -4,8 +4,10 @@ mod algorithms;
 mod forward;
 mod host;
 mod key_file;
+mod keywords;
 mod known_keys;
 mod login;
+mod revoked;
 mod route;
 mod session;
 mod settings;
@@ -107,6 +109,9 @@ impl Client {
             let cause = "`transport: openssh` checks keys against known_hosts alone";
             return Err(Diagnostic::new("cannot use the roster's `host_key`", cause));
         }
+        for file in host.all_known_hosts() {
+            known_keys::check_for_ssh(&file)?;
+        }
         if access.key_passphrase.is_some()
             || (access.password.is_some() && access.escalation.is_none())
         {
@@ -119,6 +124,15 @@ impl Client {
             access,
             &self.options.forced_ssh_options,
         ));
+        // With -F, ssh reads no system file, and that is where revocations are kept.
+        let limits = host
+            .settings
+            .lines
+            .iter()
+            .filter(|line| line.limits_trust());
+        let limits = limits.filter(|line| line.origin.starts_with(settings::SYSTEM_FOLDER));
+        let limits = limits.filter(|_| self.options.ssh_config.is_some());
+        options.extend(limits.map(|line| format!("{} {}", line.keyword, line.value)));
         options.extend(["EscapeChar none".into(), "RemoteCommand none".into()]);
         for (keyword, default) in [("User", "root"), ("ServerAliveInterval", "60")] {
             options.extend(

@@ -12,7 +12,7 @@ use tokio::time::timeout;
 
 use super::forward::Events;
 use super::host::Host;
-use super::{Client, Session, algorithms, socket, unreachable, within};
+use super::{Client, Session, algorithms, keywords, socket, unreachable, within};
 use crate::roster::ssh_config::Line;
 use crate::transport::{Error, lock, program};
 
@@ -40,7 +40,7 @@ type Slot = tokio::sync::Mutex<Option<(Result<Arc<Session>, Error>, Instant)>>;
 
 impl Client {
     pub(super) async fn shake_hands(&self, host: &Host, hops: &[Host]) -> Result<Handshake, Error> {
-        host.warn_of_unhonoured();
+        keywords::check(&host.settings, &self.files()?.unknown)?;
         match (hops, host.proxy()) {
             ([earlier @ .., hop], _) => self.through_jump(host, hop, earlier).await,
             ([], Some(line)) => self.through_command(host, line).await,
@@ -130,10 +130,7 @@ impl Client {
         earlier: &[Host],
     ) -> Result<Handshake, Error> {
         let last = &hop.settings.alias;
-        let way = earlier
-            .iter()
-            .chain([hop])
-            .map(|hop| format!("{}@{};", hop.user, hop.endpoint()));
+        let way = earlier.iter().chain([hop]).map(Host::terms);
         let slot = lock(&self.jumps.0)
             .entry(way.collect())
             .or_default()

@@ -8,6 +8,7 @@ use std::time::Duration;
 use nix::unistd::{Uid, gethostname};
 use sha1::{Digest, Sha1};
 
+use super::keywords;
 use crate::diagnostic::Diagnostic;
 use crate::roster::ssh_config::{self, Line, matches_list};
 use crate::system::passwd::User;
@@ -15,19 +16,31 @@ use crate::system::passwd::expand_home;
 
 pub const SYSTEM_FOLDER: &str = "/etc/ssh";
 pub const DEFAULT_PORT: u16 = 22;
+/// The origin of the options that come from the roster or the command line.
+pub const GIVEN: &str = "the SSH options";
 
 /// The user's and the system's files, read once per run.
 pub struct Files {
     pub user: Vec<Line>,
     pub system: Vec<Line>,
+    /// The lines of both whose keyword ssh does not have.
+    pub unknown: Vec<Line>,
 }
 
 impl Files {
     pub fn read(user_file: Option<&Path>) -> Result<Self, Diagnostic> {
         let (own, system) = (expand_home("~/.ssh"), Path::new(SYSTEM_FOLDER));
+        if let Some(named) = user_file {
+            named
+                .metadata()
+                .map_err(|error| crate::roster::unreadable(named, error))?;
+        }
+        let user = ssh_config::read(user_file.unwrap_or(&own.join("config")), &own)?;
+        let system = ssh_config::read(&system.join("ssh_config"), system)?;
         Ok(Self {
-            user: ssh_config::read(user_file.unwrap_or(&own.join("config")), &own)?,
-            system: ssh_config::read(&system.join("ssh_config"), system)?,
+            unknown: [keywords::unknown(&user), keywords::unknown(&system)].concat(),
+            user,
+            system,
         })
     }
 }
@@ -87,7 +100,10 @@ impl Settings {
                 };
                 is_active = matches_list(line.words(), &name);
             } else if line.is("Match") {
-                is_active = self.satisfies(line, pass)?;
+                let verdict = self.satisfies(line, pass)?;
+                // It is kept, for the built-in client to stop at.
+                self.lines.extend(verdict.is_none().then(|| line.clone()));
+                is_active = verdict == Some(true);
             } else if is_active && line.is("Include") {
                 line.included
                     .iter()
@@ -99,9 +115,10 @@ impl Settings {
         Ok(())
     }
 
-    fn satisfies(&self, line: &Line, pass: &mut Pass) -> Result<bool, Diagnostic> {
+    /// Nothing if that hangs on a criterion which salina lacks.
+    fn satisfies(&self, line: &Line, pass: &mut Pass) -> Result<Option<bool>, Diagnostic> {
         let mut words = line.words().into_iter();
-        let mut holds = true;
+        let (mut holds, mut is_certain) = (true, true);
         while let Some(word) = words.next() {
             let (word, attached) = match word.split_once('=') {
                 Some((word, argument)) => (word.to_lowercase(), Some(argument.to_owned())),
@@ -129,16 +146,14 @@ impl Settings {
                     holds && succeeds(&command)
                 }
                 _ => {
-                    log::warn!(
-                        "{}: `Match {word}` is not supported, so its block is skipped",
-                        line.origin
-                    );
-                    return Ok(false);
+                    argument()?;
+                    is_certain = false;
+                    continue;
                 }
             };
             holds &= found != word.starts_with('!');
         }
-        Ok(holds)
+        Ok((is_certain || !holds).then_some(holds))
     }
 
     pub fn all(&self, keyword: &'static str) -> impl Iterator<Item = &Line> {
@@ -316,6 +331,7 @@ mod tests {
         let files = Files {
             user: ssh_config::read(&main, folder.path()).unwrap(),
             system: Vec::new(),
+            unknown: Vec::new(),
         };
         for (alias, user) in [("web1", "root"), ("web1", "bob"), ("web9", ""), ("db", "")] {
             let option = if user.is_empty() {

@@ -1,16 +1,19 @@
 //! Whether the key that a host presents is to be believed.
 
+use std::net::ToSocketAddrs;
 use std::time::SystemTime;
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD_NO_PAD;
 use russh::keys::ssh_key::certificate::CertType;
+use russh::keys::ssh_key::public::KeyData;
 use russh::keys::{Certificate, HashAlg, PublicKey, PublicKeyBase64, PublicKeyOrCertificate};
 use sha2::{Digest, Sha256};
 
-use super::Client;
 use super::host::Host;
 use super::known_keys::Known;
+use super::settings::{DEFAULT_PORT, is_off};
+use super::{Client, algorithms, revoked};
 use crate::diagnostic::Diagnostic;
 use crate::roster::Access;
 use crate::roster::known_hosts::{Record, Role};
@@ -103,8 +106,14 @@ impl Client {
                 key: shown(&key),
             });
         }
-        if let Err(problem) = self.record(host, &key) {
-            log::warn!("the host key of {name} is not recorded: {problem}");
+        match self.record(host, &key) {
+            // Unrecorded, the next run would take another key just as readily.
+            Err(problem) if !is_off(&policy) && !host.known_hosts.is_empty() => {
+                let hint = "pin the key with `host_key`, or name another `UserKnownHostsFile`";
+                return Err(problem.hint(hint.to_owned()).into());
+            }
+            Err(problem) => log::warn!("the host key of {name} is not recorded: {problem}"),
+            Ok(()) => {}
         }
         Ok(())
     }
@@ -169,13 +178,28 @@ impl Client {
             certificate.map(|it| PublicKey::from(it.signature_key().clone()).public_key_bytes());
         let holding = |role, key: &[u8]| with_role(&known, role).find(|it| it.record.key == key);
 
-        let revoked = [Some(&key), signer.as_ref()]
-            .into_iter()
-            .flatten()
-            .find_map(|key| holding(Role::Revoked, key));
-        if let Some(revoked) = revoked {
-            return Ok(Standing::Revoked {
-                place: revoked.place.clone(),
+        // As in ssh, a key that is recorded without a port holds for every port.
+        let portless = self.known_keys.find(&files, &host.principal())?;
+        let by_address = self.known_by_address(host)?;
+
+        let mut records = known.iter().chain(&portless).chain(&by_address);
+        let is_presented = |listed: &Vec<u8>| *listed == key || Some(listed) == signer.as_ref();
+        let revoked =
+            records.find(|it| it.record.role == Role::Revoked && is_presented(&it.record.key));
+        let mut revoked = revoked.map(|it| it.place.clone());
+        for list in host.revocation_lists() {
+            revoked = revoked.or(revoked::find(&list, presented)?);
+        }
+        if let Some(place) = revoked {
+            return Ok(Standing::Revoked { place });
+        }
+        check_size(host, presented.public_key().key_data())?;
+        let at_address = Vec::from_iter(with_role(&by_address, Role::HostKey));
+        if let Some(other) = at_address.first()
+            && at_address.iter().all(|it| it.record.key != key)
+        {
+            return Ok(Standing::Changed {
+                place: other.place.clone(),
             });
         }
         if !host.pinned_keys.is_empty() {
@@ -192,7 +216,7 @@ impl Client {
         let has_authority = signer
             .as_ref()
             .is_some_and(|signer| holding(Role::Authority, signer).is_some());
-        if has_authority && certificate.is_some_and(|it| vouches_for(it, &host.principal())) {
+        if has_authority && certificate.is_some_and(|it| vouches_for(it, host)) {
             return Ok(Standing::Certified);
         }
         if holding(Role::HostKey, &key).is_some() {
@@ -204,16 +228,29 @@ impl Client {
                 place: other.place.clone(),
             });
         }
-        // As in ssh, a key that is recorded without a port holds for every port.
-        let portless = self.known_keys.find(&files, &host.principal())?;
-        let holding = |role| with_role(&portless, role).find(|it| it.record.key == key);
-        Ok(match (holding(Role::Revoked), holding(Role::HostKey)) {
-            (Some(revoked), _) => Standing::Revoked {
-                place: revoked.place.clone(),
-            },
-            (None, Some(_)) => Standing::Known,
-            (None, None) => Standing::Unknown,
+        let is_known = with_role(&portless, Role::HostKey).any(|it| it.record.key == key);
+        Ok(if is_known {
+            Standing::Known
+        } else {
+            Standing::Unknown
         })
+    }
+
+    /// `CheckHostIP`: the records for the addresses of a host that is reached directly.
+    fn known_by_address(&self, host: &Host) -> Result<Vec<Known>, Error> {
+        let mut known = Vec::new();
+        if host.settings.flag("CheckHostIP") != Some(true) || host.proxy().is_some() {
+            return Ok(known);
+        }
+        let addresses = (host.name.as_str(), host.port).to_socket_addrs();
+        for address in addresses.map_err(|error| super::unreachable(host, error))? {
+            let name = match address.port() {
+                DEFAULT_PORT => address.ip().to_string(),
+                port => format!("[{}]:{port}", address.ip()),
+            };
+            known.extend(self.known_keys.find(&host.all_known_hosts(), &name)?);
+        }
+        Ok(known)
     }
 
     fn record(&self, host: &Host, key: &PublicKey) -> Result<(), Diagnostic> {
@@ -255,18 +292,33 @@ fn with_role(known: &[Known], role: Role) -> impl Iterator<Item = &Known> {
     known.iter().filter(move |it| it.record.role == role)
 }
 
-/// The caller has checked that the signer is an authority for this host.
-fn vouches_for(certificate: &Certificate, principal: &str) -> bool {
+/// The caller has checked that the signer is an authority for this host. A certificate that names
+/// no principal vouches for no host.
+fn vouches_for(certificate: &Certificate, host: &Host) -> bool {
     let now = SystemTime::UNIX_EPOCH
         .elapsed()
         .unwrap_or_default()
         .as_secs();
     let signer = certificate.signature_key().fingerprint(HashAlg::Sha256);
-    let principals = certificate.valid_principals();
+    let algorithm = certificate.signature().algorithm();
     certificate.cert_type() == CertType::Host
         && certificate.critical_options().is_empty()
-        && (principals.is_empty() || matches_list(principals, principal))
+        && matches_list(certificate.valid_principals(), &host.principal())
+        && algorithms::for_authorities(&host.settings).contains(&algorithm.as_str())
+        && check_size(host, certificate.signature_key()).is_ok()
         && certificate.validate_at(now, [&signer]).is_ok()
+}
+
+/// Fails for an RSA key that is smaller than `RequiredRSASize`.
+pub(super) fn check_size(host: &Host, key: &KeyData) -> Result<(), Diagnostic> {
+    let required = host.smallest_rsa_key()?;
+    match key.rsa().map(|key| key.key_size()) {
+        Some(bits) if bits < required => Err(Diagnostic::new(
+            format!("cannot trust the key of {}", host.key_name()),
+            format!("it is an RSA key of {bits} bits, and `RequiredRSASize` is {required}"),
+        )),
+        _ => Ok(()),
+    }
 }
 
 fn pinned_fingerprint(pin: &str) -> Result<String, Diagnostic> {

@@ -2,9 +2,11 @@
 
 mod awkward_hosts;
 mod escalation;
+mod found_files;
 mod host_keys;
 mod logins;
 mod processors;
+mod revocations;
 mod routes;
 
 use serde_json::{Value, json};

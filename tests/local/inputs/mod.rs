@@ -1,1 +1,6 @@
-//! Settings and sources that are missing, stale or from a stranger stop the run.
+//! Input that is missing, stale or mistyped stops a run before it changes anything.
+
+mod git;
+mod roots;
+mod settings;
+mod ssh;

@@ -13,7 +13,7 @@ use crate::transport::Error;
 use crate::transport::ssh::forward::Events;
 use crate::transport::ssh::host::Host;
 use crate::transport::ssh::key_file::{KeyFile, beside};
-use crate::transport::ssh::trust::shown;
+use crate::transport::ssh::trust::{check_size, shown};
 use crate::transport::ssh::{algorithms, within};
 
 impl Login<'_> {
@@ -74,7 +74,12 @@ impl Login<'_> {
                 self.agent_key(&identity).await?
             } else {
                 let Some(hash) = self.hash_for(&identity).await? else {
-                    return Ok(Err("its algorithm is not among `PubkeyAcceptedAlgorithms`"));
+                    if matches!(identity, AgentIdentity::Certificate { .. }) {
+                        continue;
+                    }
+                    return Ok(Err(
+                        "`PubkeyAcceptedAlgorithms` or `RequiredRSASize` rules it out",
+                    ));
                 };
                 // The user is asked for a passphrase only if the host would take the key.
                 if private.is_none()
@@ -198,18 +203,23 @@ impl Login<'_> {
 
     /// The hash to sign with, which only RSA has a choice of. `None` if the key may not be used.
     async fn hash_for(&self, identity: &AgentIdentity) -> Result<Option<Option<HashAlg>>, Error> {
-        let allowed = algorithms::for_signing(&self.host.settings);
+        let is_certificate = matches!(identity, AgentIdentity::Certificate { .. });
+        let allows = |algorithm: &keys::Algorithm| {
+            algorithms::may_sign(&self.host.settings, algorithm, is_certificate)
+        };
         let algorithm = identity.public_key().algorithm();
         if !algorithm.clone().is_rsa() {
-            let name = algorithm.as_str();
-            return Ok((allowed.contains(&name) || name.starts_with("sk-")).then_some(None));
+            return Ok(allows(&algorithm).then_some(None));
+        }
+        if check_size(self.host, bare(identity).key_data()).is_err() {
+            return Ok(None);
         }
         // A host that announces nothing is old, and most likely knows only SHA-1.
         let best = within(self.host, self.handle.best_supported_rsa_hash())
             .await?
             .flatten();
         let mut choices = [best, Some(HashAlg::Sha256), Some(HashAlg::Sha512), None].into_iter();
-        Ok(choices.find(|hash| allowed.contains(&keys::Algorithm::Rsa { hash: *hash }.as_str())))
+        Ok(choices.find(|hash| allows(&keys::Algorithm::Rsa { hash: *hash })))
     }
 }
 

@@ -172,6 +172,10 @@ fn plan(client: &Client, host: &Host) -> Vec<Attempt> {
             ],
             _ => return true,
         };
+        let takes_no_password = settings.word("NumberOfPasswordPrompts").as_deref() == Some("0");
+        if takes_no_password && attempt.method() != MethodKind::PublicKey {
+            return false;
+        }
         let name: &str = (&attempt.method()).into();
         switches
             .iter()

@@ -1,0 +1,24 @@
+//! What the stages above keep for as long as one run's settings live.
+
+use std::any::{Any, TypeId};
+use std::fmt;
+use std::sync::Arc;
+
+use crate::memo::Memo;
+
+/// One value of each type, the same for all copies of a [`super::Config`].
+#[derive(Clone, Default)]
+pub struct Shared(Arc<Memo<TypeId, Arc<dyn Any + Send + Sync>>>);
+
+impl Shared {
+    pub fn get<T: Any + Default + Send + Sync>(&self) -> Arc<T> {
+        let value = self.0.get(TypeId::of::<T>(), || Arc::new(T::default()));
+        value.downcast().unwrap_or_default()
+    }
+}
+
+impl fmt::Debug for Shared {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        out.write_str("Shared")
+    }
+}
