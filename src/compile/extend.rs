@@ -100,9 +100,13 @@ pub fn apply_inverse_requisites(highstate: &mut Highstate) -> Vec<Diagnostic> {
                             None => format!("`{key}: {name}` of `{id}`"),
                         };
                         let fault = declaration.origin.fault(cause + " matches no state");
-                        let fault = fault.hint(did_you_mean(&name, declarations.keys()));
-                        // Salt lets these pass, so trees that run today hold them.
-                        if requisite.is_none() || matches!(target_module, None | Some("sls")) {
+                        let hint = did_you_mean(&name, declarations.keys());
+                        let is_slip = hint.is_some() && target_module != Some("sls");
+                        let fault = fault.hint(hint);
+                        // Salt lets these pass, so trees name states that only some runs have.
+                        let is_lenient =
+                            requisite.is_none() || matches!(target_module, None | Some("sls"));
+                        if is_lenient && !is_slip {
                             log::warn!("{}: {}", declaration.origin.sls.file, fault.cause());
                         } else {
                             faults.push(fault);

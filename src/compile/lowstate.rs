@@ -7,11 +7,12 @@ use super::extend::references_in;
 use super::highstate::Highstate;
 use super::order::{self, Cycle, Rank};
 use super::requisites::{self, Index, KINDS, Need};
-use super::{Result, salt_states};
+use super::{Result, salt_states, unless_faulty};
 use crate::diagnostic::Diagnostic;
-use crate::map;
+use crate::functions::system::CANNOT_WAIT;
 use crate::protocol::{Requisite, Step};
 use crate::value::{Map, Value};
+use crate::{map, states};
 
 /// How far behind all others `order: last` puts a state.
 const LAST: i128 = 1_000_000;
@@ -25,7 +26,8 @@ pub struct Chunk {
     pub name: String,
     pub origin: Origin,
     pub included_from: Vec<String>,
-    /// All but `name`, with the requisites as they were written.
+    /// All but `name`, with the requisites as they were written. `names` is here only if it is
+    /// empty or the name is null, to tell the engine that `name` is merely the ID.
     pub arguments: Map,
     /// Counts from 1 within `names`.
     place_in_names: u32,
@@ -43,6 +45,9 @@ impl Lowstate {
     pub fn new(highstate: &Highstate) -> Result<Self> {
         let mut chunks = chunks_of(highstate);
         let mut needs = requisites::resolve(&chunks, &highstate.rendered)?;
+        let mut faults = dangling_listeners(&chunks);
+        faults.extend(chunks.iter().filter_map(waiting_reboot));
+        unless_faulty((), faults)?;
         let ranks = rank(&mut chunks);
         let steps = order::sort(&ranks, &mut needs).map_err(|c| vec![describe(&c, &chunks)])?;
         Ok(Self {
@@ -141,6 +146,7 @@ impl Chunk {
         }
         shown.insert("__id__", &self.id);
         shown.extend(&self.arguments);
+        shown.remove("names");
         shown.insert("fun", &self.function);
         shown
     }
@@ -157,6 +163,46 @@ impl Chunk {
             }
         }
     }
+}
+
+/// A `listen` that names its module or is a near miss, and matches nothing, would lose a reaction.
+fn dangling_listeners(chunks: &[Chunk]) -> Vec<Diagnostic> {
+    let mut index = None;
+    let mut faults = Vec::new();
+    for chunk in chunks {
+        for key in ["listen", "listen_in"] {
+            let references = chunk.arguments.get(key).map(references_in);
+            for (module, name) in references.unwrap_or_default() {
+                let index = index.get_or_insert_with(|| Index::new(chunks));
+                let may_be_empty = module == Some("sls") || name.contains('*');
+                if may_be_empty || !index.find(module, &name).is_empty() {
+                    continue;
+                }
+                let hint = index.hint(module, &name);
+                if module.is_some() || hint.is_some() {
+                    let (id, target) = (&chunk.id, module.unwrap_or("id"));
+                    let cause = format!("`{key}: {target}: {name}` of `{id}` matches no state");
+                    faults.push(chunk.origin.fault(cause).hint(hint));
+                }
+            }
+        }
+    }
+    faults.dedup();
+    faults
+}
+
+fn waiting_reboot(chunk: &Chunk) -> Option<Diagnostic> {
+    if chunk.module != "module" {
+        return None;
+    }
+    let mut arguments = chunk.arguments.clone();
+    arguments.insert("name", &chunk.name);
+    let mut calls = states::module::calls(&arguments).into_iter();
+    calls.find(|(function, call)| function == "system.reboot" && call.named.is_set("wait"))?;
+    let hint =
+        "apply the states before it, run `salina HOST system.reboot wait=True`, and apply the rest";
+    let fault = chunk.origin.fault(format!("`{}`: {CANNOT_WAIT}", chunk.id));
+    Some(fault.hint(hint.to_owned()))
 }
 
 /// In the order that they were written.
@@ -183,16 +229,26 @@ fn split(id: &str, declaration: &Declaration, module: &str, written: &[Value]) -
         arguments: Map::new(),
         place_in_names: 0,
     };
-    let mut names = IndexSet::new();
+    let (mut names, mut has_names, mut own_name) = (IndexSet::new(), false, None);
     for (key, value) in written.iter().filter_map(Value::as_map).flatten() {
         match key.as_str() {
-            Some("names") => names.extend(value.as_items()),
-            Some("name") => chunk.name = value.as_str().unwrap_or(id).into(),
+            Some("names") => {
+                has_names = true;
+                names.extend(value.as_items());
+            }
+            Some("name") => own_name = Some(value),
             Some("state" | "fun") => {}
             _ => drop(chunk.arguments.insert(key, value)),
         }
     }
+    chunk.name = own_name.and_then(Value::as_str).unwrap_or(id).into();
+    let null_name = || Value::List(vec![Value::Null]);
     if names.is_empty() {
+        if has_names && chunk.name == id {
+            chunk.arguments.insert("names", Value::List(Vec::new()));
+        } else if own_name.is_some_and(Value::is_null) {
+            chunk.arguments.insert("names", null_name());
+        }
         chunk.demote_watches();
         return vec![chunk];
     }
@@ -210,6 +266,9 @@ fn split(id: &str, declaration: &Declaration, module: &str, written: &[Value]) -
             .extend(own.iter().filter_map(Value::as_map).flatten());
         if let Some(name) = chunk.arguments.remove("name") {
             chunk.name = name.to_string();
+        }
+        if entry.is_null() {
+            chunk.arguments.insert("names", null_name());
         }
         chunk.demote_watches();
         named.insert(chunk.name.clone(), chunk);

@@ -106,7 +106,7 @@ impl<'a> Index<'a> {
         found.map(|&at| (at, false)).collect()
     }
 
-    fn hint(&self, module: Option<&str>, name: &str) -> Option<String> {
+    pub fn hint(&self, module: Option<&str>, name: &str) -> Option<String> {
         if module == Some("sls") {
             let hint = did_you_mean(name, self.in_sls.keys());
             return hint.or(Some(format!("add `{name}` to `include`")));

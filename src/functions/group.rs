@@ -152,18 +152,15 @@ arguments! {
     struct Members {
         /// The group.
         name: String,
-        /// The users.
-        members_list: Vec<String>,
+        /// The users. Only `[]` means none.
+        members_list: Option<Vec<String>>,
     }
     lacks ["root"]
 }
 
 fn members(machine: &Machine, call: Members) -> Result<bool> {
-    change(
-        machine,
-        &call.name,
-        Membership::Only(&super::user::names(&call.members_list)),
-    )
+    let members = super::user::whole_list("members_list", call.members_list.as_deref())?;
+    change(machine, &call.name, Membership::Only(&members))
 }
 
 fn change(machine: &Machine, group: &str, change: Membership) -> Result<bool> {

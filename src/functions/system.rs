@@ -1,6 +1,7 @@
 //! Restarting the machine.
 
 use std::fs;
+use std::time::Duration;
 
 use nix::unistd::geteuid;
 
@@ -14,11 +15,12 @@ pub const FUNCTIONS: &[Function] = &[
     function!("system.boot_id", boot_id: BootId),
 ];
 
-/// Seconds for the answer to reach the controller before the link goes down.
-const GRACE: u32 = 2;
+/// Only the controller can wait, and it does not take a state run up again afterwards.
+pub const CANNOT_WAIT: &str = "`system.reboot` cannot `wait` inside a state run or a template, \
+    and what follows it would run on the old boot";
 
 arguments! {
-    /// Restarts the host, after answering.
+    /// Restarts the host, unless an inhibitor lock of systemd blocks that.
     ///
     /// ```sh
     /// salina '*' system.reboot wait=True
@@ -26,15 +28,27 @@ arguments! {
     struct Reboot {
         /// Minutes from now. By default, at once.
         at_time: Option<u32>,
-        /// Returns only once the host is back, with a new boot ID.
-        _wait: bool = false,
+        /// On the command line: returns only once the host is back with a new boot ID, and fails if
+        /// it has not gone down within 60 seconds.
+        wait: bool = false,
+        /// Seconds for the answer to get out before the restart begins.
+        grace: u32 = 2,
     }
 }
 
 fn reboot(machine: &Machine, call: Reboot) -> Result<String> {
+    if call.wait {
+        refuse!("{CANNOT_WAIT}");
+    }
     // Nobody would hear of a failure after the answer, so the likely ones are ruled out first.
     if !geteuid().is_root() {
         refuse!("only root can restart the host");
+    }
+    if let Some(inhibitor) = blocking_inhibitor(machine) {
+        refuse!(
+            "an inhibitor blocks the restart: {inhibitor}\n  \
+             hint: wait for it to end, or overrule it with cmd.run 'systemctl reboot -i'"
+        );
     }
     let minutes = call.at_time.unwrap_or(0);
     let (program, arguments): (_, &[&str]) = match (which("shutdown"), which("reboot")) {
@@ -49,10 +63,44 @@ fn reboot(machine: &Machine, call: Reboot) -> Result<String> {
         (None, Some(reboot)) => (reboot, &[]),
         (None, None) => refuse!("this host has neither shutdown nor reboot"),
     };
-    let delay = minutes.saturating_mul(60).max(GRACE).to_string();
-    let later = machine.shell("sleep \"$0\"; exec \"$@\"").arg(delay);
+    let delay = minutes.saturating_mul(60).max(call.grace);
+    if delay == 0 {
+        let output = machine.command(&program).args(arguments).output()?;
+        // A signal is the shutdown itself, reaching the command that began it.
+        if output.code > 0 {
+            refuse!("{} refused: {}", program.display(), output.complaint());
+        }
+        return Ok(String::new());
+    }
+    let later = machine
+        .shell("sleep \"$0\"; exec \"$@\"")
+        .arg(delay.to_string());
     later.arg(program).args(arguments).detach()?;
     Ok(String::new())
+}
+
+/// Root's `shutdown` overrules these on most releases. Without logind to ask, there are none.
+fn blocking_inhibitor(machine: &Machine) -> Option<String> {
+    let list = machine.command(which("systemd-inhibit")?).arg("--list");
+    let listing = list.timeout(Some(Duration::from_secs(10))).run().ok()?;
+    first_blocker(&listing)
+}
+
+/// Before version 240 each inhibitor is a paragraph, and since then a row.
+fn first_blocker(listing: &str) -> Option<String> {
+    let separator = if listing.contains("Mode: ") {
+        "\n\n"
+    } else {
+        "\n"
+    };
+    let entries = listing.split(separator).map(str::split_whitespace);
+    let blocks = |words: &Vec<&str>| {
+        let mut operations = words.iter().flat_map(|word| word.split(':'));
+        words.last().is_some_and(|mode| mode.starts_with("block"))
+            && operations.any(|operation| operation == "shutdown")
+    };
+    let found = entries.map(Vec::from_iter).find(blocks);
+    found.map(|words| words.join(" "))
 }
 
 arguments! {

@@ -282,16 +282,24 @@ arguments! {
     struct Chgroups {
         /// The user.
         name: String,
-        /// The groups.
-        groups: Vec<String>,
+        /// The groups. Only `[]` means none.
+        groups: Option<Vec<String>>,
         /// Keeps the groups that the user has.
         append: bool = false,
     }
     lacks ["root"]
 }
 
+/// A list that replaces another. An unset shell variable must not empty that one.
+pub fn whole_list(argument: &str, given: Option<&[String]>) -> Result<Vec<String>> {
+    match given {
+        Some(given) if given.is_empty() || !names(given).is_empty() => Ok(names(given)),
+        _ => refuse!("`{argument}` is empty: give the names, or `[]` for none"),
+    }
+}
+
 fn chgroups(machine: &Machine, call: Chgroups) -> Result<bool> {
-    let mut groups = names(&call.groups);
+    let mut groups = whole_list("groups", call.groups.as_deref())?;
     if call.append {
         groups.extend(
             accounts::listing_groups(&call.name)

@@ -9,7 +9,9 @@ use std::time::{Duration, Instant};
 use super::connection::{Connection, Fault};
 use super::{Answer, Failure, Host, Sign, StateResult, login};
 use crate::diagnostic::Diagnostic;
-use crate::protocol::{FromRunner, JournalRun, Outcome, Package, Report, Step, ToRunner, Verdict};
+use crate::protocol::{
+    Effect, FromRunner, JournalRun, Outcome, Package, Report, Step, ToRunner, Verdict,
+};
 use crate::render::Session;
 use crate::value::Map;
 use crate::{map, pillar};
@@ -28,7 +30,19 @@ pub struct Work {
     pub pillar: pillar::Request,
 }
 
+/// By step.
+pub type Effects = HashMap<usize, Vec<Effect>>;
+
 pub fn apply(host: &Rc<Host>, session: &Session, work: &Work) -> Result<Answer, Failure> {
+    Ok(apply_with_effects(host, session, work)?.0)
+}
+
+/// Gives what each state would touch as well, if the package is a preview.
+pub fn apply_with_effects(
+    host: &Rc<Host>,
+    session: &Session,
+    work: &Work,
+) -> Result<(Answer, Effects), Failure> {
     let package = &work.package;
     let reload_pillar = &|| host.pillar(&work.opts, &work.pillar);
     if host.run.is_interrupted() {
@@ -42,13 +56,11 @@ pub fn apply(host: &Rc<Host>, session: &Session, work: &Work) -> Result<Answer, 
     });
 
     let sent = host.connection.send(&ToRunner::Apply(package.clone()));
-    let mut results = Results {
-        is_reported: vec![false; package.states.len() * 2],
-        package,
-        states: Vec::new(),
-        lock_out: None,
-    };
+    let mut results = Results::new(package);
     match sent.and_then(|()| collect(host, session, &mut results, reload_pillar)) {
+        Ok(Ok(())) if results.stale_pillar.is_some() => {
+            results.fill_in("Not run: the pillar could not be compiled again");
+        }
         Ok(Ok(())) if host.run.is_interrupted() => results.fill_in("Not run: interrupted"),
         Ok(Ok(())) if results.is_short() => results.fill_in("Not run: the runner ended early"),
         Ok(Ok(())) => {}
@@ -60,13 +72,23 @@ pub fn apply(host: &Rc<Host>, session: &Session, work: &Work) -> Result<Answer, 
         Err(fault) if results.states.is_empty() => return Err(fault.into()),
         Err(fault) => results.fill_in(&format!("The outcome is unknown: {fault}")),
     }
+    if package.verifies_login && !results.has_verified {
+        let fault = login::verify(&host.run, &host.target, true).err();
+        results.lock_out =
+            fault.map(|fault| fault.note("the run was cut off, and cannot be undone"));
+    }
     // A parallel state counts from when it started.
     results.states.sort_by_key(|state| state.step);
-    let answer = Answer::States(results.states);
-    Ok(match results.lock_out {
-        Some(fault) => answer.failing(login::CHECK, fault),
-        None => answer,
-    })
+    let mut answer = Answer::States(results.states);
+    for (check, fault) in [
+        ("reload_pillar", results.stale_pillar),
+        (login::CHECK, results.lock_out),
+    ] {
+        if let Some(fault) = fault {
+            answer = answer.failing(check, fault);
+        }
+    }
+    Ok((answer, results.effects))
 }
 
 /// The inner error is the runner's reason for not starting.
@@ -80,7 +102,7 @@ fn collect(
     // The previews of `--confirm` are no results of the job.
     let is_rehearsal = package.is_preview && !session.is_test();
     let tells_states = host.run.settings.tells_states && !is_rehearsal;
-    let (mut notices, mut bytes, mut has_verified) = (0, 0, false);
+    let (mut notices, mut bytes) = (0, 0);
     let step = |index: usize| {
         let step = package.steps.get(index);
         step.ok_or_else(|| connection.misbehaved("it named a step that does not exist"))
@@ -108,8 +130,17 @@ fn collect(
                     host.refresh_grains(session);
                     match reload_pillar() {
                         Ok(pillar) => session.set_pillar(pillar),
-                        Err(why) => log::warn!("{id}: the earlier pillar stays in use: {why}"),
+                        Err(why) => {
+                            results.stale_pillar =
+                                Some(Diagnostic::new("cannot reload the pillar", why));
+                        }
                     }
+                    connection.send(&ToRunner::PillarReloaded(results.stale_pillar.is_none()))?;
+                }
+            }
+            FromRunner::Idle { step: index } => {
+                if !matches!(step(index)?, Step::Listen { .. }) || !results.account_for(index) {
+                    return Err(connection.misbehaved("it spoke out of turn"));
                 }
             }
             _ if notices == MOST_NOTICES => {
@@ -118,8 +149,8 @@ fn collect(
             other => {
                 notices += 1;
                 match other {
-                    FromRunner::VerifyLogin if package.verifies_login && !has_verified => {
-                        has_verified = true;
+                    FromRunner::VerifyLogin if package.verifies_login && !results.has_verified => {
+                        results.has_verified = true;
                         results.lock_out = login::verify_or_undo(host, session);
                     }
                     FromRunner::Queued(holder) => log::warn!("{id}: waiting for {holder}"),
@@ -181,7 +212,13 @@ fn recover(host: &Host, fault: &Fault, results: &mut Results) {
         if entry.changed {
             outcome.changes = map! {"changed" => true};
         }
-        if let Some(&step) = steps.get(&entry.key) {
+        let Some(&step) = steps.get(&entry.key) else {
+            continue;
+        };
+        let is_idle = entry.verdict == Verdict::Succeeded && !entry.changed;
+        if is_idle && matches!(package.steps[step], Step::Listen { .. }) {
+            results.account_for(step);
+        } else {
             results.add(bare_report(step, outcome, true));
         }
     }
@@ -231,18 +268,45 @@ struct Results<'a> {
     states: Vec<StateResult>,
     /// For each state, its own result and then its listener's.
     is_reported: Vec<bool>,
+    effects: Effects,
+    /// Why a `reload_pillar` stopped the run.
+    stale_pillar: Option<Diagnostic>,
+    has_verified: bool,
     /// Why `--verify-login` fails the host.
     lock_out: Option<Diagnostic>,
 }
 
-impl Results<'_> {
+fn slot(step: &Step) -> usize {
+    step.state() * 2 + usize::from(matches!(step, Step::Listen { .. }))
+}
+
+impl<'a> Results<'a> {
+    fn new(package: &'a Package) -> Self {
+        Self {
+            package,
+            states: Vec::new(),
+            is_reported: vec![false; package.states.len() * 2],
+            effects: Effects::new(),
+            stale_pillar: None,
+            has_verified: false,
+            lock_out: None,
+        }
+    }
+
+    /// False if that step is accounted for already.
+    fn account_for(&mut self, step: usize) -> bool {
+        !std::mem::replace(&mut self.is_reported[slot(&self.package.steps[step])], true)
+    }
+
     /// False if that state already has its result.
     fn add(&mut self, report: Report) -> bool {
-        let step = &self.package.steps[report.step];
-        let slot = step.state() * 2 + usize::from(matches!(step, Step::Listen { .. }));
-        if std::mem::replace(&mut self.is_reported[slot], true) {
+        if !self.account_for(report.step) {
             return false;
         }
+        if !report.effects.is_empty() {
+            self.effects.insert(report.step, report.effects);
+        }
+        let step = &self.package.steps[report.step];
         let state = &self.package.states[step.state()];
         let (id, function) = self.package.step_identity(step);
         self.states.push(StateResult {
@@ -263,7 +327,8 @@ impl Results<'_> {
 
     fn unreported(&self) -> Vec<usize> {
         let steps = self.package.steps.iter().enumerate();
-        let is_missing = |step: &Step| matches!(step, Step::Run(at) if !self.is_reported[at * 2]);
+        let is_missing =
+            |step: &Step| !matches!(step, Step::Predict(_)) && !self.is_reported[slot(step)];
         steps
             .filter(|(_, step)| is_missing(step))
             .map(|(index, _)| index)
@@ -275,7 +340,7 @@ impl Results<'_> {
         !self.unreported().is_empty() && !self.states.iter().any(|s| s.outcome.is_failure())
     }
 
-    /// Fails each state that has no result, so that no host passes on what nobody saw.
+    /// Fails each state and listener that has no result, so that no host passes on what nobody saw.
     fn fill_in(&mut self, comment: &str) {
         for step in self.unreported() {
             self.add(bare_report(step, Outcome::failed(comment), false));

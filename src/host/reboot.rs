@@ -10,6 +10,7 @@ use crate::protocol::Returned;
 use crate::value::arguments::{Call, FromValue};
 
 const USUAL_PATIENCE: Duration = Duration::from_secs(600);
+const TO_GO_DOWN: Duration = Duration::from_secs(60);
 const BETWEEN_TRIES: Duration = Duration::from_secs(1);
 const LONGEST_TRY: Duration = Duration::from_secs(10);
 
@@ -25,17 +26,33 @@ pub fn and_wait(host: &Rc<Host>, mut call: Call) -> Result<Returned, Failure> {
     let patience = patience.unwrap_or(USUAL_PATIENCE);
     let boot_id = |host: &Rc<Host>| host.call("system.boot_id", Call::default());
 
+    let minutes = call.named.get("at_time").or(call.positional.first());
+    let minutes = minutes.and_then(|minutes| u32::from_value(minutes.clone()).ok());
+    let delay = Duration::from_secs(u64::from(minutes.unwrap_or(0)) * 60);
+
     let old = boot_id(host)?;
-    host.call("system.reboot", call)?;
+    // With no grace a refusal is heard, and a link that drops is what was asked for.
+    call.named.insert("grace", 0);
+    if let Err(failure) = host.call("system.reboot", call)
+        && !host.connection.is_broken()
+    {
+        return Err(failure);
+    }
     host.doing("waiting for the host to come back");
-    let deadline = Instant::now() + patience;
+    let due = Instant::now() + delay;
     let target = host.target.with_timeout(LONGEST_TRY);
     let mut last = String::from("it has not gone down");
-    while Instant::now() < deadline && !host.run.is_interrupted() {
+    while Instant::now() < due + patience && !host.run.is_interrupted() {
         thread::sleep(BETWEEN_TRIES);
         let again = Host::reach(&host.run, &target, Rc::new(|_| ()), false);
         match again.and_then(|again| boot_id(&again)) {
             Ok(new) if new != old => return Ok(true.into()),
+            Ok(_) if Instant::now() > due + TO_GO_DOWN => {
+                let seconds = TO_GO_DOWN.as_secs();
+                return Err(failed(format!(
+                    "the host has not gone down within {seconds} s"
+                )));
+            }
             Ok(_) => {}
             Err(failure) => last = failure.to_string(),
         }

@@ -50,6 +50,8 @@ pub enum ToRunner {
     },
     /// The answer to [`FromRunner::VerifyLogin`].
     LoginWorks(bool),
+    /// The answer to the report of a state with `reload_pillar`: whether the run may go on.
+    PillarReloaded(bool),
 }
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -83,6 +85,10 @@ pub enum FromRunner {
     VerifyLogin,
     /// A line for each thing that was put back, or could not be.
     Undone(Vec<String>),
+    /// A listener has nothing to react to, and so no report.
+    Idle {
+        step: usize,
+    },
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]

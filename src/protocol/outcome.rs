@@ -60,6 +60,13 @@ impl Outcome {
         self
     }
 
+    /// The changes without the process ID of a preview's command, which is new each time.
+    pub fn lasting_changes(&self) -> Map {
+        let mut changes = self.changes.clone();
+        changes.remove("pid");
+        changes
+    }
+
     pub fn is_failure(&self) -> bool {
         self.verdict == Verdict::Failed
     }

@@ -101,6 +101,11 @@ impl PackagedState {
         format!("{}.{}", self.module, self.function)
     }
 
+    pub fn has_guards(&self) -> bool {
+        let guards = ["onlyif", "unless", "creates"];
+        guards.iter().any(|name| self.controls.is_set(name))
+    }
+
     /// Whether templates and calls after this state may see other grains than those before it.
     pub fn may_change_grains(&self) -> bool {
         let is_grains_call = |name: &str| name.starts_with("grains.");

@@ -1,14 +1,17 @@
-//! What a host remembers between runs: owed restarts, and results that reached no controller.
+//! What a host remembers between runs: owed reactions, and results that reached no controller.
 //!
 //! The folder `journal-v1` holds:
 //!
-//! - `owed-KEY`, an empty file for each watcher that has yet to react to a change;
+//! - an empty file for each reaction to a change that has yet to succeed: `due-KEY` if it has not
+//!   started, `failed-KEY` if it was seen to fail, and `owed-KEY` if nobody can tell. Version 0.1.0
+//!   wrote and reads only the last;
 //! - `run-JID`, with a line `KEY RESULT CHANGED` for each state, and then `end`.
 //!
 //! Keys are hashes, so no name, diff, command or output is stored.
 
+use std::collections::HashMap;
 use std::fs::{self, DirBuilder, File};
-use std::io::{self, Write};
+use std::io::Write;
 use std::os::unix::fs::{DirBuilderExt, MetadataExt};
 use std::path::{Path, PathBuf};
 use std::thread;
@@ -18,12 +21,32 @@ use nix::unistd::{AccessFlags, access, geteuid};
 
 use crate::protocol::{JournalEntry, JournalRun, Outcome, Verdict};
 use crate::system::passwd::User;
+use crate::system::{IoContext, Result};
 
 const VERDICTS: [(Verdict, &str); 3] = [
     (Verdict::Succeeded, "ok"),
     (Verdict::Failed, "failed"),
     (Verdict::Pending, "pending"),
 ];
+
+/// How far a reaction has come.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Marker {
+    Due,
+    Failed,
+    /// It may have started.
+    Started,
+}
+
+impl Marker {
+    fn prefix(self) -> &'static str {
+        match self {
+            Self::Due => "due-",
+            Self::Failed => "failed-",
+            Self::Started => "owed-",
+        }
+    }
+}
 
 pub struct Journal {
     folder: PathBuf,
@@ -56,22 +79,30 @@ impl Journal {
         &self.folder
     }
 
-    fn marker(&self, key: &str) -> PathBuf {
-        self.entries.join(format!("owed-{key}"))
+    /// By key.
+    pub fn markers(&self) -> HashMap<String, Marker> {
+        let names = fs::read_dir(&self.entries).into_iter().flatten().flatten();
+        let names = Vec::from_iter(names.flat_map(|entry| entry.file_name().into_string()));
+        let mut markers = HashMap::new();
+        // Where a key has two, the one that lets no command run wins.
+        for marker in [Marker::Due, Marker::Failed, Marker::Started] {
+            let keys = names.iter().filter_map(|n| n.strip_prefix(marker.prefix()));
+            markers.extend(keys.map(|key| (key.to_owned(), marker)));
+        }
+        markers
     }
 
-    pub fn is_owed(&self, key: &str) -> bool {
-        self.marker(key).exists()
-    }
-
-    /// Returns once the marker would survive a power cut.
-    pub fn owe(&self, key: &str) -> io::Result<()> {
-        File::create(self.marker(key))?;
-        File::open(&self.entries)?.sync_all()
-    }
-
-    pub fn settle(&self, key: &str) {
-        let _ = fs::remove_file(self.marker(key));
+    /// Replaces a key's marker. A new one would survive a power cut by the time that this returns.
+    pub fn mark(&self, key: &str, old: Option<Marker>, new: Option<Marker>) -> Result<()> {
+        let path = |marker: Marker| self.entries.join(format!("{}{key}", marker.prefix()));
+        let written = match (old.map(path), new.map(path)) {
+            (None, None) => return Ok(()),
+            (Some(old), None) => return fs::remove_file(&old).doing("remove", &old),
+            (None, Some(new)) => File::create(new).map(drop),
+            (Some(old), Some(new)) => fs::rename(old, new),
+        };
+        let synced = written.and_then(|()| File::open(&self.entries)?.sync_all());
+        synced.doing("write to", &self.entries)
     }
 
     fn run_file(&self, jid: &str) -> PathBuf {
@@ -106,9 +137,11 @@ impl Journal {
         Some(record)
     }
 
-    /// Removes our own files only, since the folder may be one that the user chose.
+    /// Removes our own files only, since the folder may be one that the user chose. Markers stay,
+    /// or the reactions that they stand for would be lost.
     pub fn wipe(self) {
-        let _ = fs::remove_dir_all(&self.entries);
+        self.abandoned().into_iter().for_each(Record::discard);
+        let _ = fs::remove_dir(&self.entries);
         let lock = self.folder.join("lock");
         if File::open(&lock).is_ok_and(|file| file.try_lock().is_ok()) {
             let _ = fs::remove_file(lock);
@@ -124,11 +157,6 @@ impl Journal {
             .ancestors()
             .take(depth)
             .try_for_each(fs::remove_dir);
-    }
-
-    pub fn owes_anything(&self) -> bool {
-        let mut entries = fs::read_dir(&self.entries).into_iter().flatten().flatten();
-        entries.any(|entry| entry.file_name().as_encoded_bytes().starts_with(b"owed-"))
     }
 }
 
@@ -209,7 +237,7 @@ mod tests {
         fs::write(entries.join("run-77"), "ab12 ok 1\ncd34 failed 0\nef").unwrap();
 
         let journal = Journal::open(folder.path().to_str()).unwrap();
-        assert!(journal.is_owed("ab12"));
+        assert_eq!(journal.markers()["ab12"], Marker::Started);
         let run = journal.abandoned()[0].read();
         let entries = run.entries.iter();
         let entries: Vec<_> = entries.map(|e| (&*e.key, e.verdict, e.changed)).collect();

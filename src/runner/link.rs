@@ -64,7 +64,7 @@ impl Link {
     pub fn send(&self, message: &FromRunner) -> bool {
         let frame = frame::encode(message);
         let is_sent = frame.map(|frame| self.outgoing.send(frame)).is_ok();
-        if !matches!(message, FromRunner::Report(_)) {
+        if !matches!(message, FromRunner::Report(_) | FromRunner::Idle { .. }) {
             self.writer.unpark();
         }
         is_sent

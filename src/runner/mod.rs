@@ -14,7 +14,7 @@ use std::sync::Arc;
 use nix::sys::signal::{SaFlags, SigAction, SigHandler, SigSet, Signal, sigaction};
 use nix::sys::stat::{Mode, umask};
 
-use crate::protocol::{FromRunner, Grains, Package, Returned, ToRunner};
+use crate::protocol::{FromRunner, Grains, Locking, Package, Returned, ToRunner};
 use crate::system::{Machine, grains};
 use journal::{Journal, Record};
 use link::Link;
@@ -136,9 +136,12 @@ fn apply(
 ) -> Result<Vec<Record>, String> {
     let mut records = Vec::new();
     let Some(journal) = journal else {
-        link.send(&FromRunner::Notice(
-            "no folder is writable for the lock and the journal, so this run has neither".into(),
-        ));
+        if !package.is_preview && package.locking != Locking::Concurrent {
+            return Err("no folder is writable for the lock and the journal\n  \
+                 hint: name one as `cachedir` in the host's `minion_opts`, \
+                 or add concurrent=True to run without them"
+                .into());
+        }
         engine::run(link, machine, package, None, None);
         return Ok(records);
     };
@@ -153,9 +156,9 @@ fn apply(
         false => journal.begin(&package.jid),
     };
     engine::run(link, machine, package, Some(journal), record.as_ref());
-    if package.is_wiped && journal.owes_anything() {
+    if package.is_wiped && !journal.markers().is_empty() {
         link.send(&FromRunner::Notice(
-            "a restart is still owed, and wiping the host's journal makes salina forget it".into(),
+            "a restart is still owed, or another reaction, so the wipe leaves its marker".into(),
         ));
     }
     records.extend(record);

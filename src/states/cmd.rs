@@ -48,7 +48,16 @@ fn wait<T>(_: &Context, _: T) -> Result<Plan> {
     Ok(Plan::unchanged(""))
 }
 
-fn run(_: &Context, state: Run) -> Result<Plan> {
+/// A command that was written for one folder must not run in the user's home.
+fn refuse_blank_folder(context: &Context) -> Result<()> {
+    if context.is_blank("cwd") {
+        refuse!("`cwd` is empty: name the folder, or leave it out to run in the user's home");
+    }
+    Ok(())
+}
+
+fn run(context: &Context, state: Run) -> Result<Plan> {
+    refuse_blank_folder(context)?;
     let mut launch = state.launch();
     launch.merge_stderr = state.redirect_stderr;
     let (name, ignore_timeout) = (state.name, state.ignore_timeout);
@@ -95,7 +104,8 @@ command_arguments! {
     }
 }
 
-fn script(_: &Context, state: Script) -> Result<Plan> {
+fn script(context: &Context, state: Script) -> Result<Plan> {
+    refuse_blank_folder(context)?;
     let launch = state.launch();
     let (name, source, args) = (state.name, state.source, state.args);
     let is_template = state.template.is_some();

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::{Context, Plan, State};
-use crate::protocol::Outcome;
+use crate::protocol::{Effect, Fingerprint, Outcome, Resource};
 use crate::system::accounts::{self, Accounts, Membership};
 use crate::system::passwd::{Entry, Group};
 use crate::system::{Machine, Result};
@@ -157,7 +157,13 @@ impl Present {
     }
 }
 
-fn present(_: &Context, state: Present) -> Result<Plan> {
+fn effect(name: &str, group: Option<&Group>, after: Fingerprint) -> Effect {
+    let describe = |group| Fingerprint::of(&accounts::describe_group(group));
+    let before = group.map_or(Fingerprint::Absent, describe);
+    Effect::new(Resource::Account(name.into()), before, after)
+}
+
+fn present(context: &Context, state: Present) -> Result<Plan> {
     let name = &state.name;
     accounts::check_name(name)?;
     if state.members.is_some() && !(state.addusers.is_empty() && state.delusers.is_empty()) {
@@ -174,7 +180,8 @@ fn present(_: &Context, state: Present) -> Result<Plan> {
     }
     let Some(group) = accounts::find::<Group>(name, state.local) else {
         let preview = Outcome::pending(format!("Group {name} set to be added"));
-        return Ok(Plan::change(preview, move |context| state.create(context)));
+        let touched = effect(name, None, Fingerprint::of(context.arguments));
+        return Ok(Plan::change(preview, move |context| state.create(context)).touching([touched]));
     };
     let due = state.difference(&group)?.describe();
     if due.is_empty() {
@@ -187,6 +194,7 @@ fn present(_: &Context, state: Present) -> Result<Plan> {
         .map(|(key, value)| format!("{key}: {value}\n"))
         .collect();
     let comment = format!("The following group attributes are set to be changed:\n{lines}");
+    let touched = effect(name, Some(&group), Fingerprint::of(&due));
     Ok(Plan::change(Outcome::pending(&comment), move |context| {
         let failure = state.settle(
             context,
@@ -195,7 +203,8 @@ fn present(_: &Context, state: Present) -> Result<Plan> {
         )?;
         let changes = map! {"Final" => "All changes applied successfully"};
         Ok(failure.unwrap_or(Outcome::succeeded(comment).with_changes(changes)))
-    }))
+    })
+    .touching([touched]))
 }
 
 arguments! {
@@ -218,6 +227,7 @@ fn absent(_: &Context, Absent { name, local }: Absent) -> Result<Plan> {
         return Ok(Plan::unchanged("Group not present"));
     };
     let preview = Outcome::pending(format!("Group {name} is set for removal"));
+    let touched = effect(&name, Some(&group), Fingerprint::Absent);
     Ok(Plan::change(preview, move |context| {
         match Accounts::of(context).remove_group(&group) {
             Ok(()) => {
@@ -226,5 +236,6 @@ fn absent(_: &Context, Absent { name, local }: Absent) -> Result<Plan> {
             }
             Err(error) => refuse!("Failed to remove group {name}: {error}"),
         }
-    }))
+    })
+    .touching([touched]))
 }

@@ -33,6 +33,7 @@ mod rabbitmq;
 mod service;
 mod ssh_auth;
 mod ssh_known_hosts;
+mod strays;
 mod sysctl;
 pub mod test;
 mod timezone;
@@ -46,7 +47,7 @@ use crate::value::Map;
 use crate::value::arguments::Signature;
 
 pub use file::serialize::formats::dump_ini;
-pub use plan::{Context, Plan};
+pub use plan::{Collateral, Context, Plan, is_blank};
 
 const MODULES: &[&[State]] = &[
     acl::STATES,

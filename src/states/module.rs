@@ -1,9 +1,9 @@
 //! Calling execution functions from a state.
 
-use super::{Context, Plan, State};
+use super::{Context, Plan, State, strays};
 use crate::protocol::{Outcome, Verdict};
 use crate::system::Result;
-use crate::value::arguments::{Call, Extra};
+use crate::value::arguments::{Call, Extra, Parameter};
 use crate::value::{Map, Value};
 use crate::{arguments, functions, map, refuse, state};
 
@@ -97,8 +97,12 @@ fn wait(_: &Context, _: Run) -> Result<Plan> {
 fn run(context: &Context, state: Run) -> Result<Plan> {
     let calls = listed_calls(&state.calls.0);
     if calls.is_empty() {
-        return run_older(context, state.name, older_call(state.calls.0));
+        return run_older(context, state.name, state.calls.0);
     }
+    let keys = state.calls.0.keys().map(Value::to_string);
+    let ignore = |key: String| strays::ignore("module.run", &key, []);
+    let warnings = keys.filter(|key| !key.contains('.')).map(ignore);
+    let warnings = warnings.collect::<Result<Vec<_>>>()?;
     let names: Vec<_> = calls.iter().map(|(label, _)| function_of(label)).collect();
     if let Some(missing) = names.iter().find(|n| !functions::is_available(context, n)) {
         refuse!("Unavailable function: {missing}.");
@@ -131,20 +135,36 @@ fn run(context: &Context, state: Run) -> Result<Plan> {
         };
         let comment = [failures, successes].concat().join(", ");
         Ok(Outcome::new(verdict, comment).with_changes(changes))
-    }))
+    })
+    .with_warnings(warnings))
 }
 
-fn run_older(context: &Context, name: String, mut call: Call) -> Result<Plan> {
+fn run_older(context: &Context, name: String, arguments: Map) -> Result<Plan> {
     if !functions::is_available(context, &name) {
         refuse!("Module function {name} is not available");
     }
+    let kwargs = arguments.get("kwargs").and_then(Value::as_map).cloned();
+    let mut call = older_call(arguments);
     let mut warnings = Vec::new();
     if let Some(function) = functions::find(&name) {
-        call = function.signature.fit(call, |unknown| {
-            warnings.push(format!(
-                "{name} has no argument `{unknown}`, so it is ignored"
-            ));
-        });
+        let mut dropped = Vec::new();
+        call = function
+            .signature
+            .fit(call, |unknown| dropped.push(unknown.to_owned()));
+        for unknown in dropped {
+            // Salt hands these to the function, which may act on them.
+            if kwargs
+                .as_ref()
+                .is_some_and(|kwargs| kwargs.is_set(&unknown))
+            {
+                refuse!("{name} has no argument `{unknown}`: take it out of `kwargs`");
+            }
+            if unknown == "user" && function.signature.declares("runas") {
+                refuse!("{name} has no argument `user`: use `runas`");
+            }
+            let known = function.signature.parameters.iter().map(Parameter::name);
+            warnings.push(strays::ignore(&name, &unknown, known)?);
+        }
     }
     let preview = Outcome::pending(format!("Module function {name} is set to execute"));
     Ok(Plan::change(preview, move |context| {
@@ -160,9 +180,10 @@ fn run_older(context: &Context, name: String, mut call: Call) -> Result<Plan> {
             },
             comment: format!("Module function {name} executed"),
             changes: map! {"ret" => value},
-            warnings,
+            warnings: Vec::new(),
         })
-    }))
+    })
+    .with_warnings(warnings))
 }
 
 fn means_success(value: &Value) -> bool {

@@ -105,6 +105,9 @@ arguments! {
 }
 
 fn installed(context: &Context, state: Installed) -> Result<Plan> {
+    if context.lists_nothing(&["pkgs"]) {
+        return Ok(Plan::unchanged("No packages to install provided"));
+    }
     let mut npm = Npm {
         folder: state.dir,
         user: state.user,
@@ -176,6 +179,9 @@ arguments! {
 }
 
 fn removed(context: &Context, Removed { name, dir, user }: Removed) -> Result<Plan> {
+    if context.is_blank("dir") {
+        refuse!("`dir` is empty: name the project, or leave it out to mean the global packages");
+    }
     let npm = Npm {
         folder: dir,
         user,

@@ -172,6 +172,9 @@ impl Install {
 }
 
 fn installed(context: &Context, state: Install) -> Result<Plan> {
+    if context.lists_nothing(&["pkgs", "requirements", "editable"]) {
+        return Ok(Plan::unchanged("No packages to install provided"));
+    }
     if !state.requirements.0.is_empty() || !state.editable.0.is_empty() {
         return from_files(context, state);
     }
@@ -295,6 +298,14 @@ arguments! {
 }
 
 fn removed(context: &Context, state: Remove) -> Result<Plan> {
+    if context.is_blank("bin_env") {
+        refuse!(
+            "`bin_env` is empty: name the environment, or leave it out to mean the host's own Python"
+        );
+    }
+    if context.lists_nothing(&["requirements"]) {
+        return Ok(Plan::unchanged("No packages to remove provided"));
+    }
     let Remove {
         name,
         bin_env,

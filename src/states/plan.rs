@@ -4,8 +4,18 @@ use std::ops::Deref;
 
 use crate::protocol::{Effect, Outcome};
 use crate::system::{Error, Machine, Result};
+use crate::value::{Map, Value};
 
 type Action = Box<dyn FnOnce(&Context) -> Result<Outcome>>;
+type Foresight = Box<dyn FnOnce(&Context) -> Collateral>;
+
+/// What a change takes along unasked, such as the packages that depend on a removed one.
+#[derive(Default)]
+pub struct Collateral {
+    /// For the preview's comment.
+    pub line: Option<String>,
+    pub effects: Vec<Effect>,
+}
 
 /// A state function only reads the host. Whatever changes the host goes in the plan's action,
 /// which the engine runs unless this is a preview.
@@ -18,6 +28,7 @@ pub enum Plan {
         preview: Outcome,
         /// What `--confirm` holds the action to.
         effects: Vec<Effect>,
+        foresight: Option<Foresight>,
         action: Action,
     },
     /// A change that only the user's own command can preview, as with `test_name`.
@@ -43,6 +54,7 @@ impl Plan {
         Self::Change {
             preview,
             effects: vec![Effect::OPAQUE],
+            foresight: None,
             action: Box::new(action),
         }
     }
@@ -55,6 +67,33 @@ impl Plan {
             if effects.is_empty() {
                 effects.push(Effect::OPAQUE);
             }
+        }
+        self
+    }
+
+    /// Says how to find what else the change touches, where only a preview should spend the time.
+    pub fn foreseeing(mut self, find: impl FnOnce(&Context) -> Collateral + 'static) -> Self {
+        if let Self::Change { foresight, .. } = &mut self {
+            *foresight = Some(Box::new(find));
+        }
+        self
+    }
+
+    /// Adds what [`Self::foreseeing`] finds to the preview and the effects.
+    pub fn with_collateral(mut self, context: &Context) -> Self {
+        if let Self::Change {
+            preview,
+            effects,
+            foresight,
+            ..
+        } = &mut self
+            && let Some(find) = foresight.take()
+        {
+            let found = find(context);
+            preview
+                .comment
+                .extend(found.line.map(|line| format!("\n{line}")));
+            effects.extend(found.effects);
         }
         self
     }
@@ -87,10 +126,12 @@ impl Plan {
             Self::Change {
                 preview,
                 effects,
+                foresight,
                 action,
             } => Self::Change {
                 preview: warn(preview),
                 effects,
+                foresight,
                 action: after(action),
             },
             Self::Rehearsed { rehearsal, action } => Self::Rehearsed {
@@ -131,12 +172,34 @@ pub struct Context<'a> {
     pub machine: &'a Machine,
     pub id: &'a str,
     pub sls: &'a str,
+    /// As they were given. Their parsed form does not tell null from left out.
+    pub arguments: &'a Map,
     /// The IDs of the states that require or watch this one.
     pub dependants: &'a [String],
     /// The `name` of each file state that this one requires or watches, which `clean` spares.
     pub required_paths: &'a [String],
     /// Each watched state that changed, as `module: ID`.
     pub changed_watches: &'a [String],
+}
+
+impl Context<'_> {
+    /// Whether an argument is given, as null or as empty text.
+    pub fn is_blank(&self, argument: &str) -> bool {
+        self.arguments.get(argument).is_some_and(is_blank)
+    }
+
+    /// Whether the lists that take the place of `name` are given and empty, while `name` is only
+    /// the state's ID. That ID is a label then, and must not be taken for a member.
+    pub fn lists_nothing(&self, lists: &[&str]) -> bool {
+        let given = || lists.iter().filter_map(|list| self.arguments.get(*list));
+        self.arguments.get_str("name") == Some(self.id)
+            && given().next().is_some()
+            && !given().any(Value::is_truthy)
+    }
+}
+
+pub fn is_blank(value: &Value) -> bool {
+    value.is_null() || value.as_str().is_some_and(|text| text.trim().is_empty())
 }
 
 impl Deref for Context<'_> {

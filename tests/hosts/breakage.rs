@@ -109,6 +109,13 @@ fn a_restart_that_a_failure_held_up_is_made_up_by_the_next_run() {
     let wiped = apply(&project, &["-w", "pillar={release: newer}"]);
     wiped.exits(20).mentions("a restart is still owed");
     wait_for_no_runner(&host);
+    assert_eq!(
+        apply(&project, &["-w", "pillar={release: newer}"])
+            .exits(0)
+            .changed("web1"),
+        ["app"]
+    );
+    wait_for_no_runner(&host);
     host.sh("test ! -e /var/lib/salina");
 }
 
@@ -155,7 +162,11 @@ fn killing_either_side_or_the_link_at_any_point_loses_nothing() {
                 "round {round}"
             );
         }
-        apply(&project, &[&release]).exits(0);
+        let next = apply(&project, &[&release]);
+        if next.code != Some(0) {
+            next.mentions("may have started it");
+            apply(&project, &[&release]).exits(0);
+        }
         assert_eq!(
             host.sh("cat /run/app.loaded"),
             format!("r{round}\n"),

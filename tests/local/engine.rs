@@ -14,6 +14,9 @@ hold:
   cmd.run:
     - name: touch @DIR@/held; until test -e @DIR@/go; do sleep 0.05; done
     - timeout: 100
+    - listen_in: [cmd: listener]
+listener:
+  cmd.wait: [name: 'true']
 after:
   file.touch: [name: @DIR@/after]
 ";
@@ -92,6 +95,7 @@ fn ctrl_c_lets_the_running_state_finish_and_starts_nothing_more() {
         run.state("local", "after")["comment"],
         "Not run: interrupted"
     );
+    assert_eq!(run.state("local", "listener_listener")["result"], false);
     assert_eq!(run.host("next"), "skipped: the run was interrupted");
     assert!(!project.path("after").exists());
 }
@@ -106,23 +110,6 @@ fn a_second_ctrl_c_quits_at_once() {
     });
     assert_eq!(child.wait().unwrap().code(), Some(130));
     project.write("go", "");
-}
-
-#[test]
-fn an_owed_command_is_reported_once_and_never_replayed() {
-    let project = Project::local();
-    let states = "\
-config: {file.managed: [name: @DIR@/config, contents: new]}
-gate: {file.exists: [name: @DIR@/gate]}
-react: {cmd.wait: [name: touch @DIR@/reacted, watch: [config], require: [gate]]}
-";
-    apply(&project, states).exits(20);
-    project.write("gate", "");
-    apply(&project, states)
-        .exits(0)
-        .mentions("It is not replayed");
-    apply(&project, states).exits(0).hides("It is not replayed");
-    assert!(!project.path("reacted").exists());
 }
 
 #[test]

@@ -5,6 +5,9 @@
 #[allow(dead_code, reason = "each test program uses a part of it")]
 #[path = "../support/project.rs"]
 mod project;
+#[allow(dead_code, reason = "each test program uses a part of it")]
+#[path = "../support/terminal.rs"]
+mod terminal;
 
 mod check;
 mod ci;

@@ -5,6 +5,7 @@ pub mod launch;
 use super::Function;
 use crate::protocol::Returned;
 use crate::system::{Machine, Result, process};
+use crate::value::arguments::{Arguments, Call};
 use crate::value::{Map, Value};
 use crate::{arguments, command_arguments, function, refuse};
 use launch::{Finished, fetch_script};
@@ -73,6 +74,19 @@ impl Run {
         let value = pick(finished);
         Ok(Returned { value, retcode })
     }
+}
+
+/// Runs the command of an `onlyif`, `unless` or `check_cmd`.
+pub fn run_guard(machine: &Machine, command: &Value, options: Map) -> Result<Finished> {
+    let run = Run::parse(Call {
+        positional: vec![command.clone()],
+        named: options,
+    })?;
+    let mut launch = run.launch();
+    launch.merge_stderr = true;
+    let finished = launch.command(machine, &run.cmd);
+    machine.changed();
+    finished
 }
 
 fn run(machine: &Machine, run: Run) -> Result<Returned> {

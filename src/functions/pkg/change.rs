@@ -146,7 +146,7 @@ package_arguments! {
         dist_upgrade: bool = false,
     }
     ignores ["normalize", "saltenv"]
-    lacks ["security", "minimal", "allow_downgrades"]
+    lacks ["security", "minimal", "allow_downgrades", "name", "pkgs"]
 }
 
 pub fn upgrade(machine: &Machine, call: Upgrade) -> Result<Map> {

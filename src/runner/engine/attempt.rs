@@ -1,6 +1,6 @@
 //! Running one state: its conditions, its plan, its reaction to a watch, and its retries.
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::rc::Rc;
 use std::thread;
@@ -8,14 +8,15 @@ use std::time::{Duration, Instant};
 
 use nix::sys::stat::{self, umask};
 
+use super::conditions::Ruling;
 use super::controls::Retry;
+use super::owed::{Replaced, Trigger};
 use super::{Controls, Run, conditions, has_slots, is_need, rollback, slots};
-use crate::protocol::{Effect, FromRunner, Outcome, PackagedState};
+use crate::protocol::{Effect, Fingerprint, FromRunner, Outcome, PackagedState, Resource};
 use crate::refuse;
 use crate::runner::remote::Remote;
 use crate::states::{self, Context, Plan, Planner};
 use crate::system::{Machine, Result};
-use crate::value::arguments::{Arguments, Call};
 use crate::value::{Map, Value};
 
 #[derive(Clone, Copy, PartialEq)]
@@ -36,12 +37,18 @@ pub struct Attempt<'a> {
     changed_watches: Vec<String>,
     /// Those of the plans that a preview has seen.
     effects: RefCell<Vec<Effect>>,
+    replaced_markers: RefCell<Replaced>,
+    has_acted: Cell<bool>,
 }
 
 pub struct Attempted {
     pub outcome: Outcome,
     pub effects: Vec<Effect>,
     pub ran: bool,
+    /// Whether a plan's action was run, or in a preview would be.
+    pub has_acted: bool,
+    /// Whether what an earlier run left owing has to wait for a later one.
+    pub keeps_debts: bool,
     pub found_no_link: bool,
     pub took: Option<Duration>,
 }
@@ -52,6 +59,8 @@ impl From<Outcome> for Attempted {
             outcome,
             effects: Vec::new(),
             ran: true,
+            has_acted: false,
+            keeps_debts: false,
             found_no_link: false,
             took: None,
         }
@@ -64,7 +73,7 @@ impl<'a> Attempt<'a> {
         let index = run.package.steps[step].state();
         let describe = |&at: &usize| format!("{}: {}", states[at].module, states[at].id);
         let mut changed_watches: Vec<_> = changed.iter().map(describe).collect();
-        if run.owed.is_restart_due(step) {
+        if run.owed.is_due(step, Trigger::Watch) {
             changed_watches.push("an earlier run".into());
         }
         Self {
@@ -75,6 +84,8 @@ impl<'a> Attempt<'a> {
             mode,
             changed_watches,
             effects: RefCell::default(),
+            replaced_markers: RefCell::default(),
+            has_acted: Cell::default(),
         }
     }
 
@@ -84,7 +95,7 @@ impl<'a> Attempt<'a> {
 
     pub fn make(&self, machine: &Rc<Machine>) -> Attempted {
         let started = Instant::now();
-        let mut attempted = match Controls::parse(Call::named(self.state.controls.clone())) {
+        let mut attempted = match Controls::read(&self.state.controls) {
             Ok(controls) => match &controls.retry {
                 Some(retry) => self.with_retries(retry, || self.once(machine, &controls)),
                 None => self.once(machine, &controls),
@@ -93,7 +104,9 @@ impl<'a> Attempt<'a> {
         };
         let warnings = &mut attempted.outcome.warnings;
         warnings.extend(self.state.warnings.iter().cloned());
-        warnings.extend(self.run.owed.warning(self.step).map(String::from));
+        let replaced = self.replaced_markers.take();
+        self.run.owed.after_change(replaced, &attempted.outcome);
+        attempted.has_acted = self.has_acted.get();
         attempted.effects = self.effects.take();
         attempted.took = Some(started.elapsed());
         attempted
@@ -147,15 +160,13 @@ impl<'a> Attempt<'a> {
             machine.changed();
         }
 
-        let mut warnings = Vec::new();
         // A fault in one state function must not take the rest of the run, and its report, with it.
-        let guarded = AssertUnwindSafe(|| self.guarded(machine, &remote, controls, &mut warnings));
-        let mut outcome = match catch_unwind(guarded) {
+        let guarded = AssertUnwindSafe(|| self.guarded(machine, &remote, controls));
+        let outcome = match catch_unwind(guarded) {
             Ok(Ok(outcome)) => outcome,
             Ok(Err(error)) => Outcome::failed(error.to_string()),
             Err(_) => Outcome::failed("the state stopped on an internal error"),
         };
-        outcome.warnings.extend(warnings);
         machine.set_controller(None);
         Attempted {
             found_no_link: remote.found_no_link.get() && outcome.is_failure(),
@@ -163,21 +174,31 @@ impl<'a> Attempt<'a> {
         }
     }
 
-    fn guarded(
-        &self,
-        machine: &Machine,
-        remote: &Remote,
-        controls: &Controls,
-        warnings: &mut Vec<String>,
-    ) -> Result<Outcome> {
+    fn guarded(&self, machine: &Machine, remote: &Remote, controls: &Controls) -> Result<Outcome> {
         let function = self.state.full_function();
         let Some(declared) = states::find(&function) else {
             let (sls, reason) = (&self.state.sls, self.state.failure.as_deref());
             let reason = reason.unwrap_or_default();
             refuse!("State '{function}' was not found in SLS '{sls}'\nReason: {reason}\n");
         };
-        if let Some(skipped) = conditions::check(machine, controls, warnings)? {
-            return Ok(skipped);
+        if controls.names == Some(Value::List(Vec::new())) {
+            return Ok(Outcome::succeeded(
+                "`names` is empty, so there is nothing to do",
+            ));
+        }
+        match conditions::check(machine, controls)? {
+            Ruling::Run => {}
+            Ruling::Skip(outcome) => return Ok(outcome),
+            Ruling::Undecided(error) if self.is_preview() => {
+                let comment = format!("This fails unless an earlier state mends it: {error}");
+                return Ok(Outcome::pending(comment));
+            }
+            Ruling::Undecided(error) => return Err(error),
+        }
+        if controls.names.is_some() {
+            refuse!(
+                "The state's name is null, and its ID does not stand in for it: leave `name` out to mean the ID"
+            );
         }
         if let Some(failure) = &self.state.failure {
             refuse!("{failure}");
@@ -193,10 +214,19 @@ impl<'a> Attempt<'a> {
             machine,
             id: &self.state.id,
             sls: &self.state.sls,
+            arguments: &arguments,
             dependants: &self.run.dependants[self.index],
             required_paths: &files.map(|state| state.name.clone()).collect::<Vec<_>>(),
             changed_watches: &self.changed_watches,
         };
+        let lacks_user = self
+            .state
+            .controls
+            .get("runas")
+            .is_some_and(states::is_blank);
+        if lacks_user && matches!(&*self.state.module, "cmd" | "module") {
+            refuse!("`runas` is empty: name the user, or leave it out to run as the login's own");
+        }
         let outcome = {
             let _settings = Settings::assume(machine, controls);
             let is_streamed = self.run.package.is_streamed && !self.state.controls.is_set("no_log");
@@ -248,8 +278,7 @@ impl<'a> Attempt<'a> {
 
     fn carry_out(&self, context: &Context, plan: Plan) -> Result<Outcome> {
         if self.is_preview() {
-            self.effects.borrow_mut().extend_from_slice(plan.effects());
-            return plan.rehearse(context);
+            return self.rehearse(context, plan);
         }
         if !plan.acts() {
             return plan.apply(context);
@@ -258,19 +287,27 @@ impl<'a> Attempt<'a> {
         if self.run.package.verifies_login {
             rollback::before_change(self.state);
         }
-        let marked = self.run.owed.before_change(self.index);
-        let mut outcome = plan.apply(context);
-        let has_changed = outcome.as_ref().is_ok_and(|done| !done.changes.is_empty());
-        match (marked, &mut outcome) {
-            (Ok(fresh), _) if !has_changed => fresh.iter().for_each(|&s| self.run.owed.settle(s)),
-            (Err(error), Ok(outcome)) => {
-                let warning =
-                    format!("cannot record in the journal that a restart is due: {error}");
-                outcome.warnings.push(warning);
-            }
-            _ => {}
+        let owed = &self.run.owed;
+        owed.before_change(self.index, &mut self.replaced_markers.borrow_mut())?;
+        self.has_acted.set(true);
+        owed.around(self.step, || plan.apply(context))
+    }
+
+    fn rehearse(&self, context: &Context, plan: Plan) -> Result<Outcome> {
+        self.has_acted.update(|has| has || plan.acts());
+        let plan = plan.with_collateral(context);
+        let mut effects = plan.effects().to_vec();
+        let outcome = plan.rehearse(context)?;
+        // All that tells one opaque change from another is what it is given and what it says.
+        for effect in effects
+            .iter_mut()
+            .filter(|e| e.resource == Resource::Opaque)
+        {
+            let changes = outcome.lasting_changes();
+            effect.after = Fingerprint::of(&(context.arguments, &outcome.comment, changes));
         }
-        outcome
+        self.effects.borrow_mut().extend(effects);
+        Ok(outcome)
     }
 }
 

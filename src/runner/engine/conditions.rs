@@ -4,35 +4,42 @@ use std::path::Path;
 
 use super::{Controls, slots};
 use crate::protocol::Outcome;
-use crate::system::{Machine, Result};
+use crate::system::{Error, Machine, Result};
 use crate::value::arguments::Call;
 use crate::value::traverse::traverse;
 use crate::value::{Map, Value};
 use crate::{functions, refuse};
 
-/// The state's outcome if a condition keeps it from running.
-pub fn check(
-    machine: &Machine,
-    controls: &Controls,
-    warnings: &mut Vec<String>,
-) -> Result<Option<Outcome>> {
+pub enum Ruling {
+    Run,
+    Skip(Outcome),
+    /// A guard could not be tried, and no other keeps the state from running.
+    Undecided(Error),
+}
+
+pub fn check(machine: &Machine, controls: &Controls) -> Result<Ruling> {
     let mut comments = Vec::new();
-    let mut is_skipped = false;
+    let (mut is_skipped, mut doubt) = (false, None);
     for (name, entries, skips_if) in [
         ("onlyif", &controls.onlyif, false),
         ("unless", &controls.unless, true),
     ] {
         let mut all_hold = None;
         for entry in entries {
-            if !matches!(entry, Value::Str(_) | Value::Map(_)) {
-                warnings.push(format!(
-                    "`{name}: {entry}` has no effect, as in Salt: it takes a command or a `fun:`"
-                ));
-                continue;
-            }
-            // A command that cannot even start keeps the state from running, whichever the kind.
-            all_hold = Some(holds(machine, controls, entry)?.unwrap_or(skips_if));
-            if all_hold == Some(false) {
+            all_hold = match entry {
+                Value::Bool(flag) => Some(*flag),
+                Value::Map(entry) => Some(call_holds(machine, entry)?),
+                command => match command_holds(machine, controls, command) {
+                    Ok(holds) => Some(holds),
+                    // What is to be so in a folder that does not exist is not so.
+                    Err(_) if !skips_if && lacks_folder(controls) => Some(false),
+                    Err(error) => {
+                        doubt = Some(Error::Refused(format!("cannot tell `{name}`: {error}")));
+                        None
+                    }
+                },
+            };
+            if all_hold != Some(true) {
                 break;
             }
         }
@@ -51,19 +58,41 @@ pub fn check(
             path => format!("{path} exists"),
         });
     }
-    Ok(is_skipped.then(|| Outcome::succeeded(comments.join("\n"))))
+    Ok(match doubt {
+        _ if is_skipped => Ruling::Skip(Outcome::succeeded(comments.join("\n"))),
+        Some(error) => Ruling::Undecided(error),
+        None => Ruling::Run,
+    })
 }
 
-fn holds(machine: &Machine, controls: &Controls, entry: &Value) -> Result<Option<bool>> {
-    let Value::Map(entry) = entry else {
-        let mut options = controls.command_options.clone();
-        options.extend(controls.runas.as_ref().map(|user| ("runas", user)));
-        options.extend(controls.umask.map(|mask| ("umask", mask.to_string())));
-        for excluded in &controls.cmd_opts_exclude {
-            options.remove(excluded);
-        }
-        return Ok(succeeds(machine, entry, options).ok());
-    };
+fn command_options(controls: &Controls) -> Map {
+    let mut options = controls.command_options.clone();
+    options.extend(controls.runas.as_ref().map(|user| ("runas", user)));
+    options.extend(controls.umask.map(|mask| ("umask", mask.to_string())));
+    for excluded in &controls.cmd_opts_exclude {
+        options.remove(excluded);
+    }
+    options
+}
+
+fn lacks_folder(controls: &Controls) -> bool {
+    let options = command_options(controls);
+    let folder = options.get_str("cwd").map(Path::new);
+    folder.is_some_and(|folder| folder.is_absolute() && !folder.exists())
+}
+
+fn command_holds(machine: &Machine, controls: &Controls, command: &Value) -> Result<bool> {
+    let finished = functions::cmd::run_guard(machine, command, command_options(controls))?;
+    if finished.timed_out {
+        refuse!("its command ran out of time");
+    }
+    if finished.code() < 0 {
+        refuse!("its command was ended by signal {}", -finished.code());
+    }
+    Ok(finished.code() == 0)
+}
+
+fn call_holds(machine: &Machine, entry: &Map) -> Result<bool> {
     let mut filled = Value::Map(entry.clone());
     slots::fill(machine, &mut filled)?;
     let Some((function, call)) = filled.as_map().and_then(call_in) else {
@@ -74,17 +103,7 @@ fn holds(machine: &Machine, controls: &Controls, entry: &Value) -> Result<Option
         Some(path) => traverse(&returned.value, path, ":"),
         None => Some(&returned.value),
     };
-    Ok(Some(
-        returned.retcode == 0 && value.is_some_and(Value::is_truthy),
-    ))
-}
-
-fn succeeds(machine: &Machine, command: &Value, options: Map) -> Result<bool> {
-    let call = Call {
-        positional: vec![command.clone()],
-        named: options,
-    };
-    Ok(functions::call(machine, "cmd.retcode", call)?.retcode == 0)
+    Ok(returned.retcode == 0 && value.is_some_and(Value::is_truthy))
 }
 
 fn call_in(entry: &Map) -> Option<(String, Call)> {
@@ -108,7 +127,7 @@ pub fn calls(controls: &Map) -> Vec<(String, Call)> {
 pub fn verify(machine: &Machine, commands: &[String], outcome: &mut Outcome) -> Result<()> {
     let mut verdict = Outcome::succeeded("check_cmd determined the state succeeded");
     for command in commands {
-        if !succeeds(machine, &command.into(), Map::new())? {
+        if functions::cmd::run_guard(machine, &command.into(), Map::new())?.code() != 0 {
             verdict = Outcome::failed("check_cmd determined the state failed");
             break;
         }

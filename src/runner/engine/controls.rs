@@ -2,14 +2,15 @@
 
 use std::time::Duration;
 
-use crate::arguments;
 use crate::protocol::{MASK, Outcome};
+use crate::system::Error;
 use crate::system::files::Mode;
 use crate::value::arguments::{Arguments, Call, FromValue};
 use crate::value::{Map, Value};
+use crate::{arguments, refuse};
 
 arguments! {
-    /// Every state takes these, besides `name`, `names`, `order` and the requisites.
+    /// Every state takes these, besides `name`, `order` and the requisites.
     ///
     /// ```yaml
     /// fetch-keys:
@@ -22,9 +23,11 @@ arguments! {
     ///     - retry: {attempts: 5, interval: 10}
     /// ```
     pub struct Controls {
-        /// Commands or `fun:` calls. The state runs only if all of them succeed.
+        /// Makes a state for each of these names. With none, the state does nothing.
+        pub names: Option<Value>,
+        /// Commands, `fun:` calls or booleans. The state runs only if all of them succeed.
         pub onlyif: Vec<Value>,
-        /// Commands or `fun:` calls. The state does not run if all of them succeed.
+        /// Commands, `fun:` calls or booleans. The state does not run if all of them succeed.
         pub unless: Vec<Value>,
         /// A path or several. The state does not run if all of them exist.
         pub creates: Option<Value>,
@@ -55,6 +58,35 @@ arguments! {
     ignores ["aggregate", "fire_event", "force_reload_modules", "reload_modules", "runas_password"]
 }
 
+impl Controls {
+    /// Refuses a guard that has come out empty, which would let its state run unguarded.
+    pub fn read(given: &Map) -> Result<Self, Error> {
+        for name in ["onlyif", "unless", "creates"] {
+            let Some(guard) = given.get(name) else {
+                continue;
+            };
+            let is_usable = |entry: &Value| match entry {
+                // Jinja prints a missing value as `None`.
+                Value::Str(text) => !matches!(text.trim(), "" | "None"),
+                Value::Bool(_) | Value::Map(_) => name != "creates",
+                _ => false,
+            };
+            let has_no_path = name == "creates" && guard.as_items().is_empty();
+            if guard.is_null() || has_no_path || !guard.as_items().iter().all(is_usable) {
+                let wanted = match name {
+                    "creates" => "a path",
+                    _ => "a command, a `fun:` or a boolean",
+                };
+                refuse!(
+                    "`{name}: {}` guards nothing: give it {wanted}, or leave it out",
+                    guard.repr()
+                );
+            }
+        }
+        Ok(Self::parse(Call::named(given.clone()))?)
+    }
+}
+
 arguments! {
     /// When to try a state again.
     pub struct Retry {
@@ -72,13 +104,17 @@ arguments! {
 impl FromValue for Retry {
     fn from_value(value: Value) -> Result<Self, String> {
         let settings = match value {
-            Value::Bool(false) => crate::map! {"attempts" => 0},
-            // Salt reads only a mapping, and takes anything else as a wish for its defaults.
             Value::Map(mut settings) => {
-                settings.retain(|name, _| Self::SIGNATURE.accepts(&name.to_string()));
+                // A near miss stays, for the parser to refuse.
+                settings.retain(|name, _| {
+                    let name = name.to_string();
+                    Self::SIGNATURE.accepts(&name) || Self::SIGNATURE.suggest(&name).is_some()
+                });
                 settings
             }
-            _ => Map::new(),
+            // Salt reads only a mapping, and takes anything else as a wish for its defaults.
+            wish if wish.is_truthy() => Map::new(),
+            _ => crate::map! {"attempts" => 0},
         };
         Self::parse(Call::named(settings)).map_err(|error| format!("is not valid: {error}"))
     }

@@ -16,13 +16,15 @@ use std::time::Instant;
 use super::journal::{Journal, Record};
 use super::link::Link;
 use super::remote::Content;
-use crate::protocol::Verdict;
-use crate::protocol::{FromRunner, Outcome, Package, PackagedState, Report, Requisite, Step};
+use crate::protocol::{
+    Effect, Fingerprint, FromRunner, Outcome, Package, PackagedState, Report, Requisite, Step,
+    ToRunner, Verdict,
+};
 use crate::system::Machine;
 use crate::value::Value;
 use crate::value::arguments::Call;
 use attempt::{Attempt, Attempted, Mode};
-use owed::Owed;
+use owed::{Owed, Trigger};
 use requisites::{Decision, Seen};
 
 pub use controls::Controls;
@@ -170,16 +172,11 @@ impl<'scope, 'run> Engine<'scope, 'run> {
         let index = package.steps[step].state();
         let is_prediction = matches!(package.steps[step], Step::Predict(_));
         let (results, predictions) = (&self.results, &self.predictions);
-        let changed = match requisites::decide(package, index, results, predictions) {
+        let is_owed = self.run.owed.is_due(step, Trigger::Onchanges);
+        let changed = match requisites::decide(package, index, results, predictions, is_owed) {
             Decision::Run { changed_watches } => changed_watches,
-            Decision::Skip(outcome) => {
-                let skipped = Attempted {
-                    ran: false,
-                    ..outcome.into()
-                };
-                self.predictions[index] = Some(Seen::from(&skipped.outcome));
-                return self.finish(step, &Clock::start(), skipped);
-            }
+            Decision::Skip(outcome) => return self.skip(step, outcome, false),
+            Decision::Postpone(outcome) => return self.skip(step, outcome, true),
         };
         if is_prediction {
             let attempt = Attempt::new(self.run, step, Mode::Predict, &changed);
@@ -189,14 +186,39 @@ impl<'scope, 'run> Engine<'scope, 'run> {
         self.start(step, Attempt::new(self.run, step, Mode::Run, &changed));
     }
 
+    fn skip(&mut self, step: usize, outcome: Outcome, keeps_debts: bool) {
+        self.predictions[self.run.package.steps[step].state()] = Some(Seen::from(&outcome));
+        let skipped = Attempted {
+            ran: false,
+            keeps_debts,
+            ..outcome.into()
+        };
+        self.finish(step, &Clock::start(), skipped);
+    }
+
     fn listen(&mut self, step: usize, targets: &[usize]) {
+        let Run {
+            link,
+            package,
+            owed,
+            ..
+        } = self.run;
         let has_changed = |target: &usize| self.results[*target].is_some_and(|seen| seen.changed);
+        let has_failed = |target: &usize| self.results[*target].is_some_and(Seen::has_failed);
         let changed: Vec<_> = targets.iter().copied().filter(has_changed).collect();
-        if !changed.is_empty() || self.run.owed.is_restart_due(step) {
+        let is_due = owed.is_due(step, Trigger::Watch);
+        if !changed.is_empty() || (is_due && !targets.iter().any(has_failed)) {
             self.start(step, Attempt::new(self.run, step, Mode::React, &changed));
-        } else if let Some(warning) = self.run.owed.warning(step) {
-            let outcome = Outcome::succeeded("").with_warning(warning);
-            self.finish(step, &Clock::start(), outcome.into());
+        } else if owed.has_debt(step) && !is_due {
+            self.finish(step, &Clock::start(), Outcome::succeeded("").into());
+        } else {
+            if let Some(record) = self.record {
+                record.add(
+                    &package.step_key(&package.steps[step]),
+                    &Outcome::succeeded(""),
+                );
+            }
+            link.send(&FromRunner::Idle { step });
         }
     }
 
@@ -237,12 +259,23 @@ impl<'scope, 'run> Engine<'scope, 'run> {
         }
         let index = package.steps[step].state();
         let state = &package.states[index];
+        if state.controls.is_set("no_log") {
+            controls::mask(&mut outcome);
+        }
+        if !attempted.keeps_debts {
+            // A prediction that finds that its state cannot run reports in the state's place.
+            let is_its_run = |other: &Step| *other == Step::Run(index);
+            let debtor = match package.steps[step] {
+                Step::Predict(_) => package.steps.iter().position(is_its_run).unwrap_or(step),
+                _ => step,
+            };
+            let owed = &self.run.owed;
+            owed.conclude(debtor, &mut outcome, attempted.has_acted, !link.is_lost());
+        }
         if !matches!(package.steps[step], Step::Listen { .. }) {
             self.results[index] = Some(Seen::from(&outcome));
         }
-        if !outcome.is_failure() {
-            self.run.owed.settle(step);
-        } else if !package.is_preview {
+        if outcome.is_failure() && !package.is_preview {
             let failhard = state.controls.get("failhard");
             self.is_halted |= failhard.map_or(package.failhard, Value::is_truthy);
         }
@@ -252,31 +285,58 @@ impl<'scope, 'run> Engine<'scope, 'run> {
         if state.may_change_grains() && outcome.verdict != Verdict::Pending {
             super::send_grains(link);
         }
-        if state.controls.is_set("no_log") {
-            controls::mask(&mut outcome);
-        }
         if let Some(record) = self.record {
             record.add(&package.step_key(&package.steps[step]), &outcome);
         }
 
-        let mut report = FromRunner::Report(Report {
+        let report = Report {
             step,
             outcome,
             effects: attempted.effects,
             ran: attempted.ran,
             start_time: clock.time_of_day.clone(),
             duration: attempted.took.unwrap_or_else(|| clock.started.elapsed()),
+        };
+        if !state.controls.is_set("reload_pillar") {
+            return send_report(link, report);
+        }
+        let may_go_on = link.converse(|| {
+            send_report(link, report);
+            await_pillar(link, self.machine)
         });
-        if !link.send(&report)
-            && let FromRunner::Report(Report { outcome, .. }) = &mut report
-        {
-            let notice = Value::from("too large to show");
-            outcome
-                .changes
-                .values_mut()
-                .for_each(|v| *v = notice.clone());
-            outcome.comment = outcome.comment.chars().take(1 << 20).collect();
-            link.send(&report);
+        self.is_halted |= !may_go_on;
+    }
+}
+
+fn send_report(link: &Link, report: Report) {
+    let mut message = FromRunner::Report(report);
+    if !link.send(&message)
+        && let FromRunner::Report(Report {
+            outcome, effects, ..
+        }) = &mut message
+    {
+        let notice = Value::from("too large to show");
+        outcome
+            .changes
+            .values_mut()
+            .for_each(|v| *v = notice.clone());
+        outcome.comment = outcome.comment.chars().take(1 << 20).collect();
+        let all = Fingerprint::of(&*effects);
+        *effects = vec![Effect {
+            before: all,
+            ..Effect::OPAQUE
+        }];
+        link.send(&message);
+    }
+}
+
+/// Without a link the run goes on, since a state that reads the pillar then stops it.
+fn await_pillar(link: &Arc<Link>, machine: &Rc<Machine>) -> bool {
+    loop {
+        match link.receive() {
+            Some(ToRunner::PillarReloaded(is_fresh)) => return is_fresh,
+            Some(question) => super::answer(link, machine, question),
+            None => return true,
         }
     }
 }

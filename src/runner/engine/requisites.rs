@@ -14,23 +14,36 @@ impl From<&Outcome> for Seen {
     fn from(outcome: &Outcome) -> Self {
         Self {
             verdict: outcome.verdict,
-            changed: !outcome.changes.is_empty(),
+            // Many previews name no changes, though the real run will have some.
+            changed: !outcome.changes.is_empty() || outcome.verdict == Verdict::Pending,
         }
     }
 }
 
+impl Seen {
+    pub fn has_failed(self) -> bool {
+        self.verdict == Verdict::Failed
+    }
+}
+
 pub enum Decision {
-    Run { changed_watches: Vec<usize> },
+    Run {
+        changed_watches: Vec<usize>,
+    },
     Skip(Outcome),
+    /// Skipped, and what an earlier run left owing stays so.
+    Postpone(Outcome),
 }
 
 /// A requisite with no result yet is passed over. That happens only while a state is predicted
-/// for a `prereq`, whose holder has yet to run.
+/// for a `prereq`, whose holder has yet to run. `is_owed` says that an earlier run saw a change
+/// for its `onchanges`.
 pub fn decide(
     package: &Package,
     state: usize,
     results: &[Option<Seen>],
     predictions: &[Option<Seen>],
+    is_owed: bool,
 ) -> Decision {
     let of = |kinds: &[Requisite]| -> Vec<(usize, Seen)> {
         let requisites = package.states[state].requisites.iter();
@@ -41,7 +54,7 @@ pub fn decide(
         };
         wanted.filter_map(seen).collect()
     };
-    let failed = |(_, seen): &(usize, Seen)| seen.verdict == Verdict::Failed;
+    let failed = |(_, seen): &(usize, Seen)| seen.has_failed();
     let changed = |target: &(usize, Seen)| target.1.changed && !failed(target);
     let skip = |comment| Decision::Skip(Outcome::succeeded(comment));
 
@@ -73,7 +86,13 @@ pub fn decide(
         return skip("State was not run because onfail req did not change");
     }
     if none_of(of(&[Onchanges, OnchangesAny]), &changed) {
-        return skip("State was not run because none of the onchanges reqs changed");
+        let comment = "State was not run because none of the onchanges reqs changed";
+        if !is_owed {
+            return skip(comment);
+        }
+        if of(&[Onchanges, OnchangesAny]).iter().any(failed) {
+            return Decision::Postpone(Outcome::succeeded(comment));
+        }
     }
 
     let watches = of(&[Watch, WatchAny]).into_iter().filter(changed);

@@ -3,6 +3,7 @@
 use std::fmt;
 
 use crate::refuse;
+use crate::states::is_blank;
 use crate::system::Result;
 use crate::value::{Map, Value};
 
@@ -28,6 +29,10 @@ const PROSE: [&str; 4] = [
     "--ulog-prefix",
 ];
 
+/// Options that narrow a rule. Without its value, one would be dropped or take the next word.
+const SELECTORS: &str = "if of in-interface out-interface i o proto protocol p source src s \
+    destination dst d dport sport dports sports connstate match-set";
+
 #[derive(Default)]
 pub struct Rule {
     pub words: Vec<String>,
@@ -46,6 +51,14 @@ fn negation(text: &str) -> (bool, &str) {
 
 impl Rule {
     pub fn build(mut arguments: Map) -> Result<Self> {
+        for key in SELECTORS.split(' ') {
+            if arguments
+                .get(key)
+                .is_some_and(|value| value.as_items().iter().all(is_blank))
+            {
+                refuse!("`{key}` is empty: give it a value, or leave it out to match everything");
+            }
+        }
         let mut rule = Self::default();
         let is_ipsec = arguments.get_str("match") == Some("policy");
         let mut take = |key: &str| arguments.remove(key);

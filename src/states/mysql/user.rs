@@ -128,6 +128,11 @@ impl Present {
 }
 
 pub fn present(context: &Context, state: Present) -> Result<Plan> {
+    if state.name.is_empty() || state.host.trim().is_empty() {
+        refuse!(
+            "to the server, an empty name is anyone and an empty `host` anywhere: name both, with `%` for any host"
+        );
+    }
     let (account, server) = (
         Account {
             user: &state.name,

@@ -1,10 +1,11 @@
 //! `pkg.held` and `pkg.unheld`
 
-use crate::arguments;
+use super::effects;
 use crate::protocol::Outcome;
 use crate::states::{Context, Plan};
 use crate::system::Result;
-use crate::system::packages::{Hold, PackageList, Packages, requests};
+use crate::system::packages::{Hold, Leniency, PackageList, Packages, requests};
+use crate::{arguments, refuse};
 
 arguments! {
     /// Keeps packages at the version that they have.
@@ -20,16 +21,35 @@ arguments! {
         pkgs: Option<PackageList>,
         /// Releases every other package.
         replace: bool = false,
+        /// Fails if another version is installed.
+        version: Option<String>,
     }
-    ignores ["version"]
 }
 
 pub fn held(context: &Context, state: Held) -> Result<Plan> {
-    let wanted = requests(&state.name, None, state.pkgs.as_ref())?;
-    if wanted.is_empty() && !state.replace {
+    let wanted = match context.lists_nothing(&["pkgs"]) {
+        true => Vec::new(),
+        false => requests(&state.name, state.version.as_deref(), state.pkgs.as_ref())?,
+    };
+    if wanted.is_empty() {
+        if state.replace {
+            refuse!(
+                "`replace` with no packages would release every hold: use `pkg.unheld` with `all: True` for that"
+            );
+        }
         return Ok(Plan::unchanged("No packages to be held provided"));
     }
     let packages = Packages::of(context)?;
+    for request in wanted.iter().filter(|request| request.version.is_some()) {
+        if !packages.has(request, Leniency::default())? {
+            let preview =
+                Outcome::pending(format!("{request} would be held, once it is installed"));
+            return Ok(Plan::waiting_for(
+                preview,
+                format!("{request} is not installed, so it cannot be held"),
+            ));
+        }
+    }
     let names: Vec<_> = wanted
         .iter()
         .map(|r| packages.listed_name(&r.name))
@@ -61,13 +81,15 @@ arguments! {
         /// Releases every package.
         all: bool = false,
     }
-    ignores ["version"]
+    lacks ["version"]
 }
 
 pub fn unheld(context: &Context, state: Unheld) -> Result<Plan> {
     let packages = Packages::of(context)?;
     let names: Vec<_> = if state.all {
         packages.holds()?.into_iter().flatten().collect()
+    } else if context.lists_nothing(&["pkgs"]) {
+        Vec::new()
     } else {
         let named = requests(&state.name, None, state.pkgs.as_ref())?;
         named.into_iter().map(|request| request.name).collect()
@@ -94,10 +116,12 @@ fn plan(mut holds: Vec<Hold>) -> Plan {
         false => hold.comment(),
     };
     let preview = Outcome::pending(holds.iter().map(forecast).collect::<Vec<_>>().join("\n"));
+    let touched = effects::holds(&holds);
     Plan::change(preview, move |context| {
         Packages::of(context)?.settle_holds(&holds)?;
         let comment = holds.iter().map(news).collect::<Vec<_>>().join("\n");
         let changes = holds.iter().map(|hold| (&hold.name, hold.report()));
         Ok(Outcome::succeeded(comment).with_changes(changes.collect()))
     })
+    .touching(touched)
 }

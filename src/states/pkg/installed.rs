@@ -1,12 +1,12 @@
 //! `pkg.installed`
 
-use super::{NOTHING_LISTED, listing, problem};
-use crate::protocol::{Outcome, Verdict};
+use super::{NOTHING_LISTED, effects, listing, problem};
+use crate::protocol::{Fingerprint, Outcome, Verdict};
 use crate::states::{Context, Plan};
 use crate::system::Result;
 use crate::system::packages::{
-    Hold, Leniency, PackageFile, PackageList, PackageSource, Packages, Request, Transaction,
-    debconf, old_and_new, requests,
+    Hold, Leniency, Operation, PackageFile, PackageList, PackageSource, Packages, Request,
+    Transaction, debconf, old_and_new, requests,
 };
 use crate::value::{Map, Value};
 use crate::{package_arguments, refuse};
@@ -80,7 +80,8 @@ impl Survey {
 
 pub fn installed(context: &Context, mut state: Installed) -> Result<Plan> {
     state.sources.take_if(|sources| sources.0.is_empty());
-    if state.pkgs.as_ref().is_some_and(|pkgs| pkgs.0.is_empty()) {
+    let has_no_pkgs = state.pkgs.as_ref().is_some_and(|pkgs| pkgs.0.is_empty());
+    if has_no_pkgs || context.lists_nothing(&["pkgs", "sources"]) {
         return Ok(Plan::unchanged(NOTHING_LISTED));
     }
     let packages = Packages::with(context, state.options())?;
@@ -89,11 +90,7 @@ pub fn installed(context: &Context, mut state: Installed) -> Result<Plan> {
         (Some(sources), None) => state.survey_files(&packages, sources)?,
         (None, _) => state.survey_repositories(&packages)?,
     };
-    let (holds, warning) = state.survey_holds(&packages, &survey)?;
-    let warn = move |mut outcome: Outcome| {
-        outcome.warnings.extend(warning.clone());
-        outcome
-    };
+    let holds = state.survey_holds(&packages, &survey)?;
 
     if survey.to_install().is_empty() {
         let at_version = if survey.compared {
@@ -102,13 +99,24 @@ pub fn installed(context: &Context, mut state: Installed) -> Result<Plan> {
             ""
         };
         let comment = format!("All specified packages are already installed{at_version}");
-        return Ok(only_holds(comment, holds, state, warn));
+        return Ok(only_holds(comment, holds, state));
     }
-    let preview = warn(preview(&packages, &survey)?);
-    Ok(Plan::change(preview, move |context| {
+    let preview = preview(&packages, &survey)?;
+    let (mut touched, mut names) = (effects::holds(&holds), Vec::new());
+    for Request { name, version } in survey.to_install() {
+        touched.push(effects::change(
+            &packages,
+            &name,
+            Fingerprint::of(&version),
+        )?);
+        names.push(name);
+    }
+    let conflicts = effects::removals(state.options(), Operation::Install(names));
+    let plan = Plan::change(preview, move |context| {
         let packages = Packages::with(context, state.options())?;
-        state.apply(context, &packages, survey, &holds).map(warn)
-    }))
+        state.apply(context, &packages, survey, &holds)
+    });
+    Ok(plan.touching(touched).foreseeing(conflicts))
 }
 
 impl Installed {
@@ -174,27 +182,21 @@ impl Installed {
         Ok(survey)
     }
 
-    /// The holds to see to, or a warning where the package manager has none.
-    fn survey_holds(
-        &self,
-        packages: &Packages,
-        survey: &Survey,
-    ) -> Result<(Vec<Hold>, Option<String>)> {
+    fn survey_holds(&self, packages: &Packages, survey: &Survey) -> Result<Vec<Hold>> {
         let Some(is_wanted) = self.hold else {
-            return Ok((Vec::new(), None));
+            return Ok(Vec::new());
         };
         if packages.holds()?.is_none() {
-            let warning = format!(
-                "`hold` has no effect: {} cannot hold packages",
-                packages.manager()
-            );
-            return Ok((Vec::new(), is_wanted.then_some(warning)));
+            if is_wanted {
+                refuse!(
+                    "{} cannot hold packages: leave `hold` out on this host",
+                    packages.manager()
+                );
+            }
+            return Ok(Vec::new());
         }
         let all = survey.due.iter().chain(&survey.again).chain(&survey.fine);
-        Ok((
-            packages.survey_holds(all.map(|r| r.name.as_str()), is_wanted)?,
-            None,
-        ))
+        packages.survey_holds(all.map(|r| r.name.as_str()), is_wanted)
     }
 
     fn install(&self, packages: &Packages, survey: &mut Survey) -> Result<Transaction> {
@@ -274,12 +276,7 @@ impl Installed {
 }
 
 /// The packages are there, and at most their holds need to change.
-fn only_holds(
-    comment: String,
-    holds: Vec<Hold>,
-    state: Installed,
-    warn: impl Fn(Outcome) -> Outcome,
-) -> Plan {
+fn only_holds(comment: String, holds: Vec<Hold>, state: Installed) -> Plan {
     let (moved, kept): (Vec<_>, Vec<_>) = holds.into_iter().partition(Hold::differs);
     let outcome = |verdict, line: fn(&Hold) -> String| {
         let lines = [comment.clone()]
@@ -293,12 +290,14 @@ fn only_holds(
         .collect();
     let done = outcome(Verdict::Succeeded, Hold::comment).with_changes(changes);
     if moved.is_empty() {
-        return Plan::Settled(warn(done));
+        return Plan::Settled(done);
     }
+    let touched = effects::holds(&moved);
     Plan::change(outcome(Verdict::Pending, Hold::forecast), move |context| {
         Packages::with(context, state.options())?.settle_holds(&moved)?;
         Ok(done)
     })
+    .touching(touched)
 }
 
 fn preview(packages: &Packages, survey: &Survey) -> Result<Outcome> {

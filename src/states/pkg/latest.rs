@@ -4,11 +4,13 @@
 
 use std::collections::BTreeMap;
 
-use super::{NOTHING_LISTED, listing, problem};
-use crate::protocol::{Outcome, Verdict};
+use super::{NOTHING_LISTED, effects, listing, problem};
+use crate::protocol::{Effect, Fingerprint, Outcome, Verdict};
 use crate::states::{Context, Plan};
 use crate::system::Result;
-use crate::system::packages::{Leniency, PackageList, Packages, Request, old_and_new, requests};
+use crate::system::packages::{
+    Leniency, Operation, PackageList, Packages, Request, old_and_new, requests,
+};
 use crate::value::Map;
 use crate::{package_arguments, refuse};
 
@@ -38,6 +40,9 @@ package_arguments! {
 }
 
 pub fn latest(context: &Context, state: Latest) -> Result<Plan> {
+    if context.lists_nothing(&["pkgs"]) {
+        return Ok(Plan::unchanged(NOTHING_LISTED));
+    }
     let wanted = requests(&state.name, None, state.pkgs.as_ref())?;
     if wanted.is_empty() {
         return Ok(Plan::unchanged(NOTHING_LISTED));
@@ -80,7 +85,10 @@ pub fn latest(context: &Context, state: Latest) -> Result<Plan> {
         .map(|(name, version)| format!("{name} ({version})"));
     lines.extend(already(with_versions.collect(), "are"));
     let preview = Outcome::pending(lines.join("\n")).with_changes(expected(&packages, &due)?);
-    Ok(Plan::change(preview, move |context| {
+    let touched = upgrades(&packages, &due)?;
+    let operation = Operation::Install(due.keys().cloned().collect());
+    let conflicts = effects::removals(state.options(), operation);
+    let plan = Plan::change(preview, move |context| {
         let packages = Packages::with(context, state.options())?;
         let transaction = packages.install(&unversioned(&due)?, Leniency::default(), false)?;
         if let Some(error) = &transaction.failure {
@@ -108,7 +116,8 @@ pub fn latest(context: &Context, state: Latest) -> Result<Plan> {
             Verdict::Failed
         };
         Ok(Outcome::new(verdict, sentences.join(" ")).with_changes(transaction.changes))
-    }))
+    });
+    Ok(plan.touching(touched).foreseeing(conflicts))
 }
 
 fn already(packages: Vec<String>, verb: &str) -> Option<String> {
@@ -135,7 +144,7 @@ package_arguments! {
         _name: String,
         /// Fetches the package lists first.
         refresh: bool = false,
-        /// Upgrades only these packages.
+        /// Upgrades only these packages: none, if it is empty or null.
         pkgs: Option<Vec<String>>,
         /// Also installs and removes packages where an upgrade needs that.
         dist_upgrade: bool = false,
@@ -145,6 +154,9 @@ package_arguments! {
 }
 
 pub fn uptodate(context: &Context, state: Uptodate) -> Result<Plan> {
+    if context.is_blank("pkgs") {
+        return Ok(Plan::unchanged("No packages to upgrade provided"));
+    }
     let packages = Packages::with(context, state.options())?;
     packages.refresh_if(Some(state.refresh))?;
     let mut due = packages.upgrades(state.dist_upgrade || state.pkgs.is_some())?;
@@ -153,7 +165,15 @@ pub fn uptodate(context: &Context, state: Uptodate) -> Result<Plan> {
         return Ok(Plan::unchanged("System is already up-to-date"));
     }
     let preview = Outcome::pending("System update will be performed");
-    Ok(Plan::change(
+    let touched = upgrades(&packages, &due)?;
+    let operation = match state.pkgs {
+        Some(_) => Operation::Install(due.keys().cloned().collect()),
+        None => Operation::Upgrade {
+            whole_release: state.dist_upgrade,
+        },
+    };
+    let conflicts = effects::removals(state.options(), operation);
+    let plan = Plan::change(
         preview.with_changes(expected(&packages, &due)?),
         move |context| {
             let packages = Packages::with(context, state.options())?;
@@ -174,7 +194,14 @@ pub fn uptodate(context: &Context, state: Uptodate) -> Result<Plan> {
             };
             Ok(outcome.with_changes(transaction.changes))
         },
-    ))
+    );
+    Ok(plan.touching(touched).foreseeing(conflicts))
+}
+
+fn upgrades(packages: &Packages, due: &Due) -> Result<Vec<Effect>> {
+    let upgrade =
+        |(name, new): (&String, &String)| effects::change(packages, name, Fingerprint::of(new));
+    due.iter().map(upgrade).collect()
 }
 
 fn expected(packages: &Packages, due: &Due) -> Result<Map> {

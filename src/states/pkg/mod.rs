@@ -1,5 +1,6 @@
 //! Packages.
 
+mod effects;
 mod held;
 mod installed;
 mod latest;

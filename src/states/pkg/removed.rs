@@ -1,14 +1,15 @@
 //! `pkg.removed` and `pkg.purged`
 
-use super::{listing, problem};
-use crate::arguments;
-use crate::protocol::Outcome;
+use super::{effects, listing, problem};
+use crate::protocol::{Fingerprint, Outcome};
 use crate::states::{Context, Plan};
 use crate::system::Result;
 use crate::system::packages::{
-    Leniency, Options, PackageList, Packages, Request, old_and_new, requests,
+    Leniency, Operation, Options, PackageList, Packages, Request, old_and_new, requests,
 };
 use crate::value::arguments::Pairs;
+use crate::value::pattern::glob;
+use crate::{arguments, refuse};
 
 arguments! {
     /// Removes packages. `pkg.purged` also removes their configuration files.
@@ -22,7 +23,7 @@ arguments! {
         name: String,
         /// Removes the package only if it has this version.
         version: Option<String>,
-        /// Several packages, each a name or `name: version`.
+        /// Several packages, each a name or `name: version`. An empty list removes nothing.
         pkgs: Option<PackageList>,
         /// Compares versions without their epochs. By default, only with a version that has none.
         ignore_epoch: Option<bool>,
@@ -43,10 +44,13 @@ pub fn purged(context: &Context, state: Removed) -> Result<Plan> {
 
 impl Removed {
     fn plan(self, context: &Context, purge: bool) -> Result<Plan> {
+        if context.lists_nothing(&["pkgs"]) {
+            return Ok(Plan::unchanged("No packages to remove provided"));
+        }
         let packages = Packages::of(context)?;
-        let pkgs = self.pkgs.as_ref().filter(|pkgs| !pkgs.0.is_empty());
-        let mut unwanted = requests(&self.name, self.version.as_deref(), pkgs)?;
+        let mut unwanted = requests(&self.name, self.version.as_deref(), self.pkgs.as_ref())?;
         unwanted.sort_by(|a, b| a.name.cmp(&b.name));
+        refuse_patterns(&packages, &unwanted)?;
         let due = self.present(&packages, &unwanted, purge)?;
         if due.is_empty() {
             return nothing_to_remove(&packages, &unwanted, purge).map(Plan::Settled);
@@ -60,43 +64,48 @@ impl Removed {
             "The following packages will be {verb}d: {}.",
             listing(&due)
         ));
-        Ok(Plan::change(
-            preview.with_changes(changes.collect()),
-            move |context| {
-                let options = Options {
-                    env: self.env.0.clone(),
-                    ..Options::default()
-                };
-                let packages = Packages::with(context, options)?;
-                let mut names = Vec::new();
-                for request in unwanted
-                    .iter()
-                    .filter(|request| due.contains(&request.name))
-                {
-                    names.extend(packages.removable(&request.name, request, self.leniency())?);
-                }
-                let transaction = packages.remove(&names, purge)?;
-                if let Some(error) = &transaction.failure {
-                    return Ok(problem("removing", error, transaction.changes));
-                }
-                let remaining = listing(self.present(&packages, &unwanted, purge)?);
-                let names = unwanted.iter().map(|request| &request.name);
-                let absent = listing(names.filter(|name| !due.contains(name)));
-                let outcome = if !remaining.is_empty() {
-                    Outcome::failed(format!(
-                        "The following packages failed to {verb}: {remaining}."
-                    ))
-                } else if absent.is_empty() {
-                    Outcome::succeeded(format!("All targeted packages were {verb}d."))
-                } else {
-                    Outcome::succeeded(format!(
-                        "The following packages were not installed: {absent} The following packages were {verb}d: {}.",
-                        listing(due)
-                    ))
-                };
-                Ok(outcome.with_changes(transaction.changes))
-            },
-        ))
+        let mut names = Vec::new();
+        for request in unwanted
+            .iter()
+            .filter(|request| due.contains(&request.name))
+        {
+            names.extend(packages.removable(&request.name, request, self.leniency())?);
+        }
+        let removal = |name: &String| effects::change(&packages, name, Fingerprint::Absent);
+        let touched = due.iter().map(removal).collect::<Result<Vec<_>>>()?;
+        let options = Options {
+            env: self.env.0.clone(),
+            ..Options::default()
+        };
+        let operation = Operation::Remove {
+            names: names.clone(),
+            purge,
+        };
+        let dependants = effects::removals(options.clone(), operation);
+        let plan = Plan::change(preview.with_changes(changes.collect()), move |context| {
+            let packages = Packages::with(context, options)?;
+            let transaction = packages.remove(&names, purge)?;
+            if let Some(error) = &transaction.failure {
+                return Ok(problem("removing", error, transaction.changes));
+            }
+            let remaining = listing(self.present(&packages, &unwanted, purge)?);
+            let names = unwanted.iter().map(|request| &request.name);
+            let absent = listing(names.filter(|name| !due.contains(name)));
+            let outcome = if !remaining.is_empty() {
+                Outcome::failed(format!(
+                    "The following packages failed to {verb}: {remaining}."
+                ))
+            } else if absent.is_empty() {
+                Outcome::succeeded(format!("All targeted packages were {verb}d."))
+            } else {
+                Outcome::succeeded(format!(
+                    "The following packages were not installed: {absent} The following packages were {verb}d: {}.",
+                    listing(due)
+                ))
+            };
+            Ok(outcome.with_changes(transaction.changes))
+        });
+        Ok(plan.touching(touched).foreseeing(dependants))
     }
 
     fn leniency(&self) -> Leniency {
@@ -128,23 +137,28 @@ impl Removed {
     }
 }
 
+/// A pattern is taken as a name, which must not pass for the absence of what it matches.
+fn refuse_patterns(packages: &Packages, unwanted: &[Request]) -> Result<()> {
+    let inventory = packages.inventory()?;
+    for Request { name, .. } in unwanted.iter().filter(|r| r.name.contains('*')) {
+        let matches = listing(inventory.installed.keys().filter(|found| glob(name, found)));
+        if !matches.is_empty() {
+            refuse!(
+                "{name} is a pattern, and this state takes only names: list {matches} in `pkgs`"
+            );
+        }
+    }
+    Ok(())
+}
+
 fn nothing_to_remove(packages: &Packages, unwanted: &[Request], purge: bool) -> Result<Outcome> {
     let mut spared_by_version = false;
     for request in unwanted {
         spared_by_version |= !packages.versions(&request.name)?.is_empty();
     }
-    let outcome = Outcome::succeeded(match (purge, spared_by_version) {
+    Ok(Outcome::succeeded(match (purge, spared_by_version) {
         (true, _) => "None of the targeted packages are installed or partially installed",
         (false, true) => "All specified packages (matching specified versions) are already absent",
         (false, false) => "All specified packages are already absent",
-    });
-    Ok(
-        match unwanted.iter().find(|request| request.name.contains('*')) {
-            Some(pattern) => outcome.with_warning(format!(
-                "{} is taken as a name, not as a pattern",
-                pattern.name
-            )),
-            None => outcome,
-        },
-    )
+    }))
 }

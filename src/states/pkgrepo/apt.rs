@@ -278,6 +278,9 @@ pub fn absent(state: Absent) -> Result<Plan> {
     let name = ppa.map_or(state.name.clone(), |ppa| format!("ppa:{ppa}"));
     // Trees that serve several systems name a repository here by its ID for dnf.
     let Ok(entry) = parse(&name, ppa) else {
+        if name.contains("//") || name.starts_with("deb ") {
+            refuse!("{name} is no line of sources.list, so salina cannot tell what to remove");
+        }
         let outcome = Outcome::succeeded(format!("Package repo {name} is absent"));
         return Ok(Plan::Settled(
             outcome.with_warning(format!("{name} is no line of sources.list")),

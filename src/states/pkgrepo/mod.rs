@@ -3,7 +3,7 @@
 mod apt;
 mod rpm;
 
-use super::{Context, Plan, State};
+use super::{Context, Plan, State, strays};
 use crate::protocol::Outcome;
 use crate::system::grains::OsFamily;
 use crate::system::packages::Packages;
@@ -85,6 +85,16 @@ fn managed(context: &Context, state: Managed) -> Result<Plan> {
         (Some(_), Some(_)) => refuse!("Only one of enabled/disabled is allowed"),
         (enabled, disabled) => enabled != Some(Switch(false)) && disabled != Some(Switch(true)),
     };
+    for name in state.settings.0.keys() {
+        let limits = [
+            "enabled",
+            "disabled",
+            "signedby",
+            "architectures",
+            "key_url",
+        ];
+        strays::check("pkgrepo.managed", &name.to_string(), limits)?;
+    }
     match rpm_folder(context)? {
         Some(folder) => rpm::managed(state, folder, is_enabled),
         None => {

@@ -1,9 +1,11 @@
 //! `service.running` and `service.dead`
 
+use std::fs;
+use std::os::unix::fs::MetadataExt;
 use std::thread::sleep;
 use std::time::Duration;
 
-use super::{boot, not_available, not_present_yet};
+use super::{boot, effect, not_available, not_present_yet};
 use crate::protocol::Outcome;
 use crate::states::{Context, Plan};
 use crate::system::services::{Action, Activity, Manager, Service};
@@ -69,10 +71,7 @@ fn plan(context: &Context, state: Arguments, goal: Activity) -> Result<Plan> {
     let name = &service.name;
     let should_run = goal == Activity::Running;
     if service.manager == Manager::Offline {
-        let warning = format!("systemd is not running, so {name} was left as it is");
-        return Ok(Plan::Settled(
-            Outcome::succeeded(OFFLINE).with_warning(warning),
-        ));
+        return offline(context, &service, should_run, state.enable);
     }
     let Some(status) = service.status(context)? else {
         let absent = not_available(name);
@@ -98,17 +97,24 @@ fn plan(context: &Context, state: Arguments, goal: Activity) -> Result<Plan> {
         }
     };
 
+    let mut touched = Vec::from_iter(must_unmask.then(|| effect(name, "masked", "unmasked")));
+    let switch_at_boot = match state.enable {
+        Some(Switch(wanted)) if service.is_enabled(context)? != wanted => Some(wanted),
+        _ => None,
+    };
+    touched.extend(switch_at_boot.map(|wanted| boot::effect(name, wanted)));
+
     if status.activity != goal {
+        touched.push(effect(name, condition(!should_run), condition(should_run)));
         let forecast = if should_run { "start" } else { "be killed" };
         let preview = Outcome::pending(format!("Service {name} is set to {forecast}"));
         return Ok(Plan::change(preview, move |context| {
             prepare(context, &service)?;
             state.switch(context, &service, goal, must_unmask)
-        }));
+        })
+        .touching(touched));
     }
-    if let Some(Switch(wanted)) = state.enable
-        && service.is_enabled(context)? != wanted
-    {
+    if let Some(wanted) = switch_at_boot {
         return Ok(Plan::change(boot::forecast(name, wanted), move |context| {
             prepare(context, &service)?;
             let outcome = boot::settle(
@@ -125,7 +131,8 @@ fn plan(context: &Context, state: Arguments, goal: Activity) -> Result<Plan> {
                 return Ok(Outcome::new(restarted.verdict, comment).with_changes(outcome.changes));
             }
             Ok(outcome)
-        }));
+        })
+        .touching(touched));
     }
 
     let mut comment = format!("The service {name} is already {}", condition(should_run));
@@ -142,7 +149,50 @@ fn plan(context: &Context, state: Arguments, goal: Activity) -> Result<Plan> {
     };
     Ok(Plan::change(preview, move |context| {
         prepare(context, &service).map(|()| outcome)
-    }))
+    })
+    .touching(touched))
+}
+
+/// systemd is installed and not running. That is as meant only while an image is built.
+fn offline(
+    context: &Context,
+    service: &Service,
+    should_run: bool,
+    enable: Option<Switch>,
+) -> Result<Plan> {
+    let name = &service.name;
+    let is_met = || -> Result<bool> {
+        Ok(match enable {
+            Some(Switch(wanted)) if service.status(context)?.is_some() => {
+                service.is_enabled(context)? == wanted
+            }
+            _ => true,
+        })
+    };
+    if !is_image_build(context) && (should_run || !is_met()?) {
+        refuse!(
+            "systemd is not running, so {name} cannot be managed\n  \
+             hint: while building an image, set SYSTEMD_OFFLINE=1 with `environ.setenv`"
+        );
+    }
+    let warning = format!("systemd is not running, so {name} was left as it is");
+    Ok(Plan::Settled(
+        Outcome::succeeded(OFFLINE).with_warning(warning),
+    ))
+}
+
+/// As systemd tells it: by its own variable, or by a root folder other than that of process 1.
+fn is_image_build(machine: &Machine) -> bool {
+    let identity = |path| {
+        fs::metadata(path)
+            .ok()
+            .map(|found| (found.dev(), found.ino()))
+    };
+    machine
+        .variables()
+        .get("SYSTEMD_OFFLINE")
+        .is_some_and(|value| value == "1")
+        || identity("/proc/1/root").is_some_and(|root| Some(root) != identity("/"))
 }
 
 fn condition(is_running: bool) -> &'static str {
@@ -226,6 +276,8 @@ impl Arguments {
         participle: &'static str,
     ) -> Plan {
         let preview = Outcome::pending(format!("Service is set to be {participle}"));
+        let was_running = !matches!(actions, [Action::Start]);
+        let touched = effect(&service.name, condition(was_running), participle);
         Plan::change(preview, move |context| {
             service.reload_definition(context)?;
             actions
@@ -243,6 +295,7 @@ impl Arguments {
             };
             Ok(outcome.with_changes(map! {service.name => true}))
         })
+        .touching([touched])
     }
 }
 

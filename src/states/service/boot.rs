@@ -1,7 +1,7 @@
 //! `service.enabled` and `service.disabled`, and the `enable` argument of the other states.
 
 use super::{not_available, not_present_yet};
-use crate::protocol::{Outcome, Verdict};
+use crate::protocol::{Effect, Outcome, Verdict};
 use crate::states::{Context, Plan};
 use crate::system::services::Service;
 use crate::system::{Machine, Result};
@@ -51,6 +51,7 @@ fn plan(context: &Context, state: Arguments, wanted: bool) -> Result<Plan> {
     if service.is_enabled(context)? == wanted {
         return Ok(Plan::unchanged(already(name, wanted, AS_DESIRED)));
     }
+    let touched = effect(name, wanted);
     Ok(Plan::change(forecast(name, wanted), move |context| {
         let masks = service.masks(wanted && state.unmask, wanted && state.unmask_runtime);
         service.lift_masks(context, &masks)?;
@@ -62,7 +63,8 @@ fn plan(context: &Context, state: Arguments, wanted: bool) -> Result<Plan> {
             AS_DESIRED,
             Outcome::succeeded(""),
         )
-    }))
+    })
+    .touching([touched]))
 }
 
 fn participle(enabled: bool) -> &'static str {
@@ -74,6 +76,10 @@ fn already(name: &str, enabled: bool, condition: &str) -> String {
         "Service {name} is already {}, and is {condition}",
         participle(enabled)
     )
+}
+
+pub fn effect(name: &str, enabled: bool) -> Effect {
+    super::effect(name, participle(!enabled), participle(enabled))
 }
 
 pub fn forecast(name: &str, enabled: bool) -> Outcome {

@@ -44,14 +44,19 @@ fn plan(Arguments { name, runtime }: Arguments, masked: bool) -> Result<Plan> {
     }
     let changes = map! {format!("{scope}masked") => map! {"old" => !masked, "new" => masked}};
     let preview = Outcome::pending(format!("Service {name} would be {scope}{participle}"));
-    Ok(Plan::change(
-        preview.with_changes(changes.clone()),
-        move |context| {
+    let touched = super::effect(
+        &name,
+        if masked { "unmasked" } else { "masked" },
+        participle,
+    );
+    Ok(
+        Plan::change(preview.with_changes(changes.clone()), move |context| {
             service.set_masked(context, runtime, masked)?;
             Ok(
                 Outcome::succeeded(format!("Service {name} was {scope}{participle}"))
                     .with_changes(changes),
             )
-        },
-    ))
+        })
+        .touching([touched]),
+    )
 }

@@ -5,7 +5,7 @@ mod boot;
 mod mask;
 
 use super::State;
-use crate::protocol::Outcome;
+use crate::protocol::{Effect, Fingerprint, Outcome, Resource};
 use crate::state;
 
 pub const STATES: &[State] = &[
@@ -16,6 +16,12 @@ pub const STATES: &[State] = &[
     state!("service.masked", mask::masked: mask::Arguments),
     state!("service.unmasked", mask::unmasked: mask::Arguments),
 ];
+
+/// The conditions are words such as `running` or `disabled`.
+fn effect(name: &str, before: &str, after: &str) -> Effect {
+    let [before, after] = [before, after].map(Fingerprint::of);
+    Effect::new(Resource::Service(name.into()), before, after)
+}
 
 fn not_available(name: &str) -> String {
     format!("The named service {name} is not available")

@@ -4,7 +4,7 @@ mod difference;
 mod present;
 
 use super::{Context, Plan, State};
-use crate::protocol::Outcome;
+use crate::protocol::{Effect, Fingerprint, Outcome, Resource};
 use crate::system::Result;
 use crate::system::accounts::{self, Accounts};
 use crate::system::passwd::{Entry, Group, User};
@@ -42,6 +42,13 @@ fn absent(_: &Context, state: Absent) -> Result<Plan> {
         return Ok(Plan::unchanged(format!("User {name} is not present")));
     };
     let preview = Outcome::pending(format!("User {name} set for removal"));
+    let before = Fingerprint::of(&present::describe(&user));
+    let touched = Effect::new(Resource::Account(name.clone()), before, Fingerprint::Absent);
+    // A purge takes the home too, which Salt's preview does not say.
+    let preview = match state.purge {
+        true => preview.with_warning(format!("{} would be removed as well", user.home.display())),
+        false => preview,
+    };
     Ok(Plan::change(preview, move |context| {
         let mut groups = accounts::group_names(&user);
         groups.retain(|group| Group::by_name(group).is_some());
@@ -55,5 +62,6 @@ fn absent(_: &Context, state: Absent) -> Result<Plan> {
             .chain([name.clone()]);
         let changes: Map = gone.map(|what| (what, "removed")).collect();
         Ok(Outcome::succeeded(format!("Removed user {name}")).with_changes(changes))
-    }))
+    })
+    .touching([touched]))
 }

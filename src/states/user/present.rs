@@ -5,7 +5,7 @@ use std::os::unix::fs::{PermissionsExt, chown};
 use std::path::Path;
 
 use super::difference::{AGEING_ARGUMENTS, Difference, REDACTED};
-use crate::protocol::Outcome;
+use crate::protocol::{Effect, Fingerprint, Outcome, Resource};
 use crate::states::{Context, Plan};
 use crate::system::accounts::shadow::Shadow;
 use crate::system::accounts::{self, Accounts, Creation, Settings};
@@ -94,7 +94,7 @@ arguments! {
     ignores ["loginclass", "win_homedrive", "win_profile", "win_logonscript", "win_description"]
 }
 
-pub fn present(_: &Context, mut state: Present) -> Result<Plan> {
+pub fn present(context: &Context, mut state: Present) -> Result<Plan> {
     // Formulas pass the empty text for what their pillar leaves out.
     for text in [
         &mut state.uid,
@@ -136,17 +136,23 @@ pub fn present(_: &Context, mut state: Present) -> Result<Plan> {
             )
         }
     };
+    let before = user
+        .as_ref()
+        .map_or(Fingerprint::Absent, |user| Fingerprint::of(&describe(user)));
+    let after = Fingerprint::of(&(&preview, context.arguments));
+    let touched = Effect::new(Resource::Account(name.clone()), before, after);
     let preview = Outcome::pending(preview);
     if !missing.is_empty() {
         let failure = format!("The following group(s) are not present: {missing}");
-        return Ok(Plan::waiting_for(preview, failure));
+        return Ok(Plan::waiting_for(preview, failure).touching([touched]));
     }
-    Ok(Plan::change(preview, move |context| {
-        match user.zip(difference) {
+    Ok(
+        Plan::change(preview, move |context| match user.zip(difference) {
             Some((user, difference)) => state.update(context, &user, &difference),
             None => state.create(context),
-        }
-    }))
+        })
+        .touching([touched]),
+    )
 }
 
 fn up_to_date(name: &str) -> String {
@@ -289,7 +295,7 @@ impl Present {
 }
 
 /// The account with its password and ageing, as far as this user may read them.
-fn describe(user: &User) -> Map {
+pub fn describe(user: &User) -> Map {
     let mut info = accounts::describe_user(user);
     let shadow = Shadow::of(&user.name).ok().flatten();
     info.extend(

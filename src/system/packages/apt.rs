@@ -4,7 +4,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 use std::path::Path;
 
-use super::provider::{self, Inventory, Invocation, Offers, Provider, Shell, Step, Target};
+use super::provider::{
+    self, Inventory, Invocation, Offers, Operation, Provider, Shell, Step, Target,
+};
 use super::{Scheme, dpkg};
 use crate::refuse;
 use crate::system::Result;
@@ -145,6 +147,20 @@ impl Provider for Apt {
 
     fn upgrade(&self, shell: Shell, whole_release: bool) -> Result<()> {
         apt_get(shell).args(upgrade_verb(whole_release)).run()
+    }
+
+    fn removals(&self, shell: Shell, operation: &Operation) -> Result<Vec<String>> {
+        let rehearsal = apt_get(shell).args(["--just-print"]);
+        let rehearsal = match operation {
+            Operation::Install(names) => rehearsal.args(["install"]).args(names),
+            Operation::Remove { names, .. } => rehearsal.args(["remove"]).args(names),
+            Operation::Upgrade { whole_release } => rehearsal.args(upgrade_verb(*whole_release)),
+        };
+        let removed = |step: &str| {
+            let rest = step.strip_prefix("Remv ").or(step.strip_prefix("Purg "))?;
+            rest.split(' ').next().map(String::from)
+        };
+        Ok(rehearsal.text()?.lines().filter_map(removed).collect())
     }
 
     fn autoremove(&self, shell: Shell, purge: bool) -> Result<()> {

@@ -3,7 +3,9 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 
-use super::provider::{self, Inventory, Invocation, Offers, Provider, Shell, Step, Target};
+use super::provider::{
+    self, Inventory, Invocation, Offers, Operation, Provider, Shell, Step, Target,
+};
 use super::rpm;
 use crate::system::Result;
 use crate::system::process::which;
@@ -108,6 +110,26 @@ impl Provider for Dnf {
 
     fn upgrade(&self, shell: Shell, _: bool) -> Result<()> {
         transaction(shell, "upgrade").run()
+    }
+
+    fn removals(&self, shell: Shell, operation: &Operation) -> Result<Vec<String>> {
+        let Operation::Remove { names, .. } = operation else {
+            return Ok(Vec::new());
+        };
+        // Declining the transaction counts as a failure, so only the table tells how it went.
+        let rehearsal = shell.invoke(self.name(), &["--assumeno", "remove"]);
+        let output = rehearsal.args(names).output()?;
+        let text = output.text();
+        let table = text
+            .lines()
+            .skip_while(|line| !line.starts_with("Removing"));
+        let rows = table.take_while(|line| !line.starts_with("Transaction Summary"));
+        let rows = rows.filter(|line| line.starts_with(' '));
+        let removed = Vec::from_iter(rows.filter_map(|row| row.split_whitespace().next()));
+        if removed.is_empty() {
+            crate::refuse!("{}", output.complaint());
+        }
+        Ok(removed.into_iter().map(Into::into).collect())
     }
 
     fn autoremove(&self, shell: Shell, _: bool) -> Result<()> {

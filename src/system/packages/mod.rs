@@ -33,6 +33,7 @@ pub use change::{Transaction, old_and_new};
 pub use file::{PackageFile, PackageSource};
 pub use hold::Hold;
 pub use options::Options;
+pub use provider::Operation;
 pub use request::{Leniency, PackageList, Request, requests};
 pub use version::{Scheme, without_epoch};
 
@@ -196,6 +197,15 @@ impl<'a> Packages<'a> {
             );
         }
         Ok(newer)
+    }
+
+    /// The installed packages that an operation would remove.
+    pub fn removals(&self, operation: &Operation) -> Result<BTreeSet<String>> {
+        let inventory = self.inventory()?;
+        let names = self.provider.removals(self.shell(), operation)?;
+        let names = names.iter().map(|name| self.listed_name(name));
+        let installed = names.filter(|name| inventory.installed.contains_key(*name));
+        Ok(installed.map(Into::into).collect())
     }
 
     /// The version that upgrading everything would give each package.

@@ -5,7 +5,9 @@ use std::fs;
 use std::path::Path;
 
 use super::Scheme;
-use super::provider::{self, Inventory, Invocation, Offers, Provider, Shell, Step, Target};
+use super::provider::{
+    self, Inventory, Invocation, Offers, Operation, Provider, Shell, Step, Target,
+};
 use crate::system::{IoContext, Result};
 use crate::value::{Map, Value};
 
@@ -137,6 +139,21 @@ impl Provider for Pacman {
         pacman(shell, if purge { "-Rs" } else { "-R" })
             .args(names)
             .run()
+    }
+
+    /// pacman removes no dependant. A purge takes the dependencies that nothing else needs.
+    fn removals(&self, shell: Shell, operation: &Operation) -> Result<Vec<String>> {
+        let Operation::Remove { names, purge } = operation else {
+            return Ok(Vec::new());
+        };
+        let flags = [
+            if *purge { "-Rs" } else { "-R" },
+            "--print-format",
+            "%n",
+            "--",
+        ];
+        let listing = shell.invoke("pacman", &flags).args(names).text()?;
+        Ok(listing.lines().map(Into::into).collect())
     }
 
     fn upgrade(&self, shell: Shell, _: bool) -> Result<()> {

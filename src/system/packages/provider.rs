@@ -78,6 +78,14 @@ impl Target {
     }
 }
 
+/// Something that the package manager can rehearse.
+#[derive(Clone, Debug)]
+pub enum Operation {
+    Install(Vec<String>),
+    Remove { names: Vec<String>, purge: bool },
+    Upgrade { whole_release: bool },
+}
+
 /// The machine and the options, for one operation.
 #[derive(Clone, Copy)]
 pub struct Shell<'a> {
@@ -116,6 +124,10 @@ pub trait Provider: Sync {
     fn install(&self, shell: Shell, targets: &[Target]) -> Result<()>;
     fn remove(&self, shell: Shell, names: &[&str], purge: bool) -> Result<()>;
     fn upgrade(&self, shell: Shell, whole_release: bool) -> Result<()>;
+    /// The packages that an operation would remove, as far as the package manager can tell.
+    fn removals(&self, _shell: Shell, _operation: &Operation) -> Result<Vec<String>> {
+        Ok(Vec::new())
+    }
     fn autoremove(&self, _shell: Shell, _purge: bool) -> Result<()> {
         refuse!(
             "salina cannot remove unneeded packages with {}",

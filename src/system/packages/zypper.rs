@@ -3,7 +3,9 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 
-use super::provider::{self, Inventory, Invocation, Offers, Provider, Shell, Step, Target};
+use super::provider::{
+    self, Inventory, Invocation, Offers, Operation, Provider, Shell, Step, Target,
+};
 use super::rpm;
 use crate::system::Result;
 use crate::value::{Map, Value};
@@ -88,6 +90,21 @@ impl Provider for Zypper {
         transaction(shell, verb)
             .option("--repo", &shell.options.fromrepo)
             .run()
+    }
+
+    fn removals(&self, shell: Shell, operation: &Operation) -> Result<Vec<String>> {
+        let Operation::Remove { names, .. } = operation else {
+            return Ok(Vec::new());
+        };
+        let summary = zypper(shell, &["remove", "--dry-run"]).args(names).text()?;
+        let lines = summary
+            .lines()
+            .skip_while(|line| !line.ends_with("REMOVED:"));
+        let listed = lines.skip(1).take_while(|line| line.starts_with(' '));
+        Ok(listed
+            .flat_map(str::split_whitespace)
+            .map(Into::into)
+            .collect())
     }
 
     fn holds(&self, _: Shell, _: &Inventory) -> Result<Option<BTreeSet<String>>> {

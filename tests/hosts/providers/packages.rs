@@ -9,6 +9,8 @@ for package in lab-a-1 lab-a-2 lab-b-1 lab-b-2 lab-c-1; do
   printf 'Name: %s\nVersion: %s\nRelease: 1\nSummary: fixture\nLicense: none\nBuildArch: noarch\n%%description\nfixture\n%%files\n' ${package%-*} ${package##*-} >spec
   rpmbuild --quiet -bb --define '_rpmdir /opt/repo' spec
 done
+printf 'Name: lab-d\nVersion: 1\nRelease: 1\nSummary: fixture\nLicense: none\nBuildArch: noarch\nRequires: lab-a\n%%description\nfixture\n%%files\n' >spec
+rpmbuild --quiet -bb --define '_rpmdir /opt/loose' spec
 mv repo/noarch/lab-c* loose/c.rpm; createrepo_c -q repo; rpm --initdb";
 
 const BUILD_FOR_PACMAN: &str = r"mkdir -p /opt/repo /opt/loose /var/lib/pacman /var/cache/pacman/pkg; cd /opt/repo
@@ -57,6 +59,12 @@ fn through_versions(host: &Host) {
     host.sh("rpm -i /opt/repo/noarch/lab-b-*");
     let one_of_two = "lab-b: {pkg.removed: [version: 1-1]}";
     converge(host, one_of_two, RPMS, &listed(&["a-2", "b-2"]));
+
+    host.sh("rpm -i /opt/loose/noarch/lab-d-*");
+    let removal = ["web1", "state.single", "pkg.removed", "lab-a", "test=True"];
+    let preview = host.project(json!({})).run(&removal);
+    preview.exits(0).mentions("along with it: lab-d");
+    assert_eq!(host.sh(RPMS), listed(&["a-2", "b-2", "d-1"]));
 }
 
 #[test]
@@ -114,6 +122,12 @@ fn pacman_installs_upgrades_and_removes() {
         "pacman -Q",
         "lab-a 2-1\nlab-b 2-1\n",
     );
+    let removal = ["web1", "state.single", "pkg.purged", "lab-a", "test=True"];
+    host.project(json!({}))
+        .run(&removal)
+        .exits(0)
+        .hides("refuses a trial");
+    assert_eq!(host.sh("pacman -Qq"), "lab-a\nlab-b\n");
 }
 
 /// Debian has no apk, so this stands in for it with its output and its database.
