@@ -1,12 +1,11 @@
 //! Copying from the file server or the web to this machine.
 
-use std::fs;
 use std::path::PathBuf;
 
 use super::Function;
 use crate::system::files::{self, Attributes, Staged};
 use crate::system::source::{self, Source};
-use crate::system::{IoContext, Machine, Result};
+use crate::system::{Machine, Result};
 use crate::value::Value;
 use crate::value::arguments::Extra;
 use crate::{arguments, function, refuse};
@@ -59,9 +58,9 @@ fn get_file(machine: &Machine, get: GetFile) -> Result<Value> {
         destination.push(source.file_name());
     }
     if let Some(folder) = destination.parent().filter(|_| get.makedirs) {
-        fs::create_dir_all(folder).doing("create", folder)?;
+        files::make_folders(folder, Attributes::default())?;
     }
-    let mut staged = Staged::create(&files::resolve(&destination), Attributes::default())?;
+    let mut staged = Staged::create(&files::follow(&destination)?, Attributes::default())?;
     content.copy_to(machine, &mut staged)?;
     staged.commit()?;
     Ok(destination.as_path().into())

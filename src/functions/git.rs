@@ -5,8 +5,8 @@ use std::path::{Path, PathBuf};
 use super::Function;
 use crate::system::handover::Handover;
 use crate::system::process::Command;
-use crate::system::text::Operand;
-use crate::system::{Error, Machine, Result};
+use crate::system::text::{Operand, given};
+use crate::system::{Error, Machine, Result, files};
 use crate::{arguments, function, refuse};
 
 pub const FUNCTIONS: &[Function] = &[
@@ -38,6 +38,16 @@ impl Git {
             user,
             ..Self::default()
         }
+    }
+
+    /// Fails if another user's symlink would lead git to a repository that is not that user's.
+    pub fn check_folder(&self, machine: &Machine) -> Result<()> {
+        let default_user = machine.default_user.borrow();
+        let user = given(&self.user).or(default_user.as_deref());
+        let Some(settings) = self.folder.as_ref().map(|top| top.join(".git/config")) else {
+            return Ok(());
+        };
+        files::follow_as(&settings, user).map(drop)
     }
 
     /// Offers these SSH keys. A server that is not known yet is accepted, as it is by Salt.

@@ -8,7 +8,7 @@ use percent_encoding::{AsciiSet, utf8_percent_encode};
 use super::Function;
 use crate::system::files::{self, FilePath};
 use crate::system::http::{IN_QUERY, Request, Response};
-use crate::system::{Error, IoContext, Machine, Result};
+use crate::system::{Error, Machine, Result};
 use crate::value::{Map, Value, json, yaml};
 use crate::{arguments, function, map, refuse};
 
@@ -137,7 +137,7 @@ impl Query {
             request.url += &form(&self.params);
         }
         request.body = match (&self.data_file, &self.data) {
-            (Some(path), _) => Some(std::fs::read(path).doing("read", path)?),
+            (Some(path), _) => Some(files::read(path)?),
             (None, Some(Value::Map(fields))) => Some(form(fields).into()),
             (None, Some(Value::Bytes(bytes))) => Some(bytes.clone()),
             (None, data) => data.as_ref().map(|data| data.to_string().into()),

@@ -1,7 +1,6 @@
 //! The system's time zone, and what its hardware clock keeps.
 
 use std::fs;
-use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
 
 use super::Function;
@@ -59,7 +58,7 @@ pub fn set(machine: &Machine, zone: &str) -> Result<()> {
     let file = zone_file(zone)?;
     announce(machine, ["set-timezone", zone]);
     if fs::read_link(LOCALTIME).ok().as_ref() != Some(&file) {
-        let link = |new: &Path| symlink(&file, new).doing("write", LOCALTIME);
+        let link = |new: &files::Place| new.make_symlink(&file).doing("write", LOCALTIME);
         files::replace_entry(Path::new(LOCALTIME), link)?;
     }
     if Path::new(TIMEZONE).exists() {

@@ -1,11 +1,11 @@
 //! POSIX access control lists, through `getfacl` and `setfacl`.
 
-use std::fs;
 use std::path::PathBuf;
 
 use super::waiting::observed;
 use super::{Context, Plan, State};
 use crate::protocol::Outcome;
+use crate::system::files::{self, Mounts, Place};
 use crate::system::passwd::{Entry, Group, User};
 use crate::system::{Machine, Result};
 use crate::{arguments, map, refuse, state};
@@ -15,8 +15,12 @@ pub const STATES: &[State] = &[
     state!("acl.absent", absent: Absent),
 ];
 
+/// How many files one `setfacl` gets. Each takes a descriptor meanwhile.
+const BATCH: usize = 200;
+
 /// One entry, in the lists of a file or of a tree.
 struct Target {
+    /// With symlinks followed.
     path: PathBuf,
     recurse: bool,
     /// Such as `default:user:1000:`. An ID, unlike a name, can hold none of setfacl's syntax.
@@ -49,8 +53,8 @@ impl Target {
         Ok(Self { path, recurse, tag })
     }
 
-    /// The entry's permissions in each file that can have it, the top one first.
-    fn read(&self, machine: &Machine) -> Result<Vec<Option<String>>> {
+    /// Each file that can have the entry, the top one first, with the entry's permissions.
+    fn read(&self, machine: &Machine) -> Result<Vec<(PathBuf, Option<String>)>> {
         let getfacl =
             machine
                 .command("getfacl")
@@ -59,34 +63,54 @@ impl Target {
             .args(self.recurse.then_some("-R"))
             .arg(&self.path)
             .run()?;
-        let can_have_it = |block: &&str| {
-            let path = block
-                .lines()
-                .next()
-                .and_then(|line| line.strip_prefix("# file: "));
-            let is_file = path
-                .and_then(|path| fs::metadata(path).ok())
-                .is_some_and(|found| !found.is_dir());
-            !(is_file && self.tag.starts_with("default:"))
+        let file = |block: &str| {
+            let name = block.lines().next()?.strip_prefix("# file: ")?;
+            let path = files::unescape(name.replace(r"\\", r"\134").as_bytes());
+            let mut lines = block.lines();
+            let permissions = lines.find_map(|line| line.strip_prefix(&self.tag));
+            (!self.tag.starts_with("default:") || path.is_dir())
+                .then(|| (path, permissions.map(Into::into)))
         };
-        let permissions = |block: &str| {
-            block
-                .lines()
-                .find_map(|line| line.strip_prefix(&self.tag))
-                .map(Into::into)
-        };
-        Ok(listing
-            .split("\n\n")
-            .filter(can_have_it)
-            .map(permissions)
-            .collect())
+        Ok(listing.split("\n\n").filter_map(file).collect())
     }
 
-    fn setfacl(&self, machine: &Machine, arguments: &[&str]) -> Result<()> {
-        let setfacl = machine
-            .command("setfacl")
-            .args(self.recurse.then_some("-R"));
-        setfacl.args(arguments).arg(&self.path).run().map(drop)
+    /// The files to change: all but those in a mount, which have to be right already.
+    fn files(
+        &self,
+        current: Vec<(PathBuf, Option<String>)>,
+        is_right: impl Fn(Option<&str>) -> bool,
+    ) -> Result<Vec<PathBuf>> {
+        let mounts = Mounts::below(&self.path)?;
+        for (path, _) in current.iter().filter(|(_, now)| !is_right(now.as_deref())) {
+            mounts.keep_out(
+                path,
+                "change the ACL of",
+                "Give it a state of its own, before this one",
+            )?;
+        }
+        let paths = current.into_iter().map(|(path, _)| path);
+        Ok(paths
+            .filter(|path| mounts.holding(path).is_none())
+            .collect())
+    }
+}
+
+/// `setfacl` would follow a symlink that has taken a file's place, so it gets pinned files.
+fn setfacl(machine: &Machine, arguments: &[&str], paths: &[PathBuf]) -> Result<()> {
+    for batch in paths.chunks(BATCH) {
+        let pinned = batch.iter().map(|path| Place::entry(path)?.pin(machine));
+        let pinned = pinned.collect::<Result<Vec<_>>>()?;
+        let setfacl = machine.command("setfacl").args(arguments);
+        setfacl.args(pinned.iter().map(|file| &file.path)).run()?;
+    }
+    Ok(())
+}
+
+/// A relative path is left for [`Target::new`] to refuse.
+fn real_path(name: PathBuf) -> Result<PathBuf> {
+    match name.is_absolute() {
+        true => files::follow(&name),
+        false => Ok(name),
     }
 }
 
@@ -113,7 +137,7 @@ arguments! {
         /// `user`, `group`, `mask` or `other`, with `default:` in front for what new files inherit.
         acl_type: String,
         /// The user or group. By default, the file's own.
-        acl_name: String = "",
+        acl_name: Option<String> = "",
         /// Letters from `rwxX`.
         perms: String = "",
         /// Applies to all that is below a folder too.
@@ -135,23 +159,25 @@ fn present(context: &Context, state: Present) -> Result<Plan> {
     if !perms.chars().all(|letter| "rwxX-".contains(letter)) {
         refuse!("`perms` must be letters from rwxX-, not {perms:?}");
     }
+    let Some(acl_name) = acl_name else {
+        refuse!("`acl_name` is None. Name an account, or leave it out for the file's own");
+    };
+    let name = real_path(name)?;
     let is_new = format!("New permissions will be applied for {acl_name}: {perms}");
     let target = observed!(Target::new(name, recurse, &acl_type, &acl_name), "{is_new}");
     let current = observed!(target.read(context), "{is_new}");
     if current.is_empty() {
         refuse!("only a folder can have a default ACL");
     }
-    if current
-        .iter()
-        .all(|found| found.as_ref().is_some_and(|found| grants(found, &perms)))
-    {
+    let is_right = |found: Option<&str>| found.is_some_and(|found| grants(found, &perms));
+    if current.iter().all(|(_, found)| is_right(found.as_deref())) {
         return Ok(Plan::unchanged("Permissions are in the desired state"));
     }
     let describe =
         |perms: &str| map! {"acl_name" => &acl_name, "acl_type" => &acl_type, "perms" => perms};
     let mut changes = map! {"new" => describe(&perms)};
     let (preview, done) = match current.first() {
-        Some(Some(old)) => {
+        Some((_, Some(old))) => {
             changes.insert("old", describe(old));
             let preview =
                 format!("Updated permissions will be applied for {acl_name}: {old} -> {perms}");
@@ -159,14 +185,15 @@ fn present(context: &Context, state: Present) -> Result<Plan> {
         }
         _ => (is_new, format!("Applied new permissions for {acl_name}")),
     };
+    let paths = target.files(current, is_right)?;
     Ok(Plan::change(
         Outcome::pending(preview).with_changes(changes.clone()),
         move |context| {
             if force {
-                target.setfacl(context, &["-b"])?;
+                setfacl(context, &["-b"], &paths)?;
             }
             let perms = if perms.is_empty() { "-" } else { &perms };
-            target.setfacl(context, &["-m", &format!("{}{perms}", target.tag)])?;
+            setfacl(context, &["-m", &format!("{}{perms}", target.tag)], &paths)?;
             Ok(Outcome::succeeded(done).with_changes(changes))
         },
     ))
@@ -196,16 +223,20 @@ arguments! {
 
 fn absent(context: &Context, state: Absent) -> Result<Plan> {
     const REMOVING: &str = "Removing permissions";
-    let target = Target::new(state.name, state.recurse, &state.acl_type, &state.acl_name);
+    let target = Target::new(
+        real_path(state.name)?,
+        state.recurse,
+        &state.acl_type,
+        &state.acl_name,
+    );
     let target = observed!(target, "{REMOVING}");
-    if observed!(target.read(context), "{REMOVING}")
-        .iter()
-        .all(Option::is_none)
-    {
+    let current = observed!(target.read(context), "{REMOVING}");
+    if current.iter().all(|(_, found)| found.is_none()) {
         return Ok(Plan::unchanged("Permissions are in the desired state"));
     }
+    let paths = target.files(current, |found| found.is_none())?;
     Ok(Plan::change(Outcome::pending(REMOVING), move |context| {
-        target.setfacl(context, &["-x", &target.tag])?;
+        setfacl(context, &["-x", &target.tag], &paths)?;
         Ok(Outcome::succeeded(REMOVING))
     }))
 }

@@ -40,13 +40,15 @@ fn take_continuations(aliases: &mut Lines, name: &str) -> String {
 
 fn save(aliases: Lines, name: Word, preview: String, done: String) -> Plan {
     Plan::change(Outcome::pending(preview), move |context| {
+        let before = Lines::read(FILE)?;
         aliases.save()?;
-        let done = Outcome::succeeded(done).with_changes(map! {"alias" => &name});
-        let rebuilt = which("newaliases").map(|program| context.command(program).run());
-        Ok(match rebuilt {
-            Some(Err(error)) => done.with_warning(error.to_string()),
-            _ => done,
-        })
+        if let Some(Err(error)) = which("newaliases").map(|program| context.command(program).run())
+        {
+            // Otherwise the next run would find the file right, and mail would still go the old way.
+            before.save()?;
+            refuse!("{FILE} is left as it was, since the change cannot take effect: {error}");
+        }
+        Ok(Outcome::succeeded(done).with_changes(map! {"alias" => &name}))
     })
 }
 

@@ -29,9 +29,9 @@ struct Subject {
 }
 
 impl Subject {
-    fn new(kind: &'static str, name: &str, user: Operand) -> Self {
-        let name = name.into();
-        Self { kind, name, user }
+    fn new(kind: &'static str, name: &str, user: Option<Operand>) -> Result<Self> {
+        let (name, user) = (name.into(), owner(user)?);
+        Ok(Self { kind, name, user })
     }
 
     fn set(self, context: &Context, edit: impl FnOnce(&mut Table) -> Result<Edit>) -> Result<Plan> {
@@ -77,6 +77,14 @@ impl Subject {
     }
 }
 
+/// A user whose variable is missing must not become root.
+fn owner(user: Option<Operand>) -> Result<Operand> {
+    match user {
+        Some(user) => Ok(user),
+        None => refuse!("`user` is None. Name a user, or leave it out for root"),
+    }
+}
+
 /// Left out, it is the command. An explicit `None` means that the job has none.
 fn identifier(given: &Value, command: &str) -> Result<Option<String>> {
     let text = match given {
@@ -105,17 +113,17 @@ arguments! {
         /// The command.
         name: Line,
         /// Whose crontab.
-        user: Operand = "root",
+        user: Option<Operand> = "root",
         /// The minute field.
-        minute: Line = "*",
+        minute: Option<Line> = "*",
         /// The hour field.
-        hour: Line = "*",
+        hour: Option<Line> = "*",
         /// The day-of-month field.
-        daymonth: Line = "*",
+        daymonth: Option<Line> = "*",
         /// The month field.
-        month: Line = "*",
+        month: Option<Line> = "*",
         /// The day-of-week field.
-        dayweek: Line = "*",
+        dayweek: Option<Line> = "*",
         /// A comment to go above the job.
         comment: Option<String>,
         /// Keeps the job in the crontab, but disabled.
@@ -141,14 +149,14 @@ fn present(context: &Context, state: Present) -> Result<Plan> {
     let job = Job {
         schedule: match given(&state.special) {
             Some(keyword) => Schedule::special(keyword)?,
-            None => Schedule::fields(fields.map(|field| &**field))?,
+            None => Schedule::fields(fields.map(|field| field.as_deref().unwrap_or_default()))?,
         },
         command: state.name.to_string(),
         identifier: identifier(&state.identifier, &state.name)?,
         comment: state.comment,
         disabled: state.commented,
     };
-    Subject::new("Cron", &state.name, state.user).set(context, |table| table.set_job(job))
+    Subject::new("Cron", &state.name, state.user)?.set(context, |table| table.set_job(job))
 }
 
 arguments! {
@@ -163,7 +171,7 @@ arguments! {
         /// The command.
         name: Line,
         /// Whose crontab.
-        user: Operand = "root",
+        user: Option<Operand> = "root",
         /// The job's identifier. By default, the command.
         identifier: Value = Value::Bool(false),
         /// Removes the job only if it has this keyword.
@@ -175,7 +183,7 @@ arguments! {
 fn absent(context: &Context, state: Absent) -> Result<Plan> {
     let identifier = identifier(&state.identifier, &state.name)?;
     let schedule = given(&state.special).map(Schedule::special).transpose()?;
-    Subject::new("Cron", &state.name, state.user).remove(context, |table| {
+    Subject::new("Cron", &state.name, state.user)?.remove(context, |table| {
         table.remove_job(&state.name, identifier.as_deref(), schedule.as_ref())
     })
 }
@@ -194,7 +202,7 @@ arguments! {
         /// Its value.
         value: Line = "",
         /// Whose crontab.
-        user: Operand = "root",
+        user: Option<Operand> = "root",
     }
 }
 
@@ -203,7 +211,7 @@ fn env_present(context: &Context, state: EnvPresent) -> Result<Plan> {
     if name.contains('=') {
         refuse!("`name` must be the variable alone; give the rest as `value`");
     }
-    Subject::new("Cron env", &name, user)
+    Subject::new("Cron env", &name, user)?
         .set(context, |table| Ok(table.set_variable(&name, &value)))
 }
 
@@ -217,13 +225,13 @@ arguments! {
         /// The variable.
         name: Word,
         /// Whose crontab.
-        user: Operand = "root",
+        user: Option<Operand> = "root",
     }
 }
 
 fn env_absent(context: &Context, state: EnvAbsent) -> Result<Plan> {
     let EnvAbsent { name, user } = state;
-    Subject::new("Cron env", &name, user).remove(context, |table| table.remove_variable(&name))
+    Subject::new("Cron env", &name, user)?.remove(context, |table| table.remove_variable(&name))
 }
 
 arguments! {
@@ -242,7 +250,7 @@ arguments! {
         /// The name to look for in that list.
         source_hash_name: Option<String>,
         /// Whose crontab.
-        user: Operand = "root",
+        user: Option<Operand> = "root",
         /// The template engine that renders the file.
         template: Option<String>,
         /// Variables for the template.
@@ -251,6 +259,8 @@ arguments! {
         replace: bool = true,
         /// Variables for the template, which `context` overrides.
         _defaults: Map,
+        /// Lets a file without a job replace a crontab that has some.
+        allow_empty: bool = false,
     }
     ignores ["saltenv"]
     lacks ["backup"]
@@ -279,7 +289,7 @@ impl File {
 }
 
 fn file(context: &Context, state: File) -> Result<Plan> {
-    let user = state.user.clone();
+    let user = owner(state.user.clone())?;
     let preview = format!("Crontab for user {user} is set to be updated");
     let old = observed!(cron::read(context, &user), "{preview}");
     if !state.replace && !old.trim().is_empty() {
@@ -290,6 +300,13 @@ fn file(context: &Context, state: File) -> Result<Plan> {
     if new == old {
         let comment = format!("Crontab for user {user} is in the correct state");
         return Ok(Plan::unchanged(comment));
+    }
+    if cron::has_jobs(&old) && !cron::has_jobs(&new) && !state.allow_empty {
+        refuse!(
+            "{} has no job, and would remove all those of {user}. If that is intended, set \
+             `allow_empty: True`",
+            Source::new(&state.name).shown()
+        );
     }
     let diff = diff::unified(&old, &new);
     let preview = Outcome::pending(format!("{preview}\n{diff}"));

@@ -4,7 +4,7 @@ use super::{Context, Plan, State};
 use crate::functions::host::Hosts;
 use crate::protocol::Outcome;
 use crate::system::Result;
-use crate::system::text::{Line, Word};
+use crate::system::text::{Line, Word, is_blank};
 use crate::value::{Map, Value};
 use crate::{arguments, map, refuse, state};
 
@@ -189,8 +189,10 @@ arguments! {
     struct Only {
         /// The address.
         name: Word,
-        /// Its names. An empty list removes the address.
+        /// Its names.
         hostnames: Option<Vec<Line>>,
+        /// Lets an empty list remove the address.
+        allow_empty: bool = false,
     }
 }
 
@@ -198,6 +200,7 @@ fn only(_: &Context, state: Only) -> Result<Plan> {
     let Only {
         name,
         hostnames: Some(hostnames),
+        allow_empty,
     } = state
     else {
         refuse!("the argument `hostnames` is missing");
@@ -212,6 +215,11 @@ fn only(_: &Context, state: Only) -> Result<Plan> {
     let mut report = Report::default();
     if old == new {
         report.same(format!("IP address {name} already set to \"{new}\""));
+    } else if hostnames.iter().all(|names| is_blank(names)) && !allow_empty {
+        refuse!(
+            "`hostnames` is empty or None, and would take every name from {name}. If that is \
+             intended, set `allow_empty: True`"
+        );
     } else {
         hosts.set(&name, &new)?;
         let change = format!("{name} from \"{old}\" to \"{new}\"");

@@ -56,6 +56,18 @@ fn query(_: &Context, state: Check) -> Result<Plan> {
         refuse!("Either match text (match) or a status code (status) is required.");
     }
     let mut named = state.kwargs.0.clone();
+    for name in named.keys().map(Value::to_string) {
+        let hint = || {
+            Check::SIGNATURE
+                .suggest(&name)
+                .or_else(|| Query::SIGNATURE.suggest(&name))
+        };
+        if !Query::SIGNATURE.accepts(&name)
+            && let Some(hint) = hint()
+        {
+            refuse!("there is no argument `{name}` ({hint})");
+        }
+    }
     let mut strangers = Vec::new();
     named.retain(|name, _| {
         let is_known = Query::SIGNATURE.accepts(&name.to_string());

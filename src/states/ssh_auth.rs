@@ -2,12 +2,13 @@
 
 use indexmap::IndexMap;
 
+use super::file::effects;
 use super::waiting::observed;
 use super::{Context, Plan, State};
 use crate::functions::ssh::{Key, KeyFile, account, authorized_keys, full_kind};
 use crate::protocol::Outcome;
 use crate::system::lines::Edit;
-use crate::system::text::{Line, given, split_word};
+use crate::system::text::{Limit, Line, is_blank, split_word};
 use crate::system::{Result, source};
 use crate::value::Map;
 use crate::{arguments, map, refuse, state};
@@ -32,7 +33,7 @@ macro_rules! key_arguments {
                 /// The comment of a key that is given without one.
                 comment: Line = "",
                 /// The URL or path of a file of keys.
-                source: Option<String>,
+                source: Limit<String> = None,
                 /// Options such as `no-pty`. They replace those of the keys in `source`.
                 options: Vec<Line>,
                 /// The file, below the user's home unless absolute. `%h` and `%u` are expanded.
@@ -72,6 +73,14 @@ impl Defaults<'_> {
                 }
             }
         };
+        // Every kind of key begins so. `None`, or a state's ID, can pass for Base64 too.
+        if !key.blob.starts_with("AAAA") {
+            let cause = match is_blank(&key.blob) {
+                true => "it is empty or None. Is a variable missing?",
+                false => "most likely has spaces or invalid syntax",
+            };
+            refuse!("Invalid public ssh key, {cause}");
+        }
         if key.options.is_empty() {
             key.options.clone_from(&self.options);
         }
@@ -142,10 +151,12 @@ fn already_present(name: &str, user: &str) -> String {
 }
 
 fn save(file: KeyFile, preview: String, done: String, changes: Map) -> Plan {
+    let effect = effects::replacing(file.path(), &file.lines.content());
     Plan::change(Outcome::pending(preview), move |context| {
         file.save(context)?;
         Ok(Outcome::succeeded(done).with_changes(changes))
     })
+    .touching([effect])
 }
 
 key_arguments! {
@@ -167,8 +178,8 @@ fn present(context: &Context, state: Present) -> Result<Plan> {
     let user = &state.user;
     let resolved = state
         .defaults()
-        .resolve(context, &state.name, given(&state.source));
-    let (name, keys) = match given(&state.source) {
+        .resolve(context, &state.name, state.source.text());
+    let (name, keys) = match state.source.text() {
         // An earlier state may make the file, as when it generates a key.
         Some(url) if !url.starts_with("salt://") => {
             observed!(
@@ -213,7 +224,7 @@ key_arguments! {
 fn absent(context: &Context, state: Absent) -> Result<Plan> {
     let (name, keys) = state
         .defaults()
-        .resolve(context, &state.name, given(&state.source))?;
+        .resolve(context, &state.name, state.source.text())?;
     let already = Plan::unchanged_with_preview("Key not present", "Key is already absent");
     let Ok(account) = account(&state.user) else {
         return Ok(already);
@@ -246,8 +257,10 @@ key_arguments! {
     struct Manage {
         /// A label.
         _name: String,
-        /// The keys, each as Base64 text or a whole line. An empty list removes all.
+        /// The keys, each as Base64 text or a whole line.
         ssh_keys: Option<Vec<Line>>,
+        /// Lets an empty list remove every key.
+        allow_empty: bool = false,
     }
 }
 
@@ -260,7 +273,7 @@ fn manage(context: &Context, state: Manage) -> Result<Plan> {
         .iter()
         .map(|text| defaults.key(text))
         .collect::<Result<Vec<_>>>()?;
-    if let Some(url) = given(&state.source) {
+    if let Some(url) = state.source.text() {
         keys.extend(defaults.keys_from(context, url)?);
     }
     let account = observed!(
@@ -277,6 +290,17 @@ fn manage(context: &Context, state: Manage) -> Result<Plan> {
             true
         })
     });
+    if !changes.is_empty() {
+        state
+            .source
+            .forbid_blank("source", "the keys that it stands for would be removed")?;
+        if keys.is_empty() && !state.allow_empty {
+            refuse!(
+                "`ssh_keys` is empty, and would remove every key of {user}. If that is intended, \
+                 set `allow_empty: True`"
+            );
+        }
+    }
     for key in distinct(&keys) {
         match words(authorize(&mut file, key)?) {
             Some((verb, change)) => {

@@ -1,12 +1,13 @@
 //! The host keys that a user, or the whole system, trusts.
 
+use super::file::effects;
 use super::waiting::observed;
 use super::{Context, Plan, State};
 use crate::functions::ssh::known_hosts::{self, Server, describe};
 use crate::functions::ssh::{FingerprintHash, Key, account, full_kind};
 use crate::protocol::Outcome;
 use crate::system::Result;
-use crate::system::text::{Word, given};
+use crate::system::text::{Limit, Word, given};
 use crate::{arguments, map, refuse, state};
 
 pub const STATES: &[State] = &[
@@ -29,9 +30,9 @@ arguments! {
         /// Whose file. By default, the system's.
         user: Option<String>,
         /// The fingerprint that one of the offered keys must have.
-        fingerprint: Option<String>,
+        fingerprint: Limit<String> = None,
         /// The key's Base64 text, so that the host need not be asked. It needs `enc`.
-        key: Option<String>,
+        key: Limit<String> = None,
         /// The host's SSH port.
         port: Option<u16>,
         /// The kind of key.
@@ -51,7 +52,7 @@ impl Present {
     /// The key with the wanted fingerprint, if one is wanted.
     fn fingerprinted<'a>(&self, keys: &'a [Key]) -> Result<Option<&'a Key>> {
         for key in keys {
-            if let Some(wanted) = given(&self.fingerprint)
+            if let Some(wanted) = self.fingerprint.text()
                 && key.has_fingerprint(wanted, self.fingerprint_hash_type)?
             {
                 return Ok(Some(key));
@@ -71,7 +72,7 @@ impl Present {
         match self.fingerprinted(&keys)? {
             _ if keys.is_empty() => refuse!("Unable to receive remote host keys"),
             Some(key) => Ok(vec![key.clone()]),
-            None if given(&self.fingerprint).is_none() => Ok(keys),
+            None if self.fingerprint.text().is_none() => Ok(keys),
             None => refuse!(
                 "Remote host public keys found but none of their fingerprints match the one you \
                  have provided"
@@ -81,7 +82,7 @@ impl Present {
 
     fn saved(&self, config: &str, first: &Key) -> String {
         let (name, blob) = (&self.name, &first.blob);
-        match (given(&self.key), given(&self.fingerprint), given(&self.enc)) {
+        match (self.key.text(), self.fingerprint.text(), given(&self.enc)) {
             (Some(_), ..) => format!("{name}'s key saved to {config} (key: {blob})"),
             (_, Some(print), _) => format!("{name}'s key saved to {config} (fingerprint: {print})"),
             (.., Some(kind)) => format!("{name}'s {kind} key saved to {config} (key: {blob})"),
@@ -98,7 +99,7 @@ fn present(context: &Context, state: Present) -> Result<Plan> {
         port: state.port,
     };
     let kind = given(&state.enc).map(full_kind).transpose()?;
-    let given_key = match (given(&state.key), kind) {
+    let given_key = match (state.key.text(), kind) {
         (Some(_), None) => refuse!("Required argument \"enc\" if using \"key\" argument."),
         (Some(blob), Some(kind)) => {
             Some(server.entry(kind, blob.trim(), state.hash_known_hosts)?)
@@ -124,6 +125,12 @@ fn present(context: &Context, state: Present) -> Result<Plan> {
         return Ok(Plan::unchanged_with_preview(comment, preview));
     };
 
+    if state.key.get().or(state.fingerprint.get()).is_none() {
+        let result = "any key that the host offers would be trusted";
+        state.fingerprint.forbid_blank("fingerprint", result)?;
+        state.key.forbid_blank("key", result)?;
+    }
+
     let is_replaced = |known: Key| kind.is_none() || new.iter().any(|key| key.kind == known.kind);
     file.lines
         .remove(|line| server.key_on(line).is_some_and(is_replaced));
@@ -133,9 +140,12 @@ fn present(context: &Context, state: Present) -> Result<Plan> {
     let hash = state.fingerprint_hash_type;
     let changes = map! {"old" => describe(&old, hash)?, "new" => describe(&new, hash)?};
     let done = Outcome::succeeded(state.saved(&config, first)).with_changes(changes);
-    Ok(Plan::change(Outcome::pending(preview), |context| {
+    let keys: Vec<_> = new.iter().map(|key| &key.blob).collect();
+    let effect = effects::replacing(file.path(), &keys);
+    let plan = Plan::change(Outcome::pending(preview), |context| {
         file.save(context).map(|()| done)
-    }))
+    });
+    Ok(plan.touching([effect]))
 }
 
 arguments! {

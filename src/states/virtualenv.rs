@@ -218,6 +218,18 @@ fn managed(context: &Context, state: Managed) -> Result<Plan> {
     {
         refuse!("`name` must be the absolute path of a folder below /, not {name:?}");
     }
+    let user = given(&state.user)
+        .map(String::from)
+        .or(context.default_user.borrow().clone());
+    for folder in ["bin", "lib"] {
+        files::follow_as(&state.name.join(folder), user.as_deref())?;
+    }
+    if state.clear {
+        let mounts = files::Mounts::below(&files::resolve(&state.name))?;
+        for point in mounts.points() {
+            mounts.keep_out(point, "clear", "Unmount it, or leave out `clear`")?;
+        }
+    }
     let packages = state.pip_pkgs.0.iter().map(|text| Requirement::parse(text));
     let packages = packages.collect::<Result<Vec<_>>>()?;
     let exists = state.python().exists();

@@ -1,11 +1,13 @@
 //! Users in an htpasswd file.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use super::{Context, Plan, State};
 use crate::protocol::Outcome;
-use crate::system::text::{Line, Word};
-use crate::system::{Result, files};
+use crate::system::Result;
+use crate::system::files::{self, Attributes};
+use crate::system::lines::{Edit, Lines};
+use crate::system::text::{Line, Word, is_blank};
 use crate::{arguments, map, refuse, state};
 
 pub const STATES: &[State] = &[
@@ -13,11 +15,21 @@ pub const STATES: &[State] = &[
     state!("webutil.user_absent", absent: Absent),
 ];
 
-fn is_listed(file: &PathBuf, name: &str) -> Result<bool> {
-    let text = files::read_optional(file)?.unwrap_or_default();
-    Ok(String::from_utf8_lossy(&text)
-        .lines()
-        .any(|line| line.split(':').next() == Some(name)))
+fn is_about(name: &str) -> impl Fn(&str) -> bool {
+    move |line| line.split(':').next() == Some(name)
+}
+
+fn is_listed(file: &Path, name: &str) -> Result<bool> {
+    Ok(Lines::read(file)?.iter().any(|line| is_about(name)(&line)))
+}
+
+/// `htpasswd` itself would write through any symlink.
+fn edit<T>(file: &Path, change: impl FnOnce(&mut Lines) -> Result<T>) -> Result<T> {
+    let file = files::follow(file)?;
+    let mut users = Lines::read(&file)?;
+    let changed = change(&mut users)?;
+    files::write(&file, &users.content(), Attributes::default())?;
+    Ok(changed)
 }
 
 arguments! {
@@ -57,6 +69,9 @@ fn exists(context: &Context, state: Exists) -> Result<Plan> {
     if let Some(letter) = options.chars().find(|letter| !"mBdsp25".contains(*letter)) {
         refuse!("`options` takes the letter of a hash, not `{letter}`");
     }
+    if is_blank(&password) {
+        refuse!("`password` is empty or None, and would let anyone in as {name}");
+    }
     let matches = || {
         let verify = context
             .command("htpasswd")
@@ -73,17 +88,22 @@ fn exists(context: &Context, state: Exists) -> Result<Plan> {
     Ok(Plan::change(
         preview.with_changes(changes.clone()),
         move |context| {
-            let create = if file.exists() { "" } else { "c" };
             let add = context
                 .command("htpasswd")
-                .args([&format!("-i{create}{options}"), "--"])
-                .arg(&file)
+                .args([&format!("-ni{options}"), "--"])
                 .arg(&name);
             let output = add.stdin(password.as_bytes()).output()?;
             if !output.succeeded() {
                 refuse!("{}", output.complaint());
             }
-            Ok(Outcome::succeeded(output.error_text()).with_changes(changes))
+            let verb = match edit(&file, |users| users.set(is_about(&name), &output.text()))? {
+                Edit::Added => "Adding",
+                _ => "Updating",
+            };
+            Ok(
+                Outcome::succeeded(format!("{verb} password for user {name}"))
+                    .with_changes(changes),
+            )
         },
     ))
 }
@@ -120,13 +140,8 @@ fn absent(
     ));
     Ok(Plan::change(
         preview.with_changes(changes.clone()),
-        move |context| {
-            context
-                .command("htpasswd")
-                .args(["-D", "--"])
-                .arg(&file)
-                .arg(&name)
-                .run()?;
+        move |_| {
+            edit(&file, |users| Ok(users.remove(is_about(&name))))?;
             Ok(
                 Outcome::succeeded(format!("Deleting password for user {name}"))
                     .with_changes(changes),

@@ -1,5 +1,6 @@
 //! Text arguments that are checked on the way in, so that they stay text wherever they go.
 
+use std::convert::Infallible;
 use std::ffi::OsStr;
 use std::fmt;
 use std::ops::Deref;
@@ -27,6 +28,13 @@ macro_rules! checked_text {
         impl DefaultFor<$name> for &'static str {
             fn build(self) -> $name {
                 $name(self.into())
+            }
+        }
+
+        /// For an argument whose default an explicit `None` must not bring back.
+        impl DefaultFor<Option<$name>> for &'static str {
+            fn build(self) -> Option<$name> {
+                Some($name(self.into()))
             }
         }
 
@@ -123,6 +131,70 @@ impl FromValue for Switch {
         Ok(Self(
             is_positive || matches!(text.as_str(), "true" | "yes" | "on"),
         ))
+    }
+}
+
+/// Whether text is what a template prints for a value that is missing.
+pub fn is_blank(text: &str) -> bool {
+    matches!(text.trim(), "" | "None")
+}
+
+/// An argument that narrows an action, declared with `= None`. Given without a value, it most
+/// likely stands for a variable that is missing, which is not the same as being left out.
+#[derive(Clone, Debug, Default)]
+pub enum Limit<T> {
+    #[default]
+    Unset,
+    Blank,
+    Given(T),
+}
+
+impl<T> Limit<T> {
+    pub fn get(&self) -> Option<&T> {
+        match self {
+            Self::Given(limit) => Some(limit),
+            _ => None,
+        }
+    }
+
+    /// `result` says what would happen without the limit.
+    pub fn forbid_blank(&self, name: &str, result: &str) -> crate::system::Result<()> {
+        if let Self::Blank = self {
+            crate::refuse!(
+                "`{name}` is empty or None, so {result}. Give it a value, or leave it out if that \
+                 is intended"
+            );
+        }
+        Ok(())
+    }
+}
+
+impl Limit<String> {
+    pub fn text(&self) -> Option<&str> {
+        self.get().map(String::as_str)
+    }
+}
+
+impl<T: FromValue> FromValue for Limit<T> {
+    const ROLE: Role = Role::Optional;
+
+    fn from_value(value: Value) -> Result<Self, String> {
+        let is_missing = |item: &Value| item.is_null() || item.as_str().is_some_and(is_blank);
+        let items = value.as_items();
+        match !items.is_empty() && items.iter().all(is_missing) {
+            true => Ok(Self::Blank),
+            false => T::from_value(value).map(Self::Given),
+        }
+    }
+
+    fn from_null() -> Option<Self> {
+        Some(Self::Blank)
+    }
+}
+
+impl<T> DefaultFor<Limit<T>> for Option<Infallible> {
+    fn build(self) -> Limit<T> {
+        Limit::Unset
     }
 }
 

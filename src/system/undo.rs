@@ -2,14 +2,14 @@
 //!
 //! It is kept in memory, so that no copy of a secret comes to rest on the host.
 
-use std::fs::{self, Permissions};
-use std::os::unix::fs::{MetadataExt, PermissionsExt, lchown, symlink};
+use std::fs;
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use indexmap::IndexMap;
 
-use super::files::{self, Attributes};
+use super::files::{self, Attributes, Place};
 use super::{IoContext, Result};
 use crate::refuse;
 
@@ -37,7 +37,6 @@ struct Before {
 #[derive(Default)]
 struct Kept {
     paths: IndexMap<PathBuf, Before>,
-    own_ways: IndexMap<PathBuf, Box<dyn FnOnce() -> Result<()> + Send>>,
     bytes: u64,
 }
 
@@ -56,7 +55,7 @@ pub fn remember(path: &Path) {
     let Some(kept) = kept.as_mut().filter(|_| path.is_absolute()) else {
         return;
     };
-    for path in [path.to_owned()].into_iter().chain(fs::canonicalize(path)) {
+    for path in [path.to_owned()].into_iter().chain(files::follow(path)) {
         if !kept.paths.contains_key(&path) {
             let before = observe(&path, LARGEST_FILE.min(MOST_BYTES - kept.bytes));
             if let Kind::File(bytes) = &before.kind {
@@ -67,26 +66,12 @@ pub fn remember(path: &Path) {
     }
 }
 
-/// For a file that is not safe to reach by its path again: `way_back` restores it, last of all.
-pub fn remember_way_back(path: &Path, way_back: impl FnOnce() -> Result<()> + Send + 'static) {
-    if let Some(kept) = kept()
-        .as_mut()
-        .filter(|kept| !kept.paths.contains_key(path))
-    {
-        kept.own_ways
-            .entry(path.into())
-            .or_insert(Box::new(way_back));
-    }
-}
-
 /// The same as [`remember`] for a folder and what is in it.
 pub fn remember_all(path: &Path) {
     remember(path);
     if kept().is_some() && path.is_absolute() {
-        let below = walkdir::WalkDir::new(path).into_iter().flatten();
-        below
-            .take(MOST_PATHS_BELOW)
-            .for_each(|entry| remember(entry.path()));
+        let below = files::walk(path, None).flatten().take(MOST_PATHS_BELOW);
+        below.for_each(|(path, _)| remember(&path));
     }
 }
 
@@ -102,13 +87,15 @@ pub fn notice_new_in(folder: &Path) {
 }
 
 fn observe(path: &Path, largest: u64) -> Before {
-    let status = fs::symlink_metadata(path).ok();
-    let kind = status.as_ref().map_or(Kind::Absent, |status| {
+    let place = Place::entry(path).ok();
+    let status = place.as_ref().and_then(|at| at.metadata().ok().flatten());
+    let found = status.as_ref().zip(place.as_ref());
+    let kind = found.map_or(Kind::Absent, |(status, place)| {
         let read = match status.file_type() {
             kind if kind.is_dir() => Some(Kind::Folder),
-            kind if kind.is_symlink() => fs::read_link(path).ok().map(Kind::Symlink),
+            kind if kind.is_symlink() => place.read_link().ok().map(Kind::Symlink),
             kind if kind.is_file() && status.len() <= largest => {
-                fs::read(path).ok().map(Kind::File)
+                files::read_at(place).ok().map(Kind::File)
             }
             _ => None,
         };
@@ -124,11 +111,7 @@ fn observe(path: &Path, largest: u64) -> Before {
 
 /// Puts back each path that is no longer as it was, and says how that went.
 pub fn restore() -> Vec<(PathBuf, Result<()>)> {
-    let Kept {
-        mut paths,
-        own_ways,
-        ..
-    } = kept().take().unwrap_or_default();
+    let mut paths = kept().take().unwrap_or_default().paths;
     paths.retain(|path, before| match before.kind {
         Kind::NotKept(..) => observe(path, 0) != *before,
         _ => observe(path, LARGEST_FILE) != *before,
@@ -144,40 +127,35 @@ pub fn restore() -> Vec<(PathBuf, Result<()>)> {
         let restored = put_back(&path, &before);
         (path, restored)
     };
-    let own_ways = own_ways
-        .into_iter()
-        .map(|(path, way_back)| (path, way_back()));
-    paths.into_iter().map(put_back).chain(own_ways).collect()
+    paths.into_iter().map(put_back).collect()
 }
 
 fn put_back(path: &Path, before: &Before) -> Result<()> {
-    let Attributes { uid, gid, mode } = before.attributes;
-    let clear = || match fs::symlink_metadata(path) {
-        Ok(status) if status.is_dir() => fs::remove_dir(path).doing("remove", path),
-        Ok(_) => fs::remove_file(path).doing("remove", path),
-        Err(_) => Ok(()),
+    let place = Place::entry(path)?;
+    let now = place.metadata().doing("read", path)?;
+    let clear = || match &now {
+        Some(status) if status.is_dir() => place.remove_folder().doing("remove", path),
+        Some(_) => place.remove_file().doing("remove", path),
+        None => Ok(()),
     };
     match &before.kind {
         Kind::NotKept(..) => refuse!("it was too large to keep, or no ordinary file"),
         Kind::Absent => return clear(),
         Kind::File(bytes) => {
-            if path.is_symlink() || path.is_dir() {
+            if !now.as_ref().is_some_and(fs::Metadata::is_file) {
                 clear()?;
             }
             return files::write(path, bytes, before.attributes);
         }
         Kind::Symlink(target) => {
             clear()?;
-            symlink(target, path).doing("link", path)?;
+            place.make_symlink(target).doing("link", path)?;
         }
+        Kind::Folder if now.as_ref().is_some_and(fs::Metadata::is_dir) => {}
         Kind::Folder => {
-            if path.is_symlink() || !path.is_dir() {
-                clear()?;
-                fs::create_dir(path).doing("create", path)?;
-            }
-            let permissions = Permissions::from_mode(mode.unwrap_or(0o755));
-            fs::set_permissions(path, permissions).doing("change the mode of", path)?;
+            clear()?;
+            files::make_folders(path, Attributes::default())?;
         }
     }
-    lchown(path, uid, gid).doing("change the owner of", path)
+    before.attributes.apply_at(&place)
 }

@@ -244,7 +244,7 @@ fn a_change_that_locks_the_user_out_is_undone() {
         "/etc/ssh/sshd_config: {file.append: [text: DenyUsers deploy]}",
         "/etc/ssh/sshd_config.d/bad.conf: {file.managed: [contents: Port 2222]}",
         "/etc/sudoers.d/deploy: file.absent",
-        "keys: {ssh_auth.manage: [user: deploy, ssh_keys: []]}",
+        "keys: {ssh_auth.manage: [user: deploy, ssh_keys: [], allow_empty: true]}",
         "deploy: {user.present: [shell: /usr/sbin/nologin]}\nnewcomer: user.present",
     ] {
         project.write("states/app.sls", &format!("{watcher}{lock_out}"));

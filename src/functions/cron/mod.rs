@@ -12,7 +12,7 @@ use crate::value::Map;
 use crate::{arguments, function, refuse};
 
 pub use schedule::Schedule;
-pub use table::{Job, Table};
+pub use table::{Job, Table, has_jobs};
 
 pub const FUNCTIONS: &[Function] = &[
     function!("cron.list_tab", list_tab: ListTab),

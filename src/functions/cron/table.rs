@@ -21,13 +21,21 @@ pub struct Job {
     pub disabled: bool,
 }
 
+/// Jobs, and the lines that stand before them. A variable holds for the jobs below it, so no job
+/// ever moves from one section to another.
+#[derive(Debug, Default)]
+struct Section {
+    /// Variables, their comments and lines of unknown meaning, as they were written.
+    head: Vec<String>,
+    jobs: Vec<Job>,
+}
+
 #[derive(Debug, Default)]
 pub struct Table {
     /// What stands above the marker.
     unmanaged: Vec<String>,
-    variables: Vec<(String, String)>,
-    jobs: Vec<Job>,
-    /// Lines below the marker that belong to no job.
+    sections: Vec<Section>,
+    /// Comments below the last job.
     leftovers: Vec<String>,
 }
 
@@ -62,10 +70,30 @@ fn comment_text<'a>(lines: impl Iterator<Item = &'a str>) -> String {
     lines.join("\n").trim_end().into()
 }
 
-fn variable(line: &str) -> Option<(String, String)> {
+fn variable(line: &str) -> Option<(&str, &str)> {
     let (name, value) = line.split_once('=')?;
     let name = name.trim();
-    (!name.contains(char::is_whitespace)).then(|| (name.into(), value.into()))
+    (!name.contains(char::is_whitespace) && !name.starts_with('#')).then_some((name, value))
+}
+
+fn assigns(line: &str, name: &str) -> bool {
+    variable(line).is_some_and(|(found, _)| found == name)
+}
+
+/// Whether a crontab runs anything.
+pub fn has_jobs(text: &str) -> bool {
+    let mut lines = text
+        .lines()
+        .filter(|line| !line.trim_start().starts_with('#'));
+    lines.any(|line| variable(line).is_none() && Schedule::parse(line).is_some())
+}
+
+impl Section {
+    fn jobs(&self, special: bool) -> impl Iterator<Item = &Job> {
+        self.jobs
+            .iter()
+            .filter(move |job| job.is_special() == special)
+    }
 }
 
 impl Table {
@@ -74,14 +102,14 @@ impl Table {
         let mut lines = text.lines();
         let above = lines.by_ref().take_while(|line| *line != MARKER);
         table.unmanaged = above.map(Into::into).collect();
-        let mut remarks = Vec::new();
+        let (mut remarks, mut section) = (Vec::new(), Section::default());
         for whole in lines.filter(|line| *line != MARKER && !line.trim().is_empty()) {
             let line = whole.strip_prefix(DISABLED).unwrap_or(whole);
             if line.trim_start().starts_with('#') {
                 remarks.push(whole);
-            } else if let Some(variable) = variable(line).filter(|_| line == whole) {
-                table.variables.push(variable);
-            } else if let Some((schedule, command)) = Schedule::parse(line) {
+            } else if variable(whole).is_none()
+                && let Some((schedule, command)) = Schedule::parse(line)
+            {
                 let mut identifier = None;
                 let has_comment = !remarks.is_empty();
                 let comment = comment_text(remarks.drain(..).map(|remark| {
@@ -89,7 +117,7 @@ impl Table {
                     identifier = Some(id).filter(|id| !id.is_empty()).or(identifier);
                     text
                 }));
-                table.jobs.push(Job {
+                section.jobs.push(Job {
                     schedule,
                     command: command.into(),
                     identifier: identifier.map(Into::into),
@@ -97,9 +125,16 @@ impl Table {
                     disabled: line != whole,
                 });
             } else {
-                table.leftovers.push(whole.into());
+                if !section.jobs.is_empty() {
+                    table.sections.push(std::mem::take(&mut section));
+                }
+                if !remarks.iter().any(|remark| remark.contains(IDENTIFIER)) {
+                    section.head.extend(remarks.drain(..).map(Into::into));
+                }
+                section.head.push(whole.into());
             }
         }
+        table.sections.push(section);
         // An identifier whose job is gone would attach itself to the next job written below it.
         remarks.retain(|remark| !remark.contains(IDENTIFIER));
         table.leftovers.extend(remarks.into_iter().map(Into::into));
@@ -113,16 +148,22 @@ impl Table {
         }
         job.comment = job.comment.map(|comment| comment_text(comment.lines()));
         let is_same = |old: &Job| old.is(&job.command, job.identifier.as_deref());
-        let old = self.jobs.iter().position(is_same);
-        let Some(old) = old.map(|index| self.jobs.remove(index)) else {
+        let place = self
+            .sections
+            .iter()
+            .enumerate()
+            .find_map(|(index, section)| Some((index, section.jobs.iter().position(is_same)?)));
+        let Some((section, index)) = place else {
             job.schedule.settle(None);
-            self.jobs.push(job);
+            let last = self.sections.len().saturating_sub(1);
+            self.section(last).jobs.push(job);
             return Ok(Edit::Added);
         };
+        let old = self.section(section).jobs.remove(index);
         job.schedule.settle(Some(&old.schedule));
         job.comment = job.comment.or(old.comment.clone());
         let is_unchanged = job.to_string() == old.to_string();
-        self.jobs.push(job);
+        self.section(section).jobs.push(job);
         Ok(if is_unchanged {
             Edit::Unchanged
         } else {
@@ -130,48 +171,66 @@ impl Table {
         })
     }
 
-    /// Whether there was such a job.
-    pub fn remove_job(&mut self, command: &str, id: Option<&str>, at: Option<&Schedule>) -> bool {
-        let before = self.jobs.len();
-        self.jobs
-            .retain(|job| !job.is(command, id) || at.is_some_and(|at| *at != job.schedule));
-        self.jobs.len() != before
+    fn section(&mut self, index: usize) -> &mut Section {
+        if self.sections.is_empty() {
+            self.sections.push(Section::default());
+        }
+        &mut self.sections[index]
     }
 
+    /// Whether there was such a job.
+    pub fn remove_job(&mut self, command: &str, id: Option<&str>, at: Option<&Schedule>) -> bool {
+        let is_meant =
+            |job: &mut Job| job.is(command, id) && at.is_none_or(|at| *at == job.schedule);
+        let sections = self.sections.iter_mut();
+        sections
+            .flat_map(|section| section.jobs.extract_if(.., is_meant))
+            .count()
+            > 0
+    }
+
+    /// Changes it where it is first set. A later setting, for the jobs below that, stays.
     pub fn set_variable(&mut self, name: &str, value: &str) -> Edit {
         let value = if value.is_empty() { "\"\"" } else { value };
-        let old = self.variables.iter().rfind(|(found, _)| found == name);
-        let edit = match old {
+        let has_it = |section: &Section| section.head.iter().any(|line| assigns(line, name));
+        let index = self.sections.iter().position(has_it).unwrap_or_default();
+        let head = &mut self.section(index).head;
+        let old = head.iter().rfind(|line| assigns(line, name));
+        let edit = match old.and_then(|line| variable(line)) {
             Some((_, old)) if old.trim() == value => return Edit::Unchanged,
             Some(_) => Edit::Updated,
             None => Edit::Added,
         };
-        self.remove_variable(name);
-        self.variables.push((name.into(), value.into()));
+        head.retain(|line| !assigns(line, name));
+        head.push(format!("{name}={value}"));
         edit
     }
 
     /// Whether it was set.
     pub fn remove_variable(&mut self, name: &str) -> bool {
-        let before = self.variables.len();
-        self.variables.retain(|(found, _)| found != name);
-        self.variables.len() != before
-    }
-
-    fn jobs(&self, special: bool) -> impl Iterator<Item = &Job> {
-        self.jobs
-            .iter()
-            .filter(move |job| job.is_special() == special)
+        let heads = self.sections.iter_mut().map(|section| &mut section.head);
+        heads
+            .flat_map(|head| head.extract_if(.., |line| assigns(line, name)))
+            .count()
+            > 0
     }
 
     pub fn describe(&self) -> Map {
-        let jobs = |special| self.jobs(special).map(Job::describe).collect::<Value>();
-        let variable = |(name, value): &(String, String)| map! {"name" => name, "value" => value};
+        let jobs = |special| {
+            let jobs = self
+                .sections
+                .iter()
+                .flat_map(|section| section.jobs(special));
+            jobs.map(Job::describe).collect::<Value>()
+        };
+        let heads = self.sections.iter().flat_map(|section| &section.head);
+        let variables = heads.filter_map(|line| variable(line));
+        let variables = variables.map(|(name, value)| map! {"name" => name, "value" => value});
         map! {
             "pre" => self.unmanaged.clone(),
             "crons" => jobs(false),
             "special" => jobs(true),
-            "env" => self.variables.iter().map(variable).collect::<Value>(),
+            "env" => variables.collect::<Value>(),
         }
     }
 }
@@ -199,11 +258,11 @@ impl fmt::Display for Table {
             writeln!(out, "{line}")?;
         }
         writeln!(out, "{MARKER}")?;
-        for (name, value) in &self.variables {
-            writeln!(out, "{name}={value}")?;
-        }
-        for job in self.jobs(false).chain(self.jobs(true)) {
-            write!(out, "{job}")?;
+        for section in &self.sections {
+            section.head.iter().try_for_each(|l| writeln!(out, "{l}"))?;
+            for job in section.jobs(false).chain(section.jobs(true)) {
+                write!(out, "{job}")?;
+            }
         }
         self.leftovers.iter().try_for_each(|l| writeln!(out, "{l}"))
     }
@@ -231,7 +290,7 @@ mod tests {
     #[test]
     fn keeps_lines_that_were_added_by_hand() {
         let table = Table::parse(&format!("{MARKER}\n1\t2\t*\t*\t*\trun\nA = b\n# end\n"));
-        let expected = format!("{MARKER}\nA= b\n1 2 * * * run\n# end\n");
+        let expected = format!("{MARKER}\n1 2 * * * run\nA = b\n# end\n");
         assert_eq!(table.to_string(), expected);
     }
 }

@@ -1,10 +1,9 @@
 //! Making, copying, moving and removing.
 
-use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 
 use super::owner::attributes;
-use crate::system::files::{self, FilePath, Mode};
+use crate::system::files::{self, FilePath, Mode, Place};
 use crate::system::{IoContext, Machine, Result};
 use crate::value::Map;
 use crate::{arguments, map, refuse};
@@ -84,11 +83,11 @@ pub fn touch(_: &Machine, wanted: Touch) -> Result<bool> {
 }
 
 pub fn touch_file(path: &Path, atime: Option<i64>, mtime: Option<i64>) -> Result<()> {
-    if !path.exists() {
-        let created = File::options().append(true).create(true).open(path);
-        created.doing("create", path)?;
+    let place = Place::find(path)?;
+    if place.metadata().doing("read", path)?.is_none() {
+        place.create(0o666).doing("create", path)?;
     }
-    files::set_times(&files::resolve(path), atime, mtime)
+    files::set_times(&place, atime, mtime)
 }
 
 arguments! {
@@ -124,7 +123,7 @@ arguments! {
 
 pub fn rmdir(_: &Machine, Rmdir { path }: Rmdir) -> Result<bool> {
     path.require_absolute()?;
-    match fs::remove_dir(&path) {
+    match Place::entry(&path)?.remove_folder() {
         Err(error) if error.kind() == std::io::ErrorKind::DirectoryNotEmpty => Ok(false),
         removed => removed.map(|()| true).doing("remove", &path),
     }
@@ -149,7 +148,7 @@ arguments! {
 }
 
 pub fn copy(_: &Machine, wanted: Copy) -> Result<bool> {
-    let (from, to) = (&wanted.src, &files::resolve(&wanted.dst));
+    let (from, to) = (&wanted.src, &files::follow(&wanted.dst)?);
     from.require_absolute()?;
     if !from.exists() {
         refuse!("No such file or directory '{from}'");
@@ -166,7 +165,7 @@ pub fn copy(_: &Machine, wanted: Copy) -> Result<bool> {
         ..Some(original).filter(|_| may_give_away).unwrap_or_default()
     };
     match wanted.remove_existing {
-        true => files::replace_entry(to, |new| files::copy(from, new, &kept))?,
+        true => files::replace_entry(to, |new| files::copy(from, new.path(), &kept))?,
         false => files::copy(from, to, &kept)?,
     }
     Ok(true)
@@ -188,7 +187,8 @@ arguments! {
 
 pub fn rename(_: &Machine, Rename { src, dst }: Rename) -> Result<bool> {
     src.require_absolute()?;
-    fs::rename(&src, dst).map(|()| true).doing("rename", src)
+    let renamed = Place::entry(&src)?.rename(&Place::entry(&dst)?);
+    renamed.map(|()| true).doing("rename", src)
 }
 
 arguments! {
@@ -244,9 +244,7 @@ pub fn symlink(_: &Machine, Symlink { src, path, force }: Symlink) -> Result<boo
         Some(found) if found.is_dir() || !force => refuse!("{path} exists already"),
         _ => {}
     }
-    files::replace_entry(&path, |new| {
-        std::os::unix::fs::symlink(&src, new).doing("create", &path)
-    })?;
+    files::replace_entry(&path, |new| new.make_symlink(&src).doing("create", &path))?;
     Ok(true)
 }
 
@@ -266,5 +264,6 @@ arguments! {
 
 pub fn link(_: &Machine, Link { src, path }: Link) -> Result<bool> {
     src.require_absolute()?;
-    fs::hard_link(src, &path).map(|()| true).doing("link", path)
+    let linked = Place::entry(&path)?.make_hard_link(&Place::entry(&src)?);
+    linked.map(|()| true).doing("link", path)
 }

@@ -1,12 +1,13 @@
 //! Reading, searching, checksumming and writing a file's content.
 
-use std::fs::{self, File};
 use std::io::{BufRead, BufReader, Write as _};
 use std::os::unix::fs::FileExt;
 use std::path::Path;
 
+use nix::fcntl::OFlag;
+
 use crate::protocol::Returned;
-use crate::system::files::{self, Algorithm, Checksum, FilePath};
+use crate::system::files::{self, Algorithm, Checksum, FilePath, Place};
 use crate::system::process::Output;
 use crate::system::{IoContext, Machine, Result};
 use crate::value::arguments::{Extra, Rest};
@@ -29,7 +30,7 @@ arguments! {
 }
 
 pub fn read(_: &Machine, Read { path, binary }: Read) -> Result<Value> {
-    let bytes = fs::read(&path).doing("read", &path)?;
+    let bytes = files::read(&path)?;
     match binary {
         true => Ok(Value::Bytes(bytes)),
         false => match String::from_utf8(bytes) {
@@ -127,7 +128,7 @@ pub fn contains_regex(_: &Machine, wanted: ContainsRegex) -> Result<bool> {
 
 /// Reads line by line, since the file may be a large log.
 pub fn has_line(path: &Path, regex: &Regex, prefixes: &str) -> Result<bool> {
-    let mut file = BufReader::new(File::open(path).doing("read", path)?);
+    let mut file = BufReader::new(files::open(path)?);
     let mut line = Vec::new();
     while file.read_until(b'\n', &mut line).doing("read", path)? > 0 {
         let text = String::from_utf8_lossy(&line);
@@ -160,6 +161,9 @@ pub fn grep(machine: &Machine, wanted: Grep) -> Result<Returned> {
     let mut paths = files::glob(&wanted.path);
     if paths.is_empty() {
         paths.push(wanted.path.0);
+    }
+    for path in &paths {
+        files::follow(path)?;
     }
     let options = wanted
         .opts
@@ -206,12 +210,15 @@ arguments! {
 /// A file of the kernel cannot be renamed over, so that is written in place.
 pub fn write(_: &Machine, Write { path, lines, args }: Write) -> Result<String> {
     let lines = [lines.0, args].concat();
-    match files::resolve(&path) {
+    match files::follow(&path)? {
         real if ["/proc", "/sys", "/dev"]
             .iter()
             .any(|top| real.starts_with(top)) =>
         {
-            fs::write(real, joined(&lines)).doing("write", &path)?;
+            let flags = OFlag::O_WRONLY | OFlag::O_CREAT | OFlag::O_TRUNC;
+            let file = Place::entry(&real)?.open(flags);
+            let written = file.and_then(|mut file| file.write_all(joined(&lines).as_bytes()));
+            written.doing("write", &path)?;
         }
         real => files::write(real, joined(&lines).as_bytes(), Default::default())?,
     }
@@ -236,10 +243,8 @@ arguments! {
 
 pub fn append(_: &Machine, Append { path, lines, args }: Append) -> Result<String> {
     let lines = [lines.0, args].concat();
-    let appended = File::options()
-        .read(true)
-        .append(true)
-        .open(&path)
+    let appended = Place::find(&path)?
+        .open(OFlag::O_RDWR | OFlag::O_APPEND)
         .and_then(|mut file| {
             let mut last = [b'\n'];
             file.read_at(&mut last, file.metadata()?.len().saturating_sub(1))?;

@@ -8,8 +8,9 @@ use std::time::{SystemTime, UNIX_EPOCH};
 use super::content::has_line;
 use super::inspect::kind;
 use super::owner::{account_id, account_name};
-use crate::system::files::{self, Algorithm, FilePath};
+use crate::system::files::{self, Algorithm, FilePath, Mounts};
 use crate::system::passwd::{Entry, Group, User};
+use crate::system::text::Limit;
 use crate::system::{Machine, Result};
 use crate::value::Value;
 use crate::value::arguments::Rest;
@@ -28,25 +29,25 @@ arguments! {
         /// The word `delete`, which means `delete=f`.
         args: Rest,
         /// A shell pattern for the name.
-        name: Option<String>,
+        name: Limit<String> = None,
         /// The same, in either case.
-        iname: Option<String>,
+        iname: Limit<String> = None,
         /// A regular expression for the start of the name.
-        regex: Option<String>,
+        regex: Limit<String> = None,
         /// The same, in either case.
-        iregex: Option<String>,
+        iregex: Limit<String> = None,
         /// Any of the letters `b`, `c`, `d`, `f`, `l`, `p` and `s`.
-        r#type: Option<String>,
+        r#type: Limit<String> = None,
         /// Owners, separated by commas.
-        owner: Option<String>,
+        owner: Limit<String> = None,
         /// Groups, separated by commas.
-        group: Option<String>,
+        group: Limit<String> = None,
         /// A size such as `10k`, with `+` for at least or `-` for at most.
-        size: Option<String>,
+        size: Limit<String> = None,
         /// An age such as `1w3d`, with `-` for at most. A bare number is days.
-        mtime: Option<String>,
+        mtime: Limit<String> = None,
         /// A regular expression for a line of the content.
-        grep: Option<String>,
+        grep: Limit<String> = None,
         /// The fewest levels below the start.
         mindepth: usize = 0,
         /// The most levels below the start.
@@ -70,6 +71,8 @@ pub fn find(_: &Machine, mut wanted: Find) -> Result<Vec<Value>> {
     let tests = wanted.tests()?;
     let mut found = Vec::new();
     for top in files::glob(&wanted.path) {
+        let deletes_below = wanted.delete.is_some() && top.is_dir();
+        let mounts = deletes_below.then(|| Mounts::below(&top)).transpose()?;
         // As with the `find` program, an unreadable directory does not end the search.
         let below = files::walk(&top, wanted.maxdepth).flatten();
         let itself = top
@@ -85,12 +88,17 @@ pub fn find(_: &Machine, mut wanted: Find) -> Result<Vec<Value>> {
                 passes = passes && test(&path, &entry)?;
             }
             if passes {
+                if let Some(mounts) = &mounts {
+                    mounts.keep_out(&path, "delete", "Start there to delete in it")?;
+                }
                 let row = wanted.row(&path, &followed(&path, &entry))?;
                 found.push((row, path));
             }
         }
     }
     if wanted.delete.is_some() && !wanted.test {
+        let mut paths = found.iter().map(|(_, path)| path);
+        paths.try_for_each(|path| files::check_removal(path))?;
         for (_, path) in &found {
             files::remove(&std::path::absolute(path).unwrap_or_default())?;
         }
@@ -132,16 +140,30 @@ fn on_target<'a>(test: impl Fn(&Metadata) -> bool + 'a) -> Test<'a> {
 impl Find {
     /// The cheapest come first.
     fn tests(&self) -> Result<Vec<Test<'_>>> {
+        for (name, test) in [
+            ("name", &self.name),
+            ("iname", &self.iname),
+            ("regex", &self.regex),
+            ("iregex", &self.iregex),
+            ("type", &self.r#type),
+            ("owner", &self.owner),
+            ("group", &self.group),
+            ("size", &self.size),
+            ("mtime", &self.mtime),
+            ("grep", &self.grep),
+        ] {
+            test.forbid_blank(name, "every path would pass that test")?;
+        }
         let mut tests: Vec<Test> = Vec::new();
-        if let Some(glob) = &self.name {
+        if let Some(glob) = self.name.get() {
             tests.push(Box::new(|path, _| Ok(pattern::glob(glob, &name_of(path)))));
         }
-        if let Some(glob) = self.iname.as_deref().map(str::to_lowercase) {
+        if let Some(glob) = self.iname.text().map(str::to_lowercase) {
             let test = move |path: &Path| pattern::glob(&glob, &name_of(path).to_lowercase());
             tests.push(Box::new(move |path, _| Ok(test(path))));
         }
         for (regex, ignore_case) in [(&self.regex, false), (&self.iregex, true)] {
-            let Some(regex) = regex else { continue };
+            let Some(regex) = regex.get() else { continue };
             let flags = Flags {
                 ignore_case,
                 ..Flags::default()
@@ -150,7 +172,10 @@ impl Find {
             let test = move |path: &Path| Ok(regex.match_start(&name_of(path))?.is_some());
             tests.push(Box::new(move |path, _| test(path)));
         }
-        for letters in [&self.r#type, &self.delete].into_iter().flatten() {
+        for letters in [self.r#type.get(), self.delete.as_ref()]
+            .into_iter()
+            .flatten()
+        {
             if letters.contains(|letter| !"abcdflps, ".contains(letter)) {
                 refuse!("{letters} is no type of file");
             }
@@ -159,13 +184,13 @@ impl Find {
                 Ok(letters.contains('a') || is_listed(entry) || is_listed(&followed(path, entry)))
             }));
         }
-        if let Some(uids) = self.owner.as_deref().map(ids::<User>).transpose()? {
+        if let Some(uids) = self.owner.text().map(ids::<User>).transpose()? {
             tests.push(on_target(move |found| uids.contains(&Some(found.uid()))));
         }
-        if let Some(gids) = self.group.as_deref().map(ids::<Group>).transpose()? {
+        if let Some(gids) = self.group.text().map(ids::<Group>).transpose()? {
             tests.push(on_target(move |found| gids.contains(&Some(found.gid()))));
         }
-        if let Some(size) = &self.size {
+        if let Some(size) = self.size.get() {
             let Some(sizes) = sizes(size) else {
                 refuse!("{size} is no size");
             };
@@ -173,7 +198,7 @@ impl Find {
                 sizes.contains(&(found.len() as f64))
             }));
         }
-        if let Some(age) = &self.mtime {
+        if let Some(age) = self.mtime.get() {
             let Some(seconds) = seconds(age.trim_start_matches(['+', '-'])) else {
                 refuse!("{age} is no length of time");
             };
@@ -184,7 +209,7 @@ impl Find {
                 is_newer(found) == age.starts_with('-')
             }));
         }
-        if let Some(regex) = &self.grep {
+        if let Some(regex) = self.grep.get() {
             let regex = Regex::new(regex, Flags::default())?;
             tests.push(Box::new(move |path, _| {
                 Ok(path.is_file() && has_line(path, &regex, "")?)

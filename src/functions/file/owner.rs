@@ -4,9 +4,9 @@ use std::fs::Metadata;
 use std::os::unix::fs::MetadataExt;
 
 use super::inspect::status;
-use crate::system::files::{self, Attributes, FilePath, Mode};
+use crate::system::files::{self, Attributes, FilePath, Mode, Place};
 use crate::system::passwd::{Entry, Group, User};
-use crate::system::{IoContext, Machine, Result};
+use crate::system::{Machine, Result};
 use crate::value::Value;
 use crate::{arguments, refuse};
 
@@ -141,7 +141,7 @@ pub fn chown(_: &Machine, wanted: Chown) -> Result<()> {
 
 /// Unlike the states, this lets the kernel clear the set-ID bits, as `chown` does.
 fn give_away(path: &FilePath, to: Attributes) -> Result<()> {
-    std::os::unix::fs::chown(path, to.uid, to.gid).doing("change the owner of", path)
+    files::change_owner(&Place::find(path)?, to.uid, to.gid)
 }
 
 arguments! {
@@ -177,6 +177,6 @@ arguments! {
 }
 
 pub fn set_mode(_: &Machine, SetMode { path, mode }: SetMode) -> Result<String> {
-    Attributes::with_mode(mode.0).apply(&files::resolve(&path))?;
+    Attributes::with_mode(mode.0).apply_at(&Place::find(&path)?)?;
     Ok(Mode::of(&status(&path, true)?).to_string())
 }

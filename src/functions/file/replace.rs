@@ -97,6 +97,9 @@ impl Replace {
         if self.append_if_not_found && self.prepend_if_not_found {
             refuse!("Only one of append and prepend_if_not_found is permitted");
         }
+        if self.pattern.is_empty() {
+            refuse!("`pattern` is empty, and would match between any two characters");
+        }
         let file = TextFile::read(&self.name, self.encoding)?;
         let mut flags = flags(&self.flags)?;
         // With no encoding Salt matches bytes, among which only ASCII has letters and digits.

@@ -7,10 +7,11 @@ use std::path::{Path, PathBuf};
 use super::Extracted;
 use super::options::Options;
 use super::record::Record;
-use crate::protocol::{Blob, Outcome};
+use crate::protocol::{Blob, Effect, Fingerprint, Outcome};
 use crate::states::file::access::Access;
+use crate::states::file::effects;
 use crate::system::archive::{self, Archive, Format, Kind, Member, Unpacking};
-use crate::system::files::{self, Algorithm, Attributes, Checksum};
+use crate::system::files::{self, Algorithm, Attributes, Checksum, Mounts};
 use crate::system::source::{Content, Location, Source};
 use crate::system::{Machine, Result};
 use crate::value::{Map, Value};
@@ -188,14 +189,7 @@ impl Job {
         };
         let tops = match &self.state.enforce_ownership_on {
             Some(path) => BTreeSet::from([path.trimmed().0]),
-            None => {
-                let folder = files::resolve(&self.state.name);
-                let has_itself = members.iter().any(|m| m.path() == Path::new("."));
-                if let Some(found) = folder.metadata().ok().filter(|_| has_itself) {
-                    check(folder, &found);
-                }
-                self.tops(members)
-            }
+            None => self.tops(members),
         };
         for top in tops {
             let Ok(found) = top.symlink_metadata() else {
@@ -207,7 +201,43 @@ impl Job {
             }
             check(top, &found);
         }
+        if !paths.is_empty() {
+            let mounts = Mounts::below(&self.state.name)?;
+            // A mount that the archive itself fills is meant.
+            let own: BTreeSet<_> = members.iter().map(|m| self.path_of(m.path())).collect();
+            let own: BTreeSet<_> = own.iter().flat_map(|path| path.ancestors()).collect();
+            let hint = "Narrow `enforce_ownership_on`, or give it a state of its own";
+            for path in paths.iter().filter(|path| !own.contains(path.as_path())) {
+                mounts.keep_out(path, "change the owner of", hint)?;
+            }
+        }
         Ok(paths)
+    }
+
+    /// That of unpacking. Where the members are not known yet, any name may be among them.
+    pub fn effect(
+        &self,
+        members: Option<&[Member]>,
+        identity: Option<&Checksum>,
+    ) -> Result<Effect> {
+        let (state, name) = (&self.state, &self.state.name);
+        let after = (identity.map(Checksum::to_string), self.access.fingerprint());
+        let paths = match members.filter(|_| !state.clean_parent) {
+            Some(members) if state.clean => self.tops(members),
+            Some(members) => {
+                let replaced = |member: &&Member| member.kind != Kind::Folder;
+                let paths = members.iter().filter(replaced);
+                paths.map(|member| self.path_of(member.path())).collect()
+            }
+            None if state.clean || state.clean_parent || state.force => {
+                BTreeSet::from([files::follow(name)?])
+            }
+            None => BTreeSet::new(),
+        };
+        let replaced = paths.iter().map(|path| effects::replacing(path, &()));
+        let mut effect = effects::within(name, replaced);
+        effect.after = Fingerprint::of(&after);
+        Ok(effect)
     }
 
     pub fn own(&self, paths: &[PathBuf]) -> Result<()> {
@@ -232,8 +262,11 @@ impl Job {
             if self.options.need_a_program() {
                 self.options.program(&archive)?;
             }
+            let before = self.state.name.metadata().ok().as_ref().map(Attributes::of);
             outcome.changes = self.clear(&members, &need)?;
-            if let Err(error) = self.unpack(machine, &archive, &members, &mut outcome.changes) {
+            let unpacked = self.unpack(machine, &archive, &members, &mut outcome.changes);
+            let settled = self.settle_destination(&members, before);
+            if let Err(error) = unpacked.and(settled) {
                 return Ok(Outcome::failed(error.to_string()).with_changes(outcome.changes));
             }
             let exists = |member: &Member| self.path_of(member.path()).symlink_metadata().is_ok();
@@ -264,6 +297,16 @@ impl Job {
         Ok(outcome)
     }
 
+    /// A member `./` speaks only for a destination that the archive makes. One that was there,
+    /// such as /usr/local/bin, keeps its owner and mode, whatever the host's `tar` has done.
+    fn settle_destination(&self, members: &[Member], before: Option<Attributes>) -> Result<()> {
+        if members.iter().all(|member| member.path() != Path::new(".")) {
+            return Ok(());
+        }
+        let attributes = before.map_or_else(|| self.access.attributes(), Ok)?;
+        attributes.apply(&files::follow(&self.state.name)?)
+    }
+
     /// Removes what `clean_parent`, `clean` or `force` asks to.
     fn clear(&self, members: &[Member], need: &Need) -> Result<Map> {
         let mut changes = Map::new();
@@ -291,6 +334,10 @@ impl Job {
         let staying: Vec<_> = members.iter().filter(stays).cloned().collect();
         archive::check_folders(&self.state.name, &staying)?;
 
+        doomed
+            .iter()
+            .try_for_each(|path| files::check_removal(path))?;
+
         let mut removed = Vec::<Value>::new();
         let mut sorted: Vec<_> = doomed.iter().collect();
         sorted.sort();
@@ -309,7 +356,8 @@ impl Job {
         changes: &mut Map,
     ) -> Result<()> {
         let name = &self.state.name;
-        if !name.is_dir() {
+        let is_new = !name.is_dir();
+        if is_new {
             let owner = Attributes {
                 uid: self.access.attributes()?.uid,
                 ..Attributes::default()
@@ -324,6 +372,7 @@ impl Job {
         let settings = Unpacking {
             keeps_owners: nix::unistd::geteuid().is_root() && !self.options.drops_owners,
             keeps_modes: self.state.extract_perms || self.format == Format::Tar,
+            sets_destination: is_new,
         };
         archive.unpack(name, settings)
     }

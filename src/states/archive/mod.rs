@@ -5,6 +5,7 @@ mod options;
 mod record;
 
 use super::file::access::Access;
+use super::file::effects;
 use super::{Context, Plan, State};
 use crate::protocol::Outcome;
 use crate::system::Result;
@@ -92,6 +93,7 @@ fn extracted(context: &Context, state: Extracted) -> Result<Plan> {
     if let Some(path) = state.if_missing.as_ref().filter(|path| path.exists()) {
         return Ok(Plan::unchanged(format!("Path {path} exists")));
     }
+    files::follow(&state.name)?;
     let job = state.into_job(context)?;
     let shown = job.source.shown();
     let record = Record::load(&job.record_path());
@@ -130,9 +132,9 @@ fn extracted(context: &Context, state: Extracted) -> Result<Plan> {
                 "Archive {shown} would be cached (if necessary) and checked to discover if \
                  extraction is needed"
             );
-            return Ok(Plan::change(Outcome::pending(comment), move |context| {
-                job.run(context)
-            }));
+            let effect = job.effect(None, identity.as_ref())?;
+            let plan = Plan::change(Outcome::pending(comment), move |context| job.run(context));
+            return Ok(plan.touching([effect]));
         }
     };
     if let Some(need) = job.assess(&members, is_updated)? {
@@ -143,9 +145,9 @@ fn extracted(context: &Context, state: Extracted) -> Result<Plan> {
         };
         let (folder, reason) = (job.folder(), need.reason);
         let comment = format!("Archive {shown} would be extracted to {folder}{cleaning}{reason}");
-        return Ok(Plan::change(Outcome::pending(comment), move |context| {
-            job.run(context)
-        }));
+        let effect = job.effect(Some(&members), identity.as_ref())?;
+        let plan = Plan::change(Outcome::pending(comment), move |context| job.run(context));
+        return Ok(plan.touching([effect]));
     }
 
     let misowned = job.misowned(&members)?;
@@ -154,10 +156,16 @@ fn extracted(context: &Context, state: Extracted) -> Result<Plan> {
             Outcome::succeeded(job::PRESENT).with_changes(map! {"updated ownership" => true});
         let comment = ". Ownership would be updated on one or more files/directories.";
         let preview = Outcome::pending([job::PRESENT, comment].concat());
-        return Ok(Plan::change(
-            preview.with_changes(outcome.changes.clone()),
-            move |_| job.own(&misowned).map(|()| outcome),
-        ));
+        let owned = misowned
+            .iter()
+            .map(|path| effects::owning(path, &job.access));
+        let effect = effects::within(&job.state.name, owned);
+        return Ok(
+            Plan::change(preview.with_changes(outcome.changes.clone()), move |_| {
+                job.own(&misowned).map(|()| outcome)
+            })
+            .touching([effect]),
+        );
     }
     Ok(match job.state.source_hash_update && !is_current {
         // The next archive has to be compared with this one.

@@ -5,6 +5,7 @@ use std::path::Path;
 
 use crate::refuse;
 use crate::system::archive::{Archive, Format};
+use crate::system::files::Place;
 use crate::system::process::which;
 use crate::system::{Machine, Result};
 
@@ -86,7 +87,8 @@ impl Options {
             std::process::id(),
             archive.file.as_raw_fd()
         );
-        let command = machine.command(program).cwd(Some(folder));
+        let folder = Place::find(folder)?.pin(machine)?;
+        let command = machine.command(program).cwd(Some(&folder.path));
         let command = match archive.format {
             Format::Tar => command
                 .args(["-xf", &path])

@@ -6,6 +6,7 @@ use std::path::Path;
 
 use nix::unistd::{getegid, geteuid};
 
+use crate::protocol::Fingerprint;
 use crate::refuse;
 use crate::system::Result;
 use crate::system::files::{Attributes, Mode, folder_of};
@@ -110,6 +111,10 @@ impl Access {
         let name = |account: &Option<Account>| account.as_ref().map(|a| a.name.to_string());
         let names = [name(&self.user), name(&self.group)];
         names.map(Option::unwrap_or_default).join(":")
+    }
+
+    pub fn fingerprint(&self) -> Fingerprint {
+        Fingerprint::of(&(self.owner(), self.mode.map(|mode| mode.0)))
     }
 
     /// Fails if the user or the group does not exist.

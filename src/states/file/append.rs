@@ -1,6 +1,7 @@
 //! `file.append` and `file.prepend`.
 
 use super::edit::source_texts;
+use super::effects;
 use super::install::HIDDEN_DIFF;
 use super::presence::make_parent;
 use crate::protocol::Outcome;
@@ -44,7 +45,8 @@ macro_rules! adding_state {
             fn read(self, context: &Context) -> Result<Addition> {
                 self.name.require_absolute()?;
                 let template = self.template.as_deref();
-                let mut pieces = source_texts(context, &self.source, &self.source_hash, template)?;
+                let (urls, hashes) = (&self.source, &self.source_hash);
+                let mut pieces = source_texts(context, &self.name, urls, hashes, template)?;
                 if pieces.is_empty() && self.text.is_null() {
                     refuse!("No text found to add: give `text` or `source`");
                 } else if pieces.is_empty() {
@@ -156,11 +158,13 @@ impl Addition {
             return Plan::unchanged(format!("File {name} is in correct state"));
         };
         let outcome = Outcome::succeeded(format!("{verb} {count} lines")).with_changes(changes);
+        let effect = effects::replacing(self.file.path(), &new);
         Plan::change(preview, move |_| {
             make_parent(&name, self.makedirs)?;
             self.file.save(&new, None)?;
             Ok(outcome)
         })
+        .touching([effect])
     }
 }
 

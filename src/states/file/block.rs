@@ -175,6 +175,7 @@ impl Blockreplace {
         let template = self.template.as_deref();
         block.extend(source_texts(
             context,
+            &self.name,
             &self.source,
             &self.source_hash,
             template,

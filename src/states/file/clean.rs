@@ -6,8 +6,10 @@ use std::path::{Path, PathBuf};
 
 use crate::refuse;
 use crate::states::Context;
+use crate::system::Result;
+use crate::system::files::{self, Mounts};
 use crate::system::passwd::expand_home;
-use crate::system::{Result, files};
+use crate::system::text::Limit;
 use crate::value::Value;
 use crate::value::arguments::FromValue;
 use crate::value::pattern::{self, Flags, Regex};
@@ -32,8 +34,10 @@ impl FromValue for Pattern {
     }
 }
 
-pub fn matches_any(patterns: &[Pattern], path: &str) -> Result<bool> {
-    for pattern in patterns {
+pub type Patterns = Limit<Vec<Pattern>>;
+
+pub fn matches_any(patterns: &Patterns, path: &str) -> Result<bool> {
+    for pattern in patterns.get().into_iter().flatten() {
         let matches = match pattern {
             Pattern::Glob(glob) => pattern::glob(glob, path),
             Pattern::Regex(regex) => regex.search(path)?.is_some(),
@@ -45,17 +49,26 @@ pub fn matches_any(patterns: &[Pattern], path: &str) -> Result<bool> {
     Ok(false)
 }
 
+/// Whether `exclude_pat` names a path on the host. A folder may be written with a final slash.
+pub fn is_excluded(patterns: &Patterns, top: &Path, path: &Path, is_folder: bool) -> Result<bool> {
+    let below = path.strip_prefix(top).unwrap_or(path).to_string_lossy();
+    Ok(matches_any(patterns, &below)?
+        || (is_folder && matches_any(patterns, &format!("{below}/"))?))
+}
+
 /// What each `file.recurse` of this run manages, by its directory.
 #[derive(Default)]
 pub struct ManagedTrees(pub RefCell<HashMap<PathBuf, Vec<PathBuf>>>);
 
 /// What cleaning a directory removes, each folder before its contents. It spares `managed`, what
-/// required states manage, what the patterns match, and the folders that hold any of those.
+/// required states manage, what the patterns match with all that is in it, what lies below
+/// `maxdepth` levels of folders, and the folders that hold any of those.
 pub fn strays(
     context: &Context,
     top: &Path,
     managed: &[PathBuf],
-    exclude: &[Pattern],
+    exclude: &Patterns,
+    maxdepth: Option<usize>,
 ) -> Result<Vec<PathBuf>> {
     if files::resolve(top).parent().is_none() {
         refuse!("Refusing to clean \"/\"");
@@ -78,13 +91,18 @@ pub fn strays(
 
     let mut strays = Vec::new();
     let mut spared = HashSet::new();
-    for entry in files::walk(top, None) {
-        let (path, _) = entry?;
-        let below = path.strip_prefix(top).unwrap_or(&path).to_string_lossy();
-        if named.contains(&path)
-            || whole.iter().any(|folder| path.starts_with(folder))
-            || matches_any(exclude, &below)?
-        {
+    let mounts = Mounts::below(top)?;
+    let mut walk = files::walk(top, None);
+    while let Some(entry) = walk.next() {
+        let (path, found) = entry?;
+        let depth = path.iter().count().saturating_sub(top.iter().count() + 1);
+        let is_spared_whole = whole.iter().any(|folder| path.starts_with(folder))
+            || maxdepth.is_some_and(|deepest| depth > deepest)
+            || is_excluded(exclude, top, &path, found.is_dir())?;
+        if is_spared_whole {
+            walk.skip_contents();
+        }
+        if is_spared_whole || named.contains(&path) {
             spared.extend(path.ancestors().skip(1).map(Path::to_owned));
         } else {
             strays.push(path);
@@ -98,6 +116,14 @@ pub fn strays(
             .map(Path::to_owned),
     );
     strays.retain(|path| !spared.contains(path));
+    for path in &strays {
+        exclude.forbid_blank("exclude_pat", "`clean` would spare nothing")?;
+        mounts.keep_out(
+            path,
+            "clean away",
+            "Name it in `exclude_pat`, or unmount it",
+        )?;
+    }
     Ok(strays)
 }
 

@@ -101,6 +101,9 @@ pub fn uncomment(_: &Context, state: Uncomment) -> Result<Plan> {
 
 /// The user's expression, less its `^`, after a prefix. Flags such as `(?i)` stay in front.
 fn after(prefix: &str, regex: &str) -> Result<Regex> {
+    if regex.trim_start_matches('^').is_empty() {
+        refuse!("`regex` is empty, and would match every line. If that is intended, write `.*`");
+    }
     let is_flags = |group: &str| group.chars().all(|c| c.is_ascii_alphabetic());
     let group = regex
         .strip_prefix("(?")

@@ -1,9 +1,9 @@
 //! `file.copy` and `file.rename`: from one place on the host to another.
 
-use std::fs;
 use std::path::Path;
 
 use super::access::Access;
+use super::effects;
 use crate::protocol::Outcome;
 use crate::states::{Context, Plan};
 use crate::system::files::{self, Attributes, FilePath, Mode, folder_of};
@@ -46,13 +46,15 @@ arguments! {
 
 pub fn copy(context: &Context, state: Copy) -> Result<Plan> {
     let (mut name, source) = (state.name, state.source);
-    name.require_absolute()?;
+    name.require_reachable()?;
     let Ok(original) = source.metadata() else {
         refuse!("Source file \"{source}\" is not present");
     };
+    let real_source = files::follow(&source)?;
     let comment = format!("Copied \"{source}\" to \"{name}\"");
     if state.subdir && name.is_dir() {
         name.0.push(source.file_name().unwrap_or_default());
+        name.require_reachable()?;
     }
     let kept = Attributes::of(&original);
     let kept_mode = kept.mode.map(Mode);
@@ -64,27 +66,29 @@ pub fn copy(context: &Context, state: Copy) -> Result<Plan> {
         if !state.force {
             return Ok(not_overwritten(&name));
         }
-        if access.drift(&found).is_empty() && is_copy(context, &source, &name.trimmed())? {
+        if access.drift(&found).is_empty() && is_copy(context, &real_source, &name.trimmed())? {
             let comment = format!("The target file \"{name}\" is the same as \"{source}\"");
             return Ok(Plan::unchanged(comment));
         }
-        if files::resolve(&source).starts_with(files::resolve(&name)) && found.is_dir() {
+        if real_source.starts_with(files::resolve(&name)) && found.is_dir() {
             refuse!("{source} is inside {name}");
         }
     }
 
+    let after = (effects::condition(&real_source), access.fingerprint());
+    let effect = effects::replacing(&name.trimmed(), &after);
     let preview = format!("File \"{source}\" is set to be copied to \"{name}\"");
     Ok(Plan::change(Outcome::pending(preview), move |_| {
         let wanted = access.attributes()?;
         let folders = access.for_folders(state.dir_mode).attributes()?;
         make_target_folder(&name, state.makedirs, folders)?;
         files::replace_entry(&name.trimmed(), |new| {
-            files::copy(&source, new, &|original| Attributes {
+            files::copy(&source, new.path(), &|original| Attributes {
                 mode: original.mode,
                 ..if state.preserve { original } else { wanted }
             })?;
-            wanted.apply(new)?;
-            let synced = fs::File::open(new).and_then(|file| file.sync_all());
+            wanted.apply_at(new)?;
+            let synced = new.open_to_read().and_then(|file| file.sync_all());
             synced.doing("write", &name)
         })?;
         let mut changes = map! {&name => &source};
@@ -92,7 +96,8 @@ pub fn copy(context: &Context, state: Copy) -> Result<Plan> {
             changes.extend(access.drift_from_new(&name, kept.mode.unwrap_or_default()));
         }
         Ok(Outcome::succeeded(comment).with_changes(changes))
-    }))
+    })
+    .touching([effect]))
 }
 
 /// Whether `copy` has the same files, with the same content, as `original`.
@@ -105,7 +110,6 @@ fn is_copy(machine: &Machine, original: &Path, copy: &Path) -> Result<bool> {
             _ => original.read_link().ok() == copy.read_link().ok(),
         })
     };
-    let original = &files::resolve(original);
     if !is_same(original, copy)? {
         return Ok(false);
     }
@@ -145,7 +149,11 @@ arguments! {
 
 pub fn rename(_: &Context, state: Rename) -> Result<Plan> {
     let (name, source) = (state.name, state.source);
-    name.require_absolute()?;
+    name.require_reachable()?;
+    if source.as_os_str().is_empty() {
+        refuse!("`source` is empty");
+    }
+    files::Place::entry(&source)?;
     if source.entry().is_none() {
         let comment = format!("Source file \"{source}\" has already been moved out of place");
         return Ok(Plan::unchanged(comment));
@@ -153,13 +161,15 @@ pub fn rename(_: &Context, state: Rename) -> Result<Plan> {
     if name.entry().is_some() && !state.force {
         return Ok(not_overwritten(&name));
     }
+    let effect = effects::replacing(&name.trimmed(), &source.as_os_str());
     let preview = format!("File \"{source}\" is set to be moved to \"{name}\"");
     Ok(Plan::change(Outcome::pending(preview), move |_| {
         make_target_folder(&name, state.makedirs, Attributes::default())?;
         files::relocate(&source.trimmed(), &name.trimmed())?;
         let comment = format!("Moved \"{source}\" to \"{name}\"");
         Ok(Outcome::succeeded(comment).with_changes(map! {&name => &source}))
-    }))
+    })
+    .touching([effect]))
 }
 
 fn not_overwritten(name: &FilePath) -> Plan {

@@ -1,13 +1,14 @@
 //! `file.directory`.
 
-use std::fs::{self, Metadata};
+use std::fs::Metadata;
 use std::path::{Path, PathBuf};
 
 use super::access::Access;
-use super::clean::{self, Pattern};
+use super::clean::{self, Patterns, is_excluded};
+use super::effects;
 use crate::protocol::Outcome;
 use crate::states::{Context, Plan};
-use crate::system::files::{self, FilePath, Mode};
+use crate::system::files::{self, FilePath, Mode, Mounts, Place};
 use crate::system::{IoContext, Result};
 use crate::value::arguments::{FromValue, Role};
 use crate::value::{Map, Value};
@@ -45,8 +46,9 @@ arguments! {
         pub makedirs: bool = false,
         /// Removes all that is in it, bar what the states that this one requires manage.
         pub clean: bool = false,
-        /// Globs, or regular expressions after `E@`, for what `clean` spares.
-        pub exclude_pat: Vec<Pattern>,
+        /// Globs, or regular expressions after `E@`, for what `clean` spares, a folder with its
+        /// contents. `recurse` passes over a mount point that is named here.
+        pub exclude_pat: Patterns = None,
         /// Sets the owner and mode of what symlinks point to, and not of the links.
         pub follow_symlinks: bool = false,
         /// Removes a file or symlink that is in the way.
@@ -116,7 +118,7 @@ impl FromValue for Recursion {
 }
 
 pub fn directory(context: &Context, mut state: Directory) -> Result<Plan> {
-    state.name.require_absolute()?;
+    state.name.require_reachable()?;
     state.name = state.name.trimmed();
     if state.max_depth.is_some() && state.clean {
         refuse!("Cannot specify both max_depth and clean");
@@ -127,9 +129,17 @@ pub fn directory(context: &Context, mut state: Directory) -> Result<Plan> {
         return Ok(state.plan_creation(access, obstacle));
     }
 
+    let is_root = files::follow(&state.name)?.parent().is_none();
+    let gives_away = access.user.as_ref().is_some_and(|user| user.id != Some(0));
+    if is_root && (gives_away || !state.recurse.0.is_empty()) {
+        refuse!(
+            "Refusing to give away \"/\" or to recurse from it. Is a variable in the name empty?"
+        );
+    }
+
     let repairs = state.repairs(&access)?;
     let strays = match state.clean {
-        true => clean::strays(context, &state.name, &[], &state.exclude_pat)?,
+        true => clean::strays(context, &state.name, &[], &state.exclude_pat, None)?,
         false => Vec::new(),
     };
     let drifts = repairs
@@ -144,6 +154,13 @@ pub fn directory(context: &Context, mut state: Directory) -> Result<Plan> {
         return Ok(Plan::unchanged(comment));
     }
 
+    let repaired = repairs
+        .iter()
+        .map(|one| effects::owning(&one.path, &one.access));
+    let touched = [
+        effects::within(name, repaired),
+        effects::cleaning(name, &strays),
+    ];
     Ok(Plan::change(preview(&changes), move |_| {
         let name = &state.name;
         access.attributes()?;
@@ -163,7 +180,8 @@ pub fn directory(context: &Context, mut state: Directory) -> Result<Plan> {
             format!("Directory {name} updated")
         };
         Ok(Outcome::succeeded(comment).with_changes(changes))
-    }))
+    })
+    .touching(touched))
 }
 
 fn preview(changes: &Map) -> Outcome {
@@ -179,17 +197,15 @@ fn preview(changes: &Map) -> Outcome {
 /// One path whose owner or mode is wrong.
 struct Repair {
     path: PathBuf,
-    follows_link: bool,
+    /// The same, or what the link there points to.
+    target: PathBuf,
     access: Access,
     drift: Map,
 }
 
 impl Repair {
     fn apply(&self) -> Result<()> {
-        let path = match self.follows_link {
-            true => &files::resolve(&self.path),
-            false => &self.path,
-        };
+        let path = &self.target;
         match self.access.attributes()?.apply(path) {
             // A busy directory, such as a spool, may have lost the file meanwhile.
             Err(_) if path.symlink_metadata().is_err() => Ok(()),
@@ -242,6 +258,8 @@ impl Directory {
             preview.changes.insert("forced", foreseen);
             changes.insert("forced", format!("{kind} was forcibly replaced"));
         }
+        let mut touched = vec![effects::replacing(&name, &access.fingerprint())];
+        touched.extend(backup.as_deref().map(effects::removing));
         Plan::change(preview, move |_| {
             let attributes = access.attributes()?;
             if !self.makedirs && !files::folder_of(&name).is_dir() {
@@ -250,43 +268,62 @@ impl Directory {
             if let Some(backup) = backup {
                 files::relocate(&name, &backup)?;
             } else if obstacle.is_some() {
-                fs::remove_file(&name).doing("remove", &name)?;
+                Place::entry(&name)?.remove_file().doing("remove", &name)?;
             }
             files::make_folders(&name, attributes)?;
             Ok(Outcome::succeeded("").with_changes(changes))
         })
+        .touching(touched)
     }
 
     fn repairs(&self, access: &Access) -> Result<Vec<Repair>> {
         let mut repairs = Vec::new();
-        let mut check = |path: &Path, found: Metadata, access: &Access| {
+        let mut check = |path: &Path, found: Metadata, access: &Access| -> Result<bool> {
             let follows_link = self.follow_symlinks && found.is_symlink() && path.exists();
             let target = follows_link.then(|| path.metadata().ok()).flatten();
             let drift = access.drift(&target.unwrap_or(found));
-            if !drift.is_empty() {
-                repairs.push(Repair {
-                    path: path.into(),
-                    follows_link,
-                    access: access.clone(),
-                    drift,
-                });
+            if drift.is_empty() {
+                return Ok(false);
             }
+            repairs.push(Repair {
+                path: path.into(),
+                target: match follows_link {
+                    true => files::follow(path)?,
+                    false => path.into(),
+                },
+                access: access.clone(),
+                drift,
+            });
+            Ok(true)
         };
         let recurse = &self.recurse;
         if !recurse.0.is_empty() {
             let of_folders = recurse.inherited(access, self.dir_mode);
             let of_files = recurse.inherited(access, self.file_mode.or(self.dir_mode));
-            for entry in files::walk(&self.name, self.max_depth) {
+            let mounts = Mounts::below(&self.name)?;
+            let mut walk = files::walk(&self.name, self.max_depth);
+            while let Some(entry) = walk.next() {
                 let (path, found) = entry?;
-                match found.is_dir() || (found.is_symlink() && path.is_dir()) {
-                    true if !recurse.has("ignore_dirs") => check(&path, found, &of_folders),
-                    false if !recurse.has("ignore_files") => check(&path, found, &of_files),
-                    _ => {}
+                if mounts.points().contains(&path)
+                    && is_excluded(&self.exclude_pat, &self.name, &path, found.is_dir())?
+                {
+                    walk.skip_contents();
+                    continue;
+                }
+                let is_wrong = match found.is_dir() || (found.is_symlink() && path.is_dir()) {
+                    true if !recurse.has("ignore_dirs") => check(&path, found, &of_folders)?,
+                    false if !recurse.has("ignore_files") => check(&path, found, &of_files)?,
+                    _ => false,
+                };
+                if is_wrong {
+                    let hint = "Name it in `exclude_pat` to pass over it, and give it a state of \
+                                its own to change it";
+                    mounts.keep_out(&path, "change the owner or mode of", hint)?;
                 }
             }
         }
         if let Some(found) = self.name.entry().filter(|_| !self.children_only) {
-            check(&self.name, found, access);
+            check(&self.name, found, access)?;
         }
         Ok(repairs)
     }

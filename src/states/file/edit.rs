@@ -1,6 +1,9 @@
 //! `file.replace` and `file.line`, and what all the states that edit text share.
 
+use std::path::Path;
+
 use super::access::Access;
+use super::effects;
 use crate::functions::file::{Line, Replace};
 use crate::protocol::Outcome;
 use crate::states::{Context, Plan};
@@ -31,10 +34,12 @@ pub struct Edit {
 impl Edit {
     /// Saves the text and then reports `outcome`.
     pub fn plan(self, preview: Outcome, outcome: Outcome) -> Plan {
+        let effect = effects::replacing(self.file.path(), &self.new);
         Plan::change(preview, move |_| {
             self.file.save(&self.new, self.backup.as_deref())?;
             Ok(outcome)
         })
+        .touching([effect])
     }
 
     /// With the comments and changes that `replace`, `line` and `blockreplace` have in common.
@@ -66,7 +71,7 @@ pub fn line(_: &Context, state: Line) -> Result<Plan> {
     }
     let (file, new) = state.edit()?;
     let backup = state.backup_suffix();
-    let path = files::resolve(&state.name);
+    let path = file.path().to_owned();
     let access = Access::new(state.user, state.group, state.file_mode);
     let found = path.metadata().ok();
     let writes = new != file.text || found.is_none();
@@ -78,6 +83,10 @@ pub fn line(_: &Context, state: Line) -> Result<Plan> {
         return Ok(Plan::unchanged(NO_CHANGES));
     }
     let preview = Outcome::pending(WOULD_CHANGE).with_changes(changes.clone());
+    let effect = match writes {
+        true => effects::replacing(&path, &(&new, access.fingerprint())),
+        false => effects::owning(&path, &access),
+    };
     Ok(Plan::change(preview, move |_| {
         let attributes = access.attributes()?;
         match writes {
@@ -85,18 +94,23 @@ pub fn line(_: &Context, state: Line) -> Result<Plan> {
             false => attributes.apply(&path)?,
         }
         Ok(Outcome::succeeded(CHANGED).with_changes(changes))
-    }))
+    })
+    .touching([effect]))
 }
 
 /// The text of each source, rendered unless `template` is empty.
 pub fn source_texts(
     context: &Context,
+    destination: &Path,
     urls: &[String],
     hashes: &[String],
     template: Option<&str>,
 ) -> Result<Vec<String>> {
     let text = |(index, url): (usize, &String)| {
-        let source = Source::new(url).with_hash(hashes.get(index).map(String::as_str));
+        let source = Source {
+            destination: destination.into(),
+            ..Source::new(url).with_hash(hashes.get(index).map(String::as_str))
+        };
         let is_rendered_already = url.starts_with("salt://");
         let mut content = match is_rendered_already {
             true => source.open(context)?,

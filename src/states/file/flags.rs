@@ -3,6 +3,7 @@
 use std::path::Path;
 
 use crate::refuse;
+use crate::system::files::{Place, folder_of};
 use crate::system::{Machine, Result};
 
 /// The flags that a user can set or clear.
@@ -24,7 +25,10 @@ pub fn set(machine: &Machine, path: &Path, wanted: &str) -> Result<Option<String
     let removals = removed.map(|flag| format!("-{flag}"));
     let additions: Vec<_> = settable(wanted).chars().map(|f| format!("+{f}")).collect();
     let chattr = machine.command("chattr").args(removals).args(additions);
-    chattr.arg(path).run()?;
+    // chattr takes no symlink, and so no pinned file either, but can start in a pinned folder.
+    let folder = Place::find(folder_of(path))?.pin(machine)?;
+    let name = Path::new(".").join(path.file_name().unwrap_or_default());
+    chattr.cwd(Some(&folder.path)).arg(name).run()?;
     if drift(machine, path, wanted)?.is_some() {
         refuse!("Failed to change attributes to {wanted}");
     }

@@ -1,12 +1,12 @@
 //! `file.hardlink`.
 
-use std::fs;
 use std::os::unix::fs::MetadataExt;
 
 use super::access::Access;
+use super::effects;
 use crate::protocol::Outcome;
 use crate::states::{Context, Plan};
-use crate::system::files::{self, FilePath, Mode, folder_of};
+use crate::system::files::{self, FilePath, Mode, Place, folder_of};
 use crate::system::{IoContext, Result};
 use crate::value::{Map, Value};
 use crate::{arguments, map, refuse};
@@ -39,10 +39,11 @@ arguments! {
 
 pub fn hardlink(_: &Context, state: Hardlink) -> Result<Plan> {
     let (name, target) = (state.name, state.target);
-    name.require_absolute()?;
+    name.require_reachable()?;
     if !target.is_absolute() {
         refuse!("Specified target {target} is not an absolute path");
     }
+    target.require_reachable()?;
     let Some(wanted) = target.entry() else {
         refuse!("Target {target} for hard link does not exist");
     };
@@ -83,6 +84,7 @@ pub fn hardlink(_: &Context, state: Hardlink) -> Result<Plan> {
     changes.insert("new", &name);
 
     let folders = Access::new(state.user, state.group, state.dir_mode).or_default_owner();
+    let effect = effects::replacing(&name, &target.as_os_str());
     Ok(Plan::change(preview, move |_| {
         let folder = folder_of(&name);
         if !state.makedirs && !folder.is_dir() {
@@ -93,8 +95,10 @@ pub fn hardlink(_: &Context, state: Hardlink) -> Result<Plan> {
         }
         files::make_folders(folder, folders.attributes()?)?;
         files::replace_entry(&name, |new| {
-            fs::hard_link(&target, new).doing("link", &name)
+            new.make_hard_link(&Place::entry(&target)?)
+                .doing("link", &name)
         })?;
         Ok(Outcome::succeeded(comment).with_changes(changes))
-    }))
+    })
+    .touching([effect]))
 }

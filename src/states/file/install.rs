@@ -1,14 +1,17 @@
 //! Giving one file its content, owner and mode: the heart of `managed`, `recurse` and `serialize`.
 
-use std::fs::{self, File, Metadata};
+use std::fs::{self, Metadata};
 use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use super::access::Access;
-use super::flags;
-use crate::protocol::Outcome;
+use super::check::Check;
+use super::{effects, flags};
+use crate::protocol::{Effect, Outcome};
 use crate::states::Plan;
-use crate::system::files::{self, Attributes, Checksum, FilePath, Mode, Staged, is_binary};
+use crate::system::files::{
+    self, Algorithm, Attributes, Checksum, FilePath, Mode, Staged, is_binary,
+};
 use crate::system::source::{Content, Source};
 use crate::system::{IoContext, Machine, Result, diff};
 use crate::value::Map;
@@ -37,31 +40,24 @@ pub struct Installation {
     pub replaces_links: bool,
     pub hides_changes: bool,
     pub new_file_diff: bool,
-    /// Salt's `backup`, of which only `minion` and `both` keep anything.
+    /// Salt's `backup`, of which `minion` and `both` keep a copy.
     pub backup: Option<String>,
     pub check: Check,
     /// Whether this is one file of a tree.
     pub is_one_of_many: bool,
 }
 
-/// Commands that must accept the new content before it replaces the old.
-#[derive(Default)]
-pub struct Check {
-    pub commands: Vec<String>,
-    pub folder: Option<PathBuf>,
-    pub suffix: String,
-}
-
 impl Installation {
     pub fn plan(mut self, machine: &Machine) -> Result<Plan> {
         let name = self.name.clone();
         name.require_absolute()?;
+        self.check.validate()?;
         if name.is_dir() {
             refuse!("Specified target {name} is a directory");
         }
         let path = match self.replaces_links {
-            true => name.0.clone(),
-            false => files::resolve(&name),
+            true => name.require_reachable().map(|()| name.0.clone())?,
+            false => files::follow(&name)?,
         };
         let Ok(found) = fs::symlink_metadata(&path) else {
             return self.plan_creation(machine, path);
@@ -78,6 +74,12 @@ impl Installation {
         if changes.is_empty() {
             return Ok(Plan::unchanged_with_preview(comment, preview));
         }
+        let effect = match changes.contains_key("diff") {
+            true => self
+                .check_backup()
+                .and_then(|()| self.effect(machine, &path))?,
+            false => effects::owning(&path, &self.access),
+        };
         let preview = Outcome::pending(preview).with_changes(changes.clone());
         Ok(Plan::change(preview, move |context| {
             match changes.contains_key("diff") {
@@ -85,7 +87,8 @@ impl Installation {
                 false => self.access.attributes()?.apply(&path)?,
             }
             self.conclude(context, &path, comment, changes)
-        }))
+        })
+        .touching([effect]))
     }
 
     /// What a preview and a real run say about a file that exists.
@@ -141,6 +144,7 @@ impl Installation {
             ),
         };
         let preview = Outcome::pending(self.pending_comment()).with_changes(foreseen);
+        let effect = self.effect(machine, &path)?;
         Ok(Plan::change(preview, move |context| {
             self.write(context, &path)?;
             if self.source.is_some() {
@@ -148,7 +152,17 @@ impl Installation {
             }
             changes.extend(self.access.drift_from_new(&path, PRIVATE));
             self.conclude(context, &path, comment, changes)
-        }))
+        })
+        .touching([effect]))
+    }
+
+    /// That of writing the content.
+    fn effect(&mut self, machine: &Machine, path: &Path) -> Result<Effect> {
+        let content = self.content.as_mut();
+        let checksum = content.map(|content| content.checksum(machine, Algorithm::Sha256, path));
+        let digits = checksum.transpose()?.map(|checksum| checksum.digits);
+        let after = (digits, self.access.fingerprint(), &self.attrs);
+        Ok(effects::replacing(path, &after))
     }
 
     /// How the content differs from the file's, if it does.
@@ -200,6 +214,19 @@ impl Installation {
         matches!(self.backup.as_deref(), Some("minion" | "both"))
     }
 
+    fn check_backup(&self) -> Result<()> {
+        match self.backup.as_deref() {
+            Some(backup) if !self.keeps_backups() && !matches!(backup, "" | "False" | "None") => {
+                refuse!(
+                    "`backup: {backup}` would keep no copy of {}. Write `backup: minion` for one, \
+                     or leave `backup` out",
+                    self.name
+                )
+            }
+            _ => Ok(()),
+        }
+    }
+
     fn conclude(
         &self,
         machine: &Machine,
@@ -217,13 +244,7 @@ impl Installation {
                 }
             };
         }
-        let outcome = Outcome::succeeded(comment).with_changes(changes);
-        Ok(match self.backup.as_deref() {
-            Some(backup) if !self.keeps_backups() && !matches!(backup, "" | "False") => {
-                outcome.with_warning(format!("`backup: {backup}` keeps no copy; `minion` does"))
-            }
-            _ => outcome,
-        })
+        Ok(Outcome::succeeded(comment).with_changes(changes))
     }
 }
 
@@ -231,7 +252,7 @@ impl Installation {
 fn describe(machine: &Machine, old: Option<&Path>, content: &mut Content) -> Result<String> {
     let mut before = Vec::new();
     if let Some(path) = old {
-        let file = File::open(path).doing("read", path)?;
+        let file = files::open(path)?;
         let read = file.take(LARGEST_DIFFED + 1).read_to_end(&mut before);
         read.doing("read", path)?;
     }
@@ -261,28 +282,5 @@ fn back_up(path: &Path) -> Result<()> {
     let stamp = crate::system::clock::now().strftime("_%a_%b_%d_%H:%M:%S_%6f_%Y");
     copy.as_mut_os_string().push(stamp.to_string());
     files::make_folders(files::folder_of(&copy), Attributes::PRIVATE_FOLDER)?;
-    files::copy(path, &copy, &|original| original)
-}
-
-impl Check {
-    fn run(&self, machine: &Machine, content: &Content, attributes: Attributes) -> Result<()> {
-        let folder = self.folder.clone().unwrap_or_else(std::env::temp_dir);
-        let mut builder = tempfile::Builder::new();
-        let made = builder.prefix("salina-").suffix(&self.suffix);
-        let mut file = made.tempfile_in(&folder).doing("write in", &folder)?;
-        content.copy_to(machine, &mut file)?;
-        let path = file.into_temp_path();
-        attributes.apply(&path)?;
-        for command in &self.commands {
-            let script = format!("{} \"$1\"", command.trim_end());
-            let output = machine.shell(&script).arg("sh").arg(&path).output()?;
-            if !output.succeeded() {
-                let headline = "check_cmd execution failed".into();
-                let mut lines = vec![headline, output.text(), output.error_text()];
-                lines.retain(|line| !line.is_empty());
-                refuse!("{}", lines.join("\n"));
-            }
-        }
-        Ok(())
-    }
+    files::back_up(path, &copy)
 }

@@ -132,6 +132,9 @@ impl Keyvalue {
             refuse!("`separator` cannot be empty");
         }
         let setting = |(key, value): (Value, Value)| {
+            if key.is_null() || key.as_str() == Some("") {
+                refuse!("a key cannot be empty");
+            }
             let key = key.to_string();
             if format!("{key}{value}").trim_end().contains('\n') {
                 refuse!("the key {key:?} and its value must fit on one line");

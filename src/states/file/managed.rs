@@ -3,7 +3,8 @@
 use std::path::PathBuf;
 
 use super::access::{Access, FileMode};
-use super::install::{Check, Installation};
+use super::check::Check;
+use super::install::Installation;
 use crate::states::{Context, Plan};
 use crate::system::files::{Encoding, FilePath, Mode, Unencodable, split_lines};
 use crate::system::source::{Content, Location, Source, Via};
@@ -85,7 +86,7 @@ arguments! {
         show_changes | "show_diff": bool = true,
         /// Shows a diff for a new file too.
         new_file_diff: bool = false,
-        /// A command that must succeed, given the path of a copy of the new content.
+        /// A command that must succeed, given the path of a private copy of the new content.
         check_cmd: Vec<String>,
         /// The directory for that copy.
         tmp_dir: Option<PathBuf>,
@@ -115,7 +116,7 @@ pub fn managed(context: &Context, state: Managed) -> Result<Plan> {
     if !state.create && !name.is_file() {
         return Ok(not_to_be_created(name));
     }
-    name.require_absolute()?;
+    name.require_reachable()?;
 
     let mut file = Installation::default();
     if state.replace || !name.exists() {

@@ -3,11 +3,13 @@
 pub(super) mod access;
 mod append;
 mod block;
+mod check;
 mod clean;
 mod comment;
 mod copy;
 mod directory;
 mod edit;
+pub(super) mod effects;
 mod flags;
 mod hardlink;
 mod install;

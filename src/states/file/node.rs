@@ -2,12 +2,12 @@
 
 use std::os::unix::fs::MetadataExt;
 
-use nix::sys::stat::{self, SFlag};
+use nix::sys::stat::SFlag;
 
 use super::access::Access;
 use crate::protocol::Outcome;
 use crate::states::{Context, Plan};
-use crate::system::files::{self, FilePath, Mode};
+use crate::system::files::{self, FilePath, Mode, Place};
 use crate::system::{IoContext, Result};
 use crate::value::Value;
 use crate::{arguments, map, refuse};
@@ -43,7 +43,7 @@ arguments! {
 
 pub fn mknod(_: &Context, state: Mknod) -> Result<Plan> {
     let name = state.name;
-    name.require_absolute()?;
+    name.require_reachable()?;
     let (kind, title) = match state.ntype.as_str() {
         "p" => (SFlag::S_IFIFO, "Fifo pipe"),
         "c" => (SFlag::S_IFCHR, "Character device"),
@@ -61,8 +61,9 @@ pub fn mknod(_: &Context, state: Mknod) -> Result<Plan> {
                 files::folder_of(&name),
                 access.with_mode(None).attributes()?,
             )?;
-            stat::mknod(&name.0, kind, stat::Mode::empty(), device).doing("create", &name)?;
-            attributes.apply(&name)?;
+            let place = Place::entry(&name)?;
+            place.make_node(kind, device).doing("create", &name)?;
+            attributes.apply_at(&place)?;
             let changes = map! {"new" => format!("{title} {name} created.")};
             Ok(Outcome::succeeded("").with_changes(changes))
         }));

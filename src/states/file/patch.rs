@@ -1,11 +1,13 @@
 //! `file.patch`, through the host's `patch` program.
 
 use std::ffi::OsStr;
+use std::path::{Path, PathBuf};
 
+use super::effects;
 use crate::functions::file::report;
 use crate::protocol::Outcome;
 use crate::states::{Context, Plan};
-use crate::system::files::FilePath;
+use crate::system::files::{self, FilePath, Place};
 use crate::system::process::{Output, which};
 use crate::system::source::{Location, Source, Via};
 use crate::system::{Machine, Result};
@@ -76,6 +78,11 @@ pub fn patch(context: &Context, state: Patch) -> Result<Plan> {
     let trial = patcher.run(context, &["-N", "--dry-run"])?;
     if trial.succeeded() {
         let preview = Outcome::pending("The patch would be applied").with_changes(report(&trial));
+        let patched = patcher.files()?;
+        let patched = patched
+            .iter()
+            .map(|path| effects::replacing(path, &patcher.patch));
+        let effect = effects::within(&patcher.name, patched);
         return Ok(Plan::change(preview, move |context| {
             let output = patcher.run(context, &["-N"])?;
             let outcome = match output.succeeded() {
@@ -83,7 +90,8 @@ pub fn patch(context: &Context, state: Patch) -> Result<Plan> {
                 false => Outcome::failed("Failed to apply patch"),
             };
             Ok(outcome.with_changes(report(&output)))
-        }));
+        })
+        .touching([effect]));
     }
     if patcher
         .run(context, &["-R", "-f", "--dry-run"])?
@@ -98,6 +106,7 @@ pub fn patch(context: &Context, state: Patch) -> Result<Plan> {
     Ok(match state.reject_file {
         None => Plan::Settled(failure),
         Some(rejects) => Plan::change(failure.clone(), move |context| {
+            let rejects = FilePath(files::follow(&rejects)?);
             patcher.run(
                 context,
                 &["-N", "-o", "/dev/null", "-r", &rejects.to_string()],
@@ -148,10 +157,40 @@ impl Patch {
 }
 
 impl Patcher {
+    /// The files that the patch may change, however many leading folders are stripped.
+    fn files(&self) -> Result<Vec<PathBuf>> {
+        if !self.name.is_dir() {
+            return Ok(vec![files::follow(&self.name)?]);
+        }
+        let patch = String::from_utf8_lossy(&self.patch);
+        let names = patch.lines().filter_map(|line| {
+            let mut marks = ["--- ", "+++ ", "*** "].into_iter();
+            marks
+                .find_map(|mark| line.strip_prefix(mark))?
+                .split('\t')
+                .next()
+        });
+        let mut paths = Vec::new();
+        for name in names.map(|name| name.trim_matches(['"', '/', ' '])) {
+            let starts = name.match_indices('/').map(|(index, _)| index + 1);
+            for tail in starts.chain([0]).map(|start| Path::new(&name[start..])) {
+                let path = self.name.join(tail);
+                let first = tail.iter().next().map(|first| self.name.join(first));
+                let is_there = first.is_some_and(|first| first.symlink_metadata().is_ok());
+                if is_there && tail.is_relative() && !path.is_dir() {
+                    paths.push(files::follow(&path)?);
+                }
+            }
+        }
+        Ok(paths)
+    }
+
     fn run(&self, machine: &Machine, options: &[impl AsRef<OsStr>]) -> Result<Output> {
+        self.files()?;
+        let pinned = Place::find(&self.name)?.pin(machine)?;
         let patch = machine.command("patch").args(&self.options).args(options);
         let patch = match self.name.is_dir() {
-            true => patch.cwd(Some(&self.name)),
+            true => patch.cwd(Some(&pinned.path)),
             false => patch.arg(&self.name.0),
         };
         patch.stdin(self.patch.clone()).output()

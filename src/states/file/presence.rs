@@ -2,15 +2,18 @@
 
 use std::os::unix::fs::MetadataExt;
 
+use super::effects;
 use crate::functions::file::touch_file;
 use crate::protocol::Outcome;
+use crate::states::waiting::observed;
 use crate::states::{Context, Plan};
 use crate::system::Result;
 use crate::system::files::{self, Attributes, FilePath};
 use crate::{arguments, map, refuse};
 
 arguments! {
-    /// Removes a file, a whole directory, or a symlink but never what it points to.
+    /// Removes a file, a whole directory, or a symlink but never what it points to. A directory
+    /// that is or holds a mount point is refused.
     ///
     /// ```yaml
     /// /etc/nginx/sites-enabled/default:
@@ -23,7 +26,7 @@ arguments! {
 }
 
 pub fn absent(_: &Context, Absent { name }: Absent) -> Result<Plan> {
-    name.require_absolute()?;
+    name.require_reachable()?;
     if name.file_name().is_none() {
         refuse!("Refusing to make \"{name}\" absent");
     }
@@ -32,15 +35,20 @@ pub fn absent(_: &Context, Absent { name }: Absent) -> Result<Plan> {
         Some(found) if found.is_dir() => ("directory", "Directory"),
         Some(_) => ("file", "File"),
     };
+    observed!(
+        files::check_removal(&name),
+        "{title} {name} is set for removal"
+    );
+    let effect = effects::removing(&name.trimmed());
     let changes = map! {"removed" => &name};
     let preview = Outcome::pending(format!("{title} {name} is set for removal"));
-    Ok(Plan::change(
-        preview.with_changes(changes.clone()),
-        move |_| {
+    Ok(
+        Plan::change(preview.with_changes(changes.clone()), move |_| {
             files::remove(&name)?;
             Ok(Outcome::succeeded(format!("Removed {kind} {name}")).with_changes(changes))
-        },
-    ))
+        })
+        .touching([effect]),
+    )
 }
 
 arguments! {
@@ -109,6 +117,7 @@ arguments! {
 pub fn touch(_: &Context, state: Touch) -> Result<Plan> {
     let name = state.name;
     name.require_absolute()?;
+    files::follow(&name)?;
     let (preview, outcome) = match name.metadata() {
         Err(_) => (
             Outcome::pending(format!("File {name} is set to be created")),

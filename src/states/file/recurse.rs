@@ -1,17 +1,19 @@
 //! `file.recurse`.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 use std::path::{Path, PathBuf};
 
 use super::access::{Access, FileMode};
-use super::clean::{self, ManagedTrees, Pattern, matches_any};
+use super::clean::{self, ManagedTrees, Pattern, Patterns, is_excluded, matches_any};
 use super::directory::{Directory, directory};
+use super::effects;
 use super::install::Installation;
 use super::symlink::{Symlink, symlink};
-use crate::protocol::{Blob, Outcome, TreeEntry, TreeKind, Verdict};
+use crate::protocol::{Blob, Effect, Outcome, TreeEntry, TreeKind, Verdict};
 use crate::states::{Context, Plan};
 use crate::system::files::{self, FilePath, Mode};
 use crate::system::source::{Content, Source};
+use crate::system::text::Limit;
 use crate::system::{Error, Result};
 use crate::value::{Map, Value};
 use crate::{arguments, refuse};
@@ -59,11 +61,12 @@ arguments! {
         include_empty: bool = false,
         /// `minion` keeps a dated copy of each replaced file on the host.
         backup: Option<String>,
-        /// Globs, or regular expressions after `E@`, for the files to copy.
-        include_pat: Vec<Pattern>,
-        /// The same for the files to leave out, which `clean` spares too.
-        exclude_pat: Vec<Pattern>,
-        /// How many levels of folders to go down.
+        /// Globs, or regular expressions after `E@`, for the files to copy. A `source` that is
+        /// the whole file server needs `*`.
+        include_pat: Patterns = None,
+        /// The same for the files to leave out, which `clean` spares too, a folder with its contents.
+        exclude_pat: Patterns = None,
+        /// How many levels of folders to go down. `clean` spares what lies deeper.
         maxdepth: Option<usize>,
         /// Copies symlinks as links, and not what they point to.
         keep_symlinks: bool = false,
@@ -94,6 +97,8 @@ struct Tree {
     access: Access,
     /// Sorted, so that a folder comes before its contents.
     items: BTreeMap<PathBuf, Item>,
+    /// What `clean` removes.
+    strays: HashSet<PathBuf>,
 }
 
 pub fn recurse(context: &Context, mut state: Recurse) -> Result<Plan> {
@@ -106,24 +111,36 @@ pub fn recurse(context: &Context, mut state: Recurse) -> Result<Plan> {
     if name.exists() && !name.is_dir() {
         refuse!("The path {name} exists and is not a directory");
     }
+    files::follow(&name)?;
+    if state.include_pat.get().is_some_and(Vec::is_empty) {
+        state.include_pat = Limit::Blank;
+    }
+    let widening = "every file would be copied";
+    state.include_pat.forbid_blank("include_pat", widening)?;
     let mut tree = Tree {
         access: Access::new(state.user.clone(), state.group.clone(), None),
         items: BTreeMap::new(),
+        strays: HashSet::new(),
         state,
     };
     tree.gather(context)?;
     let managed: Vec<_> = tree.items.keys().cloned().collect();
     let strays = match tree.state.clean {
-        true => clean::strays(context, &name, &managed, &tree.state.exclude_pat)?,
+        true => tree.find_strays(context, &managed)?,
         false => Vec::new(),
     };
+    tree.strays.extend(strays.iter().cloned());
     let trees = context.note::<ManagedTrees>();
     let mut trees = trees.0.borrow_mut();
     trees.entry(name.0.clone()).or_default().extend(managed);
 
     // A preview reads only what it shows a diff of.
     tree.expect(context, |path| tree.state.show_changes && path.is_file())?;
-    let mut preview = tree.visit(context, |plan| plan.rehearse(context))?;
+    let mut touched = Vec::<Effect>::new();
+    let mut preview = tree.visit(context, |plan| {
+        touched.extend_from_slice(plan.effects());
+        plan.rehearse(context)
+    })?;
     if !strays.is_empty() {
         let paths: Vec<_> = strays.iter().map(|path| path.to_string_lossy()).collect();
         preview.add(Path::new("removed"), Outcome::pending(paths.join("\n")));
@@ -134,6 +151,10 @@ pub fn recurse(context: &Context, mut state: Recurse) -> Result<Plan> {
     }
 
     let preview = preview.conclude(Verdict::Pending, format!("{name} will be created"));
+    let touched = [
+        effects::within(&name, touched),
+        effects::cleaning(&name, &strays),
+    ];
     // Each file is planned again, so that only one file's content is held at a time.
     Ok(Plan::change(preview, move |context| {
         let folders = tree.access.with_mode(tree.state.dir_mode);
@@ -153,10 +174,58 @@ pub fn recurse(context: &Context, mut state: Recurse) -> Result<Plan> {
             report.changes.insert("removed", removed);
         }
         Ok(report.conclude(Verdict::Succeeded, format!("Recursively updated {name}")))
-    }))
+    })
+    .touching(touched))
+}
+
+/// Whether a `salt://` URL names no folder, as when a variable in it is empty.
+fn is_whole_tree(url: &str) -> bool {
+    let path = url.trim_start_matches("salt://").split('?').next();
+    let path = path
+        .unwrap_or_default()
+        .trim()
+        .trim_start_matches(['/', '|']);
+    files::normalize(Path::new(path)).as_os_str().is_empty()
 }
 
 impl Tree {
+    fn find_strays(&self, context: &Context, managed: &[PathBuf]) -> Result<Vec<PathBuf>> {
+        let Recurse {
+            name,
+            exclude_pat,
+            maxdepth,
+            ..
+        } = &self.state;
+        let strays = clean::strays(context, name, managed, exclude_pat, *maxdepth)?;
+        if !strays.is_empty() && self.items.values().all(|item| matches!(item, Item::Folder)) {
+            refuse!(
+                "Refusing to clean {name}: the source has no file to copy, so all would go. To \
+                 empty a directory, use `file.directory` with `clean: True`"
+            );
+        }
+        Ok(strays)
+    }
+
+    /// Takes away a file where a folder belongs, or the reverse.
+    fn plan_removal(&self, path: &Path) -> Result<Plan> {
+        let (state, shown) = (&self.state, path.display());
+        let is_folder = path.is_dir() && !path.is_symlink();
+        let mut below = files::walk(path, (!is_folder).then_some(0)).flatten();
+        if is_excluded(&state.exclude_pat, &state.name, path, is_folder)?
+            || below.any(|(below, _)| !self.strays.contains(&below))
+        {
+            refuse!("{shown} is in the way, and is or holds something that `clean` has to spare");
+        }
+        files::check_removal(path)?;
+        let comment = match path.is_dir() {
+            true => format!("Replacing directory {shown} with a file"),
+            false => format!("Replacing {shown} with a directory"),
+        };
+        let (effect, path) = (effects::removing(path), path.to_owned());
+        let remove = move |_: &Context| files::remove(&path).map(|_| Outcome::succeeded(""));
+        Ok(Plan::change(Outcome::pending(comment), remove).touching([effect]))
+    }
+
     fn gather(&mut self, context: &Context) -> Result<()> {
         let mut found = false;
         for source in self.state.source.clone() {
@@ -165,6 +234,14 @@ impl Tree {
             }
             if found && !self.state.merge {
                 break;
+            }
+            let mut patterns = self.state.include_pat.get().into_iter().flatten();
+            let takes_all = patterns.any(|one| matches!(one, Pattern::Glob(glob) if glob == "*"));
+            if is_whole_tree(&source) && !takes_all {
+                refuse!(
+                    "Recurse failed: '{source}' names no folder, and would copy the whole file \
+                     server. Is a variable empty? If that is intended, add `include_pat: '*'`"
+                );
             }
             let Some(entries) = context.controller()?.tree(&source)? else {
                 continue;
@@ -190,7 +267,7 @@ impl Tree {
             || above.any(is_no_folder)
             || state.maxdepth.is_some_and(|deepest| depth > deepest)
             || matches_any(&state.exclude_pat, &entry.path)?
-            || !(state.include_pat.is_empty() || matches_any(&state.include_pat, &entry.path)?)
+            || !(state.include_pat.get().is_none() || matches_any(&state.include_pat, &entry.path)?)
         {
             return Ok(());
         }
@@ -239,7 +316,11 @@ impl Tree {
     }
 
     /// Plans each item and has `settle` preview or apply it. A failure stops no other item.
-    fn visit(&self, context: &Context, settle: impl Fn(Plan) -> Result<Outcome>) -> Result<Report> {
+    fn visit(
+        &self,
+        context: &Context,
+        mut settle: impl FnMut(Plan) -> Result<Outcome>,
+    ) -> Result<Report> {
         let mut report = Report::default();
         for (path, item) in &self.items {
             let is_misfit = match item {
@@ -249,13 +330,13 @@ impl Tree {
             };
             let mut outcome = Ok(Outcome::succeeded(""));
             if is_misfit && self.state.clean {
-                outcome = settle(plan_removal(path.clone()));
+                outcome = self.plan_removal(path).and_then(&mut settle);
             }
             if outcome
                 .as_ref()
                 .is_ok_and(|o| o.verdict == Verdict::Succeeded)
             {
-                outcome = self.plan(context, path, item).and_then(&settle);
+                outcome = self.plan(context, path, item).and_then(&mut settle);
             }
             report.add(
                 path,
@@ -321,24 +402,12 @@ fn cause(error: Error) -> Result<String> {
     }
 }
 
-/// Takes away a file where a folder belongs, or the reverse.
-fn plan_removal(path: PathBuf) -> Plan {
-    let comment = match path.is_dir() {
-        true => format!("Replacing directory {} with a file", path.display()),
-        false => format!("Replacing {} with a directory", path.display()),
-    };
-    Plan::change(Outcome::pending(comment), move |_| {
-        files::remove(&path).map(|_| Outcome::succeeded(""))
-    })
-}
-
 /// The outcomes of all items as one.
 #[derive(Default)]
 struct Report {
     has_failure: bool,
     sections: Vec<String>,
     changes: Map,
-    warnings: Vec<String>,
 }
 
 impl Report {
@@ -347,11 +416,6 @@ impl Report {
         if outcome.verdict != Verdict::Succeeded {
             let section = format!("#### {} ####\n{}", path.display(), outcome.comment);
             self.sections.push(section);
-        }
-        for warning in outcome.warnings {
-            if !self.warnings.contains(&warning) {
-                self.warnings.push(warning);
-            }
         }
         if !outcome.changes.is_empty() {
             self.changes.insert(path, outcome.changes);
@@ -368,9 +432,6 @@ impl Report {
         } else {
             verdict
         };
-        Outcome {
-            warnings: self.warnings,
-            ..Outcome::new(verdict, comment).with_changes(self.changes)
-        }
+        Outcome::new(verdict, comment).with_changes(self.changes)
     }
 }

@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use super::access::Access;
+use super::effects;
 use crate::protocol::Outcome;
 use crate::states::{Context, Plan};
 use crate::system::files::{self, Attributes, FilePath, Mode, folder_of, normalize};
@@ -48,7 +49,7 @@ arguments! {
 }
 
 pub fn symlink(_: &Context, mut state: Symlink) -> Result<Plan> {
-    state.name.require_absolute()?;
+    state.name.require_reachable()?;
     state.name = state.name.trimmed();
     let (name, target) = (&state.name, state.target.display());
     let found = name.entry();
@@ -89,7 +90,10 @@ pub fn symlink(_: &Context, mut state: Symlink) -> Result<Plan> {
         }
         folder => preview.comment += &format!("\n{}", no_folder(folder)),
     }
-    Ok(Plan::change(preview, move |_| state.create(&access)))
+    let after = (state.target.as_os_str(), access.fingerprint());
+    let mut touched = vec![effects::replacing(name, &after)];
+    touched.extend(state.backupname.as_deref().map(effects::removing));
+    Ok(Plan::change(preview, move |_| state.create(&access)).touching(touched))
 }
 
 fn no_folder(folder: &Path) -> String {
@@ -107,11 +111,13 @@ fn plan_ownership(name: FilePath, access: Access, link: &std::fs::Metadata) -> P
     let preview = Outcome::pending(format!(
         "{present}, but the ownership of the symlink would be changed from {old} to {owner}"
     ));
+    let effect = effects::owning(&name, &access);
     Plan::change(preview.with_changes(map! {"ownership" => old}), move |_| {
         access.attributes()?.apply(&name)?;
         let comment = format!("Set ownership of symlink {name} to {owner}");
         Ok(Outcome::succeeded(comment).with_changes(map! {"ownership" => owner}))
     })
+    .touching([effect])
 }
 
 impl Symlink {
@@ -142,8 +148,8 @@ impl Symlink {
         }
         files::make_folders(folder_of(name), attributes)?;
         files::replace_entry(name, |new| {
-            std::os::unix::fs::symlink(&self.target, new).doing("create", name)?;
-            attributes.apply(new)?;
+            new.make_symlink(&self.target).doing("create", name)?;
+            attributes.apply_at(new)?;
             match &self.backupname {
                 Some(backup) if name.exists() && !name.is_symlink() => {
                     files::relocate(name, backup)

@@ -8,7 +8,9 @@ use super::remote::{Kind, Wanted};
 use crate::functions::git::Git;
 use crate::protocol::Outcome;
 use crate::states::Plan;
-use crate::system::{IoContext, Machine, Result, files};
+use crate::states::file::effects;
+use crate::system::files::{self, Mounts};
+use crate::system::{IoContext, Machine, Result};
 use crate::{map, refuse};
 
 pub fn is_occupied(target: &Path) -> bool {
@@ -22,6 +24,7 @@ pub fn clone(
     url: &str,
     target: &Path,
 ) -> Result<()> {
+    git.check_folder(machine)?;
     let clone = git
         .anywhere(machine, &["clone"])
         .args(options)
@@ -34,8 +37,8 @@ pub fn clone(
 }
 
 fn empty(target: &Path) -> Result<()> {
-    for entry in fs::read_dir(target).doing("list", target)? {
-        files::remove(&entry.doing("list", target)?.path())?;
+    for entry in files::walk(target, Some(1)) {
+        files::remove(&entry?.0)?;
     }
     Ok(())
 }
@@ -45,10 +48,17 @@ pub fn plan(checkout: Checkout, wanted: Option<Wanted>) -> Result<Plan> {
     let (url, target) = state.shown();
     let is_forced = state.force_clone && state.target.is_dir();
     let mut changes = map! {"new" => format!("{url} => {target}")};
+    let mut touched = Vec::new();
     let preview = if is_forced {
         if fs::canonicalize(&state.target).doing("read", &target)? == Path::new("/") {
             refuse!("`force_clone` will not empty /");
         }
+        let mounts = Mounts::below(&state.target)?;
+        for point in mounts.points() {
+            mounts.keep_out(point, "remove", "Unmount it, or leave out `force_clone`")?;
+        }
+        let after = (&url, wanted.as_ref().map(|wanted| &wanted.commit));
+        touched.push(effects::replacing(&files::follow(&state.target)?, &after));
         changes.insert("forced clone", true);
         format!(
             "Target directory {target} exists. Since force_clone=True, the contents of {target} \
@@ -73,7 +83,8 @@ pub fn plan(checkout: Checkout, wanted: Option<Wanted>) -> Result<Plan> {
             checkout.make(context, wanted.as_ref(), log)?;
             Ok(log.text())
         })
-    }))
+    })
+    .touching(touched))
 }
 
 impl Checkout {

@@ -44,6 +44,7 @@ pub fn plan(context: &Context, state: Cloned) -> Result<Plan> {
         refuse!("'target' path must be absolute");
     }
     let git = Git::new(Some(&state.target), state.user.clone());
+    git.check_folder(context)?;
     if !is_occupied(&state.target) {
         return Ok(plan_clone(git, state));
     }

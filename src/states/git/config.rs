@@ -8,7 +8,7 @@ use crate::functions::git::Git;
 use crate::protocol::Outcome;
 use crate::states::waiting::observed;
 use crate::states::{Context, Plan};
-use crate::system::text::{Commas, Operand};
+use crate::system::text::{Commas, Limit, Operand};
 use crate::system::{Machine, Result};
 use crate::value::{Map, Value};
 use crate::{arguments, map, refuse};
@@ -19,13 +19,19 @@ struct Config {
 }
 
 impl Config {
-    fn new(repo: Option<PathBuf>, user: Option<String>, global: bool) -> Result<Self> {
+    fn new(
+        machine: &Machine,
+        repo: Option<PathBuf>,
+        user: Option<String>,
+        global: bool,
+    ) -> Result<Self> {
         let (folder, scope) = match repo {
             _ if global => (None, "--global"),
-            Some(repo) => (Some(repo), "--local"),
-            None => refuse!("Non-global config options require the 'repo' argument to be set"),
+            Some(repo) if !repo.as_os_str().is_empty() => (Some(repo), "--local"),
+            _ => refuse!("Non-global config options require the 'repo' argument to be set"),
         };
         let git = Git::new(folder.as_deref(), user);
+        git.check_folder(machine)?;
         Ok(Self { git, scope })
     }
 
@@ -83,7 +89,7 @@ pub fn set(context: &Context, state: Set) -> Result<Plan> {
     };
     let name = state.name;
     let subject = format!("{}'{name}'", if state.global { "Global key " } else { "" });
-    let config = Config::new(state.repo, state.user, state.global)?;
+    let config = Config::new(context, state.repo, state.user, state.global)?;
     let old = observed!(
         config.query(context, "--get-all", &[&name]),
         "{subject} would be added as {shown}"
@@ -121,7 +127,7 @@ arguments! {
         /// The setting, or a regular expression for whole names.
         name: String,
         /// Removes only the values that match this.
-        value_regex: Option<String>,
+        value_regex: Limit<String> = None,
         /// The repository, unless `global` is set.
         repo: Option<PathBuf>,
         /// The user to run git as.
@@ -135,7 +141,7 @@ arguments! {
 }
 
 pub fn unset(context: &Context, state: Unset) -> Result<Plan> {
-    let config = Config::new(state.repo, state.user, state.global)?;
+    let config = Config::new(context, state.repo, state.user, state.global)?;
     let names = format!(
         "^{}$",
         state.name.trim_start_matches('^').trim_end_matches('$')
@@ -143,7 +149,7 @@ pub fn unset(context: &Context, state: Unset) -> Result<Plan> {
     let value_regex = state.value_regex;
     let patterns: Vec<_> = [names.as_str()]
         .into_iter()
-        .chain(value_regex.as_deref())
+        .chain(value_regex.text())
         .collect();
     let mut matches = IndexMap::<String, Vec<String>>::new();
     for item in observed!(
@@ -165,6 +171,7 @@ pub fn unset(context: &Context, state: Unset) -> Result<Plan> {
             values.join(", ")
         );
     }
+    value_regex.forbid_blank("value_regex", "every value would be removed")?;
     let changes: Map = matches.clone().into_iter().collect();
     let preview = Outcome::pending(format!(
         "{} key(s) would have value(s) unset",
@@ -176,7 +183,7 @@ pub fn unset(context: &Context, state: Unset) -> Result<Plan> {
             for name in matches.keys() {
                 let operands: Vec<_> = [name.as_str()]
                     .into_iter()
-                    .chain(value_regex.as_deref())
+                    .chain(value_regex.text())
                     .collect();
                 config.change(context, "--unset-all", &operands)?;
             }

@@ -63,7 +63,7 @@ impl Drift {
             has_wrong_url: old_url.as_deref() != Some(&state.name),
             old_url,
             new_tags,
-            stale_tags: if state.sync_tags {
+            stale_tags: if state.syncs_tags() {
                 tags_only_in(local, remote)
             } else {
                 Vec::new()
@@ -141,7 +141,10 @@ impl Drift {
             let fetch = git
                 .command(machine, &["fetch"])
                 .args(state.force_fetch.then_some("--force"));
-            let output = fetch.arg(remote).args(checkout.refspecs(wanted)).output()?;
+            let output = fetch
+                .arg(remote)
+                .args(checkout.refspecs(wanted, &self.new_tags))
+                .output()?;
             if !output.succeeded() {
                 refuse!(
                     "Fetch failed. Set 'force_fetch' to True to force the fetch if the failure was \
@@ -163,7 +166,7 @@ impl Checkout {
     }
 
     /// None leaves the choice to the remote's own settings.
-    fn refspecs(&self, wanted: Option<&Wanted>) -> Vec<String> {
+    fn refspecs(&self, wanted: Option<&Wanted>, new_tags: &[String]) -> Vec<String> {
         let state = &self.state;
         let branches = |glob: &str| match state.is_bare() {
             true => format!("refs/heads/{glob}:refs/heads/{glob}"),
@@ -172,8 +175,16 @@ impl Checkout {
         let tags = |glob: &str| format!("+{TAGS}{glob}:{TAGS}{glob}");
         match wanted.map(|wanted| wanted.kind) {
             _ if state.mirror => Vec::new(),
-            _ if self.fetches_all_tags() => {
+            _ if self.fetches_all_tags() && state.syncs_tags() => {
                 vec![branches(&state.refspec_branch), tags(&state.refspec_tag)]
+            }
+            // By name, so that a local tag that differs from the remote's stays where it is.
+            kind if self.fetches_all_tags() => {
+                let wanted = (kind == Some(Kind::Tag)).then_some(&*state.rev);
+                let others = new_tags.iter().map(String::as_str);
+                let names = others.filter(|tag| Some(*tag) != wanted).chain(wanted);
+                let branches = branches(&state.refspec_branch);
+                [branches].into_iter().chain(names.map(tags)).collect()
             }
             Some(Kind::Tag) => vec![tags(&state.rev)],
             Some(Kind::Branch) => vec![branches(&state.rev)],

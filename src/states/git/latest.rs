@@ -1,5 +1,7 @@
 //! `git.latest`: its arguments, and the choice between cloning and updating.
 
+use std::fmt;
+use std::ops::Deref;
 use std::path::PathBuf;
 
 use super::checkout::Checkout;
@@ -12,7 +14,7 @@ use crate::system::Result;
 use crate::system::http::redacted;
 use crate::system::text::{Operand, Word, given};
 use crate::value::Value;
-use crate::value::arguments::FromValue;
+use crate::value::arguments::{DefaultFor, FromValue};
 use crate::{arguments, refuse};
 
 #[derive(Clone, Copy, PartialEq)]
@@ -33,6 +35,39 @@ impl FromValue for ForceReset {
     }
 }
 
+/// An explicit `None` is empty, and does not bring back the default.
+pub struct Revision(String);
+
+impl FromValue for Revision {
+    fn from_value(value: Value) -> Result<Self, String> {
+        Operand::from_value(value).map(|name| Self(name.to_string()))
+    }
+
+    fn from_null() -> Option<Self> {
+        Some(Self(String::new()))
+    }
+}
+
+impl DefaultFor<Revision> for &str {
+    fn build(self) -> Revision {
+        Revision(self.into())
+    }
+}
+
+impl Deref for Revision {
+    type Target = str;
+
+    fn deref(&self) -> &str {
+        &self.0
+    }
+}
+
+impl fmt::Display for Revision {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        out.write_str(&self.0)
+    }
+}
+
 arguments! {
     /// Clones a repository, or brings its checkout to a revision. Local edits and commits are
     /// discarded only when one of the `force_` arguments says so.
@@ -50,7 +85,7 @@ arguments! {
         /// The folder of the checkout.
         pub target: PathBuf,
         /// A remote branch, a tag or a commit.
-        pub rev: Operand = "HEAD",
+        pub rev: Revision = "HEAD",
         /// The local branch to have checked out.
         pub branch: Option<Operand>,
         /// The user to run git as.
@@ -75,8 +110,9 @@ arguments! {
         pub remote: Word = "origin",
         /// Fetches all tags.
         pub fetch_tags: bool = true,
-        /// Deletes local tags that the remote lacks.
-        pub sync_tags: bool = true,
+        /// Deletes local tags that the remote lacks, and moves those that differ from its. By
+        /// default, only in a mirror.
+        sync_tags: Option<bool>,
         /// Clones only this many commits.
         pub depth: Option<u32>,
         /// The path or `salt://` URL of a private SSH key, or a list of them.
@@ -98,6 +134,10 @@ impl Latest {
         self.bare || self.mirror
     }
 
+    pub fn syncs_tags(&self) -> bool {
+        self.sync_tags.unwrap_or(self.mirror)
+    }
+
     /// The URL and the target, for comments.
     pub fn shown(&self) -> (String, String) {
         (redacted(&self.name), self.target.display().to_string())
@@ -112,6 +152,9 @@ pub fn plan(context: &Context, state: Latest) -> Result<Plan> {
     if state.target.is_file() {
         refuse!("Target '{target}' exists and is a regular file, cannot proceed");
     }
+    if state.rev.is_empty() {
+        refuse!("`rev` is None. Name a revision, or leave it out for the remote's HEAD");
+    }
     if state.is_bare() && &*state.rev != "HEAD" {
         refuse!("'rev' is not compatible with the 'mirror' and 'bare' arguments");
     }
@@ -122,6 +165,7 @@ pub fn plan(context: &Context, state: Latest) -> Result<Plan> {
             given(&state.https_user),
             given(&state.https_pass),
         )?;
+    git.check_folder(context)?;
     let has_git = git.anywhere(context, &["--version"]).run();
     observed!(has_git, "Repository {url} would be cloned to {target}");
 

@@ -2,10 +2,12 @@
 
 mod document;
 
+use super::file::effects;
 use super::{Context, Plan, State};
 use crate::protocol::Outcome;
 use crate::system::Result;
 use crate::system::files::{Encoding, FilePath, TextFile};
+use crate::system::text::is_blank;
 use crate::value::{Map, Value};
 use crate::{arguments, map, refuse, state};
 use document::Document;
@@ -113,12 +115,14 @@ impl Editor {
         if self.changes.is_empty() {
             return Plan::unchanged_with_preview("No anomaly detected", self.notes);
         }
+        let text = self.document.text(has_spaces);
+        let effect = effects::replacing(self.file.path(), &text);
         Plan::change(Outcome::pending(self.notes), move |_| {
-            let text = self.document.text(has_spaces);
             self.file
                 .save(&text.replace('\n', self.file.newline()), None)?;
             Ok(Outcome::succeeded("Changes take effect").with_changes(self.changes))
         })
+        .touching([effect])
     }
 }
 
@@ -154,6 +158,15 @@ arguments! {
 fn options_present(_: &Context, state: OptionsPresent) -> Result<Plan> {
     let mut editor = Editor::open(&state.name, &state.separator, state.encoding)?;
     let is_strict = state.strict && !state.sections.is_empty();
+    let is_missing = |value: &Value| value.is_null() || value.as_str().is_some_and(is_blank);
+    let mut names = editor.document.section_names().into_iter();
+    let emptied = names.find(|name| state.sections.get(name).is_some_and(is_missing));
+    if let Some(name) = emptied.filter(|_| is_strict) {
+        refuse!(
+            "the section {name} is empty or None, so `strict` would remove it. Write `{{}}` to \
+             empty it, or leave it out to remove it"
+        );
+    }
     let mut top = state.sections.clone();
     top.retain(|_, value| value.as_map().is_none());
     editor.set_all(TOP, &top, is_strict)?;

@@ -75,6 +75,7 @@ arguments! {
 
 pub fn present(context: &Context, state: Present) -> Result<Plan> {
     let (name, config, place) = (state.name, state.config, fstab::place(&state.fs_file));
+    super::check_place(&place)?;
     let to_write = format!("{place} entry will be written in {config}.");
     let device = observed!(
         converted(context, &name, state.mount_by.as_deref()),

@@ -9,8 +9,8 @@ use super::State;
 use crate::functions::mount::fstab::Fstab;
 use crate::protocol::Outcome;
 use crate::state;
-use crate::system::Result;
 use crate::system::lines::Edit;
+use crate::system::{Error, Result, files};
 
 pub const STATES: &[State] = &[
     state!("mount.mounted", mounted::plan: mounted::Mounted, on_watch = mounted::remount),
@@ -31,4 +31,13 @@ fn persist(fstab: &Fstab, edit: Edit, mut outcome: Outcome) -> Result<Outcome> {
     outcome.changes.insert("persist", change);
     outcome.comment += comment;
     Ok(outcome)
+}
+
+/// `mount` and `umount` follow any symlink. A mount that is stale cannot be looked at, and is left
+/// to them.
+fn check_place(place: &str) -> Result<()> {
+    match files::follow(place.as_ref()) {
+        Err(refusal @ Error::Refused(_)) => Err(refusal),
+        _ => Ok(()),
+    }
 }

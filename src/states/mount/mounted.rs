@@ -1,16 +1,16 @@
 //! `mount.mounted`.
 
-use std::fs;
 use std::path::Path;
 
-use super::persist;
+use super::{check_place, persist};
 use crate::functions::mount::active;
 use crate::functions::mount::fstab::{Entry, Fstab};
 use crate::protocol::Outcome;
 use crate::states::{Context, Plan};
+use crate::system::files::{self, Attributes};
 use crate::system::lines::Edit;
 use crate::system::text::{Commas, Operand, Word, is_one_line};
-use crate::system::{IoContext, Machine, Result};
+use crate::system::{Machine, Result};
 use crate::value::pattern::{Flags, Regex};
 use crate::value::{Map, Value};
 use crate::{arguments, map, refuse};
@@ -162,7 +162,7 @@ impl Mounted {
     fn make_folder(&self, entry: &Entry) -> Result<()> {
         match Path::new(&entry.place).exists() {
             true => Ok(()),
-            false if self.mkmnt => fs::create_dir_all(&entry.place).doing("create", &entry.place),
+            false if self.mkmnt => files::make_folders(entry.place.as_ref(), Attributes::default()),
             false => refuse!("Mount directory is not present"),
         }
     }
@@ -245,6 +245,14 @@ impl Mounted {
 pub fn plan(context: &Context, state: Mounted) -> Result<Plan> {
     let entry = state.entry()?;
     let place = &entry.place;
+    check_place(place)?;
+    if entry
+        .options
+        .iter()
+        .any(|option| option == "bind" || option == "rbind")
+    {
+        check_place(&entry.device)?;
+    }
     let mut fstab = Fstab::read(&state.config)?;
     let listed = fstab
         .entries()

@@ -6,7 +6,7 @@ use crate::functions::mount::fstab::{self, Fstab};
 use crate::protocol::Outcome;
 use crate::states::{Context, Plan};
 use crate::system::Result;
-use crate::system::text::{Operand, given};
+use crate::system::text::{Limit, Operand};
 
 arguments! {
     /// Unmounts a file system.
@@ -20,7 +20,7 @@ arguments! {
         /// The mount point.
         name: Operand,
         /// Acts only on this device.
-        device: Option<String>,
+        device: Limit<String> = None,
         /// The fstab file.
         config: String = "/etc/fstab",
         /// Also takes it out of fstab.
@@ -32,7 +32,7 @@ arguments! {
 }
 
 pub fn plan(context: &Context, state: Unmounted) -> Result<Plan> {
-    let (place, device) = (fstab::place(&state.name), given(&state.device));
+    let (place, device) = (fstab::place(&state.name), state.device.text());
     let mut fstab = Fstab::read(&state.config)?;
     let is_mounted = match (active::at(&place)?, device) {
         (Some(now), Some(device)) => {
@@ -66,6 +66,12 @@ pub fn plan(context: &Context, state: Unmounted) -> Result<Plan> {
         ),
         (false, false) => return Ok(Plan::Settled(done)),
     };
+    state
+        .device
+        .forbid_blank("device", "any device there would go")?;
+    if is_mounted {
+        super::check_place(&place)?;
+    }
     Ok(Plan::change(Outcome::pending(preview), move |context| {
         if is_mounted {
             context

@@ -1,17 +1,15 @@
 //! Writing an archive's members below a folder, and nowhere else.
 
 use std::collections::{BTreeSet, HashMap};
-use std::fs::{self, File};
 use std::io::{self, Read};
-use std::os::unix::fs::{OpenOptionsExt, symlink};
 use std::path::{Path, PathBuf};
 
-use nix::sys::stat::{self, SFlag};
+use nix::sys::stat::SFlag;
 
 use super::read::{Account, Body, Header};
 use super::{Archive, Member};
 use crate::refuse;
-use crate::system::files::{self, Attributes};
+use crate::system::files::{self, Attributes, Place};
 use crate::system::passwd::{Entry, Group, User};
 use crate::system::{IoContext, Result};
 
@@ -20,6 +18,8 @@ pub struct Unpacking {
     /// Only root can.
     pub keeps_owners: bool,
     pub keeps_modes: bool,
+    /// Whether a member `./` gives the destination its owner and mode.
+    pub sets_destination: bool,
 }
 
 impl Archive {
@@ -27,7 +27,7 @@ impl Archive {
     pub fn unpack(&self, destination: &Path, settings: Unpacking) -> Result<()> {
         let mut unpacker = Unpacker {
             archive: self,
-            destination: files::resolve(destination),
+            destination: files::follow(destination)?,
             settings,
             ids: HashMap::new(),
             folders: Vec::new(),
@@ -36,20 +36,22 @@ impl Archive {
         // Last and deepest first, since a folder's mode may forbid changes in it.
         unpacker.folders.sort_by(|a, b| b.0.cmp(&a.0));
         let mut folders = unpacker.folders.iter();
-        folders.try_for_each(|(path, attributes, mtime)| finish(path, *attributes, *mtime))
+        folders.try_for_each(|(path, attributes, mtime)| {
+            finish(&Place::entry(path)?, *attributes, *mtime)
+        })
     }
 }
 
 /// Fails if a symlink that is in the destination already would lead a member out of it.
 pub fn check_folders(destination: &Path, members: &[Member]) -> Result<()> {
-    let destination = files::resolve(destination);
+    let destination = files::follow(destination)?;
     let folders: BTreeSet<_> = members.iter().filter_map(|m| m.path().parent()).collect();
     let mut folders = folders.into_iter();
     folders.try_for_each(|folder| confined(&destination, folder).map(drop))
 }
 
 fn confined(destination: &Path, folder: &Path) -> Result<PathBuf> {
-    let real = files::resolve(&destination.join(folder));
+    let real = files::follow(&destination.join(folder))?;
     if !real.starts_with(destination) {
         let (folder, destination) = (folder.display(), destination.display());
         refuse!("a symlink would lead the archive's {folder} out of {destination}");
@@ -78,7 +80,9 @@ impl Unpacker<'_> {
         };
         if let Body::Folder = header.body {
             files::make_folders(&path, Attributes::default())?;
-            self.folders.push((path, attributes, header.mtime));
+            if self.settings.sets_destination || path != self.destination {
+                self.folders.push((path, attributes, header.mtime));
+            }
             return Ok(());
         }
         if path.is_dir() && !path.is_symlink() {
@@ -89,19 +93,17 @@ impl Unpacker<'_> {
         }
         files::make_folders(files::folder_of(&path), Attributes::default())?;
         files::replace_entry(&path, |new| {
-            let node = |kind, device| {
-                let private = stat::Mode::S_IRUSR | stat::Mode::S_IWUSR;
-                Ok(stat::mknod(new, kind, private, device)?)
-            };
             match &header.body {
-                Body::Symlink(target) => symlink(target, new),
+                Body::Symlink(target) => new.make_symlink(target),
                 Body::Hardlink(target) => {
                     let target = self.locate(target)?.unwrap_or_default();
-                    return fs::hard_link(target, new).doing("link", &path);
+                    return new
+                        .make_hard_link(&Place::entry(&target)?)
+                        .doing("link", &path);
                 }
-                Body::Pipe => node(SFlag::S_IFIFO, 0),
+                Body::Pipe => new.make_node(SFlag::S_IFIFO, 0),
                 Body::Device(kind, major, minor) => {
-                    node(*kind, libc::makedev(*major as _, *minor as _))
+                    new.make_node(*kind, libc::makedev(*major as _, *minor as _))
                 }
                 Body::File | Body::Folder => write(new, content, attributes.mode.is_some()),
             }
@@ -128,17 +130,12 @@ impl Unpacker<'_> {
     }
 }
 
-fn write(path: &Path, content: &mut dyn Read, has_mode: bool) -> io::Result<()> {
-    let initial = if has_mode { 0o600 } else { 0o666 };
-    let mut file = File::options()
-        .write(true)
-        .create_new(true)
-        .mode(initial)
-        .open(path)?;
+fn write(place: &Place, content: &mut dyn Read, has_mode: bool) -> io::Result<()> {
+    let mut file = place.create(if has_mode { 0o600 } else { 0o666 })?;
     io::copy(content, &mut file).map(drop)
 }
 
-fn finish(path: &Path, attributes: Attributes, mtime: Option<i64>) -> Result<()> {
-    attributes.apply(path)?;
-    mtime.map_or(Ok(()), |_| files::set_times(path, mtime, mtime))
+fn finish(place: &Place, attributes: Attributes, mtime: Option<i64>) -> Result<()> {
+    attributes.apply_at(place)?;
+    mtime.map_or(Ok(()), |_| files::set_times(place, mtime, mtime))
 }

@@ -1,14 +1,17 @@
 //! A file's owner, mode and times.
 
-use std::fs::{self, Metadata, Permissions};
+use std::fs::{Metadata, Permissions};
 use std::io;
-use std::os::unix::fs::{MetadataExt, PermissionsExt, lchown};
+use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::Path;
 
-use nix::fcntl::AT_FDCWD;
-use nix::sys::stat::{UtimensatFlags, utimensat};
+use nix::errno::Errno;
+use nix::fcntl::AtFlags;
+use nix::sys::stat::{FchmodatFlags, Mode, UtimensatFlags, fchmodat, utimensat};
 use nix::sys::time::TimeSpec;
+use nix::unistd::fchownat;
 
+use super::Place;
 use crate::system::{IoContext, Result};
 
 /// What a file is to have. `None` keeps what it has, or gives a new file the usual.
@@ -40,38 +43,57 @@ impl Attributes {
 
     /// Changes what differs. A symlink itself gets the owner, and has no mode.
     pub fn apply(self, path: &Path) -> Result<()> {
-        let found = fs::symlink_metadata(path).doing("read", path)?;
+        self.apply_at(&Place::entry(path)?)
+    }
+
+    pub fn apply_at(self, place: &Place) -> Result<()> {
+        let path = place.path();
+        let found = place.metadata().doing("read", path)?;
+        let found = found.ok_or(Errno::ENOENT).doing("read", path)?;
         let now = Self::of(&found);
         let uid = self.uid.filter(|_| self.uid != now.uid);
         let gid = self.gid.filter(|_| self.gid != now.gid);
         let changes_owner = uid.or(gid).is_some();
         if changes_owner {
-            lchown(path, uid, gid).doing("change the owner of", path)?;
+            change_owner(place, uid, gid)?;
         }
         // A change of owner clears the set-ID bits, so the mode is set again after one.
         let mode = self.mode.or(now.mode).filter(|_| !found.is_symlink());
         match mode.filter(|_| changes_owner || mode != now.mode) {
-            Some(mode) => set_mode(path, mode).doing("change the mode of", path),
+            Some(mode) => set_mode(place, mode).doing("change the mode of", path),
             None => Ok(()),
         }
     }
 }
 
-/// Does not follow a symlink that another user has put in the file's place since it was read.
-fn set_mode(path: &Path, mode: u32) -> io::Result<()> {
-    use nix::sys::stat::{FchmodatFlags, Mode, fchmodat};
+/// Lets the kernel clear the set-ID bits, as `chown` does.
+pub fn change_owner(place: &Place, uid: Option<u32>, gid: Option<u32>) -> Result<()> {
+    let (uid, gid) = (uid.map(Into::into), gid.map(Into::into));
+    let (name, flags) = (place.name.as_os_str(), AtFlags::AT_SYMLINK_NOFOLLOW);
+    let change = |folder| Ok(fchownat(folder, name, uid, gid, flags)?);
+    let changed = place.holder().and_then(change);
+    changed.doing("change the owner of", place.path())
+}
+
+fn set_mode(place: &Place, mode: u32) -> io::Result<()> {
     let bits = Mode::from_bits_truncate(mode as libc::mode_t);
-    match fchmodat(AT_FDCWD, path, bits, FchmodatFlags::NoFollowSymlink) {
+    let flags = FchmodatFlags::NoFollowSymlink;
+    match fchmodat(place.holder()?, place.name.as_os_str(), bits, flags) {
         // Older kernels can do that only through /proc.
-        Err(_) if !path.is_symlink() => fs::set_permissions(path, Permissions::from_mode(mode)),
+        Err(Errno::EOPNOTSUPP) => {
+            let file = place.open_to_read()?;
+            file.set_permissions(Permissions::from_mode(mode))
+        }
         done => Ok(done?),
     }
 }
 
 /// Sets the times of last access and change, in seconds since 1970. `None` is now.
-pub fn set_times(path: &Path, atime: Option<i64>, mtime: Option<i64>) -> Result<()> {
+pub fn set_times(place: &Place, atime: Option<i64>, mtime: Option<i64>) -> Result<()> {
     let [atime, mtime] = [atime, mtime]
         .map(|time| time.map_or(TimeSpec::UTIME_NOW, |time| TimeSpec::new(time as _, 0)));
-    let flags = UtimensatFlags::NoFollowSymlink;
-    utimensat(AT_FDCWD, path, &atime, &mtime, flags).doing("set the times of", path)
+    let (name, flags) = (place.name.as_os_str(), UtimensatFlags::NoFollowSymlink);
+    let set = |folder| Ok(utimensat(folder, name, &atime, &mtime, flags)?);
+    let done = place.holder().and_then(set);
+    done.doing("set the times of", place.path())
 }

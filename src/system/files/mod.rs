@@ -1,41 +1,67 @@
-//! Reading and replacing files.
+//! Reading and replacing files. Whatever here opens or changes one goes through a [`Place`].
 
 mod attributes;
 mod checksum;
 mod encoding;
+mod entry;
 mod mode;
+mod mounts;
 mod paths;
+mod place;
 mod staged;
 mod text;
 mod tree;
+mod walk;
 
-use std::fs;
-use std::io::{self, Write};
+use std::fs::{self, File};
+use std::io::{self, Read, Write};
 use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
 use super::{IoContext, Result};
+use crate::refuse;
 
-pub use attributes::{Attributes, set_times};
+pub use attributes::{Attributes, change_owner, set_times};
 pub use checksum::{Algorithm, Checksum};
 pub use encoding::{Encoding, Unencodable};
 pub use mode::Mode;
+pub use mounts::{Mounts, check_removal, unescape};
 pub use paths::{FilePath, folder_of, glob, normalize, resolve};
+pub use place::{Place, follow, follow_as};
 pub use staged::Staged;
 pub use text::{TextFile, is_binary, split_lines};
-pub use tree::{copy, copy_file, make_folders, names_in, relocate, remove, replace_entry, walk};
+pub use tree::{back_up, copy, make_folders, names_in, relocate, remove, replace_entry};
+pub use walk::walk;
+
+/// Opens a regular file to read it.
+pub fn open(path: &Path) -> Result<File> {
+    let place = Place::find(path)?;
+    // Opening a device may already do something.
+    let found = place.metadata().doing("read", path)?;
+    if found.is_some_and(|found| !found.is_file()) {
+        refuse!("{} is not a regular file", path.display());
+    }
+    place.open_to_read().doing("read", path)
+}
+
+pub fn read(path: &Path) -> Result<Vec<u8>> {
+    read_at(&Place::find(path)?).doing("read", path)
+}
 
 /// A file's bytes, or `None` if there is no such file.
 pub fn read_optional(path: impl AsRef<Path>) -> Result<Option<Vec<u8>>> {
-    match fs::read(&path) {
-        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
-        read => read.map(Some).doing("read", path),
-    }
+    place::optional(read_at(&Place::find(path.as_ref())?)).doing("read", path)
+}
+
+pub fn read_at(place: &Place) -> io::Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    place.open_to_read()?.read_to_end(&mut bytes)?;
+    Ok(bytes)
 }
 
 /// Gives a file this content, wholly or not at all. A symlink is followed.
 pub fn write(path: impl AsRef<Path>, content: &[u8], attributes: Attributes) -> Result<()> {
-    let path = resolve(path.as_ref());
+    let path = follow(path.as_ref())?;
     let mut staged = Staged::create(&path, attributes)?;
     staged.write_all(content).doing("write", &path)?;
     staged.commit()
@@ -43,9 +69,7 @@ pub fn write(path: impl AsRef<Path>, content: &[u8], attributes: Attributes) -> 
 
 /// The same for a system setting: a new file is readable by all, whatever the umask.
 pub fn write_public(path: &Path, content: &[u8]) -> Result<()> {
-    if let Some(folder) = path.parent() {
-        fs::create_dir_all(folder).doing("create", folder)?;
-    }
+    make_folders(folder_of(path), Attributes::default())?;
     let attributes = Attributes {
         mode: (!path.exists()).then_some(0o644),
         ..Attributes::default()
@@ -55,9 +79,16 @@ pub fn write_public(path: &Path, content: &[u8]) -> Result<()> {
 
 /// A temporary folder that no other user can enter.
 pub fn private_folder() -> io::Result<tempfile::TempDir> {
+    private_folder_in(&std::env::temp_dir())
+}
+
+pub fn private_folder_in(above: &Path) -> io::Result<tempfile::TempDir> {
     let mut builder = tempfile::Builder::new();
     let private = fs::Permissions::from_mode(0o700);
-    builder.prefix("salina-").permissions(private).tempdir()
+    builder
+        .prefix("salina-")
+        .permissions(private)
+        .tempdir_in(above)
 }
 
 /// The private folder, not yet made, where this user's backups or records of one kind are kept.

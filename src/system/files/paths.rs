@@ -4,14 +4,13 @@ use std::ops::Deref;
 use std::path::{Component, Path, PathBuf};
 use std::{fmt, fs};
 
+use super::Place;
+use super::place::MAX_LINKS;
 use crate::refuse;
 use crate::system::Result;
 use crate::system::passwd::expand_home;
 use crate::value::arguments::FromValue;
 use crate::value::{Value, pattern};
-
-/// As many links as Linux follows in one path.
-const MAX_LINKS: usize = 40;
 
 /// An argument that names a file. A leading `~` is expanded.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -26,6 +25,12 @@ impl FilePath {
             refuse!("Specified file {self} is not an absolute path");
         }
         Ok(())
+    }
+
+    /// Also fails if another user's symlink in the folders above would lead astray.
+    pub fn require_reachable(&self) -> Result<()> {
+        self.require_absolute()?;
+        Place::entry(self).map(drop)
     }
 
     /// Without a final slash, which would make the system look through a symlink.
@@ -89,7 +94,8 @@ pub fn normalize(path: &Path) -> PathBuf {
     normal
 }
 
-/// Follows every symlink in a path, whose end need not exist.
+/// Follows every symlink in a path, whoever owns it, and so is only for comparing and showing
+/// paths. One that is to be used comes from [`super::follow`].
 pub fn resolve(path: &Path) -> PathBuf {
     let mut path = std::path::absolute(path).unwrap_or_else(|_| path.into());
     for _ in 0..MAX_LINKS {

@@ -1,33 +1,42 @@
 //! Replacing a file by write, sync and rename.
 
-use std::fs::{self, File, Metadata, Permissions};
+use std::fs::{File, Metadata, Permissions};
 use std::io::{self, Seek, Write};
-use std::os::unix::fs::{MetadataExt, OpenOptionsExt, PermissionsExt, fchown};
-use std::path::{Path, PathBuf};
+use std::os::unix::fs::{MetadataExt, PermissionsExt, fchown};
+use std::path::Path;
 
+use nix::fcntl::OFlag;
 use sha2::{Digest, Sha256};
-use tempfile::NamedTempFile;
 use xattr::FileExt;
 
-use super::{Attributes, folder_of};
+use super::{Attributes, Place};
 use crate::refuse;
 use crate::system::{IoContext, Result, undo};
 
 /// A file's next content. Until [`Staged::commit`], the file itself is untouched.
 pub struct Staged {
-    file: NamedTempFile,
-    destination: PathBuf,
+    file: File,
+    /// The content's name, until it has the destination's.
+    temporary: Option<Place>,
+    destination: Place,
     attributes: Attributes,
 }
 
 impl Staged {
-    pub fn create(destination: &Path, attributes: Attributes) -> Result<Self> {
-        // A link to /dev/null, such as a masked unit, must not get the device replaced.
-        if fs::symlink_metadata(destination).is_ok_and(|old| !old.is_file() && !old.is_symlink()) {
-            refuse!("{} is not a regular file", destination.display());
-        }
-        undo::remember(destination);
-        let old = fs::metadata(destination).ok().filter(Metadata::is_file);
+    /// A symlink at the path is replaced.
+    pub fn create(path: &Path, attributes: Attributes) -> Result<Self> {
+        let destination = Place::entry(path)?;
+        let old = match destination.metadata().doing("write", path)? {
+            Some(old) if old.is_symlink() => {
+                let target = Place::find(path).ok();
+                let found = target.and_then(|target| target.metadata().ok().flatten());
+                found.filter(Metadata::is_file)
+            }
+            // A link to /dev/null, such as a masked unit, must not get the device replaced.
+            Some(old) if !old.is_file() => refuse!("{} is not a regular file", path.display()),
+            old => old,
+        };
+        undo::remember(path);
         let attributes = Attributes {
             uid: attributes.uid.or(old.as_ref().map(Metadata::uid)),
             gid: attributes.gid.or(old.as_ref().map(Metadata::gid)),
@@ -35,110 +44,95 @@ impl Staged {
         };
         // With no mode to aim for, the umask and any default ACL decide, as for any new file.
         let initial = attributes.mode.map_or(0o666, |_| 0o600);
-        let file = stage_beside(destination, initial).doing("write", destination)?;
+        let (file, temporary) = stage_beside(&destination, initial).doing("write", path)?;
         Ok(Self {
             file,
-            destination: destination.into(),
+            temporary: Some(temporary),
+            destination,
             attributes,
         })
     }
 
-    pub fn commit(self) -> Result<()> {
-        let destination = self.destination.clone();
-        let synced = self.finish().and_then(|file| file.sync_all());
+    pub fn commit(mut self) -> Result<()> {
+        let synced = self.finish().and_then(|()| self.file.sync_all());
         let renamed = synced.and_then(|()| self.rename());
-        let folder = renamed.and_then(|()| File::open(folder_of(&destination)));
-        folder
-            .and_then(|folder| folder.sync_all())
-            .doing("write", destination)
+        let committed = renamed.and_then(|()| self.destination.sync_name());
+        committed.doing("write", self.destination.path())
     }
 
     /// For one of many new files: there is nothing old to lose, and syncing each would take long.
-    pub fn commit_unsynced(self) -> Result<()> {
-        let destination = self.destination.clone();
-        let finished = self.finish().map(drop);
-        finished
-            .and_then(|()| self.rename())
-            .doing("write", destination)
+    pub fn commit_unsynced(mut self) -> Result<()> {
+        let renamed = self.finish().and_then(|()| self.rename());
+        renamed.doing("write", self.destination.path())
     }
 
     /// Keeps the file's inode, and so its other names. The content is known to fit by now.
     pub fn commit_in_place(mut self) -> Result<()> {
-        overwrite(&self.destination, &mut self.file, self.attributes)
-            .doing("write", &self.destination)
+        self.overwrite().doing("write", self.destination.path())
     }
 
-    fn finish(&self) -> io::Result<&File> {
-        let file = self.file.as_file();
-        set_owner(file, self.attributes)?;
-        copy_extended_attributes(&self.destination, file);
-        set_mode(file, self.attributes)?;
-        Ok(file)
+    fn finish(&self) -> io::Result<()> {
+        set_owner(&self.file, self.attributes)?;
+        if let Ok(old) = self.destination.open_to_read() {
+            copy_extended_attributes(&old, &self.file)?;
+        }
+        set_mode(&self.file, self.attributes)
     }
 
-    fn rename(self) -> io::Result<()> {
-        match self.file.persist(&self.destination) {
-            Ok(_) => Ok(()),
+    fn rename(&mut self) -> io::Result<()> {
+        let temporary = self.temporary.as_ref();
+        match temporary.map_or(Ok(()), |temporary| temporary.rename(&self.destination)) {
             // A bind-mounted file, such as a container's /etc/hosts, cannot be renamed over.
-            Err(mut refusal) if refusal.error.kind() == io::ErrorKind::ResourceBusy => {
-                overwrite(&self.destination, &mut refusal.file, self.attributes)
-            }
-            Err(refusal) => Err(refusal.error),
+            Err(error) if error.kind() == io::ErrorKind::ResourceBusy => self.overwrite(),
+            renamed => renamed.map(|()| self.temporary = None),
+        }
+    }
+
+    fn overwrite(&mut self) -> io::Result<()> {
+        let mut file = self.destination.open(OFlag::O_WRONLY | OFlag::O_NONBLOCK)?;
+        set_owner(&file, self.attributes)?;
+        set_mode(&file, self.attributes)?;
+        self.file.rewind()?;
+        let size = io::copy(&mut self.file, &mut file)?;
+        file.set_len(size)?;
+        file.sync_all()
+    }
+}
+
+impl Drop for Staged {
+    fn drop(&mut self) {
+        if let Some(temporary) = &self.temporary {
+            // The next write clears what is left.
+            let _ = temporary.remove_file();
         }
     }
 }
 
 /// The name follows from the destination's, so the next run clears what a killed one left. A file
 /// that is locked belongs to a run that is still at work, and this one takes a random name.
-fn stage_beside(destination: &Path, mode: u32) -> io::Result<NamedTempFile> {
-    let name = Sha256::digest(
-        destination
-            .file_name()
-            .unwrap_or_default()
-            .as_encoded_bytes(),
-    );
+fn stage_beside(destination: &Place, mode: u32) -> io::Result<(File, Place)> {
+    let name = Sha256::digest(destination.name.as_encoded_bytes());
     let name = format!(".salina-{}", hex::encode(&name[..6]));
-    let folder = folder_of(destination);
-    let create = |random_letters| {
-        let mut builder = tempfile::Builder::new();
-        builder
-            .prefix(&name)
-            .rand_bytes(random_letters)
-            .permissions(Permissions::from_mode(mode));
-        let file = builder.tempfile_in(folder)?;
+    let create = |name: &str| {
+        let place = destination.sibling(name);
+        let file = place.create(mode)?;
         // Not every file system has locks.
-        let _ = file.as_file().try_lock();
-        Ok(file)
+        let _ = file.try_lock();
+        Ok((file, place))
     };
-    create(0).or_else(|_: io::Error| {
-        let leftover = folder.join(&name);
-        let mut options = File::options();
-        options
-            .read(true)
-            .custom_flags(libc::O_NOFOLLOW | libc::O_NONBLOCK);
-        if options
-            .open(&leftover)
-            .is_ok_and(|file| file.try_lock().is_ok())
-        {
-            let _ = fs::remove_file(leftover);
+    create(&name).or_else(|_: io::Error| {
+        let leftover = destination.sibling(&name);
+        let opened = leftover.open_to_read();
+        if opened.is_ok_and(|file| file.try_lock().is_ok()) {
+            let _ = leftover.remove_file();
         }
-        create(0).or_else(|_| create(6))
+        create(&name).or_else(|_| create(&format!("{name}{:016x}", fastrand::u64(..))))
     })
-}
-
-fn overwrite(path: &Path, content: &mut NamedTempFile, attributes: Attributes) -> io::Result<()> {
-    let mut file = File::options().write(true).open(path)?;
-    set_owner(&file, attributes)?;
-    set_mode(&file, attributes)?;
-    content.rewind()?;
-    let size = io::copy(content, &mut file)?;
-    file.set_len(size)?;
-    file.sync_all()
 }
 
 impl Write for Staged {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        self.file.as_file_mut().write(bytes)
+        self.file.write(bytes)
     }
 
     fn flush(&mut self) -> io::Result<()> {
@@ -161,11 +155,16 @@ fn set_mode(file: &File, attributes: Attributes) -> io::Result<()> {
     permissions.map_or(Ok(()), |permissions| file.set_permissions(permissions))
 }
 
-/// Carries over ACLs and SELinux labels. One that this user may not set is no reason to fail.
-fn copy_extended_attributes(from: &Path, to: &File) {
-    for name in xattr::list(from).into_iter().flatten() {
-        if let Ok(Some(value)) = xattr::get(from, &name) {
-            let _ = to.set_xattr(&name, &value);
+/// Carries over ACLs and SELinux labels. A label that this user may not set is no reason to fail,
+/// but without its ACL a file would be open to its whole group.
+fn copy_extended_attributes(from: &File, to: &File) -> io::Result<()> {
+    for name in from.list_xattr().into_iter().flatten() {
+        if let Ok(Some(value)) = from.get_xattr(&name)
+            && let Err(error) = to.set_xattr(&name, &value)
+            && name == "system.posix_acl_access"
+        {
+            return Err(error);
         }
     }
+    Ok(())
 }

@@ -1,11 +1,10 @@
 //! Editing a text file.
 
-use std::fs;
 use std::io::Write;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
-use super::{Attributes, Encoding, Staged, Unencodable, copy_file, resolve};
+use super::{Attributes, Encoding, Place, Staged, Unencodable, back_up};
 use crate::refuse;
 use crate::system::{Error, IoContext, Result, diff};
 use crate::value::{Value, pattern};
@@ -18,8 +17,9 @@ impl From<pattern::Error> for Error {
 
 /// A file as it was read, to be saved with new text.
 pub struct TextFile {
-    /// With symlinks followed.
     path: PathBuf,
+    /// The other user whose link points to the file.
+    link_owner: Option<u32>,
     encoding: Encoding,
     pub text: String,
 }
@@ -27,7 +27,9 @@ pub struct TextFile {
 impl TextFile {
     /// A file that does not exist reads as empty. With no encoding given, a binary one is refused.
     pub fn read(path: &Path, encoding: Option<Encoding>) -> Result<Self> {
-        let path = resolve(path);
+        let Place {
+            path, link_owner, ..
+        } = Place::find(path)?;
         if path.exists() && !path.is_file() {
             refuse!("{} is not a regular file", path.display());
         }
@@ -40,8 +42,14 @@ impl TextFile {
         Ok(Self {
             text: encoding.decode(&bytes)?,
             path,
+            link_owner,
             encoding,
         })
+    }
+
+    /// With symlinks followed.
+    pub fn path(&self) -> &Path {
+        &self.path
     }
 
     pub fn lines(&self) -> impl Iterator<Item = &str> {
@@ -86,18 +94,35 @@ impl TextFile {
         let bytes = self.encoding.encode(new, Unencodable::Strict)?;
         let mut staged = Staged::create(path, attributes)?;
         staged.write_all(&bytes).doing("write", path)?;
-        let Ok(old) = fs::metadata(path) else {
+        let Some(old) = Place::entry(path)?.metadata().doing("read", path)? else {
             return staged.commit();
         };
         if let Some(suffix) = backup {
             let mut name = path.clone().into_os_string();
             name.push(suffix);
-            copy_file(path, name.as_ref(), Attributes::of(&old))?;
+            self.check_backup(name.as_ref())?;
+            back_up(path, name.as_ref())?;
         }
         match old.nlink() {
             1 => staged.commit(),
             _ => staged.commit_in_place(),
         }
+    }
+
+    /// A link to a user's one file in a folder gives no right to replace the file beside it.
+    fn check_backup(&self, backup: &Path) -> Result<()> {
+        let is_foreign = |path: &Path| {
+            let owner = path.symlink_metadata().map(|found| found.uid()).ok();
+            self.link_owner.zip(owner).is_some_and(|(a, b)| a != b)
+        };
+        if is_foreign(backup) && is_foreign(super::folder_of(backup)) {
+            refuse!(
+                "Refusing to replace {} with a backup: another user's symlink leads there, and \
+                 that user does not own it. Name the real path, or set `backup: False`",
+                backup.display()
+            );
+        }
+        Ok(())
     }
 }
 

@@ -1,51 +1,26 @@
-//! Making, walking, copying, moving and removing whole trees.
+//! Making, copying, moving and removing whole trees.
 
-use std::fs::{self, DirBuilder, File, Metadata};
+use std::fs;
 use std::io;
-use std::os::unix::fs::{DirBuilderExt, MetadataExt, symlink};
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
-use walkdir::WalkDir;
+use nix::errno::Errno;
 
-use super::{Attributes, Staged, folder_of, resolve, set_times};
+use super::place::optional;
+use super::{Attributes, Place, Staged, folder_of, follow, resolve, set_times, walk};
 use crate::refuse;
 use crate::system::{IoContext, Result};
 
 /// Makes a folder and any missing ones above it, each with these attributes.
 pub fn make_folders(path: &Path, attributes: Attributes) -> Result<()> {
-    let is_missing = |folder: &&Path| !folder.as_os_str().is_empty() && !folder.is_dir();
-    let missing: Vec<_> = path.ancestors().take_while(is_missing).collect();
-    for folder in missing.into_iter().rev() {
-        let initial = attributes.mode.map_or(0o777, |_| 0o700);
-        match DirBuilder::new().mode(initial).create(folder) {
-            Ok(()) => attributes.apply(folder)?,
-            Err(_) if folder.is_dir() => {}
-            Err(error) => return Err(error).doing("create the directory", folder),
-        }
+    let mut above = path.ancestors();
+    match above.find(|above| above.symlink_metadata().is_ok()) {
+        // That includes a broken link, whose target may be on a disk that is not mounted.
+        Some(found) if !found.is_dir() => Err(Errno::EEXIST).doing("create the directory", found),
+        Some(found) if found == path => follow(path).map(drop),
+        _ => Place::find(path)?.make_folders(attributes),
     }
-    Ok(())
-}
-
-/// What is below a folder, down to `depth` levels, with each folder before its contents.
-/// No symlink below the top is followed, and whatever vanishes meanwhile is left out.
-pub fn walk(top: &Path, depth: Option<usize>) -> impl Iterator<Item = Result<(PathBuf, Metadata)>> {
-    let walk = WalkDir::new(top)
-        .min_depth(1)
-        .max_depth(depth.unwrap_or(usize::MAX));
-    let has_levels = top.is_dir() && depth != Some(0);
-    let top = top.to_owned();
-    let entries = walk.sort_by_file_name().into_iter();
-    let entries = entries.take_while(move |_| has_levels);
-    entries.filter_map(move |entry| {
-        let path = entry
-            .map(|entry| entry.into_path())
-            .map_err(io::Error::from);
-        match path.and_then(|path| Ok((path.symlink_metadata()?, path))) {
-            Ok((found, path)) => Some(Ok((path, found))),
-            Err(error) if error.kind() == io::ErrorKind::NotFound => None,
-            Err(error) => Some(Err(error).doing("read", &top)),
-        }
-    })
 }
 
 /// The names of what is in a folder, sorted. One that cannot be read counts as empty.
@@ -58,25 +33,41 @@ pub fn names_in(folder: &str) -> Vec<String> {
 
 /// Removes a file, a link or a whole tree, and says whether there was one.
 ///
-/// Every recursive delete goes through here, so that none can start at the root.
+/// Every recursive delete goes through here, so that none can start at the root or reach into a
+/// mounted file system.
 pub fn remove(path: &Path) -> Result<bool> {
     let path: PathBuf = path.components().collect();
     if !path.is_absolute() || path.file_name().is_none() {
         refuse!("Refusing to remove \"{}\"", path.display());
     }
-    match fs::symlink_metadata(&path) {
-        Ok(found) if found.is_dir() => fs::remove_dir_all(&path),
-        Ok(_) => fs::remove_file(&path),
-        Err(error) if is_absence(&error) => return Ok(false),
-        Err(error) => Err(error),
+    let place = Place::entry(&path)?;
+    if place.metadata().doing("remove", &path)?.is_none() {
+        return Ok(false);
     }
-    .doing("remove", &path)?;
-    Ok(true)
+    place.check_removal()?;
+    remove_all(place).map(|()| true)
 }
 
-fn is_absence(error: &io::Error) -> bool {
-    use io::ErrorKind::{NotADirectory, NotFound};
-    matches!(error.kind(), NotFound | NotADirectory)
+/// A folder is entered only once the kernel has called it not empty. It calls a mount point busy,
+/// so one that has appeared since the check is not entered either.
+fn remove_all(top: Place) -> Result<()> {
+    let mut ahead = vec![(top, false)];
+    while let Some((place, is_emptied)) = ahead.pop() {
+        let removed = match place.metadata().doing("remove", place.path())? {
+            Some(found) if found.is_dir() => place.remove_folder(),
+            _ => place.remove_file(),
+        };
+        let is_full = |code| matches!(code, libc::ENOTEMPTY | libc::EEXIST);
+        match optional(removed) {
+            Err(error) if !is_emptied && error.raw_os_error().is_some_and(is_full) => {
+                let children = place.children().doing("remove", place.path())?;
+                ahead.push((place, true));
+                ahead.extend(children.into_iter().map(|child| (child, false)));
+            }
+            removed => removed.map(drop).doing("remove", place.path())?,
+        }
+    }
+    Ok(())
 }
 
 fn is_in_the_way(error: &io::Error) -> bool {
@@ -89,15 +80,15 @@ fn is_in_the_way(error: &io::Error) -> bool {
 
 /// Has `make` create something under a temporary name, which then takes the place of whatever is
 /// at `path`. If `make` fails, the old entry stays.
-pub fn replace_entry(path: &Path, make: impl FnOnce(&Path) -> Result<()>) -> Result<()> {
-    let name = format!(".salina-{:016x}", fastrand::u64(..));
-    let temporary = folder_of(path).join(name);
+pub fn replace_entry(path: &Path, make: impl FnOnce(&Place) -> Result<()>) -> Result<()> {
+    let place = Place::entry(path)?;
+    let temporary = place.sibling(format!(".salina-{:016x}", fastrand::u64(..)));
     let replaced = make(&temporary).and_then(|()| {
-        make_way(&temporary, path)?;
-        fs::rename(&temporary, path).doing("replace", path)
+        make_way(temporary.path(), place.path())?;
+        temporary.rename(&place).doing("replace", path)
     });
     // A rename between two names of one file succeeds, and leaves both.
-    let _ = remove(&temporary);
+    let _ = remove_all(temporary);
     replaced
 }
 
@@ -120,11 +111,8 @@ fn holds(folder: &Path, path: &Path) -> bool {
 }
 
 /// Copies a file's bytes, wholly or not at all.
-pub fn copy_file(from: &Path, to: &Path, attributes: Attributes) -> Result<()> {
-    if !fs::metadata(from).doing("read", from)?.is_file() {
-        refuse!("{} is not a regular file", from.display());
-    }
-    let mut source = File::open(from).doing("read", from)?;
+fn copy_file(from: &Path, to: &Path, attributes: Attributes) -> Result<()> {
+    let mut source = super::open(from)?;
     let mut staged = Staged::create(to, attributes)?;
     io::copy(&mut source, &mut staged).doing("write", to)?;
     match to.exists() {
@@ -133,10 +121,20 @@ pub fn copy_file(from: &Path, to: &Path, attributes: Attributes) -> Result<()> {
     }
 }
 
+/// Copies a file with its owner and mode. The copy is on the disk when this returns.
+pub fn back_up(from: &Path, to: &Path) -> Result<()> {
+    let mut source = super::open(from)?;
+    let original = source.metadata().doing("read", from)?;
+    let mut staged = Staged::create(to, Attributes::of(&original))?;
+    io::copy(&mut source, &mut staged).doing("write", to)?;
+    staged.commit()
+}
+
 /// Copies a file, or a folder's contents with their times and symlinks. `attributes` gives each
 /// copy's from its original's.
 pub fn copy(from: &Path, to: &Path, attributes: &dyn Fn(Attributes) -> Attributes) -> Result<()> {
-    let top = fs::metadata(from).doing("read", from)?;
+    let top = Place::find(from)?.metadata().doing("read", from)?;
+    let top = top.ok_or(Errno::ENOENT).doing("read", from)?;
     if !top.is_dir() {
         return copy_file(from, to, attributes(Attributes::of(&top)));
     }
@@ -159,13 +157,15 @@ pub fn copy(from: &Path, to: &Path, attributes: &dyn Fn(Attributes) -> Attribute
     }
     // Deepest first, since a folder's own mode may forbid changes in it.
     copies.iter().rev().try_for_each(|(copy, original)| {
-        attributes(Attributes::of(original)).apply(copy)?;
-        set_times(copy, Some(original.atime()), Some(original.mtime()))
+        let copy = Place::entry(copy)?;
+        attributes(Attributes::of(original)).apply_at(&copy)?;
+        set_times(&copy, Some(original.atime()), Some(original.mtime()))
     })
 }
 
-fn copy_link(from: &Path, to: &Path) -> Result<()> {
-    symlink(from.read_link().doing("read", from)?, to).doing("create", to)
+fn copy_link(from: &Path, to: &Place) -> Result<()> {
+    let target = Place::entry(from)?.read_link().doing("read", from)?;
+    to.make_symlink(&target).doing("create", to.path())
 }
 
 /// Moves anything over whatever is at `to`, by copying if that is on another file system.
@@ -174,17 +174,25 @@ pub fn relocate(from: &Path, to: &Path) -> Result<()> {
     if !from.is_symlink() && holds(from, to) {
         refuse!("cannot move {} into itself", from.display());
     }
+    let (old, new) = (Place::entry(from)?, Place::entry(to)?);
     // The kernel reports another file system first, so nothing is removed before a copy exists.
-    let mut moved = fs::rename(from, to);
+    let mut moved = old.rename(&new);
     if moved.as_ref().is_err_and(is_in_the_way) {
         make_way(from, to)?;
-        moved = fs::rename(from, to);
+        moved = old.rename(&new);
     }
     match moved {
         Err(error) if error.kind() == io::ErrorKind::CrossesDevices => {
+            old.check_removal()?;
             replace_entry(to, |new| match from.is_symlink() {
-                true => copy_link(from, new),
-                false => copy(from, new, &|original| original),
+                // Another user's link must not become root's by moving.
+                true => {
+                    copy_link(from, new)?;
+                    let link = old.metadata().doing("read", from)?;
+                    let owner = link.as_ref().map(Attributes::of);
+                    owner.unwrap_or_default().apply_at(new)
+                }
+                false => copy(from, new.path(), &|original| original),
             })?;
             nix::unistd::sync();
             remove(from).map(drop)

@@ -6,8 +6,7 @@ use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 
 use crate::protocol::Blob;
-use crate::refuse;
-use crate::system::files::{Algorithm, Checksum};
+use crate::system::files::{self, Algorithm, Checksum};
 use crate::system::{IoContext, Machine, Result};
 
 const SOURCE: &str = "the source";
@@ -21,10 +20,7 @@ pub enum Content {
 
 impl Content {
     pub fn open(path: &Path) -> Result<Self> {
-        if !path.metadata().doing("read", path)?.is_file() {
-            refuse!("{} is not a regular file", path.display());
-        }
-        File::open(path).map(Self::File).doing("read", path)
+        files::open(path).map(Self::File)
     }
 
     pub fn size(&self) -> Result<u64> {

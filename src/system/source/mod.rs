@@ -6,7 +6,7 @@ mod hashes;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
-use super::files::Checksum;
+use super::files::{self, Checksum};
 use super::http::{self, Request, redacted};
 use super::{Error, Machine, Result};
 use crate::refuse;
@@ -187,8 +187,16 @@ impl Source {
 
     /// Renders the content as the state's template. The file server's comes rendered already.
     pub fn render(&self, machine: &Machine, content: Content) -> Result<Content> {
-        if self.location()? == Location::FileServer {
-            return Ok(content);
+        match self.location()? {
+            Location::FileServer => return Ok(content),
+            Location::Local(path) if files::resolve(&path) == files::resolve(&self.destination) => {
+                refuse!(
+                    "the template {} is its own destination, so rendering it would destroy it. \
+                     Keep the template at another path",
+                    path.display()
+                )
+            }
+            _ => {}
         }
         let template = content.bytes(machine)?;
         let mut rendered = machine.controller()?.render(&self.url, template)?;

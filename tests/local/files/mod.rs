@@ -13,7 +13,7 @@ use serde_json::{Value, json};
 use crate::project::{Project, Run};
 
 /// Applies states that are given as JSON, so that no name needs quoting: `[ID, function, arguments]`.
-fn apply(project: &Project, states: &[(&str, &str, Value)], extra: &[&str]) -> Run {
+pub fn apply(project: &Project, states: &[(&str, &str, Value)], extra: &[&str]) -> Run {
     let declaration = |(id, function, arguments): &(&str, &str, Value)| {
         let arguments = arguments.as_object().unwrap().iter();
         let arguments: Vec<_> = arguments
@@ -31,7 +31,7 @@ fn apply(project: &Project, states: &[(&str, &str, Value)], extra: &[&str]) -> R
 
 /// Applies twice: each state changes something, and then none does.
 #[track_caller]
-fn converge(project: &Project, states: &[(&str, &str, Value)]) {
+pub fn converge(project: &Project, states: &[(&str, &str, Value)]) {
     let ids: Vec<_> = states.iter().map(|state| state.0).collect();
     assert_eq!(apply(project, states, &[]).exits(0).changed("local"), ids);
     assert_eq!(
@@ -41,7 +41,7 @@ fn converge(project: &Project, states: &[(&str, &str, Value)]) {
 }
 
 #[track_caller]
-fn assert_fails(run: &Run, id: &str, words: &str) {
+pub fn assert_fails(run: &Run, id: &str, words: &str) {
     let state = run.state("local", id);
     assert_eq!(state["result"], false, "{state:#}");
     assert!(
@@ -50,7 +50,7 @@ fn assert_fails(run: &Run, id: &str, words: &str) {
     );
 }
 
-fn names_in(project: &Project, folder: &str) -> Vec<String> {
+pub fn names_in(project: &Project, folder: &str) -> Vec<String> {
     let entries = fs::read_dir(project.path(folder)).unwrap();
     let names = entries.map(|entry| entry.unwrap().file_name().into_string().unwrap());
     let mut names: Vec<_> = names.collect();

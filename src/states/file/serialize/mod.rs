@@ -5,7 +5,8 @@ pub mod formats;
 use std::path::PathBuf;
 
 use super::access::Access;
-use super::install::{Check, HIDDEN_DIFF, Installation};
+use super::check::Check;
+use super::install::{HIDDEN_DIFF, Installation};
 use super::managed::not_to_be_created;
 use crate::states::{Context, Plan};
 use crate::system::Result;
@@ -57,7 +58,7 @@ arguments! {
         encoding: Option<Encoding>,
         /// `strict`, `ignore` or `replace`, for characters that the encoding lacks.
         encoding_errors: Option<Unencodable>,
-        /// A command that must succeed, given the path of a copy of the new content.
+        /// A command that must succeed, given the path of a private copy of the new content.
         check_cmd: Vec<String>,
         /// The directory for that copy.
         tmp_dir: Option<PathBuf>,
@@ -109,10 +110,13 @@ pub fn serialize(context: &Context, state: Serialize) -> Result<Plan> {
         },
         ..Installation::default()
     };
-    let (mut preview, action) = match file.plan(context)? {
+    let (mut preview, effects, action) = match file.plan(context)? {
         Plan::Change {
-            preview, action, ..
-        } => (preview, action),
+            preview,
+            effects,
+            action,
+            ..
+        } => (preview, effects, action),
         _ if existing == data => {
             return Ok(Plan::unchanged(format!(
                 "The file {name} is in the correct state"
@@ -133,7 +137,8 @@ pub fn serialize(context: &Context, state: Serialize) -> Result<Plan> {
         let mut outcome = action(context)?;
         outcome.changes.extend(diff);
         Ok(outcome)
-    }))
+    })
+    .touching(effects))
 }
 
 /// The old and new value of each key that a merge changes, nested like the data.
