@@ -22,6 +22,16 @@ struct Parts {
     notes: Vec<String>,
     hint: Option<String>,
     is_discreet: bool,
+    kind: Kind,
+}
+
+/// What a caller may need to tell apart.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub enum Kind {
+    #[default]
+    Fault,
+    /// Nothing is known to be wrong: the host was needed, and was not there to ask.
+    NeedsHost,
 }
 
 const LONGEST_EXCERPT: usize = 160;
@@ -61,6 +71,15 @@ impl Diagnostic {
         self
     }
 
+    pub fn of_kind(mut self, kind: Kind) -> Self {
+        self.0.kind = kind;
+        self
+    }
+
+    pub fn kind(&self) -> Kind {
+        self.0.kind
+    }
+
     pub fn cause(&self) -> &str {
         &self.0.cause
     }
@@ -82,6 +101,7 @@ impl Diagnostic {
         Self::new(parts.headline, cause)
             .at_line(parts.line)
             .hint(hint)
+            .of_kind(parts.kind)
     }
 }
 
@@ -126,6 +146,15 @@ pub enum Severity {
     Unchecked,
     Warning,
     Error,
+}
+
+impl From<Diagnostic> for Finding {
+    fn from(fault: Diagnostic) -> Self {
+        match fault.kind() {
+            Kind::Fault => Severity::Error.of(fault),
+            Kind::NeedsHost => Severity::Unchecked.of(fault),
+        }
+    }
 }
 
 impl Severity {

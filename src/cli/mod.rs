@@ -191,6 +191,7 @@ impl Invocation<'_> {
     fn keys(&self, action: keys::Action, target: &str) -> Result<Exit, Stop> {
         let done = keys::run(
             action,
+            &self.config,
             &self.choose(&self.selection(target))?.targets,
             &self.transport()?,
         );

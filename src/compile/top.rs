@@ -7,6 +7,7 @@ use crate::diagnostic::Diagnostic;
 use crate::pillar::top::{self, Item, Section, Target, TopFile};
 use crate::render::Session;
 use crate::value::Value;
+use crate::value::suggest::did_you_mean;
 
 /// The top files of each environment that was looked at.
 type Tops = IndexMap<String, Vec<TopFile>>;
@@ -89,10 +90,8 @@ fn merge(tops: Tops, config: &Config) -> Result<Sections, Diagnostic> {
         )),
         "merge_all" => Ok(all_together(tops)),
         other => {
-            let cause =
-                format!("it must be merge, same or merge_all, so `{other}` counts as merge");
-            log::warn!("{}", config.complaint(name, cause));
-            Ok(base_first(tops))
+            let cause = format!("it must be merge, same or merge_all, not `{other}`");
+            Err(config.complaint(name, cause))
         }
     }
 }
@@ -176,11 +175,17 @@ fn add(
                 let names = sls.as_items().iter().map(Value::to_string);
                 matches.entry(other.clone()).or_default().extend(names);
             }
-            Item::Option(name, _) => log::warn!(
-                "`{name}` under `{}` in {} is ignored: it is not an environment",
-                target.expression,
-                target.shown
-            ),
+            // Salt takes these in the pillar's top file, and trees copy them here.
+            Item::Option(name, _) if name == "order" || name == "ignore_missing" => {}
+            Item::Option(name, _) => {
+                let headline = format!(
+                    "cannot use the target `{}` in {}",
+                    target.expression, target.shown
+                );
+                let cause = format!("`{name}` is neither an option nor an environment");
+                let hint = did_you_mean(name, ["match", "subfilter"]);
+                return Err(Diagnostic::new(headline, cause).hint(hint));
+            }
         }
     }
     Ok(())

@@ -7,7 +7,7 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use super::connection::{Connection, Fault};
-use super::{Answer, Failure, Host, Sign, StateResult, login};
+use super::{Answer, Failure, Host, Sign, StateResult, claims, login};
 use crate::diagnostic::Diagnostic;
 use crate::protocol::{
     Effect, FromRunner, JournalRun, Outcome, Package, Report, Step, ToRunner, Verdict,
@@ -119,12 +119,17 @@ fn collect(
             }
             FromRunner::Report(report) => {
                 let state = &package.states[step(report.step)?.state()];
+                let is_done = report.ran && report.outcome.verdict == Verdict::Succeeded;
+                let is_done = is_done && !package.is_preview && state.may_change_grains();
                 bytes += postcard::experimental::serialized_size(&report).unwrap_or(0);
                 if bytes > MOST_RESULT_BYTES || !results.add(report) {
                     return Err(connection.misbehaved("it reports without end"));
                 }
                 if let Some(result) = results.states.last().filter(|_| tells_states) {
                     (host.observer)(Sign::State(Box::new(result.clone())));
+                }
+                if is_done {
+                    claims::note_assigned_by(host, state);
                 }
                 if state.controls.is_set("reload_pillar") {
                     host.refresh_grains(session);

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::{Host, lookups, mine, schedule, state_arguments, state_functions};
 use crate::fileserver::FileServer;
-use crate::render::{self, Outside, Session};
+use crate::render::{self, CallError, Outside, Session};
 use crate::system::Machine;
 use crate::value::arguments::{Arguments, Call, Extra, Rest, Signature};
 use crate::value::{Map, Value};
@@ -150,15 +150,20 @@ impl Outside for Calls {
             || function == "mine.get"
     }
 
-    fn call(&self, session: &Session, function: &str, call: Call) -> Result<Value, String> {
+    fn asks_host(&self, function: &str) -> bool {
+        let is_for_runner = self.acts_on_host && !self.is_pure(function);
+        function == "mine.get" || (is_for_runner && functions::find(function).is_some())
+    }
+
+    fn call(&self, session: &Session, function: &str, call: Call) -> Result<Value, CallError> {
         if lookups::has(function) {
             return lookups::call(session, &self.states, function, call);
         }
         if let Some((.., own)) = OWN.iter().find(|(name, ..)| *name == function) {
-            return own(self, session, call);
+            return Ok(own(self, session, call)?);
         }
         if state_functions::is_for_templates(function) {
-            return state_functions::for_template(session, &self.states, call);
+            return Ok(state_functions::for_template(session, &self.states, call)?);
         }
         let returned = match &self.host {
             Some(host) if self.acts_on_host && !self.is_pure(function) => {
@@ -169,7 +174,7 @@ impl Outside for Calls {
         Ok(returned.value)
     }
 
-    fn deferred_grains(&self) -> Result<Map, String> {
+    fn deferred_grains(&self) -> Result<Map, CallError> {
         let Some(host) = &self.host else {
             return Ok(Map::new());
         };

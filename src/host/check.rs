@@ -1,5 +1,6 @@
 //! Compiling a host's pillar and states without contacting it.
 
+use std::cell::Cell;
 use std::rc::Rc;
 
 use indexmap::IndexMap;
@@ -10,16 +11,13 @@ use crate::compile::highstate::Highstate;
 use crate::compile::package::audit::audit;
 use crate::compile::top;
 use crate::diagnostic::{Diagnostic, Finding, Severity};
-use crate::pillar::top::{TopFile, UNJUDGED, load_all};
-use crate::render::{Facts, Outside, Session, Stage};
+use crate::pillar::top::{TopFile, load_all};
+use crate::render::{CallError, Facts, Outside, Session, Stage};
 use crate::roster::Target;
 use crate::system::grains;
 use crate::value::arguments::Call;
 use crate::value::{Map, Value};
 use crate::{functions, map, pillar};
-
-/// How every error ends that only the host could have prevented.
-const NEEDS_HOST: &str = "needs the host";
 
 /// Hosts may have these although this machine does not.
 const OCCASIONAL_GRAINS: &str = "biosreleasedate biosvendor biosversion boardname lsb_distrib_description \
@@ -38,6 +36,7 @@ struct Absent {
     controller: Rc<dyn Outside>,
     /// A pillar's functions run on the controller.
     stage: Stage,
+    has_skipped_mine: Cell<bool>,
 }
 
 impl Outside for Absent {
@@ -49,25 +48,31 @@ impl Outside for Absent {
         self.controller.is_pure(function)
     }
 
-    fn call(&self, session: &Session, function: &str, call: Call) -> Result<Value, String> {
+    fn call(&self, session: &Session, function: &str, call: Call) -> Result<Value, CallError> {
         let is_for_host = functions::find(function).is_some_and(|found| !found.is_pure);
-        if self.stage == Stage::States && (is_for_host || function == "mine.get") {
-            return Err(format!("this call {NEEDS_HOST}"));
+        if self.stage == Stage::States && is_for_host {
+            return Err(CallError::needs_host("this call"));
+        }
+        // The controller answers with an empty mine, and the rest of the file is checked with that.
+        if function == "mine.get" {
+            self.has_skipped_mine.set(true);
+            session.note_guess();
         }
         self.controller.call(session, function, call)
     }
 
-    fn deferred_grains(&self) -> Result<Map, String> {
-        Err(format!(
-            "a grain that is not in the roster, the cache or --grains {NEEDS_HOST}"
+    fn deferred_grains(&self) -> Result<Map, CallError> {
+        Err(CallError::needs_host(
+            "a grain that is not in the roster, the cache or --grains",
         ))
     }
 }
 
-fn absent(trees: &Trees, stage: Stage) -> Rc<dyn Outside> {
+fn absent(trees: &Trees, stage: Stage) -> Rc<Absent> {
     Rc::new(Absent {
         controller: offline_outside(trees.states.clone()),
         stage,
+        has_skipped_mine: Cell::new(false),
     })
 }
 
@@ -101,6 +106,7 @@ fn facts(trees: &Trees, target: &Target, given: &Map) -> Facts {
         deferred_grains,
         pillar: Map::new(),
         opts: target.minion_opts.clone(),
+        ..Facts::default()
     }
 }
 
@@ -117,18 +123,8 @@ pub fn pillar(trees: &Trees, target: &Target, given: &Map) -> Result<Map, Vec<Di
 pub fn check(trees: &Trees, target: &Target, given: &Map, call: &Call) -> Checked {
     let mut checked = Checked::default();
     let faults = compile(trees, target, given, call, &mut checked).err();
-    checked.findings.extend(
-        faults
-            .into_iter()
-            .flatten()
-            .map(|fault| Severity::Error.of(fault)),
-    );
-    for finding in &mut checked.findings {
-        let text = finding.diagnostic.to_string();
-        if text.contains(NEEDS_HOST) || text.contains(UNJUDGED) {
-            finding.severity = Severity::Unchecked;
-        }
-    }
+    let findings = faults.into_iter().flatten().map(Finding::from);
+    checked.findings.extend(findings);
     checked
 }
 
@@ -167,7 +163,7 @@ fn compile(
         trees.states.clone(),
         Stage::States,
         facts,
-        outside,
+        outside.clone(),
     );
     let saltenv = options.saltenv(&trees.config);
     let (wanted, mut faults) = match choice {
@@ -189,6 +185,10 @@ fn compile(
     let (states, findings) = audit(&session, highstate, &options.exclude, faults.is_empty());
     checked.states = states;
     checked.findings.extend(findings);
+    if outside.has_skipped_mine.get() {
+        let cause = "it needs the hosts, so the templates were checked with an empty answer";
+        (checked.findings).push(Severity::Unchecked.of(Diagnostic::new("`mine.get`", cause)));
+    }
     if faults.is_empty() {
         Ok(())
     } else {

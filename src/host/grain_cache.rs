@@ -13,6 +13,9 @@ use crate::value::{Map, Value, json};
 
 const VERSION: i32 = 1;
 
+pub(super) fn key(_: &Config, target: &Target) -> String {
+    target.id.clone()
+}
 fn path(config: &Config, id: &str) -> PathBuf {
     config
         .cache_dir

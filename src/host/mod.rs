@@ -4,6 +4,7 @@ mod answer;
 mod apply;
 mod calls;
 pub mod check;
+pub mod claims;
 mod confirm;
 mod connection;
 mod gate;
@@ -32,7 +33,7 @@ use crate::fileserver::FileServer;
 use crate::functions;
 use crate::pillar::{self, Pillars};
 use crate::protocol::{Grains, Returned};
-use crate::render::{Facts, Renderer, Session, Stage};
+use crate::render::{Facts, HostText, Renderer, Session, Stage};
 use crate::roster::{Roster, Target};
 use crate::transport::Transport;
 use crate::value::arguments::Call;
@@ -124,6 +125,7 @@ struct Host {
     target: Target,
     connection: Connection,
     grains: RefCell<Grains>,
+    host_text: Arc<HostText>,
     observer: Observer,
     /// Whether this host is only being asked for its mine, which must not start more of the same.
     is_mined: bool,
@@ -140,11 +142,13 @@ impl Host {
             .transport
             .start_runner(target, &|step| observer(Sign::Doing(step.into())))?;
         let (connection, grains) = Connection::open(pipe, run, target, observer.clone())?;
+        let pinned = with_roster_grains(Map::new(), target);
         let host = Self {
             run: run.clone(),
             target: target.clone(),
             connection,
             grains: RefCell::default(),
+            host_text: HostText::new(pinned.keys().map(Value::to_string)),
             observer,
             is_mined,
         };
@@ -189,17 +193,28 @@ impl Host {
             deferred_grains: grains.deferred.clone(),
             pillar: Map::new(),
             opts: all_opts,
+            host_text: self.host_text.clone(),
+            is_trial: false,
         }
     }
 
     fn pillar(self: &Rc<Self>, opts: &Map, request: &pillar::Request) -> Result<Map, Failure> {
-        let outside = Calls::on_controller(self.run.trees.states.clone(), Some(self.clone()));
-        let pillar = self
-            .run
-            .trees
-            .pillars
-            .compile(self.facts(opts), request, outside);
-        pillar.map_err(Failure::Compile)
+        let draft = self.draft_pillar(opts, request)?;
+        let vetted = self.run.gate.aside(|| claims::vet(self, &draft));
+        vetted.map_err(|fault| Failure::Compile(fault.into()))?;
+        Ok(draft.release())
+    }
+
+    fn draft_pillar<'a>(
+        self: &'a Rc<Self>,
+        opts: &Map,
+        request: &'a pillar::Request,
+    ) -> Result<pillar::Draft<'a>, Failure> {
+        let Trees {
+            states, pillars, ..
+        } = &self.run.trees;
+        let outside = Calls::on_controller(states.clone(), Some(self.clone()));
+        (pillars.draft_whole(self.facts(opts), request, outside)).map_err(Failure::Compile)
     }
 
     /// With no `request`, the pillar is left empty, for a function that cannot read it.
@@ -255,13 +270,13 @@ impl Host {
             && !name.starts_with("grains.")
         {
             // Only so that its secrets are masked in the history, should the answer hold any.
-            let _ = self.pillar(&Map::new(), &request);
+            let _ = self.draft_pillar(&Map::new(), &request);
         }
         let session = self.session(&Map::new(), reads_pillar.then_some(&request))?;
         self.doing(name);
         let returned = match is_on_host {
             true => self.call_runner(&session, name, call, self.run.settings.is_streamed),
-            false => session.call(name, call).map(Returned::from),
+            false => (session.call(name, call).map(Returned::from)).map_err(|why| why.to_string()),
         };
         let failed = |why| Failure::Other(Diagnostic::new(format!("{name} failed"), why));
         let mut returned = returned.map_err(failed)?;
@@ -280,7 +295,11 @@ impl Host {
         call: Call,
         is_streamed: bool,
     ) -> Result<Returned, String> {
+        let named = functions::find(name).map(|function| function.signature.name_all(&call));
         let returned = self.connection.call(session, name, call, is_streamed);
+        if let (Some(named), Ok(_)) = (named, &returned) {
+            claims::note_assigned(self, name, &named);
+        }
         self.refresh_grains(session);
         returned
     }

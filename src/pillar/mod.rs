@@ -1,24 +1,30 @@
 //! A host's pillar: the tree of SLS files, external sources, and what the command line adds.
 
 mod cache;
+mod draft;
 mod external;
 mod settings;
 pub mod top;
 mod tree;
 
+use std::cell::Cell;
+use std::collections::{BTreeSet, HashMap};
 use std::rc::Rc;
 use std::sync::Arc;
 
 use crate::config::{Config, Roots, roots_as_map};
 use crate::diagnostic::Diagnostic;
 use crate::fileserver::{ANY_ENVIRONMENT, FileServer, folders_of};
-use crate::render::{Facts, Outside, Renderer, Session, Stage, gpg};
+use crate::render::{Facts, Outside, Renderer, Session, Stage, gpg, sops};
 use crate::secrets;
+use crate::value::suggest::did_you_mean;
 use crate::value::{Map, Value};
 use cache::Cache;
+use draft::Recorder;
 use settings::Settings;
 
 pub use cache::{clear as clear_cache, clear_matching as clear_cache_matching};
+pub use draft::Draft;
 pub use external::git_remotes;
 
 /// What one call asks of the pillar.
@@ -85,6 +91,12 @@ struct Compilation<'a> {
     facts: Facts,
     environment: Environment,
     outside: Rc<dyn Outside>,
+    /// What an earlier compilation's sources gave, by key, which this one need not read again.
+    reusable: &'a HashMap<String, Map>,
+    settled: HashMap<String, Map>,
+    uncached: Vec<(String, Map)>,
+    grains_read: BTreeSet<String>,
+    has_found_environment: Cell<bool>,
     holds_secrets: bool,
     errors: Vec<Diagnostic>,
 }
@@ -102,13 +114,39 @@ impl Pillars {
         })
     }
 
-    /// The pillar of the host that `facts` describes, or all that is wrong with it.
+    /// The pillar of the host that `facts` describes, or all that is wrong with it. This is for the
+    /// controller's own use: what goes to a host is a [`Draft`] first, whose claims are vetted.
     pub fn compile(
         &self,
-        mut facts: Facts,
+        facts: Facts,
         request: &Request,
         outside: Rc<dyn Outside>,
     ) -> Result<Map, Vec<Diagnostic>> {
+        Ok(self.draft_whole(facts, request, outside)?.pillar)
+    }
+
+    pub fn draft_whole<'a>(
+        &'a self,
+        facts: Facts,
+        request: &'a Request,
+        outside: Rc<dyn Outside>,
+    ) -> Result<Draft<'a>, Vec<Diagnostic>> {
+        match self.draft(facts, request, Recorder::over(outside), &HashMap::new()) {
+            (draft, errors) if errors.is_empty() => Ok(draft),
+            (_, errors) => Err(errors),
+        }
+    }
+
+    fn draft<'a>(
+        &'a self,
+        mut facts: Facts,
+        request: &'a Request,
+        outside: Rc<Recorder>,
+        reusable: &HashMap<String, Map>,
+    ) -> (Draft<'a>, Vec<Diagnostic>) {
+        let given = facts.clone();
+        // What the states have read does not count.
+        facts.host_text.take_grains_read();
         let environment = self.environment(&facts, request);
         facts.pillar = Map::new();
         facts
@@ -123,10 +161,15 @@ impl Pillars {
             cache: self
                 .cache
                 .as_ref()
-                .filter(|_| !request.is_offline && request.overrides.is_empty()),
+                .filter(|_| !request.is_offline && !facts.is_trial && request.overrides.is_empty()),
             facts,
             environment,
-            outside,
+            outside: outside.clone(),
+            reusable,
+            settled: HashMap::new(),
+            uncached: Vec::new(),
+            grains_read: BTreeSet::new(),
+            has_found_environment: Cell::new(false),
             holds_secrets: false,
             errors: Vec::new(),
         };
@@ -137,11 +180,23 @@ impl Pillars {
             compilation.add_tree();
             compilation.add_external(&request.overrides);
         }
-        if !compilation.errors.is_empty() {
-            return Err(compilation.errors);
+        let mut errors = std::mem::take(&mut compilation.errors);
+        if errors.is_empty() {
+            errors.extend(compilation.missing_input());
         }
-        self.finish(compilation.facts.pillar, request)
-            .map_err(|error| vec![error])
+        let mut pillar = compilation.facts.pillar;
+        errors.extend(self.finish(&mut pillar, &given, request).err());
+        let draft = Draft {
+            pillars: self,
+            request,
+            facts: given,
+            outside,
+            settled: compilation.settled,
+            uncached: compilation.uncached,
+            pillar,
+            grains_read: compilation.grains_read,
+        };
+        (draft, errors)
     }
 
     fn environment(&self, facts: &Facts, request: &Request) -> Environment {
@@ -158,12 +213,6 @@ impl Pillars {
             .clone()
             .or(implied)
             .or(self.config.pillarenv.clone());
-        if let Some(name) = &pillarenv
-            && !self.files.has_environment(name)
-            && external::git_remotes(&self.config).is_ok_and(|remotes| remotes.is_empty())
-        {
-            log::warn!("no pillar file is read: `pillar_roots` has no environment `{name}`");
-        }
         Environment { pillarenv, saltenv }
     }
 
@@ -177,24 +226,23 @@ impl Pillars {
         roots
     }
 
-    fn finish(&self, mut pillar: Map, request: &Request) -> Result<Map, Diagnostic> {
+    fn finish(&self, pillar: &mut Map, facts: &Facts, request: &Request) -> Result<(), Diagnostic> {
         if self.settings.shows_master_opts {
             let master = self.config.opts.get("__master_opts__");
             pillar.insert("master", master.cloned());
         }
-        let mut pillar = self
-            .settings
-            .merging
-            .apply(pillar, request.overrides.clone());
+        *pillar = (self.settings.merging).apply(std::mem::take(pillar), request.overrides.clone());
         for path in &self.settings.encrypted_paths {
-            if let Some(value) = reach(&mut pillar, path) {
+            if let Some(value) = reach(pillar, path) {
                 let headline = format!("cannot decrypt the pillar key `{}`", path.join(":"));
-                gpg::decrypt(&self.config, value)
+                gpg::decrypt(&self.config, &facts.host_text, value)
                     .map_err(|cause| Diagnostic::new(headline, cause))?;
             }
         }
-        secrets::remember_under_keys(&pillar, &self.secret_keys);
-        Ok(pillar)
+        if !facts.is_trial {
+            secrets::remember_under_keys(pillar, &self.secret_keys);
+        }
+        (pillar.iter()).try_for_each(|(key, value)| sops::refuse_in_pillar(key, value))
     }
 
     /// The top files under `pillar_roots`, as they render for one host.
@@ -221,7 +269,7 @@ fn reach<'a>(map: &'a mut Map, path: &[String]) -> Option<&'a mut Value> {
 
 impl Compilation<'_> {
     fn add_tree(&mut self) {
-        self.add("tree", |this| {
+        self.add("tree", true, |this| {
             this.read_tree(&this.pillars.files, &this.environment)
         });
     }
@@ -235,32 +283,85 @@ impl Compilation<'_> {
             .merging
             .apply(std::mem::take(&mut self.facts.pillar), overrides.clone());
         for (index, source) in sources.iter().enumerate() {
-            self.add(&format!("external {index}"), |this| source.read(this));
+            self.add(
+                &format!("external {index}"),
+                source.depends_on_grains(),
+                |this| source.read(this),
+            );
         }
     }
 
-    fn add(&mut self, source: &str, read: impl FnOnce(&Self) -> Result<Layer, Vec<Diagnostic>>) {
-        let (cache, settings) = (self.cache, &self.pillars.settings);
+    fn add(
+        &mut self,
+        source: &str,
+        depends_on_grains: bool,
+        read: impl FnOnce(&Self) -> Result<Layer, Vec<Diagnostic>>,
+    ) {
         let key = format!("{source} in {:?}", self.environment);
-        let cached = cache
-            .as_ref()
-            .and_then(|cache| cache.load(&self.facts.id, &key));
-        let data = match cached {
-            Some(data) => data,
+        let cached = || self.cache?.load(&self.facts.id, &key);
+        let data = match self.reusable.get(&key).cloned().or_else(cached) {
+            Some(data) => {
+                self.has_found_environment.set(true);
+                data
+            }
             None => match read(self) {
                 Ok(Layer { data, is_secret }) => {
                     self.holds_secrets |= is_secret;
-                    if let Some(cache) = cache.as_ref().filter(|_| !is_secret) {
-                        cache.store(&self.facts.id, &key, &data);
+                    if self.cache.is_some() && !is_secret && !self.holds_host_code(&data) {
+                        self.uncached.push((key.clone(), data.clone()));
                     }
                     data
                 }
                 Err(errors) => return self.errors.extend(errors),
             },
         };
-        self.facts.pillar = settings
-            .merging
-            .apply(std::mem::take(&mut self.facts.pillar), data);
+        self.grains_read
+            .extend(self.facts.host_text.take_grains_read());
+        if self.grains_read.is_empty() || !depends_on_grains {
+            self.settled.insert(key, data.clone());
+        }
+        let merging = self.pillars.settings.merging;
+        self.facts.pillar = merging.apply(std::mem::take(&mut self.facts.pillar), data);
+    }
+
+    /// The cache would not remember who wrote it, and it would come back as the tree's.
+    fn holds_host_code(&self, data: &Map) -> bool {
+        let is_code = |text: &str| text.contains(['{', '%']) || text.contains("slot");
+        (self.facts.host_text)
+            .wrote(&data.clone().into(), is_code)
+            .is_some()
+    }
+
+    /// Why the pillar is empty where the user cannot have meant it to be.
+    fn missing_input(&self) -> Option<Diagnostic> {
+        let Pillars {
+            files,
+            settings,
+            sources,
+            ..
+        } = self.pillars;
+        let name = self.environment.name();
+        if self.environment.pillarenv.is_some() && !self.has_found_environment.get() {
+            let cause = "neither `pillar_roots` nor a git pillar has it";
+            let fault = Diagnostic::new(format!("cannot use the pillarenv `{name}`"), cause);
+            return Some(fault.hint(did_you_mean(name, files.environments())));
+        }
+        let read = match &self.environment.pillarenv {
+            Some(only) => vec![only.clone()],
+            None => [name.to_owned()]
+                .into_iter()
+                .chain(files.environments())
+                .collect(),
+        };
+        let top_file = settings.top_file.trim_start_matches("salt://");
+        let has_top_file = read.iter().any(|name| files.find(name, top_file).is_some());
+        let is_unreached =
+            sources.is_empty() && !has_top_file && !files.list_states(name).is_empty();
+        is_unreached.then(|| {
+            let headline = format!("the pillar has SLS files and no {top_file}");
+            let hint = "an empty top file says that no host gets any of them";
+            Diagnostic::new(headline, files.describe_roots(name)).hint(hint.to_owned())
+        })
     }
 
     fn session(&self, files: &Arc<FileServer>, facts: Facts) -> Session {
@@ -280,7 +381,14 @@ impl Compilation<'_> {
         environment: &Environment,
     ) -> Result<Layer, Vec<Diagnostic>> {
         let session = self.session(files, self.facts.clone());
-        let data = tree::compile(&session, &self.pillars.settings, environment)?;
-        Ok(self.rendered(&session, data))
+        if files.has_environment(environment.name()) {
+            self.has_found_environment.set(true);
+        }
+        match tree::compile(&session, &self.pillars.settings, environment) {
+            (data, errors) if errors.is_empty() || self.facts.is_trial => {
+                Ok(self.rendered(&session, data))
+            }
+            (_, errors) => Err(errors),
+        }
     }
 }

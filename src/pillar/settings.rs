@@ -35,12 +35,10 @@ impl Settings {
     pub fn read(config: &Config) -> Result<Self, Diagnostic> {
         let name = "pillar_source_merging_strategy";
         let given: String = config.setting(name)?;
-        let strategy = Strategy::named(&given).unwrap_or_else(|| {
+        let strategy = Strategy::named(&given).ok_or_else(|| {
             let known = Strategy::NAMES.join(", ");
-            let cause = format!("it must be one of {known}, so `{given}` counts as recurse");
-            log::warn!("{}", config.complaint(name, cause));
-            Strategy::Recurse
-        });
+            config.complaint(name, format!("it must be one of {known}, not `{given}`"))
+        })?;
         Ok(Self {
             merging: Merging {
                 strategy,

@@ -4,14 +4,19 @@ use std::sync::Arc;
 
 use indexmap::{IndexMap, IndexSet};
 
-use crate::diagnostic::Diagnostic;
+use crate::diagnostic::{self, Diagnostic};
 use crate::fileserver::SourceFile;
 use crate::matcher::{DELIMITER, Kind, Matcher};
-use crate::render::Session;
+use crate::render::{Session, Stage};
 use crate::value::arguments::FromValue;
+use crate::value::suggest::did_you_mean;
 use crate::value::{Map, Value};
 
-pub const UNJUDGED: &str = "what it asks about this host could not be found out";
+/// For a target that asks about a grain which is not known.
+pub fn unjudged(target: &str) -> Diagnostic {
+    let cause = "what it asks about this host could not be found out";
+    Diagnostic::new(format!("cannot match {target}"), cause).of_kind(diagnostic::Kind::NeedsHost)
+}
 
 /// The targets of one environment, by expression.
 pub type Section = IndexMap<String, Target>;
@@ -88,33 +93,25 @@ impl Target {
         })
     }
 
-    /// A malformed expression matches nothing, with a warning.
     pub fn matches(&self, session: &Session) -> Result<bool, Diagnostic> {
-        let Self {
-            expression, shown, ..
-        } = self;
+        let target = format!("the target `{}` in {}", self.expression, self.shown);
+        let malformed = |fault| Diagnostic::new(format!("cannot use {target}"), fault);
         let kind = self
             .option("match")
             .map(|name| Kind::named(&name.to_string()));
-        let kind = kind.transpose().map_err(|error| {
-            Diagnostic::new(
-                format!("cannot use the target `{expression}` in {shown}"),
-                error,
-            )
-        })?;
-        let (matcher, faults) = Matcher::lenient(
-            kind.unwrap_or_default(),
-            expression,
-            DELIMITER,
-            session.config(),
-        );
-        for fault in faults {
-            log::warn!("the target `{expression}` in {shown} is malformed: {fault}");
+        let kind = kind.transpose().map_err(malformed)?.unwrap_or_default();
+        let (matcher, faults) =
+            Matcher::lenient(kind, &self.expression, DELIMITER, session.config());
+        let verdict = matcher.judge(session);
+        match faults.into_iter().next().map(malformed) {
+            None => verdict.ok_or_else(|| unjudged(&target)),
+            // A state that is left out changes nothing, but a missing pillar changes what states do.
+            Some(fault) if session.stage() == Stage::States && verdict == Some(false) => {
+                log::warn!("{}", fault.note("so it matches no host"));
+                Ok(false)
+            }
+            Some(fault) => Err(fault),
         }
-        matcher.judge(session).ok_or_else(|| {
-            let headline = format!("cannot match the target `{expression}` in {shown}");
-            Diagnostic::new(headline, UNJUDGED)
-        })
     }
 }
 
@@ -147,7 +144,11 @@ pub fn load(
     for sls in included {
         match files.find_sls(saltenv, &sls) {
             Some(file) => tops.push(read(&file)?),
-            None => log::warn!("{} includes `{sls}`, which is not there", file.shown),
+            None => {
+                let cause = format!("it includes `{sls}`, which is not there");
+                let hint = did_you_mean(&sls, files.list_states(saltenv).iter());
+                return Err(Diagnostic::new(format!("cannot use {}", file.shown), cause).hint(hint));
+            }
         }
     }
     Ok(tops)

@@ -6,7 +6,7 @@ use indexmap::{IndexMap, IndexSet};
 
 use super::Environment;
 use super::settings::Settings;
-use super::top::{self, Section, Target};
+use super::top::{self, Item, Section, Target};
 use crate::diagnostic::Diagnostic;
 use crate::fileserver::SourceFile;
 use crate::map;
@@ -16,12 +16,12 @@ use crate::value::merge::Strategy;
 use crate::value::suggest::did_you_mean;
 use crate::value::{MAX_DEPTH, Map, Value};
 
-/// The pillar in the files that `session` is served.
+/// The pillar in the files that `session` is served, as far as they compile, and their faults.
 pub fn compile(
     session: &Session,
     settings: &Settings,
     environment: &Environment,
-) -> Result<Map, Vec<Diagnostic>> {
+) -> (Map, Vec<Diagnostic>) {
     let (mut pillar, mut errors) = (Map::new(), Vec::new());
     for (saltenv, section) in sections(session, settings, environment, &mut errors) {
         let optional = section.values().filter(|target| {
@@ -45,11 +45,7 @@ pub fn compile(
             }
         }
     }
-    if errors.is_empty() {
-        Ok(pillar)
-    } else {
-        Err(errors)
-    }
+    (pillar, errors)
 }
 
 /// All top files as one, in the order that their environments are merged.
@@ -122,6 +118,9 @@ impl Reader<'_> {
     fn wanted<'s>(&mut self, section: &'s Section) -> IndexMap<&'s String, &'s str> {
         let mut wanted = IndexMap::new();
         for target in section.values() {
+            if let Some(fault) = unknown_option(target) {
+                self.fail(fault);
+            }
             if target
                 .matches(self.session)
                 .map_err(|error| self.fail(error))
@@ -307,6 +306,22 @@ impl Include {
             defaults,
         })
     }
+}
+
+/// A mistyped `match` would leave a grain to be matched against host IDs.
+fn unknown_option(target: &Target) -> Option<Diagnostic> {
+    const OPTIONS: [&str; 3] = ["match", "order", "ignore_missing"];
+    target.items.iter().find_map(|item| match item {
+        Item::Option(name, _) if !OPTIONS.contains(&&**name) => {
+            let headline = format!(
+                "cannot use the target `{}` in {}",
+                target.expression, target.shown
+            );
+            let fault = Diagnostic::new(headline, format!("there is no option `{name}`"));
+            Some(fault.hint(did_you_mean(name, OPTIONS)))
+        }
+        _ => None,
+    })
 }
 
 fn nest(data: Map, key: Option<&str>) -> Map {

@@ -51,6 +51,8 @@ pub struct PackagedState {
     pub controls: Map,
     /// Each is an index into [`Package::states`].
     pub requisites: Vec<(Requisite, usize)>,
+    /// The texts among the arguments and controls that are slots. Any other is only text.
+    pub slots: Vec<String>,
     pub attachments: Attachments,
     pub has_late_arguments: bool,
     /// Why the state fails if it comes to run.

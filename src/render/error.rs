@@ -3,8 +3,9 @@
 use std::fmt::Display;
 use std::sync::Arc;
 
+use super::CallError;
 use super::syntax::{Name, Source};
-use crate::diagnostic::Diagnostic;
+use crate::diagnostic::{Diagnostic, Kind};
 use crate::value::arguments::ArgumentError;
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;
@@ -28,6 +29,9 @@ struct Fault {
     cause: String,
     hint: Option<String>,
     is_discreet: bool,
+    kind: Kind,
+    /// Whether it would arise whatever the mine held.
+    is_certain: bool,
     unknown_variable: Option<Name>,
     /// The line in the template that the error has not yet left.
     line: Option<usize>,
@@ -54,7 +58,7 @@ impl Error {
     pub fn unknown_variable(name: &Name) -> Self {
         let mut error = Self::new(format!("`{name}` is not defined"));
         error.0.unknown_variable = Some(name.clone());
-        error
+        error.certain()
     }
 
     pub fn hint(mut self, hint: impl Into<Option<String>>) -> Self {
@@ -65,6 +69,20 @@ impl Error {
     /// Says that the cause quotes no text or value, so that it may be shown for a pillar file.
     pub fn discreet(mut self, is_discreet: bool) -> Self {
         self.0.is_discreet = is_discreet;
+        self
+    }
+
+    /// Says that no answer of the mine's could have prevented it.
+    pub fn certain(mut self) -> Self {
+        self.0.is_certain = true;
+        self
+    }
+
+    /// For a render that went on with an empty mine, which may be all that is wrong.
+    pub fn after_guess(mut self) -> Self {
+        if !self.0.is_certain {
+            self.0.kind = Kind::NeedsHost;
+        }
         self
     }
 
@@ -112,13 +130,15 @@ impl Error {
             cause,
             hint,
             is_discreet,
+            kind,
             trail,
             ..
         } = *self.0;
         let Some(first) = trail.first() else {
             return Diagnostic::new(format!("cannot render {name}"), cause)
                 .hint(hint)
-                .discreet(is_discreet);
+                .discreet(is_discreet)
+                .of_kind(kind);
         };
         let mut diagnostic = Diagnostic::new(format!("cannot render {}", first.source.name), cause)
             .at_line(first.line)
@@ -131,16 +151,28 @@ impl Error {
             let (name, line) = (&outer.source.name, line.unwrap_or_default());
             diagnostic = diagnostic.note(format!("{} from {name}{line}", inner.reached));
         }
-        diagnostic.hint(hint).discreet(is_discreet)
+        diagnostic.hint(hint).discreet(is_discreet).of_kind(kind)
     }
+}
 
-    /// The error as the answer to a call from the command line or from a state.
-    pub fn into_message(self) -> String {
-        match (&self.0.hint, self.0.trail.is_empty()) {
-            (None, true) => self.0.cause,
-            (Some(hint), true) => format!("{} ({hint})", self.0.cause),
-            (_, false) => self.into_diagnostic("").to_string(),
-        }
+/// The error as the answer to a call from the command line or from a state.
+impl From<Error> for CallError {
+    fn from(error: Error) -> Self {
+        let kind = error.0.kind;
+        let message = match (&error.0.hint, error.0.trail.is_empty()) {
+            (None, true) => error.0.cause,
+            (Some(hint), true) => format!("{} ({hint})", error.0.cause),
+            (_, false) => error.into_diagnostic("").to_string(),
+        };
+        Self { kind, message }
+    }
+}
+
+impl From<CallError> for Error {
+    fn from(CallError { kind, message }: CallError) -> Self {
+        let mut error = Self::new(message).discreet(kind == Kind::NeedsHost);
+        error.0.kind = kind;
+        error
     }
 }
 

@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Output, Stdio};
 use std::sync::{Mutex, PoisonError};
 
+use super::HostText;
 use crate::config::Config;
 use crate::secrets;
 use crate::value::Value;
@@ -15,17 +16,27 @@ const END: &str = "-----END PGP MESSAGE-----";
 
 /// Replaces every PGP message in the texts of `value`. One that cannot be decrypted is an error,
 /// so that ciphertext is never deployed.
-pub fn decrypt(config: &Config, value: &mut Value) -> Result<(), String> {
+pub fn decrypt(config: &Config, host_text: &HostText, value: &mut Value) -> Result<(), String> {
+    // Otherwise a host could have any message in the tree's history read out to it.
+    if let Some(origin) = host_text.wrote(value, |text| text.contains("PGP MESSAGE")) {
+        return Err(format!(
+            "{origin} holds a PGP message, and salina decrypts only the tree's"
+        ));
+    }
+    decrypt_all(config, value)
+}
+
+fn decrypt_all(config: &Config, value: &mut Value) -> Result<(), String> {
     match value {
         Value::Str(text) if text.contains(BEGIN) => {
             *value = decrypt_text(&key_folder(config), text)?
         }
         Value::List(items) => items
             .iter_mut()
-            .try_for_each(|item| decrypt(config, item))?,
+            .try_for_each(|item| decrypt_all(config, item))?,
         Value::Map(map) => map
             .values_mut()
-            .try_for_each(|item| decrypt(config, item))?,
+            .try_for_each(|item| decrypt_all(config, item))?,
         _ => {}
     }
     Ok(())

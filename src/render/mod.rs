@@ -4,16 +4,19 @@
 //! one host's data as [`object`]s, and runs templates over it ([`eval`]).
 
 mod chance;
+mod confinement;
 mod error;
 mod eval;
 mod filters;
 mod functions;
 pub mod gpg;
+mod host_text;
 mod limits;
 mod methods;
 mod object;
 mod pipeline;
 mod session;
+pub mod sops;
 mod syntax;
 #[cfg(test)]
 mod tests;
@@ -23,12 +26,15 @@ use std::collections::HashMap;
 use std::sync::{Arc, Mutex, PoisonError};
 
 use crate::config::Config;
+use crate::diagnostic::{Diagnostic, Kind};
 use crate::fileserver::SourceFile;
 use crate::value::arguments::Call;
 use crate::value::{Map, Value};
 use syntax::{Options, Parsed, Source};
 
+pub use confinement::TRUST_TEMPLATE;
 pub use functions::signatures;
+pub use host_text::HostText;
 pub use session::Session;
 
 /// What all hosts of a run share.
@@ -57,6 +63,39 @@ pub struct Facts {
     pub pillar: Map,
     /// Laid over the settings: `test`, `saltenv`, `pillarenv`.
     pub opts: Map,
+    /// Which of these facts, and of later answers, are the host's own words.
+    pub host_text: Arc<HostText>,
+    /// Renders only to learn what other grains would give: a statement that fails is passed over.
+    pub is_trial: bool,
+}
+
+/// Why a function gave no answer.
+#[derive(Clone, Debug, thiserror::Error)]
+#[error("{message}")]
+pub struct CallError {
+    pub kind: Kind,
+    pub message: String,
+}
+
+impl CallError {
+    /// `what` is the subject of "needs the host".
+    pub fn needs_host(what: &str) -> Self {
+        let (kind, message) = (Kind::NeedsHost, format!("{what} needs the host"));
+        Self { kind, message }
+    }
+}
+
+impl From<String> for CallError {
+    fn from(message: String) -> Self {
+        let kind = Kind::Fault;
+        Self { kind, message }
+    }
+}
+
+impl From<CallError> for Diagnostic {
+    fn from(error: CallError) -> Self {
+        Self::new(error.message, "").of_kind(error.kind)
+    }
 }
 
 /// What a session renders.
@@ -75,16 +114,32 @@ pub trait Outside {
     /// may call it.
     fn is_pure(&self, function: &str) -> bool;
 
-    fn call(&self, session: &Session, function: &str, call: Call) -> Result<Value, String>;
+    /// Whether its answer is a host's own words.
+    fn asks_host(&self, _function: &str) -> bool {
+        false
+    }
+
+    fn call(&self, session: &Session, function: &str, call: Call) -> Result<Value, CallError>;
 
     /// Asked only when one of these grains is read, or when all grains are listed.
-    fn deferred_grains(&self) -> Result<Map, String>;
+    fn deferred_grains(&self) -> Result<Map, CallError>;
 }
 
 /// The template of a managed file.
 pub struct Template<'a> {
     pub text: Text<'a>,
     pub saltenv: &'a str,
+    pub author: Author,
+}
+
+/// Who wrote a template, which decides what it may see.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Author {
+    Tree,
+    /// A host or a web server. It sees the grains and its own variables.
+    Stranger,
+    /// The same under [`TRUST_TEMPLATE`]. It sees all but the credentials in the settings.
+    TrustedStranger,
 }
 
 pub enum Text<'a> {
@@ -119,7 +174,8 @@ impl Renderer {
         }
         let source = Arc::new(source);
         let template = syntax::parse(&source, header, options);
-        let template = Arc::new(template.map_err(|error| error.leaving(&source, "loaded"))?);
+        let template =
+            Arc::new(template.map_err(|error| error.certain().leaving(&source, "loaded"))?);
         if versions.len() < MOST_VERSIONS {
             versions.push(Cached {
                 options: options.clone(),

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use super::error::{Error, Result, fail};
 use super::object::Object;
 use super::syntax::{Name, Options, Source};
-use super::{Session, eval, gpg, limits, variables};
+use super::{Session, eval, gpg, limits, sops, variables};
 use crate::fileserver::SourceFile;
 use crate::value::suggest::did_you_mean;
 use crate::value::yaml::Document;
@@ -55,12 +55,7 @@ impl<'a> Job<'a> {
         let header = options.apply_header(&source.name, &source.text);
         let template = self.session.renderer().parse(source, header, &options)?;
         let variables = variables::initial(self);
-        let mut text = eval::render(self.session, &template, self.saltenv, options, variables)?;
-        // Jinja drops a template's last newline, and Salt puts one back.
-        if template.source.text.ends_with('\n') {
-            text.push('\n');
-        }
-        Ok(text)
+        eval::render(self.session, &template, self.saltenv, options, variables)
     }
 
     pub fn render_document(&self, source: Source) -> Result<Document> {
@@ -89,7 +84,9 @@ impl<'a> Job<'a> {
             })?;
             product = self.step(renderer, product)?;
         }
-        Ok(product.into_document())
+        let document = product.into_document();
+        sops::refuse_ciphertext(&document.value).map_err(|error| original.place(error))?;
+        Ok(document)
     }
 
     fn step(&self, renderer: &str, product: Product) -> Result<Product> {
@@ -100,8 +97,16 @@ impl<'a> Job<'a> {
                 let rendered = self.jinja(source.clone())?;
                 Product::Text(source.rendered_as(rendered))
             }
-            ("json", Product::Text(source)) => Product::Data(read_json(source)?),
-            (_, Product::Text(source)) => Product::Data(read_yaml(source)?),
+            (format, Product::Text(source)) => {
+                let document = match format {
+                    "json" => read_json(&source)?,
+                    _ => read_yaml(&source)?,
+                };
+                // JSON is YAML too.
+                let host_text = self.session.host_text();
+                host_text.check_yaml(&source, &document.value, self.session.fill())?;
+                Product::Data(document)
+            }
             (_, Product::Data(_)) => {
                 fail!("the renderer `{renderer}` needs text, and is given data")
             }
@@ -111,7 +116,7 @@ impl<'a> Job<'a> {
     fn decrypt(&self, product: Product) -> Result<Product> {
         self.session.note_decryption();
         let decrypt = |value: &mut Value| {
-            gpg::decrypt(self.session.config(), value)
+            gpg::decrypt(self.session.config(), self.session.host_text(), value)
                 .map_err(|cause| Error::new(cause).discreet(true))
         };
         Ok(match product {
@@ -122,7 +127,14 @@ impl<'a> Job<'a> {
                 let mut text = Value::from(&*source.text);
                 decrypt(&mut text)?;
                 match text {
-                    Value::Str(text) => Product::Text(source.rendered_as(text)),
+                    Value::Str(text) => {
+                        let pieces = self
+                            .session
+                            .host_text()
+                            .printed(&source.text.clone().into());
+                        self.session.host_text().note_output(&text, &pieces);
+                        Product::Text(source.rendered_as(text))
+                    }
                     bytes => Product::Data(bare(bytes)),
                 }
             }
@@ -165,7 +177,7 @@ fn check(renderer: &str) -> Result<()> {
     Ok(())
 }
 
-fn read_yaml(source: Source) -> Result<Document> {
+fn read_yaml(source: &Source) -> Result<Document> {
     let document = yaml::load_document(&source.text);
     let mut document = document.map_err(|error| {
         source
@@ -178,7 +190,7 @@ fn read_yaml(source: Source) -> Result<Document> {
     Ok(document)
 }
 
-fn read_json(source: Source) -> Result<Document> {
+fn read_json(source: &Source) -> Result<Document> {
     let is_pipeline = source.text.starts_with("#!");
     let start = if is_pipeline {
         source.text.find('\n')

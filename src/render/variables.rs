@@ -3,10 +3,10 @@
 use std::rc::Rc;
 
 use super::error::{Error, Result};
-use super::object::{Args, Dict, Native, Object};
+use super::object::{Args, Dict, Native, Object, Undefined};
 use super::pipeline::Job;
 use super::syntax::Name;
-use super::{Session, Stage, functions};
+use super::{Session, Stage, confinement, functions};
 use crate::value::suggest::did_you_mean;
 
 /// Later ones hide earlier ones.
@@ -17,11 +17,18 @@ pub fn initial(job: &Job) -> Vec<(Name, Object)> {
         saltenv: job.saltenv.into(),
         module: None,
     };
+    let unless_confined = |what, dict| match session.is_confined() {
+        true => Undefined::because(confinement::explain(what)),
+        false => Object::Dict(dict),
+    };
     let mut variables = vec![
         ("salt", Object::native(salt)),
         ("grains", Object::Dict(session.grain_dict())),
-        ("pillar", Object::Dict(session.pillar_dict())),
-        ("opts", Object::Dict(session.opts_dict())),
+        (
+            "pillar",
+            unless_confined("the pillar", session.pillar_dict()),
+        ),
+        ("opts", unless_confined("the settings", session.opts_dict())),
         ("saltenv", job.saltenv.into()),
     ];
     if let Some(sls) = job.sls {

@@ -182,6 +182,13 @@ impl Transport {
         })
     }
 
+    /// Whether something new about a host may be believed, on the terms of a new host key.
+    pub fn has_consent(&self, target: &Target, question: &str) -> bool {
+        let host = (target.access.as_ref().ok())
+            .and_then(|access| self.ssh.resolve(&target.host, access).ok());
+        host.is_some_and(|host| self.ssh.has_consent(&host, question))
+    }
+
     /// The roster's account of a host, with the passwords that were typed in where it has none.
     fn access(&self, target: &Target) -> Result<Access, Error> {
         let mut access = target.access.clone()?;

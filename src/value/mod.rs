@@ -42,6 +42,19 @@ pub enum Value {
 }
 
 impl Value {
+    /// Visits every text within it, keys too.
+    pub fn each_text<'a>(&'a self, each: &mut impl FnMut(&'a str)) {
+        match self {
+            Self::Str(text) => each(text),
+            Self::List(items) => items.iter().for_each(|item| item.each_text(each)),
+            Self::Map(map) => map.iter().for_each(|(key, value)| {
+                key.each_text(each);
+                value.each_text(each);
+            }),
+            _ => {}
+        }
+    }
+
     pub fn is_null(&self) -> bool {
         matches!(self, Self::Null)
     }

@@ -19,3 +19,13 @@ pub fn did_you_mean<T: AsRef<str>>(
 ) -> Option<String> {
     closest(typed, candidates).map(|name| format!("did you mean `{}`?", name.as_ref()))
 }
+
+/// Whether `typed` is so near `meant` that it can hardly be anything else: the same but for letter
+/// case and separators, a slip or two of the fingers, or `meant` with its last word written out.
+pub fn is_slip_for(typed: &str, meant: &str) -> bool {
+    let bare = |name: &str| name.to_lowercase().replace(['_', '-', ' '], "");
+    let (bare_typed, bare_meant) = (bare(typed), bare(meant));
+    let allowed = if bare_meant.len() > 6 { 2 } else { 1 };
+    let is_written_out = meant.ends_with("_pat") && bare_typed.starts_with(&bare_meant);
+    typed != meant && (is_written_out || strsim::osa_distance(&bare_typed, &bare_meant) <= allowed)
+}

@@ -14,6 +14,7 @@ mod terminal;
 mod access;
 mod breakage;
 mod cases;
+mod claims;
 mod costs;
 mod formula;
 mod newcomer;

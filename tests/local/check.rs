@@ -29,6 +29,106 @@ fn a_sound_tree_passes_the_documented_checks() {
 }
 
 #[test]
+fn each_broken_state_is_an_error() {
+    let mine = "{% for id in salt['mine.get']('*', 'test.ping') %}{% endfor %}\n";
+    let template =
+        |name| format!("/x: {{file.managed: [source: 'salt://{name}', template: jinja]}}");
+    for (state, words) in [
+        ("salt://gone a b: cmd.script", "has no salt://gone"),
+        (
+            "x: {cmd.script: [source: 'salt://gone']}",
+            "has no salt://gone",
+        ),
+        ("salt://gone: cron.file", "has no salt://gone"),
+        (
+            "/x: {file.append: [sources: ['salt://sound', 'salt://gone']]}",
+            "has no salt://gone",
+        ),
+        (
+            "x: {pkg.installed: [sources: [x: 'salt://gone']]}",
+            "has no salt://gone",
+        ),
+        (
+            "deb x: {pkgrepo.managed: [key_url: 'salt://gone']}",
+            "has no salt://gone",
+        ),
+        (
+            "x: {pip.installed: [requirements: 'salt://gone']}",
+            "has no salt://gone",
+        ),
+        (
+            "/x: {file.managed: [source: 'salt://sound', source_hash: 'salt://gone']}",
+            "salt://gone",
+        ),
+        (
+            "/x: {file.managed: [source: 'salt://folder']}",
+            "has no salt://folder",
+        ),
+        (
+            "/x: {file.recurse: [source: 'salt://']}",
+            "has no folder salt://",
+        ),
+        (
+            "x: {module.run: [cp.get_file: ['salt://gone', /x]]}",
+            "has no salt://gone",
+        ),
+        (
+            "x: {module.run: [file.touch: [nmae: /x]]}",
+            "no argument `nmae`",
+        ),
+        (
+            "x: {test.nop: [onlyif: [fun: file.file_exists]]}",
+            "`path` is missing",
+        ),
+        (
+            "/x: {file.managed: [source: 'salt://gone', user: '__slot__:salt:test.echo(a)']}",
+            "salt://gone",
+        ),
+        (&template("accumulator"), "`accumulator` is not defined"),
+        (&template("excuse"), "needs the host"),
+        (
+            &format!("{mine}/x: {{file.managed: [source: 'salt://gone']}}"),
+            "has no salt://gone",
+        ),
+        (
+            &format!("{mine}{{{{ nobody }}}}"),
+            "`nobody` is not defined",
+        ),
+        (
+            &format!("{mine}{{{{ pillar.nothing }}}}"),
+            "has no key `nothing`",
+        ),
+    ] {
+        project()
+            .write("states/sound", "")
+            .write("states/folder/a", "")
+            .write("states/accumulator", "{{ accumulator.lines }}")
+            .write("states/excuse", "{{ raise('it needs the host') }}")
+            .write("states/app.sls", state)
+            .run(&["check"])
+            .exits(20)
+            .mentions(words);
+    }
+}
+
+#[test]
+fn what_the_mine_or_an_accumulator_would_give_is_no_error() {
+    let states = "/a: {file.managed: [source: 'salt://peers', template: jinja]}\n\
+                  /b: {file.managed: [source: 'salt://lines', template: jinja]}\n\
+                  lines: {file.accumulated: [filename: /b, text: a, require_in: [/b]]}\n";
+    project()
+        .write(
+            "states/peers",
+            "{{ salt['mine.get']('db*', 'test.ping')['db1'] }}",
+        )
+        .write("states/lines", "{{ accumulator.lines[0] }}")
+        .write("states/app.sls", states)
+        .run(&["check", "--strict"])
+        .exits(0)
+        .mentions("errors: 0, warnings: 0, not checked: 2");
+}
+
+#[test]
 fn each_trap_is_found() {
     let key = format!(
         "-----BEGIN OPENSSH PRIVATE KEY-----\n{}\n",

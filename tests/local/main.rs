@@ -25,3 +25,4 @@ mod schedule;
 mod stored;
 mod targets;
 mod trees;
+mod trust;

@@ -1,12 +1,14 @@
 //! What would go wrong with a highstate's states, found without running them.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 
-use super::{Supplies, package_state};
+use super::scope::{Late, Scope};
+use super::{Supplies, inline, package_state};
 use crate::compile::highstate::Highstate;
 use crate::compile::lowstate::{Chunk, Lowstate, chunks_of};
 use crate::diagnostic::{Diagnostic, Finding, Severity};
-use crate::protocol::{Answer, Attachment, Attachments, PackagedState, Request};
+use crate::functions;
+use crate::protocol::{Attachment, Attachments, PackagedState};
 use crate::render::Session;
 use crate::runner::engine::{self, Controls};
 use crate::states;
@@ -31,14 +33,18 @@ pub fn audit(
         .into_iter()
         .map(|fault| Severity::Error.of(fault))
         .collect();
-    let mut lacking = HashSet::new();
+    let (mut lacking, accumulators) = (HashSet::new(), accumulators(&chunks));
     for chunk in chunks.iter().filter(|chunk| !chunk.function.is_empty()) {
         let supplies = Supplies::default();
-        match package_state(session, chunk, &supplies, true) {
+        match package_state(session, chunk, &supplies, false) {
             Ok(state) => Audit {
                 session,
                 chunk,
                 supplies,
+                late: Late {
+                    arguments: None,
+                    accumulator: accumulators.get(&state.name).cloned().map(Value::from),
+                },
                 state,
                 findings: &mut findings,
             }
@@ -53,11 +59,26 @@ pub fn audit(
     (chunks.len(), findings)
 }
 
+/// What `file.accumulated` gathers for each file, if all those states run.
+fn accumulators(chunks: &[Chunk]) -> HashMap<String, Map> {
+    let mut gathered = HashMap::<String, Map>::new();
+    let gathers = |chunk: &&Chunk| chunk.module == "file" && chunk.function == "accumulated";
+    for chunk in chunks.iter().filter(gathers) {
+        let file = chunk.arguments.get_str("filename").unwrap_or_default();
+        let lists = gathered.entry(file.into()).or_default();
+        let texts = [lists.get(&chunk.name), chunk.arguments.get("text")];
+        let texts = Value::from_iter(texts.into_iter().flatten().flat_map(Value::as_items));
+        lists.insert(&chunk.name, texts);
+    }
+    gathered
+}
+
 struct Audit<'a> {
     session: &'a Session,
     chunk: &'a Chunk,
     supplies: Supplies,
     state: PackagedState,
+    late: Late,
     findings: &'a mut Vec<Finding>,
 }
 
@@ -74,107 +95,110 @@ impl Audit<'_> {
         for warning in std::mem::take(&mut self.state.warnings) {
             self.add(Severity::Warning, warning);
         }
-        for (function, _) in engine::calls_of(&self.state) {
-            if !self.session.has(&function) {
-                self.add(
-                    Severity::Error,
-                    format!("it calls `{function}`, which salina does not have"),
-                );
-            }
-        }
+        let Some(scope) = self.supplies.scope(self.state.attachments.scope) else {
+            return;
+        };
+        self.check_calls(&scope);
         if let Some(failure) = self.state.failure.take() {
             return self.add(Severity::Error, failure);
         }
-        if engine::has_slots(&self.state) {
+        if let Err(error) = Controls::parse(Call::named(self.state.controls.clone())) {
+            self.add(Severity::Error, error);
+        }
+        let is_slotted = engine::has_slots(&self.state);
+        self.check_sources(&scope, is_slotted);
+        if is_slotted {
             return self.add(Severity::Unchecked, "its slots are filled on the host");
         }
-        self.check_arguments();
-        self.check_sources();
+        self.check_arguments(&scope);
     }
 
-    fn ask(&self, request: Request) -> Result<Option<Answer>, String> {
-        let (mut answer, scope) = (None, self.state.attachments.scope);
-        self.supplies
-            .serve(Some(self.session), scope, request, &mut |given| {
-                answer.replace(given).is_none()
+    fn check_calls(&mut self, scope: &Scope) {
+        for (name, call) in &scope.calls {
+            if !self.session.has(name) {
+                self.add(
+                    Severity::Error,
+                    format!("it calls `{name}`, which salina does not have"),
+                );
+            }
+            // The older form of `module.run` drops the arguments that its function lacks.
+            let is_older = self.state.module == "module" && *name == self.state.name;
+            let signature = functions::find(name).map(|function| function.signature);
+            let checked = signature.map(|signature| match is_older {
+                true => signature.check(signature.fit(call.clone(), |_| ())),
+                false => signature.check(call.clone()),
             });
-        answer.transpose()
+            if let Some(Err(error)) = checked {
+                self.add(
+                    Severity::Error,
+                    format!("its call of `{name}` fails: {error}"),
+                );
+            }
+        }
     }
 
-    fn check_arguments(&mut self) {
+    fn check_arguments(&mut self, scope: &Scope) {
         let mut arguments = self.state.arguments.clone();
         if self.state.has_late_arguments {
-            match self.ask(Request::Arguments {
-                arguments: None,
-                accumulator: None,
-            }) {
-                Ok(Some(Answer::Value(Value::Map(late)))) => arguments.extend(late),
-                Ok(_) => {}
-                Err(why) => return self.add(Severity::Error, why),
+            match inline::resolve(self.session, scope, Some(&self.late)) {
+                Ok(late) => arguments.extend(late.unwrap_or_default()),
+                Err(fault) => {
+                    let Finding {
+                        severity,
+                        diagnostic,
+                    } = fault.into();
+                    return self.add(severity, diagnostic);
+                }
             }
         }
         let declared = states::find(&self.state.full_function());
         if let Some(Err(error)) = declared.map(|state| (state.validate)(arguments)) {
             self.add(Severity::Error, error);
         }
-        if let Err(error) = Controls::parse(Call::named(self.state.controls.clone())) {
-            self.add(Severity::Error, error);
-        }
     }
 
-    fn check_sources(&mut self) {
+    fn check_sources(&mut self, scope: &Scope, is_slotted: bool) {
         let attached = self.state.attachments.sources.clone();
-        let sources = self
-            .state
-            .arguments
-            .get("source")
-            .map_or(&[][..], Value::as_items);
-        let is_missing = |source: &Value| {
-            let url = source.as_str().filter(|url| url.starts_with("salt://"));
-            url.is_some_and(|url| !attached.contains_key(&Attachments::key(url)))
+        let is_missing = |url: &String| {
+            url.starts_with("salt://") && !attached.contains_key(&Attachments::key(url))
         };
-        if !sources.is_empty() && sources.iter().all(is_missing) {
-            let names = Vec::from_iter(sources.iter().map(Value::to_string)).join(" or ");
-            return self.add(Severity::Error, format!("the state tree has no {names}"));
+        let (alternatives, needed): (Vec<_>, Vec<_>) =
+            (scope.mentions().into_iter()).partition(|(_, mention)| mention.is_alternative);
+        let alternatives = Vec::from_iter(alternatives.into_iter().map(|(url, _)| url));
+        let mut missing = Vec::from_iter(needed.into_iter().map(|(url, _)| url).filter(is_missing));
+        if !alternatives.is_empty() && alternatives.iter().all(is_missing) {
+            missing.push(alternatives.join(" or "));
         }
+        let kind = if self.chunk.function == "recurse" {
+            "folder "
+        } else {
+            ""
+        };
+        for names in missing {
+            self.add(
+                Severity::Error,
+                format!("the state tree has no {kind}{names}"),
+            );
+        }
+
         // Of several sources, only the first that exists is used.
-        let keys = sources
-            .iter()
-            .filter_map(Value::as_str)
-            .map(Attachments::key);
-        let spare: Vec<_> = keys
-            .filter(|key| attached.contains_key(key))
-            .skip(1)
-            .collect();
-        let mut attached: Vec<_> = attached
-            .into_iter()
-            .filter(|(key, _)| !spare.contains(key))
-            .collect();
+        let keys = alternatives.iter().map(|url| Attachments::key(url));
+        let spare = Vec::from_iter(keys.filter(|key| attached.contains_key(key)).skip(1));
+        let mut attached =
+            Vec::from_iter(attached.into_iter().filter(|(key, _)| !spare.contains(key)));
         attached.sort_by(|a, b| a.0.cmp(&b.0));
-        for (url, attachment) in attached {
-            let failure = match attachment {
-                Attachment::Broken(why) => Some(why),
-                Attachment::Late => {
-                    let accumulator = Some(Map::new().into());
-                    self.ask(Request::Render {
-                        url,
-                        template: None,
-                        arguments: None,
-                        accumulator,
-                    })
-                    .err()
+        for (key, attachment) in attached {
+            let fault = match attachment {
+                Attachment::Broken(why) => Some(Diagnostic::new(why, "")),
+                Attachment::Late if !is_slotted => {
+                    let at = self.state.attachments.scope;
+                    let rendered =
+                        (self.supplies).render_deferred(self.session, at, key, &self.late);
+                    rendered.and_then(Result::err)
                 }
-                Attachment::File(_) | Attachment::Folder(_) => None,
+                _ => None,
             };
-            self.findings.extend(failure.map(|why| {
-                // What has been accumulated is known only once the states before have run.
-                let severity = if why.contains("accumulator") {
-                    Severity::Unchecked
-                } else {
-                    Severity::Error
-                };
-                severity.of(Diagnostic::new(why, ""))
-            }));
+            self.findings.extend(fault.map(Finding::from));
         }
     }
 }

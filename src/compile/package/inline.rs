@@ -1,9 +1,10 @@
 //! Arguments that stand for pillar, grains or a template, turned into what they stand for.
 
 use super::scope::{Late, Scope};
+use crate::diagnostic::Diagnostic;
 use crate::map;
 use crate::protocol::PackagedState;
-use crate::render::{Session, Text};
+use crate::render::Session;
 use crate::states::test::{PILLAR_CHECKS, python_type};
 use crate::value::arguments::Call;
 use crate::value::{Map, Value};
@@ -46,111 +47,124 @@ pub fn add_settings(session: &Session, state: &mut PackagedState) {
 }
 
 impl Scope {
+    fn given(&self, key: &str) -> Option<&Value> {
+        self.arguments.get(key).filter(|value| !value.is_null())
+    }
+
     pub fn has_inline_content(&self) -> bool {
-        let has = |key: &str| {
-            self.arguments
-                .get(key)
-                .is_some_and(|value| !value.is_null())
-        };
         let has_template = self.template_language().is_some();
         match &*self.function {
             "file.managed" => {
-                has("contents_pillar")
-                    || has("contents_grains")
-                    || (has("contents") && has_template)
+                let is_named = |key| self.arguments.contains_key(key);
+                match (self.given("contents"), self.given("source")) {
+                    (None, None) => is_named("contents_pillar") || is_named("contents_grains"),
+                    (contents, _) => {
+                        self.given("contents_pillar")
+                            .or(self.given("contents_grains"))
+                            .is_some()
+                            || (contents.is_some() && has_template)
+                    }
+                }
             }
-            "file.serialize" => has("dataset_pillar"),
+            "file.serialize" => self.given("dataset_pillar").is_some(),
             "cmd.run" | "cmd.wait" => has_template,
             function => function == "test.check_pillar",
         }
     }
-}
 
-pub fn ahead(session: &Session, scope: &Scope) -> Option<Result<Map, String>> {
-    resolve(session, scope, None).transpose()
-}
-
-/// The arguments to lay over the state's own, or `None` if they cannot be known ahead.
-pub fn resolve(
-    session: &Session,
-    scope: &Scope,
-    late: Option<&Late>,
-) -> Result<Option<Map>, String> {
-    let arguments = &scope.arguments;
-    let given = |key: &str| arguments.get(key).filter(|value| !value.is_null());
-    let delimiter = arguments.get_str("contents_delimiter").unwrap_or(":");
-    let look_up = |source: &str, key: &Value| {
+    /// `source` is `pillar` or `grains`.
+    fn look_up(&self, session: &Session, source: &str, key: &Value) -> Result<Option<Value>> {
         let missing = Value::Bytes(b"\0missing".to_vec());
         let mut call = Call::positional([key, &missing]);
-        call.named.insert("delimiter", delimiter);
+        let delimiter = self.arguments.get_str("contents_delimiter");
+        call.named.insert("delimiter", delimiter.unwrap_or(":"));
         let found = session.call(&format!("{source}.get"), call)?;
-        Ok::<_, String>(Some(found).filter(|found| *found != missing))
-    };
-    let require = |source: &str, key: &Value| {
+        Ok(Some(found).filter(|found| *found != missing))
+    }
+
+    fn require(&self, session: &Session, source: &str, key: &Value) -> Result<Value> {
         let what = if source == "pillar" {
             "Pillar"
         } else {
             "Grain"
         };
-        look_up(source, key)?.ok_or(format!("{what} {key} does not exist"))
-    };
+        match self.look_up(session, source, key)? {
+            None => refuse(format!("{what} {key} does not exist")),
+            Some(Value::Null) => Err(Diagnostic::new(format!("{what} {key} has no value"), "")
+                .hint("write `''` there if the file is to be empty".to_owned())),
+            Some(value) => Ok(value),
+        }
+    }
 
-    let (key, value) = match &*scope.function {
+    /// The content of a `file.managed`, and the argument that gave it.
+    fn contents(&self, session: &Session, late: Option<&Late>) -> Result<(&str, Value)> {
+        let ways = ["contents", "contents_pillar", "contents_grains"].into_iter();
+        let ways = Vec::from_iter(ways.filter_map(|way| Some((way, self.given(way)?))));
+        let require = |way: &str, key| self.require(session, &way["contents_".len()..], key);
+        match ways[..] {
+            [(way @ "contents", _)] => Ok((way, self.filled(late).remove(way).unwrap_or_default())),
+            [(way, Value::List(keys))] if !keys.is_empty() => {
+                let parts = keys.iter().map(|key| Ok(require(way, key)?.to_string()));
+                Ok((way, parts.collect::<Result<Vec<_>>>()?.into()))
+            }
+            [(way, key)] if key.is_truthy() => Ok((way, require(way, key)?)),
+            [] | [_] => refuse("'contents_pillar' and 'contents_grains' need a key, and have none"),
+            _ => refuse(
+                "Only one of 'contents', 'contents_pillar', and 'contents_grains' is permitted",
+            ),
+        }
+    }
+}
+
+type Result<T> = std::result::Result<T, Diagnostic>;
+
+fn refuse<T>(why: impl Into<String>) -> Result<T> {
+    Err(Diagnostic::new(why, ""))
+}
+
+/// The arguments to lay over the state's own, or `None` if they cannot be known ahead.
+pub fn resolve(session: &Session, scope: &Scope, late: Option<&Late>) -> Result<Option<Map>> {
+    let (key, mut value, mut is_template) = match &*scope.function {
         "test.check_pillar" => {
-            let lists = PILLAR_CHECKS
-                .iter()
-                .filter_map(|check| arguments.get(*check));
+            let lists = PILLAR_CHECKS.iter().filter_map(|check| scope.given(check));
             let mut found = Map::new();
             for key in lists.flat_map(Value::as_items) {
-                found.insert(
-                    key.to_string(),
-                    look_up("pillar", key)?.as_ref().and_then(python_type),
-                );
+                let value = scope.look_up(session, "pillar", key)?;
+                found.insert(key.to_string(), value.as_ref().and_then(python_type));
             }
             return Ok(Some(map! {"found" => found}));
         }
         "file.serialize" => {
-            if given("dataset").is_some() {
-                return Err("Only one of 'dataset' and 'dataset_pillar' is permitted".into());
+            if scope.given("dataset").is_some() {
+                return refuse("Only one of 'dataset' and 'dataset_pillar' is permitted");
             }
-            let dataset = require("pillar", given("dataset_pillar").unwrap_or(&Value::Null))?;
-            return Ok(Some(map! {"dataset" => dataset}));
+            let key = scope.given("dataset_pillar").unwrap_or(&Value::Null);
+            return Ok(Some(
+                map! {"dataset" => scope.require(session, "pillar", key)?},
+            ));
         }
         "file.managed" => {
-            let ways = ["contents", "contents_pillar", "contents_grains"];
-            let ways: Vec<_> = ways
-                .iter()
-                .filter_map(|way| Some((*way, given(way)?)))
-                .collect();
-            let contents = match ways[..] {
-                [("contents", contents)] => contents.clone(),
-                [(way, Value::List(keys))] => {
-                    let source = way.trim_start_matches("contents_");
-                    let parts = keys.iter().map(|key| Ok(require(source, key)?.to_string()));
-                    parts.collect::<Result<Vec<_>, String>>()?.join("\n").into()
-                }
-                [(way, key)] => require(way.trim_start_matches("contents_"), key)?,
-                _ => {
-                    return Err(
-                        "Only one of 'contents', 'contents_pillar', and 'contents_grains' \
-                                is permitted"
-                            .into(),
-                    );
-                }
-            };
-            // A key that is there and holds nothing makes an empty file, not an unmanaged one.
-            (
-                "contents",
-                if contents.is_null() {
-                    "".into()
-                } else {
-                    contents
-                },
-            )
+            let (way, contents) = scope.contents(session, late)?;
+            // A grain is data, whatever the state says of templates.
+            ("contents", contents, way != "contents_grains")
         }
-        _ => ("name", given("name").cloned().unwrap_or_default()),
+        _ => (
+            "name",
+            scope.filled(late).remove("name").unwrap_or_default(),
+            true,
+        ),
     };
-    if scope.template_language().is_none() || matches!(value, Value::Map(_) | Value::Bytes(_)) {
+    let author = scope.author_of(session, &value);
+    let keys = scope
+        .given("contents_pillar")
+        .or(scope.given("contents_grains"));
+    if let (Some(Value::List(_)), Value::List(parts)) = (keys, &value) {
+        value = Vec::from_iter(parts.iter().map(Value::to_string))
+            .join("\n")
+            .into();
+    }
+    is_template &= scope.template_language().is_some();
+    if !is_template || matches!(value, Value::Map(_) | Value::Bytes(_)) {
         return Ok(Some(map! {key => value}));
     }
 
@@ -160,10 +174,6 @@ pub fn resolve(
         text.pop();
     }
     let name = format!("the `{key}` of a {} state", scope.function);
-    let text = Text::Inline {
-        name: &name,
-        text: &text,
-    };
-    let rendered = scope.render(session, text, &scope.environment, None, late);
-    Ok(rendered.transpose()?.map(|rendered| map! {key => rendered}))
+    let rendered = scope.render(session, &scope.inline(&name, &text, author), None, late)?;
+    Ok(rendered.map(|rendered| map! {key => rendered}))
 }

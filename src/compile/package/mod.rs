@@ -3,6 +3,7 @@
 pub mod audit;
 mod inline;
 mod scope;
+mod strays;
 mod supplies;
 
 use std::collections::HashSet;
@@ -13,11 +14,12 @@ use super::lowstate::{Chunk, Lowstate};
 use super::requisites::is_wiring;
 use super::{Result, salt_states, unless_faulty};
 use crate::diagnostic::Diagnostic;
+use crate::fileserver::parse_url;
 use crate::protocol::{Package, PackagedState, Requisite, Step};
-use crate::render::Session;
-use crate::runner::engine::{self, Controls};
+use crate::render::{Session, TRUST_TEMPLATE};
+use crate::runner::engine::{self, Controls, SLOT_PREFIX};
 use crate::states;
-use crate::value::arguments::{Arguments, Signature};
+use crate::value::arguments::Arguments;
 use crate::value::suggest::did_you_mean;
 use crate::value::{Map, Value};
 use scope::Scope;
@@ -81,27 +83,30 @@ fn package_state(
     is_settled: bool,
 ) -> std::result::Result<PackagedState, Diagnostic> {
     let (mut state, strays) = sort_arguments(session, chunk)?;
-    let calls = engine::calls_of(&state);
+    state.slots = slots_of(session, &state);
     let may_render_ahead = is_settled && !engine::has_slots(&state);
     let environment = chunk
         .arguments
         .get_str("saltenv")
         .unwrap_or(&chunk.origin.sls.environment);
     inline::add_settings(session, &mut state);
-    let scope = Scope::new(
-        &state.full_function(),
-        &state.arguments,
+    let arguments = state.arguments.clone();
+    let scope = Scope {
         strays,
-        environment,
-        calls,
-    );
-    if scope.has_inline_content() {
+        calls: engine::calls_of(&state),
+        slots: state.slots.clone(),
+        ..Scope::new(session, &state.full_function(), arguments, environment)
+    };
+    for (_, named) in scope.mentions().keys().filter_map(|url| parse_url(url)) {
+        (session.files()).check(named.as_deref().unwrap_or(environment))?;
+    }
+    if scope.has_inline_content() && state.failure.is_none() {
         match may_render_ahead
-            .then(|| inline::ahead(session, &scope))
+            .then(|| inline::resolve(session, &scope, None).transpose())
             .flatten()
         {
             Some(Ok(arguments)) => state.arguments.extend(arguments),
-            Some(Err(failure)) => state.failure = Some(failure),
+            Some(Err(failure)) => state.failure = Some(failure.to_string()),
             None => state.has_late_arguments = true,
         }
     }
@@ -112,6 +117,20 @@ fn package_state(
     }
     state.attachments = supplies.attach(session, scope, may_render_ahead);
     Ok(state)
+}
+
+/// Text that only looks like a slot, because a host wrote its beginning, stays text.
+fn slots_of(session: &Session, state: &PackagedState) -> Vec<String> {
+    let mut slots = Vec::new();
+    for value in state.arguments.values().chain(state.controls.values()) {
+        value.each_text(&mut |text| {
+            if text.starts_with(SLOT_PREFIX) && !session.host_text().wrote_prefix(text, SLOT_PREFIX)
+            {
+                slots.push(text.to_owned());
+            }
+        });
+    }
+    slots
 }
 
 /// Parts a chunk's arguments into the state's, the engine's, and strays that neither takes.
@@ -150,13 +169,19 @@ fn sort_arguments(
             state.controls.insert(key, value);
         }
         let is_general = is_control || is_wiring(&name) || matches!(&*name, "order" | "saltenv");
-        if signature.declares(&name) || (!is_general && signature.accepts(&name)) {
-            state.arguments.insert(key, value);
-        } else if !is_general && !is_shared {
-            state
-                .warnings
-                .extend(stray_warning(chunk, signature, &name));
+        if name == TRUST_TEMPLATE {
             strays.insert(key, value);
+        } else if signature.declares(&name) {
+            state.arguments.insert(key, value);
+        } else if !is_general {
+            if signature.accepts(&name) {
+                state.arguments.insert(key, value);
+            } else if !is_shared {
+                strays.insert(key, value);
+            }
+            if !is_shared {
+                strays::judge(session, chunk, signature, &name, value, &mut state);
+            }
         }
     }
     if !command_options.is_empty() {
@@ -171,31 +196,6 @@ fn is_command_option(chunk: &Chunk, name: &str, value: &Value) -> bool {
         "shell" => chunk.module != "user",
         "env" => matches!(value, Value::List(_) | Value::Map(_)),
         _ => COMMAND_OPTIONS.contains(&name),
-    }
-}
-
-/// Salt ignores arguments that it does not know, and hands them to a template as variables.
-fn stray_warning(chunk: &Chunk, signature: &Signature, name: &str) -> Option<String> {
-    let requisites = [
-        "require",
-        "require_in",
-        "watch",
-        "watch_in",
-        "onchanges",
-        "onchanges_in",
-    ];
-    let hint = signature.suggest(name);
-    let hint = hint.or_else(|| Controls::SIGNATURE.suggest(name));
-    let hint = hint.or_else(|| did_you_mean(name, requisites));
-    let hint = hint.or((name == "user" && chunk.module == "cmd").then(|| "use `runas`".into()));
-    let ignored = format!(
-        "{}.{} has no argument `{name}`",
-        chunk.module, chunk.function
-    );
-    match hint {
-        Some(hint) => Some(format!("{ignored}, so it is ignored: {hint}")),
-        None if chunk.arguments.is_set("template") => None,
-        None => Some(format!("{ignored}, so it is ignored")),
     }
 }
 

@@ -1,8 +1,12 @@
 //! What one state or call names, which is all that a runner may ask for on its behalf.
 
+use std::sync::Arc;
+
 use indexmap::IndexMap;
 
-use crate::render::{Session, Template, Text};
+use crate::diagnostic::Diagnostic;
+use crate::functions;
+use crate::render::{Author, HostText, Session, TRUST_TEMPLATE, Template, Text};
 use crate::system::files::Mode;
 use crate::value::arguments::{Call, FromValue};
 use crate::value::{Map, Value};
@@ -14,16 +18,31 @@ const TEMPLATED_BY_DEFAULT: [&str; 4] = [
     "file.blockreplace",
     "cp.get_template",
 ];
-/// The arguments that a `template` applies to.
-const SOURCES: [&str; 4] = ["source", "sources", "name", "path"];
+/// The arguments that name a file to fetch, which a `template` applies to.
+const SOURCES: [&str; 2] = ["source", "sources"];
+/// Those that name a file which is never a template. A URL in any other argument is only text:
+/// a host may have chosen it.
+const OTHER_FILES: [&str; 6] = [
+    "debconf",
+    "identity",
+    "key_url",
+    "requirements",
+    "source_hash",
+    "source_hashes",
+];
 
+#[derive(Clone)]
 pub struct Scope {
     pub function: String,
     pub arguments: Map,
-    /// Arguments that only a template sees.
-    strays: Map,
+    /// Arguments that only the controller reads, as a template's variables.
+    pub strays: Map,
     pub environment: String,
     pub calls: Vec<(String, Call)>,
+    /// The texts among the arguments that the runner fills.
+    pub slots: Vec<String>,
+    /// That of the session which made this. Under `--confirm`, another one renders.
+    pub host_text: Arc<HostText>,
 }
 
 /// How a URL stands in the arguments.
@@ -42,95 +61,91 @@ pub struct Late {
 }
 
 impl Scope {
-    pub fn new(
-        function: &str,
-        arguments: &Map,
-        strays: Map,
-        environment: &str,
-        calls: Vec<(String, Call)>,
-    ) -> Self {
+    pub fn new(session: &Session, function: &str, arguments: Map, environment: &str) -> Self {
         Self {
             function: function.into(),
-            arguments: arguments.clone(),
-            strays,
+            arguments,
+            strays: Map::new(),
             environment: environment.into(),
-            calls,
+            calls: Vec::new(),
+            slots: Vec::new(),
+            host_text: session.host_text().clone(),
         }
     }
 
-    pub fn with_arguments(&self, arguments: Map) -> Self {
-        let strays = self.strays.clone();
-        Self::new(
-            &self.function,
-            &arguments,
-            strays,
-            &self.environment,
-            Vec::new(),
-        )
+    /// The state's arguments, with the runner's word taken for its slots and for nothing else.
+    pub fn filled(&self, late: Option<&Late>) -> Map {
+        let mut arguments = Value::from(self.arguments.clone());
+        if let Some(given) = late.and_then(|late| late.arguments.clone()) {
+            self.fill(&mut arguments, &given.into());
+        }
+        Map::from_value(arguments).unwrap_or_default()
+    }
+
+    fn fill(&self, own: &mut Value, given: &Value) {
+        match (own, given) {
+            (own, _) if self.slots.iter().any(|slot| *own == **slot) => {
+                self.host_text.note(given, "the value of a slot");
+                *own = given.clone();
+            }
+            (Value::List(own), Value::List(given)) => {
+                let pairs = own.iter_mut().zip(given);
+                pairs.for_each(|(own, given)| self.fill(own, given));
+            }
+            (Value::Map(own), Value::Map(given)) => {
+                for (key, given) in given {
+                    own.get_mut(key)
+                        .into_iter()
+                        .for_each(|own| self.fill(own, given));
+                }
+            }
+            _ => {}
+        }
+    }
+
+    pub fn stranger(&self) -> Author {
+        match self.strays.is_set(TRUST_TEMPLATE) {
+            true => Author::TrustedStranger,
+            false => Author::Stranger,
+        }
+    }
+
+    /// Who wrote a template that stands in an argument or in the pillar.
+    pub fn author_of(&self, session: &Session, template: &Value) -> Author {
+        match self.host_text.wrote_code(template) || session.host_text().wrote_code(template) {
+            true => self.stranger(),
+            false => Author::Tree,
+        }
     }
 
     /// Text from a host is rendered only where the tree names a template that is not on the
     /// controller, or leaves the choice of one to a slot.
     pub fn takes_template_from_host(&self, url: &str) -> bool {
-        let is_named = |(named, mention): (&str, Mention)| {
+        let is_named = |(named, mention): (String, Mention)| {
             let is_foreign = named == url && !url.starts_with("salt://");
-            mention.is_template && (is_foreign || named.starts_with("__slot__:"))
+            mention.is_template && (is_foreign || self.slots.contains(&named))
         };
         self.mentions().into_iter().any(is_named)
     }
 
     pub fn template_language(&self) -> Option<String> {
-        match self.arguments.get("template") {
-            Some(language) => language.is_truthy().then(|| language.to_string()),
-            None => TEMPLATED_BY_DEFAULT
-                .contains(&&*self.function)
-                .then(|| "jinja".into()),
-        }
+        template_language(&self.function, &self.arguments)
     }
 
-    /// Every word in the arguments that could name a file.
-    pub fn mentions(&self) -> IndexMap<&str, Mention> {
-        fn visit<'a>(value: &'a Value, each: &mut impl FnMut(&'a str)) {
-            match value {
-                Value::Str(text) if !text.contains('\n') => each(text),
-                Value::List(items) => items.iter().for_each(|item| visit(item, each)),
-                Value::Map(map) => map.iter().for_each(|(key, value)| {
-                    visit(key, each);
-                    visit(value, each);
-                }),
-                _ => {}
-            }
-        }
-        let has_template = self.template_language().is_some();
+    /// The files that the state names, and those of the functions that it calls.
+    pub fn mentions(&self) -> IndexMap<String, Mention> {
         let mut mentions = IndexMap::new();
-        for (key, value) in &self.arguments {
-            let key = key.as_str().unwrap_or_default();
-            let is_name_of_source =
-                self.function.contains("script") || self.function == "cron.file";
-            let mention = Mention {
-                is_template: has_template
-                    && SOURCES.contains(&key)
-                    && (key != "name" || is_name_of_source),
-                is_alternative: key == "source",
-            };
-            if matches!(key, "context" | "defaults" | "contents") {
-                continue;
+        add_mentions(&self.function, &self.arguments, &mut mentions);
+        for (function, call) in &self.calls {
+            if let Some(found) = functions::find(function) {
+                add_mentions(function, &found.signature.name_all(call), &mut mentions);
             }
-            visit(value, &mut |text| {
-                // A script's name is its URL and then its arguments.
-                let url = match text.split_once(' ') {
-                    Some((url, _)) if key == "name" && self.function.contains("script") => url,
-                    _ => text,
-                };
-                mentions.entry(url).or_insert(mention);
-            });
         }
         mentions
     }
 
     /// The state's own arguments, then `defaults`, then `context`.
-    fn variables(&self, source: Option<&str>, late: &Late) -> Map {
-        let arguments = late.arguments.as_ref().unwrap_or(&self.arguments);
+    fn variables(&self, arguments: &Map, source: Option<&str>) -> Result<Map, Diagnostic> {
         let mut variables = self.strays.clone();
         for key in ["name", "user", "group", "mode", "attrs"] {
             variables.insert(key, arguments.get(key));
@@ -143,56 +158,84 @@ impl Scope {
             variables.extend(arguments);
         }
         for key in ["defaults", "context"] {
-            variables.extend(
-                arguments
-                    .get(key)
-                    .and_then(Value::as_map)
-                    .into_iter()
-                    .flatten(),
-            );
+            match arguments.get(key).filter(|value| value.is_truthy()) {
+                Some(Value::Map(more)) => variables.extend(more),
+                Some(other) => {
+                    let cause = format!("`{key}` must be a mapping, not {}", other.kind());
+                    return Err(Diagnostic::new(cause, ""));
+                }
+                None => {}
+            }
         }
-        variables.extend(
-            late.accumulator
-                .as_ref()
-                .map(|found| ("accumulator", found)),
-        );
-        variables
+        Ok(variables)
     }
 
     /// `late` is `None` to render ahead, which gives `None` if that cannot be done.
     pub fn render(
         &self,
         session: &Session,
-        text: Text,
-        environment: &str,
+        template: &Template,
         source: Option<&str>,
         late: Option<&Late>,
-    ) -> Option<Result<String, String>> {
+    ) -> Result<Option<String>, Diagnostic> {
         if let Some(language) = self.template_language().filter(|name| name != "jinja") {
             let refusal = format!("salina renders `jinja` templates only, not `{language}`");
-            return Some(Err(refusal));
+            return Err(Diagnostic::new(refusal, ""));
         }
-        for key in ["defaults", "context"] {
-            if let Some(other) = self
-                .arguments
-                .get(key)
-                .filter(|v| v.is_truthy() && v.as_map().is_none())
-            {
-                return Some(Err(format!(
-                    "`{key}` must be a mapping, not {}",
-                    other.kind()
-                )));
-            }
+        let mut variables = self.variables(&self.filled(late), source)?;
+        let Some(late) = late else {
+            return session.render_ahead(template, &variables).transpose();
+        };
+        if let Some(accumulator) = &late.accumulator {
+            session.host_text().note(accumulator, "the accumulator");
+            variables.insert("accumulator", accumulator);
         }
-        let variables = self.variables(source, late.unwrap_or(&Late::default()));
-        let template = Template {
-            text,
-            saltenv: environment,
+        session.render_template(template, &variables).map(Some)
+    }
+
+    /// A template that is no file of the tree.
+    pub fn inline<'a>(&'a self, name: &'a str, text: &'a str, author: Author) -> Template<'a> {
+        Template {
+            text: Text::Inline { name, text },
+            saltenv: &self.environment,
+            author,
+        }
+    }
+}
+
+fn template_language(function: &str, arguments: &Map) -> Option<String> {
+    match arguments.get("template") {
+        Some(language) => language.is_truthy().then(|| language.to_string()),
+        None => (TEMPLATED_BY_DEFAULT.contains(&function)).then(|| "jinja".into()),
+    }
+}
+
+fn add_mentions(function: &str, arguments: &Map, mentions: &mut IndexMap<String, Mention>) {
+    let is_script = function.starts_with("cmd.") && function.contains("script");
+    let main_source = match function {
+        "cron.file" => "name",
+        _ if is_script && !arguments.is_set("source") => "name",
+        _ if function.starts_with("cp.") => "path",
+        _ => "source",
+    };
+    let has_template = template_language(function, arguments).is_some();
+    for (key, value) in arguments {
+        let key = key.as_str().unwrap_or_default();
+        let is_source = key == main_source || SOURCES.contains(&key);
+        if !is_source && !OTHER_FILES.contains(&key) {
+            continue;
+        }
+        let mention = Mention {
+            is_template: has_template && is_source,
+            is_alternative: key == "source" && matches!(value, Value::List(_)),
         };
-        let rendered = match late {
-            Some(_) => session.render_template(&template, &variables),
-            None => session.render_ahead(&template, &variables)?,
-        };
-        Some(rendered.map_err(|fault| fault.to_string()))
+        value.each_text(&mut |text| {
+            // A script's name is its URL and then its arguments.
+            let url = match text.split_once(' ') {
+                Some((url, _)) if is_script && key == "name" => url,
+                _ => text,
+            };
+            mentions.entry(url.into()).or_insert(mention);
+        });
     }
 }

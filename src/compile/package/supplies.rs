@@ -10,13 +10,14 @@ use tempfile::NamedTempFile;
 
 use super::inline;
 use super::scope::{Late, Scope};
+use crate::diagnostic::Diagnostic;
 use crate::fileserver::{self, SourceFile};
 use crate::functions;
-use crate::protocol::{Answer, Attachment, Attachments, Blob, Request, TreeKind};
-use crate::render::{Session, Text};
+use crate::protocol::{Answer, Attachment, Attachments, Blob, Request, TreeEntry, TreeKind};
+use crate::render::{Author, Session, TRUST_TEMPLATE, Template, Text};
 use crate::system::http;
-use crate::value::arguments::{Call, Role};
-use crate::value::{Map, Value};
+use crate::value::Value;
+use crate::value::arguments::Call;
 
 /// How much content travels with a package, whether or not the host turns out to need it.
 const PACKED_BYTES: u64 = 256 << 10;
@@ -67,28 +68,19 @@ impl Supplies {
         function: &str,
         call: &mut Call,
     ) -> Result<Attachments, String> {
-        let mut arguments = call.named.clone();
-        let parameters = functions::find(function).map(|found| found.signature.parameters);
-        let parameters = parameters.unwrap_or_default().iter();
-        let names = parameters
-            .take_while(|p| p.role != Role::Rest)
-            .map(|p| p.name());
-        arguments.extend(names.zip(&call.positional));
-        arguments.insert("*", call.positional.clone());
-
+        let trust = call.named.remove(TRUST_TEMPLATE);
+        let declared = functions::find(function).map(|found| found.signature.name_all(call));
+        let arguments = declared.unwrap_or_default();
         let environment = arguments.get_str("saltenv").map(String::from);
-        let environment = environment.unwrap_or_else(|| session.saltenv().to_string());
-        let scope = Scope::new(function, &arguments, Map::new(), &environment, Vec::new());
-        if let (Some(Value::Str(text)), Some(_)) = (arguments.get("cmd"), scope.template_language())
+        let environment = environment.unwrap_or_else(|| session.saltenv());
+        let mut scope = Scope::new(session, function, arguments, &environment);
+        scope.strays.insert(TRUST_TEMPLATE, trust);
+        if let (Some(command @ Value::Str(text)), Some(_)) =
+            (scope.arguments.get("cmd"), scope.template_language())
         {
-            let text = Text::Inline {
-                name: "the command",
-                text,
-            };
-            let late = Some(&Late::default());
-            let command = scope
-                .render(session, text, &environment, None, late)
-                .transpose()?;
+            let template = scope.inline("the command", text, scope.author_of(session, command));
+            let command = scope.render(session, &template, None, Some(&Late::default()));
+            let command = command.map_err(|fault| fault.to_string())?;
             match call.positional.first_mut() {
                 Some(first) => *first = command.into(),
                 None => drop(call.named.insert("cmd", command)),
@@ -110,7 +102,7 @@ impl Supplies {
 
         let mut is_source_found = false;
         for (url, mention) in scope.mentions() {
-            let Some((path, own_environment)) = fileserver::parse_url(url) else {
+            let Some((path, own_environment)) = fileserver::parse_url(&url) else {
                 continue;
             };
             let query = own_environment
@@ -128,8 +120,8 @@ impl Supplies {
                         url,
                         destination,
                     };
-                    let early =
-                        (ahead && !is_spare).then(|| self.render(session, &scope, &template, None));
+                    let render = || self.render(session, &scope, &template, None).transpose();
+                    let early = (ahead && !is_spare).then(render);
                     early.flatten().map_or_else(
                         || {
                             let key = (attachments.scope, key.clone());
@@ -144,8 +136,8 @@ impl Supplies {
                 attachments.sources.insert(key, attachment);
             };
             if let Some(file) = session.files().find(environment, &path) {
-                add(url.into(), file, None);
-            } else if let Some(entries) = session.files().tree(environment, &path) {
+                add(url.clone(), file, None);
+            } else if let Some(entries) = folder(session, &scope, environment, &path) {
                 let folder = path.trim_end_matches('/');
                 let root = scope.arguments.get_str("name").unwrap_or_default();
                 for entry in entries.iter().filter(|entry| entry.kind == TreeKind::File) {
@@ -167,7 +159,7 @@ impl Supplies {
                     }
                     None => Attachment::Folder(entries),
                 };
-                attachments.sources.insert(Attachments::key(url), listing);
+                attachments.sources.insert(Attachments::key(&url), listing);
             } else {
                 continue;
             }
@@ -176,27 +168,30 @@ impl Supplies {
         attachments
     }
 
-    fn offer(&self, content: Result<Blob, String>, is_likely_used: bool) -> Attachment {
+    fn offer(&self, content: Result<Blob, Diagnostic>, is_likely_used: bool) -> Attachment {
         let blob = content.as_ref().ok().filter(|_| is_likely_used);
         self.candidates.borrow_mut().extend(blob);
-        content.map_or_else(Attachment::Broken, Attachment::File)
+        content.map_or_else(|why| Attachment::Broken(why.to_string()), Attachment::File)
     }
 
-    fn store_file(&self, file: Arc<SourceFile>) -> Result<Blob, String> {
+    fn store_file(&self, file: Arc<SourceFile>) -> Result<Blob, Diagnostic> {
         let blob = file
             .blob()
-            .map_err(|error| format!("cannot read {}: {error}", file.shown))?;
+            .map_err(|error| Diagnostic::new(format!("cannot read {}: {error}", file.shown), ""))?;
         self.content
             .borrow_mut()
             .insert(blob.sha256, Stored::File(file));
         Ok(blob)
     }
 
-    fn store_text(&self, text: String, mode: u32) -> Result<Blob, String> {
+    fn store_text(&self, text: String, mode: u32) -> Result<Blob, Diagnostic> {
         let blob = Blob::of(text.as_bytes(), mode);
         self.rendered_bytes.update(|bytes| bytes + blob.size);
         if self.rendered_bytes.get() > MOST_RENDERED_BYTES {
-            return Err("this host's templates have rendered to over 1 GiB".into());
+            return Err(Diagnostic::new(
+                "this host's templates have rendered to over 1 GiB",
+                "",
+            ));
         }
         let stored = Stored::Rendered(text.into_bytes().into());
         self.content.borrow_mut().insert(blob.sha256, stored);
@@ -209,7 +204,7 @@ impl Supplies {
         scope: &Scope,
         template: &Deferred,
         late: Option<&Late>,
-    ) -> Option<Result<Blob, String>> {
+    ) -> Result<Option<Blob>, Diagnostic> {
         let Deferred {
             file,
             environment,
@@ -217,14 +212,58 @@ impl Supplies {
             destination,
         } = template;
         let renamed = destination.as_ref().map(|name| {
-            let mut arguments = scope.arguments.clone();
-            arguments.insert("name", name);
-            scope.with_arguments(arguments)
+            let mut renamed = scope.clone();
+            renamed.arguments.insert("name", name);
+            renamed
         });
         let scope = renamed.as_ref().unwrap_or(scope);
-        let rendered = scope.render(session, Text::File(file), environment, Some(url), late)?;
+        let template = Template {
+            text: Text::File(file),
+            saltenv: environment,
+            author: Author::Tree,
+        };
+        let rendered = scope.render(session, &template, Some(url), late)?;
         let mode = file.blob().map_or(0o644, |blob| blob.mode);
-        Some(rendered.and_then(|text| self.store_text(text, mode)))
+        rendered.map(|text| self.store_text(text, mode)).transpose()
+    }
+
+    fn render_from_host(
+        &self,
+        session: &Session,
+        scope: &Scope,
+        url: &str,
+        bytes: &[u8],
+        late: &Late,
+    ) -> Result<Option<Blob>, Diagnostic> {
+        let name = http::redacted(url);
+        let text = str::from_utf8(bytes).map_err(|error| {
+            let line = bytes[..error.valid_up_to()].split(|byte| *byte == b'\n');
+            Diagnostic::new(format!("cannot render {name}"), "a template must be UTF-8")
+                .at_line(line.count())
+                .hint("convert it, or set `template: None` to take it as it is".to_owned())
+        })?;
+        let template = scope.inline(&name, text, scope.stranger());
+        let rendered = scope.render(session, &template, Some(url), Some(late))?;
+        rendered
+            .map(|text| self.store_text(text, 0o644))
+            .transpose()
+    }
+
+    pub(super) fn scope(&self, at: usize) -> Option<Arc<Scope>> {
+        self.scopes.borrow().get(at).cloned()
+    }
+
+    /// Renders the file of the tree that waits under `key`, if one does.
+    pub(super) fn render_deferred(
+        &self,
+        session: &Session,
+        at: usize,
+        key: String,
+        late: &Late,
+    ) -> Option<Result<Blob, Diagnostic>> {
+        let template = self.deferred.borrow().get(&(at, key))?.clone();
+        self.render(session, &*self.scope(at)?, &template, Some(late))
+            .transpose()
     }
 
     /// As much content as may travel with the package, rendered templates first.
@@ -270,7 +309,7 @@ impl Supplies {
         request: Request,
         send: &mut dyn FnMut(Result<Answer, String>) -> bool,
     ) -> Option<()> {
-        let (scope, session) = (self.scopes.borrow().get(at)?.clone(), session?);
+        let (scope, session) = (self.scope(at)?, session?);
         let content = |blob: Blob| Answer::Content(blob, self.small_content(&blob));
         let answer = match request {
             Request::Content(blobs) => {
@@ -290,20 +329,11 @@ impl Supplies {
                     accumulator,
                 };
                 match template {
-                    None => {
-                        let key = (at, Attachments::key(&url));
-                        let template = self.deferred.borrow().get(&key)?.clone();
-                        self.render(session, &scope, &template, Some(&late))?
-                    }
+                    None => self.render_deferred(session, at, Attachments::key(&url), &late)?,
                     Some(bytes) => {
                         scope.takes_template_from_host(&url).then_some(())?;
-                        let (name, text) =
-                            (&*http::redacted(&url), &*String::from_utf8_lossy(&bytes));
-                        let text = Text::Inline { name, text };
-                        let environment = &scope.environment;
-                        let rendered =
-                            scope.render(session, text, environment, Some(&url), Some(&late))?;
-                        rendered.and_then(|text| self.store_text(text, 0o644))
+                        let rendered = self.render_from_host(session, &scope, &url, &bytes, &late);
+                        rendered.transpose()?
                     }
                 }
                 .map(content)
@@ -321,16 +351,17 @@ impl Supplies {
                 resolved.map(|arguments| Answer::Value(arguments.into()))
             }
             Request::Download(url) => {
-                scope.mentions().contains_key(&*url).then_some(())?;
+                scope.mentions().contains_key(&url).then_some(())?;
                 self.download(&url).map(content)
             }
             Request::Call { function, call } => {
                 let wanted = (function, call);
                 scope.calls.contains(&wanted).then_some(())?;
-                session.call(&wanted.0, wanted.1).map(Answer::Value)
+                let answer = session.call(&wanted.0, wanted.1);
+                answer.map(Answer::Value).map_err(Diagnostic::from)
             }
         };
-        send(answer);
+        send(answer.map_err(|fault| fault.to_string()));
         Some(())
     }
 
@@ -353,12 +384,13 @@ impl Supplies {
         true
     }
 
-    fn download(&self, url: &str) -> Result<Blob, String> {
+    fn download(&self, url: &str) -> Result<Blob, Diagnostic> {
         if let Some((blob, _)) = self.downloads.borrow().get(url) {
             return Ok(*blob);
         }
-        let failed =
-            |why: &dyn std::fmt::Display| format!("the controller's download failed: {why}");
+        let failed = |why: &dyn std::fmt::Display| {
+            Diagnostic::new(format!("the controller's download failed: {why}"), "")
+        };
         let mut file = NamedTempFile::new().map_err(|error| failed(&error))?;
         http::download(url, &mut file).map_err(|error| failed(&error))?;
         let blob = self.store_file(SourceFile::local(file.path()))?;
@@ -369,4 +401,17 @@ impl Supplies {
         self.downloads.borrow_mut().insert(url.into(), (blob, file));
         Ok(blob)
     }
+}
+
+/// Only `file.recurse` is sent a folder, and never the whole tree, which is what an empty variable
+/// after `salt://` would name.
+fn folder(
+    session: &Session,
+    scope: &Scope,
+    environment: &str,
+    path: &str,
+) -> Option<Vec<TreeEntry>> {
+    let is_below_root = fileserver::normalise(path).is_some_and(|path| !path.is_empty());
+    (scope.function == "file.recurse" && is_below_root).then_some(())?;
+    session.files().tree(environment, path)
 }

@@ -3,6 +3,7 @@
 use super::{Context, Lookup, lookup};
 use crate::arguments;
 use crate::fileserver::{normalise, parse_url};
+use crate::render::CallError;
 use crate::value::{Map, Value};
 
 pub(super) const LOOKUPS: &[Lookup] = &[
@@ -33,7 +34,7 @@ arguments! {
     struct Envs {}
 }
 
-fn envs(context: &Context, _: Envs) -> Result<Vec<String>, String> {
+fn envs(context: &Context, _: Envs) -> Result<Vec<String>, CallError> {
     let mut names = context.states.environments();
     names.sort();
     Ok(names)
@@ -53,9 +54,9 @@ arguments! {
     }
 }
 
-fn get_file_str(context: &Context, asked: GetFileStr) -> Result<Value, String> {
+fn get_file_str(context: &Context, asked: GetFileStr) -> Result<Value, CallError> {
     let advice = "it takes a salt:// URL; file.read and http.query read other places";
-    let (path, saltenv) = parse_url(&asked.path).ok_or(advice)?;
+    let (path, saltenv) = parse_url(&asked.path).ok_or(advice.to_owned())?;
     let Some(file) = context
         .states
         .find(&saltenv.unwrap_or(asked.saltenv), &path)
@@ -87,17 +88,17 @@ impl Listing {
     }
 }
 
-fn list_files(context: &Context, asked: Listing) -> Result<Value, String> {
+fn list_files(context: &Context, asked: Listing) -> Result<Value, CallError> {
     let paths = context.states.list_files(&asked.saltenv).into_iter();
     Ok(paths.filter(|path| asked.wants(path)).collect())
 }
 
-fn list_folders(context: &Context, asked: Listing) -> Result<Value, String> {
+fn list_folders(context: &Context, asked: Listing) -> Result<Value, CallError> {
     let paths = context.states.list_folders(&asked.saltenv).into_iter();
     Ok(paths.filter(|path| asked.wants(path)).collect())
 }
 
-fn list_symlinks(context: &Context, asked: Listing) -> Result<Map, String> {
+fn list_symlinks(context: &Context, asked: Listing) -> Result<Map, CallError> {
     let entries = context
         .states
         .tree(&asked.saltenv, "")
@@ -121,7 +122,7 @@ arguments! {
     }
 }
 
-fn list_states(context: &Context, asked: ListStates) -> Result<Value, String> {
+fn list_states(context: &Context, asked: ListStates) -> Result<Value, CallError> {
     Ok(context.states.list_states(&asked.saltenv).iter().collect())
 }
 
@@ -167,7 +168,7 @@ arguments! {
     }
 }
 
-fn find_up(context: &Context, asked: FindUp) -> Result<String, String> {
+fn find_up(context: &Context, asked: FindUp) -> Result<String, CallError> {
     let exists = |path: &String| {
         let (path, saltenv) = (path.clone(), asked.saltenv.clone());
         exists(context, &Exists { path, saltenv })
@@ -185,5 +186,6 @@ fn find_up(context: &Context, asked: FindUp) -> Result<String, String> {
             "no {} is in `{written}` or above it",
             asked.filenames.join(" or ")
         )
+        .into()
     })
 }

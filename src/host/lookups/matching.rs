@@ -3,7 +3,7 @@
 use super::{Context, Lookup, lookup};
 use crate::arguments;
 use crate::matcher::{DELIMITER, Kind, Known, Matcher, Subject};
-use crate::render::Session;
+use crate::render::{CallError, Session};
 use crate::value::arguments::Rest;
 use crate::value::{Map, Value, merge};
 
@@ -90,22 +90,19 @@ impl<'a> Candidate<'a> {
         Self { session, id }
     }
 
-    /// A malformed target matches nothing, with a warning.
-    fn matches(&self, kind: Kind, target: &Value, delimiter: &str) -> Result<bool, String> {
+    fn matches(&self, kind: Kind, target: &Value, delimiter: &str) -> Result<bool, CallError> {
         let words: Vec<_> = target.as_items().iter().map(Value::to_string).collect();
         let expression = words.join(if kind == Kind::List { "," } else { " " });
-        let (matcher, faults) =
-            Matcher::lenient(kind, &expression, delimiter, self.session.config());
-        for fault in faults {
-            log::warn!("the target `{expression}` of a match function is malformed: {fault}");
-        }
-        let unknown = || format!("what `{expression}` asks about this host could not be found out");
+        let matcher = Matcher::with_delimiter(kind, &expression, delimiter, self.session.config());
+        let matcher =
+            matcher.map_err(|fault| format!("the target `{expression}` is malformed: {fault}"))?;
+        let unknown = || CallError::needs_host(&format!("the target `{expression}`"));
         matcher.judge(self).ok_or_else(unknown)
     }
 }
 
-fn kind_named(name: &str) -> Result<Kind, String> {
-    Kind::named(name).map_err(|error| error.to_string())
+fn kind_named(name: &str) -> Result<Kind, CallError> {
+    Kind::named(name).map_err(|error| error.to_string().into())
 }
 
 arguments! {
@@ -122,7 +119,7 @@ arguments! {
     }
 }
 
-fn by_id(context: &Context, kind: Kind, asked: ById) -> Result<bool, String> {
+fn by_id(context: &Context, kind: Kind, asked: ById) -> Result<bool, CallError> {
     Candidate::new(context, asked.minion_id.as_deref()).matches(kind, &asked.tgt, DELIMITER)
 }
 
@@ -140,7 +137,7 @@ arguments! {
     }
 }
 
-fn by_key(context: &Context, kind: Kind, asked: ByKey) -> Result<bool, String> {
+fn by_key(context: &Context, kind: Kind, asked: ByKey) -> Result<bool, CallError> {
     Candidate::new(context, None).matches(kind, &asked.tgt, &asked.delimiter)
 }
 
@@ -166,7 +163,7 @@ arguments! {
     }
 }
 
-fn filter_by(context: &Context, asked: FilterBy) -> Result<Value, String> {
+fn filter_by(context: &Context, asked: FilterBy) -> Result<Value, CallError> {
     let candidate = Candidate::new(context, asked.minion_id.as_deref());
     let kind = kind_named(&asked.tgt_type)?;
     for (target, value) in &asked.lookup {
@@ -177,7 +174,7 @@ fn filter_by(context: &Context, asked: FilterBy) -> Result<Value, String> {
     Ok(asked.lookup.get(&asked.default).into())
 }
 
-fn with_merged(value: Value, over: Map, merge_lists: bool) -> Result<Value, String> {
+fn with_merged(value: Value, over: Map, merge_lists: bool) -> Result<Value, CallError> {
     match value {
         _ if over.is_empty() => Ok(value),
         Value::Null => Ok(over.into()),
@@ -185,7 +182,7 @@ fn with_merged(value: Value, over: Map, merge_lists: bool) -> Result<Value, Stri
             merge::update(&mut base, over, merge_lists);
             Ok(base.into())
         }
-        other => Err(format!("`merge` cannot be laid over {}", other.kind())),
+        other => Err(format!("`merge` cannot be laid over {}", other.kind()).into()),
     }
 }
 
@@ -205,7 +202,7 @@ arguments! {
     }
 }
 
-fn search_by(context: &Context, asked: SearchBy) -> Result<Option<Vec<Value>>, String> {
+fn search_by(context: &Context, asked: SearchBy) -> Result<Option<Vec<Value>>, CallError> {
     let candidate = Candidate::new(context, asked.minion_id.as_deref());
     let kind = kind_named(&asked.tgt_type)?;
     let mut found = Vec::new();
@@ -241,9 +238,9 @@ arguments! {
     }
 }
 
-fn if_else(context: &Context, asked: IfElse) -> Result<Value, String> {
+fn if_else(context: &Context, asked: IfElse) -> Result<Value, CallError> {
     let (pairs, [otherwise]) = asked.args.0.as_chunks::<2>() else {
-        return Err("it takes an odd number of arguments".into());
+        return Err("it takes an odd number of arguments".to_owned().into());
     };
     let candidate = Candidate::new(context, asked.minion_id.as_deref());
     let kind = kind_named(&asked.tgt_type)?;

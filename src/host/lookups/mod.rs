@@ -4,7 +4,7 @@ mod files;
 mod matching;
 
 use crate::fileserver::FileServer;
-use crate::render::Session;
+use crate::render::{CallError, Session};
 use crate::value::Value;
 use crate::value::arguments::{Call, Signature};
 
@@ -17,7 +17,7 @@ struct Context<'a> {
 struct Lookup {
     name: &'static str,
     signature: &'static Signature,
-    run: fn(&Context, Call) -> Result<Value, String>,
+    run: fn(&Context, Call) -> Result<Value, CallError>,
 }
 
 /// A registry line. `$run` takes a [`Context`] and the arguments.
@@ -28,7 +28,7 @@ macro_rules! lookup {
             signature: <$arguments as $crate::value::arguments::Arguments>::SIGNATURE,
             run: |context, call| {
                 let parsed = <$arguments as $crate::value::arguments::Arguments>::parse(call);
-                let run: fn(&Context, $arguments) -> Result<_, String> = $run;
+                let run: fn(&Context, $arguments) -> Result<_, CallError> = $run;
                 run(context, parsed.map_err(|error| error.to_string())?).map(Value::from)
             },
         }
@@ -49,9 +49,15 @@ pub fn call(
     states: &FileServer,
     name: &str,
     call: Call,
-) -> Result<Value, String> {
+) -> Result<Value, CallError> {
     let lookup = all().find(|lookup| lookup.name == name);
     let lookup = lookup.ok_or_else(|| format!("there is no function `{name}`"))?;
+    // A tree that cannot be read must not pass for an empty one.
+    if files::LOOKUPS.iter().any(|listing| listing.name == name) {
+        let named = lookup.signature.name_all(&call);
+        let checked = states.check(named.get_str("saltenv").unwrap_or("base"));
+        checked.map_err(|fault| fault.to_string())?;
+    }
     (lookup.run)(&Context { session, states }, call)
 }
 

@@ -23,6 +23,10 @@ pub struct Yaml(pub Program);
 pub struct Json(pub Program);
 
 impl Source for Yaml {
+    fn depends_on_grains(&self) -> bool {
+        false
+    }
+
     fn read(&self, host: &Compilation) -> Result<Layer, Vec<Diagnostic>> {
         let fail = |cause: String| vec![failure("cmd_yaml", cause)];
         let (script, id) = (&self.0.command, &host.facts.id);
@@ -45,6 +49,10 @@ impl Source for Yaml {
 }
 
 impl Source for Json {
+    fn depends_on_grains(&self) -> bool {
+        false
+    }
+
     fn read(&self, host: &Compilation) -> Result<Layer, Vec<Diagnostic>> {
         let fail = |cause: String| vec![failure("cmd_json", cause)];
         let words = shlex::split(&self.0.command).unwrap_or_default();

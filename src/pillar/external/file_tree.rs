@@ -8,8 +8,8 @@ use crate::arguments;
 use crate::config;
 use crate::diagnostic::Diagnostic;
 use crate::fileserver::{SourceFile, folders_of, normalise};
-use crate::matcher::{DELIMITER, Kind, Matcher};
-use crate::pillar::top::UNJUDGED;
+use crate::matcher::{Kind, Matcher};
+use crate::pillar::top::unjudged;
 use crate::render::Session;
 use crate::system::IoContext;
 use crate::value::pattern::glob;
@@ -69,12 +69,10 @@ impl Reader<'_> {
         let config = &self.host.pillars.config;
         let mut folders = Vec::new();
         for name in config.nodegroups.keys().map(Value::to_string) {
-            let (group, faults) = Matcher::lenient(Kind::Nodegroup, &name, DELIMITER, config);
-            for fault in faults {
-                log::warn!("the nodegroup `{name}` is malformed: {fault}");
-            }
-            let unjudged =
-                || Diagnostic::new(format!("cannot match the nodegroup `{name}`"), UNJUDGED);
+            let group = Matcher::new(Kind::Nodegroup, &name, config);
+            let group = group
+                .map_err(|fault| config.complaint("nodegroups", format!("`{name}`: {fault}")))?;
+            let unjudged = || unjudged(&format!("the nodegroup `{name}`"));
             if group.judge(self.session).ok_or_else(unjudged)? {
                 folders.push(format!("nodegroups/{name}"));
             }
@@ -130,11 +128,8 @@ impl Reader<'_> {
             let value = if path.is_file() {
                 self.file(&path, &below)?
             } else if !path.is_dir() {
-                log::warn!(
-                    "{} is left out of the pillar: it is not a file",
-                    config::shown(&path)
-                );
-                continue;
+                let cause = format!("{} is neither a file nor a folder", config::shown(&path));
+                return Err(failure("file_tree", cause));
             } else if path.is_symlink() && (!self.options.follow_dir_links || loops(&path, &folder))
             {
                 Map::new().into()

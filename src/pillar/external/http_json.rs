@@ -33,6 +33,10 @@ arguments! {
 }
 
 impl Source for HttpJson {
+    fn depends_on_grains(&self) -> bool {
+        self.with_grains
+    }
+
     fn read(&self, host: &Compilation) -> Result<Layer, Vec<Diagnostic>> {
         // The query is left out, since that is where tokens go.
         let source = http::redacted(self.url.split('?').next().unwrap_or_default());
@@ -76,7 +80,8 @@ fn with_grains(mut url: &str, host: &Compilation) -> Result<String, String> {
     while let Some((before, rest)) = url.split_once('<')
         && let Some((name, after)) = rest.split_once('>')
     {
-        let grain = session.call("grains.get", Call::positional([name]))?;
+        let grain = session.call("grains.get", Call::positional([name]));
+        let grain = grain.map_err(|error| error.to_string())?;
         let text = grain.to_string();
         // A host chooses its grains, and must not steer the request up the path.
         if !grain.is_truthy() || text.split('/').any(|part| part == "..") {

@@ -18,6 +18,11 @@ const SETTING: &str = "ext_pillar";
 
 pub(super) trait Source: Send + Sync {
     fn read(&self, host: &Compilation) -> Result<Layer, Vec<Diagnostic>>;
+
+    /// Whether grains can affect what it gives, by themselves or through the pillar so far.
+    fn depends_on_grains(&self) -> bool {
+        true
+    }
 }
 
 /// In the order that they are merged. None is contacted yet.
@@ -37,9 +42,10 @@ pub(super) fn sources(config: &Config) -> Result<Vec<Box<dyn Source>>, Diagnosti
             )?),
             _ => {
                 let known = "cmd_json, cmd_yaml, file_tree, git, gpg, http_json and vault";
-                let cause = format!("`{name}` is left out of the pillar: salina has {known}");
-                log::warn!("{}", config.complaint(SETTING, cause));
-                continue;
+                let cause = format!("salina cannot load `{name}`; it has {known}");
+                let hint =
+                    format!("to go on without its data, list `{name}` in `exclude_ext_pillar`");
+                return Err(config.complaint(SETTING, cause).hint(hint));
             }
         });
     }
@@ -98,7 +104,7 @@ struct Decryption;
 impl Source for Decryption {
     fn read(&self, host: &Compilation) -> Result<Layer, Vec<Diagnostic>> {
         let mut pillar = Value::Map(host.facts.pillar.clone());
-        gpg::decrypt(&host.pillars.config, &mut pillar)
+        gpg::decrypt(&host.pillars.config, &host.facts.host_text, &mut pillar)
             .map_err(|cause| vec![failure("gpg", cause)])?;
         let is_secret = true;
         Ok(Layer {

@@ -30,7 +30,8 @@ impl Context {
         } else {
             self.top_level()
         };
-        outer.run_block(&block.name, 0)?.print(out)
+        self.environment()
+            .print(&outer.run_block(&block.name, 0)?, out)
     }
 
     pub fn top_level(&self) -> Self {

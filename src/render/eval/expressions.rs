@@ -46,9 +46,12 @@ impl Context {
             }
             ExprKind::Item(owner, key) => {
                 let (value, key) = (self.evaluate(&owner.value)?, self.evaluate(key)?);
-                Ok(value
-                    .item(&key)?
-                    .unwrap_or_else(|| self.missing(owner, &value, &key)))
+                let item = value.item(&key)?;
+                let item = item.unwrap_or_else(|| self.missing(owner, &value, &key));
+                if value.as_str().is_some() {
+                    self.trace(&[value], &item);
+                }
+                Ok(item)
             }
             ExprKind::Slice(whole, [start, stop, step]) => {
                 let bound = |bound: &Option<Expr>| {
@@ -57,9 +60,9 @@ impl Context {
                         .map_or(Ok(Object::None), |b| self.evaluate(b))
                 };
                 let whole = self.evaluate(whole)?;
-                whole
-                    .slice(&[bound(start)?, bound(stop)?, bound(step)?])?
-                    .paid_for()
+                let part = whole.slice(&[bound(start)?, bound(stop)?, bound(step)?])?;
+                self.trace(&[whole], &part);
+                part.paid_for()
             }
             ExprKind::Not(value) => Ok((!self.holds(value)?).into()),
             ExprKind::Negate(value) => self.evaluate(value)?.negate(),
@@ -74,12 +77,16 @@ impl Context {
             }
             ExprKind::Concat(left, right) => {
                 let (left, right) = (self.evaluate(left)?, self.evaluate(right)?);
-                Object::from([left.text()?, right.text()?].concat()).paid_for()
+                let joined = Object::from([left.text()?, right.text()?].concat());
+                self.trace(&[left, right], &joined);
+                joined.paid_for()
             }
-            ExprKind::Arithmetic(left, operator, right) => self
-                .evaluate(left)?
-                .apply(*operator, &self.evaluate(right)?)?
-                .paid_for(),
+            ExprKind::Arithmetic(left, operator, right) => {
+                let (left, right) = (self.evaluate(left)?, self.evaluate(right)?);
+                let result = left.apply(*operator, &right)?;
+                self.trace(&[left, right], &result);
+                result.paid_for()
+            }
             ExprKind::Compare(first, links) => {
                 let mut left = self.evaluate(first)?;
                 for (comparison, right) in links {
@@ -112,6 +119,12 @@ impl Context {
         }
     }
 
+    /// Follows a host's text through an operator.
+    pub fn trace(&self, operands: &[Object], result: &Object) {
+        let host_text = self.environment().session.host_text();
+        host_text.trace("", operands, result);
+    }
+
     pub fn variable(&self, name: &Name) -> Object {
         let found = self.scope.get(name).or_else(|| self.global(name));
         found.unwrap_or_else(|| self.as_configured(Undefined::variable(name)))
@@ -139,8 +152,12 @@ impl Context {
         };
         let receiver = self.evaluate(&owner.value)?;
         match methods::find(&receiver, name) {
-            Some(method) => method(&receiver, self.arguments(arguments)?)
-                .map_err(|error| error.during(format_args!("`{name}()`"))),
+            Some(method) => {
+                let (session, args) = (&self.environment().session, self.arguments(arguments)?);
+                let result =
+                    session.traced(name, Some(&receiver), args, |args| method(&receiver, args));
+                result.map_err(|error| error.during(format_args!("`{name}()`")))
+            }
             None => self
                 .attribute(owner, &receiver, name)?
                 .call(self.arguments(arguments)?),

@@ -6,10 +6,10 @@ use std::sync::Arc;
 
 use super::{Context, Environment};
 use crate::render::error::{Error, Result};
-use crate::render::filters;
 use crate::render::object::{Args, Native, Object, Undefined};
 use crate::render::syntax::tree::{Expr, Load};
 use crate::render::syntax::{Name, Parsed, Source};
+use crate::render::{confinement, filters, sops};
 use crate::value::suggest::did_you_mean;
 
 pub struct Loaded {
@@ -22,7 +22,7 @@ pub struct Loaded {
 pub struct Module {
     pub source: Arc<Source>,
     exports: Vec<(Name, Object)>,
-    output: String,
+    pub output: String,
 }
 
 impl Environment {
@@ -46,6 +46,9 @@ impl Environment {
     }
 
     fn find(&self, name: &Name) -> Result<Option<Rc<Loaded>>> {
+        if self.session.is_confined() {
+            return confinement::refuse("the tree's files");
+        }
         if let Some(loaded) = self.loaded.borrow().get(name) {
             return Ok(Some(loaded.clone()));
         }
@@ -102,6 +105,7 @@ impl Environment {
         ))
         .hint(hint)
         .discreet(true)
+        .certain()
     }
 }
 
@@ -127,8 +131,8 @@ impl Context {
         } else {
             &environment.globals
         };
-        let mut output = String::new();
-        let top = environment.run(&loaded.parsed, &outer.snapshot(), "imported", &mut output)?;
+        let run = |out: &mut _| environment.run(&loaded.parsed, &outer.snapshot(), "imported", out);
+        let (output, top) = environment.collect(run)?;
         let module = Rc::new(Module {
             source: loaded.parsed.source.clone(),
             exports: top.exports(),
@@ -148,7 +152,7 @@ impl Context {
             Some(loaded) if from.with_context => environment
                 .run(&loaded.parsed, &self.scope, "included", out)
                 .map(drop),
-            Some(loaded) => Object::Native(self.module(&loaded, false)?).print(out),
+            Some(loaded) => environment.print(&Object::Native(self.module(&loaded, false)?), out),
         }
     }
 
@@ -157,10 +161,14 @@ impl Context {
         match filter {
             Some(filter) => {
                 let session = &self.environment().session;
-                self.scope.set(
-                    name,
-                    filters::apply(session, filter, &module, Args::default())?,
-                );
+                let data = filters::apply(session, filter, &module, Args::default())?;
+                if data
+                    .as_dict()
+                    .is_some_and(|dict| dict.text_keys().contains(&"sops".into()))
+                {
+                    sops::refuse_ciphertext(&data.to_value()?)?;
+                }
+                self.scope.set(name, data);
             }
             None => self.scope.set_imported(name, module),
         }

@@ -41,7 +41,11 @@ impl Context {
             source: match over {
                 // A list may grow while it is looped over.
                 Object::Sequence(items) if items.shape.is_indexed() => items.clone(),
-                other => Sequence::list(other.members()?),
+                other => {
+                    let members = Shape::List.of(other.members()?);
+                    self.trace(std::slice::from_ref(other), &members);
+                    Sequence::list(members.members()?)
+                }
             },
             tested: Cell::new(0),
             passed: RefCell::default(),

@@ -15,6 +15,7 @@ use std::rc::{Rc, Weak};
 use std::sync::Arc;
 
 use super::error::Result;
+use super::host_text::Piece;
 use super::object::Object;
 use super::syntax::tree::Block;
 use super::syntax::{Name, Options, Parsed, Source};
@@ -33,6 +34,8 @@ struct Environment {
     globals: Rc<Scope>,
     /// By the name that they were asked for.
     loaded: RefCell<HashMap<Name, Rc<imports::Loaded>>>,
+    /// The host's text in all that has been printed so far.
+    printed: RefCell<Vec<Piece>>,
     /// A scope and a macro defined in it hold each other, so these are emptied at the end.
     closures: RefCell<Vec<Weak<Scope>>>,
 }
@@ -70,6 +73,7 @@ pub fn render(
         allow_undefined: session.config().opts.is_set("allow_undefined"),
         globals: globals.snapshot(),
         loaded: RefCell::default(),
+        printed: RefCell::default(),
         closures: RefCell::default(),
     });
     let mut out = String::new();
@@ -78,10 +82,32 @@ pub fn render(
     for scope in environment.closures.take().iter().filter_map(Weak::upgrade) {
         scope.clear();
     }
-    outcome.map(|_| out)
+    outcome?;
+    // Jinja drops a template's last newline, and Salt puts one back.
+    if template.source.text.ends_with('\n') {
+        out.push('\n');
+    }
+    (session.host_text()).note_output(&out, &environment.printed.take());
+    Ok(out)
 }
 
 impl Environment {
+    fn print(&self, value: &Object, out: &mut String) -> Result<()> {
+        value.print(out)?;
+        let pieces = self.session.host_text().printed(value);
+        self.printed.borrow_mut().extend(pieces);
+        Ok(())
+    }
+
+    /// What `print` writes, noted with the host's text in it.
+    fn collect<T>(&self, print: impl FnOnce(&mut String) -> Result<T>) -> Result<(String, T)> {
+        let (mut text, start) = (String::new(), self.printed.borrow().len());
+        let result = print(&mut text)?;
+        let pieces = self.printed.borrow_mut().split_off(start);
+        self.session.host_text().note_output(&text, &pieces);
+        Ok((text, result))
+    }
+
     /// Runs `template` below `outer`, and returns the scope of its top level.
     fn run(
         self: &Rc<Self>,

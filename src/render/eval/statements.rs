@@ -23,7 +23,13 @@ impl Context {
                 error
                     .at(statement.line)
                     .suggest_variable(|name| did_you_mean(name, names))
-            })?;
+            });
+            let flow = match flow {
+                Err(_) if self.environment().session.is_trial() => {
+                    limits::spend_pass().map(|()| Flow::Onward)?
+                }
+                flow => flow?,
+            };
             if flow != Flow::Onward {
                 return Ok(flow);
             }
@@ -33,9 +39,8 @@ impl Context {
 
     /// What `body` prints.
     pub fn capture(&self, body: &[Statement]) -> Result<Object> {
-        let mut out = String::new();
-        self.run(body, &mut out)?;
-        Object::from(out).paid_for()
+        let (text, _) = self.environment().collect(|out| self.run(body, out))?;
+        Object::from(text).paid_for()
     }
 
     fn statement(&self, statement: &StatementKind, out: &mut String) -> Result<Flow> {
@@ -44,7 +49,7 @@ impl Context {
                 limits::check_text(out.len() + text.len())?;
                 out.push_str(text);
             }
-            StatementKind::Print(value) => self.evaluate(value)?.print(out)?,
+            StatementKind::Print(value) => self.environment().print(&self.evaluate(value)?, out)?,
             StatementKind::Do(value) => drop(self.evaluate(value)?),
             StatementKind::If(branches, otherwise) => {
                 let _level = limits::descend()?;
@@ -63,8 +68,8 @@ impl Context {
             StatementKind::Set(target, value) => self.assign(target, self.evaluate(value)?)?,
             StatementKind::Capture(target, filters, body) => {
                 let _level = limits::descend()?;
-                let (inner, mut text) = (self.nested(), String::new());
-                let flow = inner.run(body, &mut text)?;
+                let inner = self.nested();
+                let (text, flow) = self.environment().collect(|out| inner.run(body, out))?;
                 if flow != Flow::Onward {
                     return Ok(flow);
                 }
@@ -74,7 +79,7 @@ impl Context {
                     .try_fold(text, |value, next| inner.filter(value, next))?;
                 match target {
                     Some(target) => self.assign(target, value)?,
-                    None => value.print(out)?,
+                    None => self.environment().print(&value, out)?,
                 }
             }
             StatementKind::With(assignments, body) => {
@@ -98,7 +103,8 @@ impl Context {
             StatementKind::CallBlock(callee, arguments, block) => {
                 let mut args = self.arguments(arguments)?;
                 args.named.push(("caller".into(), self.define(block)));
-                self.evaluate(callee)?.call(args)?.print(out)?;
+                self.environment()
+                    .print(&self.evaluate(callee)?.call(args)?, out)?;
             }
             StatementKind::Block(block) => self.place_block(block, out)?,
             StatementKind::Extends(parent) => self.extend(parent, out.len())?,

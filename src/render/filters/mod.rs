@@ -78,16 +78,20 @@ pub fn names() -> Vec<&'static str> {
 
 pub fn apply(session: &Session, name: &str, input: &Object, args: Args) -> Result<Object> {
     let filtered = match FILTERS.get(name) {
-        Some(Filter::Plain(filter)) => {
-            if secrecy::REWRITING.contains(&name) {
-                secrecy::follow_parts(input, |secret| filter(secret, args.clone()));
+        Some(filter) => session.traced(name, Some(input), args, |args| match filter {
+            Filter::Plain(filter) => {
+                if secrecy::REWRITING.contains(&name) {
+                    secrecy::follow_parts(input, |secret| filter(secret, args.clone()));
+                }
+                filter(input, args)
             }
-            filter(input, args)
-        }
-        Some(Filter::Calling(filter)) => filter(session, input, args),
+            Filter::Calling(filter) => filter(session, input, args),
+        }),
         None => {
             let hint = did_you_mean(name, names());
-            return Err(Error::new(format!("there is no filter `{name}`")).hint(hint));
+            return Err(Error::new(format!("there is no filter `{name}`"))
+                .hint(hint)
+                .certain());
         }
     };
     // What is wrong with an undefined input is not the filter's doing.

@@ -4,12 +4,12 @@ use super::parameters::parameters;
 use super::{Function, entry};
 use super::{banner, nested};
 use crate::fileserver::parse_url;
-use crate::render::Session;
 use crate::render::error::{Result, fail};
 use crate::render::filters::Format;
 use crate::render::object::{Arg, Args, Dict, Object};
 use crate::render::pipeline::Job;
 use crate::render::syntax::Source;
+use crate::render::{Author, Session, TRUST_TEMPLATE};
 use crate::value::Map;
 use crate::value::merge::Strategy;
 use crate::value::python::repr_str;
@@ -61,10 +61,13 @@ fn merge(_: &Session, merge: Merge) -> Result<Object> {
 fn strategy(name: &Arg, renderer: &Arg) -> Result<Strategy> {
     Ok(match name.string_or("smart")? {
         "smart" if renderer.string_or("")?.ends_with("yamlex") => Strategy::Aggregate,
-        name => Strategy::named(name).unwrap_or_else(|| {
-            log::warn!("there is no merging strategy `{name}`; using `recurse`");
-            Strategy::Recurse
-        }),
+        name => match Strategy::named(name) {
+            Some(strategy) => strategy,
+            None => fail!(
+                "there is no merging strategy `{name}`; there are {}",
+                Strategy::NAMES.join(", ")
+            ),
+        },
     })
 }
 
@@ -209,6 +212,7 @@ parameters! {
 
 fn renderer(session: &Session, render: Renderer) -> Result<Object> {
     let mut variables = Args::named(render.variables.dict()?)?;
+    let is_trusted = variables.take_named(TRUST_TEMPLATE).flag()?;
     let saltenv = variables.take_named("saltenv");
     let mut saltenv = saltenv
         .optional_string()?
@@ -237,15 +241,22 @@ fn renderer(session: &Session, render: Renderer) -> Result<Object> {
         (None, Some(text)) => Source::new("the text given to slsutil.renderer", text),
         (None, None) => fail!("either `path` or `string` is needed"),
     };
+    let is_hosts = session.host_text().wrote_code(&(&*source.text).into());
+    let session = &match (is_hosts, is_trusted) {
+        (false, _) => session.clone(),
+        (true, false) => session.for_author(Author::Stranger),
+        (true, true) => session.for_author(Author::TrustedStranger),
+    };
     let job = Job {
         sls: Some(""),
         variables: variables.named,
         ..Job::new(session, &saltenv, &Map::new())
     };
-    Ok(job
-        .render(source, render.default_renderer.string()?)?
-        .value
-        .into())
+    let value = job.render(source, render.default_renderer.string()?)?.value;
+    if is_hosts {
+        (session.host_text()).note(&value, "a template from the host");
+    }
+    Ok(value.into())
 }
 
 parameters! {

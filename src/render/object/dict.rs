@@ -1,6 +1,6 @@
 //! Python's dict, which keeps its insertion order.
 
-use std::cell::RefCell;
+use std::cell::{OnceCell, RefCell};
 use std::hash::{Hash, Hasher};
 use std::rc::Rc;
 
@@ -19,7 +19,11 @@ pub struct Dict {
     /// Whether this is part of the session's data, and so outlives the render.
     lasting: bool,
     deferred: RefCell<Option<Rc<Deferred>>>,
+    watcher: OnceCell<Box<Watcher>>,
 }
+
+/// Hears of each key that is read, or `None` when all are.
+type Watcher = dyn Fn(Option<&str>);
 
 /// Entries that are costly to learn. They are fetched when one is read, or when all are listed.
 pub struct Deferred {
@@ -92,6 +96,10 @@ impl Dict {
         self.deferred.replace(Some(Rc::new(deferred)));
     }
 
+    pub fn watch(&self, watcher: impl Fn(Option<&str>) + 'static) {
+        self.watcher.get_or_init(|| Box::new(watcher));
+    }
+
     /// The keys that have not been fetched yet.
     pub fn deferred_keys(&self) -> Vec<String> {
         let deferred = self.deferred.borrow();
@@ -103,6 +111,9 @@ impl Dict {
 
     /// Fetches the deferred entries, if `key` is among them or if it is `None`.
     fn complete(&self, key: Option<&str>) -> Result<()> {
+        if let Some(watcher) = self.watcher.get() {
+            watcher(key);
+        }
         let Some(deferred) = self.deferred.borrow().clone() else {
             return Ok(());
         };
@@ -117,6 +128,11 @@ impl Dict {
             }
         }
         Ok(())
+    }
+
+    /// Whether it is part of the pillar, the grains or the settings.
+    pub fn is_lasting(&self) -> bool {
+        self.lasting
     }
 
     pub fn is_empty(&self) -> bool {

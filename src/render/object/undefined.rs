@@ -87,7 +87,7 @@ fn missing_member(owner: &Object, spelling: Option<&str>, key: &Object) -> Error
     if let Object::Native(native) = owner
         && let Some(error) = native.explain_missing(&name)
     {
-        return error;
+        return error.certain();
     }
     let kind = owner.kind();
     let subject = match (spelling, owner) {
@@ -101,5 +101,9 @@ fn missing_member(owner: &Object, spelling: Option<&str>, key: &Object) -> Error
         _ => ("attribute", Vec::new()),
     };
     let hint = did_you_mean(&name, keys).or_else(|| did_you_mean(&name, methods::names(owner)));
-    Error::new(format!("{subject} has no {noun} `{name}`")).hint(hint)
+    let error = Error::new(format!("{subject} has no {noun} `{name}`")).hint(hint);
+    match owner {
+        Object::Dict(dict) if dict.is_lasting() => error.certain(),
+        _ => error,
+    }
 }

@@ -46,9 +46,12 @@ impl Source {
 
     /// The error for a text that is not the YAML or JSON that it should be.
     pub fn misread(&self, line: Option<usize>, cause: impl Display) -> Error {
-        Error::new(cause)
-            .at(line)
-            .leaving(&Arc::new(self.clone()), "read")
+        self.place(Error::new(cause).at(line))
+    }
+
+    /// Says that `error`, which has its line, is about this text.
+    pub fn place(&self, error: Error) -> Error {
+        error.certain().leaving(&Arc::new(self.clone()), "read")
     }
 }
 

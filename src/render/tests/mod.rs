@@ -26,17 +26,17 @@ impl Outside for Host {
         crate::functions::find(function).is_some_and(|function| function.is_pure)
     }
 
-    fn call(&self, _: &Session, function: &str, call: Call) -> Result<Value, String> {
+    fn call(&self, _: &Session, function: &str, call: Call) -> Result<Value, CallError> {
         self.0.borrow_mut().push(function.into());
         match crate::functions::find(function).filter(|function| function.is_pure) {
             Some(pure) => (pure.run)(&Default::default(), call)
                 .map(|answer| answer.value)
-                .map_err(|error| error.to_string()),
+                .map_err(|error| error.to_string().into()),
             None => Ok(call.positional.into()),
         }
     }
 
-    fn deferred_grains(&self) -> Result<Map, String> {
+    fn deferred_grains(&self) -> Result<Map, CallError> {
         self.0.borrow_mut().push("DNS".into());
         Ok(map! {"fqdn" => "web1.example.org"})
     }
@@ -78,6 +78,7 @@ impl Tree {
         let template = Template {
             text: Text::Inline { name: "text", text },
             saltenv: "base",
+            author: Author::Tree,
         };
         let rendered = self.session.render_template(&template, &Map::new());
         rendered.map_err(|error| error.to_string())

@@ -186,7 +186,7 @@ impl<'a> Attempt<'a> {
                 "`names` is empty, so there is nothing to do",
             ));
         }
-        match conditions::check(machine, controls)? {
+        match conditions::check(machine, controls, &self.state.slots)? {
             Ruling::Run => {}
             Ruling::Skip(outcome) => return Ok(outcome),
             Ruling::Undecided(error) if self.is_preview() => {
@@ -245,7 +245,7 @@ impl<'a> Attempt<'a> {
         let mut arguments = self.state.arguments.clone();
         if has_slots(self.state) {
             for value in arguments.values_mut() {
-                slots::fill(machine, value)?;
+                slots::fill(machine, value, &self.state.slots)?;
             }
             remote.slotted.replace(Some(arguments.clone()));
         }

@@ -17,7 +17,7 @@ pub enum Ruling {
     Undecided(Error),
 }
 
-pub fn check(machine: &Machine, controls: &Controls) -> Result<Ruling> {
+pub fn check(machine: &Machine, controls: &Controls, slots: &[String]) -> Result<Ruling> {
     let mut comments = Vec::new();
     let (mut is_skipped, mut doubt) = (false, None);
     for (name, entries, skips_if) in [
@@ -28,7 +28,7 @@ pub fn check(machine: &Machine, controls: &Controls) -> Result<Ruling> {
         for entry in entries {
             all_hold = match entry {
                 Value::Bool(flag) => Some(*flag),
-                Value::Map(entry) => Some(call_holds(machine, entry)?),
+                Value::Map(entry) => Some(call_holds(machine, entry, slots)?),
                 command => match command_holds(machine, controls, command) {
                     Ok(holds) => Some(holds),
                     // What is to be so in a folder that does not exist is not so.
@@ -92,9 +92,9 @@ fn command_holds(machine: &Machine, controls: &Controls, command: &Value) -> Res
     Ok(finished.code() == 0)
 }
 
-fn call_holds(machine: &Machine, entry: &Map) -> Result<bool> {
+fn call_holds(machine: &Machine, entry: &Map, slots: &[String]) -> Result<bool> {
     let mut filled = Value::Map(entry.clone());
-    slots::fill(machine, &mut filled)?;
+    slots::fill(machine, &mut filled, slots)?;
     let Some((function, call)) = filled.as_map().and_then(call_in) else {
         refuse!("a condition that is a mapping needs `fun`, the function to call");
     };

@@ -28,6 +28,7 @@ use owed::{Owed, Trigger};
 use requisites::{Decision, Seen};
 
 pub use controls::Controls;
+pub use slots::PREFIX as SLOT_PREFIX;
 
 /// All that the steps of one run share, parallel ones included.
 struct Run<'a> {
@@ -100,10 +101,7 @@ pub fn run(
 /// The calls to functions that a state makes, as far as they are known before it runs.
 pub fn calls_of(state: &PackagedState) -> Vec<(String, Call)> {
     let mut calls = conditions::calls(&state.controls);
-    for map in [&state.arguments, &state.controls] {
-        map.values()
-            .for_each(|value| slots::calls(value, &mut calls));
-    }
+    calls.extend(state.slots.iter().filter_map(|slot| slots::call_in(slot)));
     if state.module == "module" {
         calls.extend(crate::states::module::calls(&state.arguments));
     }
@@ -111,7 +109,10 @@ pub fn calls_of(state: &PackagedState) -> Vec<(String, Call)> {
 }
 
 pub fn has_slots(state: &PackagedState) -> bool {
-    state.arguments.values().any(slots::occur_in)
+    state
+        .arguments
+        .values()
+        .any(|value| slots::occur_in(value, &state.slots))
 }
 
 fn is_need(kind: Requisite) -> bool {

@@ -6,7 +6,7 @@ use crate::value::arguments::Call;
 use crate::value::traverse::traverse;
 use crate::{functions, refuse};
 
-const PREFIX: &str = "__slot__:salt:";
+pub const PREFIX: &str = "__slot__:salt:";
 
 #[derive(Debug, PartialEq)]
 struct Slot<'a> {
@@ -17,37 +17,29 @@ struct Slot<'a> {
     suffix: Option<&'a str>,
 }
 
-fn visit<'a>(value: &'a Value, each: &mut impl FnMut(&'a str)) {
-    match value {
-        Value::Str(text) => text.strip_prefix(PREFIX).into_iter().for_each(each),
-        Value::List(items) => items.iter().for_each(|item| visit(item, each)),
-        Value::Map(map) => map.values().for_each(|item| visit(item, each)),
-        _ => {}
-    }
-}
-
-pub fn occur_in(value: &Value) -> bool {
+pub fn occur_in(value: &Value, slots: &[String]) -> bool {
     let mut found = false;
-    visit(value, &mut |_| found = true);
+    if !slots.is_empty() {
+        value.each_text(&mut |text| found |= slots.iter().any(|slot| slot == text));
+    }
     found
 }
 
-pub fn calls(value: &Value, calls: &mut Vec<(String, Call)>) {
-    visit(value, &mut |text| {
-        calls.extend(parse(text).map(|slot| (slot.function.into(), slot.call)));
-    });
+pub fn call_in(slot: &str) -> Option<(String, Call)> {
+    let slot = parse(slot.strip_prefix(PREFIX)?)?;
+    Some((slot.function.into(), slot.call))
 }
 
-pub fn fill(machine: &Machine, value: &mut Value) -> Result<()> {
+/// Replaces each text that is one of `slots`.
+pub fn fill(machine: &Machine, value: &mut Value, slots: &[String]) -> Result<()> {
+    let fill = |item| fill(machine, item, slots);
     match value {
-        Value::Str(text) => {
-            if let Some(slot) = text.strip_prefix(PREFIX) {
-                *value = evaluate(machine, slot)?;
-            }
+        Value::Str(text) if slots.contains(text) => {
+            *value = evaluate(machine, text.trim_start_matches(PREFIX))?;
             Ok(())
         }
-        Value::List(items) => items.iter_mut().try_for_each(|item| fill(machine, item)),
-        Value::Map(map) => map.values_mut().try_for_each(|item| fill(machine, item)),
+        Value::List(items) => items.iter_mut().try_for_each(fill),
+        Value::Map(map) => map.values_mut().try_for_each(fill),
         _ => Ok(()),
     }
 }

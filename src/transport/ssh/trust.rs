@@ -85,22 +85,11 @@ impl Client {
             return Ok(());
         }
         let name = host.key_name();
-        let policy = host
-            .settings
-            .word("StrictHostKeyChecking")
-            .unwrap_or("ask".into());
-        let is_accepted = match policy.to_lowercase().as_str() {
-            "no" | "false" | "off" | "accept-new" => true,
-            "ask" if host.may_ask() => {
-                let question = format!(
-                    "The host key of {name} is not known: {}. Trust it?",
-                    shown(&key)
-                );
-                self.prompter.confirm(&question) == Some(true)
-            }
-            _ => false,
-        };
-        if !is_accepted {
+        let question = format!(
+            "The host key of {name} is not known: {}. Trust it?",
+            shown(&key)
+        );
+        if !self.asks_or_assumes(host, &question) {
             return Err(Error::UnknownKey {
                 name,
                 key: shown(&key),
@@ -108,7 +97,7 @@ impl Client {
         }
         match self.record(host, &key) {
             // Unrecorded, the next run would take another key just as readily.
-            Err(problem) if !is_off(&policy) && !host.known_hosts.is_empty() => {
+            Err(problem) if !is_off(&policy(host)) && !host.known_hosts.is_empty() => {
                 let hint = "pin the key with `host_key`, or name another `UserKnownHostsFile`";
                 return Err(problem.hint(hint.to_owned()).into());
             }
@@ -116,6 +105,19 @@ impl Client {
             Ok(()) => {}
         }
         Ok(())
+    }
+
+    pub fn has_consent(&self, host: &Host, question: &str) -> bool {
+        let _turn = lock(&self.new_key_turn);
+        self.asks_or_assumes(host, question)
+    }
+
+    fn asks_or_assumes(&self, host: &Host, question: &str) -> bool {
+        match policy(host).as_str() {
+            "no" | "false" | "off" | "accept-new" => true,
+            "ask" if host.may_ask() => self.prompter.confirm(question) == Some(true),
+            _ => false,
+        }
     }
 
     pub async fn host_keys(
@@ -286,6 +288,11 @@ fn refusal(host: &Host, key: &PublicKey, standing: &Standing) -> Option<Error> {
         Standing::NotPinned => Some(Error::UnpinnedKey { name, key }),
         Standing::Pinned | Standing::Known | Standing::Certified | Standing::Unknown => None,
     }
+}
+
+fn policy(host: &Host) -> String {
+    let word = host.settings.word("StrictHostKeyChecking");
+    word.unwrap_or("ask".into()).to_lowercase()
 }
 
 fn with_role(known: &[Known], role: Role) -> impl Iterator<Item = &Known> {

@@ -232,6 +232,26 @@ impl Signature {
         call
     }
 
+    /// Whether the arguments are the right ones in name and number.
+    pub fn check(&'static self, call: Call) -> Result<(), ArgumentError> {
+        let values = self.bind(call)?.values;
+        let is_missing = |(parameter, value): &(&Parameter, Option<Value>)| {
+            value.is_none() && parameter.role == Role::Required && parameter.default.is_empty()
+        };
+        let missing = self.parameters.iter().zip(values).find(is_missing);
+        missing.map_or(Ok(()), |(parameter, _)| {
+            Err(ArgumentError::Missing(parameter.name()))
+        })
+    }
+
+    /// All of a call's arguments by name, as far as they have one.
+    pub fn name_all(&self, call: &Call) -> Map {
+        let plain = self.parameters.iter().take_while(|p| p.role != Role::Rest);
+        let mut named = call.named.clone();
+        named.extend(plain.map(Parameter::name).zip(&call.positional));
+        named
+    }
+
     fn position(&self, name: &str) -> Option<usize> {
         self.parameters.iter().position(|p| p.answers_to(name))
     }

@@ -65,6 +65,11 @@ impl Composer<'_> {
     /// Nothing at the end of the enclosing collection.
     fn next_node(&mut self, depth: usize) -> Result<Option<Rc<Node>>, Error> {
         let (event, line) = self.next_event()?;
+        if let Event::Scalar { text, is_plain, .. } = &event
+            && let Some(space) = false_space(text).filter(|_| *is_plain)
+        {
+            return Err(Problem::FalseSpace(space).at(line));
+        }
         let (Properties { anchor, tag }, mut content) = match event {
             Event::Alias(name) => return self.alias(name, depth, line).map(Some),
             Event::Scalar {
@@ -138,6 +143,20 @@ impl Composer<'_> {
     }
 }
 
+/// A character that looks like a space, where one would have been syntax: at the start of `text`,
+/// or after its `-` or its `key:`. Text pasted from a web page has these.
+fn false_space(text: &str) -> Option<char> {
+    let is_false = |c: &char| !c.is_ascii() && c.is_whitespace() || *c == '\u{200b}';
+    let after_key = text.split_once(':').filter(|(key, _)| !key.contains(' '));
+    let places = [
+        Some(text),
+        text.strip_prefix('-'),
+        after_key.map(|(_, value)| value),
+    ];
+    let firsts = places.into_iter().flatten().map(|rest| rest.chars().next());
+    firsts.flatten().find(is_false)
+}
+
 fn explain(error: SyntaxError, text: &str) -> Error {
     let (before, after) = text.split_at_checked(error.offset).unwrap_or((text, ""));
     let Some(line) = error.line else {
@@ -148,6 +167,10 @@ fn explain(error: SyntaxError, text: &str) -> Error {
     let line = line.min(text.lines().count().max(1));
     if after.starts_with('\t') {
         return Problem::Tab.at(line);
+    }
+    let written = text.lines().nth(line - 1).unwrap_or_default();
+    if let Some(space) = false_space(written.trim_start_matches(' ')) {
+        return Problem::FalseSpace(space).at(line);
     }
     let message = match error.context {
         Some((context, start)) if start < line => {

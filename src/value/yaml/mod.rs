@@ -44,6 +44,11 @@ pub enum Problem {
     Syntax(String),
     #[error("there is a tab character here, and YAML indents with spaces only")]
     Tab,
+    #[error(
+        "there is a no-break space or its kin here (U+{:04X}), which YAML takes for text: use \
+         plain spaces, or quotes", u32::from(*.0)
+    )]
+    FalseSpace(char),
     #[error("YAML does not allow the control character U+{:04X}", u32::from(*.0))]
     ForbiddenCharacter(char),
     #[error("a second document starts here (`---`), and only one is allowed")]
