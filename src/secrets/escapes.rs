@@ -65,17 +65,13 @@ impl Bare {
 
     /// A plus sign is a space in a URL's query. It and the minus sign begin the lines of a diff.
     fn drop_quoting(&mut self) {
-        let (mut kept, mut previous) = (0, 0);
+        let mut kept = 0;
         for at in 0..self.bytes.len() {
-            let byte = self.bytes[at];
-            let is_quoting = matches!(byte, b'\'' | b'"' | b'\\' | b'+' | ..=b' ')
-                || (byte == b'-' && previous == b'\n');
-            if !is_quoting {
-                self.bytes[kept] = byte;
+            if !matches!(self.bytes[at], b'\'' | b'"' | b'\\' | b'+' | b'-' | ..=b' ') {
+                self.bytes.swap(kept, at);
                 self.places.swap(kept, at);
                 kept += 1;
             }
-            previous = byte;
         }
         self.bytes.truncate(kept);
         self.places.truncate(kept);

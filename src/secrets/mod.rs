@@ -161,6 +161,30 @@ mod tests {
     use crate::map;
 
     #[test]
+    fn finds_the_secrets_of_one_pillar_and_notes_none() {
+        remember(&"from-the-store".into());
+        let pillar = map! {
+            "db" => vec![map! {"pwd" => "by-its-key", "url" => "db://ann:by-its-shape@db1"}],
+            "motd" => "says from-the-store",
+            "port" => 5432,
+        };
+        let found = Vec::from_iter(found_in(&pillar, &key_patterns(None)));
+        assert_eq!(found, ["by-its-key", "by-its-shape", "from-the-store"]);
+        assert_eq!(Masker::new().text("by-its-key"), "by-its-key");
+    }
+
+    proptest::proptest! {
+        #[test]
+        fn any_text_can_be_masked(
+            text in r"(\\u[d0]8?[0-9a-f]{2,3}|\\|%[cC3a]{2}|&amp;|é|://|[:@/\n+ ]|-----(BEGIN|END) PRIVATE KEY-----|quince){0,24}",
+        ) {
+            remember_derived("é:é'quince");
+            let masked = Masker::new().text(&format!("{text} é:é''quince"));
+            proptest::prop_assert!(masked.ends_with(MASK));
+        }
+    }
+
+    #[test]
     fn masks_a_secret_and_the_one_that_it_replaces() {
         let pillar = map! {
             "db" => vec![map! {"Password" => "new-\"plum\"", "password_file" => "/etc/db"}],

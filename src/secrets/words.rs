@@ -3,6 +3,8 @@
 use std::ops::Range;
 
 const LONGEST_WORD: usize = 12;
+/// A longer word is hardly ever a part of a name by chance.
+const LONGEST_PART: usize = 8;
 const LONGEST_NUMBER: usize = 5;
 /// How far back the start of a path is looked for.
 const LONGEST_PATH: usize = 256;
@@ -39,7 +41,7 @@ pub fn is_coincidence(text: &str, place: &Range<usize>) -> bool {
         [.., last, b'-' | b'_' | b'.'] | [.., last] => last.is_ascii_alphanumeric(),
         [] => false,
     };
-    continues || is_continuation || ends_in_path(before)
+    (place.len() <= LONGEST_PART && (continues || is_continuation)) || ends_in_path(before)
 }
 
 /// A URL's path does not count, since tokens are written there.

@@ -137,13 +137,14 @@ fn secrets_are_known_by_more_keys_and_by_shape() {
 
 #[test]
 fn an_ordinary_word_is_masked_only_where_it_stands_alone() {
-    let project = with_pillar(json!({"password": "root", "secrets": ["diff", "conf", "stdout"]}));
+    let project =
+        with_pillar(json!({"password": "root", "secrets": ["diff", "conf", "swordfish"]}));
     let kept = "/root/app.conf ~/x/root chroot root-login rooted\n";
     let run = deploy(
         &project,
-        &format!("{kept}password=root.\nmysql -proot\nhttp://h/root\n"),
+        &format!("{kept}password=root.\nid-swordfish\nmysql -proot\nhttp://h/root\n"),
     );
-    let expected = format!("+{kept}+password=*.\n+mysql -p*\n+http://h/*\n");
+    let expected = format!("+{kept}+password=*.\n+id-*\n+mysql -p*\n+http://h/*\n");
     assert!(
         diff(&run).ends_with(&expected.replace('*', "**********")),
         "{}",
