@@ -17,7 +17,7 @@ use base64::Engine;
 use base64::engine::general_purpose::STANDARD_NO_PAD;
 
 pub use crate::protocol::MASK;
-use crate::value::{Map, Value, yaml};
+use crate::value::{Map, Value, json, yaml};
 use finder::Needles;
 
 pub use keys::key_patterns;
@@ -64,6 +64,10 @@ impl Known {
                 }
             }
         }
+        // The bare form would leave a quote or a backslash at either end of it in view.
+        let quoted = json::dump(&secret.into(), &json::Style::default());
+        let escaped = quoted.get(1..quoted.len() - 1).unwrap_or(secret);
+        self.literal.insert(escaped.as_bytes());
         if secret.len() <= LONGEST_IN_BASE64 {
             self.add_in_base64(secret.as_bytes());
         }
