@@ -7,7 +7,7 @@ use crate::protocol::Outcome;
 use crate::system::lines::Edit;
 use crate::system::passwd::{Entry, Group, User};
 use crate::system::source::{Location, Source};
-use crate::system::text::{Line, Operand, Word, given, is_one_line};
+use crate::system::text::{Limit, Line, Operand, Word, given, is_one_line};
 use crate::system::{Result, diff};
 use crate::value::{Map, Value};
 use crate::{arguments, map, refuse, state};
@@ -131,7 +131,7 @@ arguments! {
         /// What finds the job again when its command changes. By default, the command.
         identifier: Value = Value::Bool(false),
         /// A keyword such as `@reboot`, in place of the time fields.
-        special: Option<String>,
+        special: Limit<String> = None,
     }
 }
 
@@ -146,8 +146,13 @@ fn present(context: &Context, state: Present) -> Result<Plan> {
     if state.name.is_empty() {
         refuse!("`name` must be a command");
     }
+    if fields.iter().all(|field| field.as_deref() == Some("*")) {
+        state
+            .special
+            .forbid_blank("special", "the job would run every minute")?;
+    }
     let job = Job {
-        schedule: match given(&state.special) {
+        schedule: match state.special.text() {
             Some(keyword) => Schedule::special(keyword)?,
             None => Schedule::fields(fields.map(|field| field.as_deref().unwrap_or_default()))?,
         },

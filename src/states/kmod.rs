@@ -8,7 +8,7 @@ use crate::protocol::{Outcome, Verdict};
 use crate::system::Result;
 use crate::system::lines::Lines;
 use crate::system::process::which;
-use crate::system::text::{Operand, split_word};
+use crate::system::text::{Limit, Operand, split_word};
 use crate::{arguments, state};
 
 pub const STATES: &[State] = &[
@@ -119,14 +119,23 @@ arguments! {
         /// Loads them at boot too.
         persist: bool = false,
         /// A list of modules.
-        mods: Option<Vec<Operand>>,
+        mods: Limit<Vec<Operand>> = None,
+    }
+}
+
+/// An empty `mods` means none, and never the state's ID.
+fn modules(name: Operand, mods: Limit<Vec<Operand>>) -> Vec<Operand> {
+    match mods {
+        Limit::Unset => vec![name],
+        Limit::Blank => Vec::new(),
+        Limit::Given(mods) => mods,
     }
 }
 
 fn present(_: &Context, state: Present) -> Result<Plan> {
     let running = &loaded() | &built_in();
     plan_loading(
-        state.mods.unwrap_or(vec![state.name]),
+        modules(state.name, state.mods),
         running,
         boot_list(state.persist)?,
     )
@@ -180,13 +189,13 @@ arguments! {
         /// Comments them out in that list. `False` deletes their lines.
         comment: bool = true,
         /// A list of modules.
-        mods: Option<Vec<Operand>>,
+        mods: Limit<Vec<Operand>> = None,
     }
 }
 
 fn absent(_: &Context, state: Absent) -> Result<Plan> {
     let (running, mut boot) = (loaded(), boot_list(state.persist)?);
-    let modules = state.mods.unwrap_or(vec![state.name]).into_iter();
+    let modules = modules(state.name, state.mods).into_iter();
     let modules = modules.partition(|module: &Operand| {
         !running.contains(&module_of(module)) && !boot.as_ref().is_some_and(|b| lists(b, module))
     });

@@ -28,7 +28,7 @@ arguments! {
         /// The host.
         name: Word,
         /// Whose file. By default, the system's.
-        user: Option<String>,
+        user: Limit<String> = None,
         /// The fingerprint that one of the offered keys must have.
         fingerprint: Limit<String> = None,
         /// The key's Base64 text, so that the host need not be asked. It needs `enc`.
@@ -91,8 +91,16 @@ impl Present {
     }
 }
 
+/// A user whose variable is missing must not become all users.
+fn check_scope(user: &Limit<String>, config: &Option<String>) -> Result<()> {
+    match given(config) {
+        Some(_) => Ok(()),
+        None => user.forbid_blank("user", "the whole system's file would change"),
+    }
+}
+
 fn present(context: &Context, state: Present) -> Result<Plan> {
-    let (name, user) = (&state.name, given(&state.user));
+    let (name, user) = (&state.name, state.user.text());
     let config = known_hosts::file_name(user, given(&state.config))?;
     let server = Server {
         host: name.clone(),
@@ -125,6 +133,7 @@ fn present(context: &Context, state: Present) -> Result<Plan> {
         return Ok(Plan::unchanged_with_preview(comment, preview));
     };
 
+    check_scope(&state.user, &state.config)?;
     if state.key.get().or(state.fingerprint.get()).is_none() {
         let result = "any key that the host offers would be trusted";
         state.fingerprint.forbid_blank("fingerprint", result)?;
@@ -160,7 +169,7 @@ arguments! {
         /// The host, as `[host]:port` if its port is not 22.
         name: Word,
         /// Whose file. By default, the system's.
-        user: Option<String>,
+        user: Limit<String> = None,
         /// The file, below the user's home unless absolute.
         config: Option<String>,
         /// The hash for the fingerprints in the changes. By default, `sha256`.
@@ -169,7 +178,7 @@ arguments! {
 }
 
 fn absent(_: &Context, state: Absent) -> Result<Plan> {
-    let (name, user) = (&state.name, given(&state.user));
+    let (name, user) = (&state.name, state.user.text());
     let config = known_hosts::file_name(user, given(&state.config))?;
     let already = Plan::unchanged("Host is already absent");
     if user.map(account).transpose().is_err() {
@@ -184,6 +193,7 @@ fn absent(_: &Context, state: Absent) -> Result<Plan> {
     if !file.lines.remove(|line| server.key_on(line).is_some()) {
         return Ok(already);
     }
+    check_scope(&state.user, &state.config)?;
     let preview = Outcome::pending(format!("Key for {name} is set to be removed from {config}"));
     let done = Outcome::succeeded(format!("Key for {name} was removed from {config}"));
     let done = done.with_changes(map! {"old" => old, "new" => ()});

@@ -229,9 +229,7 @@ impl Job {
                 let paths = members.iter().filter(replaced);
                 paths.map(|member| self.path_of(member.path())).collect()
             }
-            None if state.clean || state.clean_parent || state.force => {
-                BTreeSet::from([files::follow(name)?])
-            }
+            None if state.clean || state.clean_parent => BTreeSet::from([files::follow(name)?]),
             None => BTreeSet::new(),
         };
         let replaced = paths.iter().map(|path| effects::replacing(path, &()));

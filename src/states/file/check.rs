@@ -37,7 +37,7 @@ impl Check {
         let attributes = match folder {
             // There, the folder may be open or be swapped, so the copy has to be private itself.
             Some(_) => Attributes {
-                mode: Some(attributes.mode.unwrap_or_default() & 0o100 | 0o600),
+                mode: Some((attributes.mode.unwrap_or_default() & 0o100) | 0o600),
                 ..checker
             },
             None => attributes,

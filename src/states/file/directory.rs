@@ -9,6 +9,7 @@ use super::effects;
 use crate::protocol::Outcome;
 use crate::states::{Context, Plan};
 use crate::system::files::{self, FilePath, Mode, Mounts, Place};
+use crate::system::text::Limit;
 use crate::system::{IoContext, Result};
 use crate::value::arguments::{FromValue, Role};
 use crate::value::{Map, Value};
@@ -37,7 +38,7 @@ arguments! {
         /// and `silent` may be added.
         pub recurse: Recursion,
         /// How many levels down that goes.
-        pub max_depth: Option<usize>,
+        pub max_depth: Limit<usize> = None,
         /// The mode of directories.
         pub dir_mode | "mode": Option<Mode>,
         /// The mode of the files below it. By default, `dir_mode`.
@@ -120,7 +121,7 @@ impl FromValue for Recursion {
 pub fn directory(context: &Context, mut state: Directory) -> Result<Plan> {
     state.name.require_reachable()?;
     state.name = state.name.trimmed();
-    if state.max_depth.is_some() && state.clean {
+    if state.max_depth.get().is_some() && state.clean {
         refuse!("Cannot specify both max_depth and clean");
     }
     let access = Access::new(state.user.take(), state.group.take(), state.dir_mode);
@@ -301,7 +302,7 @@ impl Directory {
             let of_folders = recurse.inherited(access, self.dir_mode);
             let of_files = recurse.inherited(access, self.file_mode.or(self.dir_mode));
             let mounts = Mounts::below(&self.name)?;
-            let mut walk = files::walk(&self.name, self.max_depth);
+            let mut walk = files::walk(&self.name, self.max_depth.get().copied());
             while let Some(entry) = walk.next() {
                 let (path, found) = entry?;
                 if mounts.points().contains(&path)
@@ -316,6 +317,8 @@ impl Directory {
                     _ => false,
                 };
                 if is_wrong {
+                    self.max_depth
+                        .forbid_blank("max_depth", "`recurse` would reach every level")?;
                     let hint = "Name it in `exclude_pat` to pass over it, and give it a state of \
                                 its own to change it";
                     mounts.keep_out(&path, "change the owner or mode of", hint)?;

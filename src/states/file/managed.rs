@@ -116,7 +116,7 @@ pub fn managed(context: &Context, state: Managed) -> Result<Plan> {
     if !state.create && !name.is_file() {
         return Ok(not_to_be_created(name));
     }
-    name.require_reachable()?;
+    name.require_absolute()?;
 
     let mut file = Installation::default();
     if state.replace || !name.exists() {

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashSet};
 use std::path::{Path, PathBuf};
 
 use super::access::{Access, FileMode};
-use super::clean::{self, ManagedTrees, Pattern, Patterns, is_excluded, matches_any};
+use super::clean::{self, ManagedTrees, Patterns, is_excluded, matches_any};
 use super::directory::{Directory, directory};
 use super::effects;
 use super::install::Installation;
@@ -61,13 +61,12 @@ arguments! {
         include_empty: bool = false,
         /// `minion` keeps a dated copy of each replaced file on the host.
         backup: Option<String>,
-        /// Globs, or regular expressions after `E@`, for the files to copy. A `source` that is
-        /// the whole file server needs `*`.
+        /// Globs, or regular expressions after `E@`, for the files to copy.
         include_pat: Patterns = None,
         /// The same for the files to leave out, which `clean` spares too, a folder with its contents.
         exclude_pat: Patterns = None,
         /// How many levels of folders to go down. `clean` spares what lies deeper.
-        maxdepth: Option<usize>,
+        maxdepth: Limit<usize> = None,
         /// Copies symlinks as links, and not what they point to.
         keep_symlinks: bool = false,
         /// Lets such a link replace what is in its way.
@@ -196,7 +195,10 @@ impl Tree {
             maxdepth,
             ..
         } = &self.state;
-        let strays = clean::strays(context, name, managed, exclude_pat, *maxdepth)?;
+        let strays = clean::strays(context, name, managed, exclude_pat, maxdepth.get().copied())?;
+        if strays.iter().any(|path| path.parent() != Some(name)) {
+            maxdepth.forbid_blank("maxdepth", "`clean` would reach every level")?;
+        }
         if !strays.is_empty() && self.items.values().all(|item| matches!(item, Item::Folder)) {
             refuse!(
                 "Refusing to clean {name}: the source has no file to copy, so all would go. To \
@@ -235,12 +237,10 @@ impl Tree {
             if found && !self.state.merge {
                 break;
             }
-            let mut patterns = self.state.include_pat.get().into_iter().flatten();
-            let takes_all = patterns.any(|one| matches!(one, Pattern::Glob(glob) if glob == "*"));
-            if is_whole_tree(&source) && !takes_all {
+            if is_whole_tree(&source) {
                 refuse!(
                     "Recurse failed: '{source}' names no folder, and would copy the whole file \
-                     server. Is a variable empty? If that is intended, add `include_pat: '*'`"
+                     server. Is a variable empty? Keep what is to be copied in a folder"
                 );
             }
             let Some(entries) = context.controller()?.tree(&source)? else {
@@ -265,7 +265,7 @@ impl Tree {
         let depth = entry.path.matches('/').count();
         if self.items.contains_key(&path)
             || above.any(is_no_folder)
-            || state.maxdepth.is_some_and(|deepest| depth > deepest)
+            || state.maxdepth.get().is_some_and(|deepest| depth > *deepest)
             || matches_any(&state.exclude_pat, &entry.path)?
             || !(state.include_pat.get().is_none() || matches_any(&state.include_pat, &entry.path)?)
         {

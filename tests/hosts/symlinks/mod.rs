@@ -319,3 +319,34 @@ fn work_on_a_tree_stops_at_a_mount() {
     );
     assert_eq!(snapshot(&host, "/srv/data"), before);
 }
+
+#[test]
+#[ignore = "needs root: run tests/run"]
+fn a_recursive_acl_passes_over_links_and_stops_at_a_mount() {
+    let host = Host::start("plain");
+    host.install(&["acl"]);
+    host.sh(r"cd /srv; mkdir -p share/sub share/data data; touch 'share/sub/a b\c' data/x secret
+        ln -s /srv/secret share/link; chown -h deploy share share/link; mount --bind data share/data");
+    let project = host.project(json!({}));
+    let grant = |kind: &str| json!({"name": "/srv/share", "acl_type": kind, "acl_name": "deploy", "perms": "rX", "recurse": true});
+    let states = [
+        ("acl.present", grant("user")),
+        ("acl.present", grant("default:user")),
+    ];
+    assert_all_fail(&apply(&project, &states, &[]), &states, "is a mount point");
+
+    host.sh("umount /srv/share/data");
+    assert_eq!(
+        apply(&project, &states, &[]).exits(0).changed("web1").len(),
+        2
+    );
+    assert_eq!(
+        apply(&project, &states, &[]).exits(0).changed("web1").len(),
+        0
+    );
+    assert_eq!(host.sh("getfacl -ps /srv/secret /srv/data/x"), "");
+    assert_eq!(
+        host.sh("getfacl -p /srv/share/sub/a* | grep deploy"),
+        "user:deploy:r--\n"
+    );
+}

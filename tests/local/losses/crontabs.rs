@@ -44,6 +44,7 @@ fn a_missing_value_neither_empties_a_crontab_nor_widens_a_job() {
         ("salt://empty: cron.file", "has no job"),
         ("salt://header: cron.file", "has no job"),
         ("job: {cron.present: [user: null]}", "`user` is None"),
+        ("job: {cron.present: [special: '']}", "every minute"),
         ("job: {cron.present: [minute: null]}", "`minute` must be"),
     ] {
         apply(&project, states).exits(20).mentions(words);

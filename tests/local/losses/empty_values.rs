@@ -42,9 +42,6 @@ fn a_tree_is_neither_published_nor_emptied() {
         );
         assert_eq!(files_in(&project, "out"), "./page");
     }
-    let whole = json!({"name": "@DIR@/all", "source": "salt://", "include_pat": "*"});
-    converge(&project, &[("all", "file.recurse", whole)]);
-    assert_eq!(files_in(&project, "all"), "./main.sls ./site/index");
 }
 
 #[test]
@@ -117,6 +114,11 @@ fn an_empty_pattern_or_name_changes_nothing() {
             "clean",
             "file.directory",
             json!({"name": "@DIR@/out", "clean": true, "exclude_pat": null}),
+        ),
+        (
+            "depth",
+            "file.directory",
+            json!({"name": "@DIR@/out", "mode": 700, "recurse": ["mode"], "max_depth": null}),
         ),
         ("rename", "file.rename", json!({"name": conf, "source": ""})),
         (

@@ -1,5 +1,6 @@
 //! Nothing is lost beyond what was asked.
 
+mod confirmation;
 mod crontabs;
 mod empty_values;
 
