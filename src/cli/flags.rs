@@ -1,10 +1,7 @@
 //! The command line. Each flag's ID is salt-ssh's name for it, which is its key in a Saltfile.
 
-use std::fs::File;
-
 use std::num::NonZero;
-use std::os::unix::fs::OpenOptionsExt;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use clap::{Args, Parser, ValueEnum};
 use log::LevelFilter;
@@ -17,7 +14,7 @@ use super::rollout_flags::RolloutFlags;
 use crate::diagnostic::Diagnostic;
 use crate::fleet::Shard;
 use crate::matcher::{DELIMITER, Kind};
-use crate::report::terminal;
+use crate::report::{destination, terminal};
 
 const USAGE: &str = "salina [OPTIONS] TARGET FUNCTION [ARG ...] [KEY=VALUE ...]
        salina [OPTIONS] TARGET -r COMMAND
@@ -157,21 +154,16 @@ impl From<LogLevel> for LevelFilter {
 
 impl Flags {
     pub fn start_log(&self) -> Result<(), Diagnostic> {
-        let file = self.ssh_log_file.as_ref().map(|path| create(path, true));
+        let file = self
+            .ssh_log_file
+            .as_ref()
+            .map(|path| destination::open(path, true));
         let file = file
             .transpose()?
             .map(|file| (file, self.log_level_logfile.into()));
         terminal::start_log(self.log_level.into(), file);
         Ok(())
     }
-}
-
-/// Results can hold secrets, so a new file is for its owner alone.
-pub fn create(path: &Path, append: bool) -> Result<File, Diagnostic> {
-    let mut options = File::options();
-    options.create(true).write(true).mode(0o600);
-    let file = options.append(append).truncate(!append).open(path);
-    file.map_err(|error| Diagnostic::new(format!("cannot write {}", path.display()), error))
 }
 
 #[derive(Args)]
@@ -182,7 +174,7 @@ pub struct Targeting {
     /// Host IDs with commas between them
     #[arg(short = 'L', long, group = "kind")]
     list: bool,
-    /// A grain, as in os:Debian, from the roster or an earlier run
+    /// A grain, as in os:Debian, from the roster or else from each host
     #[arg(short = 'G', long, group = "kind")]
     grain: bool,
     /// A grain and a regular expression
@@ -212,7 +204,7 @@ pub struct Targeting {
     /// Take only the Kth of N even parts of the hosts, for a CI matrix
     #[arg(long, value_name = "K/N")]
     pub shard: Option<Shard>,
-    /// Take only the hosts on which the last job, or this one, did not succeed
+    /// Go on where the last job, or this one, did not succeed, with its roster and guards
     #[arg(long, value_name = "JID", num_args = 0..=1, require_equals = true)]
     pub rerun_failed: Option<Option<String>>,
     /// List the hosts that match, and contact none

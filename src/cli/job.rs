@@ -7,52 +7,57 @@ use std::time::Duration;
 use signal_hook::consts::{SIGINT, SIGTERM};
 use signal_hook::flag;
 
+use super::choose::{cannot_judge, none_matches};
+use super::rerun::{self, Rerun};
 use super::{Chosen, Exit, Invocation, Stop};
+use crate::config::Config;
 use crate::diagnostic::Diagnostic;
 use crate::fileserver::git;
-use crate::fleet::history::Record;
-use crate::fleet::{Fleet, Selection, guard};
-use crate::host::{Job, Run, Settings, Status};
-use crate::matcher::{DELIMITER, Kind};
+use crate::fleet::history::{Record, Terms};
+use crate::fleet::{Fleet, Rollout, Selection, Survey, guard};
+use crate::host::{Aim, Job, Run, Settings, Status};
 use crate::report::terminal::{self, Questions};
 use crate::report::{Output, Reporter};
 use crate::roster::Target;
 use crate::transport::Prompter;
 
 pub(super) fn run(invocation: &Invocation, selection: &Selection, job: &Job) -> Result<Exit, Stop> {
-    let chosen = invocation.choose(selection)?;
-    let (run, targets) = begin(invocation, chosen, Arc::default())?;
-    listen_for_signals(&run.settings.interrupted)?;
-    perform(invocation, &run, &targets, selection, job)
+    if invocation.flags.targeting.rerun_failed.is_some() {
+        return rerun::run(invocation, Some((selection, job)));
+    }
+    launch(invocation, selection, job, None)
 }
 
-/// `--rerun-failed` alone: the recorded job, on the hosts where it did not succeed.
-pub(super) fn repeat(invocation: &Invocation) -> Result<Exit, Stop> {
-    let Some(past) = invocation.past_job()? else {
-        return Ok(Exit::Success);
-    };
-    let expression = &past.unsuccessful().join(",");
-    if expression.is_empty() {
-        terminal::say(&format!("job {} succeeded on every host", past.jid));
-        return Ok(Exit::Success);
+pub(super) fn launch(
+    invocation: &Invocation,
+    selection: &Selection,
+    job: &Job,
+    rerun: Option<&Rerun>,
+) -> Result<Exit, Stop> {
+    guard::admit(&invocation.config, job)?;
+    let rollout = invocation.flags.rollout.rollout().map_err(Stop::usage)?;
+    let (mut chosen, mut aim) = invocation.candidates(selection)?;
+    let candidates = chosen.targets.clone();
+    invocation.narrow(&mut chosen, &mut aim, rerun)?;
+    let (run, targets) = begin(invocation, chosen, aim, Arc::default())?;
+    if let Some(rerun) = rerun {
+        rerun.check_destinations(&run.transport, &targets)?;
     }
-    let job = past.job().ok_or_else(|| {
-        let fault = Diagnostic::new(
-            format!("cannot repeat job {}", past.jid),
-            "its arguments are masked in the history, or it was cut off before they were written",
-        );
-        fault.hint("give the target and the function again, with --rerun-failed".to_owned())
-    })?;
-    terminal::say(&format!("repeating {} of job {}", job.name(), past.jid));
-    run(
-        invocation,
-        &Selection {
-            kind: Kind::List,
-            expression,
-            delimiter: DELIMITER,
-        },
-        &job,
-    )
+    listen_for_signals(&run.settings.interrupted)?;
+    let is_owed = |target: &Target| rerun.is_some_and(|rerun| rerun.is_owed(target));
+    let survey = Survey::take(&run, &targets, rollout.by.as_deref(), is_owed);
+    if survey.targets.is_empty() && rerun.is_none() {
+        // An empty shard is in order, unless all the others are empty too.
+        let mut others = candidates;
+        others.retain(|other| targets.iter().all(|own| own.id != other.id));
+        if Survey::take(&run, &others, None, |_| false)
+            .targets
+            .is_empty()
+        {
+            return Err(none_matches(selection));
+        }
+    }
+    perform(invocation, &run, &survey, &rollout, selection, job)
 }
 
 /// The first signal sets the flag, and one that finds it set ends the program.
@@ -68,10 +73,23 @@ pub fn listen_for_signals(interrupted: &Arc<AtomicBool>) -> Result<(), Diagnosti
 pub(super) fn begin(
     invocation: &Invocation,
     chosen: Chosen,
+    aim: Aim,
     interrupted: Arc<AtomicBool>,
 ) -> Result<(Arc<Run>, Vec<Target>), Stop> {
     let flags = invocation.flags;
+    // By the flags alone: what the master file sets is meant for every host.
+    let typed = flags.connection.transport_options(&Config::default());
+    let is_unjudged = |target: &&Target| aim.judge_by_roster(target).is_none();
+    let unjudged: Vec<_> = chosen.targets.iter().filter(is_unjudged).collect();
+    if (typed.deploy_key || typed.always_pre_flight) && !unjudged.is_empty() {
+        return Err(Stop::usage(format!(
+            "{}\n  and with --key-deploy or --pre-flight, a login changes a host\n  \
+             hint: name the hosts by their IDs, or give their grains in the roster",
+            cannot_judge(&unjudged)
+        )));
+    }
     let settings = Settings {
+        aim,
         jid: flags.jid.clone().unwrap_or_else(new_jid),
         max_procs: flags.ssh_max_procs.get(),
         reconnect: Duration::from_secs(flags.reconnect_timeout.into()),
@@ -93,7 +111,8 @@ pub(super) fn begin(
 pub(super) fn perform(
     invocation: &Invocation,
     run: &Arc<Run>,
-    targets: &[Target],
+    survey: &Survey,
+    rollout: &Rollout,
     selection: &Selection,
     job: &Job,
 ) -> Result<Exit, Stop> {
@@ -101,10 +120,13 @@ pub(super) fn perform(
         flags,
         config,
         output,
+        ..
     } = invocation;
-    let jid = &run.settings.jid;
-    guard::admit(config, job)?;
-    let fleet = Fleet::new(run, targets, job)?;
+    let (jid, targets) = (&run.settings.jid, &survey.targets[..]);
+    if let Some(grain) = &rollout.by {
+        survey.require_groups(grain)?;
+    }
+    let fleet = Fleet::new(run, survey, job)?;
     let mut reports = flags.ci.open(jid, job.name(), targets)?;
     if targets.is_empty() {
         terminal::say("no host is left to run on");
@@ -124,12 +146,11 @@ pub(super) fn perform(
         confirm(&fleet, run, targets, job, output)?;
     }
 
-    let record = Record::begin(config, jid, selection, job, targets)?;
+    let terms = terms(invocation, run, survey, selection)?;
+    let record = Record::begin(config, jid, selection, job, targets, &terms)?;
     let mut reporter = Reporter::new(output, &mut reports, targets.len());
-    fleet.run(&flags.rollout.rollout(), record.as_ref(), |event| {
-        reporter.show(event)
-    });
-    record.into_iter().for_each(|record| record.end(job));
+    fleet.run(rollout, record.as_ref(), |event| reporter.show(event));
+    record.into_iter().for_each(|record| record.end(run, job));
     let exit = match reporter.finish() {
         _ if run.is_interrupted() => Exit::Interrupted,
         Status::Failed | Status::Skipped => Exit::HostFailed,
@@ -138,6 +159,29 @@ pub(super) fn perform(
     };
     reports.finish(exit as u8)?;
     Ok(exit)
+}
+
+fn terms(
+    invocation: &Invocation,
+    run: &Run,
+    survey: &Survey,
+    selection: &Selection,
+) -> Result<Terms, Diagnostic> {
+    let Settings { aim, max_procs, .. } = &run.settings;
+    let rollout = &invocation.flags.rollout;
+    let destination =
+        |target: &Target| Some((target.id.clone(), run.transport.destination(target)?));
+    Ok(Terms {
+        roster: rerun::roster_flags(invocation)?,
+        destinations: survey.targets.iter().filter_map(destination).collect(),
+        delimiter: selection.delimiter.into(),
+        conditions: Vec::from_iter(aim.conditions.iter().map(|(written, _)| written.clone())),
+        unasked: survey.unasked(),
+        flags: [rollout.words(), vec![format!("--max-procs={max_procs}")]].concat(),
+        confirms: rollout.confirm,
+        checks_health: run.settings.health_check.is_some(),
+        is_scheduled: aim.scheduled.is_some(),
+    })
 }
 
 /// Returns only if the job may go ahead.

@@ -1,6 +1,7 @@
 //! Flags, the Saltfile, commands and exit codes.
 
 mod check;
+mod choose;
 mod ci_flags;
 mod connection;
 mod flags;
@@ -9,6 +10,7 @@ mod job;
 mod keys;
 mod output_flags;
 mod reference;
+mod rerun;
 mod rollout_flags;
 mod run;
 mod saltfile;
@@ -22,12 +24,10 @@ use std::sync::Arc;
 
 use clap::CommandFactory;
 
-use crate::config::{self, Config};
+use crate::config::Config;
 use crate::diagnostic::Diagnostic;
-use crate::fleet::history::PastJob;
-use crate::fleet::{self, Selection};
+use crate::fleet::Selection;
 use crate::host::{self, Trees};
-use crate::map;
 use crate::report::{self, Output, terminal};
 use crate::roster::{Roster, Target};
 use crate::transport::Transport;
@@ -83,8 +83,8 @@ impl From<Vec<Diagnostic>> for Stop {
 }
 
 pub fn main(arguments: Vec<OsString>) -> ExitCode {
-    let exit = match saltfile::parse_with(arguments) {
-        Ok((flags, warnings)) => execute(&flags, &warnings),
+    let exit = match saltfile::parse_with(arguments.clone()) {
+        Ok((flags, warnings)) => execute(&arguments, &flags, &warnings),
         Err(saltfile::Error::Saltfile(fault)) => Err(fault.into()),
         Err(saltfile::Error::Clap(error)) => {
             // Help and the version come this way too.
@@ -103,9 +103,10 @@ pub fn main(arguments: Vec<OsString>) -> ExitCode {
     ExitCode::from(exit as u8)
 }
 
-fn execute(flags: &Flags, warnings: &[String]) -> Result<Exit, Stop> {
+fn execute(arguments: &[OsString], flags: &Flags, warnings: &[String]) -> Result<Exit, Stop> {
     flags.start_log()?;
     warnings.iter().for_each(|warning| log::warn!("{warning}"));
+    words::refuse_swallowed_preview(arguments, flags)?;
     let command = Command::parse(flags)?;
     if (flags.ci.strict || flags.ci.grains.is_some()) && !matches!(command, Command::Check { .. }) {
         log::warn!("--strict and --grains have no effect outside `salina check`");
@@ -121,6 +122,7 @@ fn execute(flags: &Flags, warnings: &[String]) -> Result<Exit, Stop> {
     };
     let output = flags.output.open(&config, &named)?;
     let exit = Invocation {
+        arguments,
         flags,
         config: config.into(),
         output: &output,
@@ -133,7 +135,10 @@ fn execute(flags: &Flags, warnings: &[String]) -> Result<Exit, Stop> {
 }
 
 /// What every command works with.
+#[derive(Clone)]
 struct Invocation<'a> {
+    /// The command line as it was typed.
+    arguments: &'a [OsString],
     flags: &'a Flags,
     config: Arc<Config>,
     output: &'a Output,
@@ -150,23 +155,13 @@ impl Invocation<'_> {
     fn carry_out(&self, command: Command) -> Result<Exit, Stop> {
         match command {
             Command::Job { target, job } => return job::run(self, &self.selection(&target), &job),
-            Command::Repeat => return job::repeat(self),
+            Command::Repeat => return rerun::run(self, None),
             Command::Check { target, call } => return check::run(self, &target, &call),
             Command::Schedule { target } => return schedule::run(self, &target),
             Command::Keys { action, target } => return self.keys(action, &target),
             Command::Run { function, call } => run::run(self, &function, call)?,
             Command::Init { folder } => self.output.text(&init::create(&folder)?),
-            Command::ListHosts { target } => {
-                let chosen = self.choose(&self.selection(&target))?;
-                let hosts = chosen
-                    .targets
-                    .iter()
-                    .map(|target| (&target.id, &target.host));
-                let roster = self.flags.connection.roster_options(&self.config)?.file;
-                let roster = roster.unwrap_or_else(|| self.config.roster_file.clone());
-                self.output
-                    .value(&map! {config::shown(&roster) => Map::from_iter(hosts)}.into());
-            }
+            Command::ListHosts { target } => return self.list_hosts(&target),
             Command::Completions(shell) => self.generate(|text| {
                 clap_complete::generate(shell, &mut Flags::command(), "salina", text);
                 Ok(())
@@ -189,12 +184,8 @@ impl Invocation<'_> {
     }
 
     fn keys(&self, action: keys::Action, target: &str) -> Result<Exit, Stop> {
-        let done = keys::run(
-            action,
-            &self.config,
-            &self.choose(&self.selection(target))?.targets,
-            &self.transport()?,
-        );
+        let targets = self.choose_by_roster(&self.selection(target))?.targets;
+        let done = keys::run(action, &self.config, &targets, &self.transport()?);
         self.output.text(&report::table(
             &keys::HEADINGS,
             done.rows.into_iter().map(Vec::from),
@@ -224,46 +215,6 @@ impl Invocation<'_> {
         let outside = host::offline_outside(trees.states.clone());
         let roster = Roster::load(&self.config, &trees.renderer, &options, outside)?;
         Ok((trees, roster))
-    }
-
-    /// The job that `--rerun-failed` refers to.
-    fn past_job(&self) -> Result<Option<PastJob>, Diagnostic> {
-        let find = |jid: &Option<String>| match jid {
-            Some(jid) => PastJob::find(&self.config, jid),
-            None => PastJob::last(&self.config),
-        };
-        self.flags
-            .targeting
-            .rerun_failed
-            .as_ref()
-            .map(find)
-            .transpose()
-    }
-
-    /// A shard, or the failures of a job, may well be no host at all.
-    fn choose(&self, selection: &Selection) -> Result<Chosen, Stop> {
-        let (trees, roster) = self.load()?;
-        let targeting = &self.flags.targeting;
-        let mut targets = fleet::select(&trees, &roster, selection)?;
-        for expression in &targeting.exclude {
-            fleet::exclude(&trees, &roster, &mut targets, expression)?;
-        }
-        if targets.is_empty() {
-            return Err(Stop::error(format!(
-                "--exclude leaves none of the hosts that match `{}`",
-                selection.expression
-            )));
-        }
-        targeting.shard.inspect(|shard| shard.keep(&mut targets));
-        if let Some(past) = self.past_job()? {
-            let failed = past.unsuccessful();
-            targets.retain(|target| failed.contains(&target.id));
-        }
-        Ok(Chosen {
-            trees,
-            roster,
-            targets,
-        })
     }
 
     fn transport(&self) -> Result<Transport, Stop> {

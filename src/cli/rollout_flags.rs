@@ -19,7 +19,7 @@ pub struct RolloutFlags {
     #[arg(short, long, alias = "batch-size", value_name = "N|N%", value_parser = some_hosts)]
     batch: Option<Amount>,
     /// Do one value of this grain at a time, such as one rack
-    #[arg(long, value_name = "GRAIN")]
+    #[arg(long, value_name = "GRAIN", value_parser = some_text)]
     batch_by: Option<String>,
     /// Pause between batches
     #[arg(long, value_name = "SECONDS", value_parser = seconds)]
@@ -28,7 +28,7 @@ pub struct RolloutFlags {
     #[arg(long, value_name = "N|N%")]
     max_fail: Option<Amount>,
     /// A command that must succeed on each host afterwards; sets --max-fail 0 by default
-    #[arg(long, value_name = "COMMAND")]
+    #[arg(long, value_name = "COMMAND", value_parser = some_text)]
     health_check: Option<String>,
     /// How long to keep trying that command
     #[arg(long, value_name = "SECONDS", value_parser = seconds, default_value = "30")]
@@ -45,6 +45,11 @@ fn some_hosts(text: &str) -> Result<Amount, &'static str> {
     }
 }
 
+fn some_text(text: &str) -> Result<String, &'static str> {
+    let text = Some(text).filter(|text| !text.trim().is_empty());
+    text.map(String::from).ok_or("it is empty")
+}
+
 fn seconds(text: &str) -> Result<Duration, &'static str> {
     const A_YEAR: f64 = 365.0 * 86_400.0;
     let number = text
@@ -57,14 +62,16 @@ fn seconds(text: &str) -> Result<Duration, &'static str> {
 }
 
 impl RolloutFlags {
-    pub fn rollout(&self) -> Rollout {
+    pub fn rollout(&self) -> Result<Rollout, &'static str> {
         if self.batch_wait.is_some()
             && self.canary.or(self.batch).is_none()
             && self.batch_by.is_none()
         {
-            log::warn!("--batch-wait does nothing without --batch, --batch-by or --canary");
+            return Err(
+                "--batch-wait needs --batch, --batch-by or --canary: all hosts would go at once",
+            );
         }
-        Rollout {
+        Ok(Rollout {
             canary: self.canary,
             batch: self.batch,
             by: self.batch_by.clone(),
@@ -72,7 +79,25 @@ impl RolloutFlags {
                 .max_fail
                 .or(self.health_check.as_ref().map(|_| Amount::Hosts(0))),
             wait: self.batch_wait.unwrap_or_default(),
-        }
+        })
+    }
+
+    /// As they would be typed, without `--confirm` and the command of `--health-check`.
+    pub fn words(&self) -> Vec<String> {
+        let amount = |amount: Option<Amount>| amount.map(|amount| amount.to_string());
+        let time = |time: Duration| time.as_secs_f64().to_string();
+        let health_timeout = self.health_check.as_ref().map(|_| self.health_timeout);
+        let values = [
+            ("canary", amount(self.canary)),
+            ("batch", amount(self.batch)),
+            ("batch-by", self.batch_by.clone()),
+            ("batch-wait", self.batch_wait.map(time)),
+            ("max-fail", amount(self.max_fail)),
+            ("health-timeout", health_timeout.map(time)),
+        ];
+        let spell = |(flag, value): (&str, Option<String>)| Some(format!("--{flag}={}", value?));
+        let switch = self.verify_login.then(|| "--verify-login".into());
+        values.into_iter().filter_map(spell).chain(switch).collect()
     }
 
     pub fn health_check(&self) -> Option<HealthCheck> {

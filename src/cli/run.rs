@@ -1,7 +1,5 @@
 //! `salina run`: what `salt-run` does. None of it contacts a host.
 
-use std::sync::Arc;
-
 use super::{Invocation, reference};
 use crate::config::{self, Config};
 use crate::diagnostic::Diagnostic;
@@ -9,7 +7,7 @@ use crate::fileserver::FileServer;
 use crate::fileserver::git::{Gitfs, Remote};
 use crate::fleet::audit;
 use crate::fleet::history::PastJob;
-use crate::host::{self, Trees, grain_cache};
+use crate::host::{self, grain_cache};
 use crate::pillar;
 use crate::render::Facts;
 use crate::value::arguments::{Arguments, Call, Extra, Signature};
@@ -60,7 +58,7 @@ const RUNNERS: &[Runner] = &[
     runner!("jobs.list_jobs", list_jobs: ListJobs),
     runner!("jobs.lookup_jid", shows lookup_jid: LookupJid),
     runner!("pillar.clear_pillar_cache", clear_pillar_cache: ClearPillarCache),
-    runner!("pillar.show_pillar", show_pillar: ShowPillar),
+    runner!("pillar.show_pillar", shows show_pillar: ShowPillar),
     runner!("pillar.who_can_read", shows who_can_read: WhoCanRead),
     runner!("sys.doc", shows reference::show: reference::Doc),
 ];
@@ -275,9 +273,13 @@ arguments! {
     }
 }
 
-fn show_pillar(config: &Arc<Config>, asked: ShowPillar) -> Answer {
-    let id = asked.minion;
-    let mut grains = grain_cache::load(config, &id).unwrap_or_else(|| {
+fn show_pillar(invocation: &Invocation, asked: ShowPillar) -> Answer<()> {
+    let (config, id) = (&invocation.config, asked.minion);
+    let (trees, roster) = invocation.load()?;
+    let listed = roster.targets().iter().find(|target| target.id == id);
+    let cached = listed.and_then(|target| grain_cache::load(config, target));
+    let cached = cached.or_else(|| grain_cache::load_by_id(config, &id));
+    let mut grains = cached.unwrap_or_else(|| {
         log::warn!("no grains are cached for {id}; any run on it caches them");
         map! {"fqdn" => &id}
     });
@@ -294,9 +296,10 @@ fn show_pillar(config: &Arc<Config>, asked: ShowPillar) -> Answer {
         pillarenv: asked.pillarenv,
         ..pillar::Request::offline()
     };
-    let trees = Trees::load(Arc::clone(config))?;
     let outside = host::offline_outside(trees.states);
-    Ok(trees.pillars.compile(facts, &request, outside)?.into())
+    let pillar = trees.pillars.compile(facts, &request, outside)?;
+    invocation.output.value(&pillar.into());
+    Ok(())
 }
 
 arguments! {

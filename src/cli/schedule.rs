@@ -7,11 +7,11 @@ use std::time::{Duration, Instant};
 
 use jiff::Timestamp;
 
-use super::{Chosen, Exit, Invocation, Stop, job};
+use super::{Exit, Invocation, Stop, job};
 use crate::diagnostic::Diagnostic;
 use crate::fleet::schedule::{self, Entry};
-use crate::fleet::{self, Selection};
-use crate::host::{Offline, STACK_SIZE};
+use crate::fleet::{self, Selection, Survey, guard};
+use crate::host::STACK_SIZE;
 use crate::matcher::{DELIMITER, Kind};
 use crate::report::terminal;
 
@@ -31,6 +31,7 @@ pub(super) fn run(invocation: &Invocation, target: &str) -> Result<Exit, Stop> {
             "--confirm, --jid and --rerun-failed are for one job, not for a schedule",
         ));
     }
+    flags.rollout.rollout().map_err(Stop::usage)?;
     let stopped = &Arc::new(AtomicBool::new(false));
     job::listen_for_signals(stopped)?;
     let (entries, faults) = load(invocation, target, stopped)?;
@@ -64,7 +65,9 @@ pub(super) fn run(invocation: &Invocation, target: &str) -> Result<Exit, Stop> {
                     continue;
                 }
                 let thread = thread::Builder::new().stack_size(STACK_SIZE);
-                match thread.spawn_scoped(threads, move || fire(invocation, &entry, stopped)) {
+                match thread
+                    .spawn_scoped(threads, move || fire(invocation, target, &entry, stopped))
+                {
                     Ok(thread) => slot.running.push(thread),
                     Err(error) => announce(&slot.entry, &format!("cannot start: {error}")),
                 }
@@ -101,12 +104,11 @@ fn load(
     stopped: &Arc<AtomicBool>,
 ) -> Result<(Vec<Entry>, Vec<Diagnostic>), Stop> {
     let invocation = afresh(invocation)?;
-    let chosen = invocation.choose(&invocation.selection(target))?;
-    let (run, targets) = job::begin(&invocation, chosen, stopped.clone())?;
-    let never_reached = targets
-        .iter()
-        .filter(|target| Offline::new(&run.trees, target).all_grains().is_none());
-    fleet::learn_grains(&run, never_reached);
+    let (mut chosen, mut aim) = invocation.candidates(&invocation.selection(target))?;
+    invocation.narrow(&mut chosen, &mut aim, None)?;
+    let (run, targets) = job::begin(&invocation, chosen, aim, stopped.clone())?;
+    // A host's entries depend on its grains. Whether it matches is asked when one falls due.
+    fleet::learn_grains(&run, targets.iter());
     Ok(schedule::load(&run.trees, &targets))
 }
 
@@ -136,7 +138,7 @@ fn announce(entry: &Entry, what: &str) {
     terminal::say(&format!("{:.0} `{}` {what}", Timestamp::now(), entry.name));
 }
 
-fn fire(invocation: &Invocation, entry: &Entry, stopped: &Arc<AtomicBool>) {
+fn fire(invocation: &Invocation, target: &str, entry: &Entry, stopped: &Arc<AtomicBool>) {
     let (waiting, delay) = (Instant::now(), entry.random_delay());
     while waiting.elapsed() < delay && !stopped.load(Ordering::Relaxed) {
         thread::sleep(CLOCK_TICK);
@@ -146,27 +148,23 @@ fn fire(invocation: &Invocation, entry: &Entry, stopped: &Arc<AtomicBool>) {
     }
     let perform = || {
         let invocation = afresh(invocation)?;
+        guard::admit(&invocation.config, &entry.job)?;
+        let rollout = invocation.flags.rollout.rollout().map_err(Stop::usage)?;
+        let (mut chosen, mut aim) = invocation.candidates(&invocation.selection(target))?;
+        chosen.targets.retain(|one| entry.hosts.contains(&one.id));
+        aim.scheduled = Some(entry.identity());
+        let (run, targets) = job::begin(&invocation, chosen, aim, stopped.clone())?;
+        let survey = Survey::take(&run, &targets, rollout.by.as_deref(), |_| false);
         let selection = Selection {
             kind: Kind::List,
             expression: &entry.hosts.join(","),
             delimiter: DELIMITER,
         };
-        let (trees, roster) = invocation.load()?;
-        let targets = fleet::select(&trees, &roster, &selection)?;
-        let (run, targets) = job::begin(
-            &invocation,
-            Chosen {
-                trees,
-                roster,
-                targets,
-            },
-            stopped.clone(),
-        )?;
         announce(
             entry,
             &format!("starts {} as job {}", entry.job.name(), run.settings.jid),
         );
-        job::perform(&invocation, &run, &targets, &selection, &entry.job)
+        job::perform(&invocation, &run, &survey, &rollout, &selection, &entry.job)
     };
     match perform() {
         Ok(exit) => announce(entry, &format!("ends with exit code {}", exit as u8)),

@@ -1,5 +1,6 @@
 //! What the words after the flags ask for.
 
+use std::ffi::OsString;
 use std::path::PathBuf;
 
 use clap::ValueEnum;
@@ -69,7 +70,7 @@ impl Command {
                 };
                 Self::Check {
                     target: target.into(),
-                    call: call(rest, &flags.no_parse),
+                    call: call(rest, &flags.no_parse)?,
                 }
             }
             (["schedule", rest @ ..], _) if !is_job && rest.len() <= 1 => Self::Schedule {
@@ -94,14 +95,14 @@ impl Command {
             }
             (["run", function, rest @ ..], _) if may_be_command => Self::Run {
                 function: function.to_string(),
-                call: call(rest, &flags.no_parse),
+                call: call(rest, &flags.no_parse)?,
             },
             ([target, function, rest @ ..], _) => {
                 let job = match flags.raw_shell {
-                    true => Job::Raw(words[1..].join(" ")),
+                    true => raw(function, rest)?,
                     false => Job::Function {
                         name: function.to_string(),
-                        call: call(rest, &flags.no_parse),
+                        call: call(rest, &flags.no_parse)?,
                     },
                 };
                 let target = target.to_string();
@@ -117,18 +118,52 @@ impl Command {
     }
 }
 
-fn call(words: &[&str], kept_as_text: &[String]) -> Call {
+fn asks_for_preview(word: &str) -> bool {
+    keyword(word)
+        .is_some_and(|(name, text)| host::asks_for_preview(name, &yaml::load_argument(text)))
+}
+
+/// In `--jid $UNSET test=True`, the flag takes the wish for a preview as its value.
+pub fn refuse_swallowed_preview(arguments: &[OsString], flags: &Flags) -> Result<(), Stop> {
+    let mut typed = arguments.iter().filter_map(|word| word.to_str());
+    let is_kept = |word: &str| flags.words.iter().any(|kept| kept == word);
+    match typed.find(|word| asks_for_preview(word) && !is_kept(word)) {
+        Some(word) => Err(Stop::usage(format!(
+            "the flag before `{word}` has no value of its own"
+        ))),
+        None => Ok(()),
+    }
+}
+
+/// The words make one command, so the shell would get a `test=True` and run for real.
+fn raw(first: &str, rest: &[&str]) -> Result<Job, Stop> {
+    if let Some(word) = rest.iter().find(|word| asks_for_preview(word)) {
+        return Err(Stop::usage(format!(
+            "-r has no preview, and would pass `{word}` to the command\n  \
+             hint: if it belongs there, put the whole command in quotes"
+        )));
+    }
+    Ok(Job::Raw([&[first], rest].concat().join(" ")))
+}
+
+fn call(words: &[&str], kept_as_text: &[String]) -> Result<Call, Stop> {
     let mut call = Call::default();
     for word in words {
-        match keyword(word) {
-            Some((name, text)) if kept_as_text.iter().any(|kept| kept == name) => {
-                call.named.insert(name, text);
-            }
-            Some((name, text)) => drop(call.named.insert(name, yaml::load_argument(text))),
-            None => call.positional.push(yaml::load_argument(word)),
+        let Some((name, text)) = keyword(word) else {
+            call.positional.push(yaml::load_argument(word));
+            continue;
+        };
+        let value = if kept_as_text.iter().any(|kept| kept == name) {
+            text.into()
+        } else {
+            yaml::load_argument(text)
+        };
+        let earlier = call.named.insert(name, value.clone());
+        if earlier.is_some_and(|earlier| earlier != value) {
+            return Err(Stop::usage(format!("`{name}` is given twice")));
         }
     }
-    call
+    Ok(call)
 }
 
 /// `name=value`, but not `a == b` or `ls --color=never`.

@@ -8,6 +8,7 @@ mod returner;
 mod rollout;
 pub mod schedule;
 mod select;
+mod survey;
 mod traps;
 
 use std::collections::HashMap;
@@ -17,7 +18,8 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use crate::diagnostic::Diagnostic;
-use crate::host::{self, Answer, Failure, Job, Observer, Offline, Previewed, Run, Sign};
+use crate::host::{self, Answer, Failure, Job, Note, Observer, Previewed, Run, Sign, Status};
+use crate::protocol::Returned;
 use crate::roster::Target;
 use crate::secrets::Masker;
 use history::Record;
@@ -25,7 +27,10 @@ use pool::Sender;
 use returner::Returner;
 
 pub use rollout::{Amount, Rollout};
-pub use select::{Selection, Shard, exclude, select};
+pub use select::{Selection, Shard, matcher_of, select};
+pub use survey::Survey;
+
+const WITHHELD: &str = "not recorded: the secrets of this host's pillar were not known";
 
 /// Each host ends in one `Finished`, whatever becomes of it.
 pub enum Event {
@@ -50,20 +55,10 @@ pub enum Event {
     Tick,
 }
 
-impl Event {
-    pub fn finished(host: &str, answer: Answer) -> Self {
-        let recorded = answer.for_the_record(&Masker::new());
-        Self::Finished {
-            host: host.into(),
-            answer,
-            recorded,
-        }
-    }
-}
-
 /// One job on its targets.
 pub struct Fleet<'a> {
     run: &'a Arc<Run>,
+    survey: &'a Survey,
     targets: &'a [Target],
     job: &'a Job,
     returner: Option<Returner>,
@@ -72,12 +67,13 @@ pub struct Fleet<'a> {
 }
 
 impl<'a> Fleet<'a> {
-    pub fn new(run: &'a Arc<Run>, targets: &'a [Target], job: &'a Job) -> Result<Self, Diagnostic> {
+    pub fn new(run: &'a Arc<Run>, survey: &'a Survey, job: &'a Job) -> Result<Self, Diagnostic> {
         job.remember_secrets(&run.trees.pillars.secret_keys);
         let returner = Returner::configured(&run.trees.config)?;
         Ok(Self {
             run,
-            targets,
+            survey,
+            targets: &survey.targets,
             job,
             returner,
             previewed: Mutex::default(),
@@ -88,15 +84,17 @@ impl<'a> Fleet<'a> {
     pub fn preview(&self, show: impl FnMut(Event)) {
         let work = |_, target: &Target, sender: &Sender| {
             let mut package = None;
-            let answer = self.guarded(|| {
+            let answer = self.guarded(target, || {
                 let answer;
                 (answer, package) =
                     host::preview(self.run, target, self.job, observer(target, sender));
                 answer
             });
+            // For a host whose pillar says `test: True`, the preview is the whole job.
+            let package = package.filter(|_| !self.is_only_previewed(target));
             let kept = package.ok_or_else(|| answer.masked(&Masker::new()));
             self.previewed().insert(target.id.clone(), kept);
-            let _ = sender.send(Event::finished(&target.id, answer));
+            let _ = sender.send(self.finished(target, answer));
         };
         pool::each(self.run.settings.max_procs, self.targets, work, show);
     }
@@ -117,28 +115,20 @@ impl<'a> Fleet<'a> {
 
     /// Runs the job batch by batch, and hands each event to `show` on the calling thread.
     pub fn run(&self, rollout: &Rollout, record: Option<&Record>, mut show: impl FnMut(Event)) {
-        let Run {
-            trees, settings, ..
-        } = &**self.run;
-        if let Some(grain) = &rollout.by {
-            let is_unknown =
-                |target: &&Target| Offline::new(trees, target).grain_at(grain).is_none();
-            learn_grains(self.run, self.targets.iter().filter(is_unknown));
-        }
-        let grain_of = |target: &Target, grain: &str| Offline::new(trees, target).grain_at(grain);
-        let batches = rollout.batches(self.targets, grain_of);
-        let failures = AtomicUsize::new(0);
+        let settings = &self.run.settings;
+        let group_of = |target: &Target| self.survey.groups.get(&target.id).cloned();
+        let batches = rollout.batches(self.targets, group_of);
+        let (failures, skipped) = (AtomicUsize::new(0), AtomicUsize::new(0));
         let finish = |target: &Target, answer: Answer| {
-            failures.fetch_add(
-                usize::from(answer.status() == host::Status::Failed),
-                Ordering::Relaxed,
-            );
-            let event = Event::finished(&target.id, answer);
+            let status = answer.status();
+            failures.fetch_add(usize::from(status == Status::Failed), Ordering::Relaxed);
+            skipped.fetch_add(usize::from(status == Status::Skipped), Ordering::Relaxed);
+            let event = self.finished(target, answer);
             if let Event::Finished { host, recorded, .. } = &event {
                 record.inspect(|record| record.add(host, recorded));
-                self.returner.as_ref().inspect(|returner| {
-                    returner.hand_over(&settings.jid, self.job, host, recorded)
-                });
+                self.returner
+                    .as_ref()
+                    .inspect(|returner| returner.hand_over(self.run, self.job, host, recorded));
             }
             event
         };
@@ -146,11 +136,19 @@ impl<'a> Fleet<'a> {
         let mut halted = None;
         for (index, batch) in batches.iter().enumerate() {
             if halted.is_none() {
-                let reason = rollout.reason_to_halt(
-                    failures.load(Ordering::Relaxed),
-                    self.targets.len(),
-                    index,
-                );
+                let failures = failures.load(Ordering::Relaxed);
+                let canaries = (rollout.canary.is_some() && index == 1).then(|| &batches[0]);
+                let reason = match canaries {
+                    Some(_) if failures > 0 => Some("a canary failed".into()),
+                    Some(_) if skipped.load(Ordering::Relaxed) > 0 => {
+                        Some("a canary was skipped".into())
+                    }
+                    Some(canaries) if self.prove_nothing(canaries) => Some(
+                        "the canaries were only previewed; --exclude them, or give test=True"
+                            .into(),
+                    ),
+                    _ => rollout.too_many(failures, self.targets.len()),
+                };
                 halted = reason.inspect(|why| show(Event::Halted(why.clone())));
             }
             if halted.is_none() && batches.len() > 1 {
@@ -179,7 +177,7 @@ impl<'a> Fleet<'a> {
                 });
                 let answer = match halted {
                     Some(why) => Answer::Skipped(why),
-                    None => self.guarded(|| self.visit(target, observer(target, sender))),
+                    None => self.guarded(target, || self.visit(target, observer(target, sender))),
                 };
                 let _ = sender.send(finish(target, answer));
             };
@@ -187,19 +185,55 @@ impl<'a> Fleet<'a> {
         }
     }
 
+    fn is_only_previewed(&self, target: &Target) -> bool {
+        self.run.notes.has(&target.id, Note::OnlyPreviewed)
+    }
+
+    /// Whether these hosts were only previewed, while others may be changed.
+    fn prove_nothing(&self, canaries: &[&Target]) -> bool {
+        let config = &self.run.trees.config;
+        let may_change = |target: &Target| self.job.previews_states(config, target) == Some(false);
+        canaries.iter().all(|target| self.is_only_previewed(target))
+            && self.targets.iter().any(may_change)
+    }
+
+    fn finished(&self, target: &Target, answer: Answer) -> Event {
+        let cannot_mask = self.run.notes.has(&target.id, Note::SecretsUnknown);
+        let recorded = match &answer {
+            Answer::Value(returned) if cannot_mask => Answer::Value(Returned {
+                value: WITHHELD.into(),
+                retcode: returned.retcode,
+            }),
+            // An error can quote the command and its output.
+            Answer::Failed(Failure::Other(_)) if cannot_mask => {
+                Answer::Failed(Failure::Other(Diagnostic::new(WITHHELD, "")))
+            }
+            _ => answer.for_the_record(&Masker::new()),
+        };
+        Event::Finished {
+            host: target.id.clone(),
+            answer,
+            recorded,
+        }
+    }
+
     fn visit(&self, target: &Target, observer: Observer) -> Answer {
         let previewed = self.previewed().remove(&target.id);
         match previewed {
-            Some(Ok(previewed)) => host::apply_previewed(self.run, target, previewed, observer),
+            Some(Ok(previewed)) => host::objection_at_login(self.run, target)
+                .unwrap_or_else(|| host::apply_previewed(self.run, target, previewed, observer)),
             Some(Err(answer)) => answer,
             None => host::visit(self.run, target, self.job, observer),
         }
     }
 
     /// A fault of ours with one host must not cost the others their run or their report.
-    fn guarded(&self, visit: impl FnOnce() -> Answer) -> Answer {
+    fn guarded(&self, target: &Target, visit: impl FnOnce() -> Answer) -> Answer {
         if self.run.is_interrupted() {
             return Answer::Skipped("the run was interrupted".into());
+        }
+        if let Some(failure) = self.survey.failure_of(target) {
+            return failure;
         }
         let crashed = |_| {
             Answer::Failed(Failure::Other(Diagnostic::new(
@@ -231,7 +265,11 @@ fn observer(target: &Target, sender: &Sender) -> Observer {
 
 /// Fills the grain cache. A host that cannot be reached says so when its own turn comes.
 pub fn learn_grains<'a>(run: &Arc<Run>, targets: impl Iterator<Item = &'a Target>) {
-    let greet = |_, target: &&Target, _: &Sender| drop(host::greet(run, target));
+    let greet = |_, target: &&Target, _: &Sender| {
+        if !run.is_interrupted() {
+            drop(host::greet(run, target));
+        }
+    };
     pool::each(
         run.settings.max_procs,
         &Vec::from_iter(targets),

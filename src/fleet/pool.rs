@@ -56,10 +56,18 @@ pub fn each<T: Sync>(
 
 /// The same for work that only computes, on every core. The results keep the items' order.
 pub fn map<T: Sync, R: Send + Sync>(items: &[T], work: impl Fn(&T) -> R + Sync) -> Vec<R> {
-    let results: Vec<_> = items.iter().map(|_| std::sync::OnceLock::new()).collect();
     let cores = thread::available_parallelism().map_or(1, usize::from);
+    map_at_once(cores, items, work)
+}
+
+pub fn map_at_once<T: Sync, R: Send + Sync>(
+    most: usize,
+    items: &[T],
+    work: impl Fn(&T) -> R + Sync,
+) -> Vec<R> {
+    let results: Vec<_> = items.iter().map(|_| std::sync::OnceLock::new()).collect();
     each(
-        cores,
+        most,
         items,
         |place, item, _| drop(results[place].set(work(item))),
         drop,

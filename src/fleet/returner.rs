@@ -6,7 +6,7 @@ use std::time::Duration;
 use super::history;
 use crate::config::Config;
 use crate::diagnostic::Diagnostic;
-use crate::host::{Answer, Job};
+use crate::host::{Answer, Job, Run};
 use crate::map;
 use crate::system::Machine;
 use crate::value::{Value, json};
@@ -36,9 +36,9 @@ impl Returner {
     }
 
     /// Its failure does not fail the host, whose work is done.
-    pub fn hand_over(&self, jid: &str, job: &Job, host: &str, recorded: &Answer) {
-        let mut result =
-            map! {"jid" => jid, "fun" => job.name(), "fun_args" => history::arguments(job)};
+    pub fn hand_over(&self, run: &Run, job: &Job, host: &str, recorded: &Answer) {
+        let (jid, arguments) = (&run.settings.jid, history::arguments(run, job));
+        let mut result = map! {"jid" => jid, "fun" => job.name(), "fun_args" => arguments};
         result.extend(history::result(host, recorded));
         let line = json::dump(&result.into(), &json::Style::default()) + "\n";
         let machine = Machine::default();

@@ -1,5 +1,6 @@
 //! In what batches hosts go, and when to stop.
 
+use std::fmt;
 use std::str::FromStr;
 use std::time::Duration;
 
@@ -30,6 +31,15 @@ impl FromStr for Amount {
     }
 }
 
+impl fmt::Display for Amount {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Hosts(count) => write!(out, "{count}"),
+            Self::Percent(share) => write!(out, "{share}%"),
+        }
+    }
+}
+
 impl Amount {
     fn of(self, hosts: usize) -> f64 {
         match self {
@@ -56,21 +66,21 @@ pub struct Rollout {
 }
 
 impl Rollout {
-    /// Hosts keep their order, and those without the grain go last.
+    /// Hosts keep their order, and those without the grain go last, one at a time.
     pub(super) fn batches<'a, T>(
         &self,
         hosts: &'a [T],
-        grain_of: impl Fn(&T, &str) -> Option<Value>,
+        grain_of: impl Fn(&T) -> Option<Value>,
     ) -> Vec<Vec<&'a T>> {
         let mut groups: IndexMap<_, Vec<_>> = IndexMap::new();
         for host in hosts {
-            let value = self.by.as_ref().and_then(|grain| grain_of(host, grain));
+            let value = self.by.as_ref().and_then(|_| grain_of(host));
             groups.entry(value).or_default().push(host);
         }
         groups.sort_by_key(|value, _| value.is_none());
         if let Some((grain, lacking)) = self.by.as_ref().zip(groups.get(&None)) {
             log::warn!(
-                "{} hosts have no grain `{grain}`, and go last",
+                "{} hosts have no grain `{grain}`, and go last, one at a time",
                 lacking.len()
             );
         }
@@ -82,7 +92,9 @@ impl Rollout {
             .batch
             .map_or(usize::MAX, |amount| amount.size_among(hosts.len()));
         let mut batches = vec![Vec::new()];
-        for group in groups.values() {
+        for (value, group) in &groups {
+            let is_ungrouped = self.by.is_some() && value.is_none();
+            let size = if is_ungrouped { 1 } else { size };
             let (canaries, others) = group.split_at(canaries_left.min(group.len()));
             canaries_left -= canaries.len();
             batches[0].extend(canaries);
@@ -90,18 +102,6 @@ impl Rollout {
         }
         batches.retain(|batch| !batch.is_empty());
         batches
-    }
-
-    pub(super) fn reason_to_halt(
-        &self,
-        failures: usize,
-        hosts: usize,
-        finished_batches: usize,
-    ) -> Option<String> {
-        if self.canary.is_some() && finished_batches == 1 && failures > 0 {
-            return Some("a canary failed".into());
-        }
-        self.too_many(failures, hosts)
     }
 
     pub(super) fn too_many(&self, failures: usize, hosts: usize) -> Option<String> {
@@ -128,11 +128,11 @@ mod tests {
             ..Rollout::default()
         };
         let hosts = ["x", "a1", "b1", "a2", "a3", "b2", "a4", "b3", "y"];
-        let rack = |host: &&str, _: &str| (host.len() > 1).then(|| host[..1].into());
+        let rack = |host: &&str| (host.len() > 1).then(|| host[..1].into());
         let batches = rollout.batches(&hosts, rack).into_iter();
         let batches: Vec<_> = batches
             .map(|batch| Vec::from_iter(batch.into_iter().copied()).join(" "))
             .collect();
-        assert_eq!(batches, ["a1", "a2 a3", "a4", "b1 b2", "b3", "x y"]);
+        assert_eq!(batches, ["a1", "a2 a3", "a4", "b1 b2", "b3", "x", "y"]);
     }
 }

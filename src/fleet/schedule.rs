@@ -121,6 +121,10 @@ impl Entry {
         }))
     }
 
+    pub fn identity(&self) -> (String, String) {
+        (self.name.clone(), self.job.name().into())
+    }
+
     pub fn first_time(&self, now: Timestamp) -> Option<Timestamp> {
         if self.runs_on_start {
             Some(now)

@@ -4,9 +4,10 @@ use std::collections::BTreeSet;
 use std::str::FromStr;
 
 use crate::diagnostic::Diagnostic;
-use crate::host::{Offline, Trees};
+use crate::host::{self, Aim, Condition, Trees};
 use crate::matcher::{DELIMITER, Kind, Matcher};
 use crate::roster::{Roster, Target};
+use crate::value::pattern::is_glob;
 use crate::value::suggest::did_you_mean;
 
 pub struct Selection<'a> {
@@ -36,39 +37,39 @@ impl Selection<'_> {
         } = *self;
         let mut config = (*trees.config).clone();
         config.nodegroups.extend(&roster.nodegroups);
+        let unusable =
+            |cause: String| Diagnostic::new(format!("cannot use the target `{expression}`"), cause);
         let matcher = Matcher::with_delimiter(kind, expression, delimiter, &config);
-        matcher.map_err(|e| Diagnostic::new(format!("cannot use the target `{expression}`"), e))
+        let matcher = matcher.map_err(|error| unusable(error.to_string()))?;
+        if matcher.has_empty_pattern {
+            let hint = "an unset variable leaves it so; write `*` for anything".to_owned();
+            return Err(unusable("a pattern in it is empty".into()).hint(hint));
+        }
+        Ok(matcher)
+    }
+
+    fn condition(&self, is_exclusion: bool) -> Condition {
+        Condition {
+            kind: self.kind.name().into(),
+            expression: self.expression.into(),
+            delimiter: self.delimiter.into(),
+            is_exclusion,
+        }
     }
 }
 
-/// A host that cannot be judged is left out too: touching it is the greater risk.
-pub fn exclude(
+pub fn matcher_of(
+    condition: &Condition,
     trees: &Trees,
     roster: &Roster,
-    targets: &mut Vec<Target>,
-    expression: &str,
-) -> Result<(), Diagnostic> {
-    let matcher = Selection::written(expression).matcher(trees, roster)?;
-    let judge = |target: &Target| matcher.judge(&Offline::new(trees, target));
-    if roster
-        .targets()
-        .iter()
-        .chain(&*targets)
-        .all(|target| judge(target) == Some(false))
-    {
-        log::warn!("--exclude `{expression}` matches no host");
-    }
-    targets.retain(|target| {
-        let verdict = judge(target);
-        if verdict.is_none() {
-            log::warn!(
-                "{} is left out: whether it matches --exclude `{expression}` is not known",
-                target.id
-            );
-        }
-        verdict == Some(false)
-    });
-    Ok(())
+) -> Result<Matcher, Diagnostic> {
+    let kind = Kind::named(&condition.kind);
+    let selection = Selection {
+        kind: kind.map_err(|error| Diagnostic::new("cannot use a recorded target", error))?,
+        expression: &condition.expression,
+        delimiter: &condition.delimiter,
+    };
+    selection.matcher(trees, roster)
 }
 
 /// One of `count` even parts of a fleet, counted from 1.
@@ -105,45 +106,47 @@ impl Shard {
     }
 }
 
+/// What a job aims at, and the hosts that the roster does not rule out. Some may yet have to be
+/// asked whether they match.
 pub fn select(
     trees: &Trees,
     roster: &Roster,
     wanted: &Selection,
-) -> Result<Vec<Target>, Diagnostic> {
+    exclusions: &[String],
+) -> Result<(Aim, Vec<Target>), Diagnostic> {
     let Selection {
         kind, expression, ..
     } = *wanted;
     let matcher = wanted.matcher(trees, roster)?;
-    let (mut chosen, mut unjudged) = (Vec::new(), Vec::new());
-    for target in roster.targets() {
-        match matcher.judge(&Offline::new(trees, target)) {
-            Some(true) => chosen.push(target.clone()),
-            Some(false) => {}
-            None => unjudged.push(target.id.as_str()),
-        }
-    }
-    if !unjudged.is_empty() {
-        log::warn!(
-            "left out, because their grains or pillar are not known without reaching them: {}\n  \
-             hint: any function run on a host, such as test.ping, caches its grains",
-            unjudged.join(", ")
-        );
-    }
+    let mut aim = Aim::default();
+    aim.conditions
+        .push((wanted.condition(false), matcher.clone()));
+    let may_match = |aim: &Aim, target: &Target| aim.judge_by_roster(target) != Some(false);
+    let mut chosen = roster.targets().to_vec();
+    chosen.retain(|target| may_match(&aim, target));
 
     let ids = || roster.targets().iter().map(|target| &target.id);
-    let named: Vec<_> = match kind {
-        Kind::List => expression.split(',').map(str::trim).collect(),
-        Kind::Glob if chosen.is_empty() => vec![expression],
-        _ => Vec::new(),
+    let no_such_host = |name: &str, place: &str| {
+        let cause = format!("`{name}` is not in the roster");
+        Diagnostic::new(format!("cannot use {place}"), cause).hint(did_you_mean(name, ids()))
     };
-    for name in named
-        .into_iter()
-        .filter(|name| !name.is_empty() && !ids().any(|id| id == name))
-    {
-        match roster.unlisted(name) {
+    // These go by the ID alone, and can name a host as `user@host`.
+    let is_by_name = matches!(kind, Kind::Glob | Kind::List);
+    if is_by_name {
+        aim.conditions.clear();
+    }
+    let names = match kind {
+        Kind::Glob if chosen.is_empty() => vec![expression.to_owned()],
+        _ => matcher.named_ids,
+    };
+    for name in names {
+        if (name.is_empty() && is_by_name) || ids().any(|id| *id == name) {
+            continue;
+        }
+        match is_by_name.then(|| roster.unlisted(&name)).flatten() {
             Some(target) => chosen.push(target),
-            None if kind == Kind::List => log::warn!("`{name}` is not in the roster"),
-            None => {}
+            None if kind == Kind::Glob => {}
+            None => return Err(no_such_host(&name, &format!("the target `{expression}`"))),
         }
     }
     if chosen.is_empty() {
@@ -151,5 +154,35 @@ pub fn select(
         let fault = Diagnostic::new(format!("no host matches `{expression}`"), cause);
         return Err(fault.hint(did_you_mean(expression, ids())));
     }
-    Ok(chosen)
+
+    for exclusion in exclusions {
+        for part in parts_of(exclusion) {
+            let selection = Selection::written(part);
+            let matcher = selection.matcher(trees, roster)?;
+            let known = || ids().chain(chosen.iter().map(|target| &target.id));
+            let mut named = matcher.named_ids.iter();
+            if let Some(name) = named.find(|name| !known().any(|id| id == *name)) {
+                return Err(no_such_host(name, &format!("--exclude `{exclusion}`")));
+            }
+            let mut all = roster.targets().iter().chain(&chosen);
+            if all.all(|target| host::judge_by_roster(&matcher, target) == Some(false)) {
+                log::warn!("--exclude `{part}` matches no host");
+            }
+            aim.conditions.push((selection.condition(true), matcher));
+        }
+    }
+    chosen.retain(|target| may_match(&aim, target));
+    if chosen.is_empty() {
+        let headline = format!("--exclude leaves none of the hosts that match `{expression}`");
+        return Err(Diagnostic::new(headline, ""));
+    }
+    Ok((aim, chosen))
+}
+
+/// A list may hold globs, as in `web1,db*`.
+fn parts_of(exclusion: &str) -> Vec<&str> {
+    if Selection::written(exclusion).kind == Kind::List && is_glob(exclusion) {
+        return exclusion.split(',').collect();
+    }
+    vec![exclusion]
 }

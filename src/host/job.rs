@@ -5,7 +5,8 @@ use std::rc::Rc;
 use std::sync::Arc;
 
 use super::state_arguments::{self, Goal};
-use super::{Answer, Failure, Host, Run, StateResult, health, login, signatures};
+use super::{Answer, Failure, Host, Note, Offline, Run, StateResult};
+use super::{aim, do_without_secrets, health, login, signatures, slips};
 use crate::config::Config;
 use crate::diagnostic::Diagnostic;
 use crate::roster::Target;
@@ -58,19 +59,27 @@ impl Job {
         let Self::Function { name, call } = self else {
             return Ok(());
         };
-        let known = || signatures().map(|(name, _)| name);
-        if !known().any(|known| known == name) {
+        let Some((_, signature)) = signatures().find(|(known, _)| known == name) else {
             let fault = Diagnostic::new(format!("'{name}' is not available"), "");
-            return Err(Failure::Other(fault.hint(did_you_mean(name, known()))));
-        }
+            let known = signatures().map(|(name, _)| name);
+            return Err(Failure::Other(fault.hint(did_you_mean(name, known))));
+        };
+        slips::check(name, signature, call).map_err(Failure::Other)?;
         state_arguments::parse(name, call.clone()).map(drop)
     }
 
-    /// For a job that runs states, whether it only previews them on this host.
+    /// For a job that runs states, whether it is sure to only preview them on this host.
+    /// The host's pillar may yet make a preview of it.
     pub fn previews_states(&self, config: &Config, target: &Target) -> Option<bool> {
         let (goal, _, options) = state_arguments::parse(self.name(), self.call()).ok()??;
         matches!(goal, Goal::Apply | Goal::Preview)
             .then(|| options.is_preview(goal, config, target))
+    }
+
+    /// Whether it applies states wherever no setting makes a preview of it.
+    pub fn may_apply_states(&self) -> bool {
+        let parsed = state_arguments::parse(self.name(), self.call());
+        matches!(parsed, Ok(Some((Goal::Apply, _, options))) if options.test != Some(true))
     }
 
     /// Notes the arguments whose names, written or not, are those of secrets.
@@ -90,9 +99,17 @@ pub fn visit(run: &Arc<Run>, target: &Target, job: &Job, observer: Observer) -> 
     let visit = || {
         job.check()?;
         let (mut answer, host) = match job {
-            Job::Raw(command) => (run_raw(run, target, command, &observer)?, None),
+            Job::Raw(command) => {
+                if let Some(answer) = aim::objection_at_login(run, target) {
+                    return Ok(answer);
+                }
+                (run_raw(run, target, command, &observer)?, None)
+            }
             Job::Function { name, call } => {
                 let host = Host::reach(run, target, observer.clone(), false)?;
+                if let Some(answer) = aim::objection(&host)? {
+                    return Ok(answer);
+                }
                 (host.perform(name, call.clone())?, Some(host))
             }
         };
@@ -103,10 +120,10 @@ pub fn visit(run: &Arc<Run>, target: &Target, job: &Job, observer: Observer) -> 
         {
             answer = answer.failing(login::CHECK, fault.note("only a state run can be undone"));
         }
-        Ok(match previews_states {
-            Some(true) => answer,
-            _ => health::follow_up(run, target, host, &observer, answer),
-        })
+        if run.notes.has(&target.id, Note::OnlyPreviewed) {
+            return Ok(answer);
+        }
+        Ok(health::follow_up(run, target, host, &observer, answer))
     };
     visit().unwrap_or_else(Answer::Failed)
 }
@@ -124,12 +141,16 @@ fn run_raw(
 ) -> Result<Answer, Failure> {
     observer(Sign::Doing("running the command".into()));
     // Only so that its secrets are masked in the history, should the output hold any.
-    let _ = super::check::pillar(&run.trees, target, &Map::new());
+    let knows_secrets = super::check::pillar(&run.trees, target, &Map::new()).is_ok()
+        && !Offline::new(&run.trees, target).may_have_more_pillar();
+    if !knows_secrets {
+        do_without_secrets(run, target);
+    }
     // A secret is masked only if it is shown in one piece, so a line waits for its end.
     let unfinished = RefCell::new(Vec::new());
     let pass_on = |bytes: &[u8]| observer(Sign::Output(String::from_utf8_lossy(bytes).into()));
     let on_output = |bytes: &[u8]| {
-        if !run.settings.is_streamed {
+        if !run.settings.is_streamed || !knows_secrets {
             return;
         }
         let end = bytes

@@ -1,5 +1,6 @@
 //! One host from login to result.
 
+mod aim;
 mod answer;
 mod apply;
 mod calls;
@@ -14,9 +15,11 @@ mod job;
 mod login;
 pub mod lookups;
 mod mine;
+mod notes;
 mod offline;
 mod reboot;
 pub mod schedule;
+mod slips;
 mod state_arguments;
 mod state_functions;
 mod state_result;
@@ -43,12 +46,15 @@ use calls::Calls;
 use connection::Connection;
 use gate::Gate;
 
+pub use aim::{Aim, Condition, judge_by_roster, objection_at_login, standing};
 pub use answer::{Answer, Failure, Status};
 pub use calls::{offline_outside, signatures};
 pub use confirm::{Previewed, apply_previewed, preview};
 pub use health::HealthCheck;
 pub use job::{Job, Observer, Sign, greet, visit};
+pub use notes::{Note, Notes};
 pub use offline::Offline;
+pub use slips::asks_for_preview;
 pub use state_result::StateResult;
 
 /// A host's thread renders templates, whose limits on recursion count on this much stack. It is
@@ -81,6 +87,7 @@ pub struct Run {
     pub roster: Roster,
     pub transport: Transport,
     pub settings: Settings,
+    pub notes: Notes,
 
     gate: Gate,
     mine: mine::Mine,
@@ -88,6 +95,7 @@ pub struct Run {
 
 pub struct Settings {
     pub jid: String,
+    pub aim: Aim,
     /// The most hosts to be connected to at once.
     pub max_procs: usize,
     /// How long to try to reach a host again whose link dropped during a state run.
@@ -109,7 +117,7 @@ impl Run {
             roster,
             transport,
             settings,
-
+            notes: Notes::default(),
             gate: Gate::default(),
             mine: mine::Mine::default(),
         }
@@ -161,18 +169,28 @@ impl Host {
     }
 
     fn learn(&self, reported: Grains) {
-        grain_cache::store(&self.run.trees.config, &self.target, &reported.known);
+        match &reported.warning {
+            Some(warning) => log::warn!("{}: {warning}", self.target.id),
+            None => grain_cache::store(&self.run.trees.config, &self.target, &reported.known),
+        }
         let known = with_roster_grains(reported.known, &self.target);
         let mut deferred = reported.deferred;
         deferred.retain(|name| !known.contains_key(name));
-        if let Some(warning) = reported.warning {
-            log::warn!("{}: {warning}", self.target.id);
-        }
         self.grains.replace(Grains {
             known,
             deferred,
-            warning: None,
+            warning: reported.warning,
         });
+    }
+
+    /// Without its own grains file a host passes for another kind, in targets and in top files.
+    fn require_whole_grains(&self) -> Result<(), Failure> {
+        let Some(why) = self.grains.borrow().warning.clone() else {
+            return Ok(());
+        };
+        let hint = "mend the file; cmd.run still works on a host that is targeted by its ID";
+        let fault = Diagnostic::new("cannot tell this host's grains", why);
+        Err(Failure::Other(fault.hint(hint.to_owned())))
     }
 
     /// Takes up the grains that the runner has sent since, if any.
@@ -223,12 +241,22 @@ impl Host {
         opts: &Map,
         request: Option<&pillar::Request>,
     ) -> Result<Session, Failure> {
+        Ok(self.session_over(match request {
+            Some(request) => self.facts_with_pillar(opts, request)?,
+            None => self.facts(opts),
+        }))
+    }
+
+    fn facts_with_pillar(
+        self: &Rc<Self>,
+        opts: &Map,
+        request: &pillar::Request,
+    ) -> Result<Facts, Failure> {
+        self.require_whole_grains()?;
+        self.doing("compiling pillar");
         let mut facts = self.facts(opts);
-        if let Some(request) = request {
-            self.doing("compiling pillar");
-            facts.pillar = self.pillar(opts, request)?;
-        }
-        Ok(self.session_over(facts))
+        facts.pillar = self.pillar(opts, request)?;
+        Ok(facts)
     }
 
     fn session_over(self: &Rc<Self>, facts: Facts) -> Session {
@@ -264,18 +292,21 @@ impl Host {
             request = state_arguments::take_pillar_request(&mut call.named)?;
         }
         let _turn = self.run.gate.enter();
-        if !reads_pillar
-            && !self.is_mined
-            && !name.starts_with("test.")
-            && !name.starts_with("grains.")
-        {
+        let shows_nothing_of_the_host =
+            name.starts_with("test.") && self.run.settings.health_check.is_none();
+        let mut is_streamed = self.run.settings.is_streamed;
+        if !reads_pillar && !self.is_mined && !shows_nothing_of_the_host {
             // Only so that its secrets are masked in the history, should the answer hold any.
-            let _ = self.draft_pillar(&Map::new(), &request);
+            let has_grains = self.require_whole_grains().is_ok();
+            if self.draft_pillar(&Map::new(), &request).is_err() || !has_grains {
+                do_without_secrets(&self.run, &self.target);
+                is_streamed = false;
+            }
         }
         let session = self.session(&Map::new(), reads_pillar.then_some(&request))?;
         self.doing(name);
         let returned = match is_on_host {
-            true => self.call_runner(&session, name, call, self.run.settings.is_streamed),
+            true => self.call_runner(&session, name, call, is_streamed),
             false => (session.call(name, call).map(Returned::from)).map_err(|why| why.to_string()),
         };
         let failed = |why| Failure::Other(Diagnostic::new(format!("{name} failed"), why));
@@ -303,6 +334,15 @@ impl Host {
         self.refresh_grains(session);
         returned
     }
+}
+
+/// A broken pillar must not stand in the way of the command that mends the host.
+fn do_without_secrets(run: &Run, target: &Target) {
+    let id = &target.id;
+    if !run.notes.has(id, Note::SecretsUnknown) {
+        log::warn!("{id}: its output is not recorded, since its pillar's secrets are not known");
+    }
+    run.notes.add(id, Note::SecretsUnknown);
 }
 
 /// The roster has the last word, and only the roster says who a host is.

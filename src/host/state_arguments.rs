@@ -4,6 +4,7 @@ use super::Failure;
 use crate::config::Config;
 use crate::diagnostic::Diagnostic;
 use crate::protocol::Locking;
+use crate::render::Facts;
 use crate::roster::Target;
 use crate::value::arguments::{ArgumentError, Arguments, Call, Extra, FromValue, Signature};
 use crate::value::{Map, Value};
@@ -114,7 +115,8 @@ macro_rules! state_arguments {
                 $($own)*
                 /// The environment to take states from.
                 saltenv: Option<String>,
-                /// Previews, and changes nothing.
+                /// Previews, and changes nothing. By default, `test` in the pillar, the grains or
+                /// the settings decides.
                 test: Option<bool>,
                 /// Data to merge over the pillar.
                 pillar: Map,
@@ -312,6 +314,17 @@ pub fn take_pillar_request(named: &mut Map) -> Result<pillar::Request, Failure> 
 impl Options {
     pub fn is_preview(&self, goal: Goal, config: &Config, target: &Target) -> bool {
         goal == Goal::Preview || self.test.unwrap_or(is_on("test", config, target))
+    }
+
+    /// As in Salt, `test: True` in a host's grains or pillar beats the settings, but not `test=`.
+    /// Any other value under that common name is just data.
+    pub fn is_frozen_by(&self, facts: &Facts) -> bool {
+        let says_so = |data: &Map| match data.get("test") {
+            Some(Value::Bool(is_on)) => *is_on,
+            Some(Value::Str(text)) => text.eq_ignore_ascii_case("true"),
+            _ => false,
+        };
+        self.test.is_none() && (says_so(&facts.grains) || says_so(&facts.pillar))
     }
 
     pub fn saltenv<'a>(&'a self, config: &'a Config) -> Option<&'a str> {

@@ -6,7 +6,7 @@ use indexmap::IndexMap;
 
 use super::apply::{self, Work};
 use super::state_arguments::{Choice, Goal, is_on, parse};
-use super::{Answer, Failure, Host};
+use super::{Answer, Failure, Host, Note};
 use crate::compile::highstate::Highstate;
 use crate::compile::lowstate::Lowstate;
 use crate::compile::{package, top};
@@ -51,11 +51,24 @@ pub fn prepare(host: &Rc<Host>, name: &str, call: Call) -> Result<Prepared, Fail
     let unknown = || Failure::Other(Diagnostic::new(format!("'{name}' is not available"), ""));
     let (goal, choice, options) = parse(name, call)?.ok_or_else(unknown)?;
     let (config, settings) = (&host.run.trees.config, &host.run.settings);
-    let is_preview = options.is_preview(goal, config, &host.target);
-    let opts = options.opts(config, is_preview);
+    let mut is_preview = options.is_preview(goal, config, &host.target);
+    let mut opts = options.opts(config, is_preview);
 
     let _turn = host.run.gate.enter();
-    let session = host.session(&opts, Some(&options.pillar))?;
+    let mut facts = host.facts_with_pillar(&opts, &options.pillar)?;
+    if !is_preview && options.is_frozen_by(&facts) {
+        is_preview = true;
+        opts.insert("test", true);
+        facts.opts.insert("test", true);
+        if goal == Goal::Apply {
+            let id = &host.target.id;
+            log::warn!("{id}: only a preview, since its pillar or grains hold `test: True`");
+        }
+    }
+    if is_preview {
+        host.run.notes.add(&host.target.id, Note::OnlyPreviewed);
+    }
+    let session = host.session_over(facts);
     host.doing("compiling states");
     let shown = |value: Value| Ok(Prepared::Answered(Answer::Value(value.into())));
     let lowstate = match compile(

@@ -6,6 +6,7 @@ use super::lookup::{Comparison, Lookup};
 use super::{DELIMITER, Error, Kind, Test};
 use crate::config::Config;
 use crate::value::Value;
+use crate::value::pattern::is_glob;
 
 const OPERATORS: [&str; 5] = ["and", "or", "not", "(", ")"];
 const DEEPEST: usize = 100;
@@ -22,6 +23,8 @@ pub struct Builder<'a> {
     words_read: usize,
     /// What was malformed, and matches nothing.
     pub faults: Vec<Error>,
+    pub named_ids: Vec<String>,
+    pub has_empty_pattern: bool,
 }
 
 impl<'a> Builder<'a> {
@@ -32,22 +35,47 @@ impl<'a> Builder<'a> {
             depth: 0,
             words_read: 0,
             faults: Vec::new(),
+            named_ids: Vec::new(),
+            has_empty_pattern: false,
         }
     }
 
     pub fn test(&mut self, kind: Kind, expression: &str, delimiter: &str) -> Result<Test, Error> {
         let lookup = |comparison| Lookup::new(expression, delimiter, comparison);
+        self.has_empty_pattern |= match kind {
+            _ if expression.trim().is_empty() => true,
+            // An empty alternative matches every ID.
+            Kind::Pcre => expression.starts_with('|') || expression.ends_with('|'),
+            Kind::Grain | Kind::GrainPcre | Kind::Pillar | Kind::PillarPcre => expression
+                .split_once(delimiter)
+                .is_some_and(|(_, rest)| rest.is_empty()),
+            _ => false,
+        };
         Ok(match kind {
-            Kind::Glob => Test::Glob(expression.into()),
+            Kind::Glob => {
+                self.named_ids
+                    .extend((!is_glob(expression)).then(|| expression.into()));
+                Test::Glob(expression.into())
+            }
             Kind::Pcre => Test::pcre(expression)?,
-            Kind::List => Test::List(expression.split(',').map(|id| id.trim().into()).collect()),
+            Kind::List => {
+                let ids: Vec<String> = expression.split(',').map(|id| id.trim().into()).collect();
+                self.named_ids.extend_from_slice(&ids);
+                Test::List(ids)
+            }
             Kind::Grain => Test::Grain(lookup(Comparison::Glob)?),
             Kind::GrainPcre => Test::Grain(lookup(Comparison::Regex)?),
             Kind::Pillar => Test::Pillar(lookup(Comparison::Glob)?),
             Kind::PillarPcre => Test::Pillar(lookup(Comparison::Regex)?),
             Kind::PillarExact => Test::Pillar(lookup(Comparison::Exact)?),
             Kind::Ipcidr => Test::network(expression)?,
-            Kind::Nodegroup => self.nodegroup(expression)?,
+            Kind::Nodegroup => {
+                let (named, has_empty_pattern) = (self.named_ids.len(), self.has_empty_pattern);
+                let test = self.nodegroup(expression);
+                self.named_ids.truncate(named);
+                self.has_empty_pattern = has_empty_pattern;
+                test?
+            }
             Kind::Data => return Err(Error::NoDataStore),
             Kind::Compound => self.whole(split_words(expression))?,
         })
@@ -115,7 +143,7 @@ impl<'a> Builder<'a> {
 
     fn word(&mut self, word: &str) -> Result<Test, Error> {
         let Some((letter, delimiter, pattern)) = split_prefix(word) else {
-            return Ok(Test::Glob(word.into()));
+            return self.test(Kind::Glob, word, DELIMITER);
         };
         let kind = match letter {
             "G" => Kind::Grain,
@@ -124,8 +152,8 @@ impl<'a> Builder<'a> {
             "J" => Kind::PillarPcre,
             "L" => Kind::List,
             "S" => Kind::Ipcidr,
-            "E" => return Test::pcre(pattern),
-            "N" => return self.nodegroup(pattern),
+            "E" => return self.test(Kind::Pcre, pattern, delimiter),
+            "N" => return self.test(Kind::Nodegroup, pattern, delimiter),
             _ => return Err(Error::UnsupportedPrefix(word.into())),
         };
         let test = self.test(kind, pattern, delimiter);

@@ -122,7 +122,14 @@ pub trait Subject {
 }
 
 #[derive(Clone, Debug)]
-pub struct Matcher(Test);
+pub struct Matcher {
+    test: Test,
+    /// The IDs that the expression spells out. Those of its nodegroups are not among them, since
+    /// one master file may serve several rosters.
+    pub named_ids: Vec<String>,
+    /// Whether a pattern in it is empty, as an unset variable leaves one.
+    pub has_empty_pattern: bool,
+}
 
 #[derive(Clone, Debug)]
 enum Test {
@@ -161,12 +168,17 @@ impl Matcher {
     ) -> (Self, Vec<Error>) {
         let mut builder = compound::Builder::new(config);
         let test = builder.test(kind, expression, delimiter);
-        (Self(builder.or_nothing(test)), builder.faults)
+        let matcher = Self {
+            test: builder.or_nothing(test),
+            named_ids: builder.named_ids,
+            has_empty_pattern: builder.has_empty_pattern,
+        };
+        (matcher, builder.faults)
     }
 
     /// Nothing if the answer depends on grains or pillar that are not known.
     pub fn judge(&self, subject: &dyn Subject) -> Option<bool> {
-        self.0.judge(subject)
+        self.test.judge(subject)
     }
 }
 

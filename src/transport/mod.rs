@@ -2,6 +2,7 @@
 
 mod channel;
 mod connection;
+mod destination;
 mod error;
 mod pipe;
 mod prepare;

@@ -234,7 +234,7 @@ fn the_mine_is_gathered_once_for_all_hosts() {
     project.write("roster", &format!("{roster:#}"));
     project.write(
         "states/app.sls",
-        "x: {test.nop: [found: {{ salt['mine.get']('db*', 'who') | json }}]}",
+        "x: {test.nop: [found: {{ salt['mine.get']('db*', 'who', allow_partial=True) | json }}]}",
     );
 
     let run = project.run_json(&["-L", "db1,web1", "state.show_low_sls", "app"]);
@@ -244,7 +244,7 @@ fn the_mine_is_gathered_once_for_all_hosts() {
             json!({"db1": "db1", "db2": "db2"})
         );
     }
-    run.mentions("db3 is left out of mine.get");
+    run.mentions("partial, since db3 gave no answer");
     assert_eq!(project.read("asked").lines().count(), 2);
 }
 

@@ -64,13 +64,39 @@ fn version_1_is_read_as_released_and_damage_spoils_nothing_else() {
         [json!("hi"), json!("no result was recorded")]
     );
     run.mentions("7.jsonl, line 3");
-    assert_eq!(
+    project
+        .run(&["--rerun-failed", "7"])
+        .exits(1)
+        .mentions("its record is damaged");
+}
+
+#[test]
+fn nothing_keeps_the_output_of_a_host_whose_secrets_are_not_known() {
+    let project = Project::local();
+    project
+        .write("master", "returner: cat >>kept-returned")
+        .write("pillar/top.sls", "base: {'*': [db, broken]}")
+        .write("pillar/db.sls", "password: Juniper-berry")
+        .write("pillar/broken.sls", "x: {{ oops.yes }}");
+    let keeping =
+        "--stream --events kept-events --report junit=kept-junit --report markdown=kept-md";
+    for (job, code) in [
+        ("cmd.run 'echo Juniper-berry'", 0),
+        ("-r 'echo Juniper-berry; exit 3'", 20),
+        (
+            "cmd.run 'echo Juniper-berry' --health-check 'echo Juniper-berry; false' --health-timeout 0",
+            20,
+        ),
+    ] {
         project
-            .run(&["--rerun-failed", "7", "--out=txt"])
-            .exits(0)
-            .stdout,
-        "b: hi\n"
-    );
+            .try_sh(&format!("salina local {job} {keeping}"))
+            .exits(code)
+            .mentions("Juniper-berry")
+            .mentions("its output is not recorded");
+        project
+            .sh("grep -q 'not recorded' kept-events kept-returned; ! grep -r Juniper kept-* home");
+    }
+    project.run(&["--rerun-failed"]).exits(1);
 }
 
 #[test]

@@ -149,7 +149,7 @@ fn each_kind_of_target_works_on_the_command_line() {
         ("-C", "*1 and not G@role:db", "web1"),
     ] {
         let run = project.run_json(&["-H", flag, target]);
-        let hosts = run.exits(0).host("roster");
+        let hosts = run.exits(if flag == "-N" { 0 } else { 20 }).host("roster");
         let mut hosts: Vec<_> = hosts.as_object().unwrap().keys().cloned().collect();
         hosts.sort();
         assert_eq!(hosts.join(" "), wanted, "{flag}");
