@@ -104,29 +104,28 @@ pub struct State {
 }
 
 /// A registry line: `state!("service.running", running: Running, on_watch = restart)`, where both
-/// functions are `fn(&Context, Running) -> Result<Plan>`.
+/// functions are `fn(&Context, Running) -> Result<Plan>`. A last `validate = f` names a
+/// `fn(&Running) -> Result<()>` for the faults that show without a host, which `salina check` then
+/// finds too. It runs before each plan.
 #[macro_export]
 macro_rules! state {
-    ($name:literal, $plan:path: $arguments:ty $(, on_watch = $on_watch:path)?) => {
+    ($name:literal, $plan:path: $arguments:ty $(, on_watch = $on_watch:path)? $(, validate = $validate:path)?) => {{
+        fn read(named: $crate::value::Map) -> $crate::system::Result<$arguments> {
+            let call = $crate::value::arguments::Call::named(named);
+            let arguments = <$arguments as $crate::value::arguments::Arguments>::parse(call)?;
+            $($validate(&arguments)?;)?
+            Ok(arguments)
+        }
         $crate::states::State {
             name: $name,
             signature: <$arguments as $crate::value::arguments::Arguments>::SIGNATURE,
-            plan: $crate::state!(@planner $plan, $arguments),
-            validate: |named| {
-                let call = $crate::value::arguments::Call::named(named);
-                Ok(<$arguments as $crate::value::arguments::Arguments>::parse(call).map(drop)?)
-            },
-            on_watch: $crate::state!(@optional $arguments $(, $on_watch)?),
+            plan: |context, named| $plan(context, read(named)?),
+            validate: |named| read(named).map(drop),
+            on_watch: $crate::state!(@optional $(|context, named| $on_watch(context, read(named)?))?),
         }
-    };
-    (@optional $arguments:ty) => { None };
-    (@optional $arguments:ty, $plan:path) => { Some($crate::state!(@planner $plan, $arguments)) };
-    (@planner $plan:path, $arguments:ty) => {
-        |context, named| {
-            let call = $crate::value::arguments::Call::named(named);
-            $plan(context, <$arguments as $crate::value::arguments::Arguments>::parse(call)?)
-        }
-    };
+    }};
+    (@optional) => { None };
+    (@optional $planner:expr) => { Some($planner) };
 }
 
 pub fn all() -> impl Iterator<Item = &'static State> {

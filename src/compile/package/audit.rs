@@ -12,7 +12,6 @@ use crate::protocol::{Attachment, Attachments, PackagedState};
 use crate::render::Session;
 use crate::runner::engine::{self, Controls};
 use crate::states;
-use crate::value::arguments::{Arguments, Call};
 use crate::value::{Map, Value};
 
 /// Gives the number of states too. Unless the highstate `is_whole`, its requisites are not
@@ -102,8 +101,13 @@ impl Audit<'_> {
         if let Some(failure) = self.state.failure.take() {
             return self.add(Severity::Error, failure);
         }
-        if let Err(error) = Controls::parse(Call::named(self.state.controls.clone())) {
+        if let Err(error) = Controls::read(&self.state.controls) {
             self.add(Severity::Error, error);
+        }
+        match self.state.controls.get("names").map(Value::as_items) {
+            Some([]) => return,
+            Some(_) => return self.add(Severity::Error, "its name is null"),
+            None => {}
         }
         let is_slotted = engine::has_slots(&self.state);
         self.check_sources(&scope, is_slotted);
