@@ -1,4 +1,4 @@
-//! `system.reboot wait=True`.
+//! `system.reboot` from the command line, where the controller sees how it goes.
 
 use std::rc::Rc;
 use std::thread;
@@ -13,6 +13,17 @@ const USUAL_PATIENCE: Duration = Duration::from_secs(600);
 const TO_GO_DOWN: Duration = Duration::from_secs(60);
 const BETWEEN_TRIES: Duration = Duration::from_secs(1);
 const LONGEST_TRY: Duration = Duration::from_secs(10);
+
+/// Gives the runner no grace, so that a refusal is heard. A link that drops is what was asked for.
+pub fn begin(host: &Rc<Host>, mut call: Call) -> Result<Returned, Failure> {
+    call.named.entry("grace").or_insert(0.into());
+    // A link that was dead before the call must not pass for a host that is going down.
+    host.call("test.ping", Call::default())?;
+    match host.call("system.reboot", call) {
+        Err(_) if host.connection.is_broken() => Ok("".into()),
+        answer => answer,
+    }
+}
 
 /// Returns once the host answers with another boot ID.
 pub fn and_wait(host: &Rc<Host>, mut call: Call) -> Result<Returned, Failure> {
@@ -31,13 +42,7 @@ pub fn and_wait(host: &Rc<Host>, mut call: Call) -> Result<Returned, Failure> {
     let delay = Duration::from_secs(u64::from(minutes.unwrap_or(0)) * 60);
 
     let old = boot_id(host)?;
-    // With no grace a refusal is heard, and a link that drops is what was asked for.
-    call.named.insert("grace", 0);
-    if let Err(failure) = host.call("system.reboot", call)
-        && !host.connection.is_broken()
-    {
-        return Err(failure);
-    }
+    begin(host, call)?;
     host.doing("waiting for the host to come back");
     let due = Instant::now() + delay;
     let target = host.target.with_timeout(LONGEST_TRY);

@@ -85,15 +85,13 @@ fn managed(context: &Context, state: Managed) -> Result<Plan> {
         (Some(_), Some(_)) => refuse!("Only one of enabled/disabled is allowed"),
         (enabled, disabled) => enabled != Some(Switch(false)) && disabled != Some(Switch(true)),
     };
+    let mut limits = vec!["enabled", "disabled", "architectures", "key_url"];
+    // No key limits a repository that is trusted without one.
+    if !state.name.contains("trusted=yes") && state.trusted != Some(Switch(true)) {
+        limits.push("signedby");
+    }
     for name in state.settings.0.keys() {
-        let limits = [
-            "enabled",
-            "disabled",
-            "signedby",
-            "architectures",
-            "key_url",
-        ];
-        strays::check("pkgrepo.managed", &name.to_string(), limits)?;
+        strays::check("pkgrepo.managed", &name.to_string(), limits.clone())?;
     }
     match rpm_folder(context)? {
         Some(folder) => rpm::managed(state, folder, is_enabled),

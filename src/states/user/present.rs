@@ -1,16 +1,13 @@
 //! `user.present`
 
-use std::fs::{self, Permissions};
-use std::os::unix::fs::{PermissionsExt, chown};
-use std::path::Path;
-
 use super::difference::{AGEING_ARGUMENTS, Difference, REDACTED};
 use crate::protocol::{Effect, Fingerprint, Outcome, Resource};
 use crate::states::{Context, Plan};
 use crate::system::accounts::shadow::Shadow;
 use crate::system::accounts::{self, Accounts, Creation, Settings};
+use crate::system::files::{self, Attributes};
 use crate::system::passwd::{Entry, Group, User};
-use crate::system::{IoContext, Machine, Result};
+use crate::system::{Machine, Result};
 use crate::value::{Map, Value};
 use crate::{arguments, refuse};
 
@@ -285,7 +282,7 @@ impl Present {
         difference.write_shadow(&self.name)?;
         let user = self.read_back()?;
         if self.createhome && !user.home.exists() {
-            make_empty_home(&user.home, user.uid, user.gid).doing("create", &user.home)?;
+            make_empty_home(&user)?;
         }
         match Difference::between(&user, self)?.lines.concat() {
             remaining if remaining.is_empty() => Ok(()),
@@ -306,8 +303,15 @@ pub fn describe(user: &User) -> Map {
     info
 }
 
-fn make_empty_home(home: &Path, uid: u32, gid: u32) -> std::io::Result<()> {
-    fs::create_dir_all(home)?;
-    chown(home, Some(uid), Some(gid))?;
-    fs::set_permissions(home, Permissions::from_mode(0o755))
+/// The folders above it stay root's.
+fn make_empty_home(user: &User) -> Result<()> {
+    if let Some(parent) = user.home.parent() {
+        files::make_folders(parent, Attributes::default())?;
+    }
+    let own = Attributes {
+        uid: Some(user.uid),
+        gid: Some(user.gid),
+        mode: Some(0o755),
+    };
+    files::make_folders(&user.home, own)
 }

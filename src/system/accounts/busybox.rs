@@ -3,14 +3,14 @@
 //! BusyBox cannot change an account, and many builds leave out `adduser`, so this edits the files.
 
 use std::fs;
-use std::os::unix::fs::{MetadataExt, lchown};
+use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 
 use super::table::{self, Row, is_for};
 use super::{Creation, Membership, Settings, Tools, shadow};
 use crate::refuse;
 use crate::system::passwd::{Entry, Group, User};
-use crate::system::{IoContext, Machine, Result, files};
+use crate::system::{Machine, Result, files};
 
 const USERS: &str = "/etc/passwd";
 const GROUPS: &str = "/etc/group";
@@ -108,12 +108,13 @@ fn hand_over_home(before: &User, settings: &Settings) -> Result<()> {
     let Some(top) = top.filter(|_| settings.uid.or(settings.gid).is_some()) else {
         return Ok(());
     };
+    let mounts = files::Mounts::below(home)?;
     for entry in files::walk(home, None).chain([Ok((home.into(), top))]) {
         let (path, found) = entry?;
         let uid = settings.uid.filter(|_| found.uid() == before.uid);
         let gid = settings.gid.filter(|_| found.gid() == before.gid);
-        if uid.or(gid).is_some() {
-            lchown(&path, uid, gid).doing("change the owner of", &path)?;
+        if uid.or(gid).is_some() && mounts.holding(&path).is_none() {
+            files::change_owner(&files::Place::entry(&path)?, uid, gid)?;
         }
     }
     Ok(())
@@ -126,7 +127,7 @@ fn is_own_home(user: &User, home: &fs::Metadata) -> bool {
 
 impl BusyBox<'_> {
     fn make_home(&self, home: &str, uid: u32, gid: u32) -> Result<()> {
-        fs::create_dir_all(home).doing("create", home)?;
+        files::make_folders(Path::new(home), files::Attributes::default())?;
         if Path::new("/etc/skel").is_dir() {
             self.0
                 .command("cp")

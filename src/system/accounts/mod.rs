@@ -9,7 +9,7 @@ use std::collections::BTreeSet;
 
 use super::passwd::{Entry, Group, User};
 use super::process::which;
-use super::{Machine, Result};
+use super::{Machine, Result, files};
 use crate::value::{Map, Value};
 use crate::{map, refuse};
 
@@ -94,6 +94,9 @@ impl<'a> Accounts<'a> {
                 "the home of {} is the root folder, which is never purged",
                 user.name
             );
+        }
+        if purge && user.home.is_dir() {
+            files::check_removal(&user.home)?;
         }
         self.0.remove_user(user, purge, force)
     }

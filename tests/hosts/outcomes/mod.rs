@@ -51,6 +51,7 @@ fn package_states_take_only_what_was_named_and_shown() {
 release: {pkg.held: [pkgs: [], replace: true]}
 lab-lib: {pkg.held: [version: '2']}
 'deb https//example.org': pkgrepo.absent
+'deb file:/opt/other ./': {pkgrepo.managed: [file: /etc/apt/sources.list.d/other.list, refresh: false, signed_by: /k.gpg]}
 ";
     let run = apply(&project, refused, &[]);
     let results = run.exits(20).host("web1");
@@ -124,6 +125,11 @@ fn what_cannot_be_done_or_seen_is_refused() {
     call(&["user.chgroups", "deploy", ""]).exits(20);
     call(&["group.members", "adm"]).exits(20);
     host.sh("id deploy | grep -w adm");
+    host.sh("mkdir ~deploy/share; mount -t tmpfs tmpfs ~deploy/share; touch ~deploy/share/data");
+    apply(&project, "deploy: {user.absent: [purge: true]}", &[])
+        .exits(20)
+        .mentions("mount point");
+    host.sh("id deploy; ls ~deploy/share/data");
 
     host.sh("printf '[Service]\nExecStart=/bin/true\n' >/etc/systemd/system/app.service");
     apply(&project, "app: service.running", &[])

@@ -1,5 +1,7 @@
 //! Sending a package, collecting its results, and finding them again if the link drops.
 
+mod results;
+
 use std::collections::HashMap;
 use std::rc::Rc;
 use std::sync::Arc;
@@ -7,14 +9,13 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use super::connection::{Connection, Fault};
-use super::{Answer, Failure, Host, Sign, StateResult, claims, login};
+use super::{Answer, Failure, Host, Sign, claims, login};
 use crate::diagnostic::Diagnostic;
-use crate::protocol::{
-    Effect, FromRunner, JournalRun, Outcome, Package, Report, Step, ToRunner, Verdict,
-};
+use crate::protocol::{Effect, FromRunner, JournalRun, Outcome, Package, Step, ToRunner, Verdict};
 use crate::render::Session;
 use crate::value::Map;
 use crate::{map, pillar};
+use results::{Results, bare_report};
 
 /// A runner has only a few things to say besides its reports.
 const MOST_NOTICES: usize = 100;
@@ -253,102 +254,6 @@ fn recall(host: &Host, package: &Package) -> Option<JournalRun> {
             Some(FromRunner::Recalled(run)) => return run,
             _ if run.is_interrupted() => return None,
             _ => thread::sleep(BETWEEN_TRIES),
-        }
-    }
-}
-
-fn bare_report(step: usize, outcome: Outcome, ran: bool) -> Report {
-    Report {
-        step,
-        outcome,
-        effects: Vec::new(),
-        ran,
-        start_time: String::new(),
-        duration: Duration::ZERO,
-    }
-}
-
-struct Results<'a> {
-    package: &'a Package,
-    states: Vec<StateResult>,
-    /// For each state, its own result and then its listener's.
-    is_reported: Vec<bool>,
-    effects: Effects,
-    /// Why a `reload_pillar` stopped the run.
-    stale_pillar: Option<Diagnostic>,
-    has_verified: bool,
-    /// Why `--verify-login` fails the host.
-    lock_out: Option<Diagnostic>,
-}
-
-fn slot(step: &Step) -> usize {
-    step.state() * 2 + usize::from(matches!(step, Step::Listen { .. }))
-}
-
-impl<'a> Results<'a> {
-    fn new(package: &'a Package) -> Self {
-        Self {
-            package,
-            states: Vec::new(),
-            is_reported: vec![false; package.states.len() * 2],
-            effects: Effects::new(),
-            stale_pillar: None,
-            has_verified: false,
-            lock_out: None,
-        }
-    }
-
-    /// False if that step is accounted for already.
-    fn account_for(&mut self, step: usize) -> bool {
-        !std::mem::replace(&mut self.is_reported[slot(&self.package.steps[step])], true)
-    }
-
-    /// False if that state already has its result.
-    fn add(&mut self, report: Report) -> bool {
-        if !self.account_for(report.step) {
-            return false;
-        }
-        if !report.effects.is_empty() {
-            self.effects.insert(report.step, report.effects);
-        }
-        let step = &self.package.steps[report.step];
-        let state = &self.package.states[step.state()];
-        let (id, function) = self.package.step_identity(step);
-        self.states.push(StateResult {
-            step: report.step,
-            module: state.module.clone(),
-            function: function.into(),
-            id,
-            name: state.name.clone(),
-            sls: state.sls.clone(),
-            is_masked: state.controls.is_set("no_log"),
-            outcome: report.outcome,
-            ran: report.ran,
-            start_time: report.start_time,
-            duration: report.duration,
-        });
-        true
-    }
-
-    fn unreported(&self) -> Vec<usize> {
-        let steps = self.package.steps.iter().enumerate();
-        let is_missing =
-            |step: &Step| !matches!(step, Step::Predict(_)) && !self.is_reported[slot(step)];
-        steps
-            .filter(|(_, step)| is_missing(step))
-            .map(|(index, _)| index)
-            .collect()
-    }
-
-    /// Whether states are missing with no failure, which `failhard` would explain, before them.
-    fn is_short(&self) -> bool {
-        !self.unreported().is_empty() && !self.states.iter().any(|s| s.outcome.is_failure())
-    }
-
-    /// Fails each state and listener that has no result, so that no host passes on what nobody saw.
-    fn fill_in(&mut self, comment: &str) {
-        for step in self.unreported() {
-            self.add(bare_report(step, Outcome::failed(comment), false));
         }
     }
 }
