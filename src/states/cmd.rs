@@ -7,12 +7,18 @@ use crate::system::Result;
 use crate::value::{Map, Value, json};
 use crate::{command_arguments, map, refuse, state};
 
+/// A command that was written for one user and folder must not run as root, in root's home.
+const NOT_BLANK: [(&str, &str); 2] = [
+    ("cwd", "to run in the user's home"),
+    ("runas", "to run as the login's user"),
+];
+
 pub const STATES: &[State] = &[
-    state!("cmd.run", run: Run, on_watch = run),
-    state!("cmd.wait", wait: Run, on_watch = run),
-    state!("cmd.watch", wait: Run, on_watch = run),
-    state!("cmd.script", script: Script, on_watch = script),
-    state!("cmd.wait_script", wait: Script, on_watch = script),
+    state!("cmd.run", run: Run, on_watch = run, not_blank = NOT_BLANK),
+    state!("cmd.wait", wait: Run, on_watch = run, not_blank = NOT_BLANK),
+    state!("cmd.watch", wait: Run, on_watch = run, not_blank = NOT_BLANK),
+    state!("cmd.script", script: Script, on_watch = script, not_blank = NOT_BLANK),
+    state!("cmd.wait_script", wait: Script, on_watch = script, not_blank = NOT_BLANK),
 ];
 
 command_arguments! {
@@ -48,16 +54,7 @@ fn wait<T>(_: &Context, _: T) -> Result<Plan> {
     Ok(Plan::unchanged(""))
 }
 
-/// A command that was written for one folder must not run in the user's home.
-fn refuse_blank_folder(context: &Context) -> Result<()> {
-    if context.is_blank("cwd") {
-        refuse!("`cwd` is empty: name the folder, or leave it out to run in the user's home");
-    }
-    Ok(())
-}
-
-fn run(context: &Context, state: Run) -> Result<Plan> {
-    refuse_blank_folder(context)?;
+fn run(_: &Context, state: Run) -> Result<Plan> {
     let mut launch = state.launch();
     launch.merge_stderr = state.redirect_stderr;
     let (name, ignore_timeout) = (state.name, state.ignore_timeout);
@@ -104,8 +101,7 @@ command_arguments! {
     }
 }
 
-fn script(context: &Context, state: Script) -> Result<Plan> {
-    refuse_blank_folder(context)?;
+fn script(_: &Context, state: Script) -> Result<Plan> {
     let launch = state.launch();
     let (name, source, args) = (state.name, state.source, state.args);
     let is_template = state.template.is_some();

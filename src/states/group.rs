@@ -11,7 +11,7 @@ use crate::value::Map;
 use crate::{arguments, map, refuse, state};
 
 pub const STATES: &[State] = &[
-    state!("group.present", present: Present),
+    state!("group.present", present: Present, validate = validate),
     state!("group.absent", absent: Absent),
 ];
 
@@ -163,9 +163,8 @@ fn effect(name: &str, group: Option<&Group>, after: Fingerprint) -> Effect {
     Effect::new(Resource::Account(name.into()), before, after)
 }
 
-fn present(context: &Context, state: Present) -> Result<Plan> {
-    let name = &state.name;
-    accounts::check_name(name)?;
+fn validate(state: &Present) -> Result<()> {
+    accounts::check_name(&state.name)?;
     if state.members.is_some() && !(state.addusers.is_empty() && state.delusers.is_empty()) {
         refuse!(
             "Error: Conflicting options \"members\" with \"addusers\" and/or \"delusers\" can not be used together. "
@@ -178,6 +177,11 @@ fn present(context: &Context, state: Present) -> Result<Plan> {
     {
         refuse!("Error. Same user(s) can not be added and deleted simultaneously");
     }
+    state.gid().map(drop)
+}
+
+fn present(context: &Context, state: Present) -> Result<Plan> {
+    let name = &state.name;
     let Some(group) = accounts::find::<Group>(name, state.local) else {
         let preview = Outcome::pending(format!("Group {name} set to be added"));
         let touched = effect(name, None, Fingerprint::of(context.arguments));

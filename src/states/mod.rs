@@ -106,11 +106,13 @@ pub struct State {
 /// A registry line: `state!("service.running", running: Running, on_watch = restart)`, where both
 /// functions are `fn(&Context, Running) -> Result<Plan>`. A last `validate = f` names a
 /// `fn(&Running) -> Result<()>` for the faults that show without a host, which `salina check` then
-/// finds too. It runs before each plan.
+/// finds too. It runs before each plan. After it, `not_blank = [("cwd", "to run in the home")]` names
+/// the arguments that must not be null or empty, each with what leaving it out means.
 #[macro_export]
 macro_rules! state {
-    ($name:literal, $plan:path: $arguments:ty $(, on_watch = $on_watch:path)? $(, validate = $validate:path)?) => {{
+    ($name:literal, $plan:path: $arguments:ty $(, on_watch = $on_watch:path)? $(, validate = $validate:path)? $(, not_blank = $not_blank:expr)?) => {{
         fn read(named: $crate::value::Map) -> $crate::system::Result<$arguments> {
+            $($crate::states::refuse_blank(&named, &$not_blank)?;)?
             let call = $crate::value::arguments::Call::named(named);
             let arguments = <$arguments as $crate::value::arguments::Arguments>::parse(call)?;
             $($validate(&arguments)?;)?
@@ -126,6 +128,15 @@ macro_rules! state {
     }};
     (@optional) => { None };
     (@optional $planner:expr) => { Some($planner) };
+}
+
+pub fn refuse_blank(given: &Map, arguments: &[(&str, &str)]) -> Result<()> {
+    for (name, meaning) in arguments {
+        if given.get(*name).is_some_and(is_blank) {
+            crate::refuse!("`{name}` is empty: give it a value, or leave it out {meaning}");
+        }
+    }
+    Ok(())
 }
 
 pub fn all() -> impl Iterator<Item = &'static State> {

@@ -8,9 +8,9 @@ use crate::value::{Map, Value};
 use crate::{arguments, functions, map, refuse, state};
 
 pub const STATES: &[State] = &[
-    state!("module.run", run: Run, on_watch = run),
-    state!("module.wait", wait: Run, on_watch = run),
-    state!("module.watch", wait: Run, on_watch = run),
+    state!("module.run", run: Run, on_watch = run, validate = validate),
+    state!("module.wait", wait: Run, on_watch = run, validate = validate),
+    state!("module.watch", wait: Run, on_watch = run, validate = validate),
 ];
 
 arguments! {
@@ -90,6 +90,20 @@ fn older_call(arguments: Map) -> Call {
     call
 }
 
+/// For what stands beside the functions, in the newer syntax.
+fn stray_warnings(arguments: &Map) -> Result<Vec<String>> {
+    let keys = arguments.keys().map(Value::to_string);
+    let ignore = |key: String| strays::ignore("module.run", &key, ["runas", "umask"]);
+    keys.filter(|key| !key.contains('.')).map(ignore).collect()
+}
+
+fn validate(state: &Run) -> Result<()> {
+    match listed_calls(&state.calls.0).is_empty() {
+        true => fitted_call(&state.name, state.calls.0.clone()).map(drop),
+        false => stray_warnings(&state.calls.0).map(drop),
+    }
+}
+
 fn wait(_: &Context, _: Run) -> Result<Plan> {
     Ok(Plan::unchanged(""))
 }
@@ -99,10 +113,7 @@ fn run(context: &Context, state: Run) -> Result<Plan> {
     if calls.is_empty() {
         return run_older(context, state.name, state.calls.0);
     }
-    let keys = state.calls.0.keys().map(Value::to_string);
-    let ignore = |key: String| strays::ignore("module.run", &key, []);
-    let warnings = keys.filter(|key| !key.contains('.')).map(ignore);
-    let warnings = warnings.collect::<Result<Vec<_>>>()?;
+    let warnings = stray_warnings(&state.calls.0)?;
     let names: Vec<_> = calls.iter().map(|(label, _)| function_of(label)).collect();
     if let Some(missing) = names.iter().find(|n| !functions::is_available(context, n)) {
         refuse!("Unavailable function: {missing}.");
@@ -139,14 +150,12 @@ fn run(context: &Context, state: Run) -> Result<Plan> {
     .with_warnings(warnings))
 }
 
-fn run_older(context: &Context, name: String, arguments: Map) -> Result<Plan> {
-    if !functions::is_available(context, &name) {
-        refuse!("Module function {name} is not available");
-    }
+/// The older syntax's call, with a warning for each argument that is dropped from it.
+fn fitted_call(name: &str, arguments: Map) -> Result<(Call, Vec<String>)> {
     let kwargs = arguments.get("kwargs").and_then(Value::as_map).cloned();
     let mut call = older_call(arguments);
     let mut warnings = Vec::new();
-    if let Some(function) = functions::find(&name) {
+    if let Some(function) = functions::find(name) {
         let mut dropped = Vec::new();
         call = function
             .signature
@@ -163,9 +172,17 @@ fn run_older(context: &Context, name: String, arguments: Map) -> Result<Plan> {
                 refuse!("{name} has no argument `user`: use `runas`");
             }
             let known = function.signature.parameters.iter().map(Parameter::name);
-            warnings.push(strays::ignore(&name, &unknown, known)?);
+            warnings.push(strays::ignore(name, &unknown, known)?);
         }
     }
+    Ok((call, warnings))
+}
+
+fn run_older(context: &Context, name: String, arguments: Map) -> Result<Plan> {
+    if !functions::is_available(context, &name) {
+        refuse!("Module function {name} is not available");
+    }
+    let (call, warnings) = fitted_call(&name, arguments)?;
     let preview = Outcome::pending(format!("Module function {name} is set to execute"));
     Ok(Plan::change(preview, move |context| {
         let value = match functions::call(context, &name, call) {

@@ -14,7 +14,7 @@ use crate::{arguments, map, refuse, state};
 
 pub const STATES: &[State] = &[
     state!("npm.installed", installed: Installed),
-    state!("npm.removed", removed: Removed),
+    state!("npm.removed", removed: Removed, not_blank = [("dir", "to mean the global packages")]),
 ];
 
 struct Npm {
@@ -179,9 +179,6 @@ arguments! {
 }
 
 fn removed(context: &Context, Removed { name, dir, user }: Removed) -> Result<Plan> {
-    if context.is_blank("dir") {
-        refuse!("`dir` is empty: name the project, or leave it out to mean the global packages");
-    }
     let npm = Npm {
         folder: dir,
         user,

@@ -13,7 +13,7 @@ use crate::{arguments, map, refuse, state};
 
 pub const STATES: &[State] = &[
     state!("pip.installed", installed: Install),
-    state!("pip.removed", removed: Remove),
+    state!("pip.removed", removed: Remove, not_blank = [("bin_env", "to mean the host's own Python")]),
 ];
 
 arguments! {
@@ -298,11 +298,6 @@ arguments! {
 }
 
 fn removed(context: &Context, state: Remove) -> Result<Plan> {
-    if context.is_blank("bin_env") {
-        refuse!(
-            "`bin_env` is empty: name the environment, or leave it out to mean the host's own Python"
-        );
-    }
     if context.lists_nothing(&["requirements"]) {
         return Ok(Plan::unchanged("No packages to remove provided"));
     }

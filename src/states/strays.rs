@@ -1,26 +1,13 @@
-//! Arguments that nothing takes, in the states that accept any argument.
+//! Arguments that nothing takes, in the states that accept any argument. Near misses of the
+//! guards and requisites have been refused by then, in packaging.
 
 use crate::refuse;
 use crate::system::Result;
 use crate::value::suggest::closest;
 
-/// The arguments of every state that keep it from running, or limit how it runs.
-const LIMITS: [&str; 10] = [
-    "onlyif",
-    "unless",
-    "creates",
-    "runas",
-    "umask",
-    "check_cmd",
-    "onchanges",
-    "onfail",
-    "prereq",
-    "watch",
-];
-
-/// Refuses a near miss of one of `own` or of an argument that limits every state.
+/// Refuses a near miss of one of `own`.
 pub fn check(owner: &str, stray: &str, own: impl IntoIterator<Item = &'static str>) -> Result<()> {
-    match closest(stray, own.into_iter().chain(LIMITS)) {
+    match closest(stray, own) {
         Some(meant) => refuse!("{owner} has no argument `{stray}`: did you mean `{meant}`?"),
         None => Ok(()),
     }

@@ -224,7 +224,7 @@ impl<'a> Attempt<'a> {
             .controls
             .get("runas")
             .is_some_and(states::is_blank);
-        if lacks_user && matches!(&*self.state.module, "cmd" | "module") {
+        if lacks_user && self.state.module == "module" {
             refuse!("`runas` is empty: name the user, or leave it out to run as the login's own");
         }
         let outcome = {

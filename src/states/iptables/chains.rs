@@ -2,12 +2,12 @@
 
 use super::count_rules;
 use super::firewall::Firewall;
+use crate::arguments;
 use crate::states::waiting::observed;
 use crate::states::{Context, Plan};
 use crate::system::Result;
 use crate::system::text::Word;
 use crate::value::Value;
-use crate::{arguments, refuse};
 
 fn command(words: &[&str]) -> Vec<String> {
     words
@@ -173,9 +173,6 @@ pub fn flush(
         family,
     }: Flush,
 ) -> Result<Plan> {
-    if context.is_blank("chain") {
-        refuse!("`chain` is empty: name one, or leave it out to flush the whole table");
-    }
     let named = chain.as_deref().unwrap_or_default();
     let subject = format!("iptables rules in {table} table {named} chain {family} family");
     let preview = format!("{subject} needs to be flushed");

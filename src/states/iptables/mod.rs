@@ -15,13 +15,13 @@ use firewall::Firewall;
 use rule::Rule;
 
 pub const STATES: &[State] = &[
-    state!("iptables.append", append: Append),
-    state!("iptables.insert", insert: Insert),
-    state!("iptables.delete", delete: Delete),
+    state!("iptables.append", append: Append, validate = Append::validate),
+    state!("iptables.insert", insert: Insert, validate = Insert::validate),
+    state!("iptables.delete", delete: Delete, validate = Delete::validate),
     state!("iptables.chain_present", chains::present: chains::Present),
     state!("iptables.chain_absent", chains::absent: chains::Absent),
     state!("iptables.set_policy", chains::set_policy: chains::SetPolicy),
-    state!("iptables.flush", chains::flush: chains::Flush),
+    state!("iptables.flush", chains::flush: chains::Flush, not_blank = [("chain", "to flush the whole table")]),
 ];
 
 /// Declares a state that is about one rule.
@@ -49,6 +49,10 @@ macro_rules! rule_arguments {
         }
 
         impl $name {
+            fn validate(&self) -> Result<()> {
+                Rule::build(self.rule.0.clone()).map(drop)
+            }
+
             fn request(self, action: &'static str, position: Option<i64>) -> Result<Request> {
                 Ok(Request {
                     firewall: Firewall::new(self.table, self.family, &self.save)?,

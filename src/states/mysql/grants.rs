@@ -67,6 +67,10 @@ macro_rules! grant_arguments {
         }
 
         impl $name {
+            pub fn validate(&self) -> Result<()> {
+                self.request().map(drop)
+            }
+
             fn request(&self) -> Result<(Account<'_>, Privileges, String)> {
                 let mut privileges = Privileges::parse(&self.grant.join(","))?;
                 privileges.0.extend(self.grant_option.then(|| GRANT_OPTION.into()));

@@ -127,12 +127,16 @@ impl Present {
     }
 }
 
-pub fn present(context: &Context, state: Present) -> Result<Plan> {
+pub fn validate(state: &Present) -> Result<()> {
     if state.name.is_empty() || state.host.trim().is_empty() {
         refuse!(
             "to the server, an empty name is anyone and an empty `host` anywhere: name both, with `%` for any host"
         );
     }
+    state.login().map(drop)
+}
+
+pub fn present(context: &Context, state: Present) -> Result<Plan> {
     let (account, server) = (
         Account {
             user: &state.name,

@@ -78,6 +78,17 @@ impl Survey {
     }
 }
 
+pub fn validate(state: &Installed) -> Result<()> {
+    let has_members = |list: &Option<PackageList>| list.as_ref().is_some_and(|l| !l.0.is_empty());
+    if !has_members(&state.sources) {
+        return requests(&state.name, state.version.as_deref(), state.pkgs.as_ref()).map(drop);
+    }
+    if has_members(&state.pkgs) {
+        refuse!("Only one of \"pkgs\" and \"sources\" is permitted.");
+    }
+    Ok(())
+}
+
 pub fn installed(context: &Context, mut state: Installed) -> Result<Plan> {
     state.sources.take_if(|sources| sources.0.is_empty());
     let has_no_pkgs = state.pkgs.as_ref().is_some_and(|pkgs| pkgs.0.is_empty());
@@ -85,10 +96,9 @@ pub fn installed(context: &Context, mut state: Installed) -> Result<Plan> {
         return Ok(Plan::unchanged(NOTHING_LISTED));
     }
     let packages = Packages::with(context, state.options())?;
-    let survey = match (&state.sources, &state.pkgs) {
-        (Some(_), Some(_)) => refuse!("Only one of \"pkgs\" and \"sources\" is permitted."),
-        (Some(sources), None) => state.survey_files(&packages, sources)?,
-        (None, _) => state.survey_repositories(&packages)?,
+    let survey = match &state.sources {
+        Some(sources) => state.survey_files(&packages, sources)?,
+        None => state.survey_repositories(&packages)?,
     };
     let holds = state.survey_holds(&packages, &survey)?;
 

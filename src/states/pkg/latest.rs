@@ -39,6 +39,10 @@ package_arguments! {
     lacks ["sources", "root"]
 }
 
+pub fn validate(state: &Latest) -> Result<()> {
+    requests(&state.name, None, state.pkgs.as_ref()).map(drop)
+}
+
 pub fn latest(context: &Context, state: Latest) -> Result<Plan> {
     if context.lists_nothing(&["pkgs"]) {
         return Ok(Plan::unchanged(NOTHING_LISTED));

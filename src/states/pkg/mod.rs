@@ -13,11 +13,11 @@ use crate::system::Error;
 use crate::value::Map;
 
 pub const STATES: &[State] = &[
-    state!("pkg.installed", installed::installed: installed::Installed),
-    state!("pkg.latest", latest::latest: latest::Latest),
+    state!("pkg.installed", installed::installed: installed::Installed, validate = installed::validate),
+    state!("pkg.latest", latest::latest: latest::Latest, validate = latest::validate),
     state!("pkg.uptodate", latest::uptodate: latest::Uptodate),
-    state!("pkg.removed", removed::removed: removed::Removed),
-    state!("pkg.purged", removed::purged: removed::Removed),
+    state!("pkg.removed", removed::removed: removed::Removed, validate = removed::validate),
+    state!("pkg.purged", removed::purged: removed::Removed, validate = removed::validate),
     state!("pkg.held", held::held: held::Held),
     state!("pkg.unheld", held::unheld: held::Unheld),
 ];

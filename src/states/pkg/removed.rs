@@ -34,6 +34,10 @@ arguments! {
     lacks ["root"]
 }
 
+pub fn validate(state: &Removed) -> Result<()> {
+    requests(&state.name, state.version.as_deref(), state.pkgs.as_ref()).map(drop)
+}
+
 pub fn removed(context: &Context, state: Removed) -> Result<Plan> {
     state.plan(context, false)
 }

@@ -46,6 +46,15 @@ fn parse(name: &str, ppa: Option<&str>) -> Result<AptEntry> {
     }
 }
 
+/// Only a name that is plainly a line of sources.list is held to apt's rules without a host.
+pub fn validate(state: &Managed) -> Result<()> {
+    if state.name.starts_with("deb ") && state.ppa().is_none() {
+        state.entry(true)?;
+        state.key()?;
+    }
+    Ok(())
+}
+
 impl Managed {
     fn ppa(&self) -> Option<&str> {
         ppa_in(&self.name, self.ppa.as_deref())

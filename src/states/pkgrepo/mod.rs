@@ -14,7 +14,7 @@ use crate::value::arguments::Extra;
 use crate::{arguments, map, refuse, state};
 
 pub const STATES: &[State] = &[
-    state!("pkgrepo.managed", managed: Managed),
+    state!("pkgrepo.managed", managed: Managed, validate = validate),
     state!("pkgrepo.absent", absent: Absent),
 ];
 
@@ -80,11 +80,10 @@ arguments! {
     lacks ["copr", "ppa_auth", "consolidate", "basedir", "repo", "root"]
 }
 
-fn managed(context: &Context, state: Managed) -> Result<Plan> {
-    let is_enabled = match (state.enabled, state.disabled) {
-        (Some(_), Some(_)) => refuse!("Only one of enabled/disabled is allowed"),
-        (enabled, disabled) => enabled != Some(Switch(false)) && disabled != Some(Switch(true)),
-    };
+fn validate(state: &Managed) -> Result<()> {
+    if state.enabled.is_some() && state.disabled.is_some() {
+        refuse!("Only one of enabled/disabled is allowed");
+    }
     let mut limits = vec!["enabled", "disabled", "architectures", "key_url"];
     // No key limits a repository that is trusted without one.
     if !state.name.contains("trusted=yes") && state.trusted != Some(Switch(true)) {
@@ -93,6 +92,11 @@ fn managed(context: &Context, state: Managed) -> Result<Plan> {
     for name in state.settings.0.keys() {
         strays::check("pkgrepo.managed", &name.to_string(), limits.clone())?;
     }
+    apt::validate(state)
+}
+
+fn managed(context: &Context, state: Managed) -> Result<Plan> {
+    let is_enabled = state.enabled != Some(Switch(false)) && state.disabled != Some(Switch(true));
     match rpm_folder(context)? {
         Some(folder) => rpm::managed(state, folder, is_enabled),
         None => {

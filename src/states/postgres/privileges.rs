@@ -186,6 +186,10 @@ macro_rules! privilege_arguments {
         }
 
         impl $name {
+            pub fn validate(&self) -> Result<()> {
+                self.request().map(drop)
+            }
+
             fn request(&self) -> Result<Request<'_>> {
                 Request::new(&self.name, &self.object_name, &self.object_type, &self.prepend, &self.privileges)
             }

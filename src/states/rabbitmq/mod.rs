@@ -10,7 +10,7 @@ use super::State;
 use crate::state;
 
 pub const STATES: &[State] = &[
-    state!("rabbitmq_user.present", user::present: user::Present),
+    state!("rabbitmq_user.present", user::present: user::Present, validate = user::validate),
     state!("rabbitmq_user.absent", user::absent: user::Absent),
     state!("rabbitmq_vhost.present", vhost::present: vhost::Vhost),
     state!("rabbitmq_vhost.absent", vhost::absent: vhost::Vhost),

@@ -197,8 +197,7 @@ impl Present {
     }
 }
 
-pub fn present(context: &Context, state: Present) -> Result<Plan> {
-    let name = state.name.clone();
+pub fn validate(state: &Present) -> Result<()> {
     // `rabbitmqctl` reads one line, and trims it.
     if state
         .password
@@ -207,6 +206,11 @@ pub fn present(context: &Context, state: Present) -> Result<Plan> {
     {
         refuse!("`password` must be one line, with no white space at either end");
     }
+    state.permissions(&[], &mut Work::default())
+}
+
+pub fn present(context: &Context, state: Present) -> Result<Plan> {
+    let name = state.name.clone();
     let to_create = format!("User '{name}' is set to be created.");
     let user = observed!(
         control::find(context, &["list_users"], "user", &name),

@@ -200,13 +200,17 @@ fn condition(is_running: bool) -> &'static str {
 }
 
 impl Arguments {
-    fn service(&self) -> Result<Service> {
+    pub fn validate(&self) -> Result<()> {
         if self.enabled.is_some() {
             refuse!(
                 "Service {} uses non-existent option \"enabled\".  Perhaps \"enable\" option was intended?",
                 self.name
             );
         }
+        Service::check_name(&self.name)
+    }
+
+    fn service(&self) -> Result<Service> {
         Ok(Service {
             signature: self.sig.clone().filter(|pattern| !pattern.is_empty()),
             no_block: self.no_block,

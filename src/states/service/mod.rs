@@ -9,8 +9,8 @@ use crate::protocol::{Effect, Fingerprint, Outcome, Resource};
 use crate::state;
 
 pub const STATES: &[State] = &[
-    state!("service.running", activity::running: activity::Arguments, on_watch = activity::restart),
-    state!("service.dead", activity::dead: activity::Arguments, on_watch = activity::stop),
+    state!("service.running", activity::running: activity::Arguments, on_watch = activity::restart, validate = activity::Arguments::validate),
+    state!("service.dead", activity::dead: activity::Arguments, on_watch = activity::stop, validate = activity::Arguments::validate),
     state!("service.enabled", boot::enabled: boot::Arguments),
     state!("service.disabled", boot::disabled: boot::Arguments),
     state!("service.masked", mask::masked: mask::Arguments),

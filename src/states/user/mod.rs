@@ -12,7 +12,7 @@ use crate::value::Map;
 use crate::{arguments, refuse, state};
 
 pub const STATES: &[State] = &[
-    state!("user.present", present::present: present::Present),
+    state!("user.present", present::present: present::Present, validate = present::validate),
     state!("user.absent", absent: Absent),
 ];
 

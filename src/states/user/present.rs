@@ -91,10 +91,15 @@ arguments! {
     ignores ["loginclass", "win_homedrive", "win_profile", "win_logonscript", "win_description"]
 }
 
+pub fn validate(state: &Present) -> Result<()> {
+    accounts::check_name(&state.name)?;
+    accounts::edit_gecos("", state.gecos())?;
+    state.uid().map(drop)
+}
+
 pub fn present(context: &Context, mut state: Present) -> Result<Plan> {
     // Formulas pass the empty text for what their pillar leaves out.
     for text in [
-        &mut state.uid,
         &mut state.gid,
         &mut state.home,
         &mut state.shell,
@@ -102,8 +107,6 @@ pub fn present(context: &Context, mut state: Present) -> Result<Plan> {
     ] {
         text.take_if(|text| text.is_empty());
     }
-    accounts::check_name(&state.name)?;
-    accounts::edit_gecos("", state.gecos())?;
     state
         .optional_groups
         .retain(|group| Group::by_name(group).is_some());
@@ -186,7 +189,11 @@ impl Present {
             Ok(uid) => Ok(uid),
             Err(_) => refuse!("`uid` must be a whole number, not {text}"),
         };
-        self.uid.as_ref().map(parse).transpose()
+        self.uid
+            .as_ref()
+            .filter(|text| !text.is_empty())
+            .map(parse)
+            .transpose()
     }
 
     /// The primary group that is asked for, by name or number.

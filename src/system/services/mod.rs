@@ -118,7 +118,7 @@ pub struct Service {
 }
 
 impl Service {
-    pub fn new(name: &str, provider: Option<&str>) -> Result<Self> {
+    pub fn check_name(name: &str) -> Result<()> {
         let is_odd = |c: char| c.is_control() || matches!(c, '/' | '*' | '?' | '[');
         if name.is_empty() || name.starts_with('-') || name.contains(is_odd) {
             refuse!(
@@ -126,6 +126,11 @@ impl Service {
                 Value::from(name).repr()
             );
         }
+        Ok(())
+    }
+
+    pub fn new(name: &str, provider: Option<&str>) -> Result<Self> {
+        Self::check_name(name)?;
         let manager = match provider
             .and_then(Manager::named)
             .unwrap_or_else(Manager::detect)

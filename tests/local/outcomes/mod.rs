@@ -1,5 +1,6 @@
 //! A preview tells all, and only what was seen counts as success.
 
+mod arguments;
 mod confirmation;
 mod empties;
 mod guards;
