@@ -13,7 +13,7 @@ use crate::value::{Map, Value};
 use crate::{arguments, map, refuse, state};
 
 pub const STATES: &[State] = &[
-    state!("cron.present", present: Present),
+    state!("cron.present", present: Present, validate = job),
     state!("cron.absent", absent: Absent),
     state!("cron.env_present", env_present: EnvPresent),
     state!("cron.env_absent", env_absent: EnvAbsent),
@@ -136,6 +136,11 @@ arguments! {
 }
 
 fn present(context: &Context, state: Present) -> Result<Plan> {
+    let job = job(&state)?;
+    Subject::new("Cron", &state.name, state.user)?.set(context, |table| table.set_job(job))
+}
+
+fn job(state: &Present) -> Result<Job> {
     let fields = [
         &state.minute,
         &state.hour,
@@ -151,17 +156,16 @@ fn present(context: &Context, state: Present) -> Result<Plan> {
             .special
             .forbid_blank("special", "the job would run every minute")?;
     }
-    let job = Job {
+    Ok(Job {
         schedule: match state.special.text() {
             Some(keyword) => Schedule::special(keyword)?,
             None => Schedule::fields(fields.map(|field| field.as_deref().unwrap_or_default()))?,
         },
         command: state.name.to_string(),
         identifier: identifier(&state.identifier, &state.name)?,
-        comment: state.comment,
+        comment: state.comment.clone(),
         disabled: state.commented,
-    };
-    Subject::new("Cron", &state.name, state.user)?.set(context, |table| table.set_job(job))
+    })
 }
 
 arguments! {

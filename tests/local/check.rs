@@ -84,6 +84,37 @@ fn each_broken_state_is_an_error() {
             "/x: {file.managed: [source: 'salt://gone', user: '__slot__:salt:test.echo(a)']}",
             "salt://gone",
         ),
+        ("x: file.managed", "not an absolute path"),
+        (
+            "/x: {file.managed: [source: 'salt://sound', contents: a]}",
+            "in combination",
+        ),
+        (
+            "/x: {file.managed: [source: 'https://example.org/x']}",
+            "source_hash",
+        ),
+        (
+            "/x: {file.recurse: [source: /srv]}",
+            "must be a salt:// URI",
+        ),
+        (
+            "/x: {file.replace: [pattern: '(', repl: a]}",
+            "regular expression",
+        ),
+        (
+            "/x: {file.line: [mode: enusre, content: a]}",
+            "Unknown mode",
+        ),
+        ("/x: file.append", "No text found"),
+        ("/x: file.serialize", "Neither 'dataset'"),
+        ("/: file.absent", "Refusing"),
+        (
+            "/x: {archive.extracted: [source: /a.tar, clean: 1, clean_parent: 1]}",
+            "Only one",
+        ),
+        ("x: {cron.present: [minute: 'a b']}", "minute"),
+        ("x: {git.latest: [target: here]}", "not an absolute path"),
+        ("x: {cmd.run: [unless: '']}", "guards nothing"),
         (&template("accumulator"), "`accumulator` is not defined"),
         (&template("excuse"), "needs the host"),
         (

@@ -403,8 +403,8 @@ impl Supplies {
     }
 }
 
-/// Only `file.recurse` is sent a folder. The whole tree is what an empty variable after `salt://`
-/// would name, so that takes an `include_pat`.
+/// Only `file.recurse` is sent a folder. It is never the whole tree, which is what an empty variable
+/// after `salt://` would name.
 fn folder(
     session: &Session,
     scope: &Scope,
@@ -412,7 +412,6 @@ fn folder(
     path: &str,
 ) -> Option<Vec<TreeEntry>> {
     let is_below_root = fileserver::normalise(path).is_some_and(|path| !path.is_empty());
-    (scope.function == "file.recurse" && (is_below_root || scope.arguments.is_set("include_pat")))
-        .then_some(())?;
+    (scope.function == "file.recurse" && is_below_root).then_some(())?;
     session.files().tree(environment, path)
 }

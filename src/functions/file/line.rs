@@ -93,6 +93,19 @@ impl<'a> Finder<'a> {
 }
 
 impl Line {
+    pub fn valid_mode(&self) -> Result<String> {
+        let Some(mode) = self.mode.as_deref().map(str::to_lowercase) else {
+            refuse!("Mode was not defined. How to process the file?");
+        };
+        if mode != "delete" && self.content.is_none() {
+            refuse!("Content can only be empty if mode is ['delete']");
+        }
+        if !["delete", "replace", "insert", "ensure"].contains(&&*mode) {
+            refuse!("Unknown mode: \"{mode}\"");
+        }
+        Ok(mode)
+    }
+
     pub fn backup_suffix(&self) -> Option<String> {
         let stamp = || clock::now().strftime(".%Y-%m-%d-%H-%M-%S").to_string();
         self.backup.then(stamp)
@@ -100,12 +113,7 @@ impl Line {
 
     /// The file as it is, and its text as it should be.
     pub fn edit(&self) -> Result<(TextFile, String)> {
-        let Some(mode) = self.mode.as_deref().map(str::to_lowercase) else {
-            refuse!("Mode was not defined. How to process the file?");
-        };
-        if mode != "delete" && self.content.is_none() {
-            refuse!("Content can only be empty if mode is ['delete']");
-        }
+        let mode = self.valid_mode()?;
         let file = TextFile::read(&self.name, None)?;
         let mut lines: Vec<String> = file.lines().map(String::from).collect();
         // What follows the last newline counts as a line, which decides how the file ends.
@@ -115,8 +123,7 @@ impl Line {
         match mode.as_str() {
             "delete" | "replace" => self.rewrite(&mut lines, mode == "replace")?,
             "insert" if self.location.is_some() => self.insert_at_location(&mut lines)?,
-            "insert" | "ensure" => self.insert_by_neighbours(&mut lines, mode == "ensure")?,
-            _ => refuse!("Unknown mode: \"{mode}\""),
+            _ => self.insert_by_neighbours(&mut lines, mode == "ensure")?,
         }
 
         let last = lines.pop().unwrap_or_default();

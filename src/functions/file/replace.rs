@@ -92,14 +92,20 @@ arguments! {
 }
 
 impl Replace {
-    /// The file as it is, and its text as it should be.
-    pub fn edit(&self) -> Result<(TextFile, String)> {
+    pub fn validate(&self) -> Result<()> {
         if self.append_if_not_found && self.prepend_if_not_found {
             refuse!("Only one of append and prepend_if_not_found is permitted");
         }
         if self.pattern.is_empty() {
             refuse!("`pattern` is empty, and would match between any two characters");
         }
+        Regex::new(&self.pattern, flags(&self.flags)?)?;
+        Ok(())
+    }
+
+    /// The file as it is, and its text as it should be.
+    pub fn edit(&self) -> Result<(TextFile, String)> {
+        self.validate()?;
         let file = TextFile::read(&self.name, self.encoding)?;
         let mut flags = flags(&self.flags)?;
         // With no encoding Salt matches bytes, among which only ASCII has letters and digits.

@@ -18,7 +18,8 @@ use job::Job;
 use options::Options;
 use record::Record;
 
-pub const STATES: &[State] = &[state!("archive.extracted", extracted: Extracted)];
+pub const STATES: &[State] =
+    &[state!("archive.extracted", extracted: Extracted, validate = Extracted::validate)];
 
 arguments! {
     /// Unpacks a tar or zip archive into a directory, if any of its members is missing there.
@@ -89,7 +90,13 @@ arguments! {
 }
 
 fn extracted(context: &Context, state: Extracted) -> Result<Plan> {
-    state.check()?;
+    let name = &state.name;
+    if name.exists() && !name.is_dir() {
+        refuse!("{} exists and is not a directory", name.trimmed());
+    }
+    if (state.clean || state.clean_parent) && files::resolve(name).parent().is_none() {
+        refuse!("Refusing to clean \"/\"");
+    }
     if let Some(path) = state.if_missing.as_ref().filter(|path| path.exists()) {
         return Ok(Plan::unchanged(format!("Path {path} exists")));
     }
@@ -177,12 +184,9 @@ fn extracted(context: &Context, state: Extracted) -> Result<Plan> {
 }
 
 impl Extracted {
-    fn check(&self) -> Result<()> {
+    fn validate(&self) -> Result<()> {
         let name = &self.name;
         name.require_absolute()?;
-        if name.exists() && !name.is_dir() {
-            refuse!("{} exists and is not a directory", name.trimmed());
-        }
         if self.skip_files_list_verify && self.skip_verify {
             refuse!(
                 "Only one of \"skip_files_list_verify\" and \"skip_verify\" can be set to True"
@@ -190,9 +194,6 @@ impl Extracted {
         }
         if self.clean && self.clean_parent {
             refuse!("Only one of 'clean' and 'clean_parent' can be set to True");
-        }
-        if (self.clean || self.clean_parent) && files::resolve(name).parent().is_none() {
-            refuse!("Refusing to clean \"/\"");
         }
         if self
             .if_missing

@@ -42,14 +42,18 @@ macro_rules! adding_state {
         }
 
         impl $name {
+            pub fn validate(&self) -> Result<()> {
+                if self.source.is_empty() && self.text.is_null() {
+                    refuse!("No text found to add: give `text` or `source`");
+                }
+                self.name.require_absolute()
+            }
+
             fn read(self, context: &Context) -> Result<Addition> {
-                self.name.require_absolute()?;
                 let template = self.template.as_deref();
                 let (urls, hashes) = (&self.source, &self.source_hash);
                 let mut pieces = source_texts(context, &self.name, urls, hashes, template)?;
-                if pieces.is_empty() && self.text.is_null() {
-                    refuse!("No text found to add: give `text` or `source`");
-                } else if pieces.is_empty() {
+                if pieces.is_empty() {
                     pieces.extend(self.text.as_items().iter().map(Value::to_string));
                 }
                 Ok(Addition {

@@ -135,8 +135,8 @@ arguments! {
     ignores ["saltenv"]
 }
 
-pub fn blockreplace(context: &Context, state: Blockreplace) -> Result<Plan> {
-    require_file(&state.name)?;
+pub fn validate(state: &Blockreplace) -> Result<()> {
+    state.name.require_absolute()?;
     let places = [
         state.append_if_not_found,
         state.prepend_if_not_found,
@@ -152,6 +152,11 @@ pub fn blockreplace(context: &Context, state: Blockreplace) -> Result<Plan> {
     if state.marker_start.is_empty() || state.marker_end.is_empty() {
         refuse!("marker_start and marker_end cannot be empty");
     }
+    Ok(())
+}
+
+pub fn blockreplace(context: &Context, state: Blockreplace) -> Result<Plan> {
+    require_file(&state.name)?;
     let file = TextFile::read(&state.name, None)?;
     let block = state.block(context)?.replace("\r\n", "\n");
     let block = block.replace('\n', file.newline());

@@ -31,6 +31,12 @@ arguments! {
     }
 }
 
+pub fn validate_comment(state: &Comment) -> Result<()> {
+    state.name.require_absolute()?;
+    after("", &state.regex)?;
+    Ok(())
+}
+
 pub fn comment(_: &Context, state: Comment) -> Result<Plan> {
     require_file(&state.name)?;
     let file = TextFile::read(&state.name, None)?;
@@ -77,6 +83,12 @@ arguments! {
         /// What the name of the old file's copy ends with, or `False`.
         backup: BackupSuffix = ".bak",
     }
+}
+
+pub fn validate_uncomment(state: &Uncomment) -> Result<()> {
+    state.name.require_absolute()?;
+    after("", &state.regex)?;
+    Ok(())
 }
 
 pub fn uncomment(_: &Context, state: Uncomment) -> Result<Plan> {

@@ -118,12 +118,17 @@ impl FromValue for Recursion {
     }
 }
 
-pub fn directory(context: &Context, mut state: Directory) -> Result<Plan> {
-    state.name.require_reachable()?;
-    state.name = state.name.trimmed();
+pub fn validate(state: &Directory) -> Result<()> {
+    state.name.require_absolute()?;
     if state.max_depth.get().is_some() && state.clean {
         refuse!("Cannot specify both max_depth and clean");
     }
+    Ok(())
+}
+
+pub fn directory(context: &Context, mut state: Directory) -> Result<Plan> {
+    state.name.require_reachable()?;
+    state.name = state.name.trimmed();
     let access = Access::new(state.user.take(), state.group.take(), state.dir_mode);
     let obstacle = state.obstacle()?;
     if obstacle.is_some() || !state.name.is_dir() {

@@ -17,7 +17,6 @@ const CHANGED: &str = "Changes were made";
 pub const WOULD_CHANGE: &str = "Changes would be made";
 
 pub fn require_file(name: &FilePath) -> Result<()> {
-    name.require_absolute()?;
     if !name.exists() {
         refuse!("{name}: file not found");
     }
@@ -53,8 +52,13 @@ impl Edit {
     }
 }
 
+pub fn validate_replace(state: &Replace) -> Result<()> {
+    state.name.require_absolute()?;
+    state.validate()
+}
+
 pub fn replace(_: &Context, state: Replace) -> Result<Plan> {
-    if state.ignore_if_missing && state.name.is_absolute() && !state.name.exists() {
+    if state.ignore_if_missing && !state.name.exists() {
         return Ok(Plan::unchanged(NO_CHANGES));
     }
     require_file(&state.name)?;
@@ -64,10 +68,14 @@ pub fn replace(_: &Context, state: Replace) -> Result<Plan> {
     Ok(edit.plan_plainly("Changes would have been made", state.show_changes))
 }
 
+pub fn validate_line(state: &Line) -> Result<()> {
+    state.name.require_absolute()?;
+    state.valid_mode().map(drop)
+}
+
 pub fn line(_: &Context, state: Line) -> Result<Plan> {
-    match state.create {
-        true => state.name.require_absolute()?,
-        false => require_file(&state.name)?,
+    if !state.create {
+        require_file(&state.name)?;
     }
     let (file, new) = state.edit()?;
     let backup = state.backup_suffix();

@@ -71,6 +71,11 @@ struct Rewrite {
     pruned: usize,
 }
 
+pub fn validate(state: &Keyvalue) -> Result<()> {
+    state.settings()?;
+    Ok(())
+}
+
 pub fn keyvalue(_: &Context, state: Keyvalue) -> Result<Plan> {
     let name = &state.name;
     let mut settings = state.settings()?;

@@ -103,8 +103,8 @@ arguments! {
     ]
 }
 
-pub fn managed(context: &Context, state: Managed) -> Result<Plan> {
-    let name = &state.name;
+pub fn validate(state: &Managed) -> Result<()> {
+    state.name.require_absolute()?;
     let source = state.source.as_ref().filter(|source| source.is_truthy());
     let others = "'contents', 'contents_pillar', or 'contents_grains'";
     if state.contents.is_some() && source.is_some() {
@@ -113,10 +113,22 @@ pub fn managed(context: &Context, state: Managed) -> Result<Plan> {
     if state.contents.is_some() && state.mode == Some(FileMode::Keep) {
         refuse!("Mode preservation cannot be used in combination with {others}");
     }
+    // A file that is only created needs no source once it is there.
+    if let (Some(Value::Str(url)), true) = (source, state.replace && state.create) {
+        let source = Source::new(url).with_hash(state.source_hash.as_deref());
+        if source.location()? == Location::Web && source.hash.is_none() && state.needs_hash() {
+            return Err(unable(source.unverifiable()));
+        }
+    }
+    Ok(())
+}
+
+pub fn managed(context: &Context, state: Managed) -> Result<Plan> {
+    let name = &state.name;
+    let source = state.source.as_ref().filter(|source| source.is_truthy());
     if !state.create && !name.is_file() {
         return Ok(not_to_be_created(name));
     }
-    name.require_absolute()?;
 
     let mut file = Installation::default();
     if state.replace || !name.exists() {
@@ -161,6 +173,10 @@ pub fn not_to_be_created(name: &FilePath) -> Plan {
 }
 
 impl Managed {
+    fn needs_hash(&self) -> bool {
+        !self.skip_verify && !self.use_etag
+    }
+
     /// Finds the content, unless the file is known by its checksum to hold it already.
     fn fetch(&self, context: &Context, source: &Value, file: &mut Installation) -> Result<()> {
         let settings = Source {
@@ -180,7 +196,7 @@ impl Managed {
             let is_in_place = self.name.is_file() && !is_template;
             match &file.checksum {
                 Some(sum) if is_in_place && sum.matches_file(&self.name)? => return Ok(()),
-                None if !self.skip_verify && !self.use_etag => {
+                None if self.needs_hash() => {
                     return Err(unable(source.unverifiable()));
                 }
                 _ => {}

@@ -25,11 +25,16 @@ arguments! {
     }
 }
 
-pub fn absent(_: &Context, Absent { name }: Absent) -> Result<Plan> {
-    name.require_reachable()?;
+pub fn validate_absent(Absent { name }: &Absent) -> Result<()> {
+    name.require_absolute()?;
     if name.file_name().is_none() {
         refuse!("Refusing to make \"{name}\" absent");
     }
+    Ok(())
+}
+
+pub fn absent(_: &Context, Absent { name }: Absent) -> Result<Plan> {
+    name.require_reachable()?;
     let (kind, title) = match name.trimmed().entry() {
         None => return Ok(Plan::unchanged(format!("File {name} is not present"))),
         Some(found) if found.is_dir() => ("directory", "Directory"),

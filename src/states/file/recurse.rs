@@ -100,11 +100,26 @@ struct Tree {
     strays: HashSet<PathBuf>,
 }
 
-pub fn recurse(context: &Context, mut state: Recurse) -> Result<Plan> {
+pub fn validate(state: &Recurse) -> Result<()> {
     if state.mode.is_some() {
         refuse!("'mode' is not allowed in 'file.recurse'. Please use 'file_mode' and 'dir_mode'.");
     }
     state.name.require_absolute()?;
+    for source in &state.source {
+        if !source.starts_with("salt://") {
+            refuse!("Recurse failed: Invalid source '{source}' (must be a salt:// URI)");
+        }
+        if is_whole_tree(source) {
+            refuse!(
+                "Recurse failed: '{source}' names no folder, and would copy the whole file \
+                     server. Is a variable empty? Keep what is to be copied in a folder"
+            );
+        }
+    }
+    Ok(())
+}
+
+pub fn recurse(context: &Context, mut state: Recurse) -> Result<Plan> {
     state.name = state.name.trimmed();
     let name = state.name.clone();
     if name.exists() && !name.is_dir() {
@@ -231,17 +246,8 @@ impl Tree {
     fn gather(&mut self, context: &Context) -> Result<()> {
         let mut found = false;
         for source in self.state.source.clone() {
-            if !source.starts_with("salt://") {
-                refuse!("Recurse failed: Invalid source '{source}' (must be a salt:// URI)");
-            }
             if found && !self.state.merge {
                 break;
-            }
-            if is_whole_tree(&source) {
-                refuse!(
-                    "Recurse failed: '{source}' names no folder, and would copy the whole file \
-                     server. Is a variable empty? Keep what is to be copied in a folder"
-                );
             }
             let Some(entries) = context.controller()?.tree(&source)? else {
                 continue;

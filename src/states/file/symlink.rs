@@ -48,6 +48,10 @@ arguments! {
     ]
 }
 
+pub fn validate(state: &Symlink) -> Result<()> {
+    state.name.require_absolute()
+}
+
 pub fn symlink(_: &Context, mut state: Symlink) -> Result<Plan> {
     state.name.require_reachable()?;
     state.name = state.name.trimmed();

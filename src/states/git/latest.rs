@@ -144,19 +144,24 @@ impl Latest {
     }
 }
 
-pub fn plan(context: &Context, state: Latest) -> Result<Plan> {
-    let (url, target) = state.shown();
+pub fn validate(state: &Latest) -> Result<()> {
+    let target = state.target.display();
     if !state.target.is_absolute() {
         refuse!("target '{target}' is not an absolute path");
-    }
-    if state.target.is_file() {
-        refuse!("Target '{target}' exists and is a regular file, cannot proceed");
     }
     if state.rev.is_empty() {
         refuse!("`rev` is None. Name a revision, or leave it out for the remote's HEAD");
     }
     if state.is_bare() && &*state.rev != "HEAD" {
         refuse!("'rev' is not compatible with the 'mirror' and 'bare' arguments");
+    }
+    Ok(())
+}
+
+pub fn plan(context: &Context, state: Latest) -> Result<Plan> {
+    let (url, target) = state.shown();
+    if state.target.is_file() {
+        refuse!("Target '{target}' exists and is a regular file, cannot proceed");
     }
     let git = Git::new(Some(&state.target), state.user.clone())
         .with_identities(context, &state.identity)?

@@ -13,7 +13,7 @@ use super::State;
 use crate::state;
 
 pub const STATES: &[State] = &[
-    state!("git.latest", latest::plan: latest::Latest),
+    state!("git.latest", latest::plan: latest::Latest, validate = latest::validate),
     state!("git.cloned", cloned::plan: cloned::Cloned),
     state!("git.config_set", config::set: config::Set),
     state!("git.config_unset", config::unset: config::Unset),

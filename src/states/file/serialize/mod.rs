@@ -69,14 +69,20 @@ arguments! {
     lacks ["deserializer_opts"]
 }
 
+pub fn validate(state: &Serialize) -> Result<()> {
+    state.name.require_absolute()?;
+    if state.dataset.is_none() {
+        refuse!("Neither 'dataset' nor 'dataset_pillar' was defined");
+    }
+    Ok(())
+}
+
 pub fn serialize(context: &Context, state: Serialize) -> Result<Plan> {
     let name = state.name;
     if !state.create && !name.is_file() {
         return Ok(not_to_be_created(&name));
     }
-    let Some(mut data) = state.dataset else {
-        refuse!("Neither 'dataset' nor 'dataset_pillar' was defined");
-    };
+    let mut data = state.dataset.unwrap_or_default();
     let format = state.serializer.unwrap_or(Format::Yaml);
     let mut existing = Value::Null;
     if state.merge_if_exists && name.is_file() {
