@@ -28,5 +28,6 @@ folders!(
     compile: "compile",
     render: "render",
     reports: "reports",
+    safety: "safety",
     states: "states"
 );

@@ -68,9 +68,6 @@ impl GitPillar {
                 roots.push((environment.to_owned(), root));
             }
         }
-        if roots.is_empty() {
-            check_environment(host)?;
-        }
         // A remote with a mountpoint has no top file, and is there for the others to use.
         let with_top_files = roots.iter().filter(|(_, root)| root.mountpoint.is_empty());
         let tree = |own: &(String, Root)| {
@@ -106,26 +103,6 @@ impl Entry {
             .is_none_or(|only| only == environment);
         is_wanted.then_some((branch, environment))
     }
-}
-
-/// Fails if a `pillarenv` is asked for that neither a folder nor any git source has.
-fn check_environment(host: &Compilation) -> Result<(), Diagnostic> {
-    let (config, asked) = (&host.pillars.config, &host.environment);
-    let wanted = asked.pillarenv.as_ref();
-    let Some(name) = wanted.filter(|name| !host.pillars.files.has_environment(name)) else {
-        return Ok(());
-    };
-    for (_, options) in super::entries(config)?
-        .iter()
-        .filter(|(kind, _)| kind == "git")
-    {
-        let entries = GitPillar::new(config, options)?.entries;
-        if entries.iter().any(|entry| entry.serves(asked).is_some()) {
-            return Ok(());
-        }
-    }
-    let cause = format!("neither `pillar_roots` nor a git remote has the environment `{name}`");
-    Err(failure("git", cause))
 }
 
 impl Source for GitPillar {
