@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::super::Environment;
-use super::{Compilation, Layer, Source, failure};
+use super::{Compilation, Layer, Source};
 use crate::config::Config;
 use crate::diagnostic::Diagnostic;
 use crate::fileserver::git::{Options, Remote, Role};

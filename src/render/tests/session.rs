@@ -86,7 +86,7 @@ fn a_render_ahead_has_no_side_effect() {
             &Template {
                 text,
                 saltenv: "base",
-                author: Author::Tree,
+                author: crate::render::Author::Tree,
             },
             &Map::new(),
         )

@@ -24,7 +24,6 @@ fn difference(case: &Map, facts: &Facts) -> Option<String> {
         ..Job::new(&tree.session, "base", &Map::new()).for_file(&file)
     };
     let answer = job.jinja(Source::new(&file.shown, file.text().unwrap()));
-    let answer = answer.map_err(|error| error.into_message());
     // A deliberate difference gives its reason, and salina's answer in place of Salt's.
     let expected = case
         .get("differs")
