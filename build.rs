@@ -17,16 +17,7 @@ use sha2::{Digest, Sha256};
 
 type Result<T> = std::result::Result<T, Box<dyn Error>>;
 
-const RUNNER_SOURCES: &[&str] = &[
-    "Cargo.toml",
-    "src/functions",
-    "src/protocol",
-    "src/runner",
-    "src/runner_main.rs",
-    "src/states",
-    "src/system",
-    "src/value",
-];
+const RUNNER_SOURCES: &[&str] = &["Cargo.toml", "src/runner_main.rs", "src/shared"];
 
 const MUSL_TARGETS: &[&str] = &[
     "x86_64-unknown-linux-musl",

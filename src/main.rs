@@ -1,44 +1,13 @@
-//! The controller. Each folder is a stage, and imports point down this list, never up.
+//! The controller: the program that users run.
 
-mod cli;
-
-mod report;
-
-mod fleet;
-
-mod host;
-
-mod transport;
-
-mod roster;
-
-mod compile;
-
-mod pillar;
-
-mod render;
-
-mod config;
-mod fileserver;
-mod matcher;
-
-mod diagnostic;
-mod memo;
-mod secrets;
-
-// From here down, the code is in the runner too.
-mod runner;
-
-mod states;
-
-mod functions;
-
-mod system;
-
-mod protocol;
-mod value;
+mod controller;
+mod shared;
 
 use std::process::ExitCode;
+
+// A stage's name is its path, such as `crate::render`, whichever half it is in.
+use controller::*;
+use shared::*;
 
 fn main() -> ExitCode {
     system::heap::grow_in_large_steps();
@@ -51,7 +20,7 @@ fn main() -> ExitCode {
         return runner::main(&own.collect::<Vec<_>>());
     }
     // Rosters and `salina run` render templates on this thread.
-    let thread = std::thread::Builder::new().stack_size(host::STACK_SIZE);
+    let thread = std::thread::Builder::new().stack_size(visit::STACK_SIZE);
     let controller = thread.spawn(|| cli::main(arguments));
     controller.map_or(ExitCode::FAILURE, |running| {
         running.join().unwrap_or(ExitCode::FAILURE)

@@ -4,12 +4,9 @@
 // controller calls would count as unused.
 #![allow(dead_code, unused_imports)]
 
-mod functions;
-mod protocol;
-mod runner;
-mod states;
-mod system;
-mod value;
+mod shared;
+
+use shared::*;
 
 fn main() -> std::process::ExitCode {
     system::heap::grow_in_large_steps();

@@ -1,0 +1,101 @@
+//! Compiling a host's pillar and states without contacting it.
+
+use indexmap::IndexMap;
+
+use super::states::audit;
+use crate::compile::highstate::Highstate;
+use crate::compile::top;
+use crate::declare::Call;
+use crate::diagnostic::{Diagnostic, Finding, Severity};
+use crate::render::{Session, Stage};
+use crate::roster::Target;
+use crate::top::{TopFile, load_all};
+use crate::value::Map;
+use crate::visit::Trees;
+use crate::visit::absent::{absent, facts};
+use crate::visit::state_arguments::{self, Choice};
+
+#[derive(Default)]
+pub struct Checked {
+    pub states: usize,
+    pub findings: Vec<Finding>,
+    pub state_tops: Vec<TopFile>,
+    pub pillar_tops: Vec<TopFile>,
+}
+
+/// `call` holds the arguments of `state.apply`.
+pub fn check(trees: &Trees, target: &Target, given: &Map, call: &Call) -> Checked {
+    let mut checked = Checked::default();
+    let faults = compile(trees, target, given, call, &mut checked).err();
+    let findings = faults.into_iter().flatten().map(Finding::from);
+    checked.findings.extend(findings);
+    checked
+}
+
+fn compile(
+    trees: &Trees,
+    target: &Target,
+    given: &Map,
+    call: &Call,
+    checked: &mut Checked,
+) -> Result<(), Vec<Diagnostic>> {
+    let parsed = state_arguments::parse("state.apply", call.clone());
+    let Some((_, choice, mut options)) =
+        parsed.map_err(|failure| Diagnostic::new(failure.to_string(), ""))?
+    else {
+        return Ok(());
+    };
+    options.pillar.is_offline = true;
+    let mut facts = facts(trees, target, given);
+    facts.opts.extend(options.opts(&trees.config, false));
+    let for_pillar = || absent(trees, Stage::Pillar);
+    checked.pillar_tops = trees.pillars.top_files(facts.clone(), for_pillar());
+    let pillar = trees
+        .pillars
+        .compile(facts.clone(), &options.pillar, for_pillar());
+    facts.pillar = pillar.inspect_err(|_| {
+        let fault = Diagnostic::new(
+            "the states",
+            "they depend on the pillar, which did not compile",
+        );
+        checked.findings.push(Severity::Unchecked.of(fault));
+    })?;
+
+    let outside = absent(trees, Stage::States);
+    let session = Session::new(
+        trees.renderer.clone(),
+        trees.states.clone(),
+        Stage::States,
+        facts,
+        outside.clone(),
+    );
+    let saltenv = options.saltenv(&trees.config);
+    let (wanted, mut faults) = match choice {
+        Choice::Sls(names) => (
+            IndexMap::from([(saltenv.unwrap_or("base").into(), names)]),
+            Vec::new(),
+        ),
+        _ => {
+            checked.state_tops = load_all(&session, &trees.config.setting::<String>("state_top")?);
+            top::matches_partly(&session, saltenv, None)?
+        }
+    };
+    if faults.is_empty() && wanted.values().all(Vec::is_empty) {
+        let fault = Diagnostic::new("no top file gives this host any state", "");
+        checked.findings.push(Severity::Warning.of(fault));
+    }
+    let (highstate, unrendered) = Highstate::render_partly(&session, &wanted);
+    faults.extend(unrendered);
+    let (states, findings) = audit(&session, highstate, &options.exclude, faults.is_empty());
+    checked.states = states;
+    checked.findings.extend(findings);
+    if outside.has_skipped_mine.get() {
+        let cause = "it needs the hosts, so the templates were checked with an empty answer";
+        (checked.findings).push(Severity::Unchecked.of(Diagnostic::new("`mine.get`", cause)));
+    }
+    if faults.is_empty() {
+        Ok(())
+    } else {
+        Err(faults)
+    }
+}

@@ -1,0 +1,208 @@
+//! What would go wrong with a highstate's states, found without running them.
+
+use std::collections::{HashMap, HashSet};
+
+use crate::compile::bundle::scope::{Late, Scope};
+use crate::compile::bundle::{Supplies, inline, package_state};
+use crate::compile::highstate::Highstate;
+use crate::compile::lowstate::{Chunk, Lowstate, chunks_of};
+use crate::diagnostic::{Diagnostic, Finding, Severity};
+use crate::modules::functions;
+use crate::modules::states;
+use crate::protocol::{Attachment, Attachments, PackagedState};
+use crate::render::Session;
+use crate::runner::engine::{self, Controls};
+use crate::value::{Map, Value};
+
+/// Gives the number of states too. Unless the highstate `is_whole`, its requisites are not
+/// followed, since they may lead into a file that did not render.
+pub fn audit(
+    session: &Session,
+    highstate: Highstate,
+    exclusions: &[Value],
+    is_whole: bool,
+) -> (usize, Vec<Finding>) {
+    let lowstate = is_whole.then(|| Lowstate::new(&highstate.clone().resolve(exclusions)?));
+    let (chunks, faults) = match lowstate {
+        Some(Ok(lowstate)) => (lowstate.chunks, Vec::new()),
+        Some(Err(faults)) => (chunks_of(&highstate), faults),
+        None => (chunks_of(&highstate), Vec::new()),
+    };
+    let mut findings: Vec<_> = faults
+        .into_iter()
+        .map(|fault| Severity::Error.of(fault))
+        .collect();
+    let (mut lacking, accumulators) = (HashSet::new(), accumulators(&chunks));
+    for chunk in chunks.iter().filter(|chunk| !chunk.function.is_empty()) {
+        let supplies = Supplies::default();
+        match package_state(session, chunk, &supplies, false) {
+            Ok(state) => Audit {
+                session,
+                chunk,
+                supplies,
+                late: Late {
+                    arguments: None,
+                    accumulator: accumulators.get(&state.name).cloned().map(Value::from),
+                },
+                state,
+                findings: &mut findings,
+            }
+            .run(),
+            // Once for each function that salina lacks, however many states use it.
+            Err(fault) if lacking.insert((&chunk.module, &chunk.function)) => {
+                findings.push(Severity::Error.of(fault))
+            }
+            Err(_) => {}
+        }
+    }
+    (chunks.len(), findings)
+}
+
+/// What `file.accumulated` gathers for each file, if all those states run.
+fn accumulators(chunks: &[Chunk]) -> HashMap<String, Map> {
+    let mut gathered = HashMap::<String, Map>::new();
+    let gathers = |chunk: &&Chunk| chunk.module == "file" && chunk.function == "accumulated";
+    for chunk in chunks.iter().filter(gathers) {
+        let file = chunk.arguments.get_str("filename").unwrap_or_default();
+        let lists = gathered.entry(file.into()).or_default();
+        let texts = [lists.get(&chunk.name), chunk.arguments.get("text")];
+        let texts = Value::from_iter(texts.into_iter().flatten().flat_map(Value::as_items));
+        lists.insert(&chunk.name, texts);
+    }
+    gathered
+}
+
+struct Audit<'a> {
+    session: &'a Session,
+    chunk: &'a Chunk,
+    supplies: Supplies,
+    state: PackagedState,
+    late: Late,
+    findings: &'a mut Vec<Finding>,
+}
+
+impl Audit<'_> {
+    fn add(&mut self, severity: Severity, cause: impl std::fmt::Display) {
+        let remark = self
+            .chunk
+            .origin
+            .remark(format!("`{}`: {cause}", self.chunk.id));
+        self.findings.push(severity.of(remark));
+    }
+
+    fn run(mut self) {
+        for warning in std::mem::take(&mut self.state.warnings) {
+            self.add(Severity::Warning, warning);
+        }
+        let Some(scope) = self.supplies.scope(self.state.attachments.scope) else {
+            return;
+        };
+        self.check_calls(&scope);
+        if let Some(failure) = self.state.failure.take() {
+            return self.add(Severity::Error, failure);
+        }
+        if let Err(error) = Controls::read(&self.state.controls) {
+            self.add(Severity::Error, error);
+        }
+        match self.state.controls.get("names").map(Value::as_items) {
+            Some([]) => return,
+            Some(_) => return self.add(Severity::Error, "its name is null"),
+            None => {}
+        }
+        let is_slotted = engine::has_slots(&self.state);
+        self.check_sources(&scope, is_slotted);
+        if is_slotted {
+            return self.add(Severity::Unchecked, "its slots are filled on the host");
+        }
+        self.check_arguments(&scope);
+    }
+
+    fn check_calls(&mut self, scope: &Scope) {
+        for (name, call) in &scope.calls {
+            if !self.session.has(name) {
+                self.add(
+                    Severity::Error,
+                    format!("it calls `{name}`, which salina does not have"),
+                );
+            }
+            // The older form of `module.run` drops the arguments that its function lacks.
+            let is_older = self.state.module == "module" && *name == self.state.name;
+            let signature = functions::find(name).map(|function| function.signature);
+            let checked = signature.map(|signature| match is_older {
+                true => signature.check(signature.fit(call.clone(), |_| ())),
+                false => signature.check(call.clone()),
+            });
+            if let Some(Err(error)) = checked {
+                self.add(
+                    Severity::Error,
+                    format!("its call of `{name}` fails: {error}"),
+                );
+            }
+        }
+    }
+
+    fn check_arguments(&mut self, scope: &Scope) {
+        let mut arguments = self.state.arguments.clone();
+        if self.state.has_late_arguments {
+            match inline::resolve(self.session, scope, Some(&self.late)) {
+                Ok(late) => arguments.extend(late.unwrap_or_default()),
+                Err(fault) => {
+                    let Finding {
+                        severity,
+                        diagnostic,
+                    } = fault.into();
+                    return self.add(severity, diagnostic);
+                }
+            }
+        }
+        let declared = states::find(&self.state.full_function());
+        if let Some(Err(error)) = declared.map(|state| (state.validate)(arguments)) {
+            self.add(Severity::Error, error);
+        }
+    }
+
+    fn check_sources(&mut self, scope: &Scope, is_slotted: bool) {
+        let attached = self.state.attachments.sources.clone();
+        let is_missing = |url: &String| {
+            url.starts_with("salt://") && !attached.contains_key(&Attachments::key(url))
+        };
+        let (alternatives, needed): (Vec<_>, Vec<_>) =
+            (scope.mentions().into_iter()).partition(|(_, mention)| mention.is_alternative);
+        let alternatives = Vec::from_iter(alternatives.into_iter().map(|(url, _)| url));
+        let mut missing = Vec::from_iter(needed.into_iter().map(|(url, _)| url).filter(is_missing));
+        if !alternatives.is_empty() && alternatives.iter().all(is_missing) {
+            missing.push(alternatives.join(" or "));
+        }
+        let kind = if self.chunk.function == "recurse" {
+            "folder "
+        } else {
+            ""
+        };
+        for names in missing {
+            self.add(
+                Severity::Error,
+                format!("the state tree has no {kind}{names}"),
+            );
+        }
+
+        // Of several sources, only the first that exists is used.
+        let keys = alternatives.iter().map(|url| Attachments::key(url));
+        let spare = Vec::from_iter(keys.filter(|key| attached.contains_key(key)).skip(1));
+        let mut attached =
+            Vec::from_iter(attached.into_iter().filter(|(key, _)| !spare.contains(key)));
+        attached.sort_by(|a, b| a.0.cmp(&b.0));
+        for (key, attachment) in attached {
+            let fault = match attachment {
+                Attachment::Broken(why) => Some(Diagnostic::new(why, "")),
+                Attachment::Late if !is_slotted => {
+                    let at = self.state.attachments.scope;
+                    let rendered =
+                        (self.supplies).render_deferred(self.session, at, key, &self.late);
+                    rendered.and_then(Result::err)
+                }
+                _ => None,
+            };
+            self.findings.extend(fault.map(Finding::from));
+        }
+    }
+}

@@ -1,0 +1,109 @@
+//! The flags that make a run a rollout.
+
+use std::time::Duration;
+
+use clap::Args;
+
+use crate::jobs::{Amount, Rollout};
+use crate::visit::HealthCheck;
+
+#[derive(Args)]
+pub struct RolloutFlags {
+    /// Preview, show the changes, ask once, and then apply just those
+    #[arg(long)]
+    pub confirm: bool,
+    /// Do these hosts first, and stop if one of them fails
+    #[arg(long, value_name = "N|N%", value_parser = some_hosts)]
+    canary: Option<Amount>,
+    /// Do this many hosts at a time, each batch after the one before it
+    #[arg(short, long, alias = "batch-size", value_name = "N|N%", value_parser = some_hosts)]
+    batch: Option<Amount>,
+    /// Do one value of this grain at a time, such as one rack
+    #[arg(long, value_name = "GRAIN", value_parser = some_text)]
+    batch_by: Option<String>,
+    /// Pause between batches
+    #[arg(long, value_name = "SECONDS", value_parser = seconds)]
+    batch_wait: Option<Duration>,
+    /// Start no more hosts once more than this many have failed
+    #[arg(long, value_name = "N|N%")]
+    max_fail: Option<Amount>,
+    /// A command that must succeed on each host afterwards; sets --max-fail 0 by default
+    #[arg(long, value_name = "COMMAND", value_parser = some_text)]
+    health_check: Option<String>,
+    /// How long to keep trying that command
+    #[arg(long, value_name = "SECONDS", value_parser = seconds, default_value = "30")]
+    health_timeout: Duration,
+    /// Log in again afterwards, and if that fails, put the changed files back
+    #[arg(long)]
+    pub verify_login: bool,
+}
+
+fn some_hosts(text: &str) -> Result<Amount, &'static str> {
+    match text.parse()? {
+        Amount::Hosts(0) | Amount::Percent(0.0) => Err("it must be more than 0"),
+        amount => Ok(amount),
+    }
+}
+
+fn some_text(text: &str) -> Result<String, &'static str> {
+    let text = Some(text).filter(|text| !text.trim().is_empty());
+    text.map(String::from).ok_or("it is empty")
+}
+
+fn seconds(text: &str) -> Result<Duration, &'static str> {
+    const A_YEAR: f64 = 365.0 * 86_400.0;
+    let number = text
+        .parse()
+        .ok()
+        .filter(|number| (0.0..=A_YEAR).contains(number));
+    number
+        .map(Duration::from_secs_f64)
+        .ok_or("give a number of seconds")
+}
+
+impl RolloutFlags {
+    pub fn rollout(&self) -> Result<Rollout, &'static str> {
+        if self.batch_wait.is_some()
+            && self.canary.or(self.batch).is_none()
+            && self.batch_by.is_none()
+        {
+            return Err(
+                "--batch-wait needs --batch, --batch-by or --canary: all hosts would go at once",
+            );
+        }
+        Ok(Rollout {
+            canary: self.canary,
+            batch: self.batch,
+            by: self.batch_by.clone(),
+            max_fail: self
+                .max_fail
+                .or(self.health_check.as_ref().map(|_| Amount::Hosts(0))),
+            wait: self.batch_wait.unwrap_or_default(),
+        })
+    }
+
+    /// As they would be typed, without `--confirm` and the command of `--health-check`.
+    pub fn words(&self) -> Vec<String> {
+        let amount = |amount: Option<Amount>| amount.map(|amount| amount.to_string());
+        let time = |time: Duration| time.as_secs_f64().to_string();
+        let health_timeout = self.health_check.as_ref().map(|_| self.health_timeout);
+        let values = [
+            ("canary", amount(self.canary)),
+            ("batch", amount(self.batch)),
+            ("batch-by", self.batch_by.clone()),
+            ("batch-wait", self.batch_wait.map(time)),
+            ("max-fail", amount(self.max_fail)),
+            ("health-timeout", health_timeout.map(time)),
+        ];
+        let spell = |(flag, value): (&str, Option<String>)| Some(format!("--{flag}={}", value?));
+        let switch = self.verify_login.then(|| "--verify-login".into());
+        values.into_iter().filter_map(spell).chain(switch).collect()
+    }
+
+    pub fn health_check(&self) -> Option<HealthCheck> {
+        let patience = self.health_timeout;
+        self.health_check
+            .clone()
+            .map(|command| HealthCheck { command, patience })
+    }
+}

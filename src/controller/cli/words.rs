@@ -1,0 +1,177 @@
+//! What the words after the flags ask for.
+
+use std::ffi::OsString;
+use std::path::PathBuf;
+
+use clap::ValueEnum;
+use clap_complete::Shell;
+
+use super::flags::Flags;
+use super::{Stop, keys};
+use crate::declare::Call;
+use crate::matcher::Kind;
+use crate::value::yaml;
+use crate::visit::{self, Job};
+
+pub enum Command {
+    Job {
+        target: String,
+        job: Job,
+    },
+    /// `--rerun-failed` with no words.
+    Repeat,
+    Check {
+        target: String,
+        call: Call,
+    },
+    Schedule {
+        target: String,
+    },
+    Init {
+        folder: PathBuf,
+    },
+    Completions(Shell),
+    Manual,
+    ListHosts {
+        target: String,
+    },
+    Run {
+        function: String,
+        call: Call,
+    },
+    Keys {
+        action: keys::Action,
+        target: String,
+    },
+}
+
+impl Command {
+    pub fn parse(flags: &Flags) -> Result<Self, Stop> {
+        let words: Vec<_> = flags.words.iter().map(String::as_str).collect();
+        // A host that is called `run` or `keys` is reached with -L.
+        let may_be_command = flags.targeting.kind() == Kind::Glob && !flags.raw_shell;
+        // To salt-ssh, `check test.ping` is a job for the host `check`.
+        let is_job = flags.raw_shell
+            || words
+                .get(1)
+                .is_some_and(|word| visit::signatures().any(|(name, _)| name == *word));
+        let action = words
+            .get(1)
+            .and_then(|word| keys::Action::from_str(word, false).ok());
+        Ok(match (&words[..], action) {
+            (words, _) if flags.targeting.list_hosts => Self::ListHosts {
+                target: words.first().map_or("*", |target| target).into(),
+            },
+            ([], _) if flags.targeting.rerun_failed.is_some() => Self::Repeat,
+            (["check", rest @ ..], _) if !is_job => {
+                let (target, rest) = match rest {
+                    [target, rest @ ..] if keyword(target).is_none() => (*target, rest),
+                    _ => ("*", rest),
+                };
+                Self::Check {
+                    target: target.into(),
+                    call: call(rest, &flags.no_parse)?,
+                }
+            }
+            (["schedule", rest @ ..], _) if !is_job && rest.len() <= 1 => Self::Schedule {
+                target: rest.first().map_or("*", |target| target).into(),
+            },
+            (["init", rest @ ..], _) if !is_job && rest.len() <= 1 => Self::Init {
+                folder: rest.first().map_or(".", |folder| folder).into(),
+            },
+            (["completions", rest @ ..], _) if !is_job => {
+                let shell = ValueEnum::from_str(&rest.join(" "), true);
+                Self::Completions(shell.map_err(|_| {
+                    Stop::usage("write `salina completions bash|elvish|fish|powershell|zsh`")
+                })?)
+            }
+            (["man"], _) => Self::Manual,
+            (["keys", _, target], Some(action)) if !flags.raw_shell => Self::Keys {
+                action,
+                target: target.to_string(),
+            },
+            (["keys", ..], _) if may_be_command => {
+                return Err(Stop::usage("write `salina keys list|accept|remove TARGET`"));
+            }
+            (["run", function, rest @ ..], _) if may_be_command => Self::Run {
+                function: function.to_string(),
+                call: call(rest, &flags.no_parse)?,
+            },
+            ([target, function, rest @ ..], _) => {
+                let job = match flags.raw_shell {
+                    true => raw(function, rest)?,
+                    false => Job::Function {
+                        name: function.to_string(),
+                        call: call(rest, &flags.no_parse)?,
+                    },
+                };
+                let target = target.to_string();
+                Self::Job { target, job }
+            }
+            _ => {
+                return Err(Stop::usage(
+                    "a target and a function are needed\n  \
+                     hint: try `salina '*' test.ping`, or `salina --help`",
+                ));
+            }
+        })
+    }
+}
+
+fn asks_for_preview(word: &str) -> bool {
+    keyword(word)
+        .is_some_and(|(name, text)| visit::asks_for_preview(name, &yaml::load_argument(text)))
+}
+
+/// In `--jid $UNSET test=True`, the flag takes the wish for a preview as its value.
+pub fn refuse_swallowed_preview(arguments: &[OsString], flags: &Flags) -> Result<(), Stop> {
+    let mut typed = arguments.iter().filter_map(|word| word.to_str());
+    let is_kept = |word: &str| flags.words.iter().any(|kept| kept == word);
+    match typed.find(|word| asks_for_preview(word) && !is_kept(word)) {
+        Some(word) => Err(Stop::usage(format!(
+            "the flag before `{word}` has no value of its own"
+        ))),
+        None => Ok(()),
+    }
+}
+
+/// The words make one command, so the shell would get a `test=True` and run for real.
+fn raw(first: &str, rest: &[&str]) -> Result<Job, Stop> {
+    if let Some(word) = rest.iter().find(|word| asks_for_preview(word)) {
+        return Err(Stop::usage(format!(
+            "-r has no preview, and would pass `{word}` to the command\n  \
+             hint: if it belongs there, put the whole command in quotes"
+        )));
+    }
+    Ok(Job::Raw([&[first], rest].concat().join(" ")))
+}
+
+fn call(words: &[&str], kept_as_text: &[String]) -> Result<Call, Stop> {
+    let mut call = Call::default();
+    for word in words {
+        let Some((name, text)) = keyword(word) else {
+            call.positional.push(yaml::load_argument(word));
+            continue;
+        };
+        let value = if kept_as_text.iter().any(|kept| kept == name) {
+            text.into()
+        } else {
+            yaml::load_argument(text)
+        };
+        let earlier = call.named.insert(name, value.clone());
+        if earlier.is_some_and(|earlier| earlier != value) {
+            return Err(Stop::usage(format!("`{name}` is given twice")));
+        }
+    }
+    Ok(call)
+}
+
+/// `name=value`, but not `a == b` or `ls --color=never`.
+fn keyword(word: &str) -> Option<(&str, &str)> {
+    let (name, value) = word.split_once('=')?;
+    let is_name = name.starts_with(|c: char| c.is_alphabetic() || c == '_')
+        && name
+            .chars()
+            .all(|c| c.is_alphanumeric() || "_.-".contains(c));
+    (is_name && !value.starts_with('=')).then_some((name, value))
+}

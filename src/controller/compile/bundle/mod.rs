@@ -1,0 +1,228 @@
+//! Turning a lowstate into a package that holds all that its states need, and no more.
+
+pub mod inline;
+pub mod scope;
+mod strays;
+mod supplies;
+
+use std::collections::HashSet;
+
+use indexmap::IndexSet;
+
+use super::lowstate::{Chunk, Lowstate};
+use super::requisites::is_wiring;
+use super::{Result, salt_states, unless_faulty};
+use crate::declare::Arguments;
+use crate::diagnostic::Diagnostic;
+use crate::fileserver::parse_url;
+use crate::modules::states;
+use crate::protocol::{Package, PackagedState, Requisite, Step};
+use crate::render::{Session, TRUST_TEMPLATE};
+use crate::runner::engine::{self, Controls, SLOT_PREFIX};
+use crate::value::suggest::did_you_mean;
+use crate::value::{Map, Value};
+use scope::Scope;
+
+pub use supplies::Supplies;
+
+/// The arguments of a state that its `onlyif` and `unless` commands share.
+const COMMAND_OPTIONS: [&str; 6] = [
+    "cwd",
+    "env",
+    "prepend_path",
+    "shell",
+    "success_retcodes",
+    "timeout",
+];
+
+/// Fills `package`, whose settings the caller has made, with these steps of the lowstate.
+pub fn build(
+    session: &Session,
+    lowstate: &Lowstate,
+    supplies: &Supplies,
+    mut package: Package,
+) -> Result<Package> {
+    let used: IndexSet<usize> = package.steps.iter().map(Step::state).collect();
+    let mut faults = Vec::new();
+    package
+        .states
+        .resize_with(lowstate.chunks.len(), Default::default);
+
+    let mut is_settled = true;
+    for &at in &used {
+        match package_state(session, &lowstate.chunks[at], supplies, is_settled) {
+            Ok(state) => {
+                is_settled &= !state.may_change_grains() && !state.controls.is_set("reload_pillar");
+                package.states[at] = state;
+            }
+            Err(fault) => faults.push(fault),
+        }
+    }
+
+    for &at in &used {
+        let mut seen = HashSet::new();
+        let needs = lowstate.needs[at].iter();
+        for need in needs.filter(|need| seen.insert((need.kind, need.target))) {
+            package.states[at].requisites.push((need.kind, need.target));
+            if need.kind == Requisite::Prereq {
+                let other_side = (Requisite::Prerequired, at);
+                package.states[need.target].requisites.push(other_side);
+            }
+        }
+    }
+    package.content = supplies.take_packed();
+    unless_faulty(package, faults)
+}
+
+/// `is_settled` says that no earlier state can change the grains or the pillar.
+pub fn package_state(
+    session: &Session,
+    chunk: &Chunk,
+    supplies: &Supplies,
+    is_settled: bool,
+) -> std::result::Result<PackagedState, Diagnostic> {
+    let (mut state, strays) = sort_arguments(session, chunk)?;
+    state.slots = slots_of(session, &state);
+    let may_render_ahead = is_settled && !engine::has_slots(&state);
+    let environment = chunk
+        .arguments
+        .get_str("saltenv")
+        .unwrap_or(&chunk.origin.sls.environment);
+    inline::add_settings(session, &mut state);
+    let arguments = state.arguments.clone();
+    let scope = Scope {
+        strays,
+        calls: engine::calls_of(&state),
+        slots: state.slots.clone(),
+        ..Scope::new(session, &state.full_function(), arguments, environment)
+    };
+    for (_, named) in scope.mentions().keys().filter_map(|url| parse_url(url)) {
+        (session.files()).check(named.as_deref().unwrap_or(environment))?;
+    }
+    if scope.has_inline_content() && state.failure.is_none() {
+        match may_render_ahead
+            .then(|| inline::resolve(session, &scope, None).transpose())
+            .flatten()
+        {
+            Some(Ok(arguments)) => state.arguments.extend(arguments),
+            Some(Err(failure)) => state.failure = Some(failure.to_string()),
+            None => state.has_late_arguments = true,
+        }
+    }
+    // Only templates read these, and they may hold more of the pillar than the host needs.
+    if state.module != "module" && !engine::has_slots(&state) {
+        state.arguments.remove("context");
+        state.arguments.remove("defaults");
+    }
+    state.attachments = supplies.attach(session, scope, may_render_ahead);
+    Ok(state)
+}
+
+/// Text that only looks like a slot, because a host wrote its beginning, stays text.
+fn slots_of(session: &Session, state: &PackagedState) -> Vec<String> {
+    let mut slots = Vec::new();
+    for value in state.arguments.values().chain(state.controls.values()) {
+        value.each_text(&mut |text| {
+            if text.starts_with(SLOT_PREFIX) && !session.host_text().wrote_prefix(text, SLOT_PREFIX)
+            {
+                slots.push(text.to_owned());
+            }
+        });
+    }
+    slots
+}
+
+/// Parts a chunk's arguments into the state's, the engine's, and strays that neither takes.
+fn sort_arguments(
+    session: &Session,
+    chunk: &Chunk,
+) -> std::result::Result<(PackagedState, Map), Diagnostic> {
+    let mut state = PackagedState {
+        module: chunk.module.clone(),
+        function: chunk.function.clone(),
+        id: chunk.id.clone(),
+        name: chunk.name.clone(),
+        sls: chunk.origin.sls.name.clone(),
+        ..PackagedState::default()
+    };
+    let mut strays = Map::new();
+    let Some(declared) = states::find(&state.full_function()) else {
+        state.failure = Some(unknown(session, chunk)?);
+        return Ok((state, strays));
+    };
+    let signature = declared.signature;
+    let has_conditions = ["onlyif", "unless"]
+        .iter()
+        .any(|key| chunk.arguments.is_set(key));
+    let mut command_options = Map::new();
+
+    state.arguments.insert("name", &chunk.name);
+    for (key, value) in &chunk.arguments {
+        let name = key.to_string();
+        let is_control = Controls::SIGNATURE.accepts(&name);
+        let is_shared = has_conditions && is_command_option(chunk, &name, value);
+        if is_shared {
+            command_options.insert(key, value);
+        }
+        if is_control && !(name == "check_cmd" && signature.declares(&name)) {
+            state.controls.insert(key, value);
+        }
+        let is_general = is_control || is_wiring(&name) || matches!(&*name, "order" | "saltenv");
+        if name == TRUST_TEMPLATE {
+            strays.insert(key, value);
+        } else if signature.declares(&name) {
+            state.arguments.insert(key, value);
+        } else if !is_general {
+            if signature.accepts(&name) {
+                state.arguments.insert(key, value);
+            } else if !is_shared {
+                strays.insert(key, value);
+            }
+            if !is_shared {
+                strays::judge(session, chunk, signature, &name, value, &mut state);
+            }
+        }
+    }
+    if !command_options.is_empty() {
+        state.controls.insert("command_options", command_options);
+    }
+    Ok((state, strays))
+}
+
+fn is_command_option(chunk: &Chunk, name: &str, value: &Value) -> bool {
+    match name {
+        // An account's shell, often `nologin`, is not one to run conditions in.
+        "shell" => chunk.module != "user",
+        "env" => matches!(value, Value::List(_) | Value::Map(_)),
+        _ => COMMAND_OPTIONS.contains(&name),
+    }
+}
+
+/// Why a state that salina lacks fails. If it would have run under Salt, the host must not start:
+/// the rest of the tree may rely on it.
+fn unknown(session: &Session, chunk: &Chunk) -> std::result::Result<String, Diagnostic> {
+    let Chunk {
+        module,
+        function,
+        id,
+        origin,
+        ..
+    } = chunk;
+    let plug_in = format!("_states/{module}.py");
+    if let Some(file) = session.files().find(&origin.sls.environment, &plug_in) {
+        let cause = format!(
+            "`{id}` needs {}, and Python plug-ins are not supported",
+            file.shown
+        );
+        return Err(origin.fault(cause));
+    }
+    let name = format!("{module}.{function}");
+    if salt_states::has(module, function) {
+        let cause = format!("`{id}` uses `{name}`, which Salt has and salina does not");
+        let hint = "do the same with `cmd.run` and `unless`, or `exclude` this ID";
+        return Err(origin.fault(cause).hint(hint.to_owned()));
+    }
+    let hint = did_you_mean(&name, states::all().map(|state| state.name));
+    let hint = hint.map_or(String::new(), |hint| format!(" ({hint})"));
+    Ok(format!("'{name}' is not available{hint}."))
+}

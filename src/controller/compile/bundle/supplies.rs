@@ -1,0 +1,417 @@
+//! The content that one host's states and calls name, and the answers to its runner's requests.
+
+use std::cell::{Cell, RefCell};
+use std::collections::HashMap;
+use std::io::{self, Read};
+use std::sync::Arc;
+
+use serde_bytes::ByteBuf;
+use tempfile::NamedTempFile;
+
+use super::inline;
+use super::scope::{Late, Scope};
+use crate::declare::Call;
+use crate::diagnostic::Diagnostic;
+use crate::fileserver::{self, SourceFile};
+use crate::modules::functions;
+use crate::protocol::{Answer, Attachment, Attachments, Blob, Request, TreeEntry, TreeKind};
+use crate::render::{Author, Session, TRUST_TEMPLATE, Template, Text};
+use crate::system::http;
+use crate::value::Value;
+
+/// How much content travels with a package, whether or not the host turns out to need it.
+const PACKED_BYTES: u64 = 256 << 10;
+const CHUNK_BYTES: u64 = 256 << 10;
+/// Bounds the memory that a runner can make the controller spend on renders.
+const MOST_RENDERED_BYTES: u64 = 1 << 30;
+
+#[derive(Clone)]
+enum Stored {
+    Rendered(Arc<[u8]>),
+    File(Arc<SourceFile>),
+}
+
+/// A template that waits for its state.
+struct Deferred {
+    file: Arc<SourceFile>,
+    environment: String,
+    url: String,
+    /// Where it goes, for a member of a folder.
+    destination: Option<String>,
+}
+
+#[derive(Default)]
+pub struct Supplies {
+    scopes: RefCell<Vec<Arc<Scope>>>,
+    deferred: RefCell<HashMap<(usize, String), Arc<Deferred>>>,
+    content: RefCell<HashMap<[u8; 32], Stored>>,
+    /// What could travel with the package, in the order of use.
+    candidates: RefCell<Vec<Blob>>,
+    downloads: RefCell<HashMap<String, (Blob, NamedTempFile)>>,
+    rendered_bytes: Cell<u64>,
+}
+
+impl Supplies {
+    /// Hands a package's content on from one connection to another.
+    pub fn swap(&self, other: &Self) {
+        self.scopes.swap(&other.scopes);
+        self.deferred.swap(&other.deferred);
+        self.content.swap(&other.content);
+        self.downloads.swap(&other.downloads);
+    }
+
+    /// The attachments for a call to a function on the host. A command that is a template is
+    /// rendered in place.
+    pub fn attach_to_call(
+        &self,
+        session: &Session,
+        function: &str,
+        call: &mut Call,
+    ) -> Result<Attachments, String> {
+        let trust = call.named.remove(TRUST_TEMPLATE);
+        let declared = functions::find(function).map(|found| found.signature.name_all(call));
+        let arguments = declared.unwrap_or_default();
+        let environment = arguments.get_str("saltenv").map(String::from);
+        let environment = environment.unwrap_or_else(|| session.saltenv());
+        let mut scope = Scope::new(session, function, arguments, &environment);
+        scope.strays.insert(TRUST_TEMPLATE, trust);
+        if let (Some(command @ Value::Str(text)), Some(_)) =
+            (scope.arguments.get("cmd"), scope.template_language())
+        {
+            let template = scope.inline("the command", text, scope.author_of(session, command));
+            let command = scope.render(session, &template, None, Some(&Late::default()));
+            let command = command.map_err(|fault| fault.to_string())?;
+            match call.positional.first_mut() {
+                Some(first) => *first = command.into(),
+                None => drop(call.named.insert("cmd", command)),
+            }
+        }
+        Ok(self.attach(session, scope, false))
+    }
+
+    pub(super) fn attach(&self, session: &Session, scope: Scope, ahead: bool) -> Attachments {
+        let on_controller = |name: &&String| functions::find(name).is_none() && session.has(name);
+        let names = scope.calls.iter().map(|(name, _)| name);
+        let mut attachments = Attachments {
+            scope: self.scopes.borrow().len(),
+            sources: HashMap::new(),
+            functions: names.filter(on_controller).cloned().collect(),
+        };
+        let scope = Arc::new(scope);
+        self.scopes.borrow_mut().push(scope.clone());
+
+        let mut is_source_found = false;
+        for (url, mention) in scope.mentions() {
+            let Some((path, own_environment)) = fileserver::parse_url(&url) else {
+                continue;
+            };
+            let query = own_environment
+                .as_ref()
+                .map(|name| format!("?saltenv={name}"));
+            let environment = own_environment.as_deref().unwrap_or(&scope.environment);
+            let is_spare = mention.is_alternative && is_source_found;
+            let mut add = |url: String, file: Arc<SourceFile>, destination| {
+                let key = Attachments::key(&url);
+                let attachment = if mention.is_template {
+                    let environment = environment.into();
+                    let template = Deferred {
+                        file,
+                        environment,
+                        url,
+                        destination,
+                    };
+                    let render = || self.render(session, &scope, &template, None).transpose();
+                    let early = (ahead && !is_spare).then(render);
+                    early.flatten().map_or_else(
+                        || {
+                            let key = (attachments.scope, key.clone());
+                            self.deferred.borrow_mut().insert(key, template.into());
+                            Attachment::Late
+                        },
+                        |rendered| self.offer(rendered, true),
+                    )
+                } else {
+                    self.offer(self.store_file(file), !is_spare)
+                };
+                attachments.sources.insert(key, attachment);
+            };
+            if let Some(file) = session.files().find(environment, &path) {
+                add(url.clone(), file, None);
+            } else if let Some(entries) = folder(session, &scope, environment, &path) {
+                let folder = path.trim_end_matches('/');
+                let root = scope.arguments.get_str("name").unwrap_or_default();
+                for entry in entries.iter().filter(|entry| entry.kind == TreeKind::File) {
+                    let below = format!("{folder}/{}", entry.path);
+                    let below = below.trim_start_matches('/');
+                    if let Some(file) = session.files().find(environment, below) {
+                        let url = format!("salt://{below}{}", query.as_deref().unwrap_or(""));
+                        let destination = format!("{}/{}", root.trim_end_matches('/'), entry.path);
+                        add(url, file, Some(destination));
+                    }
+                }
+                // Taken for empty, it would have `clean` delete its files from the host.
+                let listing = match entries
+                    .iter()
+                    .find(|entry| entry.kind == TreeKind::Unreadable)
+                {
+                    Some(entry) => {
+                        Attachment::Broken(format!("cannot list salt://{folder}/{}", entry.path))
+                    }
+                    None => Attachment::Folder(entries),
+                };
+                attachments.sources.insert(Attachments::key(&url), listing);
+            } else {
+                continue;
+            }
+            is_source_found |= mention.is_alternative;
+        }
+        attachments
+    }
+
+    fn offer(&self, content: Result<Blob, Diagnostic>, is_likely_used: bool) -> Attachment {
+        let blob = content.as_ref().ok().filter(|_| is_likely_used);
+        self.candidates.borrow_mut().extend(blob);
+        content.map_or_else(|why| Attachment::Broken(why.to_string()), Attachment::File)
+    }
+
+    fn store_file(&self, file: Arc<SourceFile>) -> Result<Blob, Diagnostic> {
+        let blob = file
+            .blob()
+            .map_err(|error| Diagnostic::new(format!("cannot read {}: {error}", file.shown), ""))?;
+        self.content
+            .borrow_mut()
+            .insert(blob.sha256, Stored::File(file));
+        Ok(blob)
+    }
+
+    fn store_text(&self, text: String, mode: u32) -> Result<Blob, Diagnostic> {
+        let blob = Blob::of(text.as_bytes(), mode);
+        self.rendered_bytes.update(|bytes| bytes + blob.size);
+        if self.rendered_bytes.get() > MOST_RENDERED_BYTES {
+            return Err(Diagnostic::new(
+                "this host's templates have rendered to over 1 GiB",
+                "",
+            ));
+        }
+        let stored = Stored::Rendered(text.into_bytes().into());
+        self.content.borrow_mut().insert(blob.sha256, stored);
+        Ok(blob)
+    }
+
+    fn render(
+        &self,
+        session: &Session,
+        scope: &Scope,
+        template: &Deferred,
+        late: Option<&Late>,
+    ) -> Result<Option<Blob>, Diagnostic> {
+        let Deferred {
+            file,
+            environment,
+            url,
+            destination,
+        } = template;
+        let renamed = destination.as_ref().map(|name| {
+            let mut renamed = scope.clone();
+            renamed.arguments.insert("name", name);
+            renamed
+        });
+        let scope = renamed.as_ref().unwrap_or(scope);
+        let template = Template {
+            text: Text::File(file),
+            saltenv: environment,
+            author: Author::Tree,
+        };
+        let rendered = scope.render(session, &template, Some(url), late)?;
+        let mode = file.blob().map_or(0o644, |blob| blob.mode);
+        rendered.map(|text| self.store_text(text, mode)).transpose()
+    }
+
+    fn render_from_host(
+        &self,
+        session: &Session,
+        scope: &Scope,
+        url: &str,
+        bytes: &[u8],
+        late: &Late,
+    ) -> Result<Option<Blob>, Diagnostic> {
+        let name = http::redacted(url);
+        let text = str::from_utf8(bytes).map_err(|error| {
+            let line = bytes[..error.valid_up_to()].split(|byte| *byte == b'\n');
+            Diagnostic::new(format!("cannot render {name}"), "a template must be UTF-8")
+                .at_line(line.count())
+                .hint("convert it, or set `template: None` to take it as it is".to_owned())
+        })?;
+        let template = scope.inline(&name, text, scope.stranger());
+        let rendered = scope.render(session, &template, Some(url), Some(late))?;
+        rendered
+            .map(|text| self.store_text(text, 0o644))
+            .transpose()
+    }
+
+    pub fn scope(&self, at: usize) -> Option<Arc<Scope>> {
+        self.scopes.borrow().get(at).cloned()
+    }
+
+    /// Renders the file of the tree that waits under `key`, if one does.
+    pub fn render_deferred(
+        &self,
+        session: &Session,
+        at: usize,
+        key: String,
+        late: &Late,
+    ) -> Option<Result<Blob, Diagnostic>> {
+        let template = self.deferred.borrow().get(&(at, key))?.clone();
+        self.render(session, &*self.scope(at)?, &template, Some(late))
+            .transpose()
+    }
+
+    /// As much content as may travel with the package, rendered templates first.
+    pub(super) fn take_packed(&self) -> Vec<([u8; 32], ByteBuf)> {
+        let mut candidates = self.candidates.take();
+        let content = self.content.borrow();
+        candidates.sort_by_key(|blob| matches!(content.get(&blob.sha256), Some(Stored::File(_))));
+        let mut packed = HashMap::new();
+        let mut room = PACKED_BYTES;
+        for blob in candidates {
+            if blob.size <= room
+                && !packed.contains_key(&blob.sha256)
+                && let Some(bytes) = self.small_content(&blob)
+            {
+                room -= blob.size;
+                packed.insert(blob.sha256, bytes);
+            }
+        }
+        packed.into_iter().collect()
+    }
+
+    fn open(&self, blob: &Blob) -> io::Result<Box<dyn Read>> {
+        match self.content.borrow().get(&blob.sha256).cloned() {
+            Some(Stored::Rendered(bytes)) => Ok(Box::new(io::Cursor::new(bytes))),
+            Some(Stored::File(file)) => Ok(Box::new(file.open()?)),
+            None => Err(io::ErrorKind::NotFound.into()),
+        }
+    }
+
+    fn small_content(&self, blob: &Blob) -> Option<ByteBuf> {
+        let mut bytes = Vec::new();
+        let reader = self.open(blob).ok().filter(|_| blob.size <= PACKED_BYTES)?;
+        reader.take(blob.size).read_to_end(&mut bytes).ok()?;
+        (Blob::of(&bytes, blob.mode) == *blob).then(|| bytes.into())
+    }
+
+    /// Answers a runner through `send`, or returns `None` if the request is for something that
+    /// its package does not name. `send` returns false once the link is lost.
+    pub fn serve(
+        &self,
+        session: Option<&Session>,
+        at: usize,
+        request: Request,
+        send: &mut dyn FnMut(Result<Answer, String>) -> bool,
+    ) -> Option<()> {
+        let (scope, session) = (self.scope(at)?, session?);
+        let content = |blob: Blob| Answer::Content(blob, self.small_content(&blob));
+        let answer = match request {
+            Request::Content(blobs) => {
+                let is_named = |blob: &Blob| self.content.borrow().contains_key(&blob.sha256);
+                blobs.iter().all(is_named).then_some(())?;
+                blobs.iter().all(|blob| self.stream(blob, send));
+                return Some(());
+            }
+            Request::Render {
+                url,
+                template,
+                arguments,
+                accumulator,
+            } => {
+                let late = Late {
+                    arguments,
+                    accumulator,
+                };
+                match template {
+                    None => self.render_deferred(session, at, Attachments::key(&url), &late)?,
+                    Some(bytes) => {
+                        scope.takes_template_from_host(&url).then_some(())?;
+                        let rendered = self.render_from_host(session, &scope, &url, &bytes, &late);
+                        rendered.transpose()?
+                    }
+                }
+                .map(content)
+            }
+            Request::Arguments {
+                arguments,
+                accumulator,
+            } => {
+                scope.has_inline_content().then_some(())?;
+                let late = Late {
+                    arguments,
+                    accumulator,
+                };
+                let resolved = inline::resolve(session, &scope, Some(&late));
+                resolved.map(|arguments| Answer::Value(arguments.into()))
+            }
+            Request::Download(url) => {
+                scope.mentions().contains_key(&url).then_some(())?;
+                self.download(&url).map(content)
+            }
+            Request::Call { function, call } => {
+                let wanted = (function, call);
+                scope.calls.contains(&wanted).then_some(())?;
+                let answer = session.call(&wanted.0, wanted.1);
+                answer.map(Answer::Value).map_err(Diagnostic::from)
+            }
+        };
+        send(answer.map_err(|fault| fault.to_string()));
+        Some(())
+    }
+
+    fn stream(&self, blob: &Blob, send: &mut dyn FnMut(Result<Answer, String>) -> bool) -> bool {
+        let mut reader = self.open(blob);
+        let mut left = blob.size;
+        while left > 0 {
+            let mut chunk = vec![0; left.min(CHUNK_BYTES) as usize];
+            left -= chunk.len() as u64;
+            reader = reader.and_then(|mut reader| reader.read_exact(&mut chunk).map(|()| reader));
+            if let Err(error) = &reader {
+                return send(Err(format!(
+                    "cannot read the source on the controller: {error}"
+                )));
+            }
+            if !send(Ok(Answer::Chunk(chunk.into()))) {
+                return false;
+            }
+        }
+        true
+    }
+
+    fn download(&self, url: &str) -> Result<Blob, Diagnostic> {
+        if let Some((blob, _)) = self.downloads.borrow().get(url) {
+            return Ok(*blob);
+        }
+        let failed = |why: &dyn std::fmt::Display| {
+            Diagnostic::new(format!("the controller's download failed: {why}"), "")
+        };
+        let mut file = NamedTempFile::new().map_err(|error| failed(&error))?;
+        http::download(url, &mut file).map_err(|error| failed(&error))?;
+        let blob = self.store_file(SourceFile::local(file.path()))?;
+        let blob = Blob {
+            mode: 0o644,
+            ..blob
+        };
+        self.downloads.borrow_mut().insert(url.into(), (blob, file));
+        Ok(blob)
+    }
+}
+
+/// Only `file.recurse` is sent a folder. It is never the whole tree, which is what an empty variable
+/// after `salt://` would name.
+fn folder(
+    session: &Session,
+    scope: &Scope,
+    environment: &str,
+    path: &str,
+) -> Option<Vec<TreeEntry>> {
+    let is_below_root = fileserver::normalise(path).is_some_and(|path| !path.is_empty());
+    (scope.function == "file.recurse" && is_below_root).then_some(())?;
+    session.files().tree(environment, path)
+}

@@ -1,0 +1,349 @@
+//! The highstate as a list of single states in the order that they run.
+
+use indexmap::{IndexMap, IndexSet};
+
+use super::declaration::{Declaration, Origin, head};
+use super::extend::references_in;
+use super::highstate::Highstate;
+use super::order::{self, Cycle, Rank};
+use super::requisites::{self, Index, KINDS, Need};
+use super::{Result, salt_states, unless_faulty};
+use crate::diagnostic::Diagnostic;
+use crate::map;
+use crate::modules::system::CANNOT_WAIT;
+use crate::protocol::{Requisite, Step};
+use crate::value::{Map, Value};
+
+/// How far behind all others `order: last` puts a state.
+const LAST: i128 = 1_000_000;
+
+/// One function with one name.
+#[derive(Clone)]
+pub struct Chunk {
+    pub module: String,
+    pub function: String,
+    pub id: String,
+    pub name: String,
+    pub origin: Origin,
+    pub included_from: Vec<String>,
+    /// All but `name`, with the requisites as they were written. `names` is here only if it is
+    /// empty or the name is null, to tell the engine that `name` is merely the ID.
+    pub arguments: Map,
+    /// Counts from 1 within `names`.
+    place_in_names: u32,
+}
+
+pub struct Lowstate {
+    pub chunks: Vec<Chunk>,
+    pub needs: Vec<Vec<Need>>,
+    ranks: Vec<Rank>,
+    steps: Vec<Step>,
+}
+
+impl Lowstate {
+    /// `highstate` has been resolved.
+    pub fn new(highstate: &Highstate) -> Result<Self> {
+        let mut chunks = chunks_of(highstate);
+        let mut needs = requisites::resolve(&chunks, &highstate.rendered)?;
+        let mut faults = dangling_listeners(&chunks);
+        faults.extend(chunks.iter().filter_map(waiting_reboot));
+        unless_faulty((), faults)?;
+        let ranks = rank(&mut chunks);
+        let steps = order::sort(&ranks, &mut needs).map_err(|c| vec![describe(&c, &chunks)])?;
+        Ok(Self {
+            chunks,
+            needs,
+            ranks,
+            steps,
+        })
+    }
+
+    /// The chunks in Salt's form. As there, one that is named in a `prereq` is listed twice.
+    pub fn to_value(&self) -> Value {
+        let mut shown: Vec<_> = self.chunks.iter().map(Chunk::to_map).collect();
+        for (at, needs) in self.needs.iter().enumerate() {
+            for need in needs.iter().filter(|need| need.kind == Requisite::Prereq) {
+                shown[at].insert("__prerequiring__", true);
+                shown[need.target].insert("__prereq__", true);
+            }
+        }
+        let steps = self.steps.iter();
+        steps.map(|step| shown[step.state()].clone()).collect()
+    }
+
+    /// The SLS files that have states, in the order that they first come up.
+    pub fn sls_names(&self) -> IndexSet<&str> {
+        let chunks = self.steps.iter().map(|step| &self.chunks[step.state()]);
+        chunks.map(|chunk| &*chunk.origin.sls.name).collect()
+    }
+
+    /// What the runner does. With `only`, that is the states of this ID and all that they need.
+    pub fn steps(&self, only: Option<&str>) -> Vec<Step> {
+        let mut steps = order::sort_again(&self.ranks, &self.needs, self.steps.clone());
+        steps.extend(self.listeners());
+        let Some(id) = only else {
+            return steps;
+        };
+        let named = (0..self.chunks.len()).filter(|&at| self.chunks[at].id == id);
+        let mut wanted: IndexSet<usize> = named.collect();
+        let mut predicted = IndexSet::new();
+        let mut next = 0;
+        while let Some(&state) = wanted.get_index(next) {
+            for need in &self.needs[state] {
+                match need.kind {
+                    Requisite::Prereq => predicted.insert(need.target),
+                    _ => wanted.insert(need.target),
+                };
+            }
+            next += 1;
+        }
+        steps.retain(|step| match step {
+            Step::Predict(state) => predicted.contains(state),
+            other => wanted.contains(&other.state()),
+        });
+        steps
+    }
+
+    fn listeners(&self) -> Vec<Step> {
+        let mut index = Index::new(&self.chunks);
+        let mut listeners: IndexMap<usize, Vec<usize>> = IndexMap::new();
+        for at in self.steps.iter().map(Step::state) {
+            let chunk = &self.chunks[at];
+            for key in ["listen", "listen_in"] {
+                let references = chunk.arguments.get(key).map(references_in);
+                for (module, name) in references.unwrap_or_default() {
+                    let found = index.find(module, &name);
+                    if found.is_empty() {
+                        let (file, id) = (&chunk.origin.sls.file, &chunk.id);
+                        log::warn!("{file}: `{key}: {name}` of `{id}` matches no state");
+                    }
+                    for (other, _) in found {
+                        let (state, target) = if key == "listen" {
+                            (at, other)
+                        } else {
+                            (other, at)
+                        };
+                        listeners.entry(state).or_default().push(target);
+                    }
+                }
+            }
+        }
+        let step = |(state, targets)| Step::Listen { state, targets };
+        listeners.into_iter().map(step).collect()
+    }
+}
+
+impl Chunk {
+    fn to_map(&self) -> Map {
+        let mut shown = map! {
+            "state" => &self.module,
+            "name" => &self.name,
+            "__sls__" => &self.origin.sls.name,
+            "__env__" => &self.origin.sls.environment,
+        };
+        if !self.included_from.is_empty() {
+            shown.insert("__sls_included_from__", self.included_from.clone());
+        }
+        shown.insert("__id__", &self.id);
+        shown.extend(&self.arguments);
+        shown.remove("names");
+        shown.insert("fun", &self.function);
+        shown
+    }
+
+    /// To a module that cannot react to changes, watching is requiring.
+    fn demote_watches(&mut self) {
+        if salt_states::has(&self.module, "mod_watch") {
+            return;
+        }
+        for (watch, require) in [("watch", "require"), ("watch_any", "require_any")] {
+            if let Some(watched) = self.arguments.remove(watch) {
+                let required = self.arguments.entry(require).or_default();
+                *required = [required.as_items(), watched.as_items()].concat().into();
+            }
+        }
+    }
+}
+
+/// A `listen` that names its module or is a near miss, and matches nothing, would lose a reaction.
+fn dangling_listeners(chunks: &[Chunk]) -> Vec<Diagnostic> {
+    let mut index = None;
+    let mut faults = Vec::new();
+    for chunk in chunks {
+        for key in ["listen", "listen_in"] {
+            let references = chunk.arguments.get(key).map(references_in);
+            for (module, name) in references.unwrap_or_default() {
+                let index = index.get_or_insert_with(|| Index::new(chunks));
+                let may_be_empty = module == Some("sls") || name.contains('*');
+                if may_be_empty || !index.find(module, &name).is_empty() {
+                    continue;
+                }
+                let hint = index.hint(module, &name);
+                if module.is_some() || hint.is_some() {
+                    let (id, target) = (&chunk.id, module.unwrap_or("id"));
+                    let cause = format!("`{key}: {target}: {name}` of `{id}` matches no state");
+                    faults.push(chunk.origin.fault(cause).hint(hint));
+                }
+            }
+        }
+    }
+    faults.dedup();
+    faults
+}
+
+fn waiting_reboot(chunk: &Chunk) -> Option<Diagnostic> {
+    if chunk.module != "module" {
+        return None;
+    }
+    let mut arguments = chunk.arguments.clone();
+    arguments.insert("name", &chunk.name);
+    let mut calls = crate::modules::module::states::calls(&arguments).into_iter();
+    calls.find(|(function, call)| function == "system.reboot" && call.named.is_set("wait"))?;
+    let hint =
+        "apply the states before it, run `salina HOST system.reboot wait=True`, and apply the rest";
+    let fault = chunk.origin.fault(format!("`{}`: {CANNOT_WAIT}", chunk.id));
+    Some(fault.hint(hint.to_owned()))
+}
+
+/// In the order that they were written.
+pub fn chunks_of(highstate: &Highstate) -> Vec<Chunk> {
+    let mut chunks = Vec::new();
+    for (id, declaration) in &highstate.declarations {
+        for (module, arguments) in &declaration.states {
+            chunks.extend(split(id, declaration, module, arguments));
+        }
+    }
+    chunks
+}
+
+/// One chunk for each of a state's `names`, or for its one name.
+fn split(id: &str, declaration: &Declaration, module: &str, written: &[Value]) -> Vec<Chunk> {
+    let function = written.iter().find_map(Value::as_str);
+    let mut chunk = Chunk {
+        module: module.into(),
+        function: function.unwrap_or_default().into(),
+        id: id.into(),
+        name: id.into(),
+        origin: declaration.origin.clone(),
+        included_from: declaration.included_from.clone(),
+        arguments: Map::new(),
+        place_in_names: 0,
+    };
+    let (mut names, mut has_names, mut own_name) = (IndexSet::new(), false, None);
+    for (key, value) in written.iter().filter_map(Value::as_map).flatten() {
+        match key.as_str() {
+            Some("names") => {
+                has_names = true;
+                names.extend(value.as_items());
+            }
+            Some("name") => own_name = Some(value),
+            Some("state" | "fun") => {}
+            _ => drop(chunk.arguments.insert(key, value)),
+        }
+    }
+    chunk.name = own_name.and_then(Value::as_str).unwrap_or(id).into();
+    let null_name = || Value::List(vec![Value::Null]);
+    if names.is_empty() {
+        if has_names && chunk.name == id {
+            chunk.arguments.insert("names", Value::List(Vec::new()));
+        } else if own_name.is_some_and(Value::is_null) {
+            chunk.arguments.insert("names", null_name());
+        }
+        chunk.demote_watches();
+        return vec![chunk];
+    }
+
+    let mut named = IndexMap::new();
+    for (place_in_names, entry) in (1..).zip(names) {
+        let mut chunk = Chunk {
+            name: head(entry).map_or_else(|| entry.to_string(), |(name, _)| name.into()),
+            place_in_names,
+            ..chunk.clone()
+        };
+        let own = head(entry).map_or(&[][..], |(_, own)| own.as_items());
+        chunk
+            .arguments
+            .extend(own.iter().filter_map(Value::as_map).flatten());
+        if let Some(name) = chunk.arguments.remove("name") {
+            chunk.name = name.to_string();
+        }
+        if entry.is_null() {
+            chunk.arguments.insert("names", null_name());
+        }
+        chunk.demote_watches();
+        named.insert(chunk.name.clone(), chunk);
+    }
+    named.into_values().collect()
+}
+
+/// Makes each chunk's `order` a number.
+fn rank(chunks: &mut [Chunk]) -> Vec<Rank> {
+    // Where a state with no number goes: a little after the highest one.
+    let numbers = chunks
+        .iter()
+        .filter_map(|c| c.arguments.get("order")?.as_int());
+    let raise = |cap, order: i128| {
+        if order >= cap {
+            order.saturating_add(100)
+        } else {
+            cap
+        }
+    };
+    let cap = numbers.fold(1, raise).min(i64::MAX.into());
+    let rank = |chunk: &mut Chunk| {
+        let order = chunk.arguments.entry("order").or_default();
+        match order {
+            Value::Int(_) | Value::Float(_) => {}
+            Value::Str(word) if word == "first" => *order = 0.into(),
+            Value::Str(word) if word == "last" => *order = (cap + LAST).into(),
+            _ => *order = cap.into(),
+        }
+        let written = number(order);
+        if chunk.place_in_names > 0 {
+            *order = (written + f64::from(chunk.place_in_names) / 10_000.0).into();
+        }
+        match order {
+            Value::Int(order) if *order < 0 => *order += cap + LAST,
+            Value::Float(order) if *order < 0.0 => *order += (cap + LAST) as f64,
+            _ => {}
+        }
+        Rank {
+            order: number(order),
+            written,
+            label: [
+                &*chunk.module,
+                &chunk.name,
+                &chunk.function,
+                "\0",
+                &chunk.id,
+            ]
+            .concat(),
+        }
+    };
+    chunks.iter_mut().map(rank).collect()
+}
+
+fn number(order: &Value) -> f64 {
+    match order {
+        Value::Float(order) => *order,
+        other => other.as_int().unwrap_or_default() as f64,
+    }
+}
+
+fn describe(Cycle(links): &Cycle, chunks: &[Chunk]) -> Diagnostic {
+    let shown = |at: usize| format!("{}: {}", chunks[at].module, chunks[at].id);
+    let following = links.iter().cycle().skip(1);
+    let mut cause = String::from("these requisites form a cycle:");
+    for (&(state, kind), &(next, _)) in links.iter().zip(following) {
+        let name = KINDS.iter().find(|(_, known)| *known == kind);
+        let name = name.map_or("prereq_in", |(name, _)| name);
+        let file = &chunks[state].origin.sls.file;
+        cause += &format!(
+            "\n  `{}` ({file}) has `{name}` on `{}`",
+            shown(state),
+            shown(next)
+        );
+    }
+    let first = links.first().map_or(0, |(state, _)| *state);
+    chunks[first].origin.fault(cause)
+}

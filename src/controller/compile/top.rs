@@ -1,0 +1,192 @@
+//! The states' top files: which SLS files a host gets, from which environments.
+
+use indexmap::IndexMap;
+
+use crate::config::Config;
+use crate::diagnostic::Diagnostic;
+use crate::render::Session;
+use crate::top::{self, Item, Section, Target, TopFile};
+use crate::value::Value;
+use crate::value::suggest::did_you_mean;
+
+/// The top files of each environment that was looked at.
+type Tops = IndexMap<String, Vec<TopFile>>;
+type Sections = IndexMap<String, Section>;
+type Matches = IndexMap<String, Vec<String>>;
+
+/// The SLS names for this host in each environment, as written: with repeats and patterns.
+pub fn matches(
+    session: &Session,
+    saltenv: Option<&str>,
+    top_file: Option<&str>,
+) -> Result<Matches, Vec<Diagnostic>> {
+    let (matches, faults) = matches_partly(session, saltenv, top_file)?;
+    super::unless_faulty(matches, faults)
+}
+
+/// What the sound files and targets give, and the faults of the others.
+pub fn matches_partly(
+    session: &Session,
+    saltenv: Option<&str>,
+    top_file: Option<&str>,
+) -> Result<(Matches, Vec<Diagnostic>), Vec<Diagnostic>> {
+    let alone = |error| vec![error];
+    let config = session.config();
+    let path = top_file.map_or_else(|| config.setting("state_top"), |path| Ok(path.to_owned()));
+    let path = path.map_err(alone)?;
+
+    let (mut tops, mut errors) = (Tops::new(), Vec::new());
+    for environment in environments(session, saltenv).map_err(alone)? {
+        match top::load(session, &environment, &path, &|error| error) {
+            Ok(files) => tops.extend([(environment, files)]),
+            Err(error) => errors.push(error),
+        }
+    }
+    if top_file.is_some() && errors.is_empty() && tops.values().all(Vec::is_empty) {
+        let roots = session.files().describe_roots(saltenv.unwrap_or("base"));
+        errors.push(Diagnostic::new(
+            format!("cannot find the top file {path}"),
+            roots,
+        ));
+    }
+
+    let mut sections = merge(tops, config).map_err(alone)?;
+    sections.retain(|name, _| saltenv.is_none_or(|only| only == name));
+    let mut matches = Matches::new();
+    for (environment, section) in &sections {
+        let each = section
+            .values()
+            .map(|target| add(&mut matches, session, environment, target));
+        errors.extend(each.filter_map(Result::err));
+    }
+    Ok((matches, errors))
+}
+
+fn environments(session: &Session, saltenv: Option<&str>) -> Result<Vec<String>, Diagnostic> {
+    let config = session.config();
+    if let Some(only) = saltenv
+        .map(Into::into)
+        .or(config.setting("state_top_saltenv")?)
+    {
+        return Ok(vec![only]);
+    }
+    let order: Vec<String> = config.setting("env_order")?;
+    Ok(match order.is_empty() {
+        true => top::environments(session).into_iter().collect(),
+        false => order
+            .into_iter()
+            .filter(|name| session.files().has_environment(name))
+            .collect(),
+    })
+}
+
+fn merge(tops: Tops, config: &Config) -> Result<Sections, Diagnostic> {
+    let name = "top_file_merging_strategy";
+    match config.setting::<String>(name)?.as_str() {
+        "merge" => Ok(base_first(tops)),
+        "same" => Ok(each_its_own(
+            &tops,
+            &config.setting::<String>("default_top")?,
+        )),
+        "merge_all" => Ok(all_together(tops)),
+        other => {
+            let cause = format!("it must be merge, same or merge_all, not `{other}`");
+            Err(config.complaint(name, cause))
+        }
+    }
+}
+
+/// `base` speaks for every environment that it names; the others, only for themselves.
+fn base_first(mut tops: Tops) -> Sections {
+    let mut merged = Sections::new();
+    let of_base = tops.shift_remove("base").into_iter().flatten();
+    for (name, section) in of_base.flat_map(|top| top.sections) {
+        if !section.is_empty() {
+            merged.entry(name).or_default().extend(section);
+        }
+    }
+    for (name, files) in tops {
+        if let Some(section) = files.iter().find_map(|top| top.sections.get(&name)) {
+            merged.entry(name).or_insert_with(|| section.clone());
+        }
+    }
+    merged
+}
+
+/// An environment with no top file takes its section from that of `default_top`.
+fn each_its_own(tops: &Tops, default_top: &str) -> Sections {
+    let section_of = |name: &String, own: &[TopFile]| {
+        let files = match tops.get(default_top) {
+            Some(fallback) if own.iter().all(|top| top.sections.is_empty()) => fallback,
+            _ => own,
+        };
+        files
+            .iter()
+            .filter_map(|top| top.sections.get(name).cloned())
+            .flatten()
+            .collect()
+    };
+    tops.iter()
+        .map(|(name, own)| (name.clone(), section_of(name, own)))
+        .collect()
+}
+
+/// Every section of every file counts, and a target in several of them gets all their states.
+fn all_together(tops: Tops) -> Sections {
+    let mut merged = Sections::new();
+    for (name, section) in tops.into_values().flatten().flat_map(|top| top.sections) {
+        let targets = merged.entry(name).or_default();
+        for (expression, mut target) in section {
+            if let Some(earlier) = targets.get_mut(&expression) {
+                target.items.retain(|item| !earlier.items.contains(item));
+                earlier.items.extend(target.items);
+            } else {
+                targets.insert(expression, target);
+            }
+        }
+    }
+    merged
+}
+
+fn add(
+    matches: &mut Matches,
+    session: &Session,
+    environment: &str,
+    target: &Target,
+) -> Result<(), Diagnostic> {
+    if !target.matches(session)? {
+        return Ok(());
+    }
+    matches.entry(environment.into()).or_default();
+    for item in &target.items {
+        match item {
+            Item::Sls(sls) => matches
+                .entry(environment.into())
+                .or_default()
+                .push(sls.clone()),
+            Item::Option(name, _) if name == "match" => {}
+            Item::Option(name, Value::Map(narrower)) if name == "subfilter" => {
+                for (expression, items) in narrower {
+                    let narrower = Target::parse(expression, items, &target.shown)?;
+                    add(matches, session, environment, &narrower)?;
+                }
+            }
+            Item::Option(other, sls) if session.files().has_environment(other) => {
+                let names = sls.as_items().iter().map(Value::to_string);
+                matches.entry(other.clone()).or_default().extend(names);
+            }
+            // Salt takes these in the pillar's top file, and trees copy them here.
+            Item::Option(name, _) if name == "order" || name == "ignore_missing" => {}
+            Item::Option(name, _) => {
+                let headline = format!(
+                    "cannot use the target `{}` in {}",
+                    target.expression, target.shown
+                );
+                let cause = format!("`{name}` is neither an option nor an environment");
+                let hint = did_you_mean(name, ["match", "subfilter"]);
+                return Err(Diagnostic::new(headline, cause).hint(hint));
+            }
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,219 @@
+//! The job history: a file `jobs/JID.jsonl` for each job, which only its user can read.
+//!
+//! Version 2 has one JSON object on each line:
+//!
+//! 1. `version`, `jid`, `started`, `user`, `project`, `master`, `target`, `target_type`, `function`,
+//!    `hosts` and [`terms`](Terms);
+//! 2. for each host as it finishes, `id`, `status`, `success`, `retcode`, `kind` and `return`;
+//! 3. `arguments`, `are_arguments_exact` and `health_check`, which come last since only then is it
+//!    known what in them is secret.
+//!
+//! Version 1 lacks `master`, `terms` and the last two, so its jobs are shown but not repeated.
+//! A job holds a lock on its record while it runs.
+
+pub mod last;
+mod past;
+
+use std::collections::BTreeMap;
+use std::fs::{self, File};
+use std::io::Write;
+use std::os::unix::fs::OpenOptionsExt;
+use std::path::PathBuf;
+use std::sync::{Mutex, PoisonError};
+use std::time::Duration;
+
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+use serde::{Deserialize, Serialize};
+
+use super::Selection;
+use crate::config::{Config, store};
+use crate::declare::Call;
+use crate::diagnostic::Diagnostic;
+use crate::map;
+use crate::roster::Target;
+use crate::secrets::Masker;
+use crate::system::passwd::User;
+use crate::system::{self, IoContext};
+use crate::value::{Map, Value, json};
+use crate::visit::{Answer, Condition, Job, Note, Run};
+
+pub use past::PastJob;
+
+const VERSION: i32 = 2;
+const EXTENSION: &str = "jsonl";
+/// Marks the mapping of named arguments in a list of arguments, as in Salt.
+const NAMED: &str = "__kwarg__";
+
+fn folder(config: &Config) -> PathBuf {
+    config.state_dir.join("jobs")
+}
+
+fn path(config: &Config, jid: &str) -> PathBuf {
+    const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_');
+    folder(config).join(format!("{}.{EXTENSION}", utf8_percent_encode(jid, ESCAPED)))
+}
+
+fn paths(config: &Config) -> Vec<PathBuf> {
+    let entries = fs::read_dir(folder(config)).into_iter().flatten().flatten();
+    let paths = entries.map(|entry| entry.path());
+    paths
+        .filter(|path| path.extension().is_some_and(|found| found == EXTENSION))
+        .collect()
+}
+
+/// What a job ran under, and a rerun has to as well.
+#[derive(Serialize, Deserialize)]
+pub struct Terms {
+    /// The flags that name the roster.
+    pub roster: Vec<String>,
+    /// By host, a digest of its address and account.
+    pub destinations: BTreeMap<String, String>,
+    /// The target's delimiter.
+    pub delimiter: String,
+    pub conditions: Vec<Condition>,
+    /// The hosts that could not be asked whether they match.
+    pub unasked: Vec<String>,
+    /// The rollout's flags, apart from the two that follow.
+    pub flags: Vec<String>,
+    pub confirms: bool,
+    pub checks_health: bool,
+    /// Such a job is never the project's last: it may start at any moment.
+    pub is_scheduled: bool,
+}
+
+/// The record of a job that is running.
+pub struct Record {
+    path: PathBuf,
+    file: Mutex<File>,
+}
+
+impl Record {
+    /// A history that cannot be written costs a warning, not the run.
+    pub fn begin(
+        config: &Config,
+        jid: &str,
+        target: &Selection,
+        job: &Job,
+        hosts: &[Target],
+        terms: &Terms,
+    ) -> Result<Option<Self>, Diagnostic> {
+        let kept_for: Duration = config.setting("keep_jobs_seconds")?;
+        if !config.setting::<bool>("job_cache")? {
+            if !terms.is_scheduled {
+                last::forget(config)?;
+            }
+            return Ok(None);
+        }
+        for old in paths(config).iter().filter(|_| !kept_for.is_zero()) {
+            let age = old
+                .metadata()
+                .and_then(|status| status.modified())
+                .map(|time| time.elapsed());
+            if matches!(age, Ok(Ok(age)) if age > kept_for) {
+                let _ = fs::remove_file(old);
+            }
+        }
+        if !terms.is_scheduled {
+            last::set(config, jid)?;
+        }
+        let terms = serde_json::to_string(terms).unwrap_or_default();
+        let record = Self::open(config, jid)
+            .inspect_err(|error| log::warn!("this job is not recorded: {error}"));
+        Ok(record.ok().inspect(|record| {
+            record.write(map! {
+                "version" => VERSION,
+                "jid" => jid,
+                "started" => format!("{:.6}", jiff::Timestamp::now()),
+                "user" => User::current_name(),
+                "project" => config.config_dir.as_path(),
+                "master" => config.opts.get("conf_file").cloned(),
+                "target" => target.expression,
+                "target_type" => target.kind.name(),
+                "function" => job.name(),
+                "hosts" => Value::from_iter(hosts.iter().map(|host| &host.id)),
+                "terms" => json::load(&terms).ok(),
+            });
+        }))
+    }
+
+    fn open(config: &Config, jid: &str) -> system::Result<Self> {
+        store::make_private_folder(&folder(config))?;
+        let path = path(config, jid);
+        let file = File::options()
+            .create(true)
+            .append(true)
+            .mode(0o600)
+            .open(&path);
+        let file = file.doing("write", &path)?;
+        // Jobs that are given the same ID share the file, and the first holds the lock.
+        let _ = file.try_lock();
+        Ok(Self {
+            file: file.into(),
+            path,
+        })
+    }
+
+    fn write(&self, fields: Map) {
+        let line = json::dump(&fields.into(), &json::Style::default()) + "\n";
+        let mut file = self.file.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Err(error) = file.write_all(line.as_bytes()).doing("write", &self.path) {
+            log::warn!("the record of this job is incomplete: {error}");
+        }
+    }
+
+    pub(super) fn add(&self, host: &str, recorded: &Answer) {
+        self.write(result(host, recorded));
+    }
+
+    pub fn end(self, run: &Run, job: &Job) {
+        let arguments = arguments(run, job);
+        let read_back = json::load(&json::dump(&arguments, &json::Style::default()));
+        let is_plain = |command: &&String| {
+            !run.notes.any_has(Note::SecretsUnknown) && Masker::new().text(command) == **command
+        };
+        let health_check = run.settings.health_check.as_ref();
+        self.write(map! {
+            "arguments" => arguments,
+            "are_arguments_exact" => read_back.is_ok_and(|back| back == plain_arguments(job)),
+            "health_check" => health_check.map(|check| &check.command).filter(is_plain),
+        });
+    }
+}
+
+pub fn result(host: &str, recorded: &Answer) -> Map {
+    let (kind, retcode) = match recorded {
+        Answer::Value(returned) => ("value", returned.retcode),
+        Answer::States(_) => ("states", if recorded.is_success() { 0 } else { 2 }),
+        Answer::Failed(_) => ("error", 1),
+        Answer::Skipped(_) => ("skipped", 1),
+    };
+    map! {
+        "id" => host,
+        "status" => recorded.status().name(),
+        "success" => recorded.is_success(),
+        "retcode" => retcode,
+        "kind" => kind,
+        "return" => recorded.to_value(),
+    }
+}
+
+/// Masked, and left out where it is not known what to mask.
+pub(super) fn arguments(run: &Run, job: &Job) -> Value {
+    let plain = plain_arguments(job);
+    if plain.is_truthy() && run.notes.any_has(Note::SecretsUnknown) {
+        return Value::Null;
+    }
+    Masker::new().value(&plain)
+}
+
+fn plain_arguments(job: &Job) -> Value {
+    let Call {
+        mut positional,
+        mut named,
+    } = job.call();
+    if !named.is_empty() {
+        named.insert(NAMED, true);
+        positional.push(named.into());
+    }
+    positional.into()
+}

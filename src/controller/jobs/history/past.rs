@@ -1,0 +1,226 @@
+//! Reading a job's record.
+
+use std::fs::File;
+use std::io::Read;
+use std::path::{Path, PathBuf};
+
+use super::{NAMED, Terms, VERSION, path, paths};
+use crate::config::Config;
+use crate::declare::{Call, FromValue};
+use crate::diagnostic::Diagnostic;
+use crate::map;
+use crate::protocol::Returned;
+use crate::value::{Map, Value, json};
+use crate::visit::{Answer, Failure, Job, StateResult};
+
+/// A job as its record tells it.
+#[derive(Default)]
+pub struct PastJob {
+    pub jid: String,
+    header: Map,
+    hosts: Vec<String>,
+    results: Map,
+    /// The last line, which a job that was cut off lacks.
+    ending: Map,
+    /// Why the record may not tell all.
+    doubt: Option<&'static str>,
+}
+
+impl PastJob {
+    pub fn find(config: &Config, jid: &str) -> Result<Self, Diagnostic> {
+        let path = path(config, jid);
+        if !path.exists() {
+            let hint = "`salina run jobs.list_jobs` lists those that are kept".to_owned();
+            return Err(Diagnostic::new(format!("there is no job {jid}"), "").hint(hint));
+        }
+        Self::read(&path)
+    }
+
+    /// Oldest first, by the clock.
+    pub fn all(config: &Config) -> Vec<Self> {
+        let read = |path: &PathBuf| {
+            Self::read(path)
+                .inspect_err(|fault| log::warn!("{fault}"))
+                .ok()
+        };
+        let mut jobs: Vec<_> = paths(config).iter().filter_map(read).collect();
+        jobs.sort_by_cached_key(|job| job.field("started").to_string());
+        jobs
+    }
+
+    pub(super) fn read(path: &Path) -> Result<Self, Diagnostic> {
+        let fault =
+            |cause: String| Diagnostic::new(format!("cannot read {}", path.display()), cause);
+        let (mut job, mut bytes) = (Self::default(), Vec::new());
+        let read = File::open(path).and_then(|mut file| {
+            let lock = file.try_lock_shared();
+            if matches!(lock, Err(std::fs::TryLockError::WouldBlock)) {
+                job.doubt = Some("it is still running");
+            }
+            file.read_to_end(&mut bytes)
+        });
+        read.map_err(|error| fault(error.to_string()))?;
+        for (index, line) in String::from_utf8_lossy(&bytes).lines().enumerate() {
+            let Ok(Value::Map(mut fields)) = json::load(line) else {
+                log::warn!(
+                    "{}",
+                    fault("the line is damaged, and left out".into()).at_line(index + 1)
+                );
+                job.doubt.get_or_insert("its record is damaged");
+                continue;
+            };
+            if let Some(version) = fields.get("version") {
+                if !(1..=VERSION).any(|known| *version == Value::from(known)) {
+                    return Err(fault(format!(
+                        "it has version {version}, which a later salina wrote"
+                    )));
+                }
+                if !job.header.is_empty() {
+                    job.doubt.get_or_insert("several jobs were given this ID");
+                }
+                job.hosts.extend(
+                    fields
+                        .remove("hosts")
+                        .unwrap_or_default()
+                        .as_items()
+                        .iter()
+                        .map(Value::to_string),
+                );
+                job.header = fields;
+            } else if let Some(host) = fields.remove("id") {
+                job.results.insert(host, fields);
+            } else {
+                job.ending = fields;
+            }
+        }
+        job.jid = job
+            .header
+            .get_str("jid")
+            .ok_or_else(|| fault("it does not begin as a job's record".into()))?
+            .into();
+        Ok(job)
+    }
+
+    fn field(&self, name: &str) -> Value {
+        self.header.get(name).cloned().unwrap_or_default()
+    }
+
+    pub(super) fn is_from(&self, config: &Config) -> bool {
+        self.field("project") == Value::from(config.config_dir.as_path())
+    }
+
+    /// Version 1 has none.
+    pub(super) fn terms(&self) -> Option<Terms> {
+        let text = json::dump(self.header.get("terms")?, &json::Style::default());
+        serde_json::from_str(&text).ok()
+    }
+
+    /// The error says why the job cannot be repeated from this project.
+    pub fn terms_for_rerun(&self, config: &Config) -> Result<Terms, String> {
+        if let Some(doubt) = self.doubt {
+            return Err(doubt.into());
+        }
+        let terms = self.terms();
+        let terms = terms.ok_or("its record does not say with which roster and guards it ran")?;
+        if !self.is_from(config) || self.header.get("master") != config.opts.get("conf_file") {
+            let master = self.field("master");
+            return Err(format!("it ran with other settings, those of {master}"));
+        }
+        Ok(terms)
+    }
+
+    /// The expression, and the name of its kind.
+    pub fn target(&self) -> (&str, &str) {
+        let text = |name| self.header.get_str(name).unwrap_or_default();
+        (text("target"), text("target_type"))
+    }
+
+    /// The command, unless it was lost or masked.
+    pub fn health_check(&self) -> Option<&str> {
+        self.ending.get_str("health_check")
+    }
+
+    /// With the names that Salt gives these fields.
+    pub fn summary(&self) -> Map {
+        map! {
+            "Function" => self.field("function"),
+            "Arguments" => self.ending.get("arguments").cloned(),
+            "Target" => self.field("target"),
+            "Target-type" => self.field("target_type"),
+            "User" => self.field("user"),
+            "StartTime" => self.field("started"),
+            "Failed" => self.unsuccessful().len(),
+        }
+    }
+
+    /// The hosts that failed, were skipped or never finished.
+    pub fn unsuccessful(&self) -> Vec<String> {
+        let succeeded = |host: &&String| {
+            self.results
+                .get(*host)
+                .and_then(|result| result.get("success"))
+                .is_some_and(Value::is_truthy)
+        };
+        self.hosts
+            .iter()
+            .filter(|host| !succeeded(host))
+            .cloned()
+            .collect()
+    }
+
+    pub fn answers(&self) -> Vec<(String, Answer)> {
+        let hosts = std::collections::BTreeSet::from_iter(&self.hosts).into_iter();
+        hosts
+            .map(|host| (host.clone(), answer(self.results.get(host))))
+            .collect()
+    }
+
+    /// The job again, unless its arguments were lost or masked.
+    pub fn job(&self) -> Option<Job> {
+        let arguments = self.ending.get("arguments");
+        let arguments = arguments.filter(|_| self.ending.is_set("are_arguments_exact"))?;
+        let mut call = Call::positional(arguments.as_items());
+        if let Some(Value::Map(named)) = call.positional.pop_if(|last| last.get(NAMED).is_some()) {
+            call.named = named;
+            call.named.remove(NAMED);
+        }
+        Some(match self.header.get_str("function")? {
+            Job::RAW => Job::Raw(call.positional.first()?.to_string()),
+            name => Job::Function {
+                name: name.into(),
+                call,
+            },
+        })
+    }
+}
+
+fn answer(result: Option<&Value>) -> Answer {
+    let message = |text: &Value| Diagnostic::new(text.to_string(), "");
+    let Some(result) = result else {
+        return Answer::Failed(Failure::Other(message(&"no result was recorded".into())));
+    };
+    let field = |name| result.get(name).cloned().unwrap_or_default();
+    match (field("kind").as_str(), field("return")) {
+        (Some("states"), Value::Map(states)) => {
+            let each = |(step, (tag, fields)): (usize, (&Value, &Value))| {
+                Some(StateResult::from_entry(
+                    step,
+                    tag.as_str()?,
+                    fields.as_map()?,
+                ))
+            };
+            Answer::States(states.iter().enumerate().filter_map(each).collect())
+        }
+        (Some("error"), Value::List(faults)) => {
+            Answer::Failed(Failure::Compile(faults.iter().map(message).collect()))
+        }
+        (Some("error"), fault) => Answer::Failed(Failure::Other(message(&fault))),
+        (Some("skipped"), why) => {
+            Answer::Skipped(why.to_string().trim_start_matches("skipped: ").into())
+        }
+        (_, value) => Answer::Value(Returned {
+            value,
+            retcode: i32::from_value(field("retcode")).unwrap_or(1),
+        }),
+    }
+}

@@ -1,0 +1,205 @@
+//! What the `schedule:` blocks ask for, and when each entry is due.
+
+use std::time::Duration;
+
+use croner::Cron;
+use jiff::{Timestamp, ZonedDateTime};
+
+use super::pool;
+use crate::arguments;
+use crate::declare::{Arguments, Call, FromValue};
+use crate::diagnostic::Diagnostic;
+use crate::roster::Target;
+use crate::value::{Map, Value};
+use crate::visit::{self, Job, Trees};
+
+arguments! {
+    /// One entry of a `schedule:` block.
+    struct Written {
+        /// The function to run.
+        function: String,
+        /// Its arguments by position.
+        args | "job_args": Vec<Value>,
+        /// Its arguments by name.
+        kwargs | "job_kwargs": Map,
+        /// With `minutes`, `hours` and `days`, the time between two runs.
+        seconds: u32 = 0,
+        /// See `seconds`.
+        minutes: u32 = 0,
+        /// See `seconds`.
+        hours: u32 = 0,
+        /// See `seconds`.
+        days: u32 = 0,
+        /// A cron expression in the controller's time zone.
+        cron: Option<String>,
+        /// The most seconds of random delay, or a mapping of `start` and `end`.
+        splay: Option<Value>,
+        /// How many runs of the entry may overlap.
+        maxrunning: usize = 1,
+        /// `False` leaves the entry out.
+        enabled: bool = true,
+        /// Whether it runs at once. By default an interval does, and a cron expression does not.
+        run_on_start: Option<bool>,
+    }
+    ignores ["name", "jid_include", "return_job", "metadata"]
+    lacks ["when", "once", "once_fmt", "range", "until", "after", "returner", "skip_during_range", "run_after_skip_range"]
+}
+
+enum Timing {
+    Every(Duration),
+    Cron(Box<Cron>),
+}
+
+/// One entry, with all the hosts that have it in the same words.
+pub struct Entry {
+    pub name: String,
+    pub written: Value,
+    pub hosts: Vec<String>,
+    pub job: Job,
+    pub most_running: usize,
+    timing: Timing,
+    splay: (Duration, Duration),
+    runs_on_start: bool,
+}
+
+impl Entry {
+    fn parse(name: &str, written: &Value) -> Result<Option<Self>, String> {
+        let named = Map::from_value(written.clone()).map_err(|problem| format!("it {problem}"))?;
+        let mut entry = Written::parse(Call::named(named)).map_err(|error| error.to_string())?;
+        let units = [
+            (entry.seconds, 1),
+            (entry.minutes, 60),
+            (entry.hours, 3600),
+            (entry.days, 86_400),
+        ];
+        let seconds = units
+            .iter()
+            .map(|(count, unit)| u64::from(*count) * unit)
+            .sum();
+        let timing = match (&entry.cron, seconds) {
+            (None, 1..) => Timing::Every(Duration::from_secs(seconds)),
+            (Some(cron), 0) => Timing::Cron(Box::new(
+                cron.parse()
+                    .map_err(|why| format!("`cron` is not valid: {why}"))?,
+            )),
+            _ => {
+                return Err(
+                    "it needs either `cron`, or `seconds`, `minutes`, `hours` or `days`".into(),
+                );
+            }
+        };
+        let length = |value: Option<&Value>| {
+            value.map_or(Ok(Duration::ZERO), |value| {
+                Duration::from_value(value.clone()).map_err(|problem| format!("`splay` {problem}"))
+            })
+        };
+        let splay = match &entry.splay {
+            Some(Value::Map(range)) => (length(range.get("start"))?, length(range.get("end"))?),
+            most => (Duration::ZERO, length(most.as_ref())?),
+        };
+        // A converging entry and a reporting one fall due together, and neither should fail for it.
+        if entry.function.starts_with("state.") && !entry.kwargs.contains_key("concurrent") {
+            entry.kwargs.entry("queue").or_insert(true.into());
+        }
+        let job = Job::Function {
+            name: entry.function,
+            call: Call {
+                positional: entry.args,
+                named: entry.kwargs,
+            },
+        };
+        job.check().map_err(|failure| failure.to_string())?;
+        Ok(entry.enabled.then(|| Self {
+            name: name.into(),
+            written: written.clone(),
+            hosts: Vec::new(),
+            job,
+            most_running: entry.maxrunning,
+            runs_on_start: entry.run_on_start.unwrap_or(entry.cron.is_none()),
+            timing,
+            splay,
+        }))
+    }
+
+    pub fn identity(&self) -> (String, String) {
+        (self.name.clone(), self.job.name().into())
+    }
+
+    pub fn first_time(&self, now: Timestamp) -> Option<Timestamp> {
+        if self.runs_on_start {
+            Some(now)
+        } else {
+            self.time_after(now)
+        }
+    }
+
+    pub fn time_after(&self, last: Timestamp) -> Option<Timestamp> {
+        match &self.timing {
+            Timing::Every(interval) => last.checked_add(*interval).ok(),
+            Timing::Cron(cron) => {
+                let last = ZonedDateTime::new(last, jiff::tz::TimeZone::system());
+                Some(cron.find_next_occurrence(&last, false).ok()?.timestamp())
+            }
+        }
+    }
+
+    pub fn random_delay(&self) -> Duration {
+        let (least, most) = self.splay;
+        least.saturating_add(most.saturating_sub(least).mul_f64(fastrand::f64()))
+    }
+}
+
+/// A faulty entry or pillar takes nothing away from the others.
+pub fn load(trees: &Trees, targets: &[Target]) -> (Vec<Entry>, Vec<Diagnostic>) {
+    let pillars = pool::map(targets, |target| {
+        visit::absent::pillar(trees, target, &Map::new())
+    });
+    let (mut entries, mut faults) = (Vec::<Entry>::new(), Vec::new());
+    for (target, pillar) in targets.iter().zip(pillars) {
+        let pillar = pillar.unwrap_or_else(|errors| {
+            let headline = format!("{}: cannot read the schedule in its pillar", target.id);
+            faults.extend(errors.first().map(|error| Diagnostic::new(headline, error)));
+            Map::new()
+        });
+        let mut own = visit::schedule::entries(&trees.config.opts, &pillar);
+        if own
+            .remove("enabled")
+            .is_some_and(|enabled| !enabled.is_truthy())
+        {
+            continue;
+        }
+        for (name, written) in own {
+            let name = name.to_string();
+            if let Some(known) = entries
+                .iter_mut()
+                .find(|known| known.name == name && known.written == written)
+            {
+                known.hosts.push(target.id.clone());
+                continue;
+            }
+            match Entry::parse(&name, &written) {
+                Ok(entry) => entries.extend(entry.map(|entry| Entry {
+                    hosts: vec![target.id.clone()],
+                    ..entry
+                })),
+                Err(cause)
+                    if pillar
+                        .get("schedule")
+                        .is_some_and(|block| block.get(&name).is_some()) =>
+                {
+                    faults.push(Diagnostic::new(
+                        format!("{}: cannot schedule `{name}` from its pillar", target.id),
+                        cause,
+                    ));
+                }
+                Err(cause) => faults.push(
+                    trees
+                        .config
+                        .complaint("schedule", format!("`{name}`: {cause}")),
+                ),
+            }
+        }
+    }
+    faults.dedup();
+    (entries, faults)
+}

@@ -1,0 +1,107 @@
+//! `http_json`: a JSON document from a web server.
+
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD;
+use percent_encoding::utf8_percent_encode;
+
+use super::{Compilation, Layer, Source, failure};
+use crate::declare::Call;
+use crate::diagnostic::Diagnostic;
+use crate::system::Machine;
+use crate::system::http::{self, IN_PATH, Request, Response};
+use crate::value::{Map, Value, json};
+use crate::{arguments, map};
+
+arguments! {
+    /// A URL that answers with a JSON object.
+    pub struct HttpJson {
+        /// `%s` stands for the host's ID.
+        url: String,
+        /// Whether `<name>` in the URL stands for a grain.
+        with_grains: bool = false,
+        /// Headers to send.
+        header_dict: Map,
+        /// A user name and a password, as a list.
+        auth: Vec<String>,
+        /// For basic authentication.
+        username: Option<String>,
+        /// For basic authentication.
+        password: Option<String>,
+        /// The key to put the answer under.
+        namespace: Option<String>,
+    }
+}
+
+impl Source for HttpJson {
+    fn depends_on_grains(&self) -> bool {
+        self.with_grains
+    }
+
+    fn read(&self, host: &Compilation) -> Result<Layer, Vec<Diagnostic>> {
+        // The query is left out, since that is where tokens go.
+        let source = http::redacted(self.url.split('?').next().unwrap_or_default());
+        let document = self
+            .fetch(host)
+            .map_err(|cause| vec![failure(&source, cause)])?;
+        match &self.namespace {
+            Some(key) => Layer::public(map! {key => document}.into(), &source),
+            None => Layer::public(document, &source),
+        }
+    }
+}
+
+impl HttpJson {
+    fn fetch(&self, host: &Compilation) -> Result<Value, String> {
+        let mut url = self.url.replace("%s", &encode(&host.facts.id));
+        if self.with_grains {
+            url = with_grains(&url, host)?;
+        }
+        let mut request = Request::get(&url);
+        let headers = self.header_dict.iter();
+        request
+            .headers
+            .extend(headers.map(|(name, value)| (name.to_string(), value.to_string())));
+        let login = self.username.as_ref().zip(self.password.as_ref());
+        if let Some((user, password)) = login.or(self.auth.first().zip(self.auth.get(1))) {
+            let credentials = STANDARD.encode(format!("{user}:{password}"));
+            request
+                .headers
+                .push(("Authorization".into(), format!("Basic {credentials}")));
+        }
+        let (response, document) = exchange(&request)?;
+        response.check().map_err(|error| error.to_string())?;
+        document.map_err(|error| error.to_string())
+    }
+}
+
+fn with_grains(mut url: &str, host: &Compilation) -> Result<String, String> {
+    let session = host.session(&host.pillars.files, host.facts.clone());
+    let mut filled = String::new();
+    while let Some((before, rest)) = url.split_once('<')
+        && let Some((name, after)) = rest.split_once('>')
+    {
+        let grain = session.call("grains.get", Call::positional([name]));
+        let grain = grain.map_err(|error| error.to_string())?;
+        let text = grain.to_string();
+        // A host chooses its grains, and must not steer the request up the path.
+        if !grain.is_truthy() || text.split('/').any(|part| part == "..") {
+            return Err(format!("the grain `{name}` is missing or unfit for a URL"));
+        }
+        filled.extend([before, &encode(&text)]);
+        url = after;
+    }
+    Ok(filled + url)
+}
+
+/// As Python's `urllib.parse.quote`.
+pub fn encode(text: &str) -> String {
+    utf8_percent_encode(text, IN_PATH).to_string()
+}
+
+/// The answer whatever its status, and its body if that is JSON.
+pub fn exchange(request: &Request) -> Result<(Response, Result<Value, json::Error>), String> {
+    let mut body = Vec::new();
+    let response = request.send(&Machine::default(), &mut body);
+    let response = response.map_err(|error| error.to_string())?;
+    Ok((response, json::load(&String::from_utf8_lossy(&body))))
+}

@@ -1,0 +1,393 @@
+//! A host's pillar: the tree of SLS files, external sources, and what the command line adds.
+
+mod cache;
+mod draft;
+mod external;
+mod settings;
+mod tree;
+
+use std::cell::Cell;
+use std::collections::{BTreeSet, HashMap};
+use std::rc::Rc;
+use std::sync::Arc;
+
+use crate::config::{Config, Roots, roots_as_map};
+use crate::diagnostic::Diagnostic;
+use crate::fileserver::{ANY_ENVIRONMENT, FileServer, folders_of};
+use crate::render::{Facts, Outside, Renderer, Session, Stage, gpg, sops};
+use crate::value::suggest::did_you_mean;
+use crate::value::{Map, Value};
+use crate::{secrets, top};
+use cache::Cache;
+use draft::Recorder;
+use settings::Settings;
+
+pub use cache::{clear as clear_cache, clear_matching as clear_cache_matching};
+pub use draft::Draft;
+pub use external::git_remotes;
+
+/// What one call asks of the pillar.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Request {
+    pub pillarenv: Option<String>,
+    /// `pillar=` on the command line.
+    pub overrides: Map,
+    /// The grains are not fresh from the host, so the cache is neither read nor filled.
+    pub is_offline: bool,
+}
+
+impl Request {
+    pub fn offline() -> Self {
+        Self {
+            is_offline: true,
+            ..Self::default()
+        }
+    }
+}
+
+/// One for a whole run.
+pub struct Pillars {
+    config: Arc<Config>,
+    renderer: Arc<Renderer>,
+    files: Arc<FileServer>,
+    settings: Settings,
+    sources: Vec<Box<dyn external::Source>>,
+    cache: Option<Cache>,
+    /// Globs for the keys whose values are masked.
+    pub secret_keys: Vec<String>,
+}
+
+#[derive(Debug)]
+struct Environment {
+    /// The one environment to read. Without it, all of them are merged.
+    pillarenv: Option<String>,
+    saltenv: Option<String>,
+}
+
+impl Environment {
+    /// What `__env__` stands for.
+    fn name(&self) -> &str {
+        self.pillarenv
+            .as_deref()
+            .or(self.saltenv.as_deref())
+            .unwrap_or("base")
+    }
+}
+
+/// What one source gives one host.
+#[derive(Default)]
+struct Layer {
+    data: Map,
+    /// It may hold something decrypted, and must not reach the disk.
+    is_secret: bool,
+}
+
+/// One host's pillar in the making.
+struct Compilation<'a> {
+    pillars: &'a Pillars,
+    cache: Option<&'a Cache>,
+    /// Its pillar is what the sources so far have given.
+    facts: Facts,
+    environment: Environment,
+    outside: Rc<dyn Outside>,
+    /// What an earlier compilation's sources gave, by key, which this one need not read again.
+    reusable: &'a HashMap<String, Map>,
+    settled: HashMap<String, Map>,
+    uncached: Vec<(String, Map)>,
+    grains_read: BTreeSet<String>,
+    has_found_environment: Cell<bool>,
+    holds_secrets: bool,
+    errors: Vec<Diagnostic>,
+}
+
+impl Pillars {
+    pub fn new(config: Arc<Config>, renderer: Arc<Renderer>) -> Result<Self, Diagnostic> {
+        Ok(Self {
+            files: Arc::new(FileServer::pillar(&config)?),
+            settings: Settings::read(&config)?,
+            sources: external::sources(&config)?,
+            cache: Cache::new(&config)?,
+            secret_keys: secrets::key_patterns(config.setting("secret_keys")?),
+            config,
+            renderer,
+        })
+    }
+
+    /// The pillar of the host that `facts` describes, or all that is wrong with it. This is for the
+    /// controller's own use: what goes to a host is a [`Draft`] first, whose claims are vetted.
+    pub fn compile(
+        &self,
+        facts: Facts,
+        request: &Request,
+        outside: Rc<dyn Outside>,
+    ) -> Result<Map, Vec<Diagnostic>> {
+        Ok(self.draft_whole(facts, request, outside)?.pillar)
+    }
+
+    pub fn draft_whole<'a>(
+        &'a self,
+        facts: Facts,
+        request: &'a Request,
+        outside: Rc<dyn Outside>,
+    ) -> Result<Draft<'a>, Vec<Diagnostic>> {
+        match self.draft(facts, request, Recorder::over(outside), &HashMap::new()) {
+            (draft, errors) if errors.is_empty() => Ok(draft),
+            (_, errors) => Err(errors),
+        }
+    }
+
+    fn draft<'a>(
+        &'a self,
+        mut facts: Facts,
+        request: &'a Request,
+        outside: Rc<Recorder>,
+        reusable: &HashMap<String, Map>,
+    ) -> (Draft<'a>, Vec<Diagnostic>) {
+        let given = facts.clone();
+        // What the states have read does not count.
+        facts.host_text.take_grains_read();
+        let environment = self.environment(&facts, request);
+        facts.pillar = Map::new();
+        facts
+            .opts
+            .insert("pillarenv", environment.pillarenv.clone());
+        facts
+            .opts
+            .insert("pillar_roots", roots_as_map(&self.roots_in(&environment)));
+        let mut compilation = Compilation {
+            pillars: self,
+            // A layer may depend on this one call's overrides, which may be secrets too.
+            cache: self
+                .cache
+                .as_ref()
+                .filter(|_| !request.is_offline && !facts.is_trial && request.overrides.is_empty()),
+            facts,
+            environment,
+            outside: outside.clone(),
+            reusable,
+            settled: HashMap::new(),
+            uncached: Vec::new(),
+            grains_read: BTreeSet::new(),
+            has_found_environment: Cell::new(false),
+            holds_secrets: false,
+            errors: Vec::new(),
+        };
+        if self.settings.external_first {
+            compilation.add_external(&request.overrides);
+            compilation.add_tree();
+        } else {
+            compilation.add_tree();
+            compilation.add_external(&request.overrides);
+        }
+        let mut errors = std::mem::take(&mut compilation.errors);
+        if errors.is_empty() {
+            errors.extend(compilation.missing_input());
+        }
+        let mut pillar = compilation.facts.pillar;
+        errors.extend(self.finish(&mut pillar, &given, request).err());
+        let draft = Draft {
+            pillars: self,
+            request,
+            facts: given,
+            outside,
+            settled: compilation.settled,
+            uncached: compilation.uncached,
+            pillar,
+            grains_read: compilation.grains_read,
+        };
+        (draft, errors)
+    }
+
+    fn environment(&self, facts: &Facts, request: &Request) -> Environment {
+        let saltenv = facts
+            .opts
+            .get_str("saltenv")
+            .map(Into::into)
+            .or(self.config.saltenv.clone());
+        let implied = saltenv
+            .clone()
+            .filter(|_| self.settings.pillarenv_from_saltenv);
+        let pillarenv = request
+            .pillarenv
+            .clone()
+            .or(implied)
+            .or(self.config.pillarenv.clone());
+        Environment { pillarenv, saltenv }
+    }
+
+    /// `pillar_roots`, with `__env__` replaced by what it stands for.
+    fn roots_in(&self, environment: &Environment) -> Roots {
+        let mut roots = self.config.pillar_roots.clone();
+        let name = environment.name();
+        if roots.shift_remove(ANY_ENVIRONMENT).is_some() {
+            roots.insert(name.into(), folders_of(&self.config.pillar_roots, name));
+        }
+        roots
+    }
+
+    fn finish(&self, pillar: &mut Map, facts: &Facts, request: &Request) -> Result<(), Diagnostic> {
+        if self.settings.shows_master_opts {
+            let master = self.config.opts.get("__master_opts__");
+            pillar.insert("master", master.cloned());
+        }
+        *pillar = (self.settings.merging).apply(std::mem::take(pillar), request.overrides.clone());
+        for path in &self.settings.encrypted_paths {
+            if let Some(value) = reach(pillar, path) {
+                let headline = format!("cannot decrypt the pillar key `{}`", path.join(":"));
+                gpg::decrypt(&self.config, &facts.host_text, value)
+                    .map_err(|cause| Diagnostic::new(headline, cause))?;
+            }
+        }
+        if !facts.is_trial {
+            secrets::remember_under_keys(pillar, &self.secret_keys);
+        }
+        (pillar.iter()).try_for_each(|(key, value)| sops::refuse_in_pillar(key, value))
+    }
+
+    /// The top files under `pillar_roots`, as they render for one host.
+    pub fn top_files(&self, facts: Facts, outside: Rc<dyn Outside>) -> Vec<top::TopFile> {
+        let session = Session::new(
+            self.renderer.clone(),
+            self.files.clone(),
+            Stage::Pillar,
+            facts,
+            outside,
+        );
+        top::load_all(&session, &self.settings.top_file)
+    }
+}
+
+fn reach<'a>(map: &'a mut Map, path: &[String]) -> Option<&'a mut Value> {
+    let (first, rest) = path.split_first()?;
+    rest.iter()
+        .try_fold(map.get_mut(first)?, |value, key| match value {
+            Value::Map(inner) => inner.get_mut(key),
+            _ => None,
+        })
+}
+
+impl Compilation<'_> {
+    fn add_tree(&mut self) {
+        self.add("tree", true, |this| {
+            this.read_tree(&this.pillars.files, &this.environment)
+        });
+    }
+
+    /// External sources see the overrides, which are laid on again at the end.
+    fn add_external(&mut self, overrides: &Map) {
+        let Pillars {
+            sources, settings, ..
+        } = self.pillars;
+        self.facts.pillar = settings
+            .merging
+            .apply(std::mem::take(&mut self.facts.pillar), overrides.clone());
+        for (index, source) in sources.iter().enumerate() {
+            self.add(
+                &format!("external {index}"),
+                source.depends_on_grains(),
+                |this| source.read(this),
+            );
+        }
+    }
+
+    fn add(
+        &mut self,
+        source: &str,
+        depends_on_grains: bool,
+        read: impl FnOnce(&Self) -> Result<Layer, Vec<Diagnostic>>,
+    ) {
+        let key = format!("{source} in {:?}", self.environment);
+        let cached = || self.cache?.load(&self.facts.id, &key);
+        let data = match self.reusable.get(&key).cloned().or_else(cached) {
+            Some(data) => {
+                self.has_found_environment.set(true);
+                data
+            }
+            None => match read(self) {
+                Ok(Layer { data, is_secret }) => {
+                    self.holds_secrets |= is_secret;
+                    if self.cache.is_some() && !is_secret && !self.holds_host_code(&data) {
+                        self.uncached.push((key.clone(), data.clone()));
+                    }
+                    data
+                }
+                Err(errors) => return self.errors.extend(errors),
+            },
+        };
+        self.grains_read
+            .extend(self.facts.host_text.take_grains_read());
+        if self.grains_read.is_empty() || !depends_on_grains {
+            self.settled.insert(key, data.clone());
+        }
+        let merging = self.pillars.settings.merging;
+        self.facts.pillar = merging.apply(std::mem::take(&mut self.facts.pillar), data);
+    }
+
+    /// The cache would not remember who wrote it, and it would come back as the tree's.
+    fn holds_host_code(&self, data: &Map) -> bool {
+        let is_code = |text: &str| text.contains(['{', '%']) || text.contains("slot");
+        (self.facts.host_text)
+            .wrote(&data.clone().into(), is_code)
+            .is_some()
+    }
+
+    /// Why the pillar is empty where the user cannot have meant it to be.
+    fn missing_input(&self) -> Option<Diagnostic> {
+        let Pillars {
+            files,
+            settings,
+            sources,
+            ..
+        } = self.pillars;
+        let name = self.environment.name();
+        if self.environment.pillarenv.is_some() && !self.has_found_environment.get() {
+            let cause = "neither `pillar_roots` nor a git pillar has it";
+            let fault = Diagnostic::new(format!("cannot use the pillarenv `{name}`"), cause);
+            return Some(fault.hint(did_you_mean(name, files.environments())));
+        }
+        let read = match &self.environment.pillarenv {
+            Some(only) => vec![only.clone()],
+            None => [name.to_owned()]
+                .into_iter()
+                .chain(files.environments())
+                .collect(),
+        };
+        let top_file = settings.top_file.trim_start_matches("salt://");
+        let has_top_file = read.iter().any(|name| files.find(name, top_file).is_some());
+        let is_unreached =
+            sources.is_empty() && !has_top_file && !files.list_states(name).is_empty();
+        is_unreached.then(|| {
+            let headline = format!("the pillar has SLS files and no {top_file}");
+            let hint = "an empty top file says that no host gets any of them";
+            Diagnostic::new(headline, files.describe_roots(name)).hint(hint.to_owned())
+        })
+    }
+
+    fn session(&self, files: &Arc<FileServer>, facts: Facts) -> Session {
+        let (renderer, outside) = (Arc::clone(&self.pillars.renderer), Rc::clone(&self.outside));
+        Session::new(renderer, Arc::clone(files), Stage::Pillar, facts, outside)
+    }
+
+    /// What a session rendered. Templates see the pillar so far, and may copy its secrets.
+    fn rendered(&self, session: &Session, data: Map) -> Layer {
+        let is_secret = self.holds_secrets || session.has_decrypted();
+        Layer { data, is_secret }
+    }
+
+    fn read_tree(
+        &self,
+        files: &Arc<FileServer>,
+        environment: &Environment,
+    ) -> Result<Layer, Vec<Diagnostic>> {
+        let session = self.session(files, self.facts.clone());
+        if files.has_environment(environment.name()) {
+            self.has_found_environment.set(true);
+        }
+        match tree::compile(&session, &self.pillars.settings, environment) {
+            (data, errors) if errors.is_empty() || self.facts.is_trial => {
+                Ok(self.rendered(&session, data))
+            }
+            (_, errors) => Err(errors),
+        }
+    }
+}

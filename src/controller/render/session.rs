@@ -1,0 +1,427 @@
+//! One host's view of the renderer.
+
+use std::cell::{Cell, RefCell};
+use std::collections::HashSet;
+use std::rc::Rc;
+use std::sync::Arc;
+
+use super::error::{Error, Result};
+use super::host_text::Fill;
+use super::object::{Args, Deferred, Dict, Object, Origin};
+use super::pipeline::Job;
+use super::syntax::Source;
+use super::{Author, CallError, Facts, HostText, Outside, Renderer, Stage, Template, Text};
+use super::{confinement, functions, limits};
+use crate::config::Config;
+use crate::declare::Call;
+use crate::diagnostic::Diagnostic;
+use crate::fileserver::{FileServer, SourceFile};
+use crate::matcher::{Known, Subject};
+use crate::value::{Map, Value, yaml};
+
+/// Renders for one host, on one thread, whose stack must have room for deep recursion.
+///
+/// Pillar, grains and opts are converted once. As in Salt, what one template changes in them is
+/// seen by the next.
+#[derive(Clone)]
+pub struct Session(Rc<Shared>);
+
+struct Shared {
+    renderer: Arc<Renderer>,
+    files: Arc<FileServer>,
+    stage: Stage,
+    id: String,
+    outside: Rc<dyn Outside>,
+    grains: RefCell<Rc<Dict>>,
+    pillar: RefCell<Rc<Dict>>,
+    opts: Rc<Dict>,
+    host_text: Arc<HostText>,
+    is_trial: bool,
+    is_confined: bool,
+    has_decrypted: Cell<bool>,
+    /// Whether the render in progress went on without an answer that it asked for.
+    has_guessed: Cell<bool>,
+    /// Messages from `log.*` that wait until a render ahead is known to count.
+    held_messages: RefCell<Vec<(log::Level, String)>>,
+}
+
+impl Session {
+    pub fn new(
+        renderer: Arc<Renderer>,
+        files: Arc<FileServer>,
+        stage: Stage,
+        facts: Facts,
+        outside: Rc<dyn Outside>,
+    ) -> Self {
+        let mut opts = renderer.config.opts.clone();
+        opts.insert("id", &facts.id);
+        opts.extend(facts.opts);
+        Self::over(
+            renderer,
+            files,
+            stage,
+            Facts { opts, ..facts },
+            outside,
+            false,
+        )
+    }
+
+    /// `facts` holds all of the settings.
+    fn over(
+        renderer: Arc<Renderer>,
+        files: Arc<FileServer>,
+        stage: Stage,
+        facts: Facts,
+        outside: Rc<dyn Outside>,
+        is_confined: bool,
+    ) -> Self {
+        let session = Self(Rc::new(Shared {
+            renderer,
+            files,
+            stage,
+            id: facts.id,
+            outside,
+            grains: RefCell::default(),
+            pillar: RefCell::new(lasting(&facts.pillar)),
+            opts: lasting(&facts.opts),
+            host_text: facts.host_text,
+            is_trial: facts.is_trial,
+            is_confined,
+            has_decrypted: Cell::new(false),
+            has_guessed: Cell::new(false),
+            held_messages: RefCell::default(),
+        }));
+        session.install_grains(facts.grains, facts.deferred_grains);
+        session
+    }
+
+    /// The session for a template by `author`. A stranger's works on copies, so that it cannot
+    /// change what the tree's templates see.
+    pub(super) fn for_author(&self, author: Author) -> Self {
+        if author == Author::Tree {
+            return self.clone();
+        }
+        let is_confined = author == Author::Stranger;
+        let mut opts = plain(&self.0.opts);
+        opts.retain(|name, _| confinement::SETTINGS.iter().any(|shown| name == *shown));
+        let mut pillar = if is_confined {
+            Map::new()
+        } else {
+            self.pillar()
+        };
+        if self.config().opts.is_set("pillar_opts") {
+            pillar.remove("master");
+        }
+        let facts = Facts {
+            id: self.0.id.clone(),
+            grains: plain(&self.grain_dict()),
+            deferred_grains: self.grain_dict().deferred_keys(),
+            pillar,
+            opts,
+            host_text: self.0.host_text.clone(),
+            is_trial: self.0.is_trial,
+        };
+        let Shared {
+            renderer,
+            files,
+            stage,
+            outside,
+            ..
+        } = &*self.0;
+        let (renderer, files, outside) = (renderer.clone(), files.clone(), outside.clone());
+        Self::over(renderer, files, *stage, facts, outside, is_confined)
+    }
+
+    /// Runs the pipeline that the file's first line names. `sls` is empty for a top file.
+    pub fn render_sls(
+        &self,
+        file: &SourceFile,
+        saltenv: &str,
+        sls: &str,
+        variables: &Map,
+    ) -> Result<yaml::Document, Diagnostic> {
+        let job = Job {
+            sls: Some(sls),
+            ..Job::new(self, saltenv, variables).for_file(file)
+        };
+        let source = source_of(file)?;
+        self.rendering(&file.shown, || job.render_document(source))
+    }
+
+    pub fn render_template(
+        &self,
+        template: &Template,
+        variables: &Map,
+    ) -> Result<String, Diagnostic> {
+        let session = self.for_author(template.author);
+        let job = Job::new(&session, template.saltenv, variables);
+        let (job, source, has_mark) = match template.text {
+            Text::File(file) => (job.for_file(file), source_of(file)?, file.has_utf8_mark()),
+            Text::Inline { name, text } => (job, Source::new(name, text), false),
+        };
+        let name = source.name.clone();
+        let text = session.rendering(&name, || job.jinja(source))?;
+        Ok(if has_mark {
+            format!("\u{feff}{text}")
+        } else {
+            text
+        })
+    }
+
+    fn rendering<T>(
+        &self,
+        name: &str,
+        render: impl FnOnce() -> Result<T>,
+    ) -> Result<T, Diagnostic> {
+        self.0.has_guessed.set(false);
+        render().map_err(|error| match self.0.has_guessed.get() {
+            true => error.after_guess().into_diagnostic(name),
+            false => error.into_diagnostic(name),
+        })
+    }
+
+    /// Says that a function gave a stand-in for its answer, so a later error may be none.
+    pub fn note_guess(&self) {
+        self.0.has_guessed.set(true);
+    }
+
+    /// `None`, with no side effect, if the template needs anything that a state could change, or
+    /// would itself change something.
+    pub fn render_ahead(
+        &self,
+        template: &Template,
+        variables: &Map,
+    ) -> Option<Result<String, Diagnostic>> {
+        let rendered = limits::ahead(|| self.render_template(template, variables));
+        let messages = self.0.held_messages.take();
+        for (level, message) in messages.into_iter().filter(|_| rendered.is_some()) {
+            self.log(level, message);
+        }
+        rendered
+    }
+
+    pub fn has(&self, function: &str) -> bool {
+        functions::find(function).is_some() || self.0.outside.has(function)
+    }
+
+    /// Calls a data function, or else [`Outside`].
+    pub fn call(&self, function: &str, call: Call) -> Result<Value, CallError> {
+        let Some(own) = functions::find(function) else {
+            return self.0.outside.call(self, function, call);
+        };
+        let answer = limits::descend().and_then(|_level| (own.run)(self, call.into())?.to_value());
+        Ok(answer?)
+    }
+
+    pub fn pillar(&self) -> Map {
+        plain(&self.pillar_dict())
+    }
+
+    pub fn set_grains(&self, grains: Map) {
+        let mut deferred = self.grain_dict().deferred_keys();
+        deferred.retain(|key| !grains.contains_key(key));
+        self.install_grains(grains, deferred);
+    }
+
+    pub fn set_pillar(&self, pillar: Map) {
+        self.0.pillar.replace(lasting(&pillar));
+    }
+
+    pub fn files(&self) -> &Arc<FileServer> {
+        &self.0.files
+    }
+
+    pub fn config(&self) -> &Config {
+        &self.0.renderer.config
+    }
+
+    /// The environment of the run, for a call that names none.
+    pub fn saltenv(&self) -> String {
+        let named = self.setting("saltenv");
+        named.as_str().unwrap_or("base").into()
+    }
+
+    /// What templates see as `opts.test`.
+    pub fn is_test(&self) -> bool {
+        self.setting("test")
+            .to_value()
+            .is_ok_and(|test| test.is_truthy())
+    }
+
+    /// Whether any text has passed through gpg, and so must not be cached.
+    pub fn has_decrypted(&self) -> bool {
+        self.0.has_decrypted.get()
+    }
+
+    pub fn host_text(&self) -> &Arc<HostText> {
+        &self.0.host_text
+    }
+
+    /// What a host's text may stand for in the YAML that this session reads.
+    pub(super) fn fill(&self) -> Fill {
+        match self.0.stage {
+            Stage::Pillar => Fill::Scalar,
+            Stage::Roster | Stage::States => Fill::Node,
+        }
+    }
+
+    pub(super) fn is_trial(&self) -> bool {
+        self.0.is_trial
+    }
+
+    pub(super) fn is_confined(&self) -> bool {
+        self.0.is_confined
+    }
+
+    pub(super) fn note_decryption(&self) {
+        self.0.has_decrypted.set(true);
+    }
+
+    pub(super) fn renderer(&self) -> &Renderer {
+        &self.0.renderer
+    }
+
+    pub fn stage(&self) -> Stage {
+        self.0.stage
+    }
+
+    pub(super) fn grain_dict(&self) -> Rc<Dict> {
+        self.0.grains.borrow().clone()
+    }
+
+    pub(super) fn pillar_dict(&self) -> Rc<Dict> {
+        self.0.pillar.borrow().clone()
+    }
+
+    pub(super) fn opts_dict(&self) -> Rc<Dict> {
+        self.0.opts.clone()
+    }
+
+    /// An entry of `opts`, or `None`.
+    pub(super) fn setting(&self, name: &str) -> Object {
+        self.0.opts.field(name).ok().flatten().unwrap_or_default()
+    }
+
+    pub(super) fn log(&self, level: log::Level, message: String) {
+        if limits::is_ahead() {
+            self.0.held_messages.borrow_mut().push((level, message));
+        } else if !self.0.is_trial {
+            log::log!(level, "{}: {message}", self.0.id);
+        }
+    }
+
+    /// [`Self::call`] from a template, where data functions share their arguments with the caller.
+    pub(super) fn invoke(&self, function: &str, args: Args) -> Result<Object> {
+        if self.0.is_confined && !confinement::allows(function) {
+            return confinement::refuse("this function");
+        }
+        if let Some(own) = functions::find(function) {
+            return self.traced(function, None, args, |args| (own.run)(self, args));
+        }
+        if !self.0.outside.is_pure(function) {
+            limits::require_turn()?;
+        }
+        let answer = self.0.outside.call(self, function, args.to_call()?)?;
+        if self.0.outside.asks_host(function) {
+            let origin = format!("the answer of `{function}`");
+            self.0.host_text.note(&answer, &origin);
+        }
+        Ok(answer.into())
+    }
+
+    /// Runs a filter, method or function, and follows the host's text into what it gives.
+    pub(super) fn traced(
+        &self,
+        operation: &str,
+        subject: Option<&Object>,
+        args: Args,
+        run: impl FnOnce(Args) -> Result<Object>,
+    ) -> Result<Object> {
+        if !self.0.host_text.is_tracing() {
+            return run(args);
+        }
+        let named = args.named.iter().map(|(_, value)| value);
+        let operands = subject.into_iter().chain(&args.positional).chain(named);
+        let operands = Vec::from_iter(operands.cloned());
+        let output = run(args)?;
+        match (operation, operands.last()) {
+            ("load_yaml" | "load_json" | "slsutil.deserialize", Some(text)) => {
+                (self.0.host_text).check_loaded(text, &output, self.fill())?
+            }
+            _ => self.0.host_text.trace(operation, &operands, &output),
+        }
+        Ok(output)
+    }
+
+    fn install_grains(&self, grains: Map, deferred: Vec<String>) {
+        let dict = lasting(&grains);
+        if !deferred.is_empty() {
+            let (outside, host_text) = (self.0.outside.clone(), self.0.host_text.clone());
+            let keys = deferred.clone();
+            let fetch = Box::new(move || {
+                limits::require_turn()?;
+                let fetched = outside.deferred_grains();
+                let fetched = fetched.map_err(|why| Error::from(why).discreet(true))?;
+                for name in &deferred {
+                    host_text.note_grain(name, fetched.get(name));
+                }
+                Ok(fetched)
+            });
+            dict.defer(Deferred { keys, fetch });
+        }
+        let (host_text, seen) = (self.0.host_text.clone(), RefCell::new(HashSet::new()));
+        dict.watch(move |name| match name {
+            _ if !seen.borrow_mut().insert(name.map(String::from)) => {}
+            Some(name) => host_text.note_grain(name, grains.get(name)),
+            None => {
+                for (name, value) in &grains {
+                    host_text.note_grain(&name.to_string(), Some(value));
+                }
+            }
+        });
+        self.0.grains.replace(dict);
+    }
+}
+
+impl Subject for Session {
+    fn id(&self) -> String {
+        self.0.id.clone()
+    }
+
+    fn grain(&self, top_key: &str) -> Known {
+        known(self.grain_dict(), top_key)
+    }
+
+    fn pillar(&self, top_key: &str) -> Known {
+        known(self.pillar_dict(), top_key)
+    }
+}
+
+fn known(all: Rc<Dict>, top_key: &str) -> Known {
+    let found = match top_key {
+        "*" => Ok(Some(Object::Dict(all))),
+        key => all.field(key),
+    };
+    match found.and_then(|found| found.as_ref().map(Object::to_value).transpose()) {
+        Ok(Some(value)) => Known::Is(value),
+        Ok(None) => Known::Absent,
+        Err(_) => Known::Unknown,
+    }
+}
+
+fn source_of(file: &SourceFile) -> Result<Source, Diagnostic> {
+    Ok(Source::new(&file.shown, file.text()?))
+}
+
+fn lasting(map: &Map) -> Rc<Dict> {
+    Rc::new(Dict::from_map(map, Origin::Session))
+}
+
+/// Leaves out an entry in which a template has put something that is not data, such as a macro.
+fn plain(dict: &Dict) -> Map {
+    let entries = dict.known_entries().into_iter();
+    let data = |(key, value): (Object, Object)| key.to_value().ok().zip(value.to_value().ok());
+    let mut map: Map = entries.filter_map(data).collect();
+    map.set_ordered(dict.ordered);
+    map
+}

@@ -1,0 +1,94 @@
+//! Renders the recorded snippets, and checks what only salina promises.
+
+mod robustness;
+mod session;
+mod snippets;
+
+use std::cell::RefCell;
+use std::fs;
+use std::rc::Rc;
+use std::sync::Arc;
+
+use super::*;
+use crate::fileserver::FileServer;
+use crate::map;
+
+/// A host that has the pure functions and `cmd.run`, which echoes. It lists what it was asked.
+#[derive(Default)]
+struct Host(RefCell<Vec<String>>);
+
+impl Outside for Host {
+    fn has(&self, function: &str) -> bool {
+        function == "cmd.run" || self.is_pure(function)
+    }
+
+    fn is_pure(&self, function: &str) -> bool {
+        crate::modules::functions::find(function).is_some_and(|function| function.is_pure)
+    }
+
+    fn call(&self, _: &Session, function: &str, call: Call) -> Result<Value, CallError> {
+        self.0.borrow_mut().push(function.into());
+        match crate::modules::functions::find(function).filter(|function| function.is_pure) {
+            Some(pure) => (pure.run)(&Default::default(), call)
+                .map(|answer| answer.value)
+                .map_err(|error| error.to_string().into()),
+            None => Ok(call.positional.into()),
+        }
+    }
+
+    fn deferred_grains(&self) -> Result<Map, CallError> {
+        self.0.borrow_mut().push("DNS".into());
+        Ok(map! {"fqdn" => "web1.example.org"})
+    }
+}
+
+/// A tree of states in a scratch folder, and a session on it.
+struct Tree {
+    session: Session,
+    host: Rc<Host>,
+    _folder: tempfile::TempDir,
+}
+
+impl Tree {
+    fn new<'a>(files: impl IntoIterator<Item = (&'a str, &'a str)>, facts: Facts) -> Self {
+        let folder = tempfile::tempdir().unwrap();
+        fs::create_dir(folder.path().join("states")).unwrap();
+        for (path, text) in files {
+            let path = folder.path().join("states").join(path);
+            fs::create_dir_all(path.parent().unwrap()).unwrap();
+            fs::write(path, text).unwrap();
+        }
+        let config = Arc::new(Config::load(Some(folder.path())).unwrap());
+        let files = Arc::new(FileServer::states(&config).unwrap());
+        let host = Rc::new(Host::default());
+        Self {
+            session: Session::new(
+                Renderer::new(config),
+                files,
+                Stage::States,
+                facts,
+                host.clone(),
+            ),
+            host,
+            _folder: folder,
+        }
+    }
+
+    fn render(&self, text: &str) -> Result<String, String> {
+        let template = Template {
+            text: Text::Inline { name: "text", text },
+            saltenv: "base",
+            author: Author::Tree,
+        };
+        let rendered = self.session.render_template(&template, &Map::new());
+        rendered.map_err(|error| error.to_string())
+    }
+}
+
+/// Runs `test` with the stack that a host's thread has.
+fn with_stack(test: impl FnOnce() + Send + 'static) {
+    let thread = std::thread::Builder::new()
+        .stack_size(256 << 20)
+        .spawn(test);
+    assert!(thread.unwrap().join().is_ok());
+}

@@ -1,0 +1,103 @@
+//! Files for a CI job. All that goes into them is masked.
+
+mod events;
+mod junit;
+mod markdown;
+
+use std::fs::File;
+use std::io::Write;
+
+use clap::ValueEnum;
+
+use crate::diagnostic::Diagnostic;
+use crate::jobs::Event;
+use crate::value::{Map, json};
+use crate::visit::Answer;
+
+#[derive(Clone, Copy, ValueEnum)]
+pub enum Kind {
+    Junit,
+    Markdown,
+}
+
+/// A file that is open for writing, and what to call it.
+pub struct Destination {
+    pub file: File,
+    pub shown: String,
+}
+
+pub struct Reports {
+    jid: String,
+    function: String,
+    documents: Vec<(Kind, Destination)>,
+    events: Option<Destination>,
+    answers: Vec<(String, Answer)>,
+    /// Kept for the end: a full disk must not stop a rollout halfway.
+    fault: Option<Diagnostic>,
+}
+
+impl Destination {
+    fn write(&mut self, text: &str) -> Option<Diagnostic> {
+        let error = self.file.write_all(text.as_bytes()).err();
+        let error = error.filter(|error| error.kind() != std::io::ErrorKind::BrokenPipe)?;
+        Some(Diagnostic::new(
+            format!("cannot write {}", self.shown),
+            error,
+        ))
+    }
+}
+
+impl Reports {
+    pub fn new(
+        documents: Vec<(Kind, Destination)>,
+        events: Option<Destination>,
+        jid: &str,
+        function: &str,
+        hosts: Vec<String>,
+    ) -> Self {
+        let mut reports = Self {
+            jid: jid.into(),
+            function: function.into(),
+            documents,
+            events,
+            answers: Vec::new(),
+            fault: None,
+        };
+        reports.emit(|| Some(events::start(function, hosts)));
+        reports
+    }
+
+    fn emit(&mut self, fields: impl FnOnce() -> Option<Map>) {
+        if let Some(events) = &mut self.events
+            && let Some(mut fields) = fields()
+        {
+            fields.insert("jid", &self.jid);
+            fields.insert("time", format!("{:.3}", jiff::Timestamp::now()));
+            let line = json::dump(&fields.into(), &json::Style::default()) + "\n";
+            self.fault = self.fault.take().or(events.write(&line));
+        }
+    }
+
+    pub(super) fn note(&mut self, event: &Event) {
+        self.emit(|| events::of(event));
+    }
+
+    pub fn keep(&mut self, host: &str, recorded: Answer) {
+        if !self.documents.is_empty() {
+            self.answers.push((host.into(), recorded));
+        }
+    }
+
+    pub fn finish(mut self, exit_code: u8) -> Result<(), Diagnostic> {
+        self.emit(|| Some(events::end(exit_code)));
+        self.answers.sort_by(|a, b| a.0.cmp(&b.0));
+        for (kind, destination) in &mut self.documents {
+            let text = match kind {
+                Kind::Junit => junit::document(&self.function, &self.answers),
+                Kind::Markdown => markdown::document(&self.jid, &self.function, &self.answers),
+            };
+            self.fault = self.fault.or(destination.write(&text));
+        }
+        self.fault.map_or(Ok(()), Err)
+    }
+}

@@ -1,0 +1,132 @@
+//! The `summary` outputter: hosts with the same result are shown once, and the odd ones last.
+
+use indexmap::IndexMap;
+
+use super::highstate::color_of;
+use super::paint::{Color, Painter};
+use super::{Style, nested, summary};
+use crate::visit::{Answer, StateResult, Status};
+
+/// More names than these would bury the result.
+const MOST_NAMES: usize = 8;
+
+pub struct Group<'a> {
+    pub hosts: Vec<&'a str>,
+    pub status: Status,
+    pub details: String,
+}
+
+impl Group<'_> {
+    pub fn heading(&self) -> String {
+        format!("{}: {}", names(&self.hosts), self.status.name())
+    }
+}
+
+pub fn names(hosts: &[impl AsRef<str>]) -> String {
+    let listed = Vec::from_iter(hosts.iter().take(MOST_NAMES).map(AsRef::as_ref)).join(", ");
+    match hosts.len() {
+        ..=1 => listed,
+        count @ ..=MOST_NAMES => format!("{count} hosts ({listed})"),
+        count => format!("{count} hosts ({listed}, ...)"),
+    }
+}
+
+pub fn group(answers: &[(String, Answer)], painter: Painter) -> Vec<Group<'_>> {
+    let mut groups: IndexMap<_, Vec<_>> = IndexMap::new();
+    for (host, answer) in answers {
+        groups
+            .entry((answer.status(), details(answer, painter)))
+            .or_default()
+            .push(&**host);
+    }
+    groups.values_mut().for_each(|hosts| hosts.sort_unstable());
+    groups.sort_by_cached_key(|(status, _), hosts| {
+        (
+            !status.is_success(),
+            std::cmp::Reverse(hosts.len()),
+            hosts[0],
+        )
+    });
+    groups
+        .into_iter()
+        .map(|((status, details), hosts)| Group {
+            hosts,
+            status,
+            details,
+        })
+        .collect()
+}
+
+pub fn show(answers: &[(String, Answer)], style: &Style) -> String {
+    let painter = style.painter();
+    let mut text = String::new();
+    for group in group(answers, painter) {
+        let color = match group.status {
+            Status::Ok => Color::Green,
+            Status::Changed => Color::Cyan,
+            Status::WouldChange | Status::Skipped => Color::LightYellow,
+            Status::Failed => Color::Red,
+        };
+        text += &format!("{}\n", painter.paint(color, &group.heading()));
+        text.extend(group.details.lines().map(|line| format!("    {line}\n")));
+        text.push('\n');
+    }
+    text + &summary::tally(answers.iter().map(|(_, answer)| answer.status()))
+}
+
+/// Without what differs between any two runs: times and process IDs.
+pub fn details(answer: &Answer, painter: Painter) -> String {
+    match answer {
+        Answer::States(states) => {
+            let notable = states
+                .iter()
+                .filter(|state| !state.is_uneventful() || !state.outcome.warnings.is_empty());
+            Vec::from_iter(notable.map(|state| of_state(state, painter))).join("\n")
+        }
+        Answer::Value(returned) => {
+            let mut value = returned.value.clone();
+            if let crate::value::Value::Map(fields) = &mut value
+                && fields.contains_key("retcode")
+            {
+                fields.remove("pid");
+            }
+            nested::show(&value, 0, answer.is_success(), painter)
+        }
+        Answer::Failed(failure) => painter.paint(Color::Red, &failure.to_string()),
+        Answer::Skipped(why) => painter.paint(Color::LightYellow, why),
+    }
+}
+
+pub fn of_state(state: &StateResult, painter: Painter) -> String {
+    let StateResult {
+        module,
+        function,
+        id,
+        outcome,
+        ..
+    } = state;
+    // Salt's standing caveat on a preview would take two lines for every file.
+    let comment = outcome
+        .comment
+        .split("\nNote: No changes made")
+        .next()
+        .unwrap_or_default();
+    let comment = comment.trim().replace('\n', "\n    ");
+    let mut lines = vec![painter.paint(
+        color_of(state),
+        &format!("{module}.{function} {id}: {comment}"),
+    )];
+    let mut changes = outcome.changes.clone();
+    changes.retain(|key, value| key != "pid" && value != "");
+    if !changes.is_empty() {
+        let shown = nested::show(&changes.into(), 0, true, painter);
+        lines.extend(shown.lines().map(|line| format!("    {line}")));
+    }
+    lines.extend(
+        outcome
+            .warnings
+            .iter()
+            .map(|warning| painter.paint(Color::LightRed, &format!("    {warning}"))),
+    );
+    lines.join("\n")
+}

@@ -1,0 +1,208 @@
+//! Salt's `highstate` outputter.
+
+use clap::ValueEnum;
+
+use super::paint::{Color, Painter};
+use super::summary::Counts;
+use super::{Style, nested};
+use crate::protocol::Verdict;
+use crate::visit::StateResult;
+
+/// Where the values of a state's fields begin.
+const MARGIN: usize = 14;
+
+/// Each `_id` form shows a state's ID in place of its name.
+#[derive(Clone, Copy, Debug, Default, PartialEq, ValueEnum)]
+#[value(rename_all = "snake_case")]
+pub enum StateOutput {
+    #[default]
+    Full,
+    Terse,
+    Mixed,
+    Changes,
+    Filter,
+    FullId,
+    TerseId,
+    MixedId,
+    ChangesId,
+    FilterId,
+}
+
+impl StateOutput {
+    fn is_filter(self) -> bool {
+        matches!(self, Self::Filter | Self::FilterId)
+    }
+
+    fn is_terse_for(self, state: &StateResult, style: &Style) -> bool {
+        match self {
+            Self::Filter | Self::FilterId => {
+                style.terse_results.contains(&state.result().to_string())
+            }
+            Self::Full | Self::FullId => false,
+            Self::Terse | Self::TerseId => true,
+            Self::Mixed | Self::MixedId => !state.outcome.is_failure(),
+            Self::Changes | Self::ChangesId => state.is_uneventful(),
+        }
+    }
+
+    fn name_of(self, state: &StateResult) -> &str {
+        match self {
+            Self::Full | Self::Terse | Self::Mixed | Self::Changes | Self::Filter => {
+                state.shown_name()
+            }
+            _ => &state.id,
+        }
+    }
+}
+
+pub fn show(host: &str, states: &[StateResult], style: &Style) -> String {
+    let painter = style.painter();
+    let counts = Counts::of(states);
+    let host_color = match counts {
+        Counts { failed: 1.., .. } => Color::Red,
+        Counts { pending: 1.., .. } => Color::LightYellow,
+        _ => Color::Green,
+    };
+    let mut lines = vec![painter.paint(host_color, &format!("{host}:"))];
+    for state in states {
+        if !style.state_verbose && state.is_uneventful() && state.outcome.warnings.is_empty() {
+            continue;
+        }
+        if style.state_output.is_filter()
+            && style.excluded_results.contains(&state.result().to_string())
+        {
+            continue;
+        }
+        let color = color_of(state);
+        let name = style.state_output.name_of(state);
+        if style.state_output.is_terse_for(state, style) {
+            lines.push(painter.paint(color, &terse(state, name)));
+        } else {
+            lines.push(full(state, name, color, painter));
+        }
+        if !state.outcome.warnings.is_empty() {
+            let warnings = field("Warnings", &state.outcome.warnings.join("\n"));
+            lines.push(painter.paint(Color::LightRed, &warnings));
+        }
+    }
+    lines.extend(closing(host, states, &counts, painter));
+    lines.join("\n")
+}
+
+pub fn color_of(state: &StateResult) -> Color {
+    match state.outcome.verdict {
+        Verdict::Failed => Color::Red,
+        Verdict::Pending => Color::LightYellow,
+        Verdict::Succeeded if state.outcome.changes.is_empty() => Color::Green,
+        Verdict::Succeeded => Color::Cyan,
+    }
+}
+
+fn field(label: &str, text: &str) -> String {
+    let text = text.trim().replace('\n', &format!("\n{:MARGIN$}", ""));
+    format!("{label:>12}: {text}")
+}
+
+fn terse(state: &StateResult, name: &str) -> String {
+    let result = match state.outcome.verdict {
+        Verdict::Failed => "Failed",
+        Verdict::Pending => "Differs",
+        Verdict::Succeeded if state.outcome.changes.is_empty() => "Clean",
+        Verdict::Succeeded => "Changed",
+    };
+    let StateResult {
+        module,
+        function,
+        start_time,
+        ..
+    } = state;
+    format!(
+        "  Name: {name} - Function: {module}.{function} - Result: {result} \
+         - Started: {start_time} - Duration: {:?} ms",
+        state.milliseconds()
+    )
+}
+
+fn full(state: &StateResult, name: &str, color: Color, painter: Painter) -> String {
+    let mut lines = vec![
+        "----------".into(),
+        field("ID", &state.id),
+        field("Function", &format!("{}.{}", state.module, state.function)),
+    ];
+    lines.extend((name != state.id).then(|| field("Name", name)));
+    lines.extend([
+        field("Result", &state.result().to_string()),
+        field("Comment", &state.outcome.comment),
+        field("Started", &state.start_time),
+        field("Duration", &format!("{:?} ms", state.milliseconds())),
+        field("Changes", "") + "  ",
+    ]);
+    let mut lines: Vec<_> = lines
+        .iter()
+        .map(|line| painter.paint(color, line))
+        .collect();
+    if !state.outcome.changes.is_empty() {
+        let changes = state.outcome.changes.clone().into();
+        lines.push(nested::show(&changes, MARGIN, true, painter));
+    }
+    lines.join("\n")
+}
+
+fn closing(host: &str, states: &[StateResult], counts: &Counts, painter: Painter) -> Vec<String> {
+    let warned = states
+        .iter()
+        .filter(|s| !s.outcome.warnings.is_empty())
+        .count();
+    let kinds = [counts.succeeded, counts.pending, counts.failed];
+    let digits = |count: &usize| {
+        if *count == 0 {
+            0
+        } else {
+            count.to_string().len()
+        }
+    };
+    let width = "Succeeded: ".len() + kinds.iter().map(digits).max().unwrap_or(0);
+    let rule = "-".repeat(width);
+    let count = |color, label: &str, count: usize| {
+        let width = width.saturating_sub(label.len() + 2);
+        painter.paint(color, &format!("{label}: {count:>width$}"))
+    };
+
+    let mut succeeded = count(Color::Green, "Succeeded", counts.succeeded + counts.pending);
+    let details = [
+        (Color::LightYellow, "unchanged", counts.pending),
+        (Color::Green, "changed", counts.with_changes),
+    ];
+    let details = details.iter().filter(|(.., count)| *count > 0);
+    let details: Vec<_> = details
+        .map(|(c, label, n)| painter.paint(*c, &format!("{label}={n}")))
+        .collect();
+    if !details.is_empty() {
+        succeeded += &format!(" ({})", details.join(", "));
+    }
+    let failed_color = if counts.failed > 0 {
+        Color::Red
+    } else {
+        Color::Cyan
+    };
+    let mut lines = vec![
+        painter.paint(Color::Cyan, &format!("\nSummary for {host}\n{rule}")),
+        succeeded,
+        count(failed_color, "Failed", counts.failed),
+    ];
+    lines.extend((warned > 0).then(|| count(Color::LightRed, "Warnings", warned)));
+
+    let (time, unit) = match states
+        .iter()
+        .fold(0.0, |sum, state| sum + state.milliseconds())
+    {
+        time if time > 999.0 => (time / 1000.0, "s"),
+        time => (time, "ms"),
+    };
+    let (total, total_width, time_width) = (states.len(), width - 7, width - 5);
+    let totals = format!(
+        "{rule}\nTotal states run: {total:>total_width$}\nTotal run time: {time:>time_width$.3} {unit}"
+    );
+    lines.push(painter.paint(Color::Cyan, &totals));
+    lines
+}

@@ -1,0 +1,196 @@
+//! Outputters and progress: the only code that prints.
+
+pub mod ci;
+pub mod destination;
+pub mod findings;
+mod groups;
+mod highstate;
+mod nested;
+mod paint;
+mod progress;
+mod reporter;
+mod summary;
+mod tables;
+pub mod terminal;
+
+use std::fs::File;
+use std::io::{self, Write};
+use std::sync::{Arc, OnceLock};
+
+use clap::ValueEnum;
+
+use crate::map;
+use crate::value::{Map, Value, json, yaml};
+use crate::visit::Answer;
+use paint::{Color, Painter};
+
+pub use highstate::StateOutput;
+pub use reporter::Reporter;
+pub use tables::table;
+
+#[derive(Clone, Copy, Debug, PartialEq, ValueEnum)]
+pub enum Format {
+    Highstate,
+    Nested,
+    Json,
+    Yaml,
+    Txt,
+    #[value(alias = "pprint")]
+    Raw,
+    Table,
+
+    Summary,
+    Quiet,
+}
+
+#[derive(Clone)]
+pub struct Style {
+    /// By default, highstate for state runs and nested for the rest.
+    pub format: Option<Format>,
+    /// Negative for one line.
+    pub indent: Option<i32>,
+    pub is_colored: bool,
+    /// Holds all results back, and shows them as one document.
+    pub is_static: bool,
+    pub state_output: StateOutput,
+    pub state_verbose: bool,
+    /// For `filter`: the results (`True`, `False`, `None`) to leave out, and to give one line.
+    pub excluded_results: Vec<String>,
+    pub terse_results: Vec<String>,
+    pub shows_secrets: bool,
+}
+
+/// Where results go. Standard output holds nothing else.
+#[derive(Clone)]
+pub struct Output {
+    style: Style,
+    file: Option<Arc<File>>,
+    error: Arc<OnceLock<String>>,
+}
+
+impl Output {
+    pub fn new(style: Style, file: Option<File>) -> Self {
+        Self {
+            style,
+            file: file.map(Arc::new),
+            error: Arc::default(),
+        }
+    }
+
+    /// A failure is kept for the end: a run must not stop halfway because its output did.
+    pub fn text(&self, text: &str) {
+        let text = text.to_owned() + if text.ends_with('\n') { "" } else { "\n" };
+        let written = match &self.file {
+            Some(file) => (&**file).write_all(text.as_bytes()),
+            None => terminal::above_progress(|| io::stdout().write_all(text.as_bytes())),
+        };
+        if let Some(error) = written
+            .err()
+            .filter(|e| e.kind() != io::ErrorKind::BrokenPipe)
+        {
+            let _ = self.error.set(error.to_string());
+        }
+    }
+
+    pub fn value(&self, value: &Value) {
+        if let Some(text) = self.style.data(value, true) {
+            self.text(&text);
+        }
+    }
+
+    pub fn answers(&self, answers: &[(String, Answer)]) {
+        let style = &self.style;
+        match style.format {
+            None | Some(Format::Highstate | Format::Nested) => {
+                let texts = answers
+                    .iter()
+                    .map(|(host, answer)| style.for_people(host, answer));
+                self.text(&texts.collect::<Vec<_>>().join("\n"));
+            }
+            Some(Format::Summary) => self.text(&groups::show(answers, style)),
+            Some(Format::Table) => self.text(&tables::of_answers(answers)),
+            _ => {
+                let values = answers
+                    .iter()
+                    .map(|(host, answer)| (host, answer.to_value()));
+                self.value(&Map::from_iter(values).into());
+            }
+        }
+    }
+
+    pub fn finish(self) -> Result<(), String> {
+        self.error.get().cloned().map_or(Ok(()), Err)
+    }
+}
+
+impl Style {
+    fn painter(&self) -> Painter {
+        Painter(self.is_colored)
+    }
+
+    fn for_people(&self, host: &str, answer: &Answer) -> String {
+        match answer {
+            Answer::States(states) if self.format != Some(Format::Nested) => {
+                highstate::show(host, states, self)
+            }
+            Answer::Failed(failure) if self.format != Some(Format::Nested) => {
+                let each = failure
+                    .messages()
+                    .into_iter()
+                    .map(|m| format!("{host}: {m}"));
+                self.painter()
+                    .paint(Color::Red, &each.collect::<Vec<_>>().join("\n"))
+            }
+            Answer::Skipped(why) if self.format != Some(Format::Nested) => self
+                .painter()
+                .paint(Color::LightYellow, &format!("{host}: skipped: {why}")),
+            _ => {
+                let value = map! {host => answer.to_value()}.into();
+                self.data(&value, answer.is_success()).unwrap_or_default()
+            }
+        }
+    }
+
+    fn data(&self, value: &Value, is_success: bool) -> Option<String> {
+        let indent = self
+            .indent
+            .map(|indent| usize::try_from(indent.min(64)).ok());
+        Some(match self.format.unwrap_or(Format::Nested) {
+            Format::Quiet => return None,
+            Format::Table => tables::of_value(value),
+            Format::Highstate | Format::Nested | Format::Summary => {
+                nested::show(value, 0, is_success, self.painter())
+            }
+            Format::Json => {
+                let style = json::Style {
+                    indent: indent.unwrap_or(Some(4)),
+                    ensure_ascii: false,
+                    ..json::Style::default()
+                };
+                paint::defuse_json(&json::dump(value, &style))
+            }
+            Format::Yaml => {
+                let style = yaml::Style {
+                    flow: Some(indent == Some(None)),
+                    indent: indent.flatten().unwrap_or(2),
+                    ..yaml::Style::default()
+                };
+                paint::defuse(&yaml::dump(value, &style))
+            }
+            Format::Raw => paint::defuse(&value.to_string()),
+            Format::Txt => paint::defuse(&lines_by_key(value)),
+        })
+    }
+}
+
+/// Salt's `txt`: each line of a host's answer after that host's name.
+fn lines_by_key(value: &Value) -> String {
+    let Value::Map(entries) = value else {
+        return value.to_string();
+    };
+    let lines = |(key, value): (&Value, &Value)| {
+        let lines = value.to_string();
+        String::from_iter(lines.lines().map(|line| format!("{key}: {line}\n")))
+    };
+    entries.iter().map(lines).collect()
+}

@@ -1,0 +1,98 @@
+//! Tables, and the `table` outputter.
+
+use comfy_table::{ContentArrangement, Table, presets};
+use indexmap::IndexSet;
+
+use super::paint::defuse;
+use crate::map;
+use crate::value::{Map, Value};
+use crate::visit::Answer;
+
+pub fn table(headings: &[&str], rows: impl IntoIterator<Item = Vec<String>>) -> String {
+    let mut table = Table::new();
+    table
+        .load_style(presets::UTF8_BORDERS_ONLY)
+        .set_header(headings);
+    if let Some((_, width)) = console::Term::stderr().size_checked() {
+        table
+            .set_width(width)
+            .set_content_arrangement(ContentArrangement::Dynamic);
+    }
+    for row in rows {
+        table.add_row(row.iter().map(|cell| defuse(cell)));
+    }
+    table.to_string()
+}
+
+/// One table for all hosts: a row for each state, or for each member of a list.
+pub fn of_answers(answers: &[(String, Answer)]) -> String {
+    let has_states = answers
+        .iter()
+        .any(|(_, answer)| matches!(answer, Answer::States(_)));
+    let mut rows = Vec::new();
+    for (host, answer) in answers {
+        let own = match answer {
+            Answer::States(states) if !states.is_empty() => {
+                Vec::from_iter(states.iter().map(|state| {
+                    map! {
+                        "ID" => &state.id,
+                        "Function" => format!("{}.{}", state.module, state.function),
+                        "Result" => state.result(),
+                        "Comment" => &state.outcome.comment,
+                    }
+                }))
+            }
+            Answer::Failed(_) | Answer::Skipped(_) if has_states => vec![
+                map! {"ID" => "", "Function" => "", "Result" => answer.status().name(), "Comment" => answer.to_value()},
+            ],
+            other => rows_of(&other.to_value()),
+        };
+        rows.extend(
+            own.into_iter()
+                .map(|row| map! {"Host" => host}.into_iter().chain(row).collect()),
+        );
+    }
+    of_rows(&rows)
+}
+
+pub fn of_value(value: &Value) -> String {
+    of_rows(&rows_of(value))
+}
+
+fn rows_of(value: &Value) -> Vec<Map> {
+    let columns = |value: &Value| {
+        value
+            .as_map()
+            .cloned()
+            .unwrap_or_else(|| map! {"Value" => value})
+    };
+    match value {
+        Value::List(items) if !items.is_empty() => items.iter().map(columns).collect(),
+        Value::Map(entries) if !entries.is_empty() => {
+            let is_of_records = entries.values().all(|value| value.as_map().is_some());
+            let row = |(key, value): (&Value, &Value)| match is_of_records {
+                true => map! {"Key" => key}
+                    .into_iter()
+                    .chain(columns(value))
+                    .collect(),
+                false => map! {"Key" => key, "Value" => value},
+            };
+            entries.iter().map(row).collect()
+        }
+        other => vec![map! {"Value" => other}],
+    }
+}
+
+fn of_rows(rows: &[Map]) -> String {
+    let keys: IndexSet<_> = rows.iter().flat_map(Map::keys).collect();
+    let headings: Vec<_> = keys.iter().map(|key| defuse(&key.to_string())).collect();
+    let cells = |row: &Map| {
+        keys.iter()
+            .map(|key| row.get(*key).map(Value::to_string).unwrap_or_default())
+            .collect()
+    };
+    table(
+        &Vec::from_iter(headings.iter().map(String::as_str)),
+        rows.iter().map(cells),
+    )
+}

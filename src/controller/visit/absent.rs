@@ -1,0 +1,106 @@
+//! Stands in for a host that is not contacted, so that its pillar and states can be compiled.
+
+use std::cell::Cell;
+use std::rc::Rc;
+
+use super::{Offline, Trees, offline_outside, with_roster_grains};
+use crate::declare::Call;
+use crate::diagnostic::Diagnostic;
+use crate::modules::functions;
+use crate::render::{CallError, Facts, Outside, Session, Stage};
+use crate::roster::Target;
+use crate::system::grains;
+use crate::value::{Map, Value};
+use crate::{map, pillar};
+
+/// Hosts may have these although this machine does not.
+const OCCASIONAL_GRAINS: &str = "biosreleasedate biosvendor biosversion boardname lsb_distrib_description \
+    manufacturer osmajorrelease productname selinux serialnumber systemd uuid virtual_subtype";
+
+/// Stands in for a host, and refuses what only the host can answer.
+pub struct Absent {
+    controller: Rc<dyn Outside>,
+    /// A pillar's functions run on the controller.
+    stage: Stage,
+    pub has_skipped_mine: Cell<bool>,
+}
+
+impl Outside for Absent {
+    fn has(&self, function: &str) -> bool {
+        self.controller.has(function)
+    }
+
+    fn is_pure(&self, function: &str) -> bool {
+        self.controller.is_pure(function)
+    }
+
+    fn call(&self, session: &Session, function: &str, call: Call) -> Result<Value, CallError> {
+        let is_for_host = functions::find(function).is_some_and(|found| !found.is_pure);
+        if self.stage == Stage::States && is_for_host {
+            return Err(CallError::needs_host("this call"));
+        }
+        // The controller answers with an empty mine, and the rest of the file is checked with that.
+        if function == "mine.get" {
+            self.has_skipped_mine.set(true);
+            session.note_guess();
+        }
+        self.controller.call(session, function, call)
+    }
+
+    fn deferred_grains(&self) -> Result<Map, CallError> {
+        Err(CallError::needs_host(
+            "a grain that is not in the roster, the cache or --grains",
+        ))
+    }
+}
+
+pub fn absent(trees: &Trees, stage: Stage) -> Rc<Absent> {
+    Rc::new(Absent {
+        controller: offline_outside(trees.states.clone()),
+        stage,
+        has_skipped_mine: Cell::new(false),
+    })
+}
+
+/// `given` grains beat the cached ones. The ID stands in for the host's name in DNS.
+pub fn facts(trees: &Trees, target: &Target, given: &Map) -> Facts {
+    let id = &target.id;
+    let (host, domain) = id.split_once('.').unwrap_or((id, ""));
+    let nothing = || Value::List(Vec::new());
+    let mut known = map! {
+        "fqdn" => id, "host" => host, "domain" => domain,
+        "fqdn_ip4" => nothing(), "fqdn_ip6" => nothing(), "fqdns" => nothing(),
+    };
+    let mut deferred_grains = Vec::new();
+    match Offline::new(trees, target).all_grains() {
+        Some(cached) => known.extend(cached),
+        None => {
+            let (of_salt, of_host): (Vec<_>, Vec<_>) = grains::usual()
+                .into_iter()
+                .partition(|(name, _)| name.to_string().starts_with("saltversion"));
+            known.extend(of_salt);
+            deferred_grains.extend(of_host.iter().map(|(name, _)| name.to_string()));
+            deferred_grains.extend(OCCASIONAL_GRAINS.split_whitespace().map(String::from));
+        }
+    }
+    known.extend(given);
+    let grains = with_roster_grains(known, target);
+    deferred_grains.retain(|name| !grains.contains_key(name));
+    Facts {
+        id: id.clone(),
+        grains,
+        deferred_grains,
+        pillar: Map::new(),
+        opts: target.minion_opts.clone(),
+        ..Facts::default()
+    }
+}
+
+pub fn pillar(trees: &Trees, target: &Target, given: &Map) -> Result<Map, Vec<Diagnostic>> {
+    let facts = facts(trees, target, given);
+    trees.pillars.compile(
+        facts,
+        &pillar::Request::offline(),
+        absent(trees, Stage::Pillar),
+    )
+}

@@ -1,0 +1,104 @@
+//! The results of one package so far, and which are still missing.
+
+use std::time::Duration;
+
+use super::Effects;
+use crate::diagnostic::Diagnostic;
+use crate::protocol::{Outcome, Package, Report, Step};
+use crate::visit::StateResult;
+
+pub fn bare_report(step: usize, outcome: Outcome, ran: bool) -> Report {
+    Report {
+        step,
+        outcome,
+        effects: Vec::new(),
+        ran,
+        start_time: String::new(),
+        duration: Duration::ZERO,
+    }
+}
+
+pub struct Results<'a> {
+    pub package: &'a Package,
+    pub states: Vec<StateResult>,
+    /// For each state, its own result and then its listener's.
+    is_reported: Vec<bool>,
+    pub effects: Effects,
+    /// Why a `reload_pillar` stopped the run.
+    pub stale_pillar: Option<Diagnostic>,
+    pub has_verified: bool,
+    /// Why `--verify-login` fails the host.
+    pub lock_out: Option<Diagnostic>,
+}
+
+fn slot(step: &Step) -> usize {
+    step.state() * 2 + usize::from(matches!(step, Step::Listen { .. }))
+}
+
+impl<'a> Results<'a> {
+    pub fn new(package: &'a Package) -> Self {
+        Self {
+            package,
+            states: Vec::new(),
+            is_reported: vec![false; package.states.len() * 2],
+            effects: Effects::new(),
+            stale_pillar: None,
+            has_verified: false,
+            lock_out: None,
+        }
+    }
+
+    /// False if that step is accounted for already.
+    pub fn account_for(&mut self, step: usize) -> bool {
+        !std::mem::replace(&mut self.is_reported[slot(&self.package.steps[step])], true)
+    }
+
+    /// False if that state already has its result.
+    pub fn add(&mut self, report: Report) -> bool {
+        if !self.account_for(report.step) {
+            return false;
+        }
+        if !report.effects.is_empty() {
+            self.effects.insert(report.step, report.effects);
+        }
+        let step = &self.package.steps[report.step];
+        let state = &self.package.states[step.state()];
+        let (id, function) = self.package.step_identity(step);
+        self.states.push(StateResult {
+            step: report.step,
+            module: state.module.clone(),
+            function: function.into(),
+            id,
+            name: state.name.clone(),
+            sls: state.sls.clone(),
+            is_masked: state.controls.is_set("no_log"),
+            outcome: report.outcome,
+            ran: report.ran,
+            start_time: report.start_time,
+            duration: report.duration,
+        });
+        true
+    }
+
+    fn unreported(&self) -> Vec<usize> {
+        let steps = self.package.steps.iter().enumerate();
+        let is_missing =
+            |step: &Step| !matches!(step, Step::Predict(_)) && !self.is_reported[slot(step)];
+        steps
+            .filter(|(_, step)| is_missing(step))
+            .map(|(index, _)| index)
+            .collect()
+    }
+
+    /// Whether states are missing with no failure, which `failhard` would explain, before them.
+    pub fn is_short(&self) -> bool {
+        !self.unreported().is_empty() && !self.states.iter().any(|s| s.outcome.is_failure())
+    }
+
+    /// Fails each state and listener that has no result, so that no host passes on what nobody saw.
+    pub fn fill_in(&mut self, comment: &str) {
+        for step in self.unreported() {
+            self.add(bare_report(step, Outcome::failed(comment), false));
+        }
+    }
+}

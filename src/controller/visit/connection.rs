@@ -1,0 +1,285 @@
+//! The controller's end of the link to one runner, which it does not trust.
+
+use std::cell::{Cell, RefCell};
+use std::collections::VecDeque;
+use std::io::{BufReader, Read, Write};
+use std::sync::mpsc::{self, RecvTimeoutError, Sender};
+use std::sync::{Arc, Mutex, PoisonError};
+use std::thread;
+use std::time::{Duration, Instant};
+
+use super::{Failure, Observer, Run, Sign};
+use crate::compile::bundle::Supplies;
+use crate::declare::Call;
+use crate::diagnostic::Diagnostic;
+use crate::protocol::{FromRunner, Grains, HEARTBEAT, Returned, ToRunner, VERSION, frame};
+use crate::render::Session;
+use crate::roster::Target;
+use crate::transport::{Link, Pipe};
+use crate::value::{Map, Value};
+
+/// How soon a runner hears of Ctrl-C.
+const WATCH_INTERVAL: Duration = Duration::from_millis(100);
+/// Messages from parallel states that may wait while a template's call is answered.
+const MOST_SET_ASIDE: usize = 1_000;
+/// A runner's request may lead to a call, and that to another request, but not without end.
+const DEEPEST_REQUEST: usize = 8;
+
+/// Bounds the output that one host can stream.
+const MOST_STREAMED_BYTES: usize = 512 << 20;
+
+type Writer = Arc<Mutex<Box<dyn Write + Send>>>;
+
+#[derive(Clone, Debug, thiserror::Error)]
+pub enum Fault {
+    #[error("the link was lost: {0}")]
+    Lost(String),
+    #[error("the runner broke the protocol: {0}")]
+    Misbehaved(String),
+    #[error("cannot send to the runner: {0}")]
+    Unsendable(String),
+}
+
+impl From<Fault> for Failure {
+    fn from(fault: Fault) -> Self {
+        Self::Other(Diagnostic::new("cannot go on with this host", fault))
+    }
+}
+
+pub struct Connection {
+    run: Arc<Run>,
+    reader: RefCell<BufReader<Box<dyn Read + Send>>>,
+    writer: Writer,
+    link: Link,
+    pub supplies: Supplies,
+    set_aside: RefCell<VecDeque<FromRunner>>,
+    fresh_grains: RefCell<Option<Grains>>,
+    depth: Cell<usize>,
+    id: String,
+    /// Each but the last costs a round trip.
+    messages_sent: Cell<usize>,
+    observer: Observer,
+    streamed_bytes: Cell<usize>,
+    /// The first fault, after which nothing more is read or sent.
+    fault: RefCell<Option<Fault>>,
+    /// Dropping it ends the heartbeat.
+    _heartbeat: Sender<()>,
+}
+
+impl Connection {
+    pub fn open(
+        pipe: Pipe,
+        run: &Arc<Run>,
+        target: &Target,
+        observer: Observer,
+    ) -> Result<(Self, Grains), Fault> {
+        let writer = Arc::new(Mutex::new(pipe.writer));
+        let connection = Self {
+            run: run.clone(),
+            reader: RefCell::new(BufReader::with_capacity(1 << 16, pipe.reader)),
+            _heartbeat: start_heartbeat(writer.clone(), run.clone(), target.id.clone())?,
+            writer,
+            link: pipe.link,
+            supplies: Supplies::default(),
+            set_aside: RefCell::default(),
+            fresh_grains: RefCell::default(),
+            depth: Cell::new(0),
+            id: target.id.clone(),
+            messages_sent: Cell::new(0),
+            observer,
+            streamed_bytes: Cell::new(0),
+            fault: RefCell::default(),
+        };
+        match connection.read::<u32>()? {
+            VERSION => {}
+            other => return Err(connection.misbehaved(format!("it speaks version {other}"))),
+        }
+        let grains = loop {
+            match connection.read()? {
+                FromRunner::Heartbeat => {}
+                FromRunner::Grains(grains) => break grains,
+                _ => return Err(connection.misbehaved("it sent no grains")),
+            }
+        };
+        if target.set_path.is_some() || target.cmd_umask.is_some() {
+            let (path, umask) = (target.set_path.clone(), target.cmd_umask);
+            connection.send(&ToRunner::Configure { path, umask })?;
+        }
+        Ok((connection, grains))
+    }
+
+    pub fn is_wiped(&self) -> bool {
+        self.link.is_wiped()
+    }
+
+    pub fn take_fresh_grains(&self) -> Option<Grains> {
+        self.fresh_grains.take()
+    }
+
+    pub fn misbehaved(&self, how: impl Into<String>) -> Fault {
+        self.fail(Fault::Misbehaved(how.into()))
+    }
+
+    fn fail(&self, fault: Fault) -> Fault {
+        self.fault.borrow_mut().get_or_insert(fault).clone()
+    }
+
+    fn lost(&self, error: &frame::Error) -> Fault {
+        let last_words = self.link.last_errors();
+        self.fail(Fault::Lost(format!("{error}\n{last_words}").trim().into()))
+    }
+
+    fn check(&self) -> Result<(), Fault> {
+        self.fault.borrow().clone().map_or(Ok(()), Err)
+    }
+
+    fn read<T: serde::de::DeserializeOwned>(&self) -> Result<T, Fault> {
+        self.check()?;
+        let read = || frame::read(&mut *self.reader.borrow_mut());
+        self.run.gate.aside(read).map_err(|error| match error {
+            frame::Error::Closed | frame::Error::Io(_) => self.lost(&error),
+            garbage => self.misbehaved(garbage.to_string()),
+        })
+    }
+
+    pub fn send(&self, message: &ToRunner) -> Result<(), Fault> {
+        self.check()?;
+        self.messages_sent.update(|count| count + 1);
+        let sent = self.run.gate.aside(|| write(&self.writer, message));
+        sent.map_err(|error| match error {
+            frame::Error::Closed | frame::Error::Io(_) => self.lost(&error),
+            other => self.fail(Fault::Unsendable(other.to_string())),
+        })
+    }
+
+    /// The next message that is for the caller. Requests and grains are dealt with on the way;
+    /// `before_serving` lets the caller bring the session up to date first.
+    pub fn receive(
+        &self,
+        session: Option<&Session>,
+        before_serving: &dyn Fn(),
+    ) -> Result<FromRunner, Fault> {
+        loop {
+            if let Some(message) = self.set_aside.borrow_mut().pop_front() {
+                return Ok(message);
+            }
+            if let Some(message) = self.receive_one(session, before_serving)? {
+                return Ok(message);
+            }
+        }
+    }
+
+    fn receive_one(
+        &self,
+        session: Option<&Session>,
+        before_serving: &dyn Fn(),
+    ) -> Result<Option<FromRunner>, Fault> {
+        match self.read()? {
+            FromRunner::Heartbeat => {}
+            FromRunner::Grains(grains) => drop(self.fresh_grains.replace(Some(grains))),
+            FromRunner::Output(lines) if self.run.settings.is_streamed => {
+                self.streamed_bytes
+                    .update(|bytes| bytes + lines.len().max(64));
+                if self.streamed_bytes.get() > MOST_STREAMED_BYTES {
+                    return Err(self.misbehaved("its output has no end"));
+                }
+                (self.observer)(Sign::Output(lines));
+            }
+            FromRunner::Request { scope, request } => {
+                if self.depth.get() >= DEEPEST_REQUEST {
+                    return Err(self.misbehaved("its requests nest without end"));
+                }
+                before_serving();
+                let mut send = |answer| self.send(&ToRunner::Answer(answer)).is_ok();
+                self.depth.update(|depth| depth + 1);
+                let served = self.supplies.serve(session, scope, request, &mut send);
+                self.depth.update(|depth| depth - 1);
+                if served.is_none() {
+                    return Err(self.misbehaved("it asked for something outside its package"));
+                }
+            }
+            message => return Ok(Some(message)),
+        }
+        Ok(None)
+    }
+
+    fn ask(&self, session: Option<&Session>, question: &ToRunner) -> Result<Returned, String> {
+        let answer = self.send(question).and_then(|()| {
+            loop {
+                match self.receive_one(session, &|| ())? {
+                    Some(FromRunner::Returned(returned)) => return Ok(returned),
+                    Some(_) if self.set_aside.borrow().len() >= MOST_SET_ASIDE => {
+                        return Err(self.misbehaved("it talks on and does not answer"));
+                    }
+                    other => self.set_aside.borrow_mut().extend(other),
+                }
+            }
+        });
+        answer.map_err(|fault| fault.to_string())?
+    }
+
+    pub fn call(
+        &self,
+        session: &Session,
+        function: &str,
+        mut call: Call,
+        is_streamed: bool,
+    ) -> Result<Returned, String> {
+        let attachments = self.supplies.attach_to_call(session, function, &mut call)?;
+        let function = function.into();
+        self.ask(
+            Some(session),
+            &ToRunner::Call {
+                function,
+                call,
+                attachments,
+                is_streamed,
+            },
+        )
+    }
+
+    pub fn is_broken(&self) -> bool {
+        self.check().is_err()
+    }
+
+    pub fn resolve_grains(&self) -> Result<Map, String> {
+        match self.ask(None, &ToRunner::ResolveGrains)?.value {
+            Value::Map(grains) => Ok(grains),
+            _ => Err(self.misbehaved("its grains are no mapping").to_string()),
+        }
+    }
+}
+
+impl Drop for Connection {
+    fn drop(&mut self) {
+        let wipe = self.is_wiped();
+        let _ = self.send(&ToRunner::Close { wipe });
+        log::debug!("{}: {} messages sent", self.id, self.messages_sent.get());
+    }
+}
+
+fn write(writer: &Writer, message: &ToRunner) -> Result<(), frame::Error> {
+    let mut writer = writer.lock().unwrap_or_else(PoisonError::into_inner);
+    frame::write(&mut **writer, message)
+}
+
+/// The host's own thread may be rendering or waiting, so another keeps the runner informed.
+fn start_heartbeat(writer: Writer, run: Arc<Run>, id: String) -> Result<Sender<()>, Fault> {
+    let (alive, dropped) = mpsc::channel();
+    let beat = move || {
+        let (mut last, mut has_stopped) = (Instant::now(), false);
+        while dropped.recv_timeout(WATCH_INTERVAL) == Err(RecvTimeoutError::Timeout) {
+            if run.is_interrupted() && !std::mem::replace(&mut has_stopped, true) {
+                let _ = write(&writer, &ToRunner::Stop);
+                log::warn!("{id}: told to stop after what it is doing; Ctrl-C again quits at once");
+            } else if last.elapsed() >= HEARTBEAT {
+                let _ = write(&writer, &ToRunner::Heartbeat);
+                last = Instant::now();
+            }
+        }
+    };
+    match thread::Builder::new().spawn(beat) {
+        Ok(_) => Ok(alive),
+        Err(error) => Err(Fault::Unsendable(error.to_string())),
+    }
+}

@@ -1,0 +1,92 @@
+//! `--health-check`: a command that has to succeed on a host before it counts as good.
+
+use std::rc::Rc;
+use std::sync::Arc;
+use std::thread;
+use std::time::{Duration, Instant};
+
+use super::{Answer, Failure, Host, Observer, Run, Sign};
+use crate::declare::Call;
+use crate::diagnostic::Diagnostic;
+use crate::map;
+use crate::roster::Target;
+use crate::value::Value;
+
+const BETWEEN_TRIES: Duration = Duration::from_secs(1);
+
+pub struct HealthCheck {
+    pub command: String,
+    /// How long it is tried for.
+    pub patience: Duration,
+}
+
+/// `host` is the open connection, which a raw command does not have.
+pub(super) fn follow_up(
+    run: &Arc<Run>,
+    target: &Target,
+    mut host: Option<Rc<Host>>,
+    observer: &Observer,
+    answer: Answer,
+) -> Answer {
+    let Some(check) = run
+        .settings
+        .health_check
+        .as_ref()
+        .filter(|_| answer.is_success())
+    else {
+        return answer;
+    };
+    observer(Sign::Doing("checking health".into()));
+    let deadline = Instant::now() + check.patience;
+    loop {
+        let left = deadline.saturating_duration_since(Instant::now());
+        let complaint = match try_once(
+            run,
+            target,
+            &mut host,
+            &check.command,
+            left.max(BETWEEN_TRIES),
+        ) {
+            Ok(result) if result.get("retcode") == Some(&0.into()) => return answer,
+            Ok(result) => {
+                let [code, stdout, stderr] = ["retcode", "stdout", "stderr"]
+                    .map(|key| result.get(key).cloned().unwrap_or_default());
+                format!(
+                    "`{}` ended with exit code {code}\n{stdout}\n{stderr}",
+                    check.command
+                )
+            }
+            Err(failure) => failure.to_string(),
+        };
+        if Instant::now() + BETWEEN_TRIES > deadline || run.is_interrupted() {
+            return answer.failing(
+                "health_check",
+                Diagnostic::new("the health check failed", complaint.trim()),
+            );
+        }
+        thread::sleep(BETWEEN_TRIES);
+    }
+}
+
+fn try_once(
+    run: &Arc<Run>,
+    target: &Target,
+    host: &mut Option<Rc<Host>>,
+    command: &str,
+    limit: Duration,
+) -> Result<Value, Failure> {
+    let Some(host) = host else {
+        let output = run.transport.run_raw_within(target, command, limit)?;
+        return Ok(Answer::from(output).to_value());
+    };
+    // The job may have restarted the network, or the host.
+    if host.connection.is_broken() {
+        *host = Host::reach(run, target, Rc::new(|_| ()), false)?;
+    }
+    let call = Call::named(map! {"cmd" => command, "timeout" => limit.as_secs_f64()});
+    let session = host.session(&map! {}, None)?;
+    let returned = host.call_runner(&session, "cmd.run_all", call, false);
+    returned
+        .map(|returned| returned.value)
+        .map_err(|why| Failure::Other(Diagnostic::new(why, "")))
+}

@@ -1,0 +1,170 @@
+//! What to do on each host, and doing it on one.
+
+use std::cell::RefCell;
+use std::rc::Rc;
+use std::sync::Arc;
+
+use super::state_arguments::{self, Goal};
+use super::{Answer, Failure, Host, Note, Offline, Run, StateResult};
+use super::{aim, do_without_secrets, health, login, signatures, slips};
+use crate::config::Config;
+use crate::declare::Call;
+use crate::diagnostic::Diagnostic;
+use crate::roster::Target;
+use crate::secrets;
+use crate::value::Map;
+use crate::value::suggest::did_you_mean;
+
+#[derive(Clone, PartialEq)]
+pub enum Job {
+    /// Shell text, run without the runner.
+    Raw(String),
+    Function {
+        name: String,
+        call: Call,
+    },
+}
+
+/// What can be seen of a host before it has an answer.
+pub enum Sign {
+    /// In a few words.
+    Doing(String),
+    /// Whole lines from a command.
+    Output(String),
+    State(Box<StateResult>),
+}
+
+pub type Observer = Rc<dyn Fn(Sign)>;
+
+impl Job {
+    /// What the history calls a raw command.
+    pub const RAW: &str = "ssh._raw";
+
+    pub fn name(&self) -> &str {
+        match self {
+            Self::Raw(_) => Self::RAW,
+            Self::Function { name, .. } => name,
+        }
+    }
+
+    pub fn call(&self) -> Call {
+        match self {
+            Self::Raw(command) => Call::positional([command]),
+            Self::Function { call, .. } => call.clone(),
+        }
+    }
+
+    /// Finds a mistyped function or argument before any host is contacted.
+    pub fn check(&self) -> Result<(), Failure> {
+        let Self::Function { name, call } = self else {
+            return Ok(());
+        };
+        let Some((_, signature)) = signatures().find(|(known, _)| known == name) else {
+            let fault = Diagnostic::new(format!("'{name}' is not available"), "");
+            let known = signatures().map(|(name, _)| name);
+            return Err(Failure::Other(fault.hint(did_you_mean(name, known))));
+        };
+        slips::check(name, signature, call).map_err(Failure::Other)?;
+        state_arguments::parse(name, call.clone()).map(drop)
+    }
+
+    /// For a job that runs states, whether it is sure to only preview them on this host.
+    /// The host's pillar may yet make a preview of it.
+    pub fn previews_states(&self, config: &Config, target: &Target) -> Option<bool> {
+        let (goal, _, options) = state_arguments::parse(self.name(), self.call()).ok()??;
+        matches!(goal, Goal::Apply | Goal::Preview)
+            .then(|| options.is_preview(goal, config, target))
+    }
+
+    /// Whether it applies states wherever no setting makes a preview of it.
+    pub fn may_apply_states(&self) -> bool {
+        let parsed = state_arguments::parse(self.name(), self.call());
+        matches!(parsed, Ok(Some((Goal::Apply, _, options))) if options.test != Some(true))
+    }
+
+    /// Notes the arguments whose names, written or not, are those of secrets.
+    pub fn remember_secrets(&self, patterns: &[String]) {
+        let Call { positional, named } = self.call();
+        let declared = signatures().filter(|(name, _)| *name == self.name());
+        let names = declared
+            .flat_map(|(_, signature)| signature.parameters)
+            .map(|p| p.name());
+        secrets::remember_under_keys(&Map::from_iter(names.zip(positional)), patterns);
+        secrets::remember_under_keys(&named, patterns);
+    }
+}
+
+pub fn visit(run: &Arc<Run>, target: &Target, job: &Job, observer: Observer) -> Answer {
+    let previews_states = job.previews_states(&run.trees.config, target);
+    let visit = || {
+        job.check()?;
+        let (mut answer, host) = match job {
+            Job::Raw(command) => {
+                if let Some(answer) = aim::objection_at_login(run, target) {
+                    return Ok(answer);
+                }
+                (run_raw(run, target, command, &observer)?, None)
+            }
+            Job::Function { name, call } => {
+                let host = Host::reach(run, target, observer.clone(), false)?;
+                if let Some(answer) = aim::objection(&host)? {
+                    return Ok(answer);
+                }
+                (host.perform(name, call.clone())?, Some(host))
+            }
+        };
+        // A state run verifies its login while it can still be undone.
+        if run.settings.verifies_login
+            && previews_states.is_none()
+            && let Err(fault) = login::verify(run, target, host.is_some())
+        {
+            answer = answer.failing(login::CHECK, fault.note("only a state run can be undone"));
+        }
+        if run.notes.has(&target.id, Note::OnlyPreviewed) {
+            return Ok(answer);
+        }
+        Ok(health::follow_up(run, target, host, &observer, answer))
+    };
+    visit().unwrap_or_else(Answer::Failed)
+}
+
+/// Reaches a host only so that its grains are cached.
+pub fn greet(run: &Arc<Run>, target: &Target) -> Result<(), Failure> {
+    Host::reach(run, target, Rc::new(|_| ()), false).map(drop)
+}
+
+fn run_raw(
+    run: &Run,
+    target: &Target,
+    command: &str,
+    observer: &Observer,
+) -> Result<Answer, Failure> {
+    observer(Sign::Doing("running the command".into()));
+    // Only so that its secrets are masked in the history, should the output hold any.
+    let knows_secrets = super::absent::pillar(&run.trees, target, &Map::new()).is_ok()
+        && !Offline::new(&run.trees, target).may_have_more_pillar();
+    if !knows_secrets {
+        do_without_secrets(run, target);
+    }
+    // A secret is masked only if it is shown in one piece, so a line waits for its end.
+    let unfinished = RefCell::new(Vec::new());
+    let pass_on = |bytes: &[u8]| observer(Sign::Output(String::from_utf8_lossy(bytes).into()));
+    let on_output = |bytes: &[u8]| {
+        if !run.settings.is_streamed || !knows_secrets {
+            return;
+        }
+        let end = bytes
+            .iter()
+            .rposition(|byte| *byte == b'\n')
+            .map_or(0, |at| at + 1);
+        if end > 0 {
+            pass_on(&[&unfinished.take(), &bytes[..end]].concat());
+        }
+        unfinished.borrow_mut().extend(&bytes[end..]);
+    };
+    let output = run.transport.run_raw(target, command, &on_output);
+    if !unfinished.borrow().is_empty() {
+        pass_on(&unfinished.take());
+    }
+    Ok(output?.into())
+}

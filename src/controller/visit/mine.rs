@@ -1,0 +1,219 @@
+//! `mine.get`: what other hosts offer under their `mine_functions`, gathered once per run.
+
+use std::cell::OnceCell;
+use std::rc::Rc;
+use std::sync::Arc;
+use std::thread;
+
+use super::aim::{Listed, Reached};
+use super::calls::{Calls, prefers_controller};
+use super::{Host, Run, STACK_SIZE};
+use crate::arguments;
+use crate::declare::{Arguments, Call};
+use crate::matcher::{Kind, Matcher};
+use crate::memo::Memo;
+use crate::modules::functions;
+use crate::protocol::Returned;
+use crate::render::Session;
+use crate::roster::Target;
+use crate::value::{Map, Value};
+
+/// The master file's setting that stands for `allow_partial` in every call.
+const ALLOW_PARTIAL: &str = "mine_allow_partial";
+
+/// `None` for a host that does not match, or offers nothing under that name.
+type Offered = Result<Option<Value>, String>;
+
+#[derive(Default)]
+pub struct Mine {
+    /// By host and target.
+    verdicts: Memo<(String, Kind, String), Result<bool, String>>,
+    /// By host and mine function.
+    answers: Memo<(String, String), Offered>,
+}
+
+arguments! {
+    /// Returns, by host, what the matching hosts offer under this name in their `mine_functions`.
+    /// Those come from the roster, the pillar or the master file. Each host is asked once per run.
+    /// It fails if a host that may match cannot be reached, or if its function fails.
+    ///
+    /// ```jinja
+    /// {% for id, addresses in salt['mine.get']('web*', 'network.ip_addrs').items() %}
+    /// ```
+    pub struct Get {
+        /// Which hosts.
+        tgt: Value,
+        /// A key of their `mine_functions`.
+        fun: String,
+        /// The kind of target, such as `grain` or `compound`.
+        tgt_type | "expr_form": String = "glob",
+        /// Leaves out the host that asks.
+        exclude_minion: bool = false,
+        /// Leaves out the hosts that give no answer. By default, the master file's
+        /// `mine_allow_partial`.
+        allow_partial: Option<bool>,
+    }
+    ignores ["roster", "ssh_minions"]
+    lacks ["regular_minions"]
+}
+
+/// One call of `mine.get`.
+struct Question<'a> {
+    run: &'a Arc<Run>,
+    kind: Kind,
+    expression: String,
+    matcher: Matcher,
+    name: &'a str,
+}
+
+pub fn get(calls: &Calls, session: &Session, call: Call) -> Result<Value, String> {
+    let get = Get::parse(call).map_err(text)?;
+    let Some(host) = calls.host.as_ref().filter(|host| !host.is_mined) else {
+        return Ok(Map::new().into());
+    };
+    let run = &host.run;
+    let kind = Kind::named(&get.tgt_type).map_err(text)?;
+    let expression = Vec::from_iter(get.tgt.as_items().iter().map(Value::to_string)).join(",");
+    let question = Question {
+        run,
+        kind,
+        matcher: Matcher::new(kind, &expression, session.config()).map_err(text)?,
+        expression,
+        name: &get.fun,
+    };
+    let is_own = |target: &Target| target.id == host.target.id;
+    let is_at_hand = |target: &Target| calls.acts_on_host && is_own(target);
+    let targets = run.roster.targets().iter();
+    let wanted: Vec<_> = targets
+        .filter(|target| !(is_own(target) && get.exclude_minion))
+        .filter(|target| question.matcher.judge(&Listed(target)) != Some(false))
+        .collect();
+
+    let (mut found, mut silent) = (Map::new(), Vec::new());
+    for batch in wanted.chunks(run.settings.max_procs) {
+        let ask_all = || {
+            thread::scope(|threads| {
+                for target in batch.iter().filter(|target| !is_at_hand(target)) {
+                    let thread = thread::Builder::new().stack_size(STACK_SIZE);
+                    // Where no thread can be had, the host is asked below, in its turn.
+                    let _ = thread.spawn_scoped(threads, || question.ask(target));
+                }
+            });
+        };
+        run.gate.aside(ask_all);
+        for target in batch {
+            let offered = run.gate.aside(|| match is_at_hand(target) {
+                true => question.ask_own(host, session),
+                false => question.ask(target),
+            });
+            match offered {
+                Ok(answer) => found.extend(answer.map(|answer| (&target.id, answer))),
+                Err(why) => silent.push(format!("{} gave no answer: {why}", target.id)),
+            }
+        }
+    }
+    let by_default = session.config().opts.is_set(ALLOW_PARTIAL);
+    if !silent.is_empty() && !get.allow_partial.unwrap_or(by_default) {
+        return Err(format!(
+            "{}\nto go on with the hosts that do answer, pass `allow_partial=True` to mine.get, \
+             or set `{ALLOW_PARTIAL}: True` in the master file",
+            silent.join("\n")
+        ));
+    }
+    for why in silent {
+        log::warn!("the answer of mine.get is partial, since {why}");
+    }
+    Ok(found.into())
+}
+
+impl Question<'_> {
+    /// Logs in at most once, and not at all for what the run has already learnt.
+    fn ask(&self, target: &Target) -> Offered {
+        let Mine { verdicts, answers } = &self.run.mine;
+        let login = OnceCell::new();
+        let reach = || Host::reach(self.run, target, Rc::new(|_| ()), true).map_err(text);
+        let host = || login.get_or_init(reach).clone();
+        let judge = || {
+            let host = host()?;
+            let verdict = Reached::new(&host).settle(|subject| self.matcher.judge(subject));
+            verdict.map_err(text)
+        };
+        let key = (target.id.clone(), self.kind, self.expression.clone());
+        let by_roster = self.matcher.judge(&Listed(target));
+        if !by_roster.map_or_else(|| verdicts.get(key, judge), Ok)? {
+            return Ok(None);
+        }
+        answers.get((target.id.clone(), self.name.into()), || {
+            let host = host()?;
+            self.answer(&host, &Reached::new(&host), |function, call| {
+                host.call(function, call).map_err(text)
+            })
+        })
+    }
+
+    /// The host that asks answers over the link that it has.
+    fn ask_own(&self, host: &Rc<Host>, session: &Session) -> Offered {
+        let reached = Reached::with_pillar(host, session.pillar());
+        let verdict = reached.settle(|subject| self.matcher.judge(subject));
+        if !verdict.map_err(text)? {
+            return Ok(None);
+        }
+        let run = |function: &str, call| {
+            if functions::find(function).is_some() && !prefers_controller(function) {
+                host.call_runner(session, function, call, false)
+                    .map_err(text)
+            } else {
+                let value = session.call(function, call);
+                value.map(Returned::from).map_err(text)
+            }
+        };
+        let key = (host.target.id.clone(), self.name.into());
+        let answers = &self.run.mine.answers;
+        answers.get(key, || self.answer(host, &reached, run))
+    }
+
+    fn answer(
+        &self,
+        host: &Host,
+        reached: &Reached,
+        run: impl FnOnce(&str, Call) -> Result<Returned, String>,
+    ) -> Offered {
+        host.require_whole_grains().map_err(text)?;
+        let Some((function, call)) = self.offer(&host.target, reached)? else {
+            return Ok(None);
+        };
+        let Returned { value, retcode } = run(&function, call)?;
+        // For `cmd.retcode`, the exit code is the answer.
+        if retcode != 0 && value != Value::from(retcode) {
+            return Err(format!("{function} ended with exit code {retcode}"));
+        }
+        Ok(Some(value))
+    }
+
+    /// The call that stands behind the name in a host's `mine_functions`: in the roster, or else in
+    /// its pillar, or else in the master file.
+    fn offer(&self, target: &Target, reached: &Reached) -> Result<Option<(String, Call)>, String> {
+        let mut written = target.mine_functions.get(self.name);
+        if written.is_none() {
+            let pillar = reached.settle(|_| reached.whole_pillar()).map_err(text)?;
+            let mut sources = [pillar, &self.run.trees.config.opts].into_iter();
+            written = sources.find_map(|source| source.get("mine_functions")?.get(self.name));
+        }
+        let Some(written) = written else {
+            return Ok(None);
+        };
+        let mut call = Call::default();
+        for argument in written.as_items() {
+            match argument {
+                Value::Map(named) => call.named.extend(named),
+                other => call.positional.push(other.clone()),
+            }
+        }
+        let alias = call.named.remove("mine_function");
+        Ok(Some((alias.map_or(self.name.into(), text), call)))
+    }
+}
+
+fn text(shown: impl ToString) -> String {
+    shown.to_string()
+}

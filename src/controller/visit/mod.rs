@@ -1,0 +1,353 @@
+//! One host from login to result.
+
+pub mod absent;
+mod aim;
+mod answer;
+mod apply;
+mod calls;
+pub mod claims;
+mod confirm;
+mod connection;
+mod gate;
+pub mod grain_cache;
+mod health;
+mod job;
+mod login;
+mod mine;
+mod notes;
+mod offline;
+mod reboot;
+pub mod schedule;
+mod slips;
+pub mod state_arguments;
+mod state_functions;
+mod state_result;
+
+use std::cell::RefCell;
+use std::rc::Rc;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
+
+use crate::config::Config;
+use crate::declare::Call;
+use crate::diagnostic::Diagnostic;
+use crate::fileserver::FileServer;
+use crate::modules::functions;
+use crate::pillar::{self, Pillars};
+use crate::protocol::{Grains, Returned};
+use crate::render::{Facts, HostText, Renderer, Session, Stage};
+use crate::roster::{Roster, Target};
+use crate::transport::Transport;
+
+use crate::value::{Map, Value};
+use calls::Calls;
+use connection::Connection;
+use gate::Gate;
+
+pub use aim::{Aim, Condition, judge_by_roster, objection_at_login, standing};
+pub use answer::{Answer, Failure, Status};
+pub use calls::{offline_outside, signatures};
+pub use confirm::{Previewed, apply_previewed, preview};
+pub use health::HealthCheck;
+pub use job::{Job, Observer, Sign, greet, visit};
+pub use notes::{Note, Notes};
+pub use offline::Offline;
+pub use slips::asks_for_preview;
+pub use state_result::StateResult;
+
+/// A host's thread renders templates, whose limits on recursion count on this much stack. It is
+/// address space, and takes memory only as far as it is used.
+pub const STACK_SIZE: usize = 256 << 20;
+
+/// The user's files, loaded once for all hosts.
+pub struct Trees {
+    pub config: Arc<Config>,
+    pub renderer: Arc<Renderer>,
+    pub states: Arc<FileServer>,
+    pub pillars: Pillars,
+}
+
+impl Trees {
+    pub fn load(config: Arc<Config>) -> Result<Self, Diagnostic> {
+        let renderer = Renderer::new(config.clone());
+        Ok(Self {
+            states: Arc::new(FileServer::states(&config)?),
+            pillars: Pillars::new(config.clone(), renderer.clone())?,
+            renderer,
+            config,
+        })
+    }
+}
+
+/// What all hosts of one run share.
+pub struct Run {
+    pub trees: Trees,
+    pub roster: Roster,
+    pub transport: Transport,
+    pub settings: Settings,
+    pub notes: Notes,
+
+    gate: Gate,
+    mine: mine::Mine,
+}
+
+pub struct Settings {
+    pub jid: String,
+    pub aim: Aim,
+    /// The most hosts to be connected to at once.
+    pub max_procs: usize,
+    /// How long to try to reach a host again whose link dropped during a state run.
+    pub reconnect: Duration,
+    /// Set by Ctrl-C.
+    pub interrupted: Arc<AtomicBool>,
+    pub health_check: Option<HealthCheck>,
+    pub verifies_login: bool,
+    /// Whether a command's output is passed on as it comes.
+    pub is_streamed: bool,
+    /// Whether each state's result is passed on as it comes.
+    pub tells_states: bool,
+}
+
+impl Run {
+    pub fn new(trees: Trees, roster: Roster, transport: Transport, settings: Settings) -> Self {
+        Self {
+            trees,
+            roster,
+            transport,
+            settings,
+            notes: Notes::default(),
+            gate: Gate::default(),
+            mine: mine::Mine::default(),
+        }
+    }
+
+    pub fn is_interrupted(&self) -> bool {
+        self.settings.interrupted.load(Ordering::Relaxed)
+    }
+}
+
+struct Host {
+    run: Arc<Run>,
+    target: Target,
+    connection: Connection,
+    grains: RefCell<Grains>,
+    host_text: Arc<HostText>,
+    observer: Observer,
+    /// Whether this host is only being asked for its mine, which must not start more of the same.
+    is_mined: bool,
+}
+
+impl Host {
+    fn reach(
+        run: &Arc<Run>,
+        target: &Target,
+        observer: Observer,
+        is_mined: bool,
+    ) -> Result<Rc<Self>, Failure> {
+        let pipe = run
+            .transport
+            .start_runner(target, &|step| observer(Sign::Doing(step.into())))?;
+        let (connection, grains) = Connection::open(pipe, run, target, observer.clone())?;
+        let pinned = with_roster_grains(Map::new(), target);
+        let host = Self {
+            run: run.clone(),
+            target: target.clone(),
+            connection,
+            grains: RefCell::default(),
+            host_text: HostText::new(pinned.keys().map(Value::to_string)),
+            observer,
+            is_mined,
+        };
+        host.learn(grains);
+        Ok(Rc::new(host))
+    }
+
+    fn doing(&self, what: &str) {
+        (self.observer)(Sign::Doing(what.into()));
+    }
+
+    fn learn(&self, reported: Grains) {
+        match &reported.warning {
+            Some(warning) => log::warn!("{}: {warning}", self.target.id),
+            None => grain_cache::store(&self.run.trees.config, &self.target, &reported.known),
+        }
+        let known = with_roster_grains(reported.known, &self.target);
+        let mut deferred = reported.deferred;
+        deferred.retain(|name| !known.contains_key(name));
+        self.grains.replace(Grains {
+            known,
+            deferred,
+            warning: reported.warning,
+        });
+    }
+
+    /// Without its own grains file a host passes for another kind, in targets and in top files.
+    fn require_whole_grains(&self) -> Result<(), Failure> {
+        let Some(why) = self.grains.borrow().warning.clone() else {
+            return Ok(());
+        };
+        let hint = "mend the file; cmd.run still works on a host that is targeted by its ID";
+        let fault = Diagnostic::new("cannot tell this host's grains", why);
+        Err(Failure::Other(fault.hint(hint.to_owned())))
+    }
+
+    /// Takes up the grains that the runner has sent since, if any.
+    fn refresh_grains(&self, session: &Session) {
+        if let Some(grains) = self.connection.take_fresh_grains() {
+            self.learn(grains);
+            session.set_grains(self.grains.borrow().known.clone());
+        }
+    }
+
+    fn facts(&self, opts: &Map) -> Facts {
+        let grains = self.grains.borrow();
+        let mut all_opts = self.target.minion_opts.clone();
+        all_opts.extend(opts);
+        Facts {
+            id: self.target.id.clone(),
+            grains: grains.known.clone(),
+            deferred_grains: grains.deferred.clone(),
+            pillar: Map::new(),
+            opts: all_opts,
+            host_text: self.host_text.clone(),
+            is_trial: false,
+        }
+    }
+
+    fn pillar(self: &Rc<Self>, opts: &Map, request: &pillar::Request) -> Result<Map, Failure> {
+        let draft = self.draft_pillar(opts, request)?;
+        let vetted = self.run.gate.aside(|| claims::vet(self, &draft));
+        vetted.map_err(|fault| Failure::Compile(fault.into()))?;
+        Ok(draft.release())
+    }
+
+    fn draft_pillar<'a>(
+        self: &'a Rc<Self>,
+        opts: &Map,
+        request: &'a pillar::Request,
+    ) -> Result<pillar::Draft<'a>, Failure> {
+        let Trees {
+            states, pillars, ..
+        } = &self.run.trees;
+        let outside = Calls::on_controller(states.clone(), Some(self.clone()));
+        (pillars.draft_whole(self.facts(opts), request, outside)).map_err(Failure::Compile)
+    }
+
+    /// With no `request`, the pillar is left empty, for a function that cannot read it.
+    fn session(
+        self: &Rc<Self>,
+        opts: &Map,
+        request: Option<&pillar::Request>,
+    ) -> Result<Session, Failure> {
+        Ok(self.session_over(match request {
+            Some(request) => self.facts_with_pillar(opts, request)?,
+            None => self.facts(opts),
+        }))
+    }
+
+    fn facts_with_pillar(
+        self: &Rc<Self>,
+        opts: &Map,
+        request: &pillar::Request,
+    ) -> Result<Facts, Failure> {
+        self.require_whole_grains()?;
+        self.doing("compiling pillar");
+        let mut facts = self.facts(opts);
+        facts.pillar = self.pillar(opts, request)?;
+        Ok(facts)
+    }
+
+    fn session_over(self: &Rc<Self>, facts: Facts) -> Session {
+        let Trees {
+            renderer, states, ..
+        } = &self.run.trees;
+        let outside = Calls::on_host(self.clone());
+        Session::new(
+            renderer.clone(),
+            states.clone(),
+            Stage::States,
+            facts,
+            outside,
+        )
+    }
+
+    fn perform(self: &Rc<Self>, name: &str, mut call: Call) -> Result<Answer, Failure> {
+        if name.starts_with("state.") {
+            return state_functions::perform(self, name, call);
+        }
+        if name == "system.reboot" && call.named.remove("wait").is_some_and(|w| w.is_truthy()) {
+            return reboot::and_wait(self, call).map(Answer::Value);
+        }
+        self.call(name, call).map(Answer::Value)
+    }
+
+    fn call(self: &Rc<Self>, name: &str, mut call: Call) -> Result<Returned, Failure> {
+        let is_on_host = functions::find(name).is_some() && !calls::prefers_controller(name);
+        let has_template = name.contains("template") || call.named.is_set("template");
+        let reads_pillar = has_template || !(is_on_host || name.starts_with("grains."));
+        let mut request = pillar::Request::default();
+        if name.starts_with("pillar.") || has_template {
+            request = state_arguments::take_pillar_request(&mut call.named)?;
+        }
+        let _turn = self.run.gate.enter();
+        let shows_nothing_of_the_host =
+            name.starts_with("test.") && self.run.settings.health_check.is_none();
+        let mut is_streamed = self.run.settings.is_streamed;
+        if !reads_pillar && !self.is_mined && !shows_nothing_of_the_host {
+            // Only so that its secrets are masked in the history, should the answer hold any.
+            let has_grains = self.require_whole_grains().is_ok();
+            if self.draft_pillar(&Map::new(), &request).is_err() || !has_grains {
+                do_without_secrets(&self.run, &self.target);
+                is_streamed = false;
+            }
+        }
+        let session = self.session(&Map::new(), reads_pillar.then_some(&request))?;
+        self.doing(name);
+        let returned = match is_on_host {
+            true => self.call_runner(&session, name, call, is_streamed),
+            false => (session.call(name, call).map(Returned::from)).map_err(|why| why.to_string()),
+        };
+        let failed = |why| Failure::Other(Diagnostic::new(format!("{name} failed"), why));
+        let mut returned = returned.map_err(failed)?;
+        // Salt's convention for a function that reports its own failure.
+        let says_no = |key| returned.value.get(key) == Some(&Value::Bool(false));
+        if is_on_host && returned.retcode == 0 && (says_no("result") || says_no("success")) {
+            returned.retcode = 1;
+        }
+        Ok(returned)
+    }
+
+    fn call_runner(
+        &self,
+        session: &Session,
+        name: &str,
+        call: Call,
+        is_streamed: bool,
+    ) -> Result<Returned, String> {
+        let named = functions::find(name).map(|function| function.signature.name_all(&call));
+        let returned = self.connection.call(session, name, call, is_streamed);
+        if let (Some(named), Ok(_)) = (named, &returned) {
+            claims::note_assigned(self, name, &named);
+        }
+        self.refresh_grains(session);
+        returned
+    }
+}
+
+/// A broken pillar must not stand in the way of the command that mends the host.
+fn do_without_secrets(run: &Run, target: &Target) {
+    let id = &target.id;
+    if !run.notes.has(id, Note::SecretsUnknown) {
+        log::warn!("{id}: its output is not recorded, since its pillar's secrets are not known");
+    }
+    run.notes.add(id, Note::SecretsUnknown);
+}
+
+/// The roster has the last word, and only the roster says who a host is.
+fn with_roster_grains(mut grains: Map, target: &Target) -> Map {
+    let configured = target.minion_opts.get("grains").and_then(Value::as_map);
+    grains.extend(configured.into_iter().flatten().chain(&target.grains));
+    grains.insert("id", &target.id);
+    grains
+}

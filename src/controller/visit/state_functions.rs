@@ -1,0 +1,191 @@
+//! The `state.*` functions: compiling as far as each needs, then showing or applying.
+
+use std::rc::Rc;
+
+use indexmap::IndexMap;
+
+use super::apply::{self, Work};
+use super::state_arguments::{Choice, Goal, is_on, parse};
+use super::{Answer, Failure, Host, Note};
+use crate::compile::highstate::Highstate;
+use crate::compile::lowstate::Lowstate;
+use crate::compile::{bundle, top};
+use crate::declare::Call;
+use crate::diagnostic::Diagnostic;
+use crate::fileserver::FileServer;
+use crate::map;
+use crate::protocol::Package;
+use crate::render::Session;
+use crate::system::passwd::User;
+use crate::value::{Map, Value};
+
+pub fn is_for_templates(name: &str) -> bool {
+    name == "state.sls_exists"
+}
+
+/// In a template this only looks for the files, since rendering them could lead back here.
+pub fn for_template(session: &Session, states: &FileServer, call: Call) -> Result<Value, String> {
+    let parsed = parse("state.sls_exists", call).map_err(|error| error.to_string())?;
+    let Some((_, Choice::Sls(names), options)) = parsed else {
+        return Ok(false.into());
+    };
+    let environment = options.saltenv.unwrap_or_else(|| session.saltenv());
+    let exists = |name: &String| states.find_sls(&environment, name).is_some();
+    Ok(names.iter().all(exists).into())
+}
+
+pub enum Prepared {
+    /// There is nothing to run.
+    Answered(Answer),
+    Ready(Session, Work),
+}
+
+pub fn perform(host: &Rc<Host>, name: &str, call: Call) -> Result<Answer, Failure> {
+    match prepare(host, name, call)? {
+        Prepared::Answered(answer) => Ok(answer),
+        Prepared::Ready(session, work) => apply::apply(host, &session, &work),
+    }
+}
+
+pub fn prepare(host: &Rc<Host>, name: &str, call: Call) -> Result<Prepared, Failure> {
+    let unknown = || Failure::Other(Diagnostic::new(format!("'{name}' is not available"), ""));
+    let (goal, choice, options) = parse(name, call)?.ok_or_else(unknown)?;
+    let (config, settings) = (&host.run.trees.config, &host.run.settings);
+    let mut is_preview = options.is_preview(goal, config, &host.target);
+    let mut opts = options.opts(config, is_preview);
+
+    let _turn = host.run.gate.enter();
+    let mut facts = host.facts_with_pillar(&opts, &options.pillar)?;
+    if !is_preview && options.is_frozen_by(&facts) {
+        is_preview = true;
+        opts.insert("test", true);
+        facts.opts.insert("test", true);
+        if goal == Goal::Apply {
+            let id = &host.target.id;
+            log::warn!("{id}: only a preview, since its pillar or grains hold `test: True`");
+        }
+    }
+    if is_preview {
+        host.run.notes.add(&host.target.id, Note::OnlyPreviewed);
+    }
+    let session = host.session_over(facts);
+    host.doing("compiling states");
+    let shown = |value: Value| Ok(Prepared::Answered(Answer::Value(value.into())));
+    let lowstate = match compile(
+        &session,
+        goal,
+        &choice,
+        options.saltenv(config),
+        &options.exclude,
+    ) {
+        Ok(Compiled::Lowstate(lowstate)) => lowstate,
+        Ok(Compiled::Shown(value)) => return shown(value),
+        Err(_) if goal == Goal::Exists => return shown(false.into()),
+        Err(faults) => return Err(Failure::Compile(faults)),
+    };
+
+    let only = match &choice {
+        Choice::Id { id, .. } => Some(id.as_str()),
+        _ => None,
+    };
+    let user = User::current_name();
+    let now = crate::system::clock::now();
+    let package = Package {
+        jid: settings.jid.clone(),
+        started: format!("{} by {user}", now.strftime("%Y-%m-%d %H:%M:%S %Z")),
+        is_preview,
+        failhard: options
+            .failhard
+            .unwrap_or(is_on("failhard", config, &host.target)),
+        locking: options.locking,
+        journal_folder: host
+            .target
+            .minion_opts
+            .get_str("cachedir")
+            .map(String::from),
+        is_wiped: host.connection.is_wiped(),
+        is_streamed: settings.is_streamed,
+        verifies_login: settings.verifies_login && !is_preview,
+        steps: lowstate.steps(only),
+        ..Package::default()
+    };
+    if package.steps.is_empty() {
+        return nothing_to_apply(host, &choice).map(Prepared::Answered);
+    }
+    let supplies = &host.connection.supplies;
+    let package = bundle::build(&session, &lowstate, supplies, package);
+    let package = package.map_err(Failure::Compile)?.into();
+    Ok(Prepared::Ready(
+        session,
+        Work {
+            package,
+            opts,
+            pillar: options.pillar,
+        },
+    ))
+}
+
+fn nothing_to_apply(host: &Host, choice: &Choice) -> Result<Answer, Failure> {
+    let why = match choice {
+        Choice::Id { id, sls } => {
+            let cause = format!("there is no ID `{id}` in {}", sls.join(", "));
+            return Err(Failure::Compile(vec![Diagnostic::new(
+                "cannot compile the states",
+                cause,
+            )]));
+        }
+        Choice::Top(_) => "no top file gives it any state",
+        _ => "the SLS files hold no state for it",
+    };
+    log::warn!("{}: {why}", host.target.id);
+    Ok(Answer::States(Vec::new()))
+}
+
+enum Compiled {
+    Shown(Value),
+    Lowstate(Lowstate),
+}
+
+fn compile(
+    session: &Session,
+    goal: Goal,
+    choice: &Choice,
+    saltenv: Option<&str>,
+    exclude: &[Value],
+) -> Result<Compiled, Vec<Diagnostic>> {
+    let environment = saltenv.unwrap_or("base");
+    let highstate = match choice {
+        Choice::Top(file) => {
+            let matches = top::matches(session, saltenv, file.as_deref())?;
+            if goal == Goal::ShowTop {
+                return Ok(Compiled::Shown(Map::from_iter(matches).into()));
+            }
+            Highstate::render(session, &matches)?
+        }
+        Choice::Sls(sls) | Choice::Id { sls, .. } => Highstate::render(
+            session,
+            &IndexMap::from([(environment.into(), sls.clone())]),
+        )?,
+        Choice::Single {
+            function,
+            name,
+            arguments,
+        } => {
+            let arguments = arguments.iter().map(|(key, value)| map! {key => value});
+            let body = map! {function => Value::from_iter(arguments)};
+            Highstate::single(name, body.into(), environment)?
+        }
+    };
+    if goal == Goal::ShowRendered {
+        return Ok(Compiled::Shown(highstate.to_value()));
+    }
+    let highstate = highstate.resolve(exclude)?;
+    let shown = match goal {
+        Goal::Apply | Goal::Preview => return Lowstate::new(&highstate).map(Compiled::Lowstate),
+        Goal::ShowLowstate => Lowstate::new(&highstate)?.to_value(),
+        Goal::ShowSlsNames => Lowstate::new(&highstate)?.sls_names().into_iter().collect(),
+        Goal::Exists => true.into(),
+        Goal::ShowTop | Goal::ShowRendered | Goal::ShowResolved => highstate.to_value(),
+    };
+    Ok(Compiled::Shown(shown))
+}

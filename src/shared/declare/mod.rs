@@ -1,0 +1,415 @@
+//! Typed arguments: one declaration gives the struct, its parser and its documentation.
+
+mod from_value;
+
+use serde::{Deserialize, Serialize};
+
+use crate::value::suggest::did_you_mean;
+use crate::value::{Map, Value};
+
+pub use from_value::{Extra, FromValue, Pairs, Rest};
+
+/// Declares the arguments of a function or a state. Positional arguments bind in field order.
+///
+/// ```text
+/// arguments! {
+///     /// What the function does, and an example. This becomes its reference entry.
+///     struct Greet {
+///         /// Required, having neither a default nor an `Option` type.
+///         name: String,
+///         /// Known by a second spelling too.
+///         loud | "shout": bool = false,
+///         /// May be left out.
+///         title: Option<String>,
+///         /// The argument `context`, which an earlier stage has acted on.
+///         _context: Map,
+///     }
+///     ignores ["use_vt"]   // Salt takes these, and they have nothing to act on here.
+///     lacks ["win_owner"]  // Salt honours these and salina does not, so setting one is an error.
+/// }
+/// ```
+#[macro_export]
+macro_rules! arguments {
+    (
+        $(#[doc = $doc:literal])*
+        $(#[derive($($derive:path),+)])?
+        $visibility:vis struct $name:ident {$(
+            $(#[doc = $field_doc:literal])*
+            $field_visibility:vis $field:ident $(| $alias:literal)* : $type:ty $(= $default:expr)?
+        ),* $(,)?}
+        $(ignores [$($ignored:literal),* $(,)?])?
+        $(lacks [$($lacked:literal),* $(,)?])?
+    ) => {
+        $(#[doc = $doc])*
+        $(#[derive($($derive),+)])?
+        $visibility struct $name {$(
+            $(#[doc = $field_doc])*
+            $field_visibility $field: $type,
+        )*}
+
+        impl $crate::declare::Arguments for $name {
+            const SIGNATURE: &'static $crate::declare::Signature =
+                &$crate::declare::Signature {
+                    doc: $crate::documentation!($($doc)*),
+                    parameters: &[$($crate::declare::Parameter {
+                        field: stringify!($field),
+                        aliases: &[$($alias),*],
+                        doc: $crate::documentation!($($field_doc)*),
+                        default: concat!($(stringify!($default))?),
+                        role: <$type as $crate::declare::FromValue>::ROLE,
+                    }),*],
+                    ignores: &[$($($ignored),*)?],
+                    lacks: &[$($($lacked),*)?],
+                };
+
+            fn from_slots(
+                _slots: &mut $crate::declare::Slots,
+            ) -> ::std::result::Result<Self, $crate::declare::ArgumentError> {
+                Ok(Self {$($field: $crate::arguments!(@take _slots $($default)?)),*})
+            }
+        }
+    };
+    (@take $slots:ident) => { $slots.required()? };
+    (@take $slots:ident $default:expr) => {
+        match $slots.optional()? {
+            Some(value) => value,
+            None => $crate::declare::DefaultFor::build($default),
+        }
+    };
+}
+
+/// Joins doc comments. The runner leaves them out, since it is uploaded and never shows them.
+#[macro_export]
+macro_rules! documentation {
+    ($($line:literal)*) => {
+        if cfg!(feature = "controller") { concat!($($line, "\n"),*) } else { "" }
+    };
+}
+
+/// Lets a default be written as it reads best in the reference: `"root"` for a `String`.
+pub trait DefaultFor<T> {
+    fn build(self) -> T;
+}
+
+impl<T> DefaultFor<T> for T {
+    fn build(self) -> T {
+        self
+    }
+}
+
+impl DefaultFor<String> for &str {
+    fn build(self) -> String {
+        self.into()
+    }
+}
+
+impl DefaultFor<Option<String>> for &str {
+    fn build(self) -> Option<String> {
+        Some(self.into())
+    }
+}
+
+impl DefaultFor<Value> for &str {
+    fn build(self) -> Value {
+        self.into()
+    }
+}
+
+/// The arguments of one call, as the caller wrote them.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Call {
+    pub positional: Vec<Value>,
+    pub named: Map,
+}
+
+impl Call {
+    pub fn positional<T: Into<Value>>(values: impl IntoIterator<Item = T>) -> Self {
+        Self {
+            positional: values.into_iter().map(Into::into).collect(),
+            named: Map::new(),
+        }
+    }
+
+    pub fn named(named: Map) -> Self {
+        Self {
+            positional: Vec::new(),
+            named,
+        }
+    }
+}
+
+#[derive(Debug)]
+pub struct Signature {
+    pub doc: &'static str,
+    pub parameters: &'static [Parameter],
+    pub ignores: &'static [&'static str],
+    pub lacks: &'static [&'static str],
+}
+
+#[derive(Debug)]
+pub struct Parameter {
+    pub field: &'static str,
+    pub aliases: &'static [&'static str],
+    pub doc: &'static str,
+    /// The default as written in the declaration, or empty.
+    pub default: &'static str,
+    pub role: Role,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Role {
+    /// Must be given, unless the declaration has a default.
+    Required,
+    Optional,
+    /// Python's `*args`.
+    Rest,
+    /// Python's `**kwargs`.
+    Extra,
+}
+
+impl Parameter {
+    pub fn name(&self) -> &'static str {
+        self.field.trim_start_matches("r#").trim_start_matches('_')
+    }
+
+    fn answers_to(&self, name: &str) -> bool {
+        !matches!(self.role, Role::Rest | Role::Extra)
+            && (self.name() == name || self.aliases.contains(&name))
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, thiserror::Error)]
+pub enum ArgumentError {
+    #[error("the argument `{0}` is missing")]
+    Missing(&'static str),
+    #[error("`{name}` {problem}")]
+    Invalid { name: &'static str, problem: String },
+    #[error("there is no argument `{name}`{}", .hint.as_ref().map_or(String::new(), |hint| format!(" ({hint})")))]
+    Unknown { name: String, hint: Option<String> },
+    #[error("salina does not support the argument `{0}`")]
+    Unsupported(String),
+    #[error("the argument `{0}` is given twice")]
+    Repeated(&'static str),
+    #[error("{given} arguments are given by position, and at most {allowed} fit")]
+    TooMany { given: usize, allowed: usize },
+}
+
+impl Signature {
+    /// Whether a parameter has this name.
+    pub fn declares(&self, name: &str) -> bool {
+        self.position(name).is_some()
+    }
+
+    /// Whether a call may pass this name.
+    pub fn accepts(&self, name: &str) -> bool {
+        self.declares(name)
+            || self.ignores.contains(&name)
+            || self.lacks.contains(&name)
+            || self.with_role(Role::Extra).is_some()
+    }
+
+    pub fn suggest(&self, name: &str) -> Option<String> {
+        did_you_mean(name, self.parameters.iter().map(Parameter::name))
+    }
+
+    /// Makes a call out of named arguments alone: a list under the name of `*args` goes by
+    /// position, and each name that the function lacks is dropped and reported.
+    pub fn fit(&self, mut call: Call, mut dropped: impl FnMut(&str)) -> Call {
+        if let Some(rest) = self.with_role(Role::Rest)
+            && let Some(values) = call.named.remove(self.parameters[rest].name())
+        {
+            let before = self.parameters[..rest].iter();
+            let before = before.map(|p| call.named.remove(p.name()).unwrap_or_default());
+            call.positional = before.chain(values.as_items().to_vec()).collect();
+        }
+        call.named.retain(|name, _| {
+            let name = name.to_string();
+            self.accepts(&name) || {
+                dropped(&name);
+                false
+            }
+        });
+        call
+    }
+
+    /// Whether the arguments are the right ones in name and number.
+    pub fn check(&'static self, call: Call) -> Result<(), ArgumentError> {
+        let values = self.bind(call)?.values;
+        let is_missing = |(parameter, value): &(&Parameter, Option<Value>)| {
+            value.is_none() && parameter.role == Role::Required && parameter.default.is_empty()
+        };
+        let missing = self.parameters.iter().zip(values).find(is_missing);
+        missing.map_or(Ok(()), |(parameter, _)| {
+            Err(ArgumentError::Missing(parameter.name()))
+        })
+    }
+
+    /// All of a call's arguments by name, as far as they have one.
+    pub fn name_all(&self, call: &Call) -> Map {
+        let plain = self.parameters.iter().take_while(|p| p.role != Role::Rest);
+        let mut named = call.named.clone();
+        named.extend(plain.map(Parameter::name).zip(&call.positional));
+        named
+    }
+
+    fn position(&self, name: &str) -> Option<usize> {
+        self.parameters.iter().position(|p| p.answers_to(name))
+    }
+
+    fn with_role(&self, role: Role) -> Option<usize> {
+        self.parameters.iter().position(|p| p.role == role)
+    }
+
+    fn bind(&'static self, call: Call) -> Result<Slots, ArgumentError> {
+        let mut values: Vec<Option<Value>> = vec![None; self.parameters.len()];
+        let plain = |p: &&Parameter| !matches!(p.role, Role::Rest | Role::Extra);
+        let allowed = self.parameters.iter().take_while(plain).count();
+        let given = call.positional.len();
+        let mut positional = call.positional.into_iter();
+        for (slot, value) in values[..allowed].iter_mut().zip(&mut positional) {
+            *slot = Some(value);
+        }
+        match self.with_role(Role::Rest) {
+            Some(rest) => values[rest] = Some(positional.collect()),
+            None if given > allowed => return Err(ArgumentError::TooMany { given, allowed }),
+            None => {}
+        }
+
+        let mut extra = Map::new();
+        for (key, value) in call.named {
+            let name = key.to_string();
+            if let Some(index) = self.position(&name) {
+                let parameter = &self.parameters[index];
+                if index < given.min(allowed) {
+                    return Err(ArgumentError::Repeated(parameter.name()));
+                }
+                // Where both spellings are given, the main one wins.
+                if values[index].is_none() || (parameter.name() == name && !value.is_null()) {
+                    values[index] = Some(value);
+                }
+            } else if self.lacks.contains(&name.as_str()) {
+                // Formulas pass whole sets of options, most of them unset.
+                if value.is_truthy() {
+                    return Err(ArgumentError::Unsupported(name));
+                }
+            } else if !self.accepts(&name) {
+                let hint = self.suggest(&name);
+                return Err(ArgumentError::Unknown { name, hint });
+            } else if !self.ignores.contains(&name.as_str()) {
+                extra.insert(key, value);
+            }
+        }
+        if let Some(index) = self.with_role(Role::Extra) {
+            values[index] = Some(extra.into());
+        }
+        Ok(Slots {
+            parameters: self.parameters,
+            values,
+            next: 0,
+        })
+    }
+}
+
+/// The value for each parameter, taken in order by the code that [`arguments!`] writes.
+pub struct Slots {
+    parameters: &'static [Parameter],
+    values: Vec<Option<Value>>,
+    next: usize,
+}
+
+impl Slots {
+    fn current(&self) -> &'static str {
+        self.parameters[self.next - 1].name()
+    }
+
+    pub fn optional<T: FromValue>(&mut self) -> Result<Option<T>, ArgumentError> {
+        self.next += 1;
+        match self.values[self.next - 1].take() {
+            None => Ok(None),
+            Some(Value::Null) => Ok(T::from_null()),
+            Some(value) => T::from_value(value).map(Some).map_err(|problem| {
+                let name = self.current();
+                ArgumentError::Invalid { name, problem }
+            }),
+        }
+    }
+
+    pub fn required<T: FromValue>(&mut self) -> Result<T, ArgumentError> {
+        match self.optional()? {
+            None if T::ROLE != Role::Required => T::from_null(),
+            given => given,
+        }
+        .ok_or(ArgumentError::Missing(self.current()))
+    }
+}
+
+/// A struct declared with [`arguments!`].
+pub trait Arguments: Sized {
+    const SIGNATURE: &'static Signature;
+
+    fn from_slots(slots: &mut Slots) -> Result<Self, ArgumentError>;
+
+    fn parse(call: Call) -> Result<Self, ArgumentError> {
+        Self::from_slots(&mut Self::SIGNATURE.bind(call)?)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::map;
+
+    arguments! {
+        /// Greets.
+        #[derive(Debug, PartialEq)]
+        struct Greet {
+            /// Whom.
+            name: String,
+            /// How.
+            loud | "shout": bool = true,
+            /// How often.
+            times: u32 = 1,
+            /// In what words.
+            r#type: String = "plain",
+            /// Who else.
+            others: Vec<String>,
+        }
+        ignores ["use_vt"]
+        lacks ["win_owner"]
+    }
+
+    fn error(named: Map) -> String {
+        Greet::parse(Call::named(named)).unwrap_err().to_string()
+    }
+
+    #[test]
+    fn binds_by_position_name_and_alias() {
+        let mut call = Call::positional([7]);
+        call.named = map! {"shout" => (), "times" => (), "others" => "b", "use_vt" => true};
+        let expected = Greet {
+            name: "7".into(),
+            loud: false,
+            times: 1,
+            r#type: "plain".into(),
+            others: vec!["b".into()],
+        };
+        assert_eq!(Greet::parse(call), Ok(expected));
+    }
+
+    #[test]
+    fn names_what_is_wrong() {
+        assert_eq!(error(Map::new()), "the argument `name` is missing");
+        assert_eq!(
+            error(map! {"name" => "a", "tmies" => 2}),
+            "there is no argument `tmies` (did you mean `times`?)"
+        );
+        assert_eq!(
+            error(map! {"name" => "a", "win_owner" => "x"}),
+            "salina does not support the argument `win_owner`"
+        );
+        assert_eq!(
+            error(map! {"name" => vec!["a"]}),
+            "`name` must be text, not a list"
+        );
+    }
+}

@@ -1,0 +1,3 @@
+//! POSIX access control lists, through `getfacl` and `setfacl`.
+
+pub mod states;

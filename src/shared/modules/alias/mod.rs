@@ -1,0 +1,3 @@
+//! Mail aliases in `/etc/aliases`.
+
+pub mod states;

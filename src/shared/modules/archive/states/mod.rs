@@ -1,0 +1,240 @@
+//! `archive.extracted`.
+
+mod job;
+
+use super::Format;
+use super::options::Options;
+use super::record::Record;
+use crate::modules::file::access::Access;
+use crate::modules::file::effects;
+use crate::modules::{Context, Plan, State};
+use crate::protocol::Outcome;
+use crate::system::Result;
+use crate::system::files::{self, Algorithm, FilePath};
+use crate::system::source::{Location, Source, Via};
+use crate::value::Value;
+use crate::{arguments, map, refuse, state};
+use job::Job;
+
+pub const STATES: &[State] =
+    &[state!("archive.extracted", extracted: Extracted, validate = Extracted::validate)];
+
+arguments! {
+    /// Unpacks a tar or zip archive into a directory, if any of its members is missing there.
+    ///
+    /// ```yaml
+    /// /opt/tool:
+    ///   archive.extracted:
+    ///     - source: https://example.com/tool-1.2.tar.gz
+    ///     - source_hash: https://example.com/SHA256SUMS
+    ///     - options: --strip-components=1
+    ///     - enforce_toplevel: False
+    /// ```
+    struct Extracted {
+        /// The directory.
+        name: FilePath,
+        /// The archive, given as for `file.managed`.
+        source: Value,
+        /// Its checksum, or the URL or path of a list of checksums.
+        source_hash: Option<String>,
+        /// The name to look for in that list.
+        source_hash_name: Option<String>,
+        /// Unpacks again when the archive at that source has changed.
+        source_hash_update: bool = false,
+        /// Does not look for the members once this archive has been unpacked.
+        skip_files_list_verify: bool = false,
+        /// Takes a web source without a checksum.
+        skip_verify: bool = false,
+        /// The same, and downloads it on every run.
+        use_etag: bool = false,
+        /// Whether to check the web server's certificate.
+        verify_ssl: bool = true,
+        /// `controller` downloads a web source there, for a host with no route out.
+        fetch_via: Option<Via>,
+        /// `tar` or `zip`, where the source's name does not tell.
+        archive_format: Option<Format>,
+        /// A zip archive's password.
+        password: Option<String>,
+        /// Options for `tar` or `unzip`. Beyond the usual few, they take the host's program.
+        options: String = "",
+        /// Removes whatever has a member's name and is of another type.
+        force: bool = false,
+        /// Unpacks on every run.
+        overwrite: bool = false,
+        /// Before unpacking, removes the archive's top-level files and directories.
+        clean: bool = false,
+        /// Before unpacking, removes the whole directory.
+        clean_parent: bool = false,
+        /// The owner of all that is unpacked.
+        user: Option<Value>,
+        /// Its group.
+        group: Option<Value>,
+        /// The one path in the directory at and below which they hold.
+        enforce_ownership_on: Option<FilePath>,
+        /// Does nothing if this path exists.
+        if_missing: Option<FilePath>,
+        /// The most names to report; `True` is 100.
+        trim_output: Option<Value>,
+        /// Whether a zip archive's modes are kept.
+        extract_perms: bool = true,
+        /// Refuses an archive that is not all in one top-level directory.
+        enforce_toplevel: bool = true,
+    }
+    ignores [
+        "keep_source", "keep", "list_options", "use_cmd_unzip", "saltenv", "sig_backend", "keyring",
+        "gnupghome",
+    ]
+    lacks ["signature", "source_hash_sig", "signed_by_any", "signed_by_all", "excludes"]
+}
+
+fn extracted(context: &Context, state: Extracted) -> Result<Plan> {
+    let name = &state.name;
+    if name.exists() && !name.is_dir() {
+        refuse!("{} exists and is not a directory", name.trimmed());
+    }
+    if (state.clean || state.clean_parent) && files::resolve(name).parent().is_none() {
+        refuse!("Refusing to clean \"/\"");
+    }
+    if let Some(path) = state.if_missing.as_ref().filter(|path| path.exists()) {
+        return Ok(Plan::unchanged(format!("Path {path} exists")));
+    }
+    files::follow(&state.name)?;
+    let job = state.into_job(context)?;
+    let shown = job.source.shown();
+    let record = Record::load(&job.record_path());
+
+    // Which archive this is, as far as that can be told without fetching it.
+    let location = job.source.location()?;
+    let identity = match &location {
+        Location::Web => job.checksum.clone(),
+        Location::FileServer => match job.source.open(context) {
+            Ok(mut blob) => Some(blob.checksum(context, Algorithm::Sha256, &job.state.name)?),
+            Err(_) => None,
+        },
+        Location::Local(path) if path.is_file() => Some(Algorithm::Sha256.of_file(path)?),
+        Location::Local(_) => refuse!("Source file '{shown}' does not exist"),
+    };
+    let is_current = record.as_ref().is_some_and(|record| match &identity {
+        Some(checksum) => record.checksums.contains(&checksum.to_string()),
+        None => location == Location::Web && job.state.skip_verify && !job.state.use_etag,
+    });
+    if is_current && job.state.skip_files_list_verify {
+        return Ok(Plan::unchanged(format!(
+            "Archive {shown} existing source sum is the same as the expected one and \
+             skip_files_list_verify argument was set to True. Extraction is not needed"
+        )));
+    }
+
+    let is_updated = record.is_some() && !is_current;
+    let members = match record.filter(|_| is_current) {
+        Some(record) => record.members,
+        None if matches!(location, Location::Local(_)) => {
+            let content = job.source.open_verified(context)?;
+            job.open(context, content)?.0.list()?
+        }
+        None => {
+            let comment = format!(
+                "Archive {shown} would be cached (if necessary) and checked to discover if \
+                 extraction is needed"
+            );
+            let effect = job.effect(None, identity.as_ref())?;
+            let plan = Plan::change(Outcome::pending(comment), move |context| job.run(context));
+            return Ok(plan.touching([effect]));
+        }
+    };
+    if let Some(need) = job.assess(&members, is_updated)? {
+        let cleaning = if job.state.clean {
+            ", after cleaning destination path(s)"
+        } else {
+            ""
+        };
+        let (folder, reason) = (job.folder(), need.reason);
+        let comment = format!("Archive {shown} would be extracted to {folder}{cleaning}{reason}");
+        let effect = job.effect(Some(&members), identity.as_ref())?;
+        let plan = Plan::change(Outcome::pending(comment), move |context| job.run(context));
+        return Ok(plan.touching([effect]));
+    }
+
+    let misowned = job.misowned(&members)?;
+    if !misowned.is_empty() {
+        let outcome =
+            Outcome::succeeded(job::PRESENT).with_changes(map! {"updated ownership" => true});
+        let comment = ". Ownership would be updated on one or more files/directories.";
+        let preview = Outcome::pending([job::PRESENT, comment].concat());
+        let owned = misowned
+            .iter()
+            .map(|path| effects::owning(path, &job.access));
+        let effect = effects::within(&job.state.name, owned);
+        return Ok(
+            Plan::change(preview.with_changes(outcome.changes.clone()), move |_| {
+                job.own(&misowned).map(|()| outcome)
+            })
+            .touching([effect]),
+        );
+    }
+    Ok(match job.state.source_hash_update && !is_current {
+        // The next archive has to be compared with this one.
+        true => Plan::change(Outcome::succeeded(job::PRESENT), move |context| {
+            job.run(context)
+        }),
+        false => Plan::unchanged(job::PRESENT),
+    })
+}
+
+impl Extracted {
+    fn validate(&self) -> Result<()> {
+        let name = &self.name;
+        name.require_absolute()?;
+        if self.skip_files_list_verify && self.skip_verify {
+            refuse!(
+                "Only one of \"skip_files_list_verify\" and \"skip_verify\" can be set to True"
+            );
+        }
+        if self.clean && self.clean_parent {
+            refuse!("Only one of 'clean' and 'clean_parent' can be set to True");
+        }
+        if self
+            .if_missing
+            .as_ref()
+            .is_some_and(|path| !path.is_absolute())
+        {
+            refuse!("Value for 'if_missing' is not an absolute path");
+        }
+        let is_outside =
+            |path: &FilePath| !files::normalize(path).starts_with(files::normalize(name));
+        if self.enforce_ownership_on.as_ref().is_some_and(is_outside) {
+            refuse!("Value for 'enforce_ownership_on' must be within {name}");
+        }
+        Ok(())
+    }
+
+    fn into_job(self, context: &Context) -> Result<Job> {
+        let hash = self.source_hash.as_deref().filter(|_| !self.skip_verify);
+        let settings = Source {
+            hash_name: self.source_hash_name.clone(),
+            // No name to look for in a list of checksums, and the right file system.
+            destination: self.name.join(".salina"),
+            skip_ssl_check: !self.verify_ssl,
+            via: self.fetch_via.unwrap_or_default(),
+            ..Source::default().with_hash(hash)
+        };
+        let source = settings.choose(context, &self.source)?;
+        let Some(format) = self.archive_format.or(Format::of_name(source.file_name())) else {
+            refuse!(
+                "Could not guess archive_format from the value of the 'source' argument. Please \
+                 set this archive_format to one of the following: tar, zip"
+            );
+        };
+        if self.password.is_some() && format != Format::Zip {
+            refuse!("The 'password' argument is only supported for zip archives");
+        }
+        Ok(Job {
+            checksum: source.checksum(context)?,
+            options: Options::parse(&self.options, format)?,
+            access: Access::new(self.user.clone(), self.group.clone(), None),
+            format,
+            source,
+            state: self,
+        })
+    }
+}

@@ -1,0 +1,5 @@
+//! Running commands and scripts.
+
+pub mod functions;
+pub mod launch;
+pub mod states;

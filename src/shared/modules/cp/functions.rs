@@ -1,0 +1,100 @@
+//! The `cp` functions.
+
+use std::path::PathBuf;
+
+use crate::declare::Extra;
+use crate::modules::Function;
+use crate::system::files::{self, Attributes, Staged};
+use crate::system::source::{self, Source};
+use crate::system::{Machine, Result};
+use crate::value::Value;
+use crate::{arguments, function, refuse};
+
+pub const FUNCTIONS: &[Function] = &[
+    function!("cp.get_file", get_file: GetFile),
+    function!("cp.get_url", get_file: GetFile),
+    function!("cp.get_template", get_template: GetTemplate),
+];
+
+arguments! {
+    /// Copies a file to the host, and returns where it went.
+    ///
+    /// ```sh
+    /// salina '*' cp.get_file salt://motd/banner.txt /etc/motd
+    /// ```
+    struct GetFile {
+        /// A `salt://` URL or a web address.
+        path: String,
+        /// The file or folder to write to. With `None`, the content is returned instead.
+        dest: Value,
+        /// The environment to read from.
+        _saltenv: Option<String>,
+        /// Creates missing folders.
+        makedirs: bool = false,
+        /// The hash that the content must have.
+        source_hash: Option<String>,
+    }
+    ignores ["gzip"]
+    lacks ["template"]
+}
+
+/// Salt caches a file that has no `dest`, and salina keeps no such cache on a host.
+fn given(dest: Value) -> Result<Option<PathBuf>> {
+    match dest {
+        Value::Null => Ok(None),
+        Value::Str(path) if !path.is_empty() => Ok(Some(path.into())),
+        _ => refuse!("`dest` must be a path, or `None` to return the content"),
+    }
+}
+
+fn get_file(machine: &Machine, get: GetFile) -> Result<Value> {
+    let Some(mut destination) = given(get.dest)? else {
+        let content = source::fetch(machine, &get.path, get.source_hash.as_deref())?;
+        return Ok(Value::text_or_bytes(content));
+    };
+    let source = Source::new(&get.path).with_hash(get.source_hash.as_deref());
+    let content = source.open_verified(machine)?;
+    if destination.is_dir() || destination.to_string_lossy().ends_with('/') {
+        destination.push(source.file_name());
+    }
+    if let Some(folder) = destination.parent().filter(|_| get.makedirs) {
+        files::make_folders(folder, Attributes::default())?;
+    }
+    let mut staged = Staged::create(&files::follow(&destination)?, Attributes::default())?;
+    content.copy_to(machine, &mut staged)?;
+    staged.commit()?;
+    Ok(destination.as_path().into())
+}
+
+arguments! {
+    /// Renders a template from the file server into a file on the host, and returns where it went.
+    ///
+    /// ```sh
+    /// salina '*' cp.get_template salt://motd/banner.jinja /etc/motd site=west
+    /// ```
+    struct GetTemplate {
+        /// A `salt://` URL.
+        path: String,
+        /// The file or folder to write to.
+        dest: PathBuf,
+        /// The template language.
+        _template: String = "jinja",
+        /// The environment to read from.
+        _saltenv: Option<String>,
+        /// Creates missing folders.
+        makedirs: bool = false,
+        /// Variables for the template.
+        _variables: Extra,
+    }
+}
+
+fn get_template(machine: &Machine, get: GetTemplate) -> Result<Value> {
+    let rendered = GetFile {
+        path: get.path,
+        dest: get.dest.as_path().into(),
+        _saltenv: None,
+        makedirs: get.makedirs,
+        source_hash: None,
+    };
+    get_file(machine, rendered)
+}

@@ -1,0 +1,3 @@
+//! Copying from the file server or the web to this machine.
+
+pub mod functions;

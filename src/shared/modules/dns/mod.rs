@@ -1,0 +1,3 @@
+//! Asking DNS from the host.
+
+pub mod functions;

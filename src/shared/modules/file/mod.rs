@@ -1,0 +1,12 @@
+//! The `file` states.
+
+pub mod access;
+mod check;
+mod clean;
+pub mod effects;
+mod flags;
+pub mod functions;
+mod install;
+pub mod line;
+pub mod replace;
+pub mod states;

@@ -1,0 +1,184 @@
+//! Searching and replacing with a regular expression, for the function and the state alike.
+
+use crate::declare::FromValue;
+use crate::system::files::{Encoding, FilePath, TextFile};
+use crate::system::{Machine, Result};
+use crate::value::Value;
+use crate::value::pattern::{Flags, Regex, escape};
+use crate::{arguments, refuse};
+
+/// What the name of an edited file's old copy ends with. `False` keeps none.
+pub struct BackupSuffix(pub Option<String>);
+
+impl FromValue for BackupSuffix {
+    fn from_value(value: Value) -> Result<Self, String> {
+        match value {
+            Value::Bool(true) => Ok(Self(Some(".bak".into()))),
+            value if value.is_truthy() => String::from_value(value).map(Some).map(Self),
+            _ => Ok(Self(None)),
+        }
+    }
+
+    fn from_null() -> Option<Self> {
+        Some(Self(None))
+    }
+}
+
+impl crate::declare::DefaultFor<BackupSuffix> for &str {
+    fn build(self) -> BackupSuffix {
+        BackupSuffix(Some(self.into()))
+    }
+}
+
+/// Python's flags, by number or name.
+fn flags(given: &Value) -> Result<Flags> {
+    let mut bits = 0;
+    for flag in given.as_items() {
+        match flag
+            .as_int()
+            .or_else(|| Flags::bit_named(&flag.to_string()))
+        {
+            Some(bit) => bits |= bit,
+            None => refuse!("Invalid re flag given: {flag}"),
+        }
+    }
+    Ok(Flags::from_bits(bits))
+}
+
+arguments! {
+    /// Replaces what a regular expression finds in a file. The function returns the diff.
+    ///
+    /// ```yaml
+    /// /etc/ssh/sshd_config:
+    ///   file.replace:
+    ///     - pattern: '^#?PermitRootLogin .*'
+    ///     - repl: PermitRootLogin no
+    ///     - append_if_not_found: True
+    /// ```
+    pub struct Replace {
+        /// The file, also known as `path`.
+        pub name | "path": FilePath,
+        /// A regular expression in Python's syntax.
+        pattern: String,
+        /// What takes the place of each match. `\1` and `\g<name>` are its groups.
+        repl: String,
+        /// The most matches to replace, or 0 for all.
+        count: usize = 0,
+        /// Python's flags, as a number or a list of names.
+        flags: Value = "MULTILINE",
+        /// Has no effect: the file is read whole.
+        _bufsize: Option<Value>,
+        /// Adds a last line if nothing matches.
+        append_if_not_found: bool = false,
+        /// Adds a first line if nothing matches.
+        prepend_if_not_found: bool = false,
+        /// That line. By default, `repl`.
+        not_found_content: Option<String>,
+        /// What the name of the old file's copy ends with, or `False`.
+        pub backup: BackupSuffix = ".bak",
+        /// Whether the result shows the diff.
+        pub show_changes | "show_diff": bool = true,
+        /// Does nothing if there is no such file.
+        pub ignore_if_missing: bool = false,
+        /// Takes backslashes in `repl` as they are.
+        backslash_literal: bool = false,
+        /// The file's encoding.
+        encoding: Option<Encoding>,
+        /// Makes the function return the diff and change nothing.
+        dry_run: bool = false,
+    }
+    ignores ["preserve_inode"]
+    lacks ["search_only"]
+}
+
+impl Replace {
+    pub fn validate(&self) -> Result<()> {
+        if self.append_if_not_found && self.prepend_if_not_found {
+            refuse!("Only one of append and prepend_if_not_found is permitted");
+        }
+        if self.pattern.is_empty() {
+            refuse!("`pattern` is empty, and would match between any two characters");
+        }
+        Regex::new(&self.pattern, flags(&self.flags)?)?;
+        Ok(())
+    }
+
+    /// The file as it is, and its text as it should be.
+    pub fn edit(&self) -> Result<(TextFile, String)> {
+        self.validate()?;
+        let file = TextFile::read(&self.name, self.encoding)?;
+        let mut flags = flags(&self.flags)?;
+        // With no encoding Salt matches bytes, among which only ASCII has letters and digits.
+        flags.ascii |= self.encoding.is_none();
+        let template = match self.backslash_literal {
+            true => &self.repl.replace('\\', r"\\"),
+            false => &self.repl,
+        };
+        let (new, count) =
+            Regex::new(&self.pattern, flags)?.sub(template, &file.text, self.count)?;
+        if count > 0 || !(self.append_if_not_found || self.prepend_if_not_found) {
+            return Ok((file, new));
+        }
+
+        let line = self.not_found_content.as_ref().unwrap_or(&self.repl);
+        flags.multiline = true;
+        let whole_line = Regex::new(&format!(r"^{}\r?$", escape(line)), flags)?;
+        let new = match whole_line.search(&file.text)? {
+            Some(_) => new,
+            None if self.prepend_if_not_found => [line, file.newline(), &file.text].concat(),
+            None => [&file.terminated(), line, file.newline()].concat(),
+        };
+        Ok((file, new))
+    }
+}
+
+pub fn replace(_: &Machine, wanted: Replace) -> Result<Value> {
+    if !is_present(&wanted.name, wanted.ignore_if_missing)? {
+        return Ok(false.into());
+    }
+    let (file, new) = wanted.edit()?;
+    if new != file.text && !wanted.dry_run {
+        file.save(&new, wanted.backup.0.as_deref())?;
+    }
+    Ok(file.changes(&new, wanted.show_changes))
+}
+
+fn is_present(path: &FilePath, may_be_missing: bool) -> Result<bool> {
+    if !path.exists() && !may_be_missing {
+        refuse!("File not found: {path}");
+    }
+    Ok(path.exists())
+}
+
+arguments! {
+    /// Whether a regular expression finds anything in a file.
+    ///
+    /// ```sh
+    /// salina '*' file.search /etc/ssh/sshd_config '^PermitRootLogin no$'
+    /// ```
+    pub struct Search {
+        /// The file.
+        path: FilePath,
+        /// A regular expression in Python's syntax.
+        pattern: String,
+        /// Python's flags, as a number or a list of names.
+        flags: Value = "MULTILINE",
+        /// Has no effect: the file is read whole.
+        _bufsize: Option<Value>,
+        /// Gives `False` if there is no such file.
+        ignore_if_missing: bool = false,
+        /// Adds `MULTILINE` to the flags.
+        multiline: bool = false,
+    }
+}
+
+pub fn search(_: &Machine, wanted: Search) -> Result<bool> {
+    if !is_present(&wanted.path, wanted.ignore_if_missing)? {
+        return Ok(false);
+    }
+    let mut flags = flags(&wanted.flags)?;
+    flags.multiline |= wanted.multiline;
+    let file = TextFile::read(&wanted.path, None)?;
+    let regex = Regex::new(&wanted.pattern, flags)?;
+    Ok(regex.search(&file.text)?.is_some())
+}

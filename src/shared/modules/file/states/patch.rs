@@ -1,0 +1,198 @@
+//! `file.patch`, through the host's `patch` program.
+
+use std::ffi::OsStr;
+use std::path::{Path, PathBuf};
+
+use crate::modules::file::effects;
+use crate::modules::file::functions::report;
+use crate::modules::{Context, Plan};
+use crate::protocol::Outcome;
+use crate::system::files::{self, FilePath, Place};
+use crate::system::process::{Output, which};
+use crate::system::source::{Location, Source, Via};
+use crate::system::{Machine, Result};
+use crate::value::Value;
+use crate::{arguments, refuse};
+
+arguments! {
+    /// Applies a patch to a file or a directory, if all of it applies and has not been applied.
+    ///
+    /// ```yaml
+    /// /opt/app:
+    ///   file.patch:
+    ///     - source: salt://app/timeout.patch
+    ///     - strip: 1
+    /// ```
+    pub struct Patch {
+        /// The file or directory.
+        name: FilePath,
+        /// The patch, given as for `file.managed`.
+        source: Value,
+        /// The checksum of a web source, or the URL or path of a list of checksums.
+        source_hash: Option<String>,
+        /// The name to look for in that list.
+        source_hash_name: Option<String>,
+        /// Takes a web source without a checksum.
+        skip_verify: bool = false,
+        /// `controller` downloads a web source there.
+        fetch_via: Option<Via>,
+        /// `jinja` renders the patch.
+        template: Option<String>,
+        /// Variables for the template.
+        _context: Option<Value>,
+        /// Variables that `context` may override.
+        _defaults: Option<Value>,
+        /// More options for `patch`.
+        options: String = "",
+        /// Where to keep the parts that do not apply.
+        reject_file: Option<FilePath>,
+        /// How many leading folders to take off the names in a directory's patch.
+        strip: Option<u32>,
+    }
+    ignores ["saltenv", "hash", "dry_run_first"]
+}
+
+/// Options that would defeat the check, or write somewhere else.
+const RESERVED: [&str; 6] = ["-N", "--forward", "-r", "--reject-file", "-o", "--output"];
+
+struct Patcher {
+    name: FilePath,
+    options: Vec<String>,
+    patch: Vec<u8>,
+}
+
+pub fn patch(context: &Context, state: Patch) -> Result<Plan> {
+    state.name.require_absolute()?;
+    if which("patch").is_none() {
+        refuse!("patch executable not found on minion");
+    }
+    if !state.name.exists() {
+        refuse!("{} does not exist", state.name);
+    }
+    let patcher = Patcher {
+        options: state.options()?,
+        patch: state.fetch(context)?,
+        name: state.name,
+    };
+
+    let trial = patcher.run(context, &["-N", "--dry-run"])?;
+    if trial.succeeded() {
+        let preview = Outcome::pending("The patch would be applied").with_changes(report(&trial));
+        let patched = patcher.files()?;
+        let patched = patched
+            .iter()
+            .map(|path| effects::replacing(path, &patcher.patch));
+        let effect = effects::within(&patcher.name, patched);
+        return Ok(Plan::change(preview, move |context| {
+            let output = patcher.run(context, &["-N"])?;
+            let outcome = match output.succeeded() {
+                true => Outcome::succeeded("Patch successfully applied"),
+                false => Outcome::failed("Failed to apply patch"),
+            };
+            Ok(outcome.with_changes(report(&output)))
+        })
+        .touching([effect]));
+    }
+    if patcher
+        .run(context, &["-R", "-f", "--dry-run"])?
+        .succeeded()
+    {
+        return Ok(Plan::unchanged("Patch was already applied"));
+    }
+    let failure = Outcome::failed(format!(
+        "Patch would not apply cleanly, no changes made. Results of dry-run are below.\n\n{}",
+        trial.complaint()
+    ));
+    Ok(match state.reject_file {
+        None => Plan::Settled(failure),
+        Some(rejects) => Plan::change(failure.clone(), move |context| {
+            let rejects = FilePath(files::follow(&rejects)?);
+            patcher.run(
+                context,
+                &["-N", "-o", "/dev/null", "-r", &rejects.to_string()],
+            )?;
+            Ok(failure)
+        }),
+    })
+}
+
+impl Patch {
+    fn options(&self) -> Result<Vec<String>> {
+        let Some(mut options) = shlex::split(&self.options) else {
+            refuse!("`options` has an unclosed quote");
+        };
+        let has = |starts: &[&str]| {
+            let mut options = options.iter();
+            options.find(|option| starts.iter().any(|start| option.starts_with(start)))
+        };
+        if let Some(option) = has(&RESERVED) {
+            refuse!("The following CLI options are not allowed: {option}");
+        }
+        if self.name.is_dir() && has(&["-p", "--strip"]).is_none() {
+            options.push(format!("-p{}", self.strip.unwrap_or_default()));
+        }
+        Ok(options)
+    }
+
+    fn fetch(&self, context: &Context) -> Result<Vec<u8>> {
+        let hash = self.source_hash.as_deref().filter(|_| !self.skip_verify);
+        let settings = Source {
+            hash_name: self.source_hash_name.clone(),
+            via: self.fetch_via.unwrap_or_default(),
+            ..Source::default().with_hash(hash)
+        };
+        let source = settings.choose(context, &self.source)?;
+        let content = match source.location()? {
+            Location::FileServer => source.open(context)?,
+            Location::Web if source.hash.is_none() && !self.skip_verify => {
+                return Err(source.unverifiable());
+            }
+            _ => source.open_verified(context)?,
+        };
+        match self.template {
+            Some(_) => source.render(context, content)?.bytes(context),
+            None => content.bytes(context),
+        }
+    }
+}
+
+impl Patcher {
+    /// The files that the patch may change, however many leading folders are stripped.
+    fn files(&self) -> Result<Vec<PathBuf>> {
+        if !self.name.is_dir() {
+            return Ok(vec![files::follow(&self.name)?]);
+        }
+        let patch = String::from_utf8_lossy(&self.patch);
+        let names = patch.lines().filter_map(|line| {
+            let mut marks = ["--- ", "+++ ", "*** "].into_iter();
+            marks
+                .find_map(|mark| line.strip_prefix(mark))?
+                .split('\t')
+                .next()
+        });
+        let mut paths = Vec::new();
+        for name in names.map(|name| name.trim_matches(['"', '/', ' '])) {
+            let starts = name.match_indices('/').map(|(index, _)| index + 1);
+            for tail in starts.chain([0]).map(|start| Path::new(&name[start..])) {
+                let path = self.name.join(tail);
+                let first = tail.iter().next().map(|first| self.name.join(first));
+                let is_there = first.is_some_and(|first| first.symlink_metadata().is_ok());
+                if is_there && tail.is_relative() && !path.is_dir() {
+                    paths.push(files::follow(&path)?);
+                }
+            }
+        }
+        Ok(paths)
+    }
+
+    fn run(&self, machine: &Machine, options: &[impl AsRef<OsStr>]) -> Result<Output> {
+        self.files()?;
+        let pinned = Place::find(&self.name)?.pin(machine)?;
+        let patch = machine.command("patch").args(&self.options).args(options);
+        let patch = match self.name.is_dir() {
+            true => patch.cwd(Some(&pinned.path)),
+            false => patch.arg(&self.name.0),
+        };
+        patch.stdin(self.patch.clone()).output()
+    }
+}

@@ -1,0 +1,96 @@
+//! Execution functions that act on the machine that they run on.
+
+use crate::declare::{Call, Signature};
+use crate::protocol::Returned;
+use crate::system::{Machine, Result};
+
+const MODULES: &[&[Function]] = &[
+    super::alternatives::functions::FUNCTIONS,
+    super::cmd::functions::FUNCTIONS,
+    super::cp::functions::FUNCTIONS,
+    super::cron::functions::FUNCTIONS,
+    super::disk::functions::FUNCTIONS,
+    super::dns::functions::FUNCTIONS,
+    super::environ::functions::FUNCTIONS,
+    super::file::functions::FUNCTIONS,
+    super::git::functions::FUNCTIONS,
+    super::grains::functions::FUNCTIONS,
+    super::group::functions::FUNCTIONS,
+    super::host::functions::FUNCTIONS,
+    super::http::functions::FUNCTIONS,
+    super::locale::functions::FUNCTIONS,
+    super::mount::functions::FUNCTIONS,
+    super::mysql::functions::FUNCTIONS,
+    super::network::functions::FUNCTIONS,
+    super::pip::functions::FUNCTIONS,
+    super::pkg::functions::FUNCTIONS,
+    super::postgres::functions::FUNCTIONS,
+    super::service::functions::FUNCTIONS,
+    super::shadow::functions::FUNCTIONS,
+    super::ssh::functions::FUNCTIONS,
+    super::status::functions::FUNCTIONS,
+    super::sysctl::functions::FUNCTIONS,
+    super::system::functions::FUNCTIONS,
+    super::test::functions::FUNCTIONS,
+    super::timezone::functions::FUNCTIONS,
+    super::user::functions::FUNCTIONS,
+];
+
+pub struct Function {
+    /// Such as `file.read`.
+    pub name: &'static str,
+    pub signature: &'static Signature,
+    /// Whether its answer depends on its arguments alone, so that the controller can give it.
+    pub is_pure: bool,
+    pub run: fn(&Machine, Call) -> Result<Returned>,
+}
+
+/// A registry line: `function!("file.read", read: Read)`, where `read` is a
+/// `fn(&Machine, Read) -> Result<impl Into<Returned>>`. With `pure` in front of the name, it is a
+/// `fn(Read) -> Result<..>` that never looks at the machine.
+#[macro_export]
+macro_rules! function {
+    ($name:literal, $run:path: $arguments:ty) => {
+        $crate::function!(@new $name, $arguments, false, $run)
+    };
+    (pure $name:literal, $run:path: $arguments:ty) => {
+        $crate::function!(@new $name, $arguments, true, |_, arguments| $run(arguments))
+    };
+    (@new $name:literal, $arguments:ty, $is_pure:literal, $run:expr) => {
+        $crate::modules::Function {
+            name: $name,
+            signature: <$arguments as $crate::declare::Arguments>::SIGNATURE,
+            is_pure: $is_pure,
+            run: |machine, call| {
+                let arguments = <$arguments as $crate::declare::Arguments>::parse(call)?;
+                let run = $run;
+                run(machine, arguments).map(Into::into)
+            },
+        }
+    };
+}
+
+pub fn all() -> impl Iterator<Item = &'static Function> {
+    MODULES.iter().copied().flatten()
+}
+
+pub fn find(name: &str) -> Option<&'static Function> {
+    all().find(|function| function.name == name)
+}
+
+/// Whether the running state can call this function, here or on the controller.
+pub fn is_available(machine: &Machine, name: &str) -> bool {
+    find(name).is_some() || machine.controller().is_ok_and(|found| found.offers(name))
+}
+
+pub fn call(machine: &Machine, name: &str, call: Call) -> Result<Returned> {
+    match find(name) {
+        Some(function) => {
+            let returned = (function.run)(machine, call);
+            machine.changed();
+            returned
+        }
+        None if is_available(machine, name) => Ok(machine.controller()?.call(name, call)?.into()),
+        None => crate::refuse!("'{name}' is not available."),
+    }
+}

@@ -1,0 +1,3 @@
+//! Ruby gems.
+
+pub mod states;

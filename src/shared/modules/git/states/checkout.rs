@@ -1,0 +1,91 @@
+//! The steps that cloning and updating share, and their account of what was done.
+
+use super::latest::Latest;
+use super::remote::{Refs, Wanted};
+use crate::modules::git::Git;
+use crate::protocol::Outcome;
+use crate::refuse;
+use crate::system::{Machine, Result};
+use crate::value::Map;
+
+pub struct Checkout {
+    pub state: Latest,
+    pub git: Git,
+    pub remote_refs: Refs,
+}
+
+/// What has been done so far, which a failure reports too.
+#[derive(Default)]
+pub struct Log {
+    pub steps: Vec<String>,
+    pub changes: Map,
+}
+
+impl Log {
+    pub fn step(&mut self, step: impl Into<String>) {
+        self.steps.push(step.into());
+    }
+
+    pub fn text(&self) -> String {
+        self.steps.join(". ") + if self.steps.len() > 1 { "." } else { "" }
+    }
+
+    /// `comment`, then the steps under a heading if there are any.
+    pub fn after(&self, comment: String, heading: &str) -> String {
+        match self.steps.is_empty() {
+            true => comment,
+            false => format!("{comment}\n\n{heading}: {}", self.text()),
+        }
+    }
+
+    /// Runs steps that end by giving the state's comment.
+    pub fn record(steps: impl FnOnce(&mut Self) -> Result<String>) -> Result<Outcome> {
+        let mut log = Self::default();
+        let outcome = match steps(&mut log) {
+            Ok(comment) => Outcome::succeeded(comment),
+            Err(error) => Outcome::failed(log.after(error.to_string(), "Changes already made")),
+        };
+        Ok(outcome.with_changes(log.changes))
+    }
+}
+
+impl Checkout {
+    pub fn upstream(&self, machine: &Machine, branch: &str) -> Result<Option<String>> {
+        let upstream = format!("{branch}@{{upstream}}");
+        self.git
+            .ask(machine, &["rev-parse", "--abbrev-ref", &upstream])
+    }
+
+    /// Makes the branch that is checked out track the wanted branch, or nothing.
+    pub fn track(&self, machine: &Machine, wanted: &Wanted, log: &mut Log) -> Result<()> {
+        let branch = self.git.branch(machine)?;
+        let change = wanted.retracking(self.upstream(machine, &branch)?.as_deref());
+        let Some(change) = change.filter(|_| branch != "HEAD") else {
+            return Ok(());
+        };
+        match &wanted.upstream {
+            Some(upstream) => self
+                .git
+                .run(machine, &["branch", "--set-upstream-to", upstream])?,
+            None => self.git.run(machine, &["branch", "--unset-upstream"])?,
+        };
+        log.step(format!("Tracking branch was {change}"));
+        Ok(())
+    }
+
+    pub fn reset(&self, machine: &Machine, commit: &str) -> Result<()> {
+        self.git
+            .run(machine, &["reset", "--hard", commit, "--"])
+            .map(drop)
+    }
+
+    pub fn update_submodules(&self, machine: &Machine) -> Result<()> {
+        let update = ["submodule", "update", "--init", "--recursive"];
+        if self.state.submodules
+            && let Err(error) = self.git.run(machine, &update)
+        {
+            refuse!("Failed to update submodules: {error}");
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,102 @@
+//! `git.cloned`: a clone that is made once and never updated.
+
+use std::path::PathBuf;
+
+use super::clone::{clone, is_occupied};
+use crate::modules::git::Git;
+use crate::modules::{Context, Plan};
+use crate::protocol::Outcome;
+use crate::system::Result;
+use crate::system::http::redacted;
+use crate::system::text::{Operand, given};
+use crate::{arguments, map, refuse};
+
+arguments! {
+    /// Clones a repository if it is not there, and never fetches.
+    ///
+    /// ```yaml
+    /// https://git.example.com/dotfiles.git:
+    ///   git.cloned:
+    ///     - target: /home/ada/dotfiles
+    ///     - user: ada
+    /// ```
+    pub struct Cloned {
+        /// The repository's URL.
+        name: Operand,
+        /// The folder of the clone.
+        target: PathBuf,
+        /// The branch to have checked out.
+        branch: Option<Operand>,
+        /// The user to run git as.
+        user: Option<String>,
+        /// The path or `salt://` URL of a private SSH key, or a list of them.
+        identity: Vec<String>,
+        /// The user for an HTTPS URL.
+        https_user: Option<String>,
+        /// The password for an HTTPS URL.
+        https_pass: Option<String>,
+    }
+    ignores ["password", "output_encoding", "saltenv"]
+}
+
+pub fn plan(context: &Context, state: Cloned) -> Result<Plan> {
+    if !state.target.is_absolute() {
+        refuse!("'target' path must be absolute");
+    }
+    let git = Git::new(Some(&state.target), state.user.clone());
+    git.check_folder(context)?;
+    if !is_occupied(&state.target) {
+        return Ok(plan_clone(git, state));
+    }
+    git.require_own_repository(context)?;
+    let exists = format!("Repository already exists at {}", state.target.display());
+    let Some(branch) = state.branch else {
+        return Ok(Plan::unchanged(exists));
+    };
+    let current = git.branch(context)?;
+    // A tag leaves no branch checked out.
+    let is_at_tag = current == "HEAD"
+        && git.commit(context, &format!("refs/tags/{branch}"))? == git.commit(context, "HEAD")?;
+    if current == *branch || is_at_tag {
+        return Ok(Plan::unchanged(format!(
+            "{exists} and is checked out to branch '{branch}'"
+        )));
+    }
+    let changes = map! {"branch" => map! {"old" => current, "new" => &branch}};
+    let preview = Outcome::pending(format!("Branch would be changed to '{branch}'"));
+    Ok(Plan::change(
+        preview.with_changes(changes.clone()),
+        move |context| {
+            if let Err(error) = git.run(context, &["checkout", &branch, "--"]) {
+                refuse!("Failed to change branch to '{branch}': {error}");
+            }
+            Ok(Outcome::succeeded(format!("Branch changed to '{branch}'")).with_changes(changes))
+        },
+    ))
+}
+
+fn plan_clone(git: Git, state: Cloned) -> Plan {
+    let (url, target) = (redacted(&state.name), state.target.display());
+    let changes = map! {"new" => format!("{url} => {target}")};
+    let cloned = match &state.branch {
+        Some(branch) => format!("cloned to {target} with branch '{branch}'"),
+        None => format!("cloned to {target}"),
+    };
+    let preview =
+        Outcome::pending(format!("{url} would be {cloned}")).with_changes(changes.clone());
+    Plan::change(preview, move |context| {
+        let git = git.with_identities(context, &state.identity)?;
+        let git = git.with_login(
+            &state.name,
+            given(&state.https_user),
+            given(&state.https_pass),
+        )?;
+        let options: Vec<_> = state
+            .branch
+            .iter()
+            .flat_map(|branch| ["--branch", branch])
+            .collect();
+        clone(context, &git, &options, &state.name, &state.target)?;
+        Ok(Outcome::succeeded(format!("{url} {cloned}")).with_changes(changes))
+    })
+}

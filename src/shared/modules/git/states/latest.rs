@@ -1,0 +1,199 @@
+//! `git.latest`: its arguments, and the choice between cloning and updating.
+
+use std::fmt;
+use std::ops::Deref;
+use std::path::PathBuf;
+
+use super::checkout::Checkout;
+use super::remote::{Kind, Refs, Wanted};
+use super::{clone, update};
+use crate::declare::{DefaultFor, FromValue};
+use crate::modules::git::Git;
+use crate::modules::waiting::observed;
+use crate::modules::{Context, Plan};
+use crate::system::Result;
+use crate::system::http::redacted;
+use crate::system::text::{Operand, Word, given};
+use crate::value::Value;
+use crate::{arguments, refuse};
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum ForceReset {
+    Never,
+    Always,
+    OnRemoteChanges,
+}
+
+impl FromValue for ForceReset {
+    fn from_value(value: Value) -> Result<Self, String> {
+        match value {
+            Value::Bool(false) | Value::Int(0) => Ok(Self::Never),
+            Value::Bool(true) | Value::Int(1) => Ok(Self::Always),
+            Value::Str(text) if text == "remote-changes" => Ok(Self::OnRemoteChanges),
+            _ => Err("must be one of True, False, or 'remote-changes'".into()),
+        }
+    }
+}
+
+/// An explicit `None` is empty, and does not bring back the default.
+pub struct Revision(String);
+
+impl FromValue for Revision {
+    fn from_value(value: Value) -> Result<Self, String> {
+        Operand::from_value(value).map(|name| Self(name.to_string()))
+    }
+
+    fn from_null() -> Option<Self> {
+        Some(Self(String::new()))
+    }
+}
+
+impl DefaultFor<Revision> for &str {
+    fn build(self) -> Revision {
+        Revision(self.into())
+    }
+}
+
+impl Deref for Revision {
+    type Target = str;
+
+    fn deref(&self) -> &str {
+        &self.0
+    }
+}
+
+impl fmt::Display for Revision {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        out.write_str(&self.0)
+    }
+}
+
+arguments! {
+    /// Clones a repository, or brings its checkout to a revision. Local edits and commits are
+    /// discarded only when one of the `force_` arguments says so.
+    ///
+    /// ```yaml
+    /// https://git.example.com/app.git:
+    ///   git.latest:
+    ///     - target: /srv/app
+    ///     - rev: v1.4
+    ///     - user: deploy
+    /// ```
+    pub struct Latest {
+        /// The repository's URL.
+        pub name: Operand,
+        /// The folder of the checkout.
+        pub target: PathBuf,
+        /// A remote branch, a tag or a commit.
+        pub rev: Revision = "HEAD",
+        /// The local branch to have checked out.
+        pub branch: Option<Operand>,
+        /// The user to run git as.
+        user: Option<String>,
+        /// `False` fetches, and leaves the checkout where it is.
+        pub update_head: bool = true,
+        /// Discards local edits in order to change branch.
+        pub force_checkout: bool = false,
+        /// Empties a target that is not a repository.
+        pub force_clone: bool = false,
+        /// Fetches remote branches even if their history was rewritten.
+        pub force_fetch: bool = false,
+        /// Discards local edits and commits. `remote-changes` does so only when there is an update.
+        pub force_reset: ForceReset = ForceReset::Never,
+        /// Updates submodules too.
+        pub submodules: bool = false,
+        /// Makes a repository without a working tree.
+        pub bare: bool = false,
+        /// Makes a bare repository with all the remote's refs.
+        pub mirror: bool = false,
+        /// The name of the remote.
+        pub remote: Word = "origin",
+        /// Fetches all tags.
+        pub fetch_tags: bool = true,
+        /// Deletes local tags that the remote lacks, and moves those that differ from its. By
+        /// default, only in a mirror.
+        sync_tags: Option<bool>,
+        /// Clones only this many commits.
+        pub depth: Option<u32>,
+        /// The path or `salt://` URL of a private SSH key, or a list of them.
+        identity: Vec<String>,
+        /// The user for an HTTPS URL.
+        https_user: Option<String>,
+        /// The password for an HTTPS URL.
+        https_pass: Option<String>,
+        /// A glob for the branches to fetch.
+        pub refspec_branch: Word = "*",
+        /// A glob for the tags to fetch.
+        pub refspec_tag: Word = "*",
+    }
+    ignores ["password", "output_encoding", "saltenv"]
+}
+
+impl Latest {
+    pub fn is_bare(&self) -> bool {
+        self.bare || self.mirror
+    }
+
+    pub fn syncs_tags(&self) -> bool {
+        self.sync_tags.unwrap_or(self.mirror)
+    }
+
+    /// The URL and the target, for comments.
+    pub fn shown(&self) -> (String, String) {
+        (redacted(&self.name), self.target.display().to_string())
+    }
+}
+
+pub fn validate(state: &Latest) -> Result<()> {
+    let target = state.target.display();
+    if !state.target.is_absolute() {
+        refuse!("target '{target}' is not an absolute path");
+    }
+    if state.rev.is_empty() {
+        refuse!("`rev` is None. Name a revision, or leave it out for the remote's HEAD");
+    }
+    if state.is_bare() && &*state.rev != "HEAD" {
+        refuse!("'rev' is not compatible with the 'mirror' and 'bare' arguments");
+    }
+    Ok(())
+}
+
+pub fn plan(context: &Context, state: Latest) -> Result<Plan> {
+    let (url, target) = state.shown();
+    if state.target.is_file() {
+        refuse!("Target '{target}' exists and is a regular file, cannot proceed");
+    }
+    let git = Git::new(Some(&state.target), state.user.clone())
+        .with_identities(context, &state.identity)?
+        .with_login(
+            &state.name,
+            given(&state.https_user),
+            given(&state.https_pass),
+        )?;
+    git.check_folder(context)?;
+    let has_git = git.anywhere(context, &["--version"]).run();
+    observed!(has_git, "Repository {url} would be cloned to {target}");
+
+    let remote_refs = Refs::of_remote(context, &git, &state.name)?;
+    let wanted = Wanted::find(&remote_refs, &state.rev, &state.remote)?;
+    if state.depth.is_some() && wanted.as_ref().is_some_and(|w| w.kind == Kind::Commit) {
+        refuse!(
+            "When 'depth' is used, 'rev' must be set to the name of a branch or tag on the remote \
+             repository"
+        );
+    }
+    let exists = state
+        .target
+        .join(if state.is_bare() { "refs" } else { ".git" })
+        .exists();
+    let wanted = wanted.filter(|_| !state.is_bare());
+    let checkout = Checkout {
+        state,
+        git,
+        remote_refs,
+    };
+    match exists {
+        true => update::plan(context, checkout, wanted),
+        false => clone::plan(checkout, wanted),
+    }
+}

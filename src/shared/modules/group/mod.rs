@@ -1,0 +1,4 @@
+//! Groups of users.
+
+pub mod functions;
+pub mod states;

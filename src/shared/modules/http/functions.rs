@@ -1,0 +1,14 @@
+//! The `http` functions.
+
+use super::Query;
+
+use crate::function;
+use crate::modules::Function;
+use crate::system::{Machine, Result};
+use crate::value::Map;
+
+pub const FUNCTIONS: &[Function] = &[function!("http.query", query: Query)];
+
+fn query(machine: &Machine, query: Query) -> Result<Map> {
+    query.send(machine)
+}

@@ -1,0 +1,4 @@
+//! Options and sections of INI files.
+
+mod document;
+pub mod states;

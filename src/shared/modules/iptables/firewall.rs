@@ -1,0 +1,138 @@
+//! One table of the IPv4 or the IPv6 firewall.
+
+use std::path::{Path, PathBuf};
+
+use crate::modules::Plan;
+use crate::protocol::Outcome;
+use crate::refuse;
+use crate::system::lines::Lines;
+use crate::system::process::{Command, which};
+use crate::system::text::Word;
+use crate::system::{Machine, Result};
+use crate::value::Value;
+
+pub struct Firewall {
+    pub table: Word,
+    pub family: Word,
+    program: &'static str,
+    /// Where the rules are to be saved, if anywhere.
+    file: Option<PathBuf>,
+}
+
+/// Where each family of systems loads its rules from at boot.
+fn usual_file(is_ipv6: bool) -> &'static str {
+    let files = if Path::new("/etc/debian_version").exists() {
+        ["/etc/iptables/rules.v4", "/etc/iptables/rules.v6"]
+    } else if Path::new("/etc/alpine-release").exists() {
+        ["/etc/iptables/rules-save", "/etc/iptables/rules6-save"]
+    } else if Path::new("/etc/sysconfig").exists() {
+        ["/etc/sysconfig/iptables", "/etc/sysconfig/ip6tables"]
+    } else {
+        [
+            "/etc/iptables/iptables.rules",
+            "/etc/iptables/ip6tables.rules",
+        ]
+    };
+    files[usize::from(is_ipv6)]
+}
+
+/// Saved rules without their dates and packet counts.
+fn essence(saved: &Lines) -> Vec<String> {
+    let lines = saved
+        .iter()
+        .filter(|line| !line.is_empty() && !line.starts_with('#'));
+    let essence = |line: &str| match line.starts_with(':') {
+        true => line.split(" [").next().unwrap_or(line).to_owned(),
+        false => line.to_owned(),
+    };
+    lines.map(|line| essence(&line)).collect()
+}
+
+impl Firewall {
+    pub fn new(table: Word, family: Word, save: &Value) -> Result<Self> {
+        let program = match &*family {
+            "ipv4" => "iptables",
+            "ipv6" => "ip6tables",
+            other => refuse!("`family` must be ipv4 or ipv6, not {other}"),
+        };
+        let file = save.is_truthy().then(|| {
+            save.as_str()
+                .unwrap_or(usual_file(&*family == "ipv6"))
+                .into()
+        });
+        Ok(Self {
+            table,
+            family,
+            program,
+            file,
+        })
+    }
+
+    pub fn command<'a>(&self, machine: &'a Machine, arguments: &[&str]) -> Command<'a> {
+        machine
+            .command(self.program)
+            .args(["--wait", "-t", &self.table])
+            .args(arguments)
+    }
+
+    /// The start of a command, as comments show it.
+    pub fn shown(&self) -> String {
+        let program = which(self.program).unwrap_or(self.program.into());
+        format!("{} --wait -t {}", program.display(), self.table)
+    }
+
+    /// The table's policies, chains and rules, each as the arguments that would make it.
+    pub fn list(&self, machine: &Machine) -> Result<Vec<String>> {
+        Ok(self
+            .command(machine, &["-S"])
+            .run()?
+            .lines()
+            .map(Into::into)
+            .collect())
+    }
+
+    /// The running rules, if they are to be saved and the file has others.
+    fn unsaved(&self, machine: &Machine) -> Result<Option<Lines>> {
+        let Some(file) = &self.file else {
+            return Ok(None);
+        };
+        let running = machine.command(format!("{}-save", self.program)).run()?;
+        let running = Lines::new(file, running.as_bytes());
+        Ok((essence(&running) != essence(&Lines::read(file)?)).then_some(running))
+    }
+
+    pub fn is_saved(&self) -> bool {
+        self.file.is_some()
+    }
+
+    /// The plan for rules that are right, and may still need saving.
+    pub fn settled(self, machine: &Machine, comment: String) -> Result<Plan> {
+        let Some(running) = self.unsaved(machine)? else {
+            return Ok(Plan::unchanged(comment));
+        };
+        let preview = Outcome::succeeded(format!("{comment}\nThe rules would be saved"));
+        let done = Outcome::succeeded(format!("{comment}\nSaved the rules"));
+        Ok(Plan::change(preview, move |_| {
+            running.save().map(|()| done)
+        }))
+    }
+
+    /// The plan that runs each command, then saves. Salt files the change under `locale`.
+    pub fn change(
+        self,
+        name: &str,
+        commands: Vec<Vec<String>>,
+        preview: String,
+        done: String,
+    ) -> Plan {
+        let done = Outcome::succeeded(done).with_changes(crate::map! {"locale" => name});
+        Plan::change(Outcome::pending(preview), move |context| {
+            for arguments in commands {
+                self.command(context, &[]).args(arguments).run()?;
+            }
+            self.unsaved(context)?
+                .map_or(Ok(()), |running| running.save())?;
+            Ok(done)
+        })
+    }
+}

@@ -1,0 +1,194 @@
+//! The states that are about whole chains.
+
+use super::count_rules;
+use crate::arguments;
+use crate::modules::iptables::firewall::Firewall;
+use crate::modules::waiting::observed;
+use crate::modules::{Context, Plan};
+use crate::system::Result;
+use crate::system::text::Word;
+use crate::value::Value;
+
+fn command(words: &[&str]) -> Vec<String> {
+    words
+        .iter()
+        .filter(|word| !word.is_empty())
+        .map(|&word| word.into())
+        .collect()
+}
+
+fn has_chain(context: &Context, firewall: &Firewall, chain: &str) -> Result<bool> {
+    let names = |line: &String| line.split(' ').nth(1) == Some(chain);
+    Ok(firewall.list(context)?.iter().any(names))
+}
+
+arguments! {
+    /// Makes a chain.
+    ///
+    /// ```yaml
+    /// web: iptables.chain_present
+    /// ```
+    pub struct Present {
+        /// The chain.
+        name: Word,
+        /// The table.
+        table: Word = "filter",
+        /// `ipv4` or `ipv6`.
+        family: Word = "ipv4",
+    }
+}
+
+pub fn present(
+    context: &Context,
+    Present {
+        name,
+        table,
+        family,
+    }: Present,
+) -> Result<Plan> {
+    let preview = format!("iptables {name} chain in {table} table needs to be set for {family}");
+    let done = format!("iptables {name} chain in {table} table create success for {family}");
+    let already = format!("iptables {name} chain is already exist in {table} table for {family}");
+    let firewall = Firewall::new(table, family, &Value::Null)?;
+    Ok(
+        match observed!(has_chain(context, &firewall, &name), "{preview}") {
+            true => Plan::unchanged(already),
+            false => firewall.change(&name, vec![command(&["-N", &name])], preview, done),
+        },
+    )
+}
+
+arguments! {
+    /// Empties a chain and deletes it.
+    ///
+    /// ```yaml
+    /// legacy: iptables.chain_absent
+    /// ```
+    pub struct Absent {
+        /// The chain.
+        name: Word,
+        /// The table.
+        table: Word = "filter",
+        /// `ipv4` or `ipv6`.
+        family: Word = "ipv4",
+    }
+}
+
+pub fn absent(
+    context: &Context,
+    Absent {
+        name,
+        table,
+        family,
+    }: Absent,
+) -> Result<Plan> {
+    let preview = format!("iptables {name} chain in {table} table needs to be removed {family}");
+    let done = format!("iptables {name} chain in {table} table delete success for {family}");
+    let already = format!("iptables {name} chain is already absent in {table} table for {family}");
+    let firewall = Firewall::new(table, family, &Value::Null)?;
+    if !observed!(has_chain(context, &firewall, &name), "{preview}") {
+        return Ok(Plan::unchanged(already));
+    }
+    let commands = ["-F", "-X"].map(|action| command(&[action, &name]));
+    Ok(firewall.change(&name, commands.into(), preview, done))
+}
+
+arguments! {
+    /// Sets what a built-in chain does with packets that no rule decides.
+    ///
+    /// ```yaml
+    /// no-forwarding:
+    ///   iptables.set_policy:
+    ///     - chain: FORWARD
+    ///     - policy: DROP
+    /// ```
+    pub struct SetPolicy {
+        /// A label.
+        name: String,
+        /// The chain.
+        chain: Word,
+        /// `ACCEPT` or `DROP`.
+        policy: Word,
+        /// The table.
+        table: Word = "filter",
+        /// `ipv4` or `ipv6`.
+        family: Word = "ipv4",
+        /// Saves all rules for the next boot: `True` for the usual file, or a path.
+        save: Value = Value::Null,
+    }
+}
+
+pub fn set_policy(context: &Context, state: SetPolicy) -> Result<Plan> {
+    let SetPolicy {
+        name,
+        chain,
+        policy,
+        table,
+        family,
+        save,
+    } = state;
+    let subject =
+        format!("iptables default policy for chain {chain} on table {table} for {family}");
+    let preview = format!("{subject} needs to be set to {policy}");
+    let verb = if save.is_truthy() {
+        "Set and saved"
+    } else {
+        "Set"
+    };
+    let done = format!("{verb} default policy for {chain} to {policy} family {family}");
+    let firewall = Firewall::new(table, family, &save)?;
+    let command = command(&["-P", &chain, &policy]);
+    match observed!(firewall.list(context), "{preview}").contains(&command.join(" ")) {
+        true => firewall.settled(context, format!("{subject} already set to {policy}")),
+        false => Ok(firewall.change(&name, vec![command], preview, done)),
+    }
+}
+
+arguments! {
+    /// Deletes all rules of a chain, or of a table.
+    ///
+    /// ```yaml
+    /// start-afresh:
+    ///   iptables.flush:
+    ///     - chain: web
+    /// ```
+    pub struct Flush {
+        /// A label.
+        name: String,
+        /// The chain. By default, all.
+        chain: Option<Word>,
+        /// The table.
+        table: Word = "filter",
+        /// `ipv4` or `ipv6`.
+        family: Word = "ipv4",
+    }
+}
+
+pub fn flush(
+    context: &Context,
+    Flush {
+        name,
+        chain,
+        table,
+        family,
+    }: Flush,
+) -> Result<Plan> {
+    let named = chain.as_deref().unwrap_or_default();
+    let subject = format!("iptables rules in {table} table {named} chain {family} family");
+    let preview = format!("{subject} needs to be flushed");
+    let firewall = Firewall::new(table, family, &Value::Null)?;
+    Ok(
+        match count_rules(
+            &observed!(firewall.list(context), "{preview}"),
+            chain.as_deref(),
+        ) {
+            0 => Plan::unchanged(format!("No {subject}")),
+            _ => firewall.change(
+                &name,
+                vec![command(&["-F", named])],
+                preview,
+                format!("Flush {subject}"),
+            ),
+        },
+    )
+}

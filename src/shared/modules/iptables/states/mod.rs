@@ -1,0 +1,239 @@
+//! The `iptables` states.
+
+mod chains;
+
+use super::firewall::Firewall;
+use super::rule::Rule;
+use crate::declare::Extra;
+use crate::modules::waiting::observed;
+use crate::modules::{Context, Plan, State};
+use crate::system::Result;
+use crate::system::text::Word;
+use crate::value::Value;
+use crate::{arguments, refuse, state};
+
+pub const STATES: &[State] = &[
+    state!("iptables.append", append: Append, validate = Append::validate),
+    state!("iptables.insert", insert: Insert, validate = Insert::validate),
+    state!("iptables.delete", delete: Delete, validate = Delete::validate),
+    state!("iptables.chain_present", chains::present: chains::Present),
+    state!("iptables.chain_absent", chains::absent: chains::Absent),
+    state!("iptables.set_policy", chains::set_policy: chains::SetPolicy),
+    state!("iptables.flush", chains::flush: chains::Flush, not_blank = [("chain", "to flush the whole table")]),
+];
+
+/// Declares a state that is about one rule.
+macro_rules! rule_arguments {
+    ($(#[doc = $doc:literal])* struct $name:ident { $($fields:tt)* }) => {
+        arguments! {
+            $(#[doc = $doc])*
+            struct $name {
+                /// A label.
+                name: String,
+                /// The chain.
+                chain: Word,
+                $($fields)*
+                /// The table.
+                table: Word = "filter",
+                /// `ipv4` or `ipv6`.
+                family: Word = "ipv4",
+                /// Saves all rules for the next boot: `True` for the usual file, or a path.
+                save: Value = Value::Null,
+                /// The rule: any of iptables' options without its dashes. `!` in front negates a value.
+                rule: Extra,
+            }
+            ignores ["saltenv"]
+            lacks ["rules"]
+        }
+
+        impl $name {
+            fn validate(&self) -> Result<()> {
+                Rule::build(self.rule.0.clone()).map(drop)
+            }
+
+            fn request(self, action: &'static str, position: Option<i64>) -> Result<Request> {
+                Ok(Request {
+                    firewall: Firewall::new(self.table, self.family, &self.save)?,
+                    rule: Rule::build(self.rule.0)?,
+                    name: self.name,
+                    chain: self.chain,
+                    action,
+                    position,
+                })
+            }
+        }
+    };
+}
+
+struct Request {
+    name: String,
+    firewall: Firewall,
+    /// `-A`, `-I` or `-D`.
+    action: &'static str,
+    chain: Word,
+    position: Option<i64>,
+    rule: Rule,
+}
+
+/// How many rules a chain has, or with no name the whole table.
+fn count_rules(listing: &[String], chain: Option<&str>) -> usize {
+    let start = chain.map_or("-A ".into(), |chain| format!("-A {chain} "));
+    listing
+        .iter()
+        .filter(|line| format!("{line} ").starts_with(&start))
+        .count()
+}
+
+impl Request {
+    fn shown(&self) -> String {
+        let position = self
+            .position
+            .map(|position| position.to_string())
+            .unwrap_or_default();
+        let shown = format!(
+            "{} {} {} {position} {}",
+            self.firewall.shown(),
+            self.action,
+            self.chain,
+            self.rule
+        );
+        shown.trim_end().into()
+    }
+
+    /// A rule that names a chain or a set that is yet to be made is simply not there.
+    fn exists(&self, context: &Context) -> Result<bool> {
+        let check = self.firewall.command(context, &["-C", &self.chain]);
+        let answer = check.args(&self.rule.words).output()?;
+        let (exists, complaint) = (answer.succeeded(), answer.complaint());
+        if self.action == "-D"
+            && ["unknown option", "Bad argument"]
+                .iter()
+                .any(|words| complaint.contains(words))
+        {
+            refuse!("{complaint}");
+        }
+        if !exists {
+            // Tells a missing rule from a firewall that cannot be read.
+            self.firewall.list(context)?;
+        }
+        Ok(exists)
+    }
+
+    fn change(self, preview: String, done: String) -> Plan {
+        let mut command = vec![self.action.into(), self.chain.to_string()];
+        command.extend(self.position.map(|position| position.to_string()));
+        if self.action != "-D" || self.position.is_none() {
+            command.extend(self.rule.words);
+        }
+        self.firewall
+            .change(&self.name, vec![command], preview, done)
+    }
+
+    /// `detail` ends the comments, which each state words in its own order.
+    fn add(mut self, context: &Context, detail: String) -> Result<Plan> {
+        let (name, family, shown) = (&self.name, &self.firewall.family, self.shown());
+        if self.rule.words.is_empty() {
+            refuse!("the rule is empty: give it at least a `jump`");
+        }
+        let preview = format!("iptables rule for {name} needs to be set {detail}");
+        if observed!(self.exists(context), "{preview}") {
+            let comment = format!("iptables rule for {name} already set {detail}");
+            return self.firewall.settled(context, comment);
+        }
+        if let Some(from_end @ ..0) = self.position {
+            let count = count_rules(&self.firewall.list(context)?, Some(&self.chain));
+            self.position = Some((count as i64 + from_end + 2).max(1));
+        }
+        let done = match self.firewall.is_saved() {
+            true => format!("Set and saved iptables rule {name} for {family}\n{shown}"),
+            false => format!("Set iptables rule for {name} to: {shown} for {family}"),
+        };
+        Ok(self.change(preview, done))
+    }
+}
+
+rule_arguments! {
+    /// Adds a rule at the end of a chain, unless the chain has it.
+    ///
+    /// ```yaml
+    /// https:
+    ///   iptables.append:
+    ///     - chain: INPUT
+    ///     - protocol: tcp
+    ///     - dport: 443
+    ///     - jump: ACCEPT
+    ///     - save: True
+    /// ```
+    struct Append {
+        /// Has no effect here.
+        _position: Value = Value::Null,
+    }
+}
+
+fn append(context: &Context, state: Append) -> Result<Plan> {
+    let request = state.request("-A", None)?;
+    let detail = format!("({}) for {}", request.shown(), request.firewall.family);
+    request.add(context, detail)
+}
+
+rule_arguments! {
+    /// Adds a rule at a position in a chain, unless the chain has it.
+    ///
+    /// ```yaml
+    /// loopback:
+    ///   iptables.insert:
+    ///     - position: 1
+    ///     - chain: INPUT
+    ///     - in-interface: lo
+    ///     - jump: ACCEPT
+    /// ```
+    struct Insert {
+        /// 1 is the first place, and -1 the last.
+        position: i64,
+    }
+}
+
+fn insert(context: &Context, state: Insert) -> Result<Plan> {
+    let position = state.position;
+    let request = state.request("-I", Some(position))?;
+    let detail = format!("for {} ({})", request.firewall.family, request.shown());
+    request.add(context, detail)
+}
+
+rule_arguments! {
+    /// Deletes a rule from a chain.
+    ///
+    /// ```yaml
+    /// telnet:
+    ///   iptables.delete:
+    ///     - chain: INPUT
+    ///     - protocol: tcp
+    ///     - dport: 23
+    ///     - jump: ACCEPT
+    /// ```
+    struct Delete {
+        /// Where no rule is given, deletes whichever stands at this position, on each run.
+        position: Option<u32>,
+    }
+}
+
+fn delete(context: &Context, state: Delete) -> Result<Plan> {
+    let position = state.position.filter(|_| state.rule.0.is_empty());
+    let request = state.request("-D", position.map(i64::from))?;
+    let (name, family, shown) = (&request.name, &request.firewall.family, request.shown());
+    let preview = format!("iptables rule for {name} needs to be deleted for {family} ({shown})");
+    let exists = match position {
+        None => request.exists(context),
+        Some(position) => {
+            let listing = request.firewall.list(context);
+            listing.map(|listing| count_rules(&listing, Some(&request.chain)) >= position as usize)
+        }
+    };
+    if !observed!(exists, "{preview}") {
+        return Ok(Plan::unchanged(format!(
+            "iptables rule for {name} already absent for {family} ({shown})"
+        )));
+    }
+    let done = format!("Delete iptables rule for {name} {shown}");
+    Ok(request.change(preview, done))
+}

@@ -1,0 +1,3 @@
+//! Kernel modules, now and at boot.
+
+pub mod states;

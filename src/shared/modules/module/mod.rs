@@ -1,0 +1,3 @@
+//! Calling execution functions from a state.
+
+pub mod states;

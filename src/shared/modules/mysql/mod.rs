@@ -1,0 +1,150 @@
+//! MySQL and MariaDB, through their client program, with the SQL on its standard input.
+
+pub mod functions;
+mod privileges;
+pub mod states;
+
+use crate::refuse;
+use crate::system::process::which;
+use crate::system::text::given;
+use crate::system::{Machine, Result};
+use crate::value::Map;
+
+/// So that [`literal`] means the same on every server.
+const PRELUDE: &str = "SET SESSION sql_mode = REPLACE(@@sql_mode, 'NO_BACKSLASH_ESCAPES', '');";
+
+/// How to reach a server.
+pub struct Server {
+    /// The client's options with their values.
+    pub options: [(&'static str, Option<String>); 6],
+    pub password: Option<String>,
+}
+
+/// Declares arguments of its own, then those that reach the server.
+#[macro_export]
+macro_rules! mysql_arguments {
+    ($(#[doc = $doc:literal])* $visibility:vis struct $name:ident { $($fields:tt)* } $(ignores [$($ignored:literal),*])?) => {
+        $crate::arguments! {
+            $(#[doc = $doc])*
+            $visibility struct $name {
+                $($fields)*
+                /// The server's host.
+                connection_host: Option<String>,
+                /// Its port.
+                connection_port: Option<String>,
+                /// The path of its socket.
+                connection_unix_socket: Option<String>,
+                /// The user to log in as.
+                connection_user: Option<String>,
+                /// The password to log in with.
+                connection_pass: Option<String>,
+                /// The database to connect to.
+                connection_db: Option<String>,
+                /// An option file that has the login, such as `/etc/mysql/debian.cnf`.
+                connection_default_file: Option<String>,
+            }
+            ignores ["connection_charset", "connection_use_unicode", "saltenv" $($(, $ignored)*)?]
+            lacks ["connection_default_group", "connection_conv", "client_flags"]
+        }
+
+        impl $name {
+            fn server(&self) -> $crate::modules::mysql::Server {
+                $crate::modules::mysql::Server {
+                    // The client takes an option file only as its first argument.
+                    options: [
+                        ("--defaults-file", self.connection_default_file.clone()),
+                        ("--host", self.connection_host.clone()),
+                        ("--port", self.connection_port.clone()),
+                        ("--socket", self.connection_unix_socket.clone()),
+                        ("--user", self.connection_user.clone()),
+                        ("--database", self.connection_db.clone()),
+                    ],
+                    password: self.connection_pass.clone(),
+                }
+            }
+        }
+    };
+}
+
+pub fn identifier(name: &str) -> String {
+    format!("`{}`", name.replace('`', "``"))
+}
+
+pub fn literal(text: &str) -> String {
+    format!(
+        "'{}'",
+        text.replace('\\', "\\\\")
+            .replace('\'', "''")
+            .replace('\0', "\\0")
+    )
+}
+
+/// Undoes the escapes of the client's batch output.
+fn unescape(field: &str) -> String {
+    let plain = |part: &str| {
+        part.replace("\\n", "\n")
+            .replace("\\t", "\t")
+            .replace("\\0", "\0")
+    };
+    field
+        .split("\\\\")
+        .map(plain)
+        .collect::<Vec<_>>()
+        .join("\\")
+}
+
+impl Server {
+    /// Runs statements up to the first that fails. Each row is by column name, and all text.
+    pub fn query(&self, machine: &Machine, sql: &str) -> Result<Vec<Map>> {
+        let mut client = machine.command(which("mariadb").unwrap_or("mysql".into()));
+        if let Some(password) = given(&self.password) {
+            // A password in `~/.my.cnf` would win over the one in the environment.
+            let names_no_file = given(&self.options[0].1).is_none();
+            client = client
+                .env("MYSQL_PWD", password)
+                .args(names_no_file.then_some("--no-defaults"));
+        }
+        let options = self
+            .options
+            .iter()
+            .filter_map(|(name, value)| Some(format!("{name}={}", given(value)?)));
+        // Binary mode turns off the client's own commands.
+        let client = client.args(options).args([
+            "--batch",
+            "--binary-mode",
+            "--column-names",
+            "--default-character-set=utf8mb4",
+        ]);
+        let output = client.stdin(format!("{PRELUDE}\n{sql};\n")).output()?;
+        if !output.succeeded() {
+            // The client also prints the statement, which may hold a password.
+            let complaint = output.complaint();
+            refuse!(
+                "{}",
+                complaint
+                    .lines()
+                    .last()
+                    .unwrap_or("the mysql client failed")
+            );
+        }
+        let listing = output.whole_text()?;
+        let mut lines = listing.lines().map(|line| line.split('\t').map(unescape));
+        let names: Vec<_> = lines.next().into_iter().flatten().collect();
+        Ok(lines
+            .map(|fields| names.iter().zip(fields).collect())
+            .collect())
+    }
+
+    /// The first value of each row.
+    pub fn column(&self, machine: &Machine, sql: &str) -> Result<Vec<String>> {
+        let rows = self.query(machine, sql)?;
+        Ok(rows
+            .iter()
+            .filter_map(|row| Some(row.values().next()?.to_string()))
+            .collect())
+    }
+
+    pub fn version(&self, machine: &Machine) -> Result<String> {
+        Ok(self.column(machine, "SELECT VERSION()")?.concat())
+    }
+}

@@ -1,0 +1,125 @@
+//! Databases.
+
+use super::execute;
+use crate::modules::mysql::{Server, identifier, literal};
+use crate::modules::waiting::observed;
+use crate::modules::{Context, Plan};
+use crate::protocol::Outcome;
+use crate::system::Result;
+use crate::system::text::given;
+use crate::value::Map;
+use crate::{map, mysql_arguments, refuse};
+
+/// Its `character_set` and `collate`.
+fn find(context: &Context, server: &Server, name: &str) -> Result<Option<Map>> {
+    let query = format!(
+        "SELECT default_character_set_name AS character_set, default_collation_name AS `collate` \
+         FROM information_schema.schemata WHERE schema_name = {}",
+        literal(name)
+    );
+    Ok(server.query(context, &query)?.pop())
+}
+
+mysql_arguments! {
+    /// Creates a MySQL or MariaDB database, or corrects its defaults for text.
+    ///
+    /// ```yaml
+    /// shop:
+    ///   mysql_database.present:
+    ///     - character_set: utf8mb4
+    /// ```
+    pub struct Present {
+        /// The database.
+        name: String,
+        /// Its default character set.
+        character_set: Option<String>,
+        /// Its default collation.
+        collate: Option<String>,
+    }
+}
+
+pub fn present(context: &Context, state: Present) -> Result<Plan> {
+    let (name, server) = (state.name.clone(), state.server());
+    let wanted = [
+        ("character_set", "character set", &state.character_set),
+        ("collate", "collate", &state.collate),
+    ];
+    let wanted = wanted
+        .into_iter()
+        .filter_map(|(key, words, value)| Some((key, words, given(value)?)));
+    let mut definition = format!("DATABASE {}", identifier(&name));
+    definition.extend(
+        wanted
+            .clone()
+            .map(|(_, words, value)| format!(" {words} {}", literal(value))),
+    );
+
+    let to_create = format!("Database {name} is not present and needs to be created");
+    let Some(before) = observed!(find(context, &server, &name), "{to_create}") else {
+        let done = format!("The database {name} has been created");
+        return Ok(execute(
+            server,
+            format!("CREATE {definition}"),
+            to_create,
+            done,
+            map! {name => "Present"},
+        ));
+    };
+    // Newer servers list `utf8` under its full name.
+    let plain = |text: &str| text.to_lowercase().replace("utf8mb3", "utf8");
+    let differences = wanted.filter_map(|(key, words, value)| {
+        let old = before
+            .get_str(key)
+            .filter(|old| plain(old) != plain(value))?;
+        Some(format!(
+            "Database {words} {value} != {old} needs to be updated"
+        ))
+    });
+    let comment = differences.collect::<Vec<_>>().join("\n");
+    if comment.is_empty() {
+        return Ok(Plan::unchanged(format!(
+            "Database {name} is already present"
+        )));
+    }
+    Ok(Plan::change(Outcome::pending(&comment), move |context| {
+        server.query(context, &format!("ALTER {definition}"))?;
+        let after = find(context, &server, &name)?.unwrap_or_default();
+        let changed = after
+            .iter()
+            .filter(|(key, now)| before.get(*key) != Some(now));
+        let changes =
+            changed.map(|(key, now)| (key, map! {"before" => before.get(key), "now" => now}));
+        Ok(Outcome::succeeded(comment).with_changes(changes.collect()))
+    }))
+}
+
+mysql_arguments! {
+    /// Drops a MySQL or MariaDB database.
+    ///
+    /// ```yaml
+    /// test: mysql_database.absent
+    /// ```
+    pub struct Absent {
+        /// The database.
+        name: String,
+    }
+    ignores ["host"]
+}
+
+pub fn absent(context: &Context, state: Absent) -> Result<Plan> {
+    let (name, server) = (&state.name, state.server());
+    if ["mysql", "information_schema"].contains(&name.as_str()) {
+        refuse!("Database {name} belongs to the server, and cannot be removed");
+    }
+    let preview = format!("Database {name} is present and needs to be removed");
+    if observed!(find(context, &server, name), "{preview}").is_none() {
+        return Ok(Plan::unchanged(format!(
+            "Database {name} is not present, so it cannot be removed"
+        )));
+    }
+    let (sql, done) = (
+        format!("DROP DATABASE {}", identifier(name)),
+        format!("Database {name} has been removed"),
+    );
+    Ok(execute(server, sql, preview, done, map! {name => "Absent"}))
+}

@@ -1,0 +1,214 @@
+//! What accounts may do.
+
+use super::execute;
+use super::user::Account;
+use crate::modules::mysql::privileges::{GRANT_OPTION, Privileges};
+use crate::modules::mysql::{Server, identifier, literal};
+use crate::modules::waiting::observed;
+use crate::modules::{Context, Plan};
+use crate::protocol::Outcome;
+use crate::system::Result;
+use crate::value::Value;
+use crate::{map, mysql_arguments, refuse};
+
+/// `database.table` as `SHOW GRANTS` writes it. In a grant on a whole database, `_` is a wildcard.
+fn scope(text: &str, escape: bool) -> Result<String> {
+    let Some((database, table)) = text.rsplit_once('.') else {
+        refuse!("`database` must be like shop.* or shop.orders, not {text}");
+    };
+    let database = match escape && table == "*" {
+        true => database.replace('_', "\\_"),
+        false => database.into(),
+    };
+    let quoted = |name: &str| match name {
+        "*" => name.into(),
+        _ if escape => identifier(name),
+        _ => identifier(name.trim_matches('`')),
+    };
+    Ok(format!("{}.{}", quoted(&database), quoted(table)))
+}
+
+/// `None` if there is no such account.
+fn held(
+    context: &Context,
+    server: &Server,
+    account: &Account,
+    scope: &str,
+) -> Result<Option<Privileges>> {
+    if account.find(context, server)?.is_none() {
+        return Ok(None);
+    }
+    let grants = server.column(context, &format!("SHOW GRANTS FOR {}", account.quoted()))?;
+    Privileges::held(&grants, scope).map(Some)
+}
+
+/// Declares a state that is about one account's privileges.
+macro_rules! grant_arguments {
+    ($(#[doc = $doc:literal])* pub struct $name:ident { $($fields:tt)* }) => {
+        mysql_arguments! {
+            $(#[doc = $doc])*
+            pub struct $name {
+                /// A label.
+                name: String,
+                /// The privileges, with commas between them.
+                grant: Vec<String>,
+                /// What they are on: `*.*`, `shop.*` or `shop.orders`.
+                database: String,
+                /// The user.
+                user: String,
+                /// The hosts that it may connect from.
+                host: String = "localhost",
+                /// Includes the right to pass them on.
+                grant_option: bool = false,
+                /// `False` keeps `_` in a database's name as a wildcard, and takes backquotes as quotes.
+                escape: bool = true,
+                $($fields)*
+            }
+        }
+
+        impl $name {
+            pub fn validate(&self) -> Result<()> {
+                self.request().map(drop)
+            }
+
+            fn request(&self) -> Result<(Account<'_>, Privileges, String)> {
+                let mut privileges = Privileges::parse(&self.grant.join(","))?;
+                privileges.0.extend(self.grant_option.then(|| GRANT_OPTION.into()));
+                let account = Account { user: &self.user, host: &self.host };
+                Ok((account, privileges, scope(&self.database, self.escape)?))
+            }
+
+            fn subject(&self) -> String {
+                format!("Grant {} on {}", self.grant.join(","), self.database)
+            }
+        }
+    };
+}
+
+grant_arguments! {
+    /// Grants privileges to a MySQL or MariaDB account.
+    ///
+    /// ```yaml
+    /// app-on-shop:
+    ///   mysql_grants.present:
+    ///     - grant: select, insert, update
+    ///     - database: shop.*
+    ///     - user: app
+    /// ```
+    pub struct Present {
+        /// When something must be granted, first revokes all else that the account has there.
+        revoke_first: bool = false,
+        /// What its connections must have, set with the grant: `SSL`, `X509`, `SUBJECT`, `ISSUER`, `CIPHER`.
+        ssl_option: Value = Value::Null,
+    }
+}
+
+/// What follows `REQUIRE`.
+fn requirements(ssl_option: &Value) -> Result<Vec<String>> {
+    let mut requirements = Vec::new();
+    let options = ssl_option
+        .as_items()
+        .iter()
+        .filter_map(Value::as_map)
+        .flatten();
+    for (key, value) in options.filter(|(_, value)| value.is_truthy()) {
+        requirements.push(match key.to_string().to_uppercase().as_str() {
+            key @ ("SSL" | "X509") => key.into(),
+            key @ ("SUBJECT" | "ISSUER" | "CIPHER") => {
+                format!("{key} {}", literal(&value.to_string()))
+            }
+            _ => refuse!("Invalid SSL option : '{key}'"),
+        });
+    }
+    Ok(requirements)
+}
+
+pub fn present(context: &Context, state: Present) -> Result<Plan> {
+    let ((account, mut wanted, scope), server) = (state.request()?, state.server());
+    let (subject, quoted) = (state.subject(), account.quoted());
+    let requirements = requirements(&state.ssl_option)?;
+    let preview = format!("MySQL grant {} is set to be created", state.name);
+    let Some(held) = observed!(held(context, &server, &account, &scope), "{preview}") else {
+        // Some servers would create the account, without a password.
+        return Ok(Plan::waiting_for(
+            Outcome::pending(preview),
+            format!("{subject}: there is no user {account}"),
+        ));
+    };
+    if wanted
+        .0
+        .iter()
+        .all(|privilege| privilege == "USAGE" || held.covers(privilege))
+    {
+        return Ok(Plan::unchanged(format!(
+            "{subject} to {account} is already present"
+        )));
+    }
+    let mut sql = if state.revoke_first {
+        held.revocation(&scope, &quoted)
+    } else {
+        String::new()
+    };
+    let option = if wanted.0.remove(GRANT_OPTION) {
+        " WITH GRANT OPTION"
+    } else {
+        ""
+    };
+    let list = if wanted.0.is_empty() {
+        "USAGE".into()
+    } else {
+        Vec::from_iter(wanted.0).join(", ")
+    };
+    if !requirements.is_empty() {
+        sql += &format!(
+            "ALTER USER {quoted} REQUIRE {};",
+            requirements.join(" AND ")
+        );
+    }
+    sql += &format!("GRANT {list} ON {scope} TO {quoted}{option}");
+    let done = format!("{subject} to {account} has been added");
+    Ok(execute(
+        server,
+        sql,
+        preview,
+        done,
+        map! {&state.name => "Present"},
+    ))
+}
+
+grant_arguments! {
+    /// Revokes privileges from a MySQL or MariaDB account.
+    ///
+    /// ```yaml
+    /// app-never-drops:
+    ///   mysql_grants.absent:
+    ///     - grant: drop
+    ///     - database: shop.*
+    ///     - user: app
+    /// ```
+    pub struct Absent {}
+}
+
+pub fn absent(context: &Context, state: Absent) -> Result<Plan> {
+    let ((account, mut unwanted, scope), server) = (state.request()?, state.server());
+    let subject = state.subject();
+    let preview = format!("MySQL grant {} is set to be revoked", state.name);
+    let held = observed!(held(context, &server, &account, &scope), "{preview}").unwrap_or_default();
+    unwanted.0.retain(|privilege| held.would_lose(privilege));
+    if unwanted.0.is_empty() {
+        return Ok(Plan::unchanged(format!(
+            "{subject} to {account} is not present, so it cannot be revoked"
+        )));
+    }
+    let (sql, done) = (
+        unwanted.revocation(&scope, &account.quoted()),
+        format!("{subject} for {account} has been revoked"),
+    );
+    Ok(execute(
+        server,
+        sql.trim_end_matches(';').into(),
+        preview,
+        done,
+        map! {&state.name => "Absent"},
+    ))
+}

@@ -1,0 +1,27 @@
+//! MySQL and MariaDB users, databases and grants.
+
+mod database;
+mod grants;
+mod user;
+
+use super::Server;
+use crate::modules::{Plan, State};
+use crate::protocol::Outcome;
+use crate::state;
+use crate::value::Map;
+
+pub const STATES: &[State] = &[
+    state!("mysql_user.present", user::present: user::Present, validate = user::validate),
+    state!("mysql_user.absent", user::absent: user::Absent),
+    state!("mysql_database.present", database::present: database::Present),
+    state!("mysql_database.absent", database::absent: database::Absent),
+    state!("mysql_grants.present", grants::present: grants::Present, validate = grants::Present::validate),
+    state!("mysql_grants.absent", grants::absent: grants::Absent, validate = grants::Absent::validate),
+];
+
+fn execute(server: Server, sql: String, preview: String, done: String, changes: Map) -> Plan {
+    Plan::change(Outcome::pending(preview), move |context| {
+        server.query(context, &sql)?;
+        Ok(Outcome::succeeded(done).with_changes(changes))
+    })
+}

@@ -1,0 +1,223 @@
+//! Accounts.
+
+use std::fmt;
+
+use sha1::{Digest, Sha1};
+
+use super::execute;
+use crate::modules::mysql::{Server, identifier, literal};
+use crate::modules::waiting::observed;
+use crate::modules::{Context, Plan};
+use crate::system::Result;
+use crate::system::text::given;
+use crate::value::Map;
+use crate::{map, mysql_arguments, refuse};
+
+const NATIVE: &str = "mysql_native_password";
+
+pub struct Account<'a> {
+    pub user: &'a str,
+    pub host: &'a str,
+}
+
+impl Account<'_> {
+    pub fn quoted(&self) -> String {
+        format!("{}@{}", literal(self.user), literal(self.host))
+    }
+
+    /// Its `plugin` and `authentication_string`.
+    pub fn find(&self, context: &Context, server: &Server) -> Result<Option<Map>> {
+        let (user, host) = (literal(self.user), literal(&self.host.to_lowercase()));
+        let query = format!(
+            "SELECT plugin, authentication_string FROM mysql.user WHERE User = {user} AND Host = {host}"
+        );
+        Ok(server.query(context, &query)?.pop())
+    }
+}
+
+impl fmt::Display for Account<'_> {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(out, "{}@{}", self.user, self.host)
+    }
+}
+
+/// How an account proves who it is.
+enum Login<'a> {
+    Socket,
+    Open,
+    /// What the plugin stores.
+    Hash(String),
+    /// For a plugin whose hash only the server can make.
+    Password(&'a str),
+}
+
+mysql_arguments! {
+    /// Creates a MySQL or MariaDB account, or corrects its password.
+    ///
+    /// ```yaml
+    /// app:
+    ///   mysql_user.present:
+    ///     - host: 10.0.%
+    ///     - password: {{ pillar.app.db_password | json }}
+    /// ```
+    pub struct Present {
+        /// The user.
+        name: String,
+        /// The hosts that it may connect from.
+        host: String = "localhost",
+        /// Its password.
+        password: Option<String>,
+        /// The hash of its password.
+        password_hash: Option<String>,
+        /// Lets it have no password.
+        allow_passwordless: bool = false,
+        /// Lets the system account of the same name log in through the socket.
+        unix_socket: bool = false,
+        /// The authentication plugin.
+        auth_plugin: String = "mysql_native_password",
+    }
+    ignores ["password_column"]
+}
+
+impl Present {
+    fn login(&self) -> Result<Login<'_>> {
+        Ok(match (given(&self.password), given(&self.password_hash)) {
+            _ if self.unix_socket => Login::Socket,
+            (Some(password), _) if self.auth_plugin == NATIVE => Login::Hash(format!(
+                "*{}",
+                hex::encode_upper(Sha1::digest(Sha1::digest(password)))
+            )),
+            (Some(password), _) => Login::Password(password),
+            (None, Some(hash)) => Login::Hash(hash.into()),
+            (None, None) if self.allow_passwordless => Login::Open,
+            (None, None) => refuse!(
+                "Either password or password_hash must be specified, unless allow_passwordless is True"
+            ),
+        })
+    }
+
+    /// How the comment ends, if the account logs in as it should.
+    fn confirm(&self, login: &Login, found: &Map) -> Option<&'static str> {
+        let [plugin, stored] =
+            ["plugin", "authentication_string"].map(|key| found.get_str(key).unwrap_or_default());
+        let (is_right, ending) = match login {
+            Login::Socket => (plugin.ends_with("_socket"), ""),
+            Login::Open => (stored.is_empty(), " with passwordless login"),
+            Login::Hash(hash) if given(&self.password).is_some() => {
+                (stored == hash, " with the desired password")
+            }
+            Login::Hash(hash) => (stored == hash, " with the desired password hash"),
+            Login::Password(_) => (plugin == self.auth_plugin, ". Unable to verify password."),
+        };
+        is_right.then_some(ending)
+    }
+
+    fn identified(&self, login: &Login, is_mariadb: bool) -> String {
+        let plugin = identifier(&self.auth_plugin);
+        match login {
+            Login::Socket if is_mariadb => "IDENTIFIED WITH unix_socket".into(),
+            Login::Socket => "IDENTIFIED WITH auth_socket".into(),
+            Login::Open => "IDENTIFIED BY ''".into(),
+            Login::Hash(hash) => format!("IDENTIFIED WITH {plugin} AS {}", literal(hash)),
+            Login::Password(text) if is_mariadb => {
+                format!("IDENTIFIED WITH {plugin} AS PASSWORD({})", literal(text))
+            }
+            Login::Password(text) => format!("IDENTIFIED WITH {plugin} BY {}", literal(text)),
+        }
+    }
+}
+
+pub fn validate(state: &Present) -> Result<()> {
+    if state.name.is_empty() || state.host.trim().is_empty() {
+        refuse!(
+            "to the server, an empty name is anyone and an empty `host` anywhere: name both, with `%` for any host"
+        );
+    }
+    state.login().map(drop)
+}
+
+pub fn present(context: &Context, state: Present) -> Result<Plan> {
+    let (account, server) = (
+        Account {
+            user: &state.name,
+            host: &state.host,
+        },
+        state.server(),
+    );
+    let login = state.login()?;
+    let (manner, verb) = match login {
+        Login::Socket => (" using unix_socket", "changed"),
+        Login::Open => (" with passwordless login", "cleared"),
+        _ => ("", "changed"),
+    };
+    let to_add = format!("User {account} is set to be added{manner}");
+    let (command, preview, done, change) =
+        match observed!(account.find(context, &server), "{to_add}") {
+            None => (
+                "CREATE",
+                to_add,
+                format!("The user {account} has been added{manner}"),
+                "Present",
+            ),
+            Some(found) => {
+                if let Some(ending) = state.confirm(&login, &found) {
+                    return Ok(Plan::unchanged(format!(
+                        "User {account} is already present{ending}"
+                    )));
+                }
+                let [preview, done] = ["is set to be", "has been"]
+                    .map(|when| format!("Password for user {account} {when} {verb}"));
+                ("ALTER", preview, done, "Updated")
+            }
+        };
+    let identified = state.identified(&login, server.version(context)?.contains("MariaDB"));
+    let sql = format!("{command} USER {} {identified}", account.quoted());
+    Ok(execute(
+        server,
+        sql,
+        preview,
+        done,
+        map! {&state.name => change},
+    ))
+}
+
+mysql_arguments! {
+    /// Drops a MySQL or MariaDB account.
+    ///
+    /// ```yaml
+    /// former: mysql_user.absent
+    /// ```
+    pub struct Absent {
+        /// The user. Empty text is the anonymous one.
+        name: String,
+        /// The hosts that it may connect from.
+        host: String = "localhost",
+    }
+}
+
+pub fn absent(context: &Context, state: Absent) -> Result<Plan> {
+    let (account, server) = (
+        Account {
+            user: &state.name,
+            host: &state.host,
+        },
+        state.server(),
+    );
+    let preview = format!("User {account} is set to be removed");
+    if observed!(account.find(context, &server), "{preview}").is_none() {
+        return Ok(Plan::unchanged(format!(
+            "User {account} is not present, so it cannot be removed"
+        )));
+    }
+    let (sql, done) = (
+        format!("DROP USER {}", account.quoted()),
+        format!("User {account} has been removed"),
+    );
+    Ok(execute(
+        server,
+        sql,
+        preview,
+        done,
+        map! {&state.name => "Absent"},
+    ))
+}

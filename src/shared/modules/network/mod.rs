@@ -1,0 +1,3 @@
+//! Interfaces and addresses.
+
+pub mod functions;

@@ -1,0 +1,3 @@
+//! Node.js packages.
+
+pub mod states;

@@ -1,0 +1,4 @@
+//! Packages.
+
+pub mod functions;
+pub mod states;

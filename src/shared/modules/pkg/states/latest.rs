@@ -1,0 +1,240 @@
+//! `pkg.latest` and `pkg.uptodate`
+//!
+//! Neither can tell what is new from stale package lists, so the refresh is part of looking.
+
+use std::collections::BTreeMap;
+
+use super::{NOTHING_LISTED, effects, listing, problem};
+use crate::modules::{Context, Plan};
+use crate::protocol::{Effect, Fingerprint, Outcome, Verdict};
+use crate::system::Result;
+use crate::system::packages::{
+    Leniency, Operation, PackageList, Packages, Request, old_and_new, requests,
+};
+use crate::value::Map;
+use crate::{package_arguments, refuse};
+
+/// Salt counts packages instead of naming them when there are more than this.
+const MOST_NAMED: usize = 10;
+
+/// The version that each package is to get.
+type Due = BTreeMap<String, String>;
+
+package_arguments! {
+    /// Installs packages, and upgrades them whenever the repositories have a newer version.
+    ///
+    /// ```yaml
+    /// ca-certificates:
+    ///   pkg.latest
+    /// ```
+    pub struct Latest {
+        /// The package, unless `pkgs` is given.
+        name: String,
+        /// Several packages.
+        pkgs: Option<PackageList>,
+        /// Whether to fetch the package lists first. By default, once in a run.
+        refresh: Option<bool>,
+    }
+    ignores ["watch_flags", "normalize", "saltenv", "resolve_capabilities", "skip_suggestions"]
+    lacks ["sources", "root"]
+}
+
+pub fn validate(state: &Latest) -> Result<()> {
+    requests(&state.name, None, state.pkgs.as_ref()).map(drop)
+}
+
+pub fn latest(context: &Context, state: Latest) -> Result<Plan> {
+    if context.lists_nothing(&["pkgs"]) {
+        return Ok(Plan::unchanged(NOTHING_LISTED));
+    }
+    let wanted = requests(&state.name, None, state.pkgs.as_ref())?;
+    if wanted.is_empty() {
+        return Ok(Plan::unchanged(NOTHING_LISTED));
+    }
+    let packages = Packages::with(context, state.options())?;
+    packages.refresh_if(state.refresh)?;
+    let names: Vec<_> = wanted
+        .iter()
+        .map(|r| packages.listed_name(&r.name))
+        .collect();
+    let mut due = packages.newer_versions(names.iter().copied())?;
+    due.retain(|name, _| names.contains(&name.as_str()));
+
+    let (mut current, mut unknown) = (Due::new(), Vec::new());
+    for name in names.into_iter().filter(|name| !due.contains_key(*name)) {
+        match packages.versions(name)?.join(",") {
+            none if none.is_empty() => unknown.push(format!("No information found for '{name}'.")),
+            version => drop(current.insert(name.into(), version)),
+        }
+    }
+    if !unknown.is_empty() {
+        refuse!("{}", unknown.join(" "));
+    }
+    if due.is_empty() {
+        return Ok(Plan::unchanged(
+            match (current.len(), listing(current.keys())) {
+                (1, name) => format!("Package {name} is already up-to-date"),
+                (..=MOST_NAMED, names) => format!("All packages are up-to-date ({names})."),
+                (count, _) => format!("All {count} packages are up-to-date."),
+            },
+        ));
+    }
+
+    let mut lines = vec![format!(
+        "The following packages would be installed/upgraded: {}",
+        listing(due.keys())
+    )];
+    let with_versions = current
+        .iter()
+        .map(|(name, version)| format!("{name} ({version})"));
+    lines.extend(already(with_versions.collect(), "are"));
+    let preview = Outcome::pending(lines.join("\n")).with_changes(expected(&packages, &due)?);
+    let touched = upgrades(&packages, &due)?;
+    let operation = Operation::Install(due.keys().cloned().collect());
+    let conflicts = effects::removals(state.options(), operation);
+    let plan = Plan::change(preview, move |context| {
+        let packages = Packages::with(context, state.options())?;
+        let transaction = packages.install(&unversioned(&due)?, Leniency::default(), false)?;
+        if let Some(error) = &transaction.failure {
+            return Ok(problem("installing", error, transaction.changes));
+        }
+        let failed = behind(&packages, &due)?;
+        let done: Vec<_> = due.keys().filter(|name| !failed.contains(name)).collect();
+        let mut sentences = Vec::new();
+        if !failed.is_empty() {
+            sentences.push(format!(
+                "The following packages failed to update: {}",
+                listing(&failed)
+            ));
+        }
+        if !done.is_empty() {
+            sentences.push(format!(
+                "The following packages were successfully installed/upgraded: {}",
+                listing(done)
+            ));
+        }
+        sentences.extend(already(current.into_keys().collect(), "were"));
+        let verdict = if failed.is_empty() {
+            Verdict::Succeeded
+        } else {
+            Verdict::Failed
+        };
+        Ok(Outcome::new(verdict, sentences.join(" ")).with_changes(transaction.changes))
+    });
+    Ok(plan.touching(touched).foreseeing(conflicts))
+}
+
+fn already(packages: Vec<String>, verb: &str) -> Option<String> {
+    match packages.len() {
+        0 => None,
+        1..=MOST_NAMED => Some(format!(
+            "The following packages {verb} already up-to-date: {}",
+            listing(packages)
+        )),
+        count => Some(format!("{count} packages {verb} already up-to-date")),
+    }
+}
+
+package_arguments! {
+    /// Upgrades every installed package that has a newer version.
+    ///
+    /// ```yaml
+    /// all-packages:
+    ///   pkg.uptodate:
+    ///     - refresh: True
+    /// ```
+    pub struct Uptodate {
+        /// Only a label.
+        _name: String,
+        /// Fetches the package lists first.
+        refresh: bool = false,
+        /// Upgrades only these packages: none, if it is empty or null.
+        pkgs: Option<Vec<String>>,
+        /// Also installs and removes packages where an upgrade needs that.
+        dist_upgrade: bool = false,
+    }
+    ignores ["normalize", "saltenv", "resolve_capabilities"]
+    lacks ["security", "minimal", "root"]
+}
+
+pub fn uptodate(context: &Context, state: Uptodate) -> Result<Plan> {
+    if context.is_blank("pkgs") {
+        return Ok(Plan::unchanged("No packages to upgrade provided"));
+    }
+    let packages = Packages::with(context, state.options())?;
+    packages.refresh_if(Some(state.refresh))?;
+    let mut due = packages.upgrades(state.dist_upgrade || state.pkgs.is_some())?;
+    due.retain(|name, _| state.pkgs.as_ref().is_none_or(|only| only.contains(name)));
+    if due.is_empty() {
+        return Ok(Plan::unchanged("System is already up-to-date"));
+    }
+    let preview = Outcome::pending("System update will be performed");
+    let touched = upgrades(&packages, &due)?;
+    let operation = match state.pkgs {
+        Some(_) => Operation::Install(due.keys().cloned().collect()),
+        None => Operation::Upgrade {
+            whole_release: state.dist_upgrade,
+        },
+    };
+    let conflicts = effects::removals(state.options(), operation);
+    let plan = Plan::change(
+        preview.with_changes(expected(&packages, &due)?),
+        move |context| {
+            let packages = Packages::with(context, state.options())?;
+            let transaction = match state.pkgs {
+                Some(_) => packages.install(&unversioned(&due)?, Leniency::default(), false)?,
+                None => packages.upgrade(state.dist_upgrade)?,
+            };
+            if let Some(error) = &transaction.failure {
+                return Ok(problem("upgrading", error, transaction.changes));
+            }
+            let failed = behind(&packages, &due)?;
+            let outcome = match failed.is_empty() || state.pkgs.is_none() {
+                true => Outcome::succeeded("Upgrade ran successfully"),
+                false => Outcome::failed(format!(
+                    "The following package(s) failed to update: {}",
+                    listing(failed)
+                )),
+            };
+            Ok(outcome.with_changes(transaction.changes))
+        },
+    );
+    Ok(plan.touching(touched).foreseeing(conflicts))
+}
+
+fn upgrades(packages: &Packages, due: &Due) -> Result<Vec<Effect>> {
+    let upgrade =
+        |(name, new): (&String, &String)| effects::change(packages, name, Fingerprint::of(new));
+    due.iter().map(upgrade).collect()
+}
+
+fn expected(packages: &Packages, due: &Due) -> Result<Map> {
+    let change = |(name, new): (&String, &String)| {
+        Ok((
+            name.clone(),
+            old_and_new(&packages.versions(name)?.join(","), new),
+        ))
+    };
+    due.iter().map(change).collect()
+}
+
+/// Without a version, since apk would keep a package at one that is named.
+fn unversioned(due: &Due) -> Result<Vec<Request>> {
+    due.keys().map(|name| Request::new(name, None)).collect()
+}
+
+/// The packages that did not get their version.
+fn behind<'a>(packages: &Packages, due: &'a Due) -> Result<Vec<&'a String>> {
+    let inventory = packages.inventory()?;
+    let has = |name, version| {
+        inventory
+            .installed
+            .get(name)
+            .is_some_and(|all| all.contains(version))
+    };
+    Ok(due
+        .iter()
+        .filter(|(name, version)| !has(*name, version))
+        .map(|(name, _)| name)
+        .collect())
+}

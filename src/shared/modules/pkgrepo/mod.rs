@@ -1,0 +1,28 @@
+//! The files that tell the package manager where its packages come from.
+
+mod apt_entry;
+mod apt_file;
+pub mod apt_keys;
+mod rpm_file;
+pub mod states;
+
+use std::path::Path;
+
+use crate::refuse;
+use crate::system::{Result, files};
+
+pub use apt_entry::AptEntry;
+pub use apt_file::{AptFile, MAIN_LIST};
+pub use rpm_file::RpmFile;
+
+fn read_lines(path: &Path) -> Result<Vec<String>> {
+    match String::from_utf8(files::read_optional(path)?.unwrap_or_default()) {
+        Ok(text) => Ok(text.lines().map(Into::into).collect()),
+        Err(_) => refuse!("{} is not UTF-8 text", path.display()),
+    }
+}
+
+fn write_lines(path: &Path, lines: &[String]) -> Result<()> {
+    let text: String = lines.iter().map(|line| format!("{line}\n")).collect();
+    files::write_public(path, text.as_bytes())
+}

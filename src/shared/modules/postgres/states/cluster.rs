@@ -1,0 +1,138 @@
+//! Clusters, as Debian's `pg_createcluster` makes them.
+
+use super::done;
+use crate::modules::waiting::observed;
+use crate::modules::{Context, Plan};
+use crate::protocol::Outcome;
+use crate::system::Result;
+use crate::system::text::Word;
+use crate::{arguments, refuse};
+
+/// Its port and its data folder.
+fn find(context: &Context, version: &str, name: &str) -> Result<Option<(String, String)>> {
+    let listing = context.command("pg_lsclusters").arg("--no-header").run()?;
+    Ok(listing.lines().find_map(
+        |line| match line.split_whitespace().collect::<Vec<_>>()[..] {
+            [own_version, own_name, port, _, _, folder, ..]
+                if (own_version, own_name) == (version, name) =>
+            {
+                Some((port.into(), folder.into()))
+            }
+            _ => None,
+        },
+    ))
+}
+
+arguments! {
+    /// Creates a PostgreSQL cluster on Debian or Ubuntu. It is not started.
+    ///
+    /// ```yaml
+    /// reports:
+    ///   postgres_cluster.present:
+    ///     - version: 15
+    ///     - port: 5433
+    /// ```
+    pub struct Present {
+        /// The cluster.
+        name: Word,
+        /// PostgreSQL's major version.
+        version: Word,
+        /// The port.
+        port: Option<String>,
+        /// The encoding of its databases.
+        encoding: Option<String>,
+        /// Their locale.
+        locale: Option<String>,
+        /// The data folder.
+        datadir: Option<String>,
+        /// Lets the server's group read the data folder.
+        allow_group_access: bool = false,
+        /// Keeps checksums of the data.
+        data_checksums: bool = false,
+        /// The size of a log segment, in megabytes.
+        wal_segsize: Option<String>,
+    }
+}
+
+pub fn present(context: &Context, state: Present) -> Result<Plan> {
+    let cluster = format!("{}/{}", state.version, state.name);
+    let preview = format!("Cluster {cluster} is set to be created");
+    if let Some((port, folder)) = observed!(find(context, &state.version, &state.name), "{preview}")
+    {
+        if state.port.is_some_and(|wanted| wanted != port)
+            || state.datadir.is_some_and(|wanted| wanted != folder)
+        {
+            refuse!(
+                "Cluster {cluster} has the port {port} and the folder {folder}, which this state does not change"
+            );
+        }
+        return Ok(Plan::unchanged(format!(
+            "Cluster {cluster} is already present"
+        )));
+    }
+    Ok(Plan::change(Outcome::pending(preview), move |context| {
+        let option = |name: &str, value: &Option<String>| {
+            value.as_ref().map(|value| format!("--{name}={value}"))
+        };
+        let own = [
+            ("port", &state.port),
+            ("encoding", &state.encoding),
+            ("locale", &state.locale),
+            ("datadir", &state.datadir),
+        ];
+        context
+            .command("pg_createcluster")
+            .args(
+                own.into_iter()
+                    .filter_map(|(name, value)| option(name, value)),
+            )
+            .args([&state.version, &state.name])
+            .arg("--")
+            .args(state.allow_group_access.then_some("--allow-group-access"))
+            .args(state.data_checksums.then_some("--data-checksums"))
+            .args(option("wal-segsize", &state.wal_segsize))
+            .run()?;
+        Ok(done(
+            format!("The cluster {cluster} has been created"),
+            &cluster,
+            "Present",
+        ))
+    }))
+}
+
+arguments! {
+    /// Stops a PostgreSQL cluster on Debian or Ubuntu, and deletes it with all of its data.
+    ///
+    /// ```yaml
+    /// main:
+    ///   postgres_cluster.absent:
+    ///     - version: 13
+    /// ```
+    pub struct Absent {
+        /// The cluster.
+        name: Word,
+        /// PostgreSQL's major version.
+        version: Word,
+    }
+}
+
+pub fn absent(context: &Context, Absent { name, version }: Absent) -> Result<Plan> {
+    let preview = format!("Cluster {version}/{name} is set to be removed");
+    if observed!(find(context, &version, &name), "{preview}").is_none() {
+        return Ok(Plan::unchanged(format!(
+            "Cluster {version}/{name} is not present, so it cannot be removed"
+        )));
+    }
+    Ok(Plan::change(Outcome::pending(preview), move |context| {
+        context
+            .command("pg_dropcluster")
+            .arg("--stop")
+            .args([&version, &name])
+            .run()?;
+        Ok(done(
+            format!("Cluster {version}/{name} has been removed"),
+            &name,
+            "Absent",
+        ))
+    }))
+}

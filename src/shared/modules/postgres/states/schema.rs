@@ -1,0 +1,97 @@
+//! Schemas.
+
+use super::{done, execute, or_empty};
+use crate::modules::postgres::{Server, identifier};
+use crate::modules::waiting::observed;
+use crate::modules::{Context, Plan};
+use crate::protocol::Outcome;
+use crate::system::Result;
+use crate::system::text::given;
+
+fn exists(context: &Context, server: &Server, name: &str) -> Result<bool> {
+    Ok(server
+        .find(context, "SELECT nspname FROM pg_namespace", "nspname", name)?
+        .is_some())
+}
+
+server_arguments! {
+    /// Creates a schema in a PostgreSQL database.
+    ///
+    /// ```yaml
+    /// sales:
+    ///   postgres_schema.present:
+    ///     - dbname: shop
+    ///     - owner: app
+    /// ```
+    pub struct Present {
+        /// The schema.
+        name: String,
+        /// The database, which takes the place of `maintenance_db`.
+        dbname: String,
+        /// The role that owns a new schema.
+        owner: Option<String>,
+    }
+}
+
+pub fn present(context: &Context, state: Present) -> Result<Plan> {
+    let Present { name, dbname, .. } = &state;
+    let server = Server {
+        database: Some(dbname.clone()),
+        ..state.server()
+    };
+    let preview = format!("Schema {name} is set to be created in database {dbname}.");
+    if observed!(exists(context, &server, name), "{preview}") {
+        return Ok(Plan::unchanged(format!(
+            "Schema {name} already exists in database {dbname}"
+        )));
+    }
+    let mut sql = format!("CREATE SCHEMA {}", identifier(name));
+    sql.extend(given(&state.owner).map(|owner| format!(" AUTHORIZATION {}", identifier(owner))));
+    let done = done(
+        format!("Schema {name} has been created in database {dbname}"),
+        name,
+        "Present",
+    );
+    Ok(execute(server, sql, Outcome::pending(preview), done))
+}
+
+server_arguments! {
+    /// Drops an empty schema from a PostgreSQL database.
+    ///
+    /// ```yaml
+    /// attic:
+    ///   postgres_schema.absent:
+    ///     - dbname: shop
+    /// ```
+    pub struct Absent {
+        /// The schema.
+        name: String,
+        /// The database, which takes the place of `maintenance_db`.
+        dbname: String,
+    }
+}
+
+pub fn absent(context: &Context, state: Absent) -> Result<Plan> {
+    let Absent { name, dbname, .. } = &state;
+    let server = Server {
+        database: Some(dbname.clone()),
+        ..state.server()
+    };
+    let preview = format!("Schema {name} is set to be removed from database {dbname}");
+    if !observed!(or_empty(exists(context, &server, name)), "{preview}") {
+        return Ok(Plan::unchanged(format!(
+            "Schema {name} is not present in database {dbname}, so it cannot be removed"
+        )));
+    }
+    let done = done(
+        format!("Schema {name} has been removed from database {dbname}"),
+        name,
+        "Absent",
+    );
+    Ok(execute(
+        server,
+        format!("DROP SCHEMA {}", identifier(name)),
+        Outcome::pending(preview),
+        done,
+    ))
+}

@@ -1,0 +1,4 @@
+//! Services.
+
+pub mod functions;
+pub mod states;

@@ -1,0 +1,117 @@
+//! `service.enabled` and `service.disabled`, and the `enable` argument of the other states.
+
+use super::{not_available, not_present_yet};
+use crate::modules::{Context, Plan};
+use crate::protocol::{Effect, Outcome, Verdict};
+use crate::system::services::Service;
+use crate::system::{Machine, Result};
+use crate::{arguments, map};
+
+pub const AS_DESIRED: &str = "in the desired state";
+
+arguments! {
+    /// `service.enabled` has a service start at boot, and `service.disabled` has it not start.
+    /// Neither starts or stops it now.
+    ///
+    /// ```yaml
+    /// chrony:
+    ///   service.enabled
+    /// ```
+    pub struct Arguments {
+        /// The service.
+        name: String,
+        /// Lifts a mask before enabling.
+        unmask: bool = false,
+        /// Lifts a runtime mask before enabling.
+        unmask_runtime: bool = false,
+        /// Chooses the service manager by the name of Salt's module, such as `debian_service`.
+        provider: Option<String>,
+    }
+    ignores ["no_block"]
+    lacks ["root", "runlevels"]
+}
+
+pub fn enabled(context: &Context, state: Arguments) -> Result<Plan> {
+    plan(context, state, true)
+}
+
+pub fn disabled(context: &Context, state: Arguments) -> Result<Plan> {
+    plan(context, state, false)
+}
+
+fn plan(context: &Context, state: Arguments, wanted: bool) -> Result<Plan> {
+    let service = Service::new(&state.name, state.provider.as_deref())?;
+    let name = &service.name;
+    if service.status(context)?.is_none() {
+        return Ok(match wanted {
+            true => Plan::waiting_for(not_present_yet(name, "enabled"), not_available(name)),
+            false => Plan::unchanged(not_available(name)),
+        });
+    }
+    if service.is_enabled(context)? == wanted {
+        return Ok(Plan::unchanged(already(name, wanted, AS_DESIRED)));
+    }
+    let touched = effect(name, wanted);
+    Ok(Plan::change(forecast(name, wanted), move |context| {
+        let masks = service.masks(wanted && state.unmask, wanted && state.unmask_runtime);
+        service.lift_masks(context, &masks)?;
+        service.reload_definition(context)?;
+        settle(
+            context,
+            &service,
+            wanted,
+            AS_DESIRED,
+            Outcome::succeeded(""),
+        )
+    })
+    .touching([touched]))
+}
+
+fn participle(enabled: bool) -> &'static str {
+    if enabled { "enabled" } else { "disabled" }
+}
+
+fn already(name: &str, enabled: bool, condition: &str) -> String {
+    format!(
+        "Service {name} is already {}, and is {condition}",
+        participle(enabled)
+    )
+}
+
+pub fn effect(name: &str, enabled: bool) -> Effect {
+    super::effect(name, participle(!enabled), participle(enabled))
+}
+
+pub fn forecast(name: &str, enabled: bool) -> Outcome {
+    Outcome::pending(format!("Service {name} set to be {}", participle(enabled)))
+}
+
+/// Enables or disables a service, and rewrites the outcome so far to say so.
+pub fn settle(
+    machine: &Machine,
+    service: &Service,
+    wanted: bool,
+    condition: &str,
+    mut outcome: Outcome,
+) -> Result<Outcome> {
+    let name = &service.name;
+    if service.is_enabled(machine)? == wanted {
+        outcome.comment = already(name, wanted, condition);
+        return Ok(outcome);
+    }
+    let done = participle(wanted);
+    if let Err(error) = service.set_enabled(machine, wanted) {
+        let not = if wanted { "" } else { "not " };
+        outcome.verdict = Verdict::Failed;
+        outcome.comment =
+            format!("Failed when setting service {name} to {not}start at boot: {error}");
+        return Ok(outcome);
+    }
+    outcome.comment = format!("Service {name} has been {done}, and is {condition}");
+    Ok(match service.is_enabled(machine)? == wanted {
+        true => outcome.with_changes(map! {name => true}),
+        false => outcome.with_warning(format!(
+            "{name} has no setting for boot, so it cannot be {done}"
+        )),
+    })
+}

@@ -1,0 +1,62 @@
+//! `service.masked` and `service.unmasked`
+
+use crate::modules::{Context, Plan};
+use crate::protocol::Outcome;
+use crate::system::Result;
+use crate::system::services::Service;
+use crate::{arguments, map};
+
+arguments! {
+    /// `service.masked` forbids systemd to start a unit, and `service.unmasked` allows it again.
+    ///
+    /// ```yaml
+    /// apt-daily.timer:
+    ///   service.masked
+    /// ```
+    pub struct Arguments {
+        /// The unit.
+        name: String,
+        /// Concerns the mask that lasts until the next boot.
+        runtime: bool = false,
+    }
+}
+
+pub fn masked(_: &Context, state: Arguments) -> Result<Plan> {
+    plan(state, true)
+}
+
+pub fn unmasked(_: &Context, state: Arguments) -> Result<Plan> {
+    plan(state, false)
+}
+
+fn plan(Arguments { name, runtime }: Arguments, masked: bool) -> Result<Plan> {
+    let service = Service::new(&name, None)?;
+    let scope = if runtime { "runtime " } else { "" };
+    let (tense, participle) = if masked {
+        ("is", "masked")
+    } else {
+        ("was", "unmasked")
+    };
+    if service.is_masked(runtime)? == masked {
+        return Ok(Plan::unchanged(format!(
+            "Service {name} {tense} already {scope}{participle}"
+        )));
+    }
+    let changes = map! {format!("{scope}masked") => map! {"old" => !masked, "new" => masked}};
+    let preview = Outcome::pending(format!("Service {name} would be {scope}{participle}"));
+    let touched = super::effect(
+        &name,
+        if masked { "unmasked" } else { "masked" },
+        participle,
+    );
+    Ok(
+        Plan::change(preview.with_changes(changes.clone()), move |context| {
+            service.set_masked(context, runtime, masked)?;
+            Ok(
+                Outcome::succeeded(format!("Service {name} was {scope}{participle}"))
+                    .with_changes(changes),
+            )
+        })
+        .touching([touched]),
+    )
+}

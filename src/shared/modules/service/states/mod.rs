@@ -1,0 +1,35 @@
+//! The `service` states.
+
+mod activity;
+mod boot;
+mod mask;
+
+use crate::modules::State;
+use crate::protocol::{Effect, Fingerprint, Outcome, Resource};
+use crate::state;
+
+pub const STATES: &[State] = &[
+    state!("service.running", activity::running: activity::Arguments, on_watch = activity::restart, validate = activity::Arguments::validate),
+    state!("service.dead", activity::dead: activity::Arguments, on_watch = activity::stop, validate = activity::Arguments::validate),
+    state!("service.enabled", boot::enabled: boot::Arguments),
+    state!("service.disabled", boot::disabled: boot::Arguments),
+    state!("service.masked", mask::masked: mask::Arguments),
+    state!("service.unmasked", mask::unmasked: mask::Arguments),
+];
+
+/// The conditions are words such as `running` or `disabled`.
+fn effect(name: &str, before: &str, after: &str) -> Effect {
+    let [before, after] = [before, after].map(Fingerprint::of);
+    Effect::new(Resource::Service(name.into()), before, after)
+}
+
+fn not_available(name: &str) -> String {
+    format!("The named service {name} is not available")
+}
+
+/// The preview for a service that an earlier state may yet install.
+fn not_present_yet(name: &str, participle: &str) -> Outcome {
+    Outcome::pending(format!(
+        "Service {name} not present; if created in this state run, it would have been {participle}"
+    ))
+}

@@ -1,0 +1,3 @@
+//! The keys that may log in as a user.
+
+pub mod states;

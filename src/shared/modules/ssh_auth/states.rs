@@ -1,0 +1,320 @@
+//! The `ssh_auth` states.
+
+use indexmap::IndexMap;
+
+use crate::modules::file::effects;
+use crate::modules::ssh::{Key, KeyFile, account, authorized_keys, full_kind};
+use crate::modules::waiting::observed;
+use crate::modules::{Context, Plan, State};
+use crate::protocol::Outcome;
+use crate::system::lines::Edit;
+use crate::system::text::{Limit, Line, is_blank, split_word};
+use crate::system::{Result, source};
+use crate::value::Map;
+use crate::{arguments, map, refuse, state};
+
+pub const STATES: &[State] = &[
+    state!("ssh_auth.present", present: Present),
+    state!("ssh_auth.absent", absent: Absent),
+    state!("ssh_auth.manage", manage: Manage),
+];
+
+/// Declares a state's own arguments, then those that say which keys are meant and where they go.
+macro_rules! key_arguments {
+    ($(#[doc = $doc:literal])* struct $name:ident { $($fields:tt)* }) => {
+        arguments! {
+            $(#[doc = $doc])*
+            struct $name {
+                $($fields)*
+                /// The user.
+                user: String,
+                /// The kind of a key that is given without one.
+                enc: String = "ssh-rsa",
+                /// The comment of a key that is given without one.
+                comment: Line = "",
+                /// The URL or path of a file of keys.
+                source: Limit<String> = None,
+                /// Options such as `no-pty`. They replace those of the keys in `source`.
+                options: Vec<Line>,
+                /// The file, below the user's home unless absolute. `%h` and `%u` are expanded.
+                config: String = ".ssh/authorized_keys",
+            }
+            ignores ["fingerprint_hash_type", "saltenv"]
+        }
+
+        impl $name {
+            fn defaults(&self) -> Defaults<'_> {
+                let options: Vec<&str> = self.options.iter().map(|option| &**option).collect();
+                Defaults { kind: &self.enc, comment: &self.comment, options: options.join(",") }
+            }
+        }
+    };
+}
+
+/// What a key has unless its own text says otherwise.
+struct Defaults<'a> {
+    kind: &'a str,
+    comment: &'a str,
+    options: String,
+}
+
+impl Defaults<'_> {
+    /// `text` is a whole line, or the Base64 part with perhaps a comment.
+    fn key(&self, text: &Line) -> Result<Key> {
+        let mut key = match Key::parse(text) {
+            Some(key) => key,
+            None => {
+                let (blob, comment) = split_word(text);
+                Key {
+                    options: String::new(),
+                    kind: full_kind(self.kind)?.into(),
+                    blob: blob.into(),
+                    comment: comment.into(),
+                }
+            }
+        };
+        // Every kind of key begins so. `None`, or a state's ID, can pass for Base64 too.
+        if !key.blob.starts_with("AAAA") {
+            let cause = match is_blank(&key.blob) {
+                true => "it is empty or None. Is a variable missing?",
+                false => "most likely has spaces or invalid syntax",
+            };
+            refuse!("Invalid public ssh key, {cause}");
+        }
+        if key.options.is_empty() {
+            key.options.clone_from(&self.options);
+        }
+        if key.comment.is_empty() {
+            key.comment = self.comment.into();
+        }
+        Ok(key)
+    }
+
+    fn keys_from(&self, context: &Context, url: &str) -> Result<Vec<Key>> {
+        let content = source::fetch(context, url, None)?;
+        let content = String::from_utf8_lossy(&content);
+        let mut keys: Vec<_> = content.lines().filter_map(Key::parse).collect();
+        if keys.is_empty() {
+            refuse!("No keys detected in {url}. Is file properly formatted?");
+        }
+        for key in keys.iter_mut().filter(|_| !self.options.is_empty()) {
+            key.options.clone_from(&self.options);
+        }
+        Ok(keys)
+    }
+
+    /// The keys that one state means, and the name that its result gives them.
+    fn resolve(
+        &self,
+        context: &Context,
+        name: &Line,
+        source: Option<&str>,
+    ) -> Result<(String, Vec<Key>)> {
+        match source {
+            Some(url) => Ok((name.to_string(), self.keys_from(context, url)?)),
+            None => self.key(name).map(|key| (key.blob.clone(), vec![key])),
+        }
+    }
+}
+
+fn holds(blob: &str) -> impl Fn(&str) -> bool {
+    move |line| Key::parse(line).is_some_and(|key| key.blob == blob)
+}
+
+/// Where a key is given twice, its last mention counts.
+fn distinct(keys: &[Key]) -> impl Iterator<Item = &Key> {
+    let by_blob: IndexMap<_, _> = keys.iter().map(|key| (&key.blob, key)).collect();
+    by_blob.into_values()
+}
+
+fn authorize(file: &mut KeyFile, key: &Key) -> Result<Edit> {
+    let key = key.clone().checked()?;
+    let found = file.lines.iter().filter_map(|line| Key::parse(&line));
+    let found: Vec<_> = found.filter(|found| found.blob == key.blob).collect();
+    if !found.is_empty() && found.iter().all(|found| *found == key) {
+        return Ok(Edit::Unchanged);
+    }
+    file.lines.set(holds(&key.blob), &key.to_string())
+}
+
+/// The word for an edit in comments, and the one in changes.
+fn words(edit: Edit) -> Option<(&'static str, &'static str)> {
+    match edit {
+        Edit::Unchanged => None,
+        Edit::Added => Some(("added", "New")),
+        Edit::Updated => Some(("updated", "Updated")),
+    }
+}
+
+fn already_present(name: &str, user: &str) -> String {
+    format!("The authorized host key {name} is already present for user {user}")
+}
+
+fn save(file: KeyFile, preview: String, done: String, changes: Map) -> Plan {
+    let effect = effects::replacing(file.path(), &file.lines.content());
+    Plan::change(Outcome::pending(preview), move |context| {
+        file.save(context)?;
+        Ok(Outcome::succeeded(done).with_changes(changes))
+    })
+    .touching([effect])
+}
+
+key_arguments! {
+    /// Lets a key, or all the keys in a file, log in as a user.
+    ///
+    /// ```yaml
+    /// deploy-keys:
+    ///   ssh_auth.present:
+    ///     - user: deploy
+    ///     - source: salt://keys/team.pub
+    /// ```
+    struct Present {
+        /// The key's Base64 text or its whole line, unless `source` is given.
+        name: Line,
+    }
+}
+
+fn present(context: &Context, state: Present) -> Result<Plan> {
+    let user = &state.user;
+    let resolved = state
+        .defaults()
+        .resolve(context, &state.name, state.source.text());
+    let (name, keys) = match state.source.text() {
+        // An earlier state may make the file, as when it generates a key.
+        Some(url) if !url.starts_with("salt://") => {
+            observed!(
+                resolved,
+                "The keys in {url} are set to be added for user {user}"
+            )
+        }
+        _ => resolved?,
+    };
+    let account = observed!(
+        account(user),
+        "Key {name} for user {user} is set to be added"
+    );
+    let mut file = authorized_keys(account, &state.config)?;
+    let mut edit = Edit::Unchanged;
+    for key in distinct(&keys) {
+        edit = edit.max(authorize(&mut file, key)?);
+    }
+    let Some((verb, change)) = words(edit) else {
+        return Ok(Plan::unchanged(already_present(&name, user)));
+    };
+    let preview = format!("Key {name} for user {user} is set to be {verb}");
+    let done = format!("The authorized host key {name} for user {user} was {verb}");
+    Ok(save(file, preview, done, map! {name => change}))
+}
+
+key_arguments! {
+    /// Stops a key, or all the keys in a file, from logging in as a user.
+    ///
+    /// ```yaml
+    /// lost-laptop:
+    ///   ssh_auth.absent:
+    ///     - user: deploy
+    ///     - source: salt://keys/lost.pub
+    /// ```
+    struct Absent {
+        /// The key's Base64 text or its whole line, unless `source` is given.
+        name: Line,
+    }
+}
+
+fn absent(context: &Context, state: Absent) -> Result<Plan> {
+    let (name, keys) = state
+        .defaults()
+        .resolve(context, &state.name, state.source.text())?;
+    let already = Plan::unchanged_with_preview("Key not present", "Key is already absent");
+    let Ok(account) = account(&state.user) else {
+        return Ok(already);
+    };
+    let mut file = authorized_keys(account, &state.config)?;
+    if !file
+        .lines
+        .remove(|line| keys.iter().any(|key| holds(&key.blob)(line)))
+    {
+        return Ok(already);
+    }
+    let preview = format!("Key {name} for user {} is set for removal", state.user);
+    Ok(save(
+        file,
+        preview,
+        "Key removed".into(),
+        map! {name => "Removed"},
+    ))
+}
+
+key_arguments! {
+    /// Lets these keys, and no others, log in as a user. The file changes in one step.
+    ///
+    /// ```yaml
+    /// deploy-keys:
+    ///   ssh_auth.manage:
+    ///     - user: deploy
+    ///     - ssh_keys: {{ pillar.deploy_keys | json }}
+    /// ```
+    struct Manage {
+        /// A label.
+        _name: String,
+        /// The keys, each as Base64 text or a whole line.
+        ssh_keys: Option<Vec<Line>>,
+        /// Lets an empty list remove every key.
+        allow_empty: bool = false,
+    }
+}
+
+fn manage(context: &Context, state: Manage) -> Result<Plan> {
+    let (user, defaults) = (&state.user, state.defaults());
+    let Some(texts) = &state.ssh_keys else {
+        refuse!("the argument `ssh_keys` is missing");
+    };
+    let mut keys = texts
+        .iter()
+        .map(|text| defaults.key(text))
+        .collect::<Result<Vec<_>>>()?;
+    if let Some(url) = state.source.text() {
+        keys.extend(defaults.keys_from(context, url)?);
+    }
+    let account = observed!(
+        account(user),
+        "The keys for user {user} are set to be added"
+    );
+    let mut file = authorized_keys(account, &state.config)?;
+    let (mut preview, mut kept, mut changes) = (Vec::new(), Vec::new(), Map::new());
+    file.lines.remove(|line| {
+        let stray = Key::parse(line).filter(|found| keys.iter().all(|key| key.blob != found.blob));
+        stray.is_some_and(|Key { blob, .. }| {
+            preview.push(format!("{blob} Key set for removal"));
+            changes.insert(blob, "Key removed");
+            true
+        })
+    });
+    if !changes.is_empty() {
+        state
+            .source
+            .forbid_blank("source", "the keys that it stands for would be removed")?;
+        if keys.is_empty() && !state.allow_empty {
+            refuse!(
+                "`ssh_keys` is empty, and would remove every key of {user}. If that is intended, \
+                 set `allow_empty: True`"
+            );
+        }
+    }
+    for key in distinct(&keys) {
+        match words(authorize(&mut file, key)?) {
+            Some((verb, change)) => {
+                preview.push(format!(
+                    "Key {} for user {user} is set to be {verb}",
+                    key.blob
+                ));
+                changes.insert(&key.blob, change);
+            }
+            None => kept.push(already_present(&key.blob, user)),
+        }
+    }
+    Ok(match changes.is_empty() {
+        true => Plan::unchanged(kept.join("\n")),
+        false => save(file, preview.join("\n"), kept.join("\n"), changes),
+    })
+}

@@ -1,0 +1,3 @@
+//! The machine's time and load.
+
+pub mod functions;

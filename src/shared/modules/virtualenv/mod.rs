@@ -1,0 +1,3 @@
+//! Python virtual environments.
+
+pub mod states;

@@ -1,0 +1,3 @@
+//! Users in an htpasswd file.
+
+pub mod states;

@@ -1,0 +1,150 @@
+//! The conversation. The runner speaks first, so that grains cost no round trip.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+use serde_bytes::ByteBuf;
+
+use super::{Attachments, Blob, Package, Report, Returned, Verdict};
+use crate::declare::Call;
+use crate::value::{Map, Value};
+
+/// The first frame from the runner is this number alone.
+pub const VERSION: u32 = 1;
+
+/// How often each side shows that it is still there.
+pub const HEARTBEAT: Duration = Duration::from_secs(2);
+
+#[derive(Debug, Serialize, Deserialize)]
+pub enum ToRunner {
+    Heartbeat,
+    /// The roster's settings for every command on this host.
+    Configure {
+        path: Option<String>,
+        umask: Option<u32>,
+    },
+    /// Answered by [`FromRunner::Returned`]. It may come while a [`Request`] waits for its answer.
+    Call {
+        function: String,
+        call: Call,
+        attachments: Attachments,
+        /// Whether its commands send [`FromRunner::Output`].
+        is_streamed: bool,
+    },
+    /// Asks for the grains that need DNS. Answered by [`FromRunner::Returned`].
+    ResolveGrains,
+    /// Answered by reports and then [`FromRunner::Ended`].
+    Apply(Arc<Package>),
+    /// Waits for an earlier runner to end this job. Answered by [`FromRunner::Recalled`].
+    Recall {
+        jid: String,
+        folder: Option<String>,
+    },
+    Answer(Result<Answer, String>),
+    /// Let the running state finish, and start no other.
+    Stop,
+    /// All results have arrived. With `wipe`, the journal is removed as well.
+    Close {
+        wipe: bool,
+    },
+    /// The answer to [`FromRunner::VerifyLogin`].
+    LoginWorks(bool),
+    /// The answer to the report of a state with `reload_pillar`: whether the run may go on.
+    PillarReloaded(bool),
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub enum FromRunner {
+    Heartbeat,
+    /// Sent at the start, and again whenever the grains may have changed.
+    Grains(Grains),
+    Returned(Result<Returned, String>),
+    /// `scope` is that of the [`Attachments`] which name what is asked for.
+    Request {
+        scope: usize,
+        request: Request,
+    },
+    /// Another run holds the lock, as described, and this one waits its turn.
+    Queued(String),
+    /// Something that the user should know, and that belongs to no state.
+    Notice(String),
+    /// An earlier run whose results reached no controller.
+    Undelivered(JournalRun),
+    /// A step that takes long enough to be worth showing.
+    Busy {
+        step: usize,
+    },
+    Report(Report),
+    /// The run is over, or could not begin.
+    Ended(Result<(), String>),
+    Recalled(Option<JournalRun>),
+    /// Whole lines that a command has just printed.
+    Output(String),
+    /// The states have run, and can be undone until [`ToRunner::LoginWorks`] comes.
+    VerifyLogin,
+    /// A line for each thing that was put back, or could not be.
+    Undone(Vec<String>),
+    /// A listener has nothing to react to, and so no report.
+    Idle {
+        step: usize,
+    },
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Grains {
+    pub known: Map,
+    /// Those that [`ToRunner::ResolveGrains`] gives.
+    pub deferred: Vec<String>,
+    /// Why some are missing, such as a broken `/etc/salt/grains`.
+    pub warning: Option<String>,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub enum Request {
+    /// Answered by the bytes of each, in order, as [`Answer::Chunk`]s.
+    Content(Vec<Blob>),
+    /// Renders the `salt://` file at `url`, or `template` where that is on the host.
+    Render {
+        url: String,
+        template: Option<ByteBuf>,
+        /// The state's arguments once their slots are filled, if it has any.
+        arguments: Option<Map>,
+        accumulator: Option<Value>,
+    },
+    /// The arguments that could not be worked out ahead, such as templated `contents`.
+    Arguments {
+        arguments: Option<Map>,
+        accumulator: Option<Value>,
+    },
+    Download(String),
+    Call {
+        function: String,
+        call: Call,
+    },
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub enum Answer {
+    Chunk(ByteBuf),
+    /// Small content comes along, which saves asking for it.
+    Content(Blob, Option<ByteBuf>),
+    Value(Value),
+}
+
+/// What the journal on a host holds of one run.
+#[derive(Debug, PartialEq, Serialize, Deserialize)]
+pub struct JournalRun {
+    pub jid: String,
+    pub entries: Vec<JournalEntry>,
+    /// Whether the runner lived to the end of the package.
+    pub is_complete: bool,
+}
+
+#[derive(Debug, PartialEq, Serialize, Deserialize)]
+pub struct JournalEntry {
+    /// See [`Package::step_key`].
+    pub key: String,
+    pub verdict: Verdict,
+    pub changed: bool,
+}

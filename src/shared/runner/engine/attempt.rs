@@ -1,0 +1,335 @@
+//! Running one state: its conditions, its plan, its reaction to a watch, and its retries.
+
+use std::cell::{Cell, RefCell};
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::rc::Rc;
+use std::thread;
+use std::time::{Duration, Instant};
+
+use nix::sys::stat::{self, umask};
+
+use super::conditions::Ruling;
+use super::controls::Retry;
+use super::owed::{Replaced, Trigger};
+use super::{Controls, Run, conditions, has_slots, is_need, rollback, slots};
+use crate::modules::{Context, Plan, Planner, states};
+use crate::protocol::{Effect, Fingerprint, FromRunner, Outcome, PackagedState, Resource};
+use crate::refuse;
+use crate::runner::remote::Remote;
+use crate::system::{Machine, Result};
+use crate::value::{Map, Value};
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Mode {
+    Run,
+    /// A preview, whatever kind of run this is.
+    Predict,
+    /// Only the reaction to a change, for `listen`.
+    React,
+}
+
+pub struct Attempt<'a> {
+    run: &'a Run<'a>,
+    pub state: &'a PackagedState,
+    step: usize,
+    index: usize,
+    mode: Mode,
+    changed_watches: Vec<String>,
+    /// Those of the plans that a preview has seen.
+    effects: RefCell<Vec<Effect>>,
+    replaced_markers: RefCell<Replaced>,
+    has_acted: Cell<bool>,
+}
+
+pub struct Attempted {
+    pub outcome: Outcome,
+    pub effects: Vec<Effect>,
+    pub ran: bool,
+    /// Whether a plan's action was run, or in a preview would be.
+    pub has_acted: bool,
+    /// Whether what an earlier run left owing has to wait for a later one.
+    pub keeps_debts: bool,
+    pub found_no_link: bool,
+    pub took: Option<Duration>,
+}
+
+impl From<Outcome> for Attempted {
+    fn from(outcome: Outcome) -> Self {
+        Self {
+            outcome,
+            effects: Vec::new(),
+            ran: true,
+            has_acted: false,
+            keeps_debts: false,
+            found_no_link: false,
+            took: None,
+        }
+    }
+}
+
+impl<'a> Attempt<'a> {
+    pub(super) fn new(run: &'a Run<'a>, step: usize, mode: Mode, changed: &[usize]) -> Self {
+        let states = &run.package.states;
+        let index = run.package.steps[step].state();
+        let describe = |&at: &usize| format!("{}: {}", states[at].module, states[at].id);
+        let mut changed_watches: Vec<_> = changed.iter().map(describe).collect();
+        if run.owed.is_due(step, Trigger::Watch) {
+            changed_watches.push("an earlier run".into());
+        }
+        Self {
+            run,
+            state: &states[index],
+            step,
+            index,
+            mode,
+            changed_watches,
+            effects: RefCell::default(),
+            replaced_markers: RefCell::default(),
+            has_acted: Cell::default(),
+        }
+    }
+
+    fn is_preview(&self) -> bool {
+        self.run.package.is_preview || self.mode == Mode::Predict
+    }
+
+    pub fn make(&self, machine: &Rc<Machine>) -> Attempted {
+        let started = Instant::now();
+        let mut attempted = match Controls::read(&self.state.controls) {
+            Ok(controls) => match &controls.retry {
+                Some(retry) => self.with_retries(retry, || self.once(machine, &controls)),
+                None => self.once(machine, &controls),
+            },
+            Err(error) => Outcome::failed(error.to_string()).into(),
+        };
+        let warnings = &mut attempted.outcome.warnings;
+        warnings.extend(self.state.warnings.iter().cloned());
+        let replaced = self.replaced_markers.take();
+        self.run.owed.after_change(replaced, &attempted.outcome);
+        attempted.has_acted = self.has_acted.get();
+        attempted.effects = self.effects.take();
+        attempted.took = Some(started.elapsed());
+        attempted
+    }
+
+    fn with_retries(&self, retry: &Retry, once: impl Fn() -> Attempted) -> Attempted {
+        let until = Value::from(retry.until);
+        let mut attempted = once();
+        if self.is_preview() {
+            attempted.outcome.comment += &format!(
+                "  The state would be retried every {} seconds (with a splay of up to {} seconds) \
+                 a maximum of {} times or until a result of {until} is returned",
+                retry.interval.as_secs(),
+                retry.splay.as_secs(),
+                retry.attempts,
+            );
+            return attempted;
+        }
+        let mut history = String::new();
+        for number in 1..retry.attempts {
+            let result = Value::from(!attempted.outcome.is_failure());
+            if result == until || attempted.found_no_link {
+                break;
+            }
+            let resume = Instant::now() + retry.interval + retry.splay.mul_f64(fastrand::f64());
+            while Instant::now() < resume && !self.run.link.must_stop() {
+                let left = resume.saturating_duration_since(Instant::now());
+                thread::sleep(left.min(Duration::from_millis(100)));
+            }
+            if self.run.link.must_stop() {
+                break;
+            }
+            history += &format!(
+                "Attempt {number}: Returned a result of \"{result}\", \
+                 with the following comment: \"{}\"\n",
+                attempted.outcome.comment
+            );
+            attempted = once();
+        }
+        attempted.outcome.comment.insert_str(0, &history);
+        attempted
+    }
+
+    fn once(&self, machine: &Rc<Machine>, controls: &Controls) -> Attempted {
+        let (attachments, content) = (self.state.attachments.clone(), self.run.content.clone());
+        let name = &self.state.name;
+        let remote = Remote::for_state(self.run.link, machine, attachments, content, name);
+        let remote = Rc::new(remote);
+        machine.set_controller(Some(remote.clone()));
+        if controls.retry.is_some() {
+            machine.changed();
+        }
+
+        // A fault in one state function must not take the rest of the run, and its report, with it.
+        let guarded = AssertUnwindSafe(|| self.guarded(machine, &remote, controls));
+        let outcome = match catch_unwind(guarded) {
+            Ok(Ok(outcome)) => outcome,
+            Ok(Err(error)) => Outcome::failed(error.to_string()),
+            Err(_) => Outcome::failed("the state stopped on an internal error"),
+        };
+        machine.set_controller(None);
+        Attempted {
+            found_no_link: remote.found_no_link.get() && outcome.is_failure(),
+            ..outcome.into()
+        }
+    }
+
+    fn guarded(&self, machine: &Machine, remote: &Remote, controls: &Controls) -> Result<Outcome> {
+        let function = self.state.full_function();
+        let Some(declared) = states::find(&function) else {
+            let (sls, reason) = (&self.state.sls, self.state.failure.as_deref());
+            let reason = reason.unwrap_or_default();
+            refuse!("State '{function}' was not found in SLS '{sls}'\nReason: {reason}\n");
+        };
+        if controls.names == Some(Value::List(Vec::new())) {
+            return Ok(Outcome::succeeded(
+                "`names` is empty, so there is nothing to do",
+            ));
+        }
+        match conditions::check(machine, controls, &self.state.slots)? {
+            Ruling::Run => {}
+            Ruling::Skip(outcome) => return Ok(outcome),
+            Ruling::Undecided(error) if self.is_preview() => {
+                let comment = format!("This fails unless an earlier state mends it: {error}");
+                return Ok(Outcome::pending(comment));
+            }
+            Ruling::Undecided(error) => return Err(error),
+        }
+        if controls.names.is_some() {
+            refuse!(
+                "The state's name is null, and its ID does not stand in for it: leave `name` out to mean the ID"
+            );
+        }
+        if let Some(failure) = &self.state.failure {
+            refuse!("{failure}");
+        }
+        let arguments = self.arguments(machine, remote)?;
+
+        let states = &self.run.package.states;
+        let needs = self.state.requisites.iter().filter(|(k, _)| is_need(*k));
+        let files = needs
+            .map(|(_, at)| &states[*at])
+            .filter(|s| s.module == "file");
+        let context = Context {
+            machine,
+            id: &self.state.id,
+            sls: &self.state.sls,
+            arguments: &arguments,
+            dependants: &self.run.dependants[self.index],
+            required_paths: &files.map(|state| state.name.clone()).collect::<Vec<_>>(),
+            changed_watches: &self.changed_watches,
+        };
+        let lacks_user = self
+            .state
+            .controls
+            .get("runas")
+            .is_some_and(crate::modules::is_blank);
+        if lacks_user && self.state.module == "module" {
+            refuse!("`runas` is empty: name the user, or leave it out to run as the login's own");
+        }
+        let outcome = {
+            let _settings = Settings::assume(machine, controls);
+            let is_streamed = self.run.package.is_streamed && !self.state.controls.is_set("no_log");
+            let converge = || self.converge(&context, declared, &arguments);
+            machine.echoing(self.run.link.echo(is_streamed), converge)
+        };
+        if controls.check_cmd.is_empty() || self.is_preview() {
+            return outcome;
+        }
+        let mut outcome = outcome.unwrap_or_else(|error| Outcome::failed(error.to_string()));
+        conditions::verify(machine, &controls.check_cmd, &mut outcome)?;
+        Ok(outcome)
+    }
+
+    fn arguments(&self, machine: &Machine, remote: &Remote) -> Result<Map> {
+        let mut arguments = self.state.arguments.clone();
+        if has_slots(self.state) {
+            for value in arguments.values_mut() {
+                slots::fill(machine, value, &self.state.slots)?;
+            }
+            remote.slotted.replace(Some(arguments.clone()));
+        }
+        if self.state.has_late_arguments {
+            arguments.extend(remote.late_arguments()?);
+        }
+        Ok(arguments)
+    }
+
+    fn converge(
+        &self,
+        context: &Context,
+        state: &states::State,
+        arguments: &Map,
+    ) -> Result<Outcome> {
+        let carry_out = |plan: Planner| self.carry_out(context, plan(context, arguments.clone())?);
+        if self.mode == Mode::React {
+            return match state.on_watch {
+                Some(react) => carry_out(react),
+                None => refuse!("{} cannot react to `listen`", state.name),
+            };
+        }
+        let outcome = carry_out(state.plan)?;
+        let was_idle = outcome.changes.is_empty() && !outcome.is_failure();
+        match state.on_watch {
+            Some(react) if was_idle && !self.changed_watches.is_empty() => carry_out(react),
+            _ => Ok(outcome),
+        }
+    }
+
+    fn carry_out(&self, context: &Context, plan: Plan) -> Result<Outcome> {
+        if self.is_preview() {
+            return self.rehearse(context, plan);
+        }
+        if !plan.acts() {
+            return plan.apply(context);
+        }
+        self.run.link.send(&FromRunner::Busy { step: self.step });
+        if self.run.package.verifies_login {
+            rollback::before_change(self.state);
+        }
+        let owed = &self.run.owed;
+        owed.before_change(self.index, &mut self.replaced_markers.borrow_mut())?;
+        self.has_acted.set(true);
+        owed.around(self.step, || plan.apply(context))
+    }
+
+    fn rehearse(&self, context: &Context, plan: Plan) -> Result<Outcome> {
+        self.has_acted.update(|has| has || plan.acts());
+        let plan = plan.with_collateral(context);
+        let mut effects = plan.effects().to_vec();
+        let outcome = plan.rehearse(context)?;
+        // All that tells one opaque change from another is what it is given and what it says.
+        for effect in effects
+            .iter_mut()
+            .filter(|e| e.resource == Resource::Opaque)
+        {
+            let changes = outcome.lasting_changes();
+            effect.after = Fingerprint::of(&(context.arguments, &outcome.comment, changes));
+        }
+        self.effects.borrow_mut().extend(effects);
+        Ok(outcome)
+    }
+}
+
+/// A state's `runas` and `umask`, for as long as this lives.
+struct Settings<'a> {
+    machine: &'a Machine,
+    old_umask: Option<stat::Mode>,
+}
+
+impl<'a> Settings<'a> {
+    fn assume(machine: &'a Machine, controls: &Controls) -> Self {
+        let user = controls.runas.clone().filter(|user| !user.is_empty());
+        machine.default_user.replace(user);
+        let set = |bits| umask(stat::Mode::from_bits_truncate(bits as _));
+        let old_umask = controls.umask.map(|mask| set(mask.0));
+        Self { machine, old_umask }
+    }
+}
+
+impl Drop for Settings<'_> {
+    fn drop(&mut self) {
+        self.machine.default_user.take();
+        self.old_umask.map(umask);
+    }
+}

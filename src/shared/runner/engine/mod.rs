@@ -1,0 +1,343 @@
+//! Runs a package: each step in its order, as far as its requisites allow.
+
+mod attempt;
+mod conditions;
+mod controls;
+mod owed;
+mod requisites;
+mod rollback;
+mod slots;
+
+use std::rc::Rc;
+use std::sync::Arc;
+use std::thread::{self, Scope, ScopedJoinHandle};
+use std::time::Instant;
+
+use super::journal::{Journal, Record};
+use super::link::Link;
+use super::remote::Content;
+use crate::declare::Call;
+use crate::protocol::{
+    Effect, Fingerprint, FromRunner, Outcome, Package, PackagedState, Report, Requisite, Step,
+    ToRunner, Verdict,
+};
+use crate::system::Machine;
+use crate::value::Value;
+use attempt::{Attempt, Attempted, Mode};
+use owed::{Owed, Trigger};
+use requisites::{Decision, Seen};
+
+pub use controls::Controls;
+pub use slots::PREFIX as SLOT_PREFIX;
+
+/// All that the steps of one run share, parallel ones included.
+struct Run<'a> {
+    link: &'a Arc<Link>,
+    package: &'a Package,
+    content: Arc<Content>,
+    owed: Owed<'a>,
+    /// For each state, the IDs of those that require or watch it.
+    dependants: Vec<Vec<String>>,
+}
+
+struct Engine<'scope, 'run> {
+    run: &'run Run<'run>,
+    machine: &'run Rc<Machine>,
+    record: Option<&'run Record>,
+    threads: &'scope Scope<'scope, 'run>,
+    results: Vec<Option<Seen>>,
+    predictions: Vec<Option<Seen>>,
+    /// Steps with `parallel: True` that have yet to be collected.
+    running: Vec<(usize, Clock, ScopedJoinHandle<'scope, Attempted>)>,
+    is_halted: bool,
+}
+
+pub fn run(
+    link: &Arc<Link>,
+    machine: &Rc<Machine>,
+    package: &Package,
+    journal: Option<&Journal>,
+    record: Option<&Record>,
+) {
+    let content = Arc::new(package.content.iter().cloned().collect());
+    let mut dependants = vec![Vec::new(); package.states.len()];
+    for state in &package.states {
+        for (_, target) in state.requisites.iter().filter(|(kind, _)| is_need(*kind)) {
+            dependants[*target].push(state.id.clone());
+        }
+    }
+    let run = Run {
+        link,
+        package,
+        content,
+        owed: Owed::new(package, journal),
+        dependants,
+    };
+    if package.verifies_login {
+        rollback::prepare();
+    }
+    let results = thread::scope(|threads| {
+        let mut engine = Engine {
+            run: &run,
+            machine,
+            record,
+            threads,
+            results: vec![None; package.states.len()],
+            predictions: vec![None; package.states.len()],
+            running: Vec::new(),
+            is_halted: false,
+        };
+        engine.run_all();
+        engine.results
+    });
+    if let Some(record) = record {
+        record.end();
+    }
+    if package.verifies_login {
+        rollback::offer(&run, machine, &results);
+    }
+}
+
+/// The calls to functions that a state makes, as far as they are known before it runs.
+pub fn calls_of(state: &PackagedState) -> Vec<(String, Call)> {
+    let mut calls = conditions::calls(&state.controls);
+    calls.extend(state.slots.iter().filter_map(|slot| slots::call_in(slot)));
+    if state.module == "module" {
+        calls.extend(crate::modules::module::states::calls(&state.arguments));
+    }
+    calls
+}
+
+pub fn has_slots(state: &PackagedState) -> bool {
+    state
+        .arguments
+        .values()
+        .any(|value| slots::occur_in(value, &state.slots))
+}
+
+fn is_need(kind: Requisite) -> bool {
+    use Requisite::{Require, RequireAny, Watch, WatchAny};
+    matches!(kind, Require | RequireAny | Watch | WatchAny)
+}
+
+struct Clock {
+    started: Instant,
+    time_of_day: String,
+}
+
+impl Clock {
+    fn start() -> Self {
+        Self {
+            started: Instant::now(),
+            time_of_day: format!("{:.6}", crate::system::clock::now().time()),
+        }
+    }
+}
+
+impl<'scope, 'run> Engine<'scope, 'run> {
+    fn run_all(&mut self) {
+        let package = self.run.package;
+        for (index, step) in package.steps.iter().enumerate() {
+            let state = &package.states[step.state()];
+            self.collect(|other| match step {
+                Step::Listen { .. } => true,
+                _ => state.requisites.iter().any(|(_, target)| *target == other),
+            });
+            if self.is_halted || self.run.link.must_stop() {
+                break;
+            }
+            match step {
+                Step::Listen { targets, .. } => self.listen(index, targets),
+                // Its prediction found that it cannot run, and has said so.
+                Step::Run(state) if self.results[*state].is_some() => {}
+                Step::Run(_) | Step::Predict(_) => self.run_state(index),
+            }
+        }
+        self.collect(|_| true);
+    }
+
+    /// Takes the results of parallel states that have ended, and waits for those that are `needed`.
+    fn collect(&mut self, needed: impl Fn(usize) -> bool) {
+        let steps = &self.run.package.steps;
+        let due = |(step, _, thread): &mut (usize, _, ScopedJoinHandle<_>)| {
+            thread.is_finished() || needed(steps[*step].state())
+        };
+        for (step, clock, thread) in self.running.extract_if(.., due).collect::<Vec<_>>() {
+            let crashed = |_| Outcome::failed("the state stopped on an internal error").into();
+            self.finish(step, &clock, thread.join().unwrap_or_else(crashed));
+        }
+    }
+
+    fn run_state(&mut self, step: usize) {
+        let package = self.run.package;
+        let index = package.steps[step].state();
+        let is_prediction = matches!(package.steps[step], Step::Predict(_));
+        let (results, predictions) = (&self.results, &self.predictions);
+        let is_owed = self.run.owed.is_due(step, Trigger::Onchanges);
+        let changed = match requisites::decide(package, index, results, predictions, is_owed) {
+            Decision::Run { changed_watches } => changed_watches,
+            Decision::Skip(outcome) => return self.skip(step, outcome, false),
+            Decision::Postpone(outcome) => return self.skip(step, outcome, true),
+        };
+        if is_prediction {
+            let attempt = Attempt::new(self.run, step, Mode::Predict, &changed);
+            self.predictions[index] = Some(Seen::from(&attempt.make(self.machine).outcome));
+            return;
+        }
+        self.start(step, Attempt::new(self.run, step, Mode::Run, &changed));
+    }
+
+    fn skip(&mut self, step: usize, outcome: Outcome, keeps_debts: bool) {
+        self.predictions[self.run.package.steps[step].state()] = Some(Seen::from(&outcome));
+        let skipped = Attempted {
+            ran: false,
+            keeps_debts,
+            ..outcome.into()
+        };
+        self.finish(step, &Clock::start(), skipped);
+    }
+
+    fn listen(&mut self, step: usize, targets: &[usize]) {
+        let Run {
+            link,
+            package,
+            owed,
+            ..
+        } = self.run;
+        let has_changed = |target: &usize| self.results[*target].is_some_and(|seen| seen.changed);
+        let has_failed = |target: &usize| self.results[*target].is_some_and(Seen::has_failed);
+        let changed: Vec<_> = targets.iter().copied().filter(has_changed).collect();
+        let is_due = owed.is_due(step, Trigger::Watch);
+        if !changed.is_empty() || (is_due && !targets.iter().any(has_failed)) {
+            self.start(step, Attempt::new(self.run, step, Mode::React, &changed));
+        } else if owed.has_debt(step) && !is_due {
+            self.finish(step, &Clock::start(), Outcome::succeeded("").into());
+        } else {
+            if let Some(record) = self.record {
+                record.add(
+                    &package.step_key(&package.steps[step]),
+                    &Outcome::succeeded(""),
+                );
+            }
+            link.send(&FromRunner::Idle { step });
+        }
+    }
+
+    fn start(&mut self, step: usize, attempt: Attempt<'run>) {
+        let clock = Clock::start();
+        if !attempt.state.controls.is_set("parallel") {
+            let attempted = attempt.make(self.machine);
+            return self.finish(step, &clock, attempted);
+        }
+        let environment = self.machine.environment.borrow().clone();
+        let accumulators = self.machine.accumulators.borrow().clone();
+        let thread = thread::Builder::new().stack_size(super::STACK_SIZE);
+        let spawned = thread.spawn_scoped(self.threads, move || {
+            // Gives the thread a umask of its own.
+            #[cfg(target_os = "linux")]
+            let _ = nix::sched::unshare(nix::sched::CloneFlags::CLONE_FS);
+            let machine = Rc::new(Machine::default());
+            machine.environment.replace(environment);
+            machine.accumulators.replace(accumulators);
+            attempt.make(&machine)
+        });
+        match spawned {
+            Ok(thread) => self.running.push((step, clock, thread)),
+            Err(error) => {
+                let outcome = Outcome::failed(format!("cannot run in parallel: {error}"));
+                self.finish(step, &clock, outcome.into());
+            }
+        }
+    }
+
+    fn finish(&mut self, step: usize, clock: &Clock, attempted: Attempted) {
+        let Run { link, package, .. } = self.run;
+        let Attempted { mut outcome, .. } = attempted;
+        if attempted.found_no_link {
+            // It is left unreported, like the states after it, since it never came to a result.
+            self.is_halted = true;
+            return;
+        }
+        let index = package.steps[step].state();
+        let state = &package.states[index];
+        if state.controls.is_set("no_log") {
+            controls::mask(&mut outcome);
+        }
+        if !attempted.keeps_debts {
+            // A prediction that finds that its state cannot run reports in the state's place.
+            let is_its_run = |other: &Step| *other == Step::Run(index);
+            let debtor = match package.steps[step] {
+                Step::Predict(_) => package.steps.iter().position(is_its_run).unwrap_or(step),
+                _ => step,
+            };
+            let owed = &self.run.owed;
+            owed.conclude(debtor, &mut outcome, attempted.has_acted, !link.is_lost());
+        }
+        if !matches!(package.steps[step], Step::Listen { .. }) {
+            self.results[index] = Some(Seen::from(&outcome));
+        }
+        if outcome.is_failure() && !package.is_preview {
+            let failhard = state.controls.get("failhard");
+            self.is_halted |= failhard.map_or(package.failhard, Value::is_truthy);
+        }
+        if state.controls.is_set("parallel") {
+            self.machine.changed();
+        }
+        if state.may_change_grains() && outcome.verdict != Verdict::Pending {
+            super::send_grains(link);
+        }
+        if let Some(record) = self.record {
+            record.add(&package.step_key(&package.steps[step]), &outcome);
+        }
+
+        let report = Report {
+            step,
+            outcome,
+            effects: attempted.effects,
+            ran: attempted.ran,
+            start_time: clock.time_of_day.clone(),
+            duration: attempted.took.unwrap_or_else(|| clock.started.elapsed()),
+        };
+        if !state.controls.is_set("reload_pillar") {
+            return send_report(link, report);
+        }
+        let may_go_on = link.converse(|| {
+            send_report(link, report);
+            await_pillar(link, self.machine)
+        });
+        self.is_halted |= !may_go_on;
+    }
+}
+
+fn send_report(link: &Link, report: Report) {
+    let mut message = FromRunner::Report(report);
+    if !link.send(&message)
+        && let FromRunner::Report(Report {
+            outcome, effects, ..
+        }) = &mut message
+    {
+        let notice = Value::from("too large to show");
+        outcome
+            .changes
+            .values_mut()
+            .for_each(|v| *v = notice.clone());
+        outcome.comment = outcome.comment.chars().take(1 << 20).collect();
+        let all = Fingerprint::of(&*effects);
+        *effects = vec![Effect {
+            before: all,
+            ..Effect::OPAQUE
+        }];
+        link.send(&message);
+    }
+}
+
+/// Without a link the run goes on, since a state that reads the pillar then stops it.
+fn await_pillar(link: &Arc<Link>, machine: &Rc<Machine>) -> bool {
+    loop {
+        match link.receive() {
+            Some(ToRunner::PillarReloaded(is_fresh)) => return is_fresh,
+            Some(question) => super::answer(link, machine, question),
+            None => return true,
+        }
+    }
+}

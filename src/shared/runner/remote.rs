@@ -1,0 +1,264 @@
+//! The controller, as one state or call reaches it over the link.
+
+use std::cell::{Cell, RefCell};
+use std::collections::{HashMap, VecDeque};
+use std::io::Write;
+use std::rc::{Rc, Weak};
+use std::sync::Arc;
+
+use serde_bytes::ByteBuf;
+use sha2::{Digest, Sha256};
+
+use super::link::Link;
+use crate::declare::Call;
+use crate::protocol::{
+    Answer, Attachment, Attachments, Blob, FromRunner, Request, ToRunner, TreeEntry,
+};
+use crate::refuse;
+use crate::system::controller::Controller;
+use crate::system::{Error, Machine, Result};
+use crate::value::{Map, Value};
+
+/// The most content that is fetched ahead and held in memory.
+const BATCH_BYTES: u64 = 8 << 20;
+
+pub type Content = HashMap<[u8; 32], ByteBuf>;
+
+pub struct Remote {
+    link: Arc<Link>,
+    machine: Weak<Machine>,
+    attachments: Attachments,
+    /// What came with the package.
+    packed: Arc<Content>,
+    /// The state's `name`, which selects its accumulators.
+    name: String,
+    /// The state's arguments with their slots filled, if it has any.
+    pub slotted: RefCell<Option<Map>>,
+    pub found_no_link: Cell<bool>,
+    /// So that a state's preview and its action see one rendering.
+    rendered: RefCell<HashMap<String, Blob>>,
+    received: RefCell<Content>,
+    batch: RefCell<Content>,
+    expected: RefCell<VecDeque<Blob>>,
+}
+
+impl Remote {
+    pub fn for_call(link: &Arc<Link>, machine: &Rc<Machine>, attachments: Attachments) -> Self {
+        Self::for_state(link, machine, attachments, Arc::default(), "")
+    }
+
+    pub fn for_state(
+        link: &Arc<Link>,
+        machine: &Rc<Machine>,
+        attachments: Attachments,
+        packed: Arc<Content>,
+        name: &str,
+    ) -> Self {
+        Self {
+            link: link.clone(),
+            machine: Rc::downgrade(machine),
+            attachments,
+            packed,
+            name: name.into(),
+            slotted: RefCell::default(),
+            found_no_link: Cell::default(),
+            rendered: RefCell::default(),
+            received: RefCell::default(),
+            batch: RefCell::default(),
+            expected: RefCell::default(),
+        }
+    }
+
+    pub fn late_arguments(&self) -> Result<Map> {
+        let request = Request::Arguments {
+            arguments: self.slotted.borrow().clone(),
+            accumulator: self.accumulator(),
+        };
+        match self.ask(request)? {
+            Answer::Value(Value::Map(arguments)) => Ok(arguments),
+            _ => Err(out_of_turn()),
+        }
+    }
+
+    fn accumulator(&self) -> Option<Value> {
+        let machine = self.machine.upgrade()?;
+        machine.accumulators.borrow().get(&self.name).cloned()
+    }
+
+    fn send(&self, request: Request) -> Result<()> {
+        let scope = self.attachments.scope;
+        if !self.link.send(&FromRunner::Request { scope, request }) {
+            refuse!("the request to the controller is too large");
+        }
+        Ok(())
+    }
+
+    fn next_answer(&self) -> Result<Answer> {
+        loop {
+            match (self.link.receive(), self.machine.upgrade()) {
+                (Some(ToRunner::Answer(answer)), _) => return answer.map_err(Error::Refused),
+                (Some(question), Some(machine)) => super::answer(&self.link, &machine, question),
+                _ => {
+                    self.found_no_link.set(true);
+                    return Err(Error::Unlinked);
+                }
+            }
+        }
+    }
+
+    fn ask(&self, request: Request) -> Result<Answer> {
+        self.link.converse(|| {
+            self.send(request)?;
+            self.next_answer()
+        })
+    }
+
+    fn ask_for_blob(&self, request: Request) -> Result<Blob> {
+        let Answer::Content(blob, bytes) = self.ask(request)? else {
+            return Err(out_of_turn());
+        };
+        let mut received = self.received.borrow_mut();
+        received.extend(bytes.map(|bytes| (blob.sha256, bytes)));
+        Ok(blob)
+    }
+
+    fn ask_to_render(&self, url: &str, template: Option<Vec<u8>>) -> Result<Blob> {
+        if let Some(blob) = self.rendered.borrow().get(url) {
+            return Ok(*blob);
+        }
+        let request = Request::Render {
+            url: url.into(),
+            template: template.map(ByteBuf::from),
+            arguments: self.slotted.borrow().clone(),
+            accumulator: self.accumulator(),
+        };
+        let blob = self.ask_for_blob(request)?;
+        self.rendered.borrow_mut().insert(url.into(), blob);
+        Ok(blob)
+    }
+
+    /// Takes all of one blob's chunks even if they cannot be written, to keep the link in step.
+    fn receive_blob(&self, blob: &Blob, into: &mut dyn Write) -> Result<()> {
+        let mut hash = Sha256::new();
+        let mut written = Ok(());
+        let mut size = 0;
+        while size < blob.size {
+            let Answer::Chunk(chunk) = self.next_answer()? else {
+                return Err(out_of_turn());
+            };
+            size += chunk.len() as u64;
+            hash.update(&chunk);
+            written = written.and_then(|()| into.write_all(&chunk));
+        }
+        if <[u8; 32]>::from(hash.finalize()) != blob.sha256 {
+            refuse!("the source changed on the controller during the run");
+        }
+        written.map_err(unwritable)
+    }
+
+    /// Fetches `first` and the expected content after it, as far as a batch has room.
+    fn fetch_batch(&self, first: &Blob) -> Result<()> {
+        let mut wanted = vec![*first];
+        let mut room = BATCH_BYTES - first.size;
+        let mut expected = self.expected.take();
+        if let Some(position) = expected.iter().position(|blob| blob == first) {
+            expected.drain(..=position);
+            while let Some(next) = expected.pop_front_if(|next| next.size <= room) {
+                room -= next.size;
+                wanted.extend((!self.packed.contains_key(&next.sha256)).then_some(next));
+            }
+        }
+        self.expected.replace(expected);
+
+        self.send(Request::Content(wanted.clone()))?;
+        let mut batch = Content::new();
+        let mut outcome = Ok(());
+        for blob in &wanted {
+            let mut bytes = Vec::new();
+            match self.receive_blob(blob, &mut bytes) {
+                Ok(()) => drop(batch.insert(blob.sha256, bytes.into())),
+                Err(error) if blob == first => outcome = Err(error),
+                // It fails again, and is reported, when its own turn comes.
+                Err(_) => {}
+            }
+        }
+        self.batch.replace(batch);
+        outcome
+    }
+
+    fn copy_from_memory(&self, blob: &Blob, into: &mut dyn Write) -> Option<Result<()>> {
+        let stores = [&*self.packed, &self.received.borrow(), &self.batch.borrow()];
+        let bytes = stores.iter().find_map(|store| store.get(&blob.sha256))?;
+        Some(into.write_all(bytes).map_err(unwritable))
+    }
+}
+
+fn out_of_turn() -> Error {
+    Error::Refused("the controller answered out of turn".into())
+}
+
+fn unwritable(error: std::io::Error) -> Error {
+    Error::Refused(format!("cannot write the content: {error}"))
+}
+
+impl Controller for Remote {
+    fn file(&self, url: &str) -> Result<Option<Blob>> {
+        match self.attachments.sources.get(&Attachments::key(url)) {
+            Some(Attachment::File(blob)) => Ok(Some(*blob)),
+            Some(Attachment::Late) => self.ask_to_render(url, None).map(Some),
+            Some(Attachment::Broken(why)) => Err(Error::Refused(why.clone())),
+            Some(Attachment::Folder(_)) | None => Ok(None),
+        }
+    }
+
+    fn tree(&self, url: &str) -> Result<Option<Vec<TreeEntry>>> {
+        match self.attachments.sources.get(&Attachments::key(url)) {
+            Some(Attachment::Folder(entries)) => Ok(Some(entries.clone())),
+            Some(Attachment::Broken(why)) => Err(Error::Refused(why.clone())),
+            _ => Ok(None),
+        }
+    }
+
+    fn render(&self, url: &str, template: Vec<u8>) -> Result<Blob> {
+        self.ask_to_render(url, Some(template))
+    }
+
+    fn download(&self, url: &str) -> Result<Blob> {
+        self.ask_for_blob(Request::Download(url.into()))
+    }
+
+    fn read(&self, blob: &Blob, into: &mut dyn Write) -> Result<()> {
+        if blob.size == 0 {
+            return Ok(());
+        }
+        if let Some(copied) = self.copy_from_memory(blob, into) {
+            return copied;
+        }
+        self.link.converse(|| {
+            if blob.size > BATCH_BYTES {
+                self.send(Request::Content(vec![*blob]))?;
+                return self.receive_blob(blob, into);
+            }
+            self.fetch_batch(blob)?;
+            let copied = self.copy_from_memory(blob, into);
+            copied.unwrap_or_else(|| Err(out_of_turn()))
+        })
+    }
+
+    fn expect(&self, blobs: &[Blob]) {
+        self.expected.replace(blobs.iter().copied().collect());
+    }
+
+    fn offers(&self, function: &str) -> bool {
+        let mut offered = self.attachments.functions.iter();
+        offered.any(|name| name == function)
+    }
+
+    fn call(&self, function: &str, call: Call) -> Result<Value> {
+        let function = function.into();
+        match self.ask(Request::Call { function, call })? {
+            Answer::Value(value) => Ok(value),
+            _ => Err(out_of_turn()),
+        }
+    }
+}

@@ -1,0 +1,45 @@
+//! What a state or function may ask of the controller.
+
+use std::io::Write;
+
+use super::Result;
+use crate::declare::Call;
+use crate::protocol::{Blob, TreeEntry};
+use crate::value::{Map, Value};
+
+/// The controller as the running state sees it. It answers only for what that state names.
+pub trait Controller {
+    /// The file at a `salt://` URL that stands in the state's arguments, or below a folder that
+    /// does. It comes rendered if it is the source of a state that has a `template`.
+    fn file(&self, url: &str) -> Result<Option<Blob>>;
+
+    /// All that is below a `salt://` folder, sorted by path.
+    fn tree(&self, url: &str) -> Result<Option<Vec<TreeEntry>>>;
+
+    /// Renders a template whose source, `url`, is not on the controller.
+    fn render(&self, url: &str, template: Vec<u8>) -> Result<Blob>;
+
+    /// Has the controller fetch an `http://` or `https://` URL from the state's arguments.
+    fn download(&self, url: &str) -> Result<Blob>;
+
+    /// Streams content, and fails if it does not match its hash.
+    fn read(&self, blob: &Blob, into: &mut dyn Write) -> Result<()>;
+
+    /// Says which content will be read next, in order, so that it can travel in batches.
+    fn expect(&self, blobs: &[Blob]);
+
+    /// Whether [`Controller::call`] takes this function.
+    fn offers(&self, function: &str) -> bool;
+
+    /// Calls a function that only the controller has, such as `pillar.get`.
+    fn call(&self, function: &str, call: Call) -> Result<Value>;
+
+    fn bytes(&self, blob: &Blob) -> Result<Vec<u8>> {
+        let mut bytes = Vec::new();
+        self.read(blob, &mut bytes)?;
+        Ok(bytes)
+    }
+}
+
+/// The text that `file.accumulated` has gathered: file name, then accumulator name, then a list.
+pub type Accumulators = Map;

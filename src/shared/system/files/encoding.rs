@@ -1,0 +1,162 @@
+//! The text encodings that a state's `encoding` can name.
+
+use crate::declare::FromValue;
+use crate::refuse;
+use crate::system::Result;
+use crate::value::Value;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub enum Encoding {
+    /// Bytes that are not UTF-8 pass through an edit unchanged.
+    #[default]
+    Utf8,
+    Utf8WithMark,
+    Ascii,
+    Latin1,
+    Utf16WithMark,
+    Utf16Little,
+    Utf16Big,
+}
+
+/// What becomes of a character that an encoding lacks: the argument `encoding_errors`.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub enum Unencodable {
+    #[default]
+    Strict,
+    Ignore,
+    Replace,
+}
+
+const MARK: &str = "\u{feff}";
+
+/// A stray byte is held as the private-use character this far above it.
+const STRAY_BYTES: u32 = 0x10_ff00;
+
+impl Encoding {
+    pub fn decode(self, bytes: &[u8]) -> Result<String> {
+        let utf16 = |unit: fn([u8; 2]) -> u16| {
+            let (pairs, rest) = bytes.as_chunks();
+            let units: Vec<_> = pairs.iter().copied().map(unit).collect();
+            String::from_utf16(&units).ok().filter(|_| rest.is_empty())
+        };
+        let text = match self {
+            Self::Utf8 | Self::Utf8WithMark => Some(decode_utf8(bytes)),
+            Self::Ascii | Self::Latin1 => Some(bytes.iter().copied().map(char::from).collect()),
+            Self::Utf16WithMark if bytes.starts_with(&[0xfe, 0xff]) => utf16(u16::from_be_bytes),
+            Self::Utf16WithMark | Self::Utf16Little => utf16(u16::from_le_bytes),
+            Self::Utf16Big => utf16(u16::from_be_bytes),
+        };
+        let Some(text) = text else {
+            refuse!("the file is not valid UTF-16");
+        };
+        let unmarked = text.strip_prefix(self.mark()).map(String::from);
+        Ok(unmarked.unwrap_or(text))
+    }
+
+    pub fn encode(self, text: &str, unencodable: Unencodable) -> Result<Vec<u8>> {
+        let text = [self.mark(), text].concat();
+        let units = text.encode_utf16();
+        Ok(match self {
+            Self::Utf8 | Self::Utf8WithMark => encode_utf8(&text),
+            Self::Ascii => encode_narrow(&text, 0x7f, unencodable)?,
+            Self::Latin1 => encode_narrow(&text, 0xff, unencodable)?,
+            Self::Utf16WithMark | Self::Utf16Little => units.flat_map(u16::to_le_bytes).collect(),
+            Self::Utf16Big => units.flat_map(u16::to_be_bytes).collect(),
+        })
+    }
+
+    fn mark(self) -> &'static str {
+        match self {
+            Self::Utf8WithMark | Self::Utf16WithMark => MARK,
+            _ => "",
+        }
+    }
+}
+
+fn stray_byte(character: char) -> Option<u8> {
+    let byte = u32::from(character).checked_sub(STRAY_BYTES)?;
+    u8::try_from(byte).ok().filter(|byte| !byte.is_ascii())
+}
+
+fn decode_utf8(bytes: &[u8]) -> String {
+    let hold = |byte: u8| char::from_u32(STRAY_BYTES + u32::from(byte));
+    let mut text = String::with_capacity(bytes.len());
+    for chunk in bytes.utf8_chunks() {
+        for character in chunk.valid().chars() {
+            match stray_byte(character) {
+                Some(_) => text.extend(character.to_string().bytes().filter_map(hold)),
+                None => text.push(character),
+            }
+        }
+        text.extend(chunk.invalid().iter().copied().filter_map(hold));
+    }
+    text
+}
+
+fn encode_utf8(text: &str) -> Vec<u8> {
+    let mut bytes = Vec::with_capacity(text.len());
+    for character in text.chars() {
+        match stray_byte(character) {
+            Some(byte) => bytes.push(byte),
+            None => bytes.extend(character.encode_utf8(&mut [0; 4]).bytes()),
+        }
+    }
+    bytes
+}
+
+fn encode_narrow(text: &str, highest: u8, unencodable: Unencodable) -> Result<Vec<u8>> {
+    let mut bytes = Vec::with_capacity(text.len());
+    for character in text.chars() {
+        let byte = u8::try_from(character).ok().filter(|&byte| byte <= highest);
+        match (byte, unencodable) {
+            (Some(byte), _) => bytes.push(byte),
+            (None, Unencodable::Replace) => bytes.push(b'?'),
+            (None, Unencodable::Ignore) => {}
+            (None, Unencodable::Strict) => refuse!("the encoding has no character {character:?}"),
+        }
+    }
+    Ok(bytes)
+}
+
+impl FromValue for Encoding {
+    fn from_value(value: Value) -> Result<Self, String> {
+        let name = value.to_string().to_lowercase().replace(['-', '_'], "");
+        Ok(match name.as_str() {
+            "utf8" => Self::Utf8,
+            "utf8sig" => Self::Utf8WithMark,
+            "ascii" | "usascii" => Self::Ascii,
+            "latin1" | "iso88591" => Self::Latin1,
+            "utf16" => Self::Utf16WithMark,
+            "utf16le" => Self::Utf16Little,
+            "utf16be" => Self::Utf16Big,
+            _ => {
+                let known = "utf-8, utf-8-sig, ascii, latin-1, utf-16, utf-16-le or utf-16-be";
+                return Err(format!("must be {known}, not {value}"));
+            }
+        })
+    }
+}
+
+impl FromValue for Unencodable {
+    fn from_value(value: Value) -> Result<Self, String> {
+        match value.as_str() {
+            Some("strict") => Ok(Self::Strict),
+            Some("ignore") => Ok(Self::Ignore),
+            Some("replace") => Ok(Self::Replace),
+            _ => Err(format!("must be strict, ignore or replace, not {value}")),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn any_bytes_survive_a_round_trip_as_utf8() {
+        let bytes = [b"caf\xe9 \xff", "é\u{10ff80}".as_bytes()].concat();
+        let text = Encoding::Utf8.decode(&bytes).unwrap();
+        let again = Encoding::Utf8.encode(&text, Unencodable::Strict);
+        assert_eq!(again.unwrap(), bytes);
+    }
+}
