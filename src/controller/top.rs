@@ -110,6 +110,10 @@ impl Target {
                 log::warn!("{}", fault.note("so it matches no host"));
                 Ok(false)
             }
+            Some(fault) if session.stage() == Stage::States && matcher.surely_matches(session) => {
+                log::warn!("{}", fault.note("this host matches the rest of it"));
+                Ok(true)
+            }
             Some(fault) => Err(fault),
         }
     }

@@ -170,7 +170,7 @@ fn grains_from_the_roster_or_set_by_the_controller_need_nothing() {
         .replace("\"host\"", "\"grains\": {\"role\": \"db\"}, \"host\"");
     project
         .write("roster", &roster)
-        .run(&["web1", "pillar.keys"])
+        .run(&["web1", "pillar.ls"])
         .exits(0)
         .mentions("db_password");
 }

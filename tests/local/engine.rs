@@ -254,7 +254,7 @@ fn the_pillar_offers_mine_functions_where_the_roster_does_not() {
     let own = json!({"who": [{"mine_function": "cmd.run"}, "echo roster"]});
     let roster = json!({
         "db1": {"transport": "local", "mine_functions": own},
-        "db2": {"transport": "command", "command": "sh"},
+        "db2": {"transport": "command", "command": "sh", "thin_dir": "@DIR@/thin"},
         "web1": {"transport": "local"},
     });
     project.write("roster", &format!("{roster:#}"));

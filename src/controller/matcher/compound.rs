@@ -84,7 +84,7 @@ impl<'a> Builder<'a> {
     pub fn or_nothing(&mut self, test: Result<Test, Error>) -> Test {
         test.unwrap_or_else(|fault| {
             self.faults.push(fault);
-            Test::Any(Vec::new())
+            Test::Malformed
         })
     }
 

@@ -142,6 +142,7 @@ enum Test {
     Not(Box<Test>),
     All(Vec<Test>),
     Any(Vec<Test>),
+    Malformed,
 }
 
 impl Matcher {
@@ -178,7 +179,12 @@ impl Matcher {
 
     /// Nothing if the answer depends on grains or pillar that are not known.
     pub fn judge(&self, subject: &dyn Subject) -> Option<bool> {
-        self.test.judge(subject)
+        self.test.judge(subject, Some(false))
+    }
+
+    /// Whether it matches whatever its malformed parts were meant to say.
+    pub fn surely_matches(&self, subject: &dyn Subject) -> bool {
+        self.test.judge(subject, None) == Some(true)
     }
 }
 
@@ -201,8 +207,11 @@ impl Test {
             .ok_or_else(|| Error::Address(text.into()))
     }
 
-    fn judge(&self, subject: &dyn Subject) -> Option<bool> {
+    /// `malformed` is the verdict of each part that is.
+    fn judge(&self, subject: &dyn Subject, malformed: Option<bool>) -> Option<bool> {
+        let judge = |test: &Self| test.judge(subject, malformed);
         match self {
+            Self::Malformed => malformed,
             Self::Glob(pattern) => Some(glob(pattern, &subject.id())),
             Self::Pcre(regex) => regex
                 .match_start(&subject.id())
@@ -212,18 +221,18 @@ impl Test {
             Self::Grain(lookup) => lookup.judge(subject.grain(lookup.top_key())),
             Self::Pillar(lookup) => lookup.judge(subject.pillar(lookup.top_key())),
             Self::Network(network) => has_address_in(subject, network),
-            Self::Not(test) => test.judge(subject).map(|verdict| !verdict),
-            Self::All(tests) => settle(tests, subject, false),
-            Self::Any(tests) => settle(tests, subject, true),
+            Self::Not(test) => judge(test).map(|verdict| !verdict),
+            Self::All(tests) => settle(tests.iter().map(judge), false),
+            Self::Any(tests) => settle(tests.iter().map(judge), true),
         }
     }
 }
 
 /// One `decisive` verdict settles the whole, even beside tests that cannot be judged.
-fn settle(tests: &[Test], subject: &dyn Subject, decisive: bool) -> Option<bool> {
+fn settle(verdicts: impl Iterator<Item = Option<bool>>, decisive: bool) -> Option<bool> {
     let mut otherwise = Some(!decisive);
-    for test in tests {
-        match test.judge(subject) {
+    for verdict in verdicts {
+        match verdict {
             Some(verdict) if verdict == decisive => return Some(decisive),
             Some(_) => {}
             None => otherwise = None,
