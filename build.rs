@@ -17,7 +17,12 @@ use sha2::{Digest, Sha256};
 
 type Result<T> = std::result::Result<T, Box<dyn Error>>;
 
-const RUNNER_SOURCES: &[&str] = &["Cargo.toml", "src/runner_main.rs", "src/shared"];
+const RUNNER_SOURCES: &[&str] = &[
+    "Cargo.lock",
+    "Cargo.toml",
+    "src/runner_main.rs",
+    "src/shared",
+];
 
 const MUSL_TARGETS: &[&str] = &[
     "x86_64-unknown-linux-musl",

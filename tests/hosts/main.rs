@@ -13,7 +13,6 @@ mod terminal;
 
 mod access;
 mod breakage;
-mod cases;
 mod claims;
 mod costs;
 mod formula;

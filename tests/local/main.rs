@@ -16,6 +16,7 @@ mod engine;
 mod files;
 mod history;
 mod inputs;
+mod layout;
 mod losses;
 mod masking;
 mod outcomes;

@@ -4,6 +4,7 @@
 use std::env;
 use std::path::{Path, PathBuf};
 
+use clap::builder::PossibleValue;
 use clap::{ArgAction, Args, ValueEnum};
 
 use crate::config::{Config, below_root_dir};
@@ -259,4 +260,26 @@ fn runner_folder() -> PathBuf {
         let data = variable("XDG_DATA_HOME").unwrap_or_else(|| expand_home("~/.local/share"));
         data.join("salina/runners").join(env!("CARGO_PKG_VERSION"))
     })
+}
+
+impl ValueEnum for Backend {
+    fn value_variants<'a>() -> &'a [Self] {
+        &[
+            Self::Flat,
+            Self::Dir,
+            Self::Sshconfig,
+            Self::Sshknownhosts,
+            Self::Ansible,
+        ]
+    }
+
+    fn to_possible_value(&self) -> Option<PossibleValue> {
+        Some(PossibleValue::new(match self {
+            Self::Flat => "flat",
+            Self::Dir => "dir",
+            Self::Sshconfig => "sshconfig",
+            Self::Sshknownhosts => "sshknownhosts",
+            Self::Ansible => "ansible",
+        }))
+    }
 }

@@ -55,9 +55,12 @@ impl Command {
             || words
                 .get(1)
                 .is_some_and(|word| visit::signatures().any(|(name, _)| name == *word));
-        let action = words
-            .get(1)
-            .and_then(|word| keys::Action::from_str(word, false).ok());
+        let action = match words.get(1).copied() {
+            Some("list") => Some(keys::Action::List),
+            Some("accept") => Some(keys::Action::Accept),
+            Some("remove") => Some(keys::Action::Remove),
+            _ => None,
+        };
         Ok(match (&words[..], action) {
             (words, _) if flags.targeting.list_hosts => Self::ListHosts {
                 target: words.first().map_or("*", |target| target).into(),

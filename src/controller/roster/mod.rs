@@ -26,7 +26,7 @@ use entry::Entry;
 pub use entry::Defaults;
 pub use target::{Access, Escalation, Escalator, Route, Secret, Target};
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, clap::ValueEnum)]
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub enum Backend {
     #[default]
     Flat,

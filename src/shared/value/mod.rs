@@ -3,6 +3,7 @@
 #[cfg(test)]
 pub mod arbitrary;
 mod convert;
+pub mod ini;
 pub mod json;
 mod map;
 pub mod merge;

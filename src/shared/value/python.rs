@@ -5,6 +5,20 @@ use std::fmt::{self, Display, Write};
 use super::Value;
 
 impl Value {
+    /// The name of its type in Python, unless it is null.
+    pub fn python_type(&self) -> Option<&'static str> {
+        Some(match self {
+            Self::Null => return None,
+            Self::Bool(_) => "bool",
+            Self::Int(_) => "int",
+            Self::Float(_) => "float",
+            Self::Str(_) => "str",
+            Self::Bytes(_) => "bytes",
+            Self::List(_) => "list",
+            Self::Map(_) => "dict",
+        })
+    }
+
     /// Python's `repr()`.
     pub fn repr(&self) -> String {
         match self {

@@ -4,7 +4,7 @@ use super::scope::{Late, Scope};
 use crate::declare::Call;
 use crate::diagnostic::Diagnostic;
 use crate::map;
-use crate::modules::test::states::{PILLAR_CHECKS, python_type};
+use crate::modules::test::states::PILLAR_CHECKS;
 use crate::protocol::PackagedState;
 use crate::render::Session;
 use crate::value::{Map, Value};
@@ -130,7 +130,7 @@ pub fn resolve(session: &Session, scope: &Scope, late: Option<&Late>) -> Result<
             let mut found = Map::new();
             for key in lists.flat_map(Value::as_items) {
                 let value = scope.look_up(session, "pillar", key)?;
-                found.insert(key.to_string(), value.as_ref().and_then(python_type));
+                found.insert(key.to_string(), value.as_ref().and_then(Value::python_type));
             }
             return Ok(Some(map! {"found" => found}));
         }

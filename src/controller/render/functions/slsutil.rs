@@ -167,8 +167,7 @@ parameters! {
 fn serialize(_: &Session, serialize: Serialize) -> Result<String> {
     if serialize.serializer.string()? == "configparser" {
         let data = serialize.obj.required()?.to_value()?;
-        return crate::modules::file::states::serialize::formats::dump_ini(&data)
-            .map_err(crate::render::error::Error::new);
+        return crate::value::ini::dump(&data).map_err(crate::render::error::Error::new);
     }
     let options = Args::named(serialize.options.dict()?)?;
     Format::named(serialize.serializer.string()?)?.write(serialize.obj.required()?, options)

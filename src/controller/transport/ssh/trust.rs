@@ -20,7 +20,7 @@ use crate::roster::known_hosts::{Record, Role};
 use crate::roster::ssh_config::matches_list;
 use crate::transport::{Error, lock, random_bytes};
 
-#[derive(Clone, Copy, Debug, PartialEq, clap::ValueEnum)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub enum KeyAction {
     List,
     Accept,

@@ -210,20 +210,6 @@ pub const PILLAR_CHECKS: [&str; 6] = [
     "dictionary",
 ];
 
-/// Python's name for a value's type, as `test.check_pillar` compares and reports it.
-pub fn python_type(value: &Value) -> Option<&'static str> {
-    Some(match value {
-        Value::Null => return None,
-        Value::Bool(_) => "bool",
-        Value::Int(_) => "int",
-        Value::Float(_) => "float",
-        Value::Str(_) => "str",
-        Value::Bytes(_) => "bytes",
-        Value::List(_) => "list",
-        Value::Map(_) => "dict",
-    })
-}
-
 fn check_pillar(_: &Context, state: CheckPillar) -> Result<Plan> {
     let checks = [
         (&state.present, None),

@@ -13,7 +13,7 @@ mod node;
 mod patch;
 mod presence;
 mod recurse;
-pub mod serialize;
+mod serialize;
 mod symlink;
 
 use super::line::Line;

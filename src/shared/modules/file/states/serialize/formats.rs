@@ -2,7 +2,7 @@
 
 use crate::declare::FromValue;
 use crate::system::{Error, Result};
-use crate::value::{Map, Value, json, yaml};
+use crate::value::{Map, Value, ini, json, yaml};
 use crate::{map, refuse};
 
 #[derive(Clone, Copy, PartialEq)]
@@ -70,7 +70,7 @@ impl Format {
             Self::Json => dump_json(data, &mut options)?,
             Self::Toml => toml::to_string(&to_toml(data).unwrap_or(toml::Table::new().into()))
                 .map_err(|error| Error::Refused(format!("cannot write TOML: {error}")))?,
-            Self::Ini => dump_ini(data)?,
+            Self::Ini => ini::dump(data).map_err(|error| Error::Refused(error.to_string()))?,
             Self::KeyValue => dump_pairs(data, &mut options)?,
         };
         match options.0.keys().next() {
@@ -127,21 +127,6 @@ fn mapping(value: &Value) -> Result<&Map> {
         Some(map) => Ok(map),
         None => refuse!("this serializer takes a mapping, not {}", value.kind()),
     }
-}
-
-pub fn dump_ini(data: &Value) -> Result<String> {
-    let mut sections: Vec<_> = mapping(data)?.iter().collect();
-    sections.sort_by_key(|(name, _)| *name != "DEFAULT");
-    let mut text = String::new();
-    for (name, options) in sections {
-        text += &format!("[{name}]\n");
-        for (key, value) in mapping(options)? {
-            let value = value.to_string().replace('\n', "\n\t");
-            text += &format!("{} = {value}\n", key.to_string().to_lowercase());
-        }
-        text.push('\n');
-    }
-    Ok(text)
 }
 
 fn dump_pairs(data: &Value, options: &mut Options) -> Result<String> {

@@ -1,6 +1,6 @@
 //! `file.serialize`.
 
-pub mod formats;
+mod formats;
 
 use std::path::PathBuf;
 
