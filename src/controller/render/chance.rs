@@ -1,18 +1,20 @@
 //! Random choices. With a seed they are Python's, so that a schedule which Salt spread over the
 //! hosts stays where it is.
 
+use rand_mt::Mt;
 use sha2::{Digest, Sha512};
 
 use super::error::{Error, Result, fail};
 use super::limits;
 use super::object::Object;
 
+/// The size of the generator's state. It reads no more of a seed than this, where Python reads all.
 const WORDS: usize = 624;
 
 pub enum Chance {
     /// The operating system's generator, which is fit for passwords.
     System,
-    Seeded(Box<Twister>),
+    Seeded(Box<Mt>),
 }
 
 impl Chance {
@@ -29,8 +31,14 @@ impl Chance {
         };
         let mut key: Vec<u32> = big_endian.rchunks(4).map(word).collect();
         while key.len() > 1 && key.pop_if(|word| *word == 0).is_some() {}
+        if key.len() > WORDS {
+            fail!(
+                "a seed may have at most {} bytes",
+                4 * WORDS - Sha512::output_size()
+            );
+        }
         limits::spend(WORDS / 8)?;
-        Ok(Self::Seeded(Box::new(Twister::new(&key))))
+        Ok(Self::Seeded(Box::new(Mt::new_with_key(key))))
     }
 
     /// Salt seeds a sample with the digest of the seed.
@@ -45,7 +53,7 @@ impl Chance {
     fn word(&mut self) -> Result<u32> {
         match self {
             Self::System => getrandom::u32().map_err(Error::new),
-            Self::Seeded(twister) => Ok(twister.word()),
+            Self::Seeded(twister) => Ok(twister.next_u32()),
         }
     }
 
@@ -108,49 +116,18 @@ impl Chance {
     }
 }
 
-/// The Mersenne Twister, MT19937.
-pub struct Twister {
-    state: [u32; WORDS],
-    next: usize,
-}
+#[cfg(test)]
+mod tests {
+    use super::*;
 
-impl Twister {
-    /// `key` is not empty.
-    fn new(key: &[u32]) -> Self {
-        let scramble = |word: u32, factor| (word ^ (word >> 30)).wrapping_mul(factor);
-        let mut state = [19_650_218; WORDS];
-        for at in 1..WORDS {
-            state[at] = scramble(state[at - 1], 1_812_433_253).wrapping_add(at as u32);
-        }
-        let mut places = (1..WORDS).cycle();
-        let mut stir = |factor, addend: &dyn Fn(u32) -> u32| {
-            let at = places.next().unwrap_or(1);
-            state[at] =
-                (state[at] ^ scramble(state[at - 1], factor)).wrapping_add(addend(at as u32));
-            if at == WORDS - 1 {
-                state[0] = state[at];
-            }
-        };
-        for (word, index) in key.iter().zip(0..).cycle().take(WORDS.max(key.len())) {
-            stir(1_664_525, &|_| word.wrapping_add(index));
-        }
-        for _ in 1..WORDS {
-            stir(1_566_083_941, &u32::wrapping_neg);
-        }
-        state[0] = 1 << 31;
-        Self { state, next: 0 }
-    }
-
-    fn word(&mut self) -> u32 {
-        let at = self.next;
-        self.next = (at + 1) % WORDS;
-        let joined = (self.state[at] & (1 << 31)) | (self.state[self.next] & (u32::MAX >> 1));
-        let mut word =
-            self.state[(at + 397) % WORDS] ^ (joined >> 1) ^ ((joined & 1) * 0x9908_b0df);
-        self.state[at] = word;
-        word ^= word >> 11;
-        word ^= (word << 7) & 0x9d2c_5680;
-        word ^= (word << 15) & 0xefc6_0000;
-        word ^ (word >> 18)
+    /// The answers are those of Python's `random.Random(seed).randrange(10**12)`.
+    #[test]
+    fn a_seed_gives_pythons_answer_or_none() {
+        let draw = |seed: Object| Chance::new(Some(&seed)).ok()?.below(10_i128.pow(12)).ok();
+        assert_eq!(draw(Object::Int(0)), Some(424533559245));
+        assert_eq!(draw(Object::Int(-(1 << 70) - 5)), Some(427206651051));
+        assert_eq!(draw("web1".into()), Some(360006109426));
+        assert_eq!(draw("x".repeat(2432).into()), Some(497751836925));
+        assert_eq!(draw("x".repeat(2433).into()), None);
     }
 }

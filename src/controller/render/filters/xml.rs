@@ -1,5 +1,7 @@
 //! The `xml` filter.
 
+use quick_xml::escape::partial_escape;
+
 use super::Table;
 use crate::render::error::{Result, fail};
 use crate::render::limits;
@@ -52,9 +54,7 @@ fn element(tag: &str, value: &Value, depth: usize, out: &mut String) -> Result<(
 }
 
 fn escaped(value: &Value) -> String {
-    let text = value
-        .to_string()
-        .replace('&', "&amp;")
-        .replace('"', "&quot;");
-    text.replace('<', "&lt;").replace('>', "&gt;")
+    let text = partial_escape(value.to_string()).replace('"', "&quot;");
+    // Salt writes no reference for a carriage return.
+    text.replace("&#13;", "\r")
 }
