@@ -11,6 +11,7 @@ use sha2::{Digest, Sha256};
 use crate::config::{self, text};
 use crate::diagnostic::Diagnostic;
 use crate::protocol::Blob;
+use crate::value::text::{UTF_8, marked_as};
 
 /// Read and hashed at most once, however many hosts need it.
 #[derive(Debug)]
@@ -21,8 +22,8 @@ pub struct SourceFile {
     pub shown: String,
     /// Or why the back end that may hold it cannot be read.
     location: Result<PathBuf, Diagnostic>,
-    text: OnceLock<Result<Arc<str>, Diagnostic>>,
-    has_mark: OnceLock<bool>,
+    /// With whether it began with a UTF-8 byte order mark.
+    text: OnceLock<Result<(Arc<str>, bool), Diagnostic>>,
     blob: OnceLock<Result<Blob, (io::ErrorKind, String)>>,
 }
 
@@ -37,7 +38,6 @@ impl SourceFile {
             shown,
             location,
             text: OnceLock::new(),
-            has_mark: OnceLock::new(),
             blob: OnceLock::new(),
         })
     }
@@ -57,16 +57,19 @@ impl SourceFile {
     }
 
     pub fn text(&self) -> Result<Arc<str>, Diagnostic> {
-        let read = || text::read(self.location()?, &self.shown).map(Arc::from);
-        self.text.get_or_init(read).clone()
+        self.decoded().clone().map(|(text, _)| text)
     }
 
     /// Whether [`Self::text`] dropped a UTF-8 byte order mark, which a managed file has to keep.
     pub fn has_utf8_mark(&self) -> bool {
-        *self.has_mark.get_or_init(|| {
-            let mut start = [0; 3];
-            let read = self.open().and_then(|mut file| file.read_exact(&mut start));
-            read.is_ok() && start == "\u{feff}".as_bytes()
+        matches!(self.decoded(), Ok((_, true)))
+    }
+
+    fn decoded(&self) -> &Result<(Arc<str>, bool), Diagnostic> {
+        self.text.get_or_init(|| {
+            let bytes = text::read_bytes(self.location()?, &self.shown)?;
+            let text = text::decode(&bytes, &self.shown)?;
+            Ok((text.into(), marked_as(&bytes) == Some(UTF_8)))
         })
     }
 

@@ -2,10 +2,9 @@
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD as BASE64;
-use hmac::{Hmac, KeyInit, Mac};
-use sha1::Sha1;
 
 use super::ssh_config::matches_list;
+use crate::value::hashed_host::{hash, is_hash_of};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Role {
@@ -45,20 +44,13 @@ impl Record {
     /// The line for a host's key. With a `salt`, its name is hashed.
     pub fn line(name: &str, salt: Option<&[u8]>, key_type: &str, key: &[u8]) -> String {
         let name = salt
-            .and_then(|salt| hashed(name, salt))
+            .and_then(|salt| hash(name, salt))
             .unwrap_or_else(|| name.into());
         format!("{name} {key_type} {}\n", BASE64.encode(key))
     }
 
     pub fn is_for(&self, name: &str) -> bool {
-        let Some(rest) = self.names.strip_prefix("|1|") else {
-            return matches_list(self.names.split(','), name);
-        };
-        let salt = rest
-            .split('|')
-            .next()
-            .and_then(|salt| BASE64.decode(salt).ok());
-        salt.and_then(|salt| hashed(name, &salt)).as_ref() == Some(&self.names)
+        is_hash_of(&self.names, name).unwrap_or_else(|| matches_list(self.names.split(','), name))
     }
 
     /// The names that stand for one host each, and can be read.
@@ -67,18 +59,6 @@ impl Record {
             .split(',')
             .filter(|name| !name.is_empty() && !name.contains(['*', '?', '!', '|']))
     }
-}
-
-fn hashed(name: &str, salt: &[u8]) -> Option<String> {
-    let digest = Hmac::<Sha1>::new_from_slice(salt)
-        .ok()?
-        .chain_update(name)
-        .finalize();
-    Some(format!(
-        "|1|{}|{}",
-        BASE64.encode(salt),
-        BASE64.encode(digest.into_bytes())
-    ))
 }
 
 #[cfg(test)]
@@ -91,6 +71,8 @@ mod tests {
     const NAME: &str = r"[a-z0-9.]{1,12}|\[[a-z0-9:.]{1,12}\]:[0-9]{1,5}";
 
     proptest! {
+        #![proptest_config(crate::value::arbitrary::seeded(256))]
+
         #[test]
         fn a_written_line_is_for_its_host_and_no_other(
             name in NAME,

@@ -39,7 +39,7 @@ fn collect_hosts(lines: &[Line], hosts: &mut IndexMap<String, Map>) {
 
 pub fn known_hosts(path: &Path) -> Result<Vec<Entry>, Diagnostic> {
     let bytes = fs::read(path).map_err(|error| unreadable(path, error))?;
-    let text = text::decode_loosely(&bytes).map_err(|error| error.in_file(&shown(path)))?;
+    let text = text::decode_loosely(&bytes, &shown(path))?;
     let mut hosts = IndexMap::new();
     for record in text
         .lines()

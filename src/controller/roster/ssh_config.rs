@@ -68,6 +68,15 @@ impl Line {
         self.words().into_iter().next().unwrap_or_default()
     }
 
+    /// Only a comment may hold bytes that are not UTF-8: a path would name another file.
+    pub fn check_encoding(&self) -> Result<(), Diagnostic> {
+        if self.words().concat().contains(char::REPLACEMENT_CHARACTER) {
+            let fault = self.fault("its value is not UTF-8");
+            return Err(fault.hint("save the file as UTF-8".to_owned()));
+        }
+        Ok(())
+    }
+
     pub fn fault(&self, cause: impl std::fmt::Display) -> Diagnostic {
         Diagnostic::new(
             format!("cannot use `{}` in {}", self.keyword, self.origin),
@@ -88,13 +97,13 @@ fn read_nested(path: &Path, base: &Path, depth: usize) -> Result<Vec<Line>, Diag
         Err(error) => return Err(super::unreadable(path, error)),
     };
     let mut lines = Vec::new();
-    let whole =
-        text::decode_loosely(&bytes).map_err(|error| error.in_file(&path.display().to_string()))?;
+    let whole = text::decode_loosely(&bytes, &path.display().to_string())?;
     for (text, number) in whole.lines().zip(1..) {
         let Some(mut line) = Line::parse(text, format!("{}, line {number}", path.display())) else {
             continue;
         };
         if line.is("Include") {
+            line.check_encoding()?;
             if depth == DEEPEST_INCLUDE {
                 return Err(line.fault("the files include each other without end"));
             }

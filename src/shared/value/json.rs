@@ -4,7 +4,7 @@ use std::cmp::Ordering;
 use std::fmt::Write;
 
 use super::python::repr_float;
-use super::{Map, Value};
+use super::{Map, Value, text};
 
 /// Displays as the cause alone.
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
@@ -15,8 +15,16 @@ pub struct Error {
 }
 
 pub fn load(text: &str) -> Result<Value, Error> {
-    let text = text.strip_prefix('\u{feff}').unwrap_or(text);
-    serde_json::from_str(text).map(convert).map_err(|error| {
+    load_bytes(text.as_bytes())
+}
+
+/// For a file or a program's output, in an encoding that [`text::decode`] takes.
+pub fn load_bytes(bytes: &[u8]) -> Result<Value, Error> {
+    let text = text::decode(bytes).map_err(|error| Error {
+        line: error.line(),
+        cause: error.to_string(),
+    })?;
+    serde_json::from_str(&text).map(convert).map_err(|error| {
         let place = format!(" at line {} column {}", error.line(), error.column());
         let cause = error.to_string().replace(&place, "");
         Error {

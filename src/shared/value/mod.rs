@@ -3,6 +3,7 @@
 #[cfg(test)]
 pub mod arbitrary;
 mod convert;
+pub mod hashed_host;
 pub mod ini;
 pub mod json;
 mod map;
@@ -10,6 +11,7 @@ pub mod merge;
 pub mod pattern;
 pub mod python;
 pub mod suggest;
+pub mod text;
 pub mod traverse;
 mod wire;
 pub mod yaml;

@@ -34,6 +34,22 @@ fn a_byte_order_mark_does_not_hide_the_first_host_line() {
 }
 
 #[test]
+fn only_a_comment_may_be_in_another_encoding() {
+    let project = Project::local();
+    let ping = |lines: &[u8]| ping(&project, &[lines, b"\n", PROXY.as_bytes()].concat());
+    for lines in [
+        &b"UserKnownHostsFile /caf\xe9"[..],
+        b"Include caf\xe9",
+        b"Match exec \"test -e /caf\xe9\"",
+    ] {
+        ping(lines).exits(20).mentions("not UTF-8").hides("dialled");
+    }
+    for lines in [&b"Port 22 # caf\xe9"[..], b"Host other\n  User caf\xe9"] {
+        ping(lines).mentions("dialled");
+    }
+}
+
+#[test]
 fn an_option_that_cannot_be_honoured_stops_the_login() {
     let project = Project::local();
     for (lines, cause) in [

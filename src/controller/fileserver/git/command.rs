@@ -99,7 +99,7 @@ impl Lock {
     }
 
     /// What git printed. With `is_remote`, it is stopped once it falls silent.
-    pub fn run(&self, git: &mut Command, is_remote: bool) -> Result<String> {
+    pub fn run(&self, git: &mut Command, is_remote: bool) -> Result<Vec<u8>> {
         let (status, output, errors) = match self.capture(git, is_remote) {
             Err(error) if error.kind() == io::ErrorKind::NotFound => {
                 refuse!("git is not installed")
@@ -109,6 +109,7 @@ impl Lock {
         if status.success() {
             return Ok(output);
         }
+        let errors = String::from_utf8_lossy(&errors);
         // Progress reports overwrite themselves with carriage returns.
         let lines: Vec<_> = errors
             .lines()
@@ -125,7 +126,7 @@ impl Lock {
         &self,
         git: &mut Command,
         is_remote: bool,
-    ) -> io::Result<(ExitStatus, String, String)> {
+    ) -> io::Result<(ExitStatus, Vec<u8>, Vec<u8>)> {
         // Files rather than pipes, which an ssh that stays in the background would hold open.
         let (output, errors) = (tempfile::tempfile()?, tempfile::tempfile()?);
         git.stdout(output.try_clone()?).stderr(errors.try_clone()?);
@@ -157,9 +158,9 @@ fn wait_while_active(child: &mut Child, progress: &File) -> io::Result<ExitStatu
     Err(io::Error::new(io::ErrorKind::TimedOut, cause))
 }
 
-fn read_back(mut file: File) -> io::Result<String> {
+fn read_back(mut file: File) -> io::Result<Vec<u8>> {
     let mut bytes = Vec::new();
     file.rewind()?;
     file.read_to_end(&mut bytes)?;
-    Ok(String::from_utf8_lossy(&bytes).into_owned())
+    Ok(bytes)
 }

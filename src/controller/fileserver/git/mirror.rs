@@ -107,7 +107,7 @@ impl Mirror {
     }
 
     /// A file as the last fetch that ended well left it on a branch or tag.
-    pub fn cached_text(&self, name: &str, path: &str) -> Option<String> {
+    pub fn cached_file(&self, name: &str, path: &str) -> Option<Vec<u8>> {
         let commits = &self.refs().ok()?.commits;
         let commit = [BRANCHES, TAGS]
             .iter()
@@ -213,12 +213,16 @@ impl Mirror {
         }
         let format = "--format=%(refname) %(objectname) %(*objectname)";
         let listing = lock.run(lock.git().args(["for-each-ref", format]), false)?;
-        let entry = |line: &str| {
-            let mut words = line.split_whitespace();
+        // No setting can name a ref that is not UTF-8, so it is left out.
+        let entry = |line: &[u8]| {
+            let mut words = str::from_utf8(line).ok()?.split_whitespace();
             Some((words.next()?.to_owned(), words.last()?.to_owned()))
         };
         Ok(Refs {
-            commits: listing.lines().filter_map(entry).collect(),
+            commits: listing
+                .split(|byte| *byte == b'\n')
+                .filter_map(entry)
+                .collect(),
             outage: outage.map(|error| self.failure("fetch", error)),
         })
     }
@@ -278,6 +282,7 @@ impl Mirror {
         let found = lock
             .run(lock.git().args(["rev-parse", "--verify", &wanted]), false)
             .ok()?;
+        let found = str::from_utf8(&found).ok()?;
         // git would also take a tag of that name, which `ref_types` may have ruled out.
         found
             .starts_with(&digits.to_ascii_lowercase())

@@ -114,9 +114,14 @@ impl Gitfs {
             mirror, placement, ..
         } = &self.remote;
         let path = format!("{}/{}", placement.root, self.top_file);
-        let top = mirror.cached_text(saltenv, path.trim_start_matches('/'));
+        let top = mirror.cached_file(saltenv, path.trim_start_matches('/'));
         let signs = [saltenv, "{{", "{%", "include"];
-        top.is_some_and(|top| self.merges_whole_tops || signs.iter().any(|sign| top.contains(sign)))
+        let has_sign = |top: &[u8]| {
+            signs
+                .iter()
+                .any(|sign| memchr::memmem::find(top, sign.as_bytes()).is_some())
+        };
+        top.is_some_and(|top| self.merges_whole_tops || has_sign(&top))
     }
 
     fn ref_of<'a>(&'a self, saltenv: &'a str) -> Option<&'a str> {

@@ -2,11 +2,10 @@
 
 use super::{Compilation, Layer, Source, failure};
 use crate::arguments;
-use crate::config::text;
 use crate::diagnostic::Diagnostic;
 use crate::system::Machine;
 use crate::system::process::Command;
-use crate::value::{json, yaml};
+use crate::value::{json, text, yaml};
 
 arguments! {
     /// A command that prints a mapping.
@@ -81,5 +80,7 @@ fn output_of(command: Command) -> Result<String, String> {
             output.error_text()
         ));
     }
-    text::decode(&output.stdout).map_err(|_| "what the command printed is not UTF-8".into())
+    text::decode(&output.stdout)
+        .map(String::from)
+        .map_err(|_| "what the command printed is not UTF-8".into())
 }

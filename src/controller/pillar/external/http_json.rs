@@ -103,5 +103,5 @@ pub fn exchange(request: &Request) -> Result<(Response, Result<Value, json::Erro
     let mut body = Vec::new();
     let response = request.send(&Machine::default(), &mut body);
     let response = response.map_err(|error| error.to_string())?;
-    Ok((response, json::load(&String::from_utf8_lossy(&body))))
+    Ok((response, json::load_bytes(&body)))
 }

@@ -6,6 +6,7 @@ use crate::render::eval::Module;
 use crate::render::limits;
 use crate::render::object::{Arg, Args, Dict, Object, double_quoted};
 use crate::render::syntax::Source;
+use crate::value::text::{UTF_8, decode_as};
 use crate::value::{json, yaml};
 
 pub const FILTERS: Table = &[
@@ -65,7 +66,7 @@ impl Format {
         if let Some(module) = text.downcast::<Module>() {
             return self.read(&module.source.rendered_as(text.text()?.to_string()));
         }
-        let text = String::from_utf8_lossy(text.bytes()?);
+        let text = decode_as(UTF_8, text.bytes()?).map_err(Error::new)?;
         limits::spend(text.len() / 16)?;
         self.load(&text).map_err(|(line, cause)| {
             let quoted = line.and_then(|line| text.lines().nth(line.checked_sub(1)?));

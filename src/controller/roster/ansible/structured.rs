@@ -141,7 +141,7 @@ fn run(script: &Path, arguments: &[&str]) -> Result<Map, String> {
             String::from_utf8_lossy(&output.stderr)
         ));
     }
-    let answer = json::load(&String::from_utf8_lossy(&output.stdout));
+    let answer = json::load_bytes(&output.stdout);
     let answer = answer.map_err(|error| format!("what it prints is not JSON: {error}"))?;
     mapping(Some(&answer), &arguments.join(" "))
 }

@@ -97,6 +97,9 @@ pub fn check(settings: &Settings, unknown_in_files: &[Line]) -> Result<(), Diagn
         return Err(line.fault("it must be yes or no"));
     }
     for line in &settings.lines {
+        if is_in(HONOURED, line) {
+            line.check_encoding()?;
+        }
         // What the system's file says is the distribution's choice and not the user's.
         let is_named = !is_off(&line.value)
             && !line.origin.starts_with(SYSTEM_FOLDER)

@@ -3,7 +3,6 @@
 use std::collections::HashMap;
 use std::fs::{self, File};
 use std::io::{self, Read, Write};
-
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 
@@ -12,6 +11,7 @@ use crate::config::text;
 use crate::diagnostic::Diagnostic;
 use crate::roster::known_hosts::{Record, Role};
 use crate::transport::lock;
+use crate::value::text::{MARK, UTF_8, marked_as};
 
 /// A record, and the file and line that it is on.
 #[derive(Clone)]
@@ -46,7 +46,7 @@ impl KnownKeys {
             return Ok(records.clone());
         }
         let shown = path.display().to_string();
-        let text = text::decode_loosely(&read(path)?).map_err(|error| error.in_file(&shown))?;
+        let text = text::decode_loosely(&read(path)?, &shown)?;
         let mut records = Vec::new();
         for (line, number) in text.lines().zip(1..) {
             let place = format!("{shown}, line {number}");
@@ -74,9 +74,7 @@ impl KnownKeys {
                 .open(path)?;
             let mut old = Vec::new();
             file.read_to_end(&mut old)?;
-            if is_utf16(&old) {
-                return Err(io::Error::other("it is UTF-16; save it as UTF-8"));
-            }
+            refuse_utf16(&old)?;
             let gap = if old.last().is_none_or(|byte| *byte == b'\n') {
                 ""
             } else {
@@ -94,15 +92,9 @@ impl KnownKeys {
         files.remove(path);
         let (mut kept, mut removed) = (Vec::new(), Vec::new());
         let old = read(path)?;
-        if is_utf16(&old) {
-            return Err(unwritable(
-                path,
-                io::Error::other("it is UTF-16; save it as UTF-8"),
-            ));
-        }
+        refuse_utf16(&old).map_err(|error| unwritable(path, error))?;
         for line in old.split_inclusive(|byte| *byte == b'\n') {
-            let record =
-                Record::parse(String::from_utf8_lossy(line).trim_start_matches('\u{feff}'));
+            let record = Record::parse(String::from_utf8_lossy(line).trim_start_matches(MARK));
             match record.filter(|it| {
                 it.role == Role::HostKey && it.is_for(name) && !it.names.contains(['*', '?'])
             }) {
@@ -117,14 +109,17 @@ impl KnownKeys {
     }
 }
 
-fn is_utf16(bytes: &[u8]) -> bool {
-    matches!(bytes, [0xff, 0xfe, ..] | [0xfe, 0xff, ..])
+fn refuse_utf16(bytes: &[u8]) -> io::Result<()> {
+    match marked_as(bytes).filter(|encoding| *encoding != UTF_8) {
+        Some(_) => Err(io::Error::other("it is UTF-16; save it as UTF-8")),
+        None => Ok(()),
+    }
 }
 
 /// The `ssh` program skips a line with a byte order mark, which may be the one that refuses a host.
 pub fn check_for_ssh(path: &Path) -> Result<(), Diagnostic> {
     let bytes = read(path)?;
-    if is_utf16(&bytes) || memchr::memmem::find(&bytes, "\u{feff}".as_bytes()).is_some() {
+    if marked_as(&bytes).is_some() || memchr::memmem::find(&bytes, MARK.as_bytes()).is_some() {
         let headline = format!("cannot use {} with `transport: openssh`", path.display());
         let fault = Diagnostic::new(headline, "it has a byte order mark, which ssh cannot read");
         return Err(fault.hint("save it as UTF-8 without one".to_owned()));

@@ -29,7 +29,7 @@ pub fn find(file: &Path, presented: &PublicKeyOrCertificate) -> Result<Option<St
     }
     let own = presented.public_key();
     let signer = presented.certificate().map(Certificate::signature_key);
-    let text = text::decode_loosely(&bytes).map_err(|error| error.in_file(&shown))?;
+    let text = text::decode_loosely(&bytes, &shown)?;
     for (line, number) in text.lines().map(str::trim).zip(1..) {
         if line.is_empty() || line.starts_with('#') {
             continue;

@@ -142,6 +142,7 @@ impl Settings {
                 "tagged" => is_among(argument()?, &self.word("Tag").unwrap_or_default()),
                 "sessiontype" => is_among(argument()?, "exec"),
                 "exec" => {
+                    line.check_encoding()?;
                     let command = self.expand(&argument()?);
                     holds && succeeds(&command)
                 }

@@ -1,9 +1,12 @@
 //! The text encodings that a state's `encoding` can name.
 
+use encoding_rs::mem::decode_latin1;
+
 use crate::declare::FromValue;
 use crate::refuse;
 use crate::system::Result;
 use crate::value::Value;
+use crate::value::text::{MARK, UTF_16BE, UTF_16LE, decode_as, marked_as};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub enum Encoding {
@@ -27,24 +30,18 @@ pub enum Unencodable {
     Replace,
 }
 
-const MARK: &str = "\u{feff}";
-
 /// A stray byte is held as the private-use character this far above it.
 const STRAY_BYTES: u32 = 0x10_ff00;
 
 impl Encoding {
     pub fn decode(self, bytes: &[u8]) -> Result<String> {
-        let utf16 = |unit: fn([u8; 2]) -> u16| {
-            let (pairs, rest) = bytes.as_chunks();
-            let units: Vec<_> = pairs.iter().copied().map(unit).collect();
-            String::from_utf16(&units).ok().filter(|_| rest.is_empty())
-        };
+        let utf16 = |order| decode_as(order, bytes).ok().map(String::from);
         let text = match self {
             Self::Utf8 | Self::Utf8WithMark => Some(decode_utf8(bytes)),
-            Self::Ascii | Self::Latin1 => Some(bytes.iter().copied().map(char::from).collect()),
-            Self::Utf16WithMark if bytes.starts_with(&[0xfe, 0xff]) => utf16(u16::from_be_bytes),
-            Self::Utf16WithMark | Self::Utf16Little => utf16(u16::from_le_bytes),
-            Self::Utf16Big => utf16(u16::from_be_bytes),
+            Self::Ascii | Self::Latin1 => Some(decode_latin1(bytes).into()),
+            Self::Utf16WithMark if marked_as(bytes) == Some(UTF_16BE) => utf16(UTF_16BE),
+            Self::Utf16WithMark | Self::Utf16Little => utf16(UTF_16LE),
+            Self::Utf16Big => utf16(UTF_16BE),
         };
         let Some(text) = text else {
             refuse!("the file is not valid UTF-16");
