@@ -75,6 +75,7 @@ fn imports_point_down() {
 fn stages_keep_to_their_own_business() {
     let barred = [
         ("render", "crate::modules::file"),
+        ("compile", "crate::runner"),
         ("compile", "crate::pillar"),
         ("roster", "clap"),
         ("transport", "clap"),

@@ -9,6 +9,7 @@ mod project;
 #[path = "../support/terminal.rs"]
 mod terminal;
 
+mod bundle;
 mod check;
 mod ci;
 mod command_line;

@@ -3,15 +3,16 @@
 use std::collections::{HashMap, HashSet};
 
 use crate::compile::bundle::scope::{Late, Scope};
-use crate::compile::bundle::{Supplies, inline, package_state};
+use crate::compile::bundle::{Supplies, bundle_state, inline};
 use crate::compile::highstate::Highstate;
 use crate::compile::lowstate::{Chunk, Lowstate, chunks_of};
+use crate::declare::Meaning;
 use crate::diagnostic::{Diagnostic, Finding, Severity};
+use crate::modules::controls::Controls;
 use crate::modules::functions;
 use crate::modules::states;
-use crate::protocol::{Attachment, Attachments, PackagedState};
+use crate::protocol::{Attachment, Attachments, BundledState};
 use crate::render::Session;
-use crate::runner::engine::{self, Controls};
 use crate::value::{Map, Value};
 
 /// Gives the number of states too. Unless the highstate `is_whole`, its requisites are not
@@ -35,7 +36,7 @@ pub fn audit(
     let (mut lacking, accumulators) = (HashSet::new(), accumulators(&chunks));
     for chunk in chunks.iter().filter(|chunk| !chunk.function.is_empty()) {
         let supplies = Supplies::default();
-        match package_state(session, chunk, &supplies, false) {
+        match bundle_state(session, chunk, &supplies, false) {
             Ok(state) => Audit {
                 session,
                 chunk,
@@ -58,14 +59,17 @@ pub fn audit(
     (chunks.len(), findings)
 }
 
-/// What `file.accumulated` gathers for each file, if all those states run.
+/// What is accumulated for each file, if all those states run.
 fn accumulators(chunks: &[Chunk]) -> HashMap<String, Map> {
     let mut gathered = HashMap::<String, Map>::new();
-    let gathers = |chunk: &&Chunk| chunk.module == "file" && chunk.function == "accumulated";
-    for chunk in chunks.iter().filter(gathers) {
-        let file = chunk.arguments.get_str("filename").unwrap_or_default();
-        let lists = gathered.entry(file.into()).or_default();
-        let texts = [lists.get(&chunk.name), chunk.arguments.get("text")];
+    for chunk in chunks {
+        let declared = states::find(&format!("{}.{}", chunk.module, chunk.function));
+        let given = |meaning| declared?.signature.given(meaning, &chunk.arguments);
+        let Some(file) = given(Meaning::AccumulatesFor) else {
+            continue;
+        };
+        let lists = gathered.entry(file.to_string()).or_default();
+        let texts = [lists.get(&chunk.name), given(Meaning::Accumulated)];
         let texts = Value::from_iter(texts.into_iter().flatten().flat_map(Value::as_items));
         lists.insert(&chunk.name, texts);
     }
@@ -76,7 +80,7 @@ struct Audit<'a> {
     session: &'a Session,
     chunk: &'a Chunk,
     supplies: Supplies,
-    state: PackagedState,
+    state: BundledState,
     late: Late,
     findings: &'a mut Vec<Finding>,
 }
@@ -109,7 +113,7 @@ impl Audit<'_> {
             Some(_) => return self.add(Severity::Error, "its name is null"),
             None => {}
         }
-        let is_slotted = engine::has_slots(&self.state);
+        let is_slotted = self.state.has_slots();
         self.check_sources(&scope, is_slotted);
         if is_slotted {
             return self.add(Severity::Unchecked, "its slots are filled on the host");
@@ -126,7 +130,8 @@ impl Audit<'_> {
                 );
             }
             // The older form of `module.run` drops the arguments that its function lacks.
-            let is_older = self.state.module == "module" && *name == self.state.name;
+            let is_older =
+                states::traits_of(&self.state).calls.is_some() && *name == self.state.name;
             let signature = functions::find(name).map(|function| function.signature);
             let checked = signature.map(|signature| match is_older {
                 true => signature.check(signature.fit(call.clone(), |_| ())),
@@ -173,7 +178,7 @@ impl Audit<'_> {
         if !alternatives.is_empty() && alternatives.iter().all(is_missing) {
             missing.push(alternatives.join(" or "));
         }
-        let kind = if self.chunk.function == "recurse" {
+        let kind = if scope.mentions().values().any(|mention| mention.is_folder) {
             "folder "
         } else {
             ""
@@ -188,10 +193,7 @@ impl Audit<'_> {
         // Of several sources, only the first that exists is used.
         let keys = alternatives.iter().map(|url| Attachments::key(url));
         let spare = Vec::from_iter(keys.filter(|key| attached.contains_key(key)).skip(1));
-        let mut attached =
-            Vec::from_iter(attached.into_iter().filter(|(key, _)| !spare.contains(key)));
-        attached.sort_by(|a, b| a.0.cmp(&b.0));
-        for (key, attachment) in attached {
+        for (key, attachment) in attached.into_iter().filter(|(key, _)| !spare.contains(key)) {
             let fault = match attachment {
                 Attachment::Broken(why) => Some(Diagnostic::new(why, "")),
                 Attachment::Late if !is_slotted => {

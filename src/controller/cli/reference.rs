@@ -146,7 +146,7 @@ mod tests {
 
     use super::*;
     use crate::declare::Arguments;
-    use crate::runner::engine::Controls;
+    use crate::modules::controls::Controls;
 
     fn page(title: &str, preface: &str, entries: &[Entry]) -> String {
         let mut text = format!(

@@ -8,9 +8,10 @@ use super::highstate::Highstate;
 use super::order::{self, Cycle, Rank};
 use super::requisites::{self, Index, KINDS, Need};
 use super::{Result, salt_states, unless_faulty};
+use crate::declare::Meaning;
 use crate::diagnostic::Diagnostic;
 use crate::map;
-use crate::modules::system::CANNOT_WAIT;
+use crate::modules::{functions, states};
 use crate::protocol::{Requisite, Step};
 use crate::value::{Map, Value};
 
@@ -46,7 +47,7 @@ impl Lowstate {
         let mut chunks = chunks_of(highstate);
         let mut needs = requisites::resolve(&chunks, &highstate.rendered)?;
         let mut faults = dangling_listeners(&chunks);
-        faults.extend(chunks.iter().filter_map(waiting_reboot));
+        faults.extend(chunks.iter().filter_map(barred_call));
         unless_faulty((), faults)?;
         let ranks = rank(&mut chunks);
         let steps = order::sort(&ranks, &mut needs).map_err(|c| vec![describe(&c, &chunks)])?;
@@ -191,17 +192,20 @@ fn dangling_listeners(chunks: &[Chunk]) -> Vec<Diagnostic> {
     faults
 }
 
-fn waiting_reboot(chunk: &Chunk) -> Option<Diagnostic> {
-    if chunk.module != "module" {
-        return None;
-    }
+/// A call that is only for the command line.
+fn barred_call(chunk: &Chunk) -> Option<Diagnostic> {
+    let declared = states::find(&format!("{}.{}", chunk.module, chunk.function))?;
+    let calls = declared.traits.calls?;
     let mut arguments = chunk.arguments.clone();
     arguments.insert("name", &chunk.name);
-    let mut calls = crate::modules::module::states::calls(&arguments).into_iter();
-    calls.find(|(function, call)| function == "system.reboot" && call.named.is_set("wait"))?;
-    let hint =
-        "apply the states before it, run `salina HOST system.reboot wait=True`, and apply the rest";
-    let fault = chunk.origin.fault(format!("`{}`: {CANNOT_WAIT}", chunk.id));
+    let (why, hint) = calls(&arguments).iter().find_map(|(name, call)| {
+        let mut parameters = functions::find(name)?.signature.parameters.iter();
+        parameters.find_map(|parameter| match parameter.meaning {
+            Meaning::NotInStates(words) if call.named.is_set(parameter.name()) => Some(words),
+            _ => None,
+        })
+    })?;
+    let fault = chunk.origin.fault(format!("`{}`: {why}", chunk.id));
     Some(fault.hint(hint.to_owned()))
 }
 

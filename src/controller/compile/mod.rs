@@ -1,4 +1,4 @@
-//! From a top file to a package: highstate, lowstate, requisites and content.
+//! From a top file to a bundle: highstate, lowstate, requisites and content.
 
 pub mod bundle;
 mod declaration;

@@ -35,7 +35,7 @@ impl Outside for Absent {
     }
 
     fn call(&self, session: &Session, function: &str, call: Call) -> Result<Value, CallError> {
-        let is_for_host = functions::find(function).is_some_and(|found| !found.is_pure);
+        let is_for_host = functions::find(function).is_some_and(|found| !found.is_pure());
         if self.stage == Stage::States && is_for_host {
             return Err(CallError::needs_host("this call"));
         }

@@ -102,7 +102,7 @@ pub fn signatures() -> impl Iterator<Item = (&'static str, &'static Signature)> 
 
 /// Whether a function of the host's is one that the controller answers just as well.
 pub fn prefers_controller(name: &str) -> bool {
-    functions::find(name).is_some_and(|function| function.is_pure && !name.starts_with("test."))
+    functions::find(name).is_some_and(|function| function.is_pure() && !name.starts_with("test."))
 }
 
 /// For rendering that involves no host, such as the roster's.
@@ -147,7 +147,7 @@ impl Outside for Calls {
     }
 
     fn is_pure(&self, function: &str) -> bool {
-        functions::find(function).is_some_and(|found| found.is_pure)
+        functions::find(function).is_some_and(|found| found.is_pure())
             || calls::has(function)
             || function == "mine.get"
     }
@@ -181,7 +181,10 @@ impl Outside for Calls {
             return Ok(Map::new());
         };
         if !host.grains.borrow().deferred.is_empty() {
-            let resolved = host.connection.resolve_grains()?;
+            let resolved = host
+                .connection
+                .resolve_grains()
+                .map_err(|error| error.to_string())?;
             let mut grains = host.grains.borrow_mut();
             for name in std::mem::take(&mut grains.deferred) {
                 grains

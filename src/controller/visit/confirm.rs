@@ -1,4 +1,4 @@
-//! `--confirm`: previewing a package, keeping it with no connection open, and then applying it.
+//! `--confirm`: previewing a bundle, keeping it with no connection open, and then applying it.
 
 use std::collections::BTreeMap;
 use std::rc::Rc;
@@ -8,10 +8,9 @@ use super::apply::{Work, apply, apply_with_effects};
 use super::state_functions::{Prepared, prepare};
 use super::{Answer, Failure, Host, Job, Observer, Run, StateResult, health};
 use crate::compile::bundle::Supplies;
-use crate::protocol::{Attachment, Effect, Package, PackagedState, Verdict};
+use crate::protocol::{Attachment, Bundle, BundledState, Effect, Verdict};
 use crate::render::Session;
 use crate::roster::Target;
-use crate::runner::engine::has_slots;
 use crate::value::Map;
 
 const DECIDED_LATER: &str =
@@ -22,7 +21,7 @@ const GUARDED: &str = "This state's guards are tried again when its turn comes, 
 
 /// What a preview says that one step would do.
 #[derive(PartialEq)]
-struct Forecast {
+struct StepPreview {
     id: String,
     verdict: Verdict,
     changes: Map,
@@ -30,31 +29,31 @@ struct Forecast {
     effects: Vec<Effect>,
 }
 
-impl Forecast {
+impl StepPreview {
     /// Whether both would change the same things from the same condition, whatever into.
     fn starts_like(&self, other: &Self) -> bool {
         let start = |effect: &Effect| (effect.resource.clone(), effect.before);
-        let [own, others] = [self, other].map(|forecast| forecast.effects.iter().map(start));
+        let [own, others] = [self, other].map(|preview| preview.effects.iter().map(start));
         self.verdict == other.verdict && own.eq(others)
     }
 }
 
 /// By step.
-type Forecasts = BTreeMap<usize, Forecast>;
+type Preview = BTreeMap<usize, StepPreview>;
 
-/// A host's package, and what it was shown to do.
+/// A host's bundle, and what it was shown to do.
 pub struct Previewed {
     work: Work,
     supplies: Supplies,
     pillar: Map,
-    shown: Forecasts,
+    shown: Preview,
 }
 
 impl Previewed {
     pub fn may_change(&self) -> bool {
         let is_eventful =
-            |shown: &Forecast| shown.verdict != Verdict::Succeeded || !shown.changes.is_empty();
-        self.shown.values().any(is_eventful) || self.work.package.states.iter().any(is_late)
+            |shown: &StepPreview| shown.verdict != Verdict::Succeeded || !shown.changes.is_empty();
+        self.shown.values().any(is_eventful) || self.work.bundle.states.iter().any(is_late)
     }
 }
 
@@ -72,7 +71,7 @@ pub fn preview(
             Prepared::Ready(session, work) => (session, work),
         };
         let pillar = session.pillar();
-        let (states, shown) = rehearse(&host, &session, &work)?;
+        let (states, shown) = preview_work(&host, &session, &work)?;
         let supplies = Supplies::default();
         supplies.swap(&host.connection.supplies);
         Ok((
@@ -109,8 +108,8 @@ pub fn apply_previewed(
             facts.pillar = pillar.clone();
             host.session_over(facts)
         };
-        let forecast = || Ok(rehearse(&host, &session(), &work)?.1);
-        if let Some(id) = first_departure(&work.package, &shown, forecast)? {
+        let preview = || Ok(preview_work(&host, &session(), &work)?.1);
+        if let Some(id) = first_departure(&work.bundle, &shown, preview)? {
             return Ok(Answer::Skipped(format!(
                 "its preview has changed since it was confirmed, first in `{id}`"
             )));
@@ -129,11 +128,11 @@ pub fn apply_previewed(
 
 /// The ID of the first state that would no longer do what was shown.
 fn first_departure(
-    package: &Package,
-    shown: &Forecasts,
-    forecast: impl Fn() -> Result<Forecasts, Failure>,
+    bundle: &Bundle,
+    shown: &Preview,
+    preview: impl Fn() -> Result<Preview, Failure>,
 ) -> Result<Option<String>, Failure> {
-    let now = forecast()?;
+    let now = preview()?;
     let mut again = None;
     for (&step, either) in now.iter().chain(shown) {
         let (Some(old), Some(new)) = (shown.get(&step), now.get(&step)) else {
@@ -142,12 +141,12 @@ fn first_departure(
         if old == new {
             continue;
         }
-        if !is_late_step(package, step) || !old.starts_like(new) {
+        if !is_late_step(bundle, step) || !old.starts_like(new) {
             return Ok(Some(either.id.clone()));
         }
         // A template that prints the time or a random word could otherwise never be confirmed.
         if again.is_none() {
-            again = Some(forecast()?);
+            again = Some(preview()?);
         }
         if again.as_ref().and_then(|again| again.get(&step)) == Some(new) {
             return Ok(Some(either.id.clone()));
@@ -156,60 +155,53 @@ fn first_departure(
     Ok(None)
 }
 
-fn rehearse(
+fn preview_work(
     host: &Rc<Host>,
     session: &Session,
     work: &Work,
-) -> Result<(Vec<StateResult>, Forecasts), Failure> {
-    let package = Package {
-        is_preview: true,
-        is_streamed: false,
-        verifies_login: false,
-        ..(*work.package).clone()
-    };
-    let rehearsal = Work {
-        package: package.into(),
-        ..work.clone()
-    };
-    let (Answer::States(mut states), mut effects) = apply_with_effects(host, session, &rehearsal)?
+) -> Result<(Vec<StateResult>, Preview), Failure> {
+    let mut preview = work.clone();
+    preview.options.is_preview = true;
+    (preview.options.is_streamed, preview.options.verifies_login) = (false, false);
+    let (Answer::States(mut states), mut effects) = apply_with_effects(host, session, &preview)?
     else {
         return Ok(Default::default());
     };
-    let mut forecasts = Forecasts::new();
+    let mut steps = Preview::new();
     for state in &mut states {
-        let step = work.package.steps.get(state.step);
-        let packaged = step.map(|step| &work.package.states[step.state()]);
+        let step = work.bundle.steps.get(state.step);
+        let bundled = step.map(|step| &work.bundle.states[step.state()]);
         let warnings = &mut state.outcome.warnings;
-        warnings.extend(packaged.is_some_and(is_late).then(|| DECIDED_LATER.into()));
+        warnings.extend(bundled.is_some_and(is_late).then(|| DECIDED_LATER.into()));
         warnings.extend(
-            packaged
-                .is_some_and(PackagedState::has_guards)
+            bundled
+                .is_some_and(BundledState::has_guards)
                 .then(|| GUARDED.into()),
         );
 
         let mut effects = effects.remove(&state.step).unwrap_or_default();
         effects.sort();
-        let forecast = Forecast {
+        let preview = StepPreview {
             id: state.id.clone(),
             verdict: state.outcome.verdict,
             changes: state.outcome.lasting_changes(),
             effects,
         };
-        forecasts.insert(state.step, forecast);
+        steps.insert(state.step, preview);
     }
-    Ok((states, forecasts))
+    Ok((states, steps))
 }
 
-fn is_late(state: &PackagedState) -> bool {
+fn is_late(state: &BundledState) -> bool {
     let mut sources = state.attachments.sources.values();
     state.has_late_arguments
-        || has_slots(state)
+        || state.has_slots()
         || sources.any(|source| matches!(source, Attachment::Late))
 }
 
-fn is_late_step(package: &Package, step: usize) -> bool {
-    package
+fn is_late_step(bundle: &Bundle, step: usize) -> bool {
+    bundle
         .steps
         .get(step)
-        .is_some_and(|step| is_late(&package.states[step.state()]))
+        .is_some_and(|step| is_late(&bundle.states[step.state()]))
 }

@@ -12,7 +12,9 @@ use super::{Failure, Observer, Run, Sign};
 use crate::compile::bundle::Supplies;
 use crate::declare::Call;
 use crate::diagnostic::Diagnostic;
-use crate::protocol::{FromRunner, Grains, HEARTBEAT, Returned, ToRunner, VERSION, frame};
+use crate::protocol::{
+    CallError, FromRunner, Grains, HEARTBEAT, Returned, ToRunner, VERSION, frame,
+};
 use crate::render::Session;
 use crate::roster::Target;
 use crate::transport::{Link, Pipe};
@@ -46,6 +48,12 @@ impl From<Fault> for Failure {
     }
 }
 
+impl From<Fault> for CallError {
+    fn from(fault: Fault) -> Self {
+        Self::Unlinked(fault.to_string())
+    }
+}
+
 pub struct Connection {
     run: Arc<Run>,
     reader: RefCell<BufReader<Box<dyn Read + Send>>>,
@@ -56,7 +64,7 @@ pub struct Connection {
     fresh_grains: RefCell<Option<Grains>>,
     depth: Cell<usize>,
     id: String,
-    /// Each but the last costs a round trip.
+    /// Logged, since the run waits a round trip for each message but the closing one.
     messages_sent: Cell<usize>,
     observer: Observer,
     streamed_bytes: Cell<usize>,
@@ -185,17 +193,17 @@ impl Connection {
                 }
                 (self.observer)(Sign::Output(lines));
             }
-            FromRunner::Request { scope, request } => {
+            FromRunner::Request { id, scope, request } => {
                 if self.depth.get() >= DEEPEST_REQUEST {
                     return Err(self.misbehaved("its requests nest without end"));
                 }
                 before_serving();
-                let mut send = |answer| self.send(&ToRunner::Answer(answer)).is_ok();
+                let mut send = |answer| self.send(&ToRunner::Answer { id, answer }).is_ok();
                 self.depth.update(|depth| depth + 1);
                 let served = self.supplies.serve(session, scope, request, &mut send);
                 self.depth.update(|depth| depth - 1);
                 if served.is_none() {
-                    return Err(self.misbehaved("it asked for something outside its package"));
+                    return Err(self.misbehaved("it asked for something outside its bundle"));
                 }
             }
             message => return Ok(Some(message)),
@@ -203,7 +211,7 @@ impl Connection {
         Ok(None)
     }
 
-    fn ask(&self, session: Option<&Session>, question: &ToRunner) -> Result<Returned, String> {
+    fn ask(&self, session: Option<&Session>, question: &ToRunner) -> Result<Returned, CallError> {
         let answer = self.send(question).and_then(|()| {
             loop {
                 match self.receive_one(session, &|| ())? {
@@ -215,7 +223,7 @@ impl Connection {
                 }
             }
         });
-        answer.map_err(|fault| fault.to_string())?
+        answer?
     }
 
     pub fn call(
@@ -224,7 +232,7 @@ impl Connection {
         function: &str,
         mut call: Call,
         is_streamed: bool,
-    ) -> Result<Returned, String> {
+    ) -> Result<Returned, CallError> {
         let attachments = self.supplies.attach_to_call(session, function, &mut call)?;
         let function = function.into();
         self.ask(
@@ -242,10 +250,10 @@ impl Connection {
         self.check().is_err()
     }
 
-    pub fn resolve_grains(&self) -> Result<Map, String> {
+    pub fn resolve_grains(&self) -> Result<Map, CallError> {
         match self.ask(None, &ToRunner::ResolveGrains)?.value {
             Value::Map(grains) => Ok(grains),
-            _ => Err(self.misbehaved("its grains are no mapping").to_string()),
+            _ => Err(self.misbehaved("its grains are no mapping").into()),
         }
     }
 }

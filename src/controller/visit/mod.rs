@@ -331,7 +331,7 @@ impl Host {
             claims::note_assigned(self, name, &named);
         }
         self.refresh_grains(session);
-        returned
+        returned.map_err(|error| error.to_string())
     }
 }
 

@@ -22,7 +22,7 @@ const RUN_OPTIONS: [&str; 5] = ["saltenv", "pillarenv", "pillar", "concurrent", 
 
 pub(super) fn check(function: &str, signature: &Signature, call: &Call) -> Result<(), Diagnostic> {
     let runs_states = function.starts_with("state.");
-    let acts = functions::find(function).is_some_and(|found| !found.is_pure);
+    let acts = functions::find(function).is_some_and(|found| !found.is_pure());
     if !runs_states && (!acts || function.starts_with("test.")) {
         return Ok(());
     }

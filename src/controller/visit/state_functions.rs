@@ -14,7 +14,7 @@ use crate::declare::Call;
 use crate::diagnostic::Diagnostic;
 use crate::fileserver::FileServer;
 use crate::map;
-use crate::protocol::Package;
+use crate::protocol::RunOptions;
 use crate::render::Session;
 use crate::system::passwd::User;
 use crate::value::{Map, Value};
@@ -90,7 +90,7 @@ pub fn prepare(host: &Rc<Host>, name: &str, call: Call) -> Result<Prepared, Fail
     };
     let user = User::current_name();
     let now = crate::system::clock::now();
-    let package = Package {
+    let run_options = RunOptions {
         jid: settings.jid.clone(),
         started: format!("{} by {user}", now.strftime("%Y-%m-%d %H:%M:%S %Z")),
         is_preview,
@@ -106,19 +106,20 @@ pub fn prepare(host: &Rc<Host>, name: &str, call: Call) -> Result<Prepared, Fail
         is_wiped: host.connection.is_wiped(),
         is_streamed: settings.is_streamed,
         verifies_login: settings.verifies_login && !is_preview,
-        steps: lowstate.steps(only),
-        ..Package::default()
     };
-    if package.steps.is_empty() {
+    let steps = lowstate.steps(only);
+    if steps.is_empty() {
         return nothing_to_apply(host, &choice).map(Prepared::Answered);
     }
     let supplies = &host.connection.supplies;
-    let package = bundle::build(&session, &lowstate, supplies, package);
-    let package = package.map_err(Failure::Compile)?.into();
+    let bundle = bundle::build(&session, &lowstate, steps, supplies);
+    let bundle = bundle.map_err(Failure::Compile)?;
+    log::debug!("{}: its bundle is {}", host.target.id, bundle.fingerprint());
     Ok(Prepared::Ready(
         session,
         Work {
-            package,
+            bundle: bundle.into(),
+            options: run_options,
             opts,
             pillar: options.pillar,
         },

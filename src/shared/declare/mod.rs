@@ -1,6 +1,9 @@
-//! Typed arguments: one declaration gives the struct, its parser and its documentation.
+//! How states and functions declare their arguments. One declaration gives the struct, its parser,
+//! its documentation and what each argument means.
 
 mod from_value;
+mod macros;
+mod meaning;
 
 use serde::{Deserialize, Serialize};
 
@@ -8,83 +11,8 @@ use crate::value::suggest::did_you_mean;
 use crate::value::{Map, Value};
 
 pub use from_value::{Extra, FromValue, Pairs, Rest};
-
-/// Declares the arguments of a function or a state. Positional arguments bind in field order.
-///
-/// ```text
-/// arguments! {
-///     /// What the function does, and an example. This becomes its reference entry.
-///     struct Greet {
-///         /// Required, having neither a default nor an `Option` type.
-///         name: String,
-///         /// Known by a second spelling too.
-///         loud | "shout": bool = false,
-///         /// May be left out.
-///         title: Option<String>,
-///         /// The argument `context`, which an earlier stage has acted on.
-///         _context: Map,
-///     }
-///     ignores ["use_vt"]   // Salt takes these, and they have nothing to act on here.
-///     lacks ["win_owner"]  // Salt honours these and salina does not, so setting one is an error.
-/// }
-/// ```
-#[macro_export]
-macro_rules! arguments {
-    (
-        $(#[doc = $doc:literal])*
-        $(#[derive($($derive:path),+)])?
-        $visibility:vis struct $name:ident {$(
-            $(#[doc = $field_doc:literal])*
-            $field_visibility:vis $field:ident $(| $alias:literal)* : $type:ty $(= $default:expr)?
-        ),* $(,)?}
-        $(ignores [$($ignored:literal),* $(,)?])?
-        $(lacks [$($lacked:literal),* $(,)?])?
-    ) => {
-        $(#[doc = $doc])*
-        $(#[derive($($derive),+)])?
-        $visibility struct $name {$(
-            $(#[doc = $field_doc])*
-            $field_visibility $field: $type,
-        )*}
-
-        impl $crate::declare::Arguments for $name {
-            const SIGNATURE: &'static $crate::declare::Signature =
-                &$crate::declare::Signature {
-                    doc: $crate::documentation!($($doc)*),
-                    parameters: &[$($crate::declare::Parameter {
-                        field: stringify!($field),
-                        aliases: &[$($alias),*],
-                        doc: $crate::documentation!($($field_doc)*),
-                        default: concat!($(stringify!($default))?),
-                        role: <$type as $crate::declare::FromValue>::ROLE,
-                    }),*],
-                    ignores: &[$($($ignored),*)?],
-                    lacks: &[$($($lacked),*)?],
-                };
-
-            fn from_slots(
-                _slots: &mut $crate::declare::Slots,
-            ) -> ::std::result::Result<Self, $crate::declare::ArgumentError> {
-                Ok(Self {$($field: $crate::arguments!(@take _slots $($default)?)),*})
-            }
-        }
-    };
-    (@take $slots:ident) => { $slots.required()? };
-    (@take $slots:ident $default:expr) => {
-        match $slots.optional()? {
-            Some(value) => value,
-            None => $crate::declare::DefaultFor::build($default),
-        }
-    };
-}
-
-/// Joins doc comments. The runner leaves them out, since it is uploaded and never shows them.
-#[macro_export]
-macro_rules! documentation {
-    ($($line:literal)*) => {
-        if cfg!(feature = "controller") { concat!($($line, "\n"),*) } else { "" }
-    };
-}
+pub use macros::{join, total};
+pub use meaning::Meaning;
 
 /// Lets a default be written as it reads best in the reference: `"root"` for a `String`.
 pub trait DefaultFor<T> {
@@ -138,6 +66,8 @@ impl Call {
     }
 }
 
+/// The arguments that one state or function takes. [`arguments!`] writes it, and it holds no value
+/// of any call.
 #[derive(Debug)]
 pub struct Signature {
     pub doc: &'static str,
@@ -146,7 +76,7 @@ pub struct Signature {
     pub lacks: &'static [&'static str],
 }
 
-#[derive(Debug)]
+#[derive(Clone, Copy, Debug)]
 pub struct Parameter {
     pub field: &'static str,
     pub aliases: &'static [&'static str],
@@ -154,6 +84,7 @@ pub struct Parameter {
     /// The default as written in the declaration, or empty.
     pub default: &'static str,
     pub role: Role,
+    pub meaning: Meaning,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -168,6 +99,15 @@ pub enum Role {
 }
 
 impl Parameter {
+    pub const BLANK: Self = Self {
+        field: "",
+        aliases: &[],
+        doc: "",
+        default: "",
+        role: Role::Optional,
+        meaning: Meaning::Plain,
+    };
+
     pub fn name(&self) -> &'static str {
         self.field.trim_start_matches("r#").trim_start_matches('_')
     }
@@ -195,6 +135,31 @@ pub enum ArgumentError {
 }
 
 impl Signature {
+    pub const EMPTY: &Self = &Self {
+        doc: "",
+        parameters: &[],
+        ignores: &[],
+        lacks: &[],
+    };
+
+    /// Of the argument with this name or alias.
+    pub fn meaning_of(&self, name: &str) -> Meaning {
+        let position = self.position(name);
+        position.map_or(Meaning::Plain, |at| self.parameters[at].meaning)
+    }
+
+    pub fn with_meaning(
+        &self,
+        meaning: Meaning,
+    ) -> impl Iterator<Item = &'static Parameter> + use<> {
+        self.parameters.iter().filter(move |p| p.meaning == meaning)
+    }
+
+    /// What `arguments` hold for the first parameter with this meaning, null included.
+    pub fn given<'a>(&self, meaning: Meaning, arguments: &'a Map) -> Option<&'a Value> {
+        arguments.get(self.with_meaning(meaning).next()?.name())
+    }
+
     /// Whether a parameter has this name.
     pub fn declares(&self, name: &str) -> bool {
         self.position(name).is_some()
@@ -357,7 +322,7 @@ pub trait Arguments: Sized {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::map;
+    use crate::{arguments, map};
 
     arguments! {
         /// Greets.
@@ -394,6 +359,34 @@ mod tests {
             others: vec!["b".into()],
         };
         assert_eq!(Greet::parse(call), Ok(expected));
+    }
+
+    arguments! {
+        /// Greets by letter.
+        #[derive(Debug, PartialEq)]
+        struct Letter {
+            /// Its text.
+            source: String as SourceUrl,
+            greeting: Greet as Included,
+            /// Whether it is signed.
+            signed: bool = false,
+        }
+        ignores ["stamp"]
+    }
+
+    #[test]
+    fn an_included_struct_takes_its_arguments_at_its_place() {
+        let mut call = Call::positional(["salt://a", "b"]);
+        call.named = map! {"times" => 3, "signed" => true, "use_vt" => true, "stamp" => 1};
+        let letter = Letter::parse(call).unwrap();
+        let Greet { name, times, .. } = &letter.greeting;
+        assert_eq!(
+            (&*letter.source, &**name, *times, letter.signed),
+            ("salt://a", "b", 3, true)
+        );
+        assert_eq!(Letter::SIGNATURE.lacks, ["win_owner"]);
+        assert_eq!(Letter::SIGNATURE.meaning_of("source"), Meaning::SourceUrl);
+        assert_eq!(Letter::SIGNATURE.meaning_of("shout"), Meaning::Plain);
     }
 
     #[test]

@@ -1,7 +1,7 @@
 //! Execution functions that act on the machine that they run on.
 
 use crate::declare::{Call, Signature};
-use crate::protocol::Returned;
+use crate::protocol::{CallError, Returned};
 use crate::system::{Machine, Result};
 
 const MODULES: &[&[Function]] = &[
@@ -36,31 +36,44 @@ const MODULES: &[&[Function]] = &[
     super::user::functions::FUNCTIONS,
 ];
 
+/// What a function does to the machine that it runs on, from the least to the most.
+#[derive(Clone, Copy, Debug, PartialEq, PartialOrd)]
+pub enum Impact {
+    /// Its answer depends on its arguments alone, so the controller can give it.
+    Pure,
+    Changes,
+    /// Later templates and calls may see other grains, too.
+    ChangesGrains,
+}
+
+/// One function that runs on a machine, as [`function!`] declares it.
 pub struct Function {
     /// Such as `file.read`.
     pub name: &'static str,
     pub signature: &'static Signature,
-    /// Whether its answer depends on its arguments alone, so that the controller can give it.
-    pub is_pure: bool,
+    pub impact: Impact,
     pub run: fn(&Machine, Call) -> Result<Returned>,
 }
 
 /// A registry line: `function!("file.read", read: Read)`, where `read` is a
 /// `fn(&Machine, Read) -> Result<impl Into<Returned>>`. With `pure` in front of the name, it is a
-/// `fn(Read) -> Result<..>` that never looks at the machine.
+/// `fn(Read) -> Result<..>` that never looks at the machine. With `grains`, it changes the grains.
 #[macro_export]
 macro_rules! function {
     ($name:literal, $run:path: $arguments:ty) => {
-        $crate::function!(@new $name, $arguments, false, $run)
+        $crate::function!(@new $name, $arguments, Changes, $run)
+    };
+    (grains $name:literal, $run:path: $arguments:ty) => {
+        $crate::function!(@new $name, $arguments, ChangesGrains, $run)
     };
     (pure $name:literal, $run:path: $arguments:ty) => {
-        $crate::function!(@new $name, $arguments, true, |_, arguments| $run(arguments))
+        $crate::function!(@new $name, $arguments, Pure, |_, arguments| $run(arguments))
     };
-    (@new $name:literal, $arguments:ty, $is_pure:literal, $run:expr) => {
+    (@new $name:literal, $arguments:ty, $impact:ident, $run:expr) => {
         $crate::modules::Function {
             name: $name,
             signature: <$arguments as $crate::declare::Arguments>::SIGNATURE,
-            is_pure: $is_pure,
+            impact: $crate::modules::functions::Impact::$impact,
             run: |machine, call| {
                 let arguments = <$arguments as $crate::declare::Arguments>::parse(call)?;
                 let run = $run;
@@ -68,6 +81,16 @@ macro_rules! function {
             },
         }
     };
+}
+
+impl Function {
+    pub fn is_pure(&self) -> bool {
+        self.impact == Impact::Pure
+    }
+}
+
+pub fn changes_grains(name: &str) -> bool {
+    find(name).is_some_and(|function| function.impact == Impact::ChangesGrains)
 }
 
 pub fn all() -> impl Iterator<Item = &'static Function> {
@@ -91,6 +114,6 @@ pub fn call(machine: &Machine, name: &str, call: Call) -> Result<Returned> {
             returned
         }
         None if is_available(machine, name) => Ok(machine.controller()?.call(name, call)?.into()),
-        None => crate::refuse!("'{name}' is not available."),
+        None => Err(CallError::Unknown(name.into()).into()),
     }
 }

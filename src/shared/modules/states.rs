@@ -1,7 +1,8 @@
 //! State functions: a file or folder per Salt module.
 
 use super::{Context, Plan, is_blank};
-use crate::declare::Signature;
+use crate::declare::{Call, Signature};
+use crate::protocol::BundledState;
 use crate::system::Result;
 use crate::value::Map;
 
@@ -48,6 +49,8 @@ const MODULES: &[&[State]] = &[
 
 pub type Planner = fn(&Context, Map) -> Result<Plan>;
 
+/// One state function, as [`state!`] declares it. It holds all that the other stages know of the
+/// state, and nothing of a host or a run.
 pub struct State {
     /// Such as `file.managed`.
     pub name: &'static str,
@@ -57,6 +60,54 @@ pub struct State {
     pub validate: fn(Map) -> Result<()>,
     /// Salt's `mod_watch`: runs when a watched state changed and this one itself changed nothing.
     pub on_watch: Option<Planner>,
+    pub traits: Traits,
+}
+
+/// What the states of one module have in common.
+#[derive(Clone, Copy)]
+pub struct Traits {
+    pub reaction: Reaction,
+    /// Whether later templates and calls may see other grains.
+    pub changes_grains: bool,
+    /// Whether `name` is a path, which `clean` spares in the states that require this one.
+    pub names_path: bool,
+    /// The functions that it calls with these arguments, all of which the runner then needs.
+    pub calls: Option<fn(&Map) -> Calls>,
+}
+
+pub type Calls = Vec<(String, Call)>;
+
+/// What it is to answer a change, which decides how an answer that was cut off is made up.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Reaction {
+    /// It touches nothing, so nothing is owed.
+    Nothing,
+    /// It looks before it acts, and so is safe to run again.
+    Repeatable,
+    /// The same, and it is made again after an undo.
+    Restart,
+    /// It is never run twice. An error in place of an outcome means that it did not start.
+    Command,
+    /// It is never run twice, and may have acted before an error.
+    Call,
+}
+
+impl Traits {
+    pub const USUAL: Self = Self {
+        reaction: Reaction::Repeatable,
+        changes_grains: false,
+        names_path: false,
+        calls: None,
+    };
+
+    pub const fn of<const N: usize>(self, mut states: [State; N]) -> [State; N] {
+        let mut at = 0;
+        while at < N {
+            states[at].traits = self;
+            at += 1;
+        }
+        states
+    }
 }
 
 /// A registry line: `state!("service.running", running: Running, on_watch = restart)`, where both
@@ -66,12 +117,12 @@ pub struct State {
 /// the arguments that must not be null or empty, each with what leaving it out means.
 #[macro_export]
 macro_rules! state {
-    ($name:literal, $plan:path: $arguments:ty $(, on_watch = $on_watch:path)? $(, validate = $validate:path)? $(, not_blank = $not_blank:expr)?) => {{
+    ($name:literal, $plan:path: $arguments:ty $(, on_watch = $on_watch:path)? $(, validate = $validate:expr)? $(, not_blank = $not_blank:expr)?) => {{
         fn read(named: $crate::value::Map) -> $crate::system::Result<$arguments> {
             $($crate::modules::states::refuse_blank(&named, &$not_blank)?;)?
             let call = $crate::declare::Call::named(named);
             let arguments = <$arguments as $crate::declare::Arguments>::parse(call)?;
-            $($validate(&arguments)?;)?
+            $(let validate = $validate; validate(&arguments)?;)?
             Ok(arguments)
         }
         $crate::modules::State {
@@ -79,6 +130,7 @@ macro_rules! state {
             signature: <$arguments as $crate::declare::Arguments>::SIGNATURE,
             plan: |context, named| $plan(context, read(named)?),
             validate: |named| read(named).map(drop),
+            traits: $crate::modules::Traits::USUAL,
             on_watch: $crate::state!(@optional $(|context, named| $on_watch(context, read(named)?))?),
         }
     }};
@@ -101,6 +153,11 @@ pub fn all() -> impl Iterator<Item = &'static State> {
 
 pub fn find(name: &str) -> Option<&'static State> {
     all().find(|state| state.name == name)
+}
+
+/// The usual ones for a state that salina lacks.
+pub fn traits_of(state: &BundledState) -> Traits {
+    find(&state.full_function()).map_or(Traits::USUAL, |declared| declared.traits)
 }
 
 #[cfg(test)]

@@ -1,6 +1,6 @@
 //! File content, named by its hash.
 
-use std::collections::HashMap;
+use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
@@ -49,7 +49,7 @@ pub struct Attachments {
     /// Names these attachments in a request.
     pub scope: usize,
     /// By [`Attachments::key`]. A URL that is not here does not exist on the file server.
-    pub sources: HashMap<String, Attachment>,
+    pub sources: BTreeMap<String, Attachment>,
     /// The controller's own functions that the state names.
     pub functions: Vec<String>,
 }

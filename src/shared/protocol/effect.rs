@@ -1,5 +1,7 @@
 //! What a change touches, so that two previews can be compared without showing a secret.
 
+use std::fmt;
+
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
@@ -30,6 +32,18 @@ pub enum Fingerprint {
     /// It cannot be told ahead, like the content of a download.
     Unknown,
     Hash([u8; 16]),
+}
+
+impl fmt::Display for Resource {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Path(path) => write!(out, "path {path:?}"),
+            Self::Package(name) => write!(out, "package {name:?}"),
+            Self::Service(name) => write!(out, "service {name:?}"),
+            Self::Account(name) => write!(out, "account {name:?}"),
+            Self::Opaque => out.write_str("anything"),
+        }
+    }
 }
 
 impl Effect {

@@ -6,7 +6,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 use serde_bytes::ByteBuf;
 
-use super::{Attachments, Blob, Package, Report, Returned, Verdict};
+use super::{Attachments, Blob, Bundle, CallError, Refusal, Report, Returned, RunOptions, Verdict};
 use crate::declare::Call;
 use crate::value::{Map, Value};
 
@@ -35,13 +35,17 @@ pub enum ToRunner {
     /// Asks for the grains that need DNS. Answered by [`FromRunner::Returned`].
     ResolveGrains,
     /// Answered by reports and then [`FromRunner::Ended`].
-    Apply(Arc<Package>),
+    Apply(Arc<Bundle>, RunOptions),
     /// Waits for an earlier runner to end this job. Answered by [`FromRunner::Recalled`].
     Recall {
         jid: String,
         folder: Option<String>,
     },
-    Answer(Result<Answer, String>),
+    /// `id` is that of the [`FromRunner::Request`].
+    Answer {
+        id: u32,
+        answer: Result<Answer, CallError>,
+    },
     /// Let the running state finish, and start no other.
     Stop,
     /// All results have arrived. With `wipe`, the journal is removed as well.
@@ -59,9 +63,10 @@ pub enum FromRunner {
     Heartbeat,
     /// Sent at the start, and again whenever the grains may have changed.
     Grains(Grains),
-    Returned(Result<Returned, String>),
+    Returned(Result<Returned, CallError>),
     /// `scope` is that of the [`Attachments`] which name what is asked for.
     Request {
+        id: u32,
         scope: usize,
         request: Request,
     },
@@ -77,7 +82,7 @@ pub enum FromRunner {
     },
     Report(Report),
     /// The run is over, or could not begin.
-    Ended(Result<(), String>),
+    Ended(Result<(), Refusal>),
     Recalled(Option<JournalRun>),
     /// Whole lines that a command has just printed.
     Output(String),
@@ -137,13 +142,13 @@ pub enum Answer {
 pub struct JournalRun {
     pub jid: String,
     pub entries: Vec<JournalEntry>,
-    /// Whether the runner lived to the end of the package.
+    /// Whether the runner lived to the end of the bundle.
     pub is_complete: bool,
 }
 
 #[derive(Debug, PartialEq, Serialize, Deserialize)]
 pub struct JournalEntry {
-    /// See [`Package::step_key`].
+    /// See [`Bundle::step_key`].
     pub key: String,
     pub verdict: Verdict,
     pub changed: bool,

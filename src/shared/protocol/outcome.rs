@@ -72,10 +72,10 @@ impl Outcome {
     }
 }
 
-/// How one step of a package went.
+/// How one step of a bundle went.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Report {
-    /// An index into the package's steps.
+    /// An index into the bundle's steps.
     pub step: usize,
     pub outcome: Outcome,
     /// In a preview, what the state would touch.

@@ -1,18 +1,16 @@
 //! The runner's end of the link. Nothing here ever blocks a state on a dead connection.
 
-use std::cell::Cell;
 use std::fs::File;
 use std::io::{self, BufReader, Write};
 use std::os::fd::AsFd;
-use std::rc::Rc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender, SyncSender};
 use std::sync::{Arc, Mutex, PoisonError};
 use std::thread::{self, Thread};
 use std::time::Duration;
 
+use super::Peer;
 use crate::protocol::{FromRunner, HEARTBEAT, ToRunner, VERSION, frame};
-use crate::system::Echo;
 
 /// How long the controller may be silent before the link counts as lost.
 const SILENCE: Duration = Duration::from_secs(30);
@@ -33,13 +31,12 @@ pub struct Link {
     outgoing: Sender<Vec<u8>>,
     writer: Thread,
     incoming: Mutex<Receiver<ToRunner>>,
-    turn: Mutex<()>,
     signs: Arc<Signs>,
 }
 
 impl Link {
     /// Takes over standard input and output.
-    pub fn open() -> io::Result<Arc<Self>> {
+    pub fn open() -> io::Result<Arc<dyn Peer>> {
         let input = File::from(io::stdin().as_fd().try_clone_to_owned()?);
         let mut output = File::from(io::stdout().as_fd().try_clone_to_owned()?);
         frame::write(&mut output, &VERSION).map_err(io::Error::other)?;
@@ -55,13 +52,13 @@ impl Link {
             outgoing,
             writer: writer.thread().clone(),
             incoming: Mutex::new(incoming),
-            turn: Mutex::default(),
             signs,
         }))
     }
+}
 
-    /// False if the message is too large to send.
-    pub fn send(&self, message: &FromRunner) -> bool {
+impl Peer for Link {
+    fn send(&self, message: &FromRunner) -> bool {
         let frame = frame::encode(message);
         let is_sent = frame.map(|frame| self.outgoing.send(frame)).is_ok();
         if !matches!(message, FromRunner::Report(_) | FromRunner::Idle { .. }) {
@@ -70,17 +67,7 @@ impl Link {
         is_sent
     }
 
-    /// Sends a command's output to the controller, if that is wanted.
-    pub fn echo(self: &Arc<Self>, is_wanted: bool) -> Option<Echo> {
-        let link = self.clone();
-        let send = move |lines: &[u8]| {
-            link.send(&FromRunner::Output(String::from_utf8_lossy(lines).into()));
-        };
-        is_wanted.then(|| Rc::new(send) as Echo)
-    }
-
-    /// The next message, or `None` once the link is lost.
-    pub fn receive(&self) -> Option<ToRunner> {
+    fn receive(&self) -> Option<ToRunner> {
         let incoming = self.incoming.lock().unwrap_or_else(PoisonError::into_inner);
         if self.signs.is_lost.load(Relaxed) {
             return incoming.try_recv().ok();
@@ -98,23 +85,11 @@ impl Link {
         }
     }
 
-    /// Keeps parallel states from taking each other's answers. One conversation may hold another.
-    pub fn converse<T>(&self, conversation: impl FnOnce() -> T) -> T {
-        thread_local!(static HAS_TURN: Cell<bool> = const { Cell::new(false) });
-        if HAS_TURN.replace(true) {
-            return conversation();
-        }
-        let _turn = self.turn.lock();
-        let result = conversation();
-        HAS_TURN.set(false);
-        result
-    }
-
-    pub fn must_stop(&self) -> bool {
+    fn must_stop(&self) -> bool {
         self.signs.must_stop.load(Relaxed)
     }
 
-    pub fn is_lost(&self) -> bool {
+    fn is_lost(&self) -> bool {
         self.signs.is_lost.load(Relaxed)
     }
 }

@@ -1,13 +1,13 @@
 //! One state run per host and user at a time.
 
 use std::fs::{self, File, TryLockError};
-use std::io::Write;
+use std::io::{self, Write};
 use std::path::Path;
 use std::thread;
 use std::time::Duration;
 
-use super::link::Link;
-use crate::protocol::{FromRunner, Locking, Package};
+use super::Peer;
+use crate::protocol::{FromRunner, Locking, Refusal, RunOptions};
 
 const RETRY: Duration = Duration::from_millis(100);
 
@@ -19,12 +19,19 @@ pub struct Lock {
 
 impl Lock {
     /// `folder` is closed to other users, so none of them can take the lock.
-    pub fn take(folder: &Path, package: &Package, link: &Link) -> Result<Option<Self>, String> {
-        if package.locking == Locking::Concurrent {
+    pub fn take(
+        folder: &Path,
+        options: &RunOptions,
+        peer: &dyn Peer,
+    ) -> Result<Option<Self>, Refusal> {
+        if options.locking == Locking::Concurrent {
             return Ok(None);
         }
         let path = folder.join("lock");
-        let failed = |error| format!("cannot lock {}: {error}", path.display());
+        let failed = |error: io::Error| Refusal::CannotLock {
+            path: path.display().to_string(),
+            cause: error.to_string(),
+        };
         let file = File::options().create(true).append(true).open(&path);
         let mut file = file.map_err(failed)?;
 
@@ -36,21 +43,18 @@ impl Lock {
                 Err(TryLockError::WouldBlock) => thread::sleep(RETRY),
             }
             let holder = fs::read_to_string(&path).unwrap_or_default();
-            if package.locking == Locking::Refuse {
-                return Err(format!(
-                    "another state run holds this host: {holder}\n  \
-                     hint: add queue=True to wait for it, or concurrent=True to run beside it"
-                ));
+            if options.locking == Locking::Refuse {
+                return Err(Refusal::Held(holder));
             }
-            if link.must_stop() || link.is_lost() {
-                return Err("stopped while waiting for another state run".into());
+            if peer.must_stop() || peer.is_lost() {
+                return Err(Refusal::Stopped);
             }
             if !std::mem::replace(&mut is_queued, true) {
-                link.send(&FromRunner::Queued(holder));
+                peer.send(&FromRunner::Queued(holder));
             }
         }
         // On a full disk the lock still holds, and only its description is missing.
-        let description = format!("job {}, started {}", package.jid, package.started);
+        let description = format!("job {}, started {}", options.jid, options.started);
         let _ = file.set_len(0);
         let _ = file.write_all(description.as_bytes());
         Ok(Some(Self { _file: file }))

@@ -1,9 +1,10 @@
 //! The runner's main loop, the engine, the lock and the journal.
 
-pub mod engine;
+mod engine;
 mod journal;
 mod link;
 mod lock;
+mod peer;
 mod remote;
 pub mod startup;
 
@@ -14,11 +15,15 @@ use std::sync::Arc;
 use nix::sys::signal::{SaFlags, SigAction, SigHandler, SigSet, Signal, sigaction};
 use nix::sys::stat::{Mode, umask};
 
-use crate::protocol::{FromRunner, Grains, Locking, Package, Returned, ToRunner};
+use crate::modules::functions;
+use crate::protocol::{
+    Bundle, CallError, FromRunner, Grains, Locking, Refusal, Returned, RunOptions, ToRunner,
+};
 use crate::system::{Machine, grains};
 use journal::{Journal, Record};
 use link::Link;
 use lock::Lock;
+use peer::Peer;
 use remote::Remote;
 
 /// Enough for the deepest value that a message may hold.
@@ -26,10 +31,10 @@ const STACK_SIZE: usize = 8 << 20;
 
 pub fn main(arguments: &[String]) -> ExitCode {
     outlive_the_terminal();
-    let Ok(link) = startup::greet(arguments).and_then(|()| Link::open()) else {
+    let Ok(peer) = startup::greet(arguments).and_then(|()| Link::open()) else {
         return ExitCode::FAILURE;
     };
-    serve(&link);
+    serve(&peer);
     ExitCode::SUCCESS
 }
 
@@ -45,12 +50,12 @@ fn outlive_the_terminal() {
     }
 }
 
-fn serve(link: &Arc<Link>) {
+fn serve(peer: &Arc<dyn Peer>) {
     let machine = Rc::new(Machine::default());
     let mut journal = None;
     let mut unacknowledged = Vec::new();
-    send_grains(link);
-    while let Some(message) = link.receive() {
+    send_grains(peer);
+    while let Some(message) = peer.receive() {
         match message {
             ToRunner::Configure { path, umask: mask } => {
                 if let Some(path) = path {
@@ -63,19 +68,19 @@ fn serve(link: &Arc<Link>) {
                     umask(Mode::from_bits_truncate(mask as _));
                 }
             }
-            ToRunner::Apply(package) => {
+            ToRunner::Apply(bundle, options) => {
                 // What a preview gathered before it does not count.
                 machine.accumulators.take();
                 machine.changed();
-                journal = Journal::open(package.journal_folder.as_deref());
-                let applied = apply(link, &machine, &package, journal.as_ref());
+                journal = Journal::open(options.journal_folder.as_deref());
+                let applied = apply(peer, &machine, &bundle, &options, journal.as_ref());
                 let ended = applied.map(|record| unacknowledged.extend(record));
-                link.send(&FromRunner::Ended(ended));
+                peer.send(&FromRunner::Ended(ended));
             }
             ToRunner::Recall { jid, folder } => {
                 journal = Journal::open(folder.as_deref());
                 let record = journal.as_ref().and_then(|journal| journal.wait_for(&jid));
-                link.send(&FromRunner::Recalled(record.as_ref().map(Record::read)));
+                peer.send(&FromRunner::Recalled(record.as_ref().map(Record::read)));
                 unacknowledged.extend(record);
             }
             ToRunner::Close { wipe } => {
@@ -85,15 +90,15 @@ fn serve(link: &Arc<Link>) {
                 }
                 return;
             }
-            question => answer(link, &machine, question),
+            question => answer(peer, &machine, question),
         }
     }
     unacknowledged.iter().for_each(Record::sync);
 }
 
-fn send_grains(link: &Link) {
+fn send_grains(peer: &Arc<dyn Peer>) {
     let collected = grains::collect();
-    link.send(&FromRunner::Grains(Grains {
+    peer.send(&FromRunner::Grains(Grains {
         known: collected.grains,
         deferred: collected.deferred,
         warning: collected.warning,
@@ -101,7 +106,7 @@ fn send_grains(link: &Link) {
 }
 
 /// Deals with what the controller may ask at any time, also while it renders for the runner.
-fn answer(link: &Arc<Link>, machine: &Rc<Machine>, question: ToRunner) {
+fn answer(peer: &Arc<dyn Peer>, machine: &Rc<Machine>, question: ToRunner) {
     let returned = match question {
         ToRunner::Call {
             function,
@@ -109,55 +114,65 @@ fn answer(link: &Arc<Link>, machine: &Rc<Machine>, question: ToRunner) {
             attachments,
             is_streamed,
         } => {
-            let remote = Remote::for_call(link, machine, attachments);
+            let remote = Remote::for_call(peer, machine, attachments);
             let outer = machine.set_controller(Some(Rc::new(remote)));
-            let work = || crate::modules::functions::call(machine, &function, call);
-            let returned = machine.echoing(link.echo(is_streamed), work);
+            let work = || functions::call(machine, &function, call);
+            let returned = machine.echoing(peer.echo(is_streamed), work);
             machine.set_controller(outer);
-            if function.starts_with("grains.") {
-                send_grains(link);
+            if functions::changes_grains(&function) {
+                send_grains(peer);
             }
-            returned.map_err(|error| error.to_string())
+            returned.map_err(CallError::from)
         }
         ToRunner::ResolveGrains => Ok(Returned::from(grains::resolve_deferred())),
         _ => return,
     };
-    if !link.send(&FromRunner::Returned(returned)) {
-        link.send(&FromRunner::Returned(Err("the answer is too large".into())));
+    if !peer.send(&FromRunner::Returned(returned)) {
+        peer.send(&FromRunner::Returned(Err(CallError::failed(
+            "the answer is too large",
+        ))));
     }
 }
 
 /// Gives the records to discard once the controller has confirmed that it has their results.
 fn apply(
-    link: &Arc<Link>,
+    peer: &Arc<dyn Peer>,
     machine: &Rc<Machine>,
-    package: &Package,
+    bundle: &Arc<Bundle>,
+    options: &RunOptions,
     journal: Option<&Journal>,
-) -> Result<Vec<Record>, String> {
+) -> Result<Vec<Record>, Refusal> {
+    if bundle.version != Bundle::VERSION {
+        return Err(Refusal::Version(bundle.version));
+    }
     let mut records = Vec::new();
     let Some(journal) = journal else {
-        if !package.is_preview && package.locking != Locking::Concurrent {
-            return Err("no folder is writable for the lock and the journal\n  \
-                 hint: name one as `cachedir` in the host's `minion_opts`, \
-                 or add concurrent=True to run without them"
-                .into());
+        if !options.is_preview && options.locking != Locking::Concurrent {
+            return Err(Refusal::NoJournal);
         }
-        engine::run(link, machine, package, None, None);
+        engine::run(peer, machine, bundle, options, None, None);
         return Ok(records);
     };
 
-    let _lock = Lock::take(journal.folder(), package, link)?;
+    let _lock = Lock::take(journal.folder(), options, &**peer)?;
     for record in journal.abandoned() {
-        link.send(&FromRunner::Undelivered(record.read()));
-        records.extend((!package.is_preview).then_some(record));
+        peer.send(&FromRunner::Undelivered(record.read()));
+        records.extend((!options.is_preview).then_some(record));
     }
-    let record = match package.is_preview {
+    let record = match options.is_preview {
         true => None,
-        false => journal.begin(&package.jid),
+        false => journal.begin(&options.jid),
     };
-    engine::run(link, machine, package, Some(journal), record.as_ref());
-    if package.is_wiped && !journal.markers().is_empty() {
-        link.send(&FromRunner::Notice(
+    engine::run(
+        peer,
+        machine,
+        bundle,
+        options,
+        Some(journal),
+        record.as_ref(),
+    );
+    if options.is_wiped && !journal.markers().is_empty() {
+        peer.send(&FromRunner::Notice(
             "a restart is still owed, or another reaction, so the wipe leaves its marker".into(),
         ));
     }

@@ -9,10 +9,10 @@ use std::sync::Arc;
 use serde_bytes::ByteBuf;
 use sha2::{Digest, Sha256};
 
-use super::link::Link;
+use super::peer::{Peer, converse, new_request_id};
 use crate::declare::Call;
 use crate::protocol::{
-    Answer, Attachment, Attachments, Blob, FromRunner, Request, ToRunner, TreeEntry,
+    Answer, Attachment, Attachments, Blob, Blobs, Bundle, FromRunner, Request, ToRunner, TreeEntry,
 };
 use crate::refuse;
 use crate::system::controller::Controller;
@@ -22,14 +22,11 @@ use crate::value::{Map, Value};
 /// The most content that is fetched ahead and held in memory.
 const BATCH_BYTES: u64 = 8 << 20;
 
-pub type Content = HashMap<[u8; 32], ByteBuf>;
-
 pub struct Remote {
-    link: Arc<Link>,
+    peer: Arc<dyn Peer>,
     machine: Weak<Machine>,
     attachments: Attachments,
-    /// What came with the package.
-    packed: Arc<Content>,
+    bundle: Option<Arc<Bundle>>,
     /// The state's `name`, which selects its accumulators.
     name: String,
     /// The state's arguments with their slots filled, if it has any.
@@ -37,28 +34,28 @@ pub struct Remote {
     pub found_no_link: Cell<bool>,
     /// So that a state's preview and its action see one rendering.
     rendered: RefCell<HashMap<String, Blob>>,
-    received: RefCell<Content>,
-    batch: RefCell<Content>,
+    received: RefCell<Blobs>,
+    batch: RefCell<Blobs>,
     expected: RefCell<VecDeque<Blob>>,
 }
 
 impl Remote {
-    pub fn for_call(link: &Arc<Link>, machine: &Rc<Machine>, attachments: Attachments) -> Self {
-        Self::for_state(link, machine, attachments, Arc::default(), "")
+    pub fn for_call(peer: &Arc<dyn Peer>, machine: &Rc<Machine>, attachments: Attachments) -> Self {
+        Self::for_state(peer, machine, attachments, None, "")
     }
 
     pub fn for_state(
-        link: &Arc<Link>,
+        peer: &Arc<dyn Peer>,
         machine: &Rc<Machine>,
         attachments: Attachments,
-        packed: Arc<Content>,
+        bundle: Option<Arc<Bundle>>,
         name: &str,
     ) -> Self {
         Self {
-            link: link.clone(),
+            peer: peer.clone(),
             machine: Rc::downgrade(machine),
             attachments,
-            packed,
+            bundle,
             name: name.into(),
             slotted: RefCell::default(),
             found_no_link: Cell::default(),
@@ -85,19 +82,20 @@ impl Remote {
         machine.accumulators.borrow().get(&self.name).cloned()
     }
 
-    fn send(&self, request: Request) -> Result<()> {
-        let scope = self.attachments.scope;
-        if !self.link.send(&FromRunner::Request { scope, request }) {
+    /// Gives the ID that its answers carry.
+    fn send(&self, request: Request) -> Result<u32> {
+        let (id, scope) = (new_request_id(), self.attachments.scope);
+        if !self.peer.send(&FromRunner::Request { id, scope, request }) {
             refuse!("the request to the controller is too large");
         }
-        Ok(())
+        Ok(id)
     }
 
-    fn next_answer(&self) -> Result<Answer> {
+    fn next_answer(&self, asked: u32) -> Result<Answer> {
         loop {
-            match (self.link.receive(), self.machine.upgrade()) {
-                (Some(ToRunner::Answer(answer)), _) => return answer.map_err(Error::Refused),
-                (Some(question), Some(machine)) => super::answer(&self.link, &machine, question),
+            match (self.peer.receive(), self.machine.upgrade()) {
+                (Some(ToRunner::Answer { id, answer }), _) if id == asked => return Ok(answer?),
+                (Some(question), Some(machine)) => super::answer(&self.peer, &machine, question),
                 _ => {
                     self.found_no_link.set(true);
                     return Err(Error::Unlinked);
@@ -107,10 +105,7 @@ impl Remote {
     }
 
     fn ask(&self, request: Request) -> Result<Answer> {
-        self.link.converse(|| {
-            self.send(request)?;
-            self.next_answer()
-        })
+        converse(|| self.next_answer(self.send(request)?))
     }
 
     fn ask_for_blob(&self, request: Request) -> Result<Blob> {
@@ -138,12 +133,12 @@ impl Remote {
     }
 
     /// Takes all of one blob's chunks even if they cannot be written, to keep the link in step.
-    fn receive_blob(&self, blob: &Blob, into: &mut dyn Write) -> Result<()> {
+    fn receive_blob(&self, id: u32, blob: &Blob, into: &mut dyn Write) -> Result<()> {
         let mut hash = Sha256::new();
         let mut written = Ok(());
         let mut size = 0;
         while size < blob.size {
-            let Answer::Chunk(chunk) = self.next_answer()? else {
+            let Answer::Chunk(chunk) = self.next_answer(id)? else {
                 return Err(out_of_turn());
             };
             size += chunk.len() as u64;
@@ -165,17 +160,17 @@ impl Remote {
             expected.drain(..=position);
             while let Some(next) = expected.pop_front_if(|next| next.size <= room) {
                 room -= next.size;
-                wanted.extend((!self.packed.contains_key(&next.sha256)).then_some(next));
+                wanted.extend(self.bundled(&next).is_none().then_some(next));
             }
         }
         self.expected.replace(expected);
 
-        self.send(Request::Content(wanted.clone()))?;
-        let mut batch = Content::new();
+        let id = self.send(Request::Content(wanted.clone()))?;
+        let mut batch = Blobs::new();
         let mut outcome = Ok(());
         for blob in &wanted {
             let mut bytes = Vec::new();
-            match self.receive_blob(blob, &mut bytes) {
+            match self.receive_blob(id, blob, &mut bytes) {
                 Ok(()) => drop(batch.insert(blob.sha256, bytes.into())),
                 Err(error) if blob == first => outcome = Err(error),
                 // It fails again, and is reported, when its own turn comes.
@@ -186,9 +181,14 @@ impl Remote {
         outcome
     }
 
+    fn bundled(&self, blob: &Blob) -> Option<&ByteBuf> {
+        self.bundle.as_ref()?.blobs.get(&blob.sha256)
+    }
+
     fn copy_from_memory(&self, blob: &Blob, into: &mut dyn Write) -> Option<Result<()>> {
-        let stores = [&*self.packed, &self.received.borrow(), &self.batch.borrow()];
-        let bytes = stores.iter().find_map(|store| store.get(&blob.sha256))?;
+        let stores = [self.received.borrow(), self.batch.borrow()];
+        let fetched = stores.iter().find_map(|store| store.get(&blob.sha256));
+        let bytes = self.bundled(blob).or(fetched)?;
         Some(into.write_all(bytes).map_err(unwritable))
     }
 }
@@ -234,10 +234,9 @@ impl Controller for Remote {
         if let Some(copied) = self.copy_from_memory(blob, into) {
             return copied;
         }
-        self.link.converse(|| {
+        converse(|| {
             if blob.size > BATCH_BYTES {
-                self.send(Request::Content(vec![*blob]))?;
-                return self.receive_blob(blob, into);
+                return self.receive_blob(self.send(Request::Content(vec![*blob]))?, blob, into);
             }
             self.fetch_batch(blob)?;
             let copied = self.copy_from_memory(blob, into);

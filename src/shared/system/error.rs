@@ -4,6 +4,7 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 use crate::declare::ArgumentError;
+use crate::protocol::CallError;
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
@@ -30,6 +31,19 @@ pub enum Error {
     Refused(String),
     #[error("the link to the controller is lost")]
     Unlinked,
+    #[error(transparent)]
+    Call(#[from] CallError),
+}
+
+impl From<Error> for CallError {
+    fn from(error: Error) -> Self {
+        match error {
+            Error::Call(error) => error,
+            Error::Argument(error) => error.into(),
+            Error::Unlinked => Self::Unlinked(error.to_string()),
+            other => Self::failed(other),
+        }
+    }
 }
 
 /// Returns [`Error::Refused`] with a formatted message.

@@ -72,13 +72,13 @@ fn heard(project: &Project, requests: &[(usize, Request)]) -> String {
     let mut frames = frame(&1_u32);
     frames.extend(frame(&(GRAINS, grains, [(); 0].as_slice(), None::<()>)));
     for (scope, request) in requests {
-        frames.extend(frame(&(REQUEST, scope, request)));
+        frames.extend(frame(&(REQUEST, 0_u32, scope, request)));
     }
     project.write_bytes("frames", &frames);
     project
         .run(&["liar", "state.apply", "app", "test=True"])
         .exits(20)
-        .mentions("it asked for something outside its package");
+        .mentions("it asked for something outside its bundle");
     crate::project::eventually("the liar ends", || project.path("heard").exists());
     let heard = fs::read(project.path("heard")).unwrap();
     fs::remove_file(project.path("heard")).unwrap();

@@ -1,94 +1,88 @@
-//! Arguments that stand for pillar, grains or a template, turned into what they stand for.
+//! Arguments that stand for settings, pillar, grains or a template, turned into what they stand for.
 
 use super::scope::{Late, Scope};
-use crate::declare::Call;
+use crate::declare::Meaning::{self, Command, Content, FromGrains, FromPillar};
+use crate::declare::{Call, Parameter, Signature};
 use crate::diagnostic::Diagnostic;
 use crate::map;
-use crate::modules::test::states::PILLAR_CHECKS;
-use crate::protocol::PackagedState;
 use crate::render::Session;
 use crate::value::{Map, Value};
 
-/// A state's argument, and the setting that stands in when it is left out.
-const DATABASE_SETTINGS: [(&str, &str, &str); 13] = [
-    ("mysql_", "connection_host", "mysql.host"),
-    ("mysql_", "connection_user", "mysql.user"),
-    ("mysql_", "connection_pass", "mysql.pass"),
-    ("mysql_", "connection_port", "mysql.port"),
-    ("mysql_", "connection_db", "mysql.db"),
-    ("mysql_", "connection_unix_socket", "mysql.unix_socket"),
-    ("mysql_", "connection_default_file", "mysql.default_file"),
-    ("mysql_", "connection_charset", "mysql.charset"),
-    ("postgres_", "db_user", "postgres.user"),
-    ("postgres_", "db_host", "postgres.host"),
-    ("postgres_", "db_port", "postgres.port"),
-    ("postgres_", "db_password", "postgres.pass"),
-    ("postgres_", "maintenance_db", "postgres.maintenance_db"),
-];
+type Result<T> = std::result::Result<T, Diagnostic>;
 
-/// Gives a database state the login that the pillar or the configuration holds.
-pub fn add_settings(session: &Session, state: &mut PackagedState) {
-    let Some(declared) = crate::modules::states::find(&state.full_function()) else {
-        return;
-    };
-    if state.arguments.is_set("connection_default_file") {
+/// Fills what is left out from the pillar or the configuration, such as a database's login.
+pub fn add_settings(session: &Session, signature: &Signature, arguments: &mut Map) {
+    let is_login_file = |p: &&Parameter| matches!(p.meaning, Meaning::LoginFile(_));
+    if signature
+        .parameters
+        .iter()
+        .filter(is_login_file)
+        .any(|p| arguments.is_set(p.name()))
+    {
         return;
     }
-    for (prefix, argument, setting) in DATABASE_SETTINGS {
-        if state.module.starts_with(prefix)
-            && declared.signature.declares(argument)
-            && state.arguments.get(argument).is_none_or(Value::is_null)
+    for parameter in signature.parameters {
+        if let Meaning::Setting(setting) | Meaning::LoginFile(setting) = parameter.meaning
+            && arguments.get(parameter.name()).is_none_or(Value::is_null)
             && let Ok(value) = session.call("config.option", Call::positional([setting]))
             && value.is_truthy()
         {
-            state.arguments.insert(argument, value);
+            arguments.insert(parameter.name(), value);
         }
     }
 }
 
 impl Scope {
-    fn given(&self, key: &str) -> Option<&Value> {
-        self.arguments.get(key).filter(|value| !value.is_null())
+    fn name_of(&self, meaning: Meaning) -> Option<&'static str> {
+        self.signature
+            .with_meaning(meaning)
+            .next()
+            .map(Parameter::name)
     }
 
+    fn given(&self, meaning: Meaning) -> Option<&Value> {
+        let given = self.signature.given(meaning, &self.arguments);
+        given.filter(|value| !value.is_null())
+    }
+
+    /// Whether [`resolve`] has anything to do.
     pub fn has_inline_content(&self) -> bool {
-        let has_template = self.template_language().is_some();
-        match &*self.function {
-            "file.managed" => {
-                let is_named = |key| self.arguments.contains_key(key);
-                match (self.given("contents"), self.given("source")) {
-                    (None, None) => is_named("contents_pillar") || is_named("contents_grains"),
-                    (contents, _) => {
-                        self.given("contents_pillar")
-                            .or(self.given("contents_grains"))
-                            .is_some()
-                            || (contents.is_some() && has_template)
-                    }
-                }
-            }
-            "file.serialize" => self.given("dataset_pillar").is_some(),
-            "cmd.run" | "cmd.wait" => has_template,
-            function => function == "test.check_pillar",
-        }
+        // A key that is null must fail the state, unless there is other content.
+        let has_other = self
+            .given(Content)
+            .or(self.given(Meaning::SourceUrl))
+            .is_some();
+        let has_key = |meaning| {
+            let key = self.signature.given(meaning, &self.arguments);
+            key.is_some_and(|key| !key.is_null() || !has_other)
+        };
+        let has_text = self.given(Content).or(self.given(Command)).is_some();
+        has_key(FromPillar)
+            || has_key(FromGrains)
+            || (has_text && self.template_language().is_some())
+            || self.name_of(Meaning::PillarTypes).is_some()
     }
 
-    /// `source` is `pillar` or `grains`.
-    fn look_up(&self, session: &Session, source: &str, key: &Value) -> Result<Option<Value>> {
+    fn look_up(&self, session: &Session, from: Meaning, key: &Value) -> Result<Option<Value>> {
         let missing = Value::Bytes(b"\0missing".to_vec());
         let mut call = Call::positional([key, &missing]);
-        let delimiter = self.arguments.get_str("contents_delimiter");
+        let delimiter = self.given(Meaning::Delimiter).and_then(Value::as_str);
         call.named.insert("delimiter", delimiter.unwrap_or(":"));
-        let found = session.call(&format!("{source}.get"), call)?;
-        Ok(Some(found).filter(|found| *found != missing))
+        let function = if from == FromGrains {
+            "grains.get"
+        } else {
+            "pillar.get"
+        };
+        Ok(Some(session.call(function, call)?).filter(|found| *found != missing))
     }
 
-    fn require(&self, session: &Session, source: &str, key: &Value) -> Result<Value> {
-        let what = if source == "pillar" {
-            "Pillar"
-        } else {
+    fn require(&self, session: &Session, from: Meaning, key: &Value) -> Result<Value> {
+        let what = if from == FromGrains {
             "Grain"
+        } else {
+            "Pillar"
         };
-        match self.look_up(session, source, key)? {
+        match self.look_up(session, from, key)? {
             None => refuse(format!("{what} {key} does not exist")),
             Some(Value::Null) => Err(Diagnostic::new(format!("{what} {key} has no value"), "")
                 .hint("write `''` there if the file is to be empty".to_owned())),
@@ -96,27 +90,42 @@ impl Scope {
         }
     }
 
-    /// The content of a `file.managed`, and the argument that gave it.
-    fn contents(&self, session: &Session, late: Option<&Late>) -> Result<(&str, Value)> {
-        let ways = ["contents", "contents_pillar", "contents_grains"].into_iter();
-        let ways = Vec::from_iter(ways.filter_map(|way| Some((way, self.given(way)?))));
-        let require = |way: &str, key| self.require(session, &way["contents_".len()..], key);
-        match ways[..] {
-            [(way @ "contents", _)] => Ok((way, self.filled(late).remove(way).unwrap_or_default())),
-            [(way, Value::List(keys))] if !keys.is_empty() => {
-                let parts = keys.iter().map(|key| Ok(require(way, key)?.to_string()));
-                Ok((way, parts.collect::<Result<Vec<_>>>()?.into()))
+    /// The one argument that gives the content.
+    fn only_way(&self) -> Result<(Meaning, &Value)> {
+        let ways = [Command, Content, FromPillar, FromGrains];
+        let names = |ways: &[Meaning]| {
+            let names = Vec::from_iter(ways.iter().filter_map(|way| self.name_of(*way)));
+            match &names[..] {
+                [first, second, third] => format!("'{first}', '{second}', and '{third}'"),
+                names => format!("'{}'", names.join("' and '")),
             }
-            [(way, key)] if key.is_truthy() => Ok((way, require(way, key)?)),
-            [] | [_] => refuse("'contents_pillar' and 'contents_grains' need a key, and have none"),
-            _ => refuse(
-                "Only one of 'contents', 'contents_pillar', and 'contents_grains' is permitted",
-            ),
+        };
+        let given = Vec::from_iter(
+            ways.into_iter()
+                .filter_map(|way| Some((way, self.given(way)?))),
+        );
+        match given[..] {
+            [(way, value)] if value.is_truthy() || matches!(way, Command | Content) => {
+                Ok((way, value))
+            }
+            [] | [_] => refuse(format!(
+                "{} must name a key, and none is given",
+                names(&ways[2..]).replace(" and ", " or ")
+            )),
+            _ => refuse(format!("Only one of {} is permitted", names(&ways))),
         }
     }
-}
 
-type Result<T> = std::result::Result<T, Diagnostic>;
+    fn pillar_types(&self, session: &Session) -> Result<Map> {
+        let lists = self.signature.with_meaning(Meaning::PillarKeys);
+        let lists = lists.filter_map(|parameter| self.arguments.get(parameter.name()));
+        let typed = |key: &Value| {
+            let value = self.look_up(session, FromPillar, key)?;
+            Ok((key.to_string(), value.as_ref().and_then(Value::python_type)))
+        };
+        lists.flat_map(Value::as_items).map(typed).collect()
+    }
+}
 
 fn refuse<T>(why: impl Into<String>) -> Result<T> {
     Err(Diagnostic::new(why, ""))
@@ -124,53 +133,43 @@ fn refuse<T>(why: impl Into<String>) -> Result<T> {
 
 /// The arguments to lay over the state's own, or `None` if they cannot be known ahead.
 pub fn resolve(session: &Session, scope: &Scope, late: Option<&Late>) -> Result<Option<Map>> {
-    let (key, mut value, mut is_template) = match &*scope.function {
-        "test.check_pillar" => {
-            let lists = PILLAR_CHECKS.iter().filter_map(|check| scope.given(check));
-            let mut found = Map::new();
-            for key in lists.flat_map(Value::as_items) {
-                let value = scope.look_up(session, "pillar", key)?;
-                found.insert(key.to_string(), value.as_ref().and_then(Value::python_type));
-            }
-            return Ok(Some(map! {"found" => found}));
-        }
-        "file.serialize" => {
-            if scope.given("dataset").is_some() {
-                return refuse("Only one of 'dataset' and 'dataset_pillar' is permitted");
-            }
-            let key = scope.given("dataset_pillar").unwrap_or(&Value::Null);
-            return Ok(Some(
-                map! {"dataset" => scope.require(session, "pillar", key)?},
-            ));
-        }
-        "file.managed" => {
-            let (way, contents) = scope.contents(session, late)?;
-            // A grain is data, whatever the state says of templates.
-            ("contents", contents, way != "contents_grains")
-        }
-        _ => (
-            "name",
-            scope.filled(late).remove("name").unwrap_or_default(),
-            true,
-        ),
-    };
-    let author = scope.author_of(session, &value);
-    let keys = scope
-        .given("contents_pillar")
-        .or(scope.given("contents_grains"));
-    if let (Some(Value::List(_)), Value::List(parts)) = (keys, &value) {
-        value = Vec::from_iter(parts.iter().map(Value::to_string))
-            .join("\n")
-            .into();
+    if let Some(name) = scope.name_of(Meaning::PillarTypes) {
+        return Ok(Some(map! {name => scope.pillar_types(session)?}));
     }
-    is_template &= scope.template_language().is_some();
+    let (way, given) = scope.only_way()?;
+    let key = scope
+        .name_of(Content)
+        .or(scope.name_of(Command))
+        .unwrap_or_default();
+    let (value, author) = match (way, given) {
+        (FromPillar | FromGrains, Value::List(keys)) => {
+            let parts = keys
+                .iter()
+                .map(|key| Ok(scope.require(session, way, key)?.to_string()));
+            let parts = parts.collect::<Result<Vec<_>>>()?;
+            (
+                parts.join("\n").into(),
+                scope.author_of(session, &parts.into()),
+            )
+        }
+        _ => {
+            let value = match way {
+                FromPillar | FromGrains => scope.require(session, way, given)?,
+                _ => scope.filled(late).remove(key).unwrap_or_default(),
+            };
+            let author = scope.author_of(session, &value);
+            (value, author)
+        }
+    };
+    // A grain is data, whatever the state says of templates.
+    let is_template = way != FromGrains && scope.template_language().is_some();
     if !is_template || matches!(value, Value::Map(_) | Value::Bytes(_)) {
         return Ok(Some(map! {key => value}));
     }
 
     let lines = value.as_items().iter().map(Value::to_string);
     let mut text = String::from_iter(lines.map(|l| if l.ends_with('\n') { l } else { l + "\n" }));
-    if key == "name" {
+    if way == Command {
         text.pop();
     }
     let name = format!("the `{key}` of a {} state", scope.function);

@@ -1,4 +1,4 @@
-//! Turning a lowstate into a package that holds all that its states need, and no more.
+//! Turning a lowstate into a bundle that holds all that its states need, and no more.
 
 pub mod inline;
 pub mod scope;
@@ -12,13 +12,14 @@ use indexmap::IndexSet;
 use super::lowstate::{Chunk, Lowstate};
 use super::requisites::is_wiring;
 use super::{Result, salt_states, unless_faulty};
-use crate::declare::Arguments;
+use crate::declare::{Arguments, Meaning, Signature};
 use crate::diagnostic::Diagnostic;
 use crate::fileserver::parse_url;
-use crate::modules::states;
-use crate::protocol::{Package, PackagedState, Requisite, Step};
+use crate::modules::controls::{Controls, calls_of};
+use crate::modules::slots::PREFIX as SLOT_PREFIX;
+use crate::modules::{functions, states};
+use crate::protocol::{Bundle, BundledState, Requisite, Step};
 use crate::render::{Session, TRUST_TEMPLATE};
-use crate::runner::engine::{self, Controls, SLOT_PREFIX};
 use crate::value::suggest::did_you_mean;
 use crate::value::{Map, Value};
 use scope::Scope;
@@ -35,25 +36,23 @@ const COMMAND_OPTIONS: [&str; 6] = [
     "timeout",
 ];
 
-/// Fills `package`, whose settings the caller has made, with these steps of the lowstate.
+/// The bundle for these steps of the lowstate. What does not travel with it stays in `supplies`.
 pub fn build(
     session: &Session,
     lowstate: &Lowstate,
+    steps: Vec<Step>,
     supplies: &Supplies,
-    mut package: Package,
-) -> Result<Package> {
-    let used: IndexSet<usize> = package.steps.iter().map(Step::state).collect();
+) -> Result<Bundle> {
+    let used: IndexSet<usize> = steps.iter().map(Step::state).collect();
     let mut faults = Vec::new();
-    package
-        .states
-        .resize_with(lowstate.chunks.len(), Default::default);
+    let mut states = vec![BundledState::default(); lowstate.chunks.len()];
 
     let mut is_settled = true;
     for &at in &used {
-        match package_state(session, &lowstate.chunks[at], supplies, is_settled) {
+        match bundle_state(session, &lowstate.chunks[at], supplies, is_settled) {
             Ok(state) => {
-                is_settled &= !state.may_change_grains() && !state.controls.is_set("reload_pillar");
-                package.states[at] = state;
+                is_settled &= !state.changes_grains && !state.controls.is_set("reload_pillar");
+                states[at] = state;
             }
             Err(fault) => faults.push(fault),
         }
@@ -63,39 +62,58 @@ pub fn build(
         let mut seen = HashSet::new();
         let needs = lowstate.needs[at].iter();
         for need in needs.filter(|need| seen.insert((need.kind, need.target))) {
-            package.states[at].requisites.push((need.kind, need.target));
+            states[at].requisites.push((need.kind, need.target));
             if need.kind == Requisite::Prereq {
                 let other_side = (Requisite::Prerequired, at);
-                package.states[need.target].requisites.push(other_side);
+                states[need.target].requisites.push(other_side);
             }
         }
     }
-    package.content = supplies.take_packed();
-    unless_faulty(package, faults)
+    let bundle = Bundle {
+        version: Bundle::VERSION,
+        states,
+        steps,
+        blobs: supplies.take_bundled(),
+    };
+    unless_faulty(bundle, faults)
 }
 
 /// `is_settled` says that no earlier state can change the grains or the pillar.
-pub fn package_state(
+pub fn bundle_state(
     session: &Session,
     chunk: &Chunk,
     supplies: &Supplies,
     is_settled: bool,
-) -> std::result::Result<PackagedState, Diagnostic> {
+) -> std::result::Result<BundledState, Diagnostic> {
     let (mut state, strays) = sort_arguments(session, chunk)?;
+    let declared = states::find(&state.full_function());
+    let signature = declared.map_or(Signature::EMPTY, |declared| declared.signature);
     state.slots = slots_of(session, &state);
-    let may_render_ahead = is_settled && !engine::has_slots(&state);
+    let may_render_ahead = is_settled && !state.has_slots();
     let environment = chunk
         .arguments
         .get_str("saltenv")
         .unwrap_or(&chunk.origin.sls.environment);
-    inline::add_settings(session, &mut state);
+    inline::add_settings(session, signature, &mut state.arguments);
     let arguments = state.arguments.clone();
     let scope = Scope {
         strays,
-        calls: engine::calls_of(&state),
+        calls: calls_of(&state),
         slots: state.slots.clone(),
-        ..Scope::new(session, &state.full_function(), arguments, environment)
+        ..Scope::new(
+            session,
+            &state.full_function(),
+            signature,
+            arguments,
+            environment,
+        )
     };
+    state.changes_grains = states::traits_of(&state).changes_grains
+        || state.controls.is_set("reload_grains")
+        || scope
+            .calls
+            .iter()
+            .any(|(name, _)| functions::changes_grains(name));
     for (_, named) in scope.mentions().keys().filter_map(|url| parse_url(url)) {
         (session.files()).check(named.as_deref().unwrap_or(environment))?;
     }
@@ -110,16 +128,20 @@ pub fn package_state(
         }
     }
     // Only templates read these, and they may hold more of the pillar than the host needs.
-    if state.module != "module" && !engine::has_slots(&state) {
-        state.arguments.remove("context");
-        state.arguments.remove("defaults");
+    if !state.has_slots() {
+        state.arguments.retain(|name, _| {
+            !matches!(
+                signature.meaning_of(&name.to_string()),
+                Meaning::Context | Meaning::Defaults
+            )
+        });
     }
     state.attachments = supplies.attach(session, scope, may_render_ahead);
     Ok(state)
 }
 
 /// Text that only looks like a slot, because a host wrote its beginning, stays text.
-fn slots_of(session: &Session, state: &PackagedState) -> Vec<String> {
+fn slots_of(session: &Session, state: &BundledState) -> Vec<String> {
     let mut slots = Vec::new();
     for value in state.arguments.values().chain(state.controls.values()) {
         value.each_text(&mut |text| {
@@ -136,14 +158,14 @@ fn slots_of(session: &Session, state: &PackagedState) -> Vec<String> {
 fn sort_arguments(
     session: &Session,
     chunk: &Chunk,
-) -> std::result::Result<(PackagedState, Map), Diagnostic> {
-    let mut state = PackagedState {
+) -> std::result::Result<(BundledState, Map), Diagnostic> {
+    let mut state = BundledState {
         module: chunk.module.clone(),
         function: chunk.function.clone(),
         id: chunk.id.clone(),
         name: chunk.name.clone(),
         sls: chunk.origin.sls.name.clone(),
-        ..PackagedState::default()
+        ..BundledState::default()
     };
     let mut strays = Map::new();
     let Some(declared) = states::find(&state.full_function()) else {
@@ -160,7 +182,7 @@ fn sort_arguments(
     for (key, value) in &chunk.arguments {
         let name = key.to_string();
         let is_control = Controls::SIGNATURE.accepts(&name);
-        let is_shared = has_conditions && is_command_option(chunk, &name, value);
+        let is_shared = has_conditions && is_command_option(signature, &name, value);
         if is_shared {
             command_options.insert(key, value);
         }
@@ -179,7 +201,7 @@ fn sort_arguments(
                 strays.insert(key, value);
             }
             if !is_shared {
-                strays::judge(session, chunk, signature, &name, value, &mut state);
+                strays::judge(session, chunk, declared, &name, value, &mut state);
             }
         }
     }
@@ -189,10 +211,9 @@ fn sort_arguments(
     Ok((state, strays))
 }
 
-fn is_command_option(chunk: &Chunk, name: &str, value: &Value) -> bool {
+fn is_command_option(signature: &Signature, name: &str, value: &Value) -> bool {
     match name {
-        // An account's shell, often `nologin`, is not one to run conditions in.
-        "shell" => chunk.module != "user",
+        _ if signature.meaning_of(name) == Meaning::LoginShell => false,
         "env" => matches!(value, Value::List(_) | Value::Map(_)),
         _ => COMMAND_OPTIONS.contains(&name),
     }

@@ -4,36 +4,17 @@ use std::sync::Arc;
 
 use indexmap::IndexMap;
 
-use crate::declare::{Call, FromValue};
+use crate::declare::{Call, FromValue, Meaning, Role, Signature};
 use crate::diagnostic::Diagnostic;
 use crate::modules::functions;
 use crate::render::{Author, HostText, Session, TRUST_TEMPLATE, Template, Text};
 use crate::system::files::Mode;
 use crate::value::{Map, Value};
 
-/// Functions whose source is a template unless they are told otherwise.
-const TEMPLATED_BY_DEFAULT: [&str; 4] = [
-    "file.append",
-    "file.prepend",
-    "file.blockreplace",
-    "cp.get_template",
-];
-/// The arguments that name a file to fetch, which a `template` applies to.
-const SOURCES: [&str; 2] = ["source", "sources"];
-/// Those that name a file which is never a template. A URL in any other argument is only text:
-/// a host may have chosen it.
-const OTHER_FILES: [&str; 6] = [
-    "debconf",
-    "identity",
-    "key_url",
-    "requirements",
-    "source_hash",
-    "source_hashes",
-];
-
 #[derive(Clone)]
 pub struct Scope {
     pub function: String,
+    pub signature: &'static Signature,
     pub arguments: Map,
     /// Arguments that only the controller reads, as a template's variables.
     pub strays: Map,
@@ -51,6 +32,7 @@ pub struct Mention {
     pub is_template: bool,
     /// One of a `source` list, of which only the first that exists is used.
     pub is_alternative: bool,
+    pub is_folder: bool,
 }
 
 /// What the runner adds when it asks for a render as the state runs.
@@ -61,9 +43,16 @@ pub struct Late {
 }
 
 impl Scope {
-    pub fn new(session: &Session, function: &str, arguments: Map, environment: &str) -> Self {
+    pub fn new(
+        session: &Session,
+        function: &str,
+        signature: &'static Signature,
+        arguments: Map,
+        environment: &str,
+    ) -> Self {
         Self {
             function: function.into(),
+            signature,
             arguments,
             strays: Map::new(),
             environment: environment.into(),
@@ -129,16 +118,20 @@ impl Scope {
     }
 
     pub fn template_language(&self) -> Option<String> {
-        template_language(&self.function, &self.arguments)
+        template_language(self.signature, &self.arguments)
     }
 
     /// The files that the state names, and those of the functions that it calls.
     pub fn mentions(&self) -> IndexMap<String, Mention> {
         let mut mentions = IndexMap::new();
-        add_mentions(&self.function, &self.arguments, &mut mentions);
+        add_mentions(self.signature, &self.arguments, &mut mentions);
         for (function, call) in &self.calls {
             if let Some(found) = functions::find(function) {
-                add_mentions(function, &found.signature.name_all(call), &mut mentions);
+                add_mentions(
+                    found.signature,
+                    &found.signature.name_all(call),
+                    &mut mentions,
+                );
             }
         }
         mentions
@@ -154,10 +147,15 @@ impl Scope {
             variables.insert("mode", mode.to_string());
         }
         variables.insert("source", source);
-        if self.function.starts_with("cp.") {
+        let meant = |meaning| self.signature.with_meaning(meaning);
+        if meant(Meaning::Context).any(|parameter| parameter.role == Role::Extra) {
             variables.extend(arguments);
         }
-        for key in ["defaults", "context"] {
+        let parameters = meant(Meaning::Defaults).chain(meant(Meaning::Context));
+        for key in parameters
+            .filter(|p| p.role != Role::Extra)
+            .map(|p| p.name())
+        {
             match arguments.get(key).filter(|value| value.is_truthy()) {
                 Some(Value::Map(more)) => variables.extend(more),
                 Some(other) => {
@@ -203,36 +201,35 @@ impl Scope {
     }
 }
 
-fn template_language(function: &str, arguments: &Map) -> Option<String> {
-    match arguments.get("template") {
+fn template_language(signature: &Signature, arguments: &Map) -> Option<String> {
+    let parameter = signature.with_meaning(Meaning::Language).next()?;
+    match arguments.get(parameter.name()) {
         Some(language) => language.is_truthy().then(|| language.to_string()),
-        None => (TEMPLATED_BY_DEFAULT.contains(&function)).then(|| "jinja".into()),
+        None => (!parameter.default.is_empty()).then(|| "jinja".into()),
     }
 }
 
-fn add_mentions(function: &str, arguments: &Map, mentions: &mut IndexMap<String, Mention>) {
-    let is_script = function.starts_with("cmd.") && function.contains("script");
-    let main_source = match function {
-        "cron.file" => "name",
-        _ if is_script && !arguments.is_set("source") => "name",
-        _ if function.starts_with("cp.") => "path",
-        _ => "source",
-    };
-    let has_template = template_language(function, arguments).is_some();
+fn add_mentions(signature: &Signature, arguments: &Map, mentions: &mut IndexMap<String, Mention>) {
+    use Meaning::{FileUrl, FolderUrl, ScriptLine, SourceUrl, SourceUrls};
+    let has_template = template_language(signature, arguments).is_some();
+    let has_source = signature
+        .given(SourceUrl, arguments)
+        .is_some_and(Value::is_truthy);
     for (key, value) in arguments {
-        let key = key.as_str().unwrap_or_default();
-        let is_source = key == main_source || SOURCES.contains(&key);
-        if !is_source && !OTHER_FILES.contains(&key) {
+        let meaning = signature.meaning_of(key.as_str().unwrap_or_default());
+        let is_source = matches!(meaning, SourceUrl | SourceUrls | FolderUrl)
+            || (meaning == ScriptLine && !has_source);
+        if !is_source && meaning != FileUrl {
             continue;
         }
         let mention = Mention {
             is_template: has_template && is_source,
-            is_alternative: key == "source" && matches!(value, Value::List(_)),
+            is_alternative: matches!((meaning, value), (SourceUrl | FolderUrl, Value::List(_))),
+            is_folder: meaning == FolderUrl,
         };
         value.each_text(&mut |text| {
-            // A script's name is its URL and then its arguments.
             let url = match text.split_once(' ') {
-                Some((url, _)) if is_script && key == "name" => url,
+                Some((url, _)) if meaning == ScriptLine => url,
                 _ => text,
             };
             mentions.entry(url.into()).or_insert(mention);

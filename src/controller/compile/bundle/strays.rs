@@ -5,11 +5,12 @@
 
 use crate::compile::lowstate::Chunk;
 use crate::compile::requisites::KINDS;
-use crate::declare::{Arguments, Call, Role, Signature};
+use crate::declare::{Arguments, Call, Meaning, Role, Signature};
 use crate::fileserver::parse_url;
-use crate::protocol::PackagedState;
+use crate::modules::controls::Controls;
+use crate::modules::{Reaction, State};
+use crate::protocol::BundledState;
 use crate::render::Session;
-use crate::runner::engine::Controls;
 use crate::value::Value;
 use crate::value::suggest::{did_you_mean, is_slip_for};
 
@@ -40,11 +41,13 @@ const OTHER_WORDS: [(&str, &str); 10] = [
 pub fn judge(
     session: &Session,
     chunk: &Chunk,
-    signature: &Signature,
+    declared: &State,
     name: &str,
     value: &Value,
-    state: &mut PackagedState,
+    state: &mut BundledState,
 ) {
+    let signature = declared.signature;
+    let is_commands_user = declared.traits.reaction == Reaction::Command && name == "user";
     if signature.ignores.contains(&name) || signature.lacks.contains(&name) {
         return;
     }
@@ -67,11 +70,14 @@ pub fn judge(
     let meant = others.map(|(_, meant)| *meant).chain(slips).find(is_limit);
 
     let hint = match meant {
-        _ if chunk.module == "cmd" && name == "user" => {
-            (!runs_as(session, chunk, value)).then(|| "use `runas`".to_owned())
+        _ if is_commands_user && runs_as(session, chunk, value) => {
+            return state
+                .warnings
+                .push(format!("{lacks}, so it is ignored: use `runas`"));
         }
+        _ if is_commands_user => Some("use `runas`".to_owned()),
         None if takes_any => return,
-        _ if is_variable(session, chunk, name) => return,
+        _ if is_variable(session, chunk, signature, name) => return,
         _ if value.is_null() => None,
         _ if ["test", "dry_run", "noop"].contains(&name) && value.is_truthy() => {
             Some("give `test=True` to the whole run".into())
@@ -90,7 +96,7 @@ pub fn judge(
 }
 
 /// Whether the state's template has this word in it, as with `users` beside `user`.
-fn is_variable(session: &Session, chunk: &Chunk, name: &str) -> bool {
+fn is_variable(session: &Session, chunk: &Chunk, signature: &Signature, name: &str) -> bool {
     let text_of = |source: &Value| {
         let (path, environment) = parse_url(source.as_str()?)?;
         let environment = environment
@@ -98,16 +104,25 @@ fn is_variable(session: &Session, chunk: &Chunk, name: &str) -> bool {
             .unwrap_or(&chunk.origin.sls.environment);
         session.files().find(environment, &path)?.text().ok()
     };
-    let given = |key| {
-        chunk
-            .arguments
-            .get(key)
-            .into_iter()
-            .flat_map(Value::as_items)
+    let given = |meaning| {
+        signature
+            .given(meaning, &chunk.arguments)
+            .map_or(&[][..], Value::as_items)
+            .iter()
     };
-    let inline = given("contents").map(|line| line.to_string().into());
-    let mut texts = given("source").filter_map(text_of).chain(inline);
-    chunk.arguments.is_set("template") && texts.any(|text| text.contains(name))
+    let inline = given(Meaning::Content).map(|line| line.to_string().into());
+    let mut texts = [Meaning::SourceUrl, Meaning::SourceUrls, Meaning::FolderUrl]
+        .map(given)
+        .into_iter()
+        .flatten()
+        .filter_map(text_of)
+        .chain(inline);
+    has_template(chunk, signature) && texts.any(|text| text.contains(name))
+}
+
+fn has_template(chunk: &Chunk, signature: &Signature) -> bool {
+    let language = signature.given(Meaning::Language, &chunk.arguments);
+    language.is_some_and(Value::is_truthy)
 }
 
 fn is_general(name: &str) -> bool {
@@ -137,10 +152,9 @@ fn warning(chunk: &Chunk, signature: &Signature, name: &str, lacks: &str) -> Opt
     let hint = signature.suggest(name);
     let hint = hint.or_else(|| Controls::SIGNATURE.suggest(name));
     let hint = hint.or_else(|| did_you_mean(name, requisites));
-    let hint = hint.or((name == "user" && chunk.module == "cmd").then(|| "use `runas`".into()));
     match hint {
         Some(hint) => Some(format!("{lacks}, so it is ignored: {hint}")),
-        None if chunk.arguments.is_set("template") => None,
+        None if has_template(chunk, signature) => None,
         None => Some(format!("{lacks}, so it is ignored")),
     }
 }

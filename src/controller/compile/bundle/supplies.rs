@@ -1,7 +1,7 @@
 //! The content that one host's states and calls name, and the answers to its runner's requests.
 
 use std::cell::{Cell, RefCell};
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 use std::io::{self, Read};
 use std::sync::Arc;
 
@@ -10,17 +10,19 @@ use tempfile::NamedTempFile;
 
 use super::inline;
 use super::scope::{Late, Scope};
-use crate::declare::Call;
+use crate::declare::{Call, Meaning, Signature};
 use crate::diagnostic::Diagnostic;
 use crate::fileserver::{self, SourceFile};
 use crate::modules::functions;
-use crate::protocol::{Answer, Attachment, Attachments, Blob, Request, TreeEntry, TreeKind};
+use crate::protocol::{
+    Answer, Attachment, Attachments, Blob, Blobs, CallError, Request, TreeEntry, TreeKind,
+};
 use crate::render::{Author, Session, TRUST_TEMPLATE, Template, Text};
 use crate::system::http;
 use crate::value::Value;
 
-/// How much content travels with a package, whether or not the host turns out to need it.
-const PACKED_BYTES: u64 = 256 << 10;
+/// How much content travels with a bundle, whether or not the host turns out to need it.
+const BUNDLED_BYTES: u64 = 256 << 10;
 const CHUNK_BYTES: u64 = 256 << 10;
 /// Bounds the memory that a runner can make the controller spend on renders.
 const MOST_RENDERED_BYTES: u64 = 1 << 30;
@@ -45,14 +47,14 @@ pub struct Supplies {
     scopes: RefCell<Vec<Arc<Scope>>>,
     deferred: RefCell<HashMap<(usize, String), Arc<Deferred>>>,
     content: RefCell<HashMap<[u8; 32], Stored>>,
-    /// What could travel with the package, in the order of use.
+    /// What could travel with the bundle, in the order of use.
     candidates: RefCell<Vec<Blob>>,
     downloads: RefCell<HashMap<String, (Blob, NamedTempFile)>>,
     rendered_bytes: Cell<u64>,
 }
 
 impl Supplies {
-    /// Hands a package's content on from one connection to another.
+    /// Hands a bundle's content on from one connection to another.
     pub fn swap(&self, other: &Self) {
         self.scopes.swap(&other.scopes);
         self.deferred.swap(&other.deferred);
@@ -67,23 +69,24 @@ impl Supplies {
         session: &Session,
         function: &str,
         call: &mut Call,
-    ) -> Result<Attachments, String> {
+    ) -> Result<Attachments, CallError> {
         let trust = call.named.remove(TRUST_TEMPLATE);
-        let declared = functions::find(function).map(|found| found.signature.name_all(call));
-        let arguments = declared.unwrap_or_default();
+        let signature = functions::find(function).map_or(Signature::EMPTY, |found| found.signature);
+        let arguments = signature.name_all(call);
         let environment = arguments.get_str("saltenv").map(String::from);
         let environment = environment.unwrap_or_else(|| session.saltenv());
-        let mut scope = Scope::new(session, function, arguments, &environment);
+        let mut scope = Scope::new(session, function, signature, arguments, &environment);
         scope.strays.insert(TRUST_TEMPLATE, trust);
-        if let (Some(command @ Value::Str(text)), Some(_)) =
-            (scope.arguments.get("cmd"), scope.template_language())
+        if let Some(parameter) = signature.with_meaning(Meaning::Command).next()
+            && let Some(command @ Value::Str(text)) = scope.arguments.get(parameter.name())
+            && scope.template_language().is_some()
         {
             let template = scope.inline("the command", text, scope.author_of(session, command));
             let command = scope.render(session, &template, None, Some(&Late::default()));
-            let command = command.map_err(|fault| fault.to_string())?;
+            let command = command.map_err(CallError::failed)?;
             match call.positional.first_mut() {
                 Some(first) => *first = command.into(),
-                None => drop(call.named.insert("cmd", command)),
+                None => drop(call.named.insert(parameter.name(), command)),
             }
         }
         Ok(self.attach(session, scope, false))
@@ -94,7 +97,7 @@ impl Supplies {
         let names = scope.calls.iter().map(|(name, _)| name);
         let mut attachments = Attachments {
             scope: self.scopes.borrow().len(),
-            sources: HashMap::new(),
+            sources: BTreeMap::new(),
             functions: names.filter(on_controller).cloned().collect(),
         };
         let scope = Arc::new(scope);
@@ -137,7 +140,9 @@ impl Supplies {
             };
             if let Some(file) = session.files().find(environment, &path) {
                 add(url.clone(), file, None);
-            } else if let Some(entries) = folder(session, &scope, environment, &path) {
+            } else if mention.is_folder
+                && let Some(entries) = folder(session, environment, &path)
+            {
                 let folder = path.trim_end_matches('/');
                 let root = scope.arguments.get_str("name").unwrap_or_default();
                 for entry in entries.iter().filter(|entry| entry.kind == TreeKind::File) {
@@ -266,23 +271,23 @@ impl Supplies {
             .transpose()
     }
 
-    /// As much content as may travel with the package, rendered templates first.
-    pub(super) fn take_packed(&self) -> Vec<([u8; 32], ByteBuf)> {
+    /// As much content as may travel with the bundle, rendered templates first.
+    pub(super) fn take_bundled(&self) -> Blobs {
         let mut candidates = self.candidates.take();
         let content = self.content.borrow();
         candidates.sort_by_key(|blob| matches!(content.get(&blob.sha256), Some(Stored::File(_))));
-        let mut packed = HashMap::new();
-        let mut room = PACKED_BYTES;
+        let mut bundled = Blobs::new();
+        let mut room = BUNDLED_BYTES;
         for blob in candidates {
             if blob.size <= room
-                && !packed.contains_key(&blob.sha256)
+                && !bundled.contains_key(&blob.sha256)
                 && let Some(bytes) = self.small_content(&blob)
             {
                 room -= blob.size;
-                packed.insert(blob.sha256, bytes);
+                bundled.insert(blob.sha256, bytes);
             }
         }
-        packed.into_iter().collect()
+        bundled
     }
 
     fn open(&self, blob: &Blob) -> io::Result<Box<dyn Read>> {
@@ -295,19 +300,22 @@ impl Supplies {
 
     fn small_content(&self, blob: &Blob) -> Option<ByteBuf> {
         let mut bytes = Vec::new();
-        let reader = self.open(blob).ok().filter(|_| blob.size <= PACKED_BYTES)?;
+        let reader = self
+            .open(blob)
+            .ok()
+            .filter(|_| blob.size <= BUNDLED_BYTES)?;
         reader.take(blob.size).read_to_end(&mut bytes).ok()?;
         (Blob::of(&bytes, blob.mode) == *blob).then(|| bytes.into())
     }
 
     /// Answers a runner through `send`, or returns `None` if the request is for something that
-    /// its package does not name. `send` returns false once the link is lost.
+    /// its bundle does not name. `send` returns false once the link is lost.
     pub fn serve(
         &self,
         session: Option<&Session>,
         at: usize,
         request: Request,
-        send: &mut dyn FnMut(Result<Answer, String>) -> bool,
+        send: &mut dyn FnMut(Result<Answer, CallError>) -> bool,
     ) -> Option<()> {
         let (scope, session) = (self.scope(at)?, session?);
         let content = |blob: Blob| Answer::Content(blob, self.small_content(&blob));
@@ -361,11 +369,11 @@ impl Supplies {
                 answer.map(Answer::Value).map_err(Diagnostic::from)
             }
         };
-        send(answer.map_err(|fault| fault.to_string()));
+        send(answer.map_err(CallError::failed));
         Some(())
     }
 
-    fn stream(&self, blob: &Blob, send: &mut dyn FnMut(Result<Answer, String>) -> bool) -> bool {
+    fn stream(&self, blob: &Blob, send: &mut dyn FnMut(Result<Answer, CallError>) -> bool) -> bool {
         let mut reader = self.open(blob);
         let mut left = blob.size;
         while left > 0 {
@@ -373,9 +381,9 @@ impl Supplies {
             left -= chunk.len() as u64;
             reader = reader.and_then(|mut reader| reader.read_exact(&mut chunk).map(|()| reader));
             if let Err(error) = &reader {
-                return send(Err(format!(
+                return send(Err(CallError::Failed(format!(
                     "cannot read the source on the controller: {error}"
-                )));
+                ))));
             }
             if !send(Ok(Answer::Chunk(chunk.into()))) {
                 return false;
@@ -403,15 +411,8 @@ impl Supplies {
     }
 }
 
-/// Only `file.recurse` is sent a folder. It is never the whole tree, which is what an empty variable
-/// after `salt://` would name.
-fn folder(
-    session: &Session,
-    scope: &Scope,
-    environment: &str,
-    path: &str,
-) -> Option<Vec<TreeEntry>> {
-    let is_below_root = fileserver::normalise(path).is_some_and(|path| !path.is_empty());
-    (scope.function == "file.recurse" && is_below_root).then_some(())?;
+/// Never the whole tree, which is what an empty variable after `salt://` would name.
+fn folder(session: &Session, environment: &str, path: &str) -> Option<Vec<TreeEntry>> {
+    fileserver::normalise(path).filter(|path| !path.is_empty())?;
     session.files().tree(environment, path)
 }

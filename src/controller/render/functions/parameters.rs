@@ -30,6 +30,7 @@ macro_rules! parameters {
                     doc: $crate::documentation!($($field_doc)*),
                     default: concat!($(stringify!($default))?),
                     role: [$($crate::declare::Role::$role,)? $crate::declare::Role::Required][0],
+                    meaning: $crate::declare::Meaning::Plain,
                 }),*],
                 ignores: &[$($($ignored),*)?],
                 lacks: &[$($($lacked),*)?],

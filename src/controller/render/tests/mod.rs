@@ -23,12 +23,12 @@ impl Outside for Host {
     }
 
     fn is_pure(&self, function: &str) -> bool {
-        crate::modules::functions::find(function).is_some_and(|function| function.is_pure)
+        crate::modules::functions::find(function).is_some_and(|function| function.is_pure())
     }
 
     fn call(&self, _: &Session, function: &str, call: Call) -> Result<Value, CallError> {
         self.0.borrow_mut().push(function.into());
-        match crate::modules::functions::find(function).filter(|function| function.is_pure) {
+        match crate::modules::functions::find(function).filter(|function| function.is_pure()) {
             Some(pure) => (pure.run)(&Default::default(), call)
                 .map(|answer| answer.value)
                 .map_err(|error| error.to_string().into()),

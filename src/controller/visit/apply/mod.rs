@@ -1,4 +1,4 @@
-//! Sending a package, collecting its results, and finding them again if the link drops.
+//! Sending a bundle, collecting its results, and finding them again if the link drops.
 
 mod results;
 
@@ -11,7 +11,9 @@ use std::time::{Duration, Instant};
 use super::connection::{Connection, Fault};
 use super::{Answer, Failure, Host, Sign, claims, login};
 use crate::diagnostic::Diagnostic;
-use crate::protocol::{Effect, FromRunner, JournalRun, Outcome, Package, Step, ToRunner, Verdict};
+use crate::protocol::{
+    Bundle, Effect, FromRunner, JournalRun, Outcome, Refusal, RunOptions, Step, ToRunner, Verdict,
+};
 use crate::render::Session;
 use crate::value::Map;
 use crate::{map, pillar};
@@ -23,10 +25,11 @@ const MOST_NOTICES: usize = 100;
 const MOST_RESULT_BYTES: usize = 512 << 20;
 const BETWEEN_TRIES: Duration = Duration::from_millis(500);
 
-/// A package, and what its late renders need.
+/// A bundle, and what its late renders need.
 #[derive(Clone)]
 pub struct Work {
-    pub package: Arc<Package>,
+    pub bundle: Arc<Bundle>,
+    pub options: RunOptions,
     pub opts: Map,
     pub pillar: pillar::Request,
 }
@@ -38,26 +41,30 @@ pub fn apply(host: &Rc<Host>, session: &Session, work: &Work) -> Result<Answer, 
     Ok(apply_with_effects(host, session, work)?.0)
 }
 
-/// Gives what each state would touch as well, if the package is a preview.
+/// Gives what each state touches as well.
 pub fn apply_with_effects(
     host: &Rc<Host>,
     session: &Session,
     work: &Work,
 ) -> Result<(Answer, Effects), Failure> {
-    let package = &work.package;
+    let Work {
+        bundle, options, ..
+    } = work;
     let reload_pillar = &|| host.pillar(&work.opts, &work.pillar);
     if host.run.is_interrupted() {
         let fault = Diagnostic::new("interrupted", "no state has run on this host");
         return Err(Failure::Other(fault));
     }
-    host.doing(if package.is_preview {
+    host.doing(if options.is_preview {
         "previewing"
     } else {
         "applying"
     });
 
-    let sent = host.connection.send(&ToRunner::Apply(package.clone()));
-    let mut results = Results::new(package);
+    let sent = host
+        .connection
+        .send(&ToRunner::Apply(bundle.clone(), options.clone()));
+    let mut results = Results::new(bundle, options);
     match sent.and_then(|()| collect(host, session, &mut results, reload_pillar)) {
         Ok(Ok(())) if results.stale_pillar.is_some() => {
             results.fill_in("Not run: the pillar could not be compiled again");
@@ -69,11 +76,11 @@ pub fn apply_with_effects(
             let fault = Diagnostic::new("cannot start the state run", refusal);
             return Err(Failure::Compile(vec![fault]));
         }
-        Err(fault @ Fault::Lost(_)) if !package.is_preview => recover(host, &fault, &mut results),
+        Err(fault @ Fault::Lost(_)) if !options.is_preview => recover(host, &fault, &mut results),
         Err(fault) if results.states.is_empty() => return Err(fault.into()),
         Err(fault) => results.fill_in(&format!("The outcome is unknown: {fault}")),
     }
-    if package.verifies_login && !results.has_verified {
+    if options.verifies_login && !results.has_verified {
         let fault = login::verify(&host.run, &host.target, true).err();
         results.lock_out =
             fault.map(|fault| fault.note("the run was cut off, and cannot be undone"));
@@ -98,14 +105,15 @@ fn collect(
     session: &Session,
     results: &mut Results,
     reload_pillar: &dyn Fn() -> Result<Map, Failure>,
-) -> Result<Result<(), String>, Fault> {
-    let (connection, id, package) = (&host.connection, &host.target.id, results.package);
+) -> Result<Result<(), Refusal>, Fault> {
+    let (connection, id, bundle) = (&host.connection, &host.target.id, results.bundle);
+    let options = results.options;
     // The previews of `--confirm` are no results of the job.
-    let is_rehearsal = package.is_preview && !session.is_test();
-    let tells_states = host.run.settings.tells_states && !is_rehearsal;
+    let is_for_confirmation = options.is_preview && !session.is_test();
+    let tells_states = host.run.settings.tells_states && !is_for_confirmation;
     let (mut notices, mut bytes) = (0, 0);
     let step = |index: usize| {
-        let step = package.steps.get(index);
+        let step = bundle.steps.get(index);
         step.ok_or_else(|| connection.misbehaved("it named a step that does not exist"))
     };
     loop {
@@ -115,13 +123,16 @@ fn collect(
                 return Ok(ended);
             }
             FromRunner::Busy { step: index } => {
-                let state = &package.states[step(index)?.state()];
+                let state = &bundle.states[step(index)?.state()];
                 host.doing(&format!("{} {}", state.full_function(), state.id));
             }
             FromRunner::Report(report) => {
-                let state = &package.states[step(report.step)?.state()];
+                let state = &bundle.states[step(report.step)?.state()];
                 let is_done = report.ran && report.outcome.verdict == Verdict::Succeeded;
-                let is_done = is_done && !package.is_preview && state.may_change_grains();
+                let is_done = is_done && !options.is_preview && state.changes_grains;
+                for effect in &report.effects {
+                    log::debug!("{id}: touches {}", effect.resource);
+                }
                 bytes += postcard::experimental::serialized_size(&report).unwrap_or(0);
                 if bytes > MOST_RESULT_BYTES || !results.add(report) {
                     return Err(connection.misbehaved("it reports without end"));
@@ -155,13 +166,13 @@ fn collect(
             other => {
                 notices += 1;
                 match other {
-                    FromRunner::VerifyLogin if package.verifies_login && !results.has_verified => {
+                    FromRunner::VerifyLogin if options.verifies_login && !results.has_verified => {
                         results.has_verified = true;
                         results.lock_out = login::verify_or_undo(host, session);
                     }
                     FromRunner::Queued(holder) => log::warn!("{id}: waiting for {holder}"),
                     FromRunner::Notice(notice) => log::warn!("{id}: {notice}"),
-                    FromRunner::Undelivered(run) => log::warn!("{id}: {}", describe(&run, package)),
+                    FromRunner::Undelivered(run) => log::warn!("{id}: {}", describe(&run, bundle)),
                     _ => return Err(connection.misbehaved("it spoke out of turn")),
                 }
             }
@@ -169,19 +180,19 @@ fn collect(
     }
 }
 
-fn steps_by_key(package: &Package) -> HashMap<String, usize> {
-    let steps = package.steps.iter().enumerate();
+fn steps_by_key(bundle: &Bundle) -> HashMap<String, usize> {
+    let steps = bundle.steps.iter().enumerate();
     steps
-        .map(|(index, step)| (package.step_key(step), index))
+        .map(|(index, step)| (bundle.step_key(step), index))
         .collect()
 }
 
 /// An earlier run that nobody saw the end of. Its states are known by their hashes alone, so only
 /// those that this run has too can be named.
-fn describe(run: &JournalRun, package: &Package) -> String {
-    let steps = steps_by_key(package);
+fn describe(run: &JournalRun, bundle: &Bundle) -> String {
+    let steps = steps_by_key(bundle);
     let name = |key: &String| match steps.get(key) {
-        Some(&index) => package.step_identity(&package.steps[index]).0,
+        Some(&index) => bundle.step_identity(&bundle.steps[index]).0,
         None => "a state that is not in this run".into(),
     };
     let end = if run.is_complete {
@@ -203,15 +214,15 @@ fn describe(run: &JournalRun, package: &Package) -> String {
 
 /// Takes the missing results from the host's journal. Nothing is ever run a second time.
 fn recover(host: &Host, fault: &Fault, results: &mut Results) {
-    let package = results.package;
+    let bundle = results.bundle;
     log::warn!("{}: {fault}", host.target.id);
     host.doing("reconnecting");
-    let Some(run) = recall(host, package) else {
+    let Some(run) = recall(host, results.options) else {
         let comment = "The outcome is unknown: the link was lost, and the host's journal could not \
                        be read. The next run will show what happened.";
         return results.fill_in(comment);
     };
-    let steps = steps_by_key(package);
+    let steps = steps_by_key(bundle);
     for entry in run.entries {
         let comment = "The link was lost. This result is from the host's journal.";
         let mut outcome = Outcome::new(entry.verdict, comment);
@@ -222,7 +233,7 @@ fn recover(host: &Host, fault: &Fault, results: &mut Results) {
             continue;
         };
         let is_idle = entry.verdict == Verdict::Succeeded && !entry.changed;
-        if is_idle && matches!(package.steps[step], Step::Listen { .. }) {
+        if is_idle && matches!(bundle.steps[step], Step::Listen { .. }) {
             results.account_for(step);
         } else {
             results.add(bare_report(step, outcome, true));
@@ -234,12 +245,12 @@ fn recover(host: &Host, fault: &Fault, results: &mut Results) {
     });
 }
 
-fn recall(host: &Host, package: &Package) -> Option<JournalRun> {
+fn recall(host: &Host, options: &RunOptions) -> Option<JournalRun> {
     let run = &host.run;
     let deadline = Instant::now() + run.settings.reconnect;
     let question = ToRunner::Recall {
-        jid: package.jid.clone(),
-        folder: package.journal_folder.clone(),
+        jid: options.jid.clone(),
+        folder: options.journal_folder.clone(),
     };
     loop {
         let left = deadline.checked_duration_since(Instant::now())?;

@@ -1,10 +1,10 @@
-//! The results of one package so far, and which are still missing.
+//! The results of one bundle so far, and which are still missing.
 
 use std::time::Duration;
 
 use super::Effects;
 use crate::diagnostic::Diagnostic;
-use crate::protocol::{Outcome, Package, Report, Step};
+use crate::protocol::{Bundle, Outcome, Report, RunOptions, Step};
 use crate::visit::StateResult;
 
 pub fn bare_report(step: usize, outcome: Outcome, ran: bool) -> Report {
@@ -19,7 +19,8 @@ pub fn bare_report(step: usize, outcome: Outcome, ran: bool) -> Report {
 }
 
 pub struct Results<'a> {
-    pub package: &'a Package,
+    pub bundle: &'a Bundle,
+    pub options: &'a RunOptions,
     pub states: Vec<StateResult>,
     /// For each state, its own result and then its listener's.
     is_reported: Vec<bool>,
@@ -36,11 +37,12 @@ fn slot(step: &Step) -> usize {
 }
 
 impl<'a> Results<'a> {
-    pub fn new(package: &'a Package) -> Self {
+    pub fn new(bundle: &'a Bundle, options: &'a RunOptions) -> Self {
         Self {
-            package,
+            bundle,
+            options,
             states: Vec::new(),
-            is_reported: vec![false; package.states.len() * 2],
+            is_reported: vec![false; bundle.states.len() * 2],
             effects: Effects::new(),
             stale_pillar: None,
             has_verified: false,
@@ -50,7 +52,7 @@ impl<'a> Results<'a> {
 
     /// False if that step is accounted for already.
     pub fn account_for(&mut self, step: usize) -> bool {
-        !std::mem::replace(&mut self.is_reported[slot(&self.package.steps[step])], true)
+        !std::mem::replace(&mut self.is_reported[slot(&self.bundle.steps[step])], true)
     }
 
     /// False if that state already has its result.
@@ -61,9 +63,9 @@ impl<'a> Results<'a> {
         if !report.effects.is_empty() {
             self.effects.insert(report.step, report.effects);
         }
-        let step = &self.package.steps[report.step];
-        let state = &self.package.states[step.state()];
-        let (id, function) = self.package.step_identity(step);
+        let step = &self.bundle.steps[report.step];
+        let state = &self.bundle.states[step.state()];
+        let (id, function) = self.bundle.step_identity(step);
         self.states.push(StateResult {
             step: report.step,
             module: state.module.clone(),
@@ -81,7 +83,7 @@ impl<'a> Results<'a> {
     }
 
     fn unreported(&self) -> Vec<usize> {
-        let steps = self.package.steps.iter().enumerate();
+        let steps = self.bundle.steps.iter().enumerate();
         let is_missing =
             |step: &Step| !matches!(step, Step::Predict(_)) && !self.is_reported[slot(step)];
         steps

@@ -1,14 +1,14 @@
 //! Grains that the controller itself had a host set, which are therefore no claims.
 
 use super::Record;
+use crate::modules::controls::calls_of;
 use crate::modules::functions;
-use crate::protocol::PackagedState;
-use crate::runner::engine::calls_of;
+use crate::protocol::BundledState;
 use crate::value::{Map, Value};
 use crate::visit::Host;
 
 /// The same for a state that has run, and for the functions of a `module.run`.
-pub fn note_assigned_by(host: &Host, state: &PackagedState) {
+pub fn note_assigned_by(host: &Host, state: &BundledState) {
     note_assigned(host, &state.full_function(), &state.arguments);
     for (name, call) in calls_of(state) {
         if let Some(function) = functions::find(&name) {

@@ -1,12 +1,11 @@
 //! The `cmd` functions.
 
-use super::launch::{Finished, fetch_script};
-use crate::declare::{Arguments, Call};
+use super::launch::{Finished, Launch, fetch_script};
 use crate::modules::Function;
 use crate::protocol::Returned;
 use crate::system::{Machine, Result, process};
 use crate::value::{Map, Value};
-use crate::{arguments, command_arguments, function, refuse};
+use crate::{arguments, function, refuse};
 
 pub const FUNCTIONS: &[Function] = &[
     function!("cmd.run", run: Run),
@@ -24,7 +23,7 @@ pub const FUNCTIONS: &[Function] = &[
     function!("cmd.which_bin", which_bin: WhichBin),
 ];
 
-command_arguments! {
+arguments! {
     /// Runs a command in a shell. `cmd.run` and `cmd.shell` return both of its streams as one text,
     /// `run_stdout` and `run_stderr` one stream, `retcode` its exit code, and `run_all` all of these
     /// and its process ID. `run_bg` leaves it running.
@@ -34,9 +33,8 @@ command_arguments! {
     /// ```
     struct Run {
         /// Shell text, or a list of words to run without a shell.
-        cmd: Value,
-    }
-    after_options {
+        cmd: Value as Command,
+        launch: Launch as Included,
         /// Sends standard error to standard output.
         redirect_stderr: Option<bool>,
         /// Counts the call as a success whatever the exit code.
@@ -44,7 +42,7 @@ command_arguments! {
         /// Makes a non-zero exit code an error, which stops a template.
         raise_err: bool = false,
         /// Renders the command as a template first.
-        _template: Option<String>,
+        _template: Option<String> as Language,
     }
 }
 
@@ -55,9 +53,8 @@ impl Run {
         merges_streams: bool,
         pick: fn(Finished) -> Value,
     ) -> Result<Returned> {
-        let mut launch = self.launch();
-        launch.merge_stderr = self.redirect_stderr.unwrap_or(merges_streams);
-        let finished = launch.command(machine, &self.cmd)?;
+        let merge_stderr = self.redirect_stderr.unwrap_or(merges_streams);
+        let finished = self.launch.command(machine, &self.cmd, merge_stderr)?;
         let retcode = if self.ignore_retcode {
             0
         } else {
@@ -72,19 +69,6 @@ impl Run {
         let value = pick(finished);
         Ok(Returned { value, retcode })
     }
-}
-
-/// Runs the command of an `onlyif`, `unless` or `check_cmd`.
-pub fn run_guard(machine: &Machine, command: &Value, options: Map) -> Result<Finished> {
-    let run = Run::parse(Call {
-        positional: vec![command.clone()],
-        named: options,
-    })?;
-    let mut launch = run.launch();
-    launch.merge_stderr = true;
-    let finished = launch.command(machine, &run.cmd);
-    machine.changed();
-    finished
 }
 
 fn run(machine: &Machine, run: Run) -> Result<Returned> {
@@ -103,8 +87,9 @@ fn run_all(machine: &Machine, run: Run) -> Result<Returned> {
     run.answer(machine, false, |finished| finished.to_map().into())
 }
 
-fn run_bg(machine: &Machine, run: Run) -> Result<Returned> {
-    Run { bg: true, ..run }.answer(machine, false, |started| {
+fn run_bg(machine: &Machine, mut run: Run) -> Result<Returned> {
+    run.launch.bg = true;
+    run.answer(machine, false, |started| {
         crate::map! {"pid" => started.pid}.into()
     })
 }
@@ -113,7 +98,7 @@ fn retcode(machine: &Machine, run: Run) -> Result<Returned> {
     run.answer(machine, true, |finished| finished.retcode.into())
 }
 
-command_arguments! {
+arguments! {
     /// Fetches a script and runs it. `cmd.script` returns what `cmd.run_all` does, and
     /// `cmd.script_retcode` the exit code.
     ///
@@ -122,21 +107,20 @@ command_arguments! {
     /// ```
     struct Script {
         /// A `salt://` URL, a web address or a path on the host.
-        source: String,
+        source: String as SourceUrl,
         /// The script's arguments, as text or a list.
         args: Value = Value::Null,
-    }
-    after_options {
+        launch: Launch as Included,
         /// `jinja` renders the script first.
-        template: Option<String>,
+        template: Option<String> as Language,
         /// Variables for the template.
-        _context: Map,
+        _context: Map as Context,
     }
 }
 
 fn run_script(machine: &Machine, script: &Script) -> Result<Finished> {
     let (name, content) = fetch_script(machine, &script.source, script.template.is_some())?;
-    let launch = script.launch();
+    let launch = &script.launch;
     launch.script(machine, &name, &content, None, &script.args)
 }
 
@@ -154,7 +138,7 @@ fn script_retcode(machine: &Machine, script: Script) -> Result<Returned> {
     Ok(Returned { value, retcode })
 }
 
-command_arguments! {
+arguments! {
     /// Runs a piece of code with an interpreter, and returns its standard output.
     ///
     /// ```sh
@@ -165,8 +149,7 @@ command_arguments! {
         lang: String,
         /// The code.
         code: String,
-    }
-    after_options {
+        launch: Launch as Included,
         /// Arguments for the code.
         args: Value = Value::Null,
     }
@@ -175,7 +158,7 @@ command_arguments! {
 fn exec_code(machine: &Machine, exec: ExecCode) -> Result<Returned> {
     let (code, interpreter) = (exec.code.as_bytes(), Some(exec.lang.as_str()));
     let finished = exec
-        .launch()
+        .launch
         .script(machine, "code", code, interpreter, &exec.args)?;
     Ok(Returned {
         retcode: finished.code(),

@@ -12,103 +12,63 @@ use crate::declare::{FromValue, Pairs};
 use crate::system::files::Mode;
 use crate::system::passwd::{Entry, User};
 use crate::system::process::{Command, which};
+use crate::system::text::Commas;
 use crate::system::{IoContext, Machine, Result};
 use crate::value::{Map, Value, yaml};
-use crate::{map, refuse};
+use crate::{arguments, map, refuse};
 
-/// Declares a struct of arguments that ends with the options shared by all that runs a command,
-/// and gives it `fn launch(&self) -> Launch`.
-#[macro_export]
-macro_rules! command_arguments {
-    (
-        $(#[doc = $doc:literal])*
-        struct $name:ident { $($own:tt)* }
-        after_options { $($later:tt)* }
-        $(ignores [$($ignored:literal),*])?
-    ) => {
-        $crate::arguments! {
-            $(#[doc = $doc])*
-            struct $name {
-                $($own)*
-                /// The folder to run in; by default the user's home.
-                cwd: Option<::std::path::PathBuf>,
-                /// Text for standard input.
-                stdin: Option<String>,
-                /// The user to run as, with that user's login environment.
-                runas: Option<String>,
-                /// The group to run as.
-                group: Option<String>,
-                /// The shell; by default the login shell if it is of the Bourne kind, else `/bin/sh`.
-                shell: Option<String>,
-                /// `False` splits the command into words and runs it without a shell.
-                python_shell: Option<bool>,
-                /// Environment variables, as a mapping or a list of mappings.
-                env: $crate::modules::cmd::launch::Variables,
-                /// Starts from an empty environment.
-                clean_env: bool = false,
-                /// Folders to put in front of `PATH`.
-                prepend_path: Option<String>,
-                /// The umask to run with.
-                umask: Option<$crate::system::files::Mode>,
-                /// Seconds after which the command's whole process group is killed.
-                timeout: Option<::std::time::Duration>,
-                /// Starts the command and does not wait for it.
-                bg: bool = false,
-                /// Leaves the output out of the result.
-                hide_output: bool = false,
-                /// Strips white space from the end of the output.
-                rstrip: bool = true,
-                /// Sets the locale to `C`.
-                reset_system_locale: bool = true,
-                /// Leaves `\n` in `stdin` as two characters.
-                stdin_raw_newlines: bool = false,
-                /// Exit codes that count as success, besides 0.
-                success_retcodes: $crate::system::text::Commas,
-                /// Texts that mean success when one is in standard output.
-                success_stdout: $crate::system::text::Commas,
-                /// Texts that mean success when one is in standard error.
-                success_stderr: $crate::system::text::Commas,
-                $($later)*
-            }
-            ignores [
-                "log_callback", "output_encoding", "output_loglevel", "password", "saltenv",
-                "use_vt", "encoded_cmd" $($(, $ignored)*)?
-            ]
-            lacks ["root"]
-        }
-
-        impl $name {
-            fn launch(&self) -> $crate::modules::cmd::launch::Launch {
-                $crate::modules::cmd::launch::Launch {
-                    cwd: self.cwd.clone().filter(|cwd| !cwd.as_os_str().is_empty()),
-                    stdin: self.stdin.as_ref().map(|text| match self.stdin_raw_newlines {
-                        true => text.clone(),
-                        false => text.replace("\\n", "\n"),
-                    }),
-                    user: self.runas.clone(),
-                    group: self.group.clone(),
-                    shell: self.shell.clone(),
-                    uses_shell: self.python_shell.unwrap_or(true),
-                    variables: self.env.0.clone(),
-                    clean_environment: self.clean_env,
-                    prepend_path: self.prepend_path.clone(),
-                    umask: self.umask,
-                    timeout: self.timeout.filter(|timeout| !timeout.is_zero()),
-                    in_background: self.bg,
-                    hide_output: self.hide_output,
-                    trim: self.rstrip,
-                    keep_locale: !self.reset_system_locale,
-                    merge_stderr: false,
-                    good_codes: self.success_retcodes.0.clone(),
-                    good_stdout: self.success_stdout.0.clone(),
-                    good_stderr: self.success_stderr.0.clone(),
-                }
-            }
-        }
-    };
+arguments! {
+    /// How a command runs.
+    #[derive(Clone)]
+    pub struct Launch {
+        /// The folder to run in; by default the user's home.
+        pub cwd: Option<PathBuf>,
+        /// Text for standard input.
+        pub stdin: Option<String>,
+        /// The user to run as, with that user's login environment.
+        pub runas: Option<String>,
+        /// The group to run as.
+        pub group: Option<String>,
+        /// The shell; by default the login shell if it is of the Bourne kind, else `/bin/sh`.
+        pub shell: Option<String>,
+        /// `False` splits the command into words and runs it without a shell.
+        pub python_shell: Option<bool>,
+        /// Environment variables, as a mapping or a list of mappings.
+        pub env: Variables,
+        /// Starts from an empty environment.
+        pub clean_env: bool = false,
+        /// Folders to put in front of `PATH`.
+        pub prepend_path: Option<String>,
+        /// The umask to run with.
+        pub umask: Option<Mode>,
+        /// Seconds after which the command's whole process group is killed.
+        pub timeout: Option<Duration>,
+        /// Starts the command and does not wait for it.
+        pub bg: bool = false,
+        /// Leaves the output out of the result.
+        pub hide_output: bool = false,
+        /// Strips white space from the end of the output.
+        pub rstrip: bool = true,
+        /// Sets the locale to `C`.
+        pub reset_system_locale: bool = true,
+        /// Leaves `\n` in `stdin` as two characters.
+        pub stdin_raw_newlines: bool = false,
+        /// Exit codes that count as success, besides 0.
+        pub success_retcodes: Commas,
+        /// Texts that mean success when one is in standard output.
+        pub success_stdout: Commas,
+        /// Texts that mean success when one is in standard error.
+        pub success_stderr: Commas,
+    }
+    ignores [
+        "log_callback", "output_encoding", "output_loglevel", "password", "saltenv", "use_vt",
+        "encoded_cmd",
+    ]
+    lacks ["root"]
 }
 
 /// Environment variables. The command line gives them as YAML text.
+#[derive(Clone)]
 pub struct Variables(pub Map);
 
 impl FromValue for Variables {
@@ -129,29 +89,6 @@ impl FromValue for Variables {
     fn from_null() -> Option<Self> {
         Some(Self(Map::new()))
     }
-}
-
-#[derive(Clone)]
-pub struct Launch {
-    pub cwd: Option<PathBuf>,
-    pub stdin: Option<String>,
-    pub user: Option<String>,
-    pub group: Option<String>,
-    pub shell: Option<String>,
-    pub uses_shell: bool,
-    pub variables: Map,
-    pub clean_environment: bool,
-    pub prepend_path: Option<String>,
-    pub umask: Option<Mode>,
-    pub timeout: Option<Duration>,
-    pub in_background: bool,
-    pub hide_output: bool,
-    pub trim: bool,
-    pub keep_locale: bool,
-    pub merge_stderr: bool,
-    pub good_codes: Vec<String>,
-    pub good_stdout: Vec<String>,
-    pub good_stderr: Vec<String>,
 }
 
 pub struct Finished {
@@ -180,27 +117,39 @@ impl Finished {
 
 impl Launch {
     /// Runs shell text, or a list of words.
-    pub fn command(&self, machine: &Machine, command: &Value) -> Result<Finished> {
+    /// `merge_stderr` sends standard error to standard output.
+    pub fn command(
+        &self,
+        machine: &Machine,
+        command: &Value,
+        merge_stderr: bool,
+    ) -> Result<Finished> {
         let text = match command {
             Value::List(words) => {
                 let words: Vec<_> = words.iter().map(Value::to_string).collect();
-                return self.words(machine, &words);
+                return self.words(machine, &words, merge_stderr);
             }
             // YAML has read the programs `true` and `false` as booleans.
             Value::Bool(flag) => flag.to_string(),
             other => other.to_string(),
         };
-        if !self.uses_shell {
-            return self.words(machine, &split_words(&text)?);
+        if self.python_shell == Some(false) {
+            return self.words(machine, &split_words(&text)?, merge_stderr);
         }
-        self.finish(machine.command(self.shell()?).args(["-c", &text]), &text)
+        let command = machine.command(self.shell()?).args(["-c", &text]);
+        self.finish(command.merge_stderr(merge_stderr), &text)
     }
 
-    fn words(&self, machine: &Machine, words: &[String]) -> Result<Finished> {
+    fn words(&self, machine: &Machine, words: &[String], merge_stderr: bool) -> Result<Finished> {
         let Some((program, arguments)) = words.split_first() else {
             refuse!("the command is empty");
         };
-        self.finish(machine.command(program).args(arguments), program)
+        let command = machine.command(program).args(arguments);
+        self.finish(command.merge_stderr(merge_stderr), program)
+    }
+
+    pub fn folder(&self) -> Option<&PathBuf> {
+        self.cwd.as_ref().filter(|cwd| !cwd.as_os_str().is_empty())
     }
 
     /// Runs a script from a private file, which is removed afterwards.
@@ -225,7 +174,7 @@ impl Launch {
             machine.command(self.shell()?).arg(&path)
         };
         let finished = self.finish(command.args(arguments), name);
-        if self.in_background {
+        if self.bg {
             // Its interpreter may not have opened it yet.
             let _ = folder.keep();
         }
@@ -239,7 +188,7 @@ impl Launch {
         name: &str,
         content: &[u8],
     ) -> Result<(TempDir, PathBuf)> {
-        let user = self.user.clone().or(machine.default_user.borrow().clone());
+        let user = self.runas.clone().or(machine.default_user.borrow().clone());
         let owner = user.and_then(|name| User::id_of(&name));
         let place = |parent: &Path| {
             let mut private = tempfile::Builder::new();
@@ -257,7 +206,7 @@ impl Launch {
         };
         let others = [
             Some("/var/tmp".into()),
-            self.cwd.clone(),
+            self.folder().cloned(),
             Some("/var/lib".into()),
         ];
         let others = others.into_iter().chain([std::env::home_dir()]).flatten();
@@ -282,20 +231,23 @@ impl Launch {
     }
 
     fn finish(&self, command: Command, shown: &str) -> Result<Finished> {
+        let timeout = self.timeout.filter(|timeout| !timeout.is_zero());
         let mut command = command
-            .cwd(self.cwd.as_ref())
-            .user(self.user.as_deref())
+            .cwd(self.folder())
+            .user(self.runas.as_deref())
             .group(self.group.as_deref())
-            .envs(&self.variables)
-            .clean_environment(self.clean_environment)
+            .envs(&self.env.0)
+            .clean_environment(self.clean_env)
             .prepend_path(self.prepend_path.as_deref())
             .umask(self.umask.map(|mask| mask.0))
-            .timeout(self.timeout)
-            .keep_locale(self.keep_locale)
-            .merge_stderr(self.merge_stderr)
+            .timeout(timeout)
+            .keep_locale(!self.reset_system_locale)
             .echoed(!self.hide_output);
         if let Some(input) = &self.stdin {
-            command = command.stdin(input.as_bytes());
+            command = command.stdin(match self.stdin_raw_newlines {
+                true => input.clone(),
+                false => input.replace("\\n", "\n"),
+            });
         }
         let mut finished = Finished {
             pid: 0,
@@ -304,14 +256,14 @@ impl Launch {
             stderr: String::new(),
             timed_out: false,
         };
-        if self.in_background {
+        if self.bg {
             finished.pid = command.detach()?;
             return Ok(finished);
         }
 
         let output = command.output()?;
         finished.pid = output.pid;
-        if let Some(limit) = self.timeout.filter(|_| output.timed_out) {
+        if let Some(limit) = timeout.filter(|_| output.timed_out) {
             let seconds = limit.as_secs_f64();
             finished.stdout = format!("{shown} : Timed out after {seconds} seconds");
             (finished.retcode, finished.timed_out) = (Some(1), true);
@@ -319,11 +271,19 @@ impl Launch {
         }
         let [stdout, stderr] = [&output.stdout, &output.stderr].map(|bytes| {
             let text = String::from_utf8_lossy(bytes);
-            if self.trim { text.trim_end() } else { &text }.to_owned()
+            if self.rstrip { text.trim_end() } else { &text }.to_owned()
         });
-        let is_good = self.good_codes.contains(&output.code.to_string())
-            || self.good_stdout.iter().any(|text| stdout.contains(text))
-            || self.good_stderr.iter().any(|text| stderr.contains(text));
+        let is_good = self.success_retcodes.0.contains(&output.code.to_string())
+            || self
+                .success_stdout
+                .0
+                .iter()
+                .any(|text| stdout.contains(text))
+            || self
+                .success_stderr
+                .0
+                .iter()
+                .any(|text| stderr.contains(text));
         finished.retcode = Some(if is_good { 0 } else { output.code });
         if !self.hide_output {
             (finished.stdout, finished.stderr) = (stdout, stderr);

@@ -1,11 +1,11 @@
 //! Commands and scripts as states.
 
 use super::launch::{Finished, Launch, fetch_script, split_words};
-use crate::modules::{Context, Plan, State};
+use crate::modules::{Context, Plan, Reaction, State, Traits};
 use crate::protocol::{Outcome, Verdict};
 use crate::system::Result;
 use crate::value::{Map, Value, json};
-use crate::{command_arguments, map, refuse, state};
+use crate::{arguments, map, refuse, state};
 
 /// A command that was written for one user and folder must not run as root, in root's home.
 const NOT_BLANK: [(&str, &str); 2] = [
@@ -13,15 +13,20 @@ const NOT_BLANK: [(&str, &str); 2] = [
     ("runas", "to run as the login's user"),
 ];
 
-pub const STATES: &[State] = &[
+const TRAITS: Traits = Traits {
+    reaction: Reaction::Command,
+    ..Traits::USUAL
+};
+
+pub const STATES: &[State] = &TRAITS.of([
     state!("cmd.run", run: Run, on_watch = run, not_blank = NOT_BLANK),
     state!("cmd.wait", wait: Run, on_watch = run, not_blank = NOT_BLANK),
     state!("cmd.watch", wait: Run, on_watch = run, not_blank = NOT_BLANK),
     state!("cmd.script", script: Script, on_watch = script, not_blank = NOT_BLANK),
     state!("cmd.wait_script", wait: Script, on_watch = script, not_blank = NOT_BLANK),
-];
+]);
 
-command_arguments! {
+arguments! {
     /// Runs a command. `cmd.wait` and `cmd.watch` run it only when a watched state has changed.
     ///
     /// ```yaml
@@ -34,9 +39,8 @@ command_arguments! {
     /// ```
     struct Run {
         /// Shell text.
-        name: String,
-    }
-    after_options {
+        name: String as Command,
+        launch: Launch as Included,
         /// The command says whether it changed anything: JSON, or a last line such as
         /// `changed=yes comment='done'`. A list with `test_name` gives the command for previews.
         stateful: Value = Value::Null,
@@ -45,7 +49,7 @@ command_arguments! {
         /// Sends standard error to standard output.
         redirect_stderr: bool = false,
         /// Renders the command as a template first.
-        _template: Option<String>,
+        _template: Option<String> as Language,
     }
     ignores ["ignore_retcode", "quiet"]
 }
@@ -55,14 +59,13 @@ fn wait<T>(_: &Context, _: T) -> Result<Plan> {
 }
 
 fn run(_: &Context, state: Run) -> Result<Plan> {
-    let mut launch = state.launch();
-    launch.merge_stderr = state.redirect_stderr;
+    let (launch, merge_stderr) = (state.launch, state.redirect_stderr);
     let (name, ignore_timeout) = (state.name, state.ignore_timeout);
     let preview = Outcome::pending(format!("Command \"{name}\" would have been executed"));
     let preview = preview.with_changes(map! {"cmd" => &name});
     let start = move |context: &Context, name: &str| {
         require_folder(&launch)?;
-        let mut finished = launch.command(context, &name.into())?;
+        let mut finished = launch.command(context, &name.into(), merge_stderr)?;
         if finished.timed_out && ignore_timeout {
             finished.retcode = Some(0);
         }
@@ -71,7 +74,7 @@ fn run(_: &Context, state: Run) -> Result<Plan> {
     Ok(plan(name, &state.stateful, preview, start))
 }
 
-command_arguments! {
+arguments! {
     /// Fetches a script and runs it. `cmd.wait_script` runs it only when a watched state has changed.
     ///
     /// ```yaml
@@ -83,26 +86,25 @@ command_arguments! {
     /// ```
     struct Script {
         /// The script's source, unless `source` gives it. Words after the first are arguments.
-        name: String,
+        name: String as ScriptLine,
         /// A `salt://` URL, a web address or a path on the host.
-        source: Option<String>,
+        source: Option<String> as SourceUrl,
         /// The script's arguments, as text or a list.
         args: Value = Value::Null,
         /// `jinja` renders the script first.
-        template: Option<String>,
+        template: Option<String> as Language,
         /// Variables for the template.
-        _context: Map,
+        _context: Map as Context,
         /// Variables for the template, which `context` overrides.
-        _defaults: Map,
-    }
-    after_options {
+        _defaults: Map as Defaults,
+        launch: Launch as Included,
         /// As for `cmd.run`.
         stateful: Value = Value::Null,
     }
 }
 
 fn script(_: &Context, state: Script) -> Result<Plan> {
-    let launch = state.launch();
+    let launch = state.launch;
     let (name, source, args) = (state.name, state.source, state.args);
     let is_template = state.template.is_some();
     let preview = Outcome::pending(format!("Command '{name}' would have been executed"));
@@ -123,7 +125,7 @@ fn script(_: &Context, state: Script) -> Result<Plan> {
 }
 
 fn require_folder(launch: &Launch) -> Result<()> {
-    match &launch.cwd {
+    match launch.folder() {
         Some(cwd) if !cwd.is_dir() => {
             refuse!(
                 "Desired working directory \"{}\" is not available",

@@ -7,7 +7,7 @@ use crate::modules::Function;
 use crate::system::files::{self, Attributes, Staged};
 use crate::system::source::{self, Source};
 use crate::system::{Machine, Result};
-use crate::value::Value;
+use crate::value::{Map, Value};
 use crate::{arguments, function, refuse};
 
 pub const FUNCTIONS: &[Function] = &[
@@ -24,7 +24,7 @@ arguments! {
     /// ```
     struct GetFile {
         /// A `salt://` URL or a web address.
-        path: String,
+        path: String as SourceUrl,
         /// The file or folder to write to. With `None`, the content is returned instead.
         dest: Value,
         /// The environment to read from.
@@ -32,7 +32,7 @@ arguments! {
         /// Creates missing folders.
         makedirs: bool = false,
         /// The hash that the content must have.
-        source_hash: Option<String>,
+        source_hash: Option<String> as FileUrl,
     }
     ignores ["gzip"]
     lacks ["template"]
@@ -74,17 +74,21 @@ arguments! {
     /// ```
     struct GetTemplate {
         /// A `salt://` URL.
-        path: String,
+        path: String as SourceUrl,
         /// The file or folder to write to.
         dest: PathBuf,
         /// The template language.
-        _template: String = "jinja",
+        _template: String as Language = "jinja",
         /// The environment to read from.
         _saltenv: Option<String>,
         /// Creates missing folders.
         makedirs: bool = false,
+        /// Variables for the template, which override the others.
+        _context: Map as Context,
+        /// Variables that `context` overrides.
+        _defaults: Map as Defaults,
         /// Variables for the template.
-        _variables: Extra,
+        _variables: Extra as Context,
     }
 }
 

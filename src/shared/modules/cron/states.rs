@@ -254,21 +254,21 @@ arguments! {
     /// ```
     struct File {
         /// The file's URL or path.
-        name: String,
+        name: String as SourceUrl,
         /// Its checksum, or the URL of a list of checksums.
-        source_hash: Option<String>,
+        source_hash: Option<String> as FileUrl,
         /// The name to look for in that list.
         source_hash_name: Option<String>,
         /// Whose crontab.
         user: Option<Operand> = "root",
         /// The template engine that renders the file.
-        template: Option<String>,
+        template: Option<String> as Language,
         /// Variables for the template.
-        _context: Map,
+        _context: Map as Context,
         /// `False` leaves alone a crontab that has anything in it.
         replace: bool = true,
         /// Variables for the template, which `context` overrides.
-        _defaults: Map,
+        _defaults: Map as Defaults,
         /// Lets a file without a job replace a crontab that has some.
         allow_empty: bool = false,
     }

@@ -98,13 +98,13 @@ arguments! {
         /// Only a label.
         _name: String,
         /// The file's URL or path.
-        source: String,
+        source: String as SourceUrl,
         /// Renders the file first: `jinja`.
-        template: Option<String>,
+        template: Option<String> as Language,
         /// Variables for the template.
-        _context: Map,
+        _context: Map as Context,
         /// Variables for the template that `context` overrides.
-        _defaults: Map,
+        _defaults: Map as Defaults,
     }
     ignores ["saltenv"]
 }

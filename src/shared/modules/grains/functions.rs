@@ -7,13 +7,13 @@ use crate::value::{Map, Value};
 use crate::{arguments, function, map};
 
 pub const FUNCTIONS: &[Function] = &[
-    function!("grains.setval", setval: Setval),
-    function!("grains.setvals", setvals: Setvals),
-    function!("grains.set", set: Set),
-    function!("grains.append", append: Append),
-    function!("grains.remove", remove: Remove),
-    function!("grains.delval", delval: Delval),
-    function!("grains.delkey", delkey: Delkey),
+    function!(grains "grains.setval", setval: Setval),
+    function!(grains "grains.setvals", setvals: Setvals),
+    function!(grains "grains.set", set: Set),
+    function!(grains "grains.append", append: Append),
+    function!(grains "grains.remove", remove: Remove),
+    function!(grains "grains.delval", delval: Delval),
+    function!(grains "grains.delkey", delkey: Delkey),
 ];
 
 arguments! {

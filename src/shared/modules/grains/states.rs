@@ -1,20 +1,25 @@
 //! The host's own grains, which are kept in `/etc/salt/grains`.
 
-use crate::modules::{Context, Plan, State};
+use crate::modules::{Context, Plan, State, Traits};
 use crate::protocol::Outcome;
 use crate::system::Result;
 use crate::system::grains::{Edit, Place};
 use crate::value::{Map, Value};
 use crate::{arguments, map, refuse, state};
 
-pub const STATES: &[State] = &[
+const TRAITS: Traits = Traits {
+    changes_grains: true,
+    ..Traits::USUAL
+};
+
+pub const STATES: &[State] = &TRAITS.of([
     state!("grains.exists", exists: Exists),
     state!("grains.present", present: Present),
     state!("grains.absent", absent: Absent),
     state!("grains.list_present", list_present: Members),
     state!("grains.list_absent", list_absent: Members),
     state!("grains.append", append: Append),
-];
+]);
 
 /// A plan whose preview and real run report the same changes.
 fn saving(edit: Edit, forecast: String, news: String, changes: Map) -> Plan {

@@ -2,17 +2,23 @@
 
 use crate::declare::{Call, Extra, Parameter};
 use crate::modules::functions;
-use crate::modules::{Context, Plan, State, strays};
+use crate::modules::{Calls, Context, Plan, Reaction, State, Traits, strays};
 use crate::protocol::{Outcome, Verdict};
 use crate::system::Result;
 use crate::value::{Map, Value};
 use crate::{arguments, map, refuse, state};
 
-pub const STATES: &[State] = &[
+const TRAITS: Traits = Traits {
+    reaction: Reaction::Call,
+    calls: Some(calls),
+    ..Traits::USUAL
+};
+
+pub const STATES: &[State] = &TRAITS.of([
     state!("module.run", run: Run, on_watch = run, validate = validate),
     state!("module.wait", wait: Run, on_watch = run, validate = validate),
     state!("module.watch", wait: Run, on_watch = run, validate = validate),
-];
+]);
 
 arguments! {
     /// Calls functions. `module.wait` and `module.watch` do so only when a watched state has changed.
@@ -39,7 +45,7 @@ arguments! {
 }
 
 /// The calls that a `module` state's arguments stand for.
-pub fn calls(arguments: &Map) -> Vec<(String, Call)> {
+fn calls(arguments: &Map) -> Calls {
     let mut rest = arguments.clone();
     let name = rest.remove("name").unwrap_or_default().to_string();
     let listed = listed_calls(&rest).into_iter();

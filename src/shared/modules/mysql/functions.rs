@@ -2,37 +2,42 @@
 
 use crate::function;
 use crate::modules::Function;
+use crate::modules::mysql::Server;
 use crate::system::{Machine, Result};
 
-use crate::mysql_arguments;
+use crate::arguments;
 
 pub const FUNCTIONS: &[Function] = &[
     function!("mysql.version", version: Version),
     function!("mysql.db_list", db_list: DbList),
 ];
 
-mysql_arguments! {
+arguments! {
     /// Returns the version of a MySQL or MariaDB server.
     ///
     /// ```sh
     /// salina db1 mysql.version
     /// ```
-    struct Version {}
+    struct Version {
+        server: Server as Included,
+    }
 }
 
 fn version(machine: &Machine, call: Version) -> Result<String> {
-    call.server().version(machine)
+    call.server.version(machine)
 }
 
-mysql_arguments! {
+arguments! {
     /// Returns the names of a MySQL or MariaDB server's databases.
     ///
     /// ```sh
     /// salina db1 mysql.db_list
     /// ```
-    struct DbList {}
+    struct DbList {
+        server: Server as Included,
+    }
 }
 
 fn db_list(machine: &Machine, call: DbList) -> Result<Vec<String>> {
-    call.server().column(machine, "SHOW DATABASES")
+    call.server.column(machine, "SHOW DATABASES")
 }

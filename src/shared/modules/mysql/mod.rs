@@ -4,6 +4,7 @@ pub mod functions;
 mod privileges;
 pub mod states;
 
+use crate::arguments;
 use crate::refuse;
 use crate::system::process::which;
 use crate::system::text::given;
@@ -13,57 +14,27 @@ use crate::value::Map;
 /// So that [`literal`] means the same on every server.
 const PRELUDE: &str = "SET SESSION sql_mode = REPLACE(@@sql_mode, 'NO_BACKSLASH_ESCAPES', '');";
 
-/// How to reach a server.
-pub struct Server {
-    /// The client's options with their values.
-    pub options: [(&'static str, Option<String>); 6],
-    pub password: Option<String>,
-}
-
-/// Declares arguments of its own, then those that reach the server.
-#[macro_export]
-macro_rules! mysql_arguments {
-    ($(#[doc = $doc:literal])* $visibility:vis struct $name:ident { $($fields:tt)* } $(ignores [$($ignored:literal),*])?) => {
-        $crate::arguments! {
-            $(#[doc = $doc])*
-            $visibility struct $name {
-                $($fields)*
-                /// The server's host.
-                connection_host: Option<String>,
-                /// Its port.
-                connection_port: Option<String>,
-                /// The path of its socket.
-                connection_unix_socket: Option<String>,
-                /// The user to log in as.
-                connection_user: Option<String>,
-                /// The password to log in with.
-                connection_pass: Option<String>,
-                /// The database to connect to.
-                connection_db: Option<String>,
-                /// An option file that has the login, such as `/etc/mysql/debian.cnf`.
-                connection_default_file: Option<String>,
-            }
-            ignores ["connection_charset", "connection_use_unicode", "saltenv" $($(, $ignored)*)?]
-            lacks ["connection_default_group", "connection_conv", "client_flags"]
-        }
-
-        impl $name {
-            fn server(&self) -> $crate::modules::mysql::Server {
-                $crate::modules::mysql::Server {
-                    // The client takes an option file only as its first argument.
-                    options: [
-                        ("--defaults-file", self.connection_default_file.clone()),
-                        ("--host", self.connection_host.clone()),
-                        ("--port", self.connection_port.clone()),
-                        ("--socket", self.connection_unix_socket.clone()),
-                        ("--user", self.connection_user.clone()),
-                        ("--database", self.connection_db.clone()),
-                    ],
-                    password: self.connection_pass.clone(),
-                }
-            }
-        }
-    };
+arguments! {
+    /// How to reach a server.
+    #[derive(Clone)]
+    pub struct Server {
+        /// The server's host.
+        connection_host: Option<String> as Setting("mysql.host"),
+        /// Its port.
+        connection_port: Option<String> as Setting("mysql.port"),
+        /// The path of its socket.
+        connection_unix_socket: Option<String> as Setting("mysql.unix_socket"),
+        /// The user to log in as.
+        connection_user: Option<String> as Setting("mysql.user"),
+        /// The password to log in with.
+        connection_pass: Option<String> as Setting("mysql.pass"),
+        /// The database to connect to.
+        connection_db: Option<String> as Setting("mysql.db"),
+        /// An option file that has the login, such as `/etc/mysql/debian.cnf`.
+        connection_default_file: Option<String> as LoginFile("mysql.default_file"),
+    }
+    ignores ["connection_charset", "connection_use_unicode", "saltenv"]
+    lacks ["connection_default_group", "connection_conv", "client_flags"]
 }
 
 pub fn identifier(name: &str) -> String {
@@ -94,19 +65,31 @@ fn unescape(field: &str) -> String {
 }
 
 impl Server {
+    /// The client takes an option file only as its first argument.
+    fn options(&self) -> [(&str, &Option<String>); 6] {
+        [
+            ("--defaults-file", &self.connection_default_file),
+            ("--host", &self.connection_host),
+            ("--port", &self.connection_port),
+            ("--socket", &self.connection_unix_socket),
+            ("--user", &self.connection_user),
+            ("--database", &self.connection_db),
+        ]
+    }
+
     /// Runs statements up to the first that fails. Each row is by column name, and all text.
     pub fn query(&self, machine: &Machine, sql: &str) -> Result<Vec<Map>> {
         let mut client = machine.command(which("mariadb").unwrap_or("mysql".into()));
-        if let Some(password) = given(&self.password) {
+        if let Some(password) = given(&self.connection_pass) {
             // A password in `~/.my.cnf` would win over the one in the environment.
-            let names_no_file = given(&self.options[0].1).is_none();
+            let names_no_file = given(self.options()[0].1).is_none();
             client = client
                 .env("MYSQL_PWD", password)
                 .args(names_no_file.then_some("--no-defaults"));
         }
         let options = self
-            .options
-            .iter()
+            .options()
+            .into_iter()
             .filter_map(|(name, value)| Some(format!("{name}={}", given(value)?)));
         // Binary mode turns off the client's own commands.
         let client = client.args(options).args([

@@ -31,7 +31,7 @@ arguments! {
         /// A list of such packages, in place of `name`.
         pkgs: Vec<Value>,
         /// The paths or `salt://` URLs of requirements files, in place of packages.
-        requirements: Commas,
+        requirements: Commas as FileUrl,
         /// Paths or repository URLs to install in editable mode, in place of packages.
         editable: Commas,
         /// A virtual environment, a pip or a Python. By default, the host's `python3`.

@@ -4,7 +4,7 @@ use super::{Role, Server, database, role};
 use crate::modules::Function;
 use crate::system::{Machine, Result};
 use crate::value::Map;
-use crate::{arguments, function, role_arguments};
+use crate::{arguments, function};
 
 pub const FUNCTIONS: &[Function] = &[
     function!("postgres.psql_query", psql_query: PsqlQuery),
@@ -13,49 +13,36 @@ pub const FUNCTIONS: &[Function] = &[
     function!("postgres.user_create", user_create: UserCreate),
 ];
 
-/// Declares a function's first argument, then the ones that reach the server, then the rest.
-macro_rules! function_arguments {
-    (
-        $(#[doc = $doc:literal])*
-        pub struct $name:ident { #[doc = $first_doc:literal] $first:ident: String, $($rest:tt)* }
-    ) => {
-        arguments! {
-            $(#[doc = $doc])*
-            pub struct $name {
-                #[doc = $first_doc]
-                $first: String,
-                /// The role to log in as.
-                user: Option<String>,
-                /// The server's host, or the folder of its socket.
-                host: Option<String>,
-                /// Its port.
-                port: Option<String>,
-                /// The database to connect to. By default, `postgres`.
-                maintenance_db: Option<String>,
-                /// The password to log in with.
-                password: Option<String>,
-                $($rest)*
-                /// The system account that runs `psql`. For a local server, `postgres` by default.
-                runas: Option<String>,
-            }
-        }
-
-        impl $name {
-            fn server(&self) -> Server {
-                Server {
-                    runas: self.runas.clone(),
-                    user: self.user.clone(),
-                    password: self.password.clone(),
-                    host: self.host.clone(),
-                    port: self.port.clone(),
-                    database: self.maintenance_db.clone(),
-                }
-            }
-        }
-    };
+arguments! {
+    /// How a function reaches the server, but for `runas`, which Salt takes last.
+    struct Login {
+        /// The role to log in as.
+        user: Option<String>,
+        /// The server's host, or the folder of its socket.
+        host: Option<String>,
+        /// Its port.
+        port: Option<String>,
+        /// The database to connect to. By default, `postgres`.
+        maintenance_db: Option<String>,
+        /// The password to log in with.
+        password: Option<String>,
+    }
 }
 
-function_arguments! {
+impl Login {
+    fn server(self, runas: Option<String>) -> Server {
+        Server {
+            runas,
+            user: self.user,
+            password: self.password,
+            host: self.host,
+            port: self.port,
+            database: self.maintenance_db,
+        }
+    }
+}
+
+arguments! {
     /// Runs a query, and returns its rows with each value as text.
     ///
     /// ```sh
@@ -64,8 +51,11 @@ function_arguments! {
     pub struct PsqlQuery {
         /// The SQL.
         query: String,
+        login: Login as Included,
         /// Allows statements that change data.
         write: bool = false,
+        /// The system account that runs `psql`. For a local server, `postgres` by default.
+        runas: Option<String>,
     }
 }
 
@@ -75,11 +65,12 @@ fn psql_query(machine: &Machine, call: PsqlQuery) -> Result<Vec<Map>> {
     } else {
         "SET default_transaction_read_only = on;"
     };
-    call.server()
+    call.login
+        .server(call.runas)
         .rows(machine, &format!("{guard}{}\n", call.query))
 }
 
-function_arguments! {
+arguments! {
     /// Returns whether a database exists.
     ///
     /// ```sh
@@ -88,14 +79,17 @@ function_arguments! {
     pub struct DbExists {
         /// The database.
         name: String,
+        login: Login as Included,
+        /// The system account that runs `psql`. For a local server, `postgres` by default.
+        runas: Option<String>,
     }
 }
 
 fn db_exists(machine: &Machine, call: DbExists) -> Result<bool> {
-    Ok(database(machine, &call.server(), &call.name)?.is_some())
+    Ok(database(machine, &call.login.server(call.runas), &call.name)?.is_some())
 }
 
-function_arguments! {
+arguments! {
     /// Returns whether a role exists.
     ///
     /// ```sh
@@ -104,15 +98,17 @@ function_arguments! {
     pub struct UserExists {
         /// The role.
         name: String,
+        login: Login as Included,
+        /// The system account that runs `psql`. For a local server, `postgres` by default.
+        runas: Option<String>,
     }
 }
 
 fn user_exists(machine: &Machine, call: UserExists) -> Result<bool> {
-    role::exists(machine, &call.server(), &call.name)
+    role::exists(machine, &call.login.server(call.runas), &call.name)
 }
 
-role_arguments! {
-    function_arguments!
+arguments! {
     /// Creates a user. Returns `False` if there is one of that name.
     ///
     /// ```sh
@@ -121,19 +117,25 @@ role_arguments! {
     pub struct UserCreate {
         /// The user.
         username: String,
+        login: Login as Included,
         /// Its password, or a hash of it.
         rolepassword: Option<String>,
         /// How many connections it may have at once.
         connlimit: Option<i32>,
+        description: role::Description as Included,
+        /// The system account that runs `psql`. For a local server, `postgres` by default.
+        runas: Option<String>,
     }
 }
 
 fn user_create(machine: &Machine, call: UserCreate) -> Result<bool> {
-    let server = call.server();
+    let server = call.login.server(call.runas);
     if role::exists(machine, &server, &call.username)? {
         return Ok(false);
     }
-    let role = call.role(&call.username, call.rolepassword.as_deref());
+    let role = call
+        .description
+        .role(&call.username, call.rolepassword.as_deref());
     let role = Role {
         connection_limit: call.connlimit,
         ..role

@@ -9,7 +9,6 @@ pub mod states;
 use crate::system::{Machine, Result};
 use crate::value::Map;
 
-pub use password::Hashing;
 pub use role::Role;
 pub use server::{Server, identifier, is_true, literal};
 

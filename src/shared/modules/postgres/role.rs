@@ -2,6 +2,8 @@
 
 use super::password::{Hashing, Password};
 use super::{Server, identifier, is_true, literal};
+use crate::arguments;
+use crate::system::text::Commas;
 use crate::system::{Machine, Result};
 use crate::value::Map;
 
@@ -29,49 +31,49 @@ pub struct Role {
     pub groups: Vec<String>,
 }
 
-/// Declares arguments of its own, then those that describe a role.
-#[macro_export]
-macro_rules! role_arguments {
-    ($wrapper:ident! $(#[doc = $doc:literal])* pub struct $name:ident { $($fields:tt)* }) => {
-        $wrapper! {
-            $(#[doc = $doc])*
-            pub struct $name {
-                $($fields)*
-                /// Whether it may create databases.
-                createdb: Option<bool>,
-                /// Whether it may create roles.
-                createroles: Option<bool>,
-                /// Whether it is a superuser.
-                superuser: Option<bool>,
-                /// Whether it may replicate.
-                replication: Option<bool>,
-                /// Whether it has the privileges of its groups.
-                inherit: Option<bool>,
-                /// Whether it may log in. By default a new user may, and a new group may not.
-                login: Option<bool>,
-                /// How the password is hashed: `md5`, `scram-sha-256`, or `False` for the server's way.
-                encrypted: Option<$crate::modules::postgres::Hashing>,
-                /// When the password expires.
-                valid_until: Option<String>,
-                /// Roles to make it a member of. It stays in any others.
-                groups: $crate::system::text::Commas,
-            }
-        }
+arguments! {
+    /// The arguments that describe a role.
+    pub struct Description {
+        /// Whether it may create databases.
+        createdb: Option<bool>,
+        /// Whether it may create roles.
+        createroles: Option<bool>,
+        /// Whether it is a superuser.
+        superuser: Option<bool>,
+        /// Whether it may replicate.
+        replication: Option<bool>,
+        /// Whether it has the privileges of its groups.
+        inherit: Option<bool>,
+        /// Whether it may log in. By default a new user may, and a new group may not.
+        login: Option<bool>,
+        /// How the password is hashed: `md5`, `scram-sha-256`, or `False` for the server's way.
+        encrypted: Option<Hashing>,
+        /// When the password expires.
+        valid_until: Option<String>,
+        /// Roles to make it a member of. It stays in any others.
+        groups: Commas,
+    }
+}
 
-        impl $name {
-            fn role(&self, name: &str, password: Option<&str>) -> $crate::modules::postgres::Role {
-                $crate::modules::postgres::Role {
-                    name: name.into(),
-                    abilities: [self.createdb, self.inherit, self.login, self.createroles, self.replication, self.superuser],
-                    password: password.map(Into::into),
-                    hashing: self.encrypted,
-                    valid_until: self.valid_until.clone().filter(|time| !time.is_empty()),
-                    connection_limit: None,
-                    groups: self.groups.0.clone(),
-                }
-            }
+impl Description {
+    pub fn role(&self, name: &str, password: Option<&str>) -> Role {
+        Role {
+            name: name.into(),
+            abilities: [
+                self.createdb,
+                self.inherit,
+                self.login,
+                self.createroles,
+                self.replication,
+                self.superuser,
+            ],
+            password: password.map(Into::into),
+            hashing: self.encrypted,
+            valid_until: self.valid_until.clone().filter(|time| !time.is_empty()),
+            connection_limit: None,
+            groups: self.groups.0.clone(),
         }
-    };
+    }
 }
 
 pub fn exists(machine: &Machine, server: &Server, name: &str) -> Result<bool> {

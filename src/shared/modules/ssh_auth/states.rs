@@ -19,46 +19,30 @@ pub const STATES: &[State] = &[
     state!("ssh_auth.manage", manage: Manage),
 ];
 
-/// Declares a state's own arguments, then those that say which keys are meant and where they go.
-macro_rules! key_arguments {
-    ($(#[doc = $doc:literal])* struct $name:ident { $($fields:tt)* }) => {
-        arguments! {
-            $(#[doc = $doc])*
-            struct $name {
-                $($fields)*
-                /// The user.
-                user: String,
-                /// The kind of a key that is given without one.
-                enc: String = "ssh-rsa",
-                /// The comment of a key that is given without one.
-                comment: Line = "",
-                /// The URL or path of a file of keys.
-                source: Limit<String> = None,
-                /// Options such as `no-pty`. They replace those of the keys in `source`.
-                options: Vec<Line>,
-                /// The file, below the user's home unless absolute. `%h` and `%u` are expanded.
-                config: String = ".ssh/authorized_keys",
-            }
-            ignores ["fingerprint_hash_type", "saltenv"]
-        }
-
-        impl $name {
-            fn defaults(&self) -> Defaults<'_> {
-                let options: Vec<&str> = self.options.iter().map(|option| &**option).collect();
-                Defaults { kind: &self.enc, comment: &self.comment, options: options.join(",") }
-            }
-        }
-    };
+arguments! {
+    /// Which keys are meant, and where they go.
+    struct Keys {
+        /// The user.
+        user: String,
+        /// The kind of a key that is given without one.
+        enc: String = "ssh-rsa",
+        /// The comment of a key that is given without one.
+        comment: Line = "",
+        /// The URL or path of a file of keys.
+        source: Limit<String> as FileUrl = None,
+        /// Options such as `no-pty`. They replace those of the keys in `source`.
+        options: Vec<Line>,
+        /// The file, below the user's home unless absolute. `%h` and `%u` are expanded.
+        config: String = ".ssh/authorized_keys",
+    }
+    ignores ["fingerprint_hash_type", "saltenv"]
 }
 
-/// What a key has unless its own text says otherwise.
-struct Defaults<'a> {
-    kind: &'a str,
-    comment: &'a str,
-    options: String,
-}
+impl Keys {
+    fn options(&self) -> String {
+        Vec::from_iter(self.options.iter().map(|option| &**option)).join(",")
+    }
 
-impl Defaults<'_> {
     /// `text` is a whole line, or the Base64 part with perhaps a comment.
     fn key(&self, text: &Line) -> Result<Key> {
         let mut key = match Key::parse(text) {
@@ -67,7 +51,7 @@ impl Defaults<'_> {
                 let (blob, comment) = split_word(text);
                 Key {
                     options: String::new(),
-                    kind: full_kind(self.kind)?.into(),
+                    kind: full_kind(&self.enc)?.into(),
                     blob: blob.into(),
                     comment: comment.into(),
                 }
@@ -82,10 +66,10 @@ impl Defaults<'_> {
             refuse!("Invalid public ssh key, {cause}");
         }
         if key.options.is_empty() {
-            key.options.clone_from(&self.options);
+            key.options = self.options();
         }
         if key.comment.is_empty() {
-            key.comment = self.comment.into();
+            key.comment = self.comment.to_string();
         }
         Ok(key)
     }
@@ -98,19 +82,14 @@ impl Defaults<'_> {
             refuse!("No keys detected in {url}. Is file properly formatted?");
         }
         for key in keys.iter_mut().filter(|_| !self.options.is_empty()) {
-            key.options.clone_from(&self.options);
+            key.options = self.options();
         }
         Ok(keys)
     }
 
     /// The keys that one state means, and the name that its result gives them.
-    fn resolve(
-        &self,
-        context: &Context,
-        name: &Line,
-        source: Option<&str>,
-    ) -> Result<(String, Vec<Key>)> {
-        match source {
+    fn resolve(&self, context: &Context, name: &Line) -> Result<(String, Vec<Key>)> {
+        match self.source.text() {
             Some(url) => Ok((name.to_string(), self.keys_from(context, url)?)),
             None => self.key(name).map(|key| (key.blob.clone(), vec![key])),
         }
@@ -159,7 +138,7 @@ fn save(file: KeyFile, preview: String, done: String, changes: Map) -> Plan {
     .touching([effect])
 }
 
-key_arguments! {
+arguments! {
     /// Lets a key, or all the keys in a file, log in as a user.
     ///
     /// ```yaml
@@ -171,15 +150,14 @@ key_arguments! {
     struct Present {
         /// The key's Base64 text or its whole line, unless `source` is given.
         name: Line,
+        keys: Keys as Included,
     }
 }
 
 fn present(context: &Context, state: Present) -> Result<Plan> {
-    let user = &state.user;
-    let resolved = state
-        .defaults()
-        .resolve(context, &state.name, state.source.text());
-    let (name, keys) = match state.source.text() {
+    let user = &state.keys.user;
+    let resolved = state.keys.resolve(context, &state.name);
+    let (name, keys) = match state.keys.source.text() {
         // An earlier state may make the file, as when it generates a key.
         Some(url) if !url.starts_with("salt://") => {
             observed!(
@@ -193,7 +171,7 @@ fn present(context: &Context, state: Present) -> Result<Plan> {
         account(user),
         "Key {name} for user {user} is set to be added"
     );
-    let mut file = authorized_keys(account, &state.config)?;
+    let mut file = authorized_keys(account, &state.keys.config)?;
     let mut edit = Edit::Unchanged;
     for key in distinct(&keys) {
         edit = edit.max(authorize(&mut file, key)?);
@@ -206,7 +184,7 @@ fn present(context: &Context, state: Present) -> Result<Plan> {
     Ok(save(file, preview, done, map! {name => change}))
 }
 
-key_arguments! {
+arguments! {
     /// Stops a key, or all the keys in a file, from logging in as a user.
     ///
     /// ```yaml
@@ -218,25 +196,24 @@ key_arguments! {
     struct Absent {
         /// The key's Base64 text or its whole line, unless `source` is given.
         name: Line,
+        keys: Keys as Included,
     }
 }
 
 fn absent(context: &Context, state: Absent) -> Result<Plan> {
-    let (name, keys) = state
-        .defaults()
-        .resolve(context, &state.name, state.source.text())?;
+    let (name, keys) = state.keys.resolve(context, &state.name)?;
     let already = Plan::unchanged_with_preview("Key not present", "Key is already absent");
-    let Ok(account) = account(&state.user) else {
+    let Ok(account) = account(&state.keys.user) else {
         return Ok(already);
     };
-    let mut file = authorized_keys(account, &state.config)?;
+    let mut file = authorized_keys(account, &state.keys.config)?;
     if !file
         .lines
         .remove(|line| keys.iter().any(|key| holds(&key.blob)(line)))
     {
         return Ok(already);
     }
-    let preview = format!("Key {name} for user {} is set for removal", state.user);
+    let preview = format!("Key {name} for user {} is set for removal", state.keys.user);
     Ok(save(
         file,
         preview,
@@ -245,7 +222,7 @@ fn absent(context: &Context, state: Absent) -> Result<Plan> {
     ))
 }
 
-key_arguments! {
+arguments! {
     /// Lets these keys, and no others, log in as a user. The file changes in one step.
     ///
     /// ```yaml
@@ -261,26 +238,27 @@ key_arguments! {
         ssh_keys: Option<Vec<Line>>,
         /// Lets an empty list remove every key.
         allow_empty: bool = false,
+        keys: Keys as Included,
     }
 }
 
 fn manage(context: &Context, state: Manage) -> Result<Plan> {
-    let (user, defaults) = (&state.user, state.defaults());
+    let user = &state.keys.user;
     let Some(texts) = &state.ssh_keys else {
         refuse!("the argument `ssh_keys` is missing");
     };
     let mut keys = texts
         .iter()
-        .map(|text| defaults.key(text))
+        .map(|text| state.keys.key(text))
         .collect::<Result<Vec<_>>>()?;
-    if let Some(url) = state.source.text() {
-        keys.extend(defaults.keys_from(context, url)?);
+    if let Some(url) = state.keys.source.text() {
+        keys.extend(state.keys.keys_from(context, url)?);
     }
     let account = observed!(
         account(user),
         "The keys for user {user} are set to be added"
     );
-    let mut file = authorized_keys(account, &state.config)?;
+    let mut file = authorized_keys(account, &state.keys.config)?;
     let (mut preview, mut kept, mut changes) = (Vec::new(), Vec::new(), Map::new());
     file.lines.remove(|line| {
         let stray = Key::parse(line).filter(|found| keys.iter().all(|key| key.blob != found.blob));
@@ -292,6 +270,7 @@ fn manage(context: &Context, state: Manage) -> Result<Plan> {
     });
     if !changes.is_empty() {
         state
+            .keys
             .source
             .forbid_blank("source", "the keys that it stands for would be removed")?;
         if keys.is_empty() && !state.allow_empty {

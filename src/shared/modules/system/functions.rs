@@ -1,6 +1,5 @@
 //! The `system` functions.
 
-use super::CANNOT_WAIT;
 use std::fs;
 use std::time::Duration;
 
@@ -16,6 +15,12 @@ pub const FUNCTIONS: &[Function] = &[
     function!("system.boot_id", boot_id: BootId),
 ];
 
+/// Only the controller can wait, and it does not take a state run up again afterwards.
+const CANNOT_WAIT: &str = "`system.reboot` cannot `wait` inside a state run or a template, \
+    and what follows it would run on the old boot";
+const INSTEAD: &str =
+    "apply the states before it, run `salina HOST system.reboot wait=True`, and apply the rest";
+
 arguments! {
     /// Restarts the host, unless an inhibitor lock of systemd blocks that.
     ///
@@ -27,7 +32,7 @@ arguments! {
         at_time: Option<u32>,
         /// On the command line: returns only once the host is back with a new boot ID, and fails if
         /// it has not gone down within 60 seconds.
-        wait: bool = false,
+        wait: bool as NotInStates((CANNOT_WAIT, INSTEAD)) = false,
         /// Seconds for the answer to get out before the restart begins.
         grace: u32 = 2,
     }

@@ -1,13 +1,18 @@
 //! The `test` states.
 
 use crate::declare::Extra;
-use crate::modules::{Context, Plan, State};
+use crate::modules::{Context, Plan, Reaction, State, Traits};
 use crate::protocol::{Outcome, Verdict};
 use crate::system::Result;
 use crate::value::{Map, Value};
 use crate::{arguments, map, refuse, state};
 
-pub const STATES: &[State] = &[
+const TRAITS: Traits = Traits {
+    reaction: Reaction::Nothing,
+    ..Traits::USUAL
+};
+
+pub const STATES: &[State] = &TRAITS.of([
     state!("test.nop", nop: Fixed, on_watch = fired),
     state!("test.succeed_without_changes", succeed: Fixed, on_watch = fired),
     state!("test.succeed_with_changes", succeed_with_changes: Fixed, on_watch = fired),
@@ -16,7 +21,7 @@ pub const STATES: &[State] = &[
     state!("test.configurable_test_state", configurable: Configurable, on_watch = fired),
     state!("test.show_notification", show_notification: Notification, on_watch = fired),
     state!("test.check_pillar", check_pillar: CheckPillar, on_watch = fired),
-];
+]);
 
 arguments! {
     /// Gives the result that its name says, and does nothing else.
@@ -182,33 +187,23 @@ arguments! {
         /// Any name.
         _name: String,
         /// Keys that must exist.
-        present: Vec<String>,
+        present: Vec<String> as PillarKeys,
         /// Keys that must hold a boolean.
-        boolean: Vec<String>,
+        boolean: Vec<String> as PillarKeys,
         /// Keys that must hold a whole number.
-        integer: Vec<String>,
+        integer: Vec<String> as PillarKeys,
         /// Keys that must hold text.
-        string: Vec<String>,
+        string: Vec<String> as PillarKeys,
         /// Keys that must hold a list.
-        listing: Vec<String>,
+        listing: Vec<String> as PillarKeys,
         /// Keys that must hold a mapping.
-        dictionary: Vec<String>,
+        dictionary: Vec<String> as PillarKeys,
         /// Lists the keys that pass, too.
         verbose: bool = false,
         /// The kind of each key's value. salina fills this in, so that no value leaves the controller.
-        found: Map,
+        found: Map as PillarTypes,
     }
 }
-
-/// The arguments of `test.check_pillar` that list keys.
-pub const PILLAR_CHECKS: [&str; 6] = [
-    "present",
-    "boolean",
-    "integer",
-    "string",
-    "listing",
-    "dictionary",
-];
 
 fn check_pillar(_: &Context, state: CheckPillar) -> Result<Plan> {
     let checks = [

@@ -47,7 +47,7 @@ arguments! {
         /// The user who makes it and runs pip.
         user: Option<String>,
         /// The paths or `salt://` URLs of requirements files.
-        requirements: Commas,
+        requirements: Commas as FileUrl,
         /// Packages to install.
         pip_pkgs: Commas,
         /// Brings the packages to the newest version that is allowed.

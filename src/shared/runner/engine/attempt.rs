@@ -9,11 +9,12 @@ use std::time::{Duration, Instant};
 use nix::sys::stat::{self, umask};
 
 use super::conditions::Ruling;
-use super::controls::Retry;
 use super::owed::{Replaced, Trigger};
-use super::{Controls, Run, conditions, has_slots, is_need, rollback, slots};
+use super::{Run, conditions, is_need, rollback};
+use crate::modules::controls::{Controls, Retry};
 use crate::modules::{Context, Plan, Planner, states};
-use crate::protocol::{Effect, Fingerprint, FromRunner, Outcome, PackagedState, Resource};
+use crate::modules::{Reaction, slots};
+use crate::protocol::{BundledState, Effect, Fingerprint, FromRunner, Outcome, Resource};
 use crate::refuse;
 use crate::runner::remote::Remote;
 use crate::system::{Machine, Result};
@@ -30,12 +31,12 @@ pub enum Mode {
 
 pub struct Attempt<'a> {
     run: &'a Run<'a>,
-    pub state: &'a PackagedState,
+    pub state: &'a BundledState,
     step: usize,
     index: usize,
     mode: Mode,
     changed_watches: Vec<String>,
-    /// Those of the plans that a preview has seen.
+    /// Those of the plans that have acted, or in a preview would.
     effects: RefCell<Vec<Effect>>,
     replaced_markers: RefCell<Replaced>,
     has_acted: Cell<bool>,
@@ -69,8 +70,8 @@ impl From<Outcome> for Attempted {
 
 impl<'a> Attempt<'a> {
     pub(super) fn new(run: &'a Run<'a>, step: usize, mode: Mode, changed: &[usize]) -> Self {
-        let states = &run.package.states;
-        let index = run.package.steps[step].state();
+        let states = &run.bundle.states;
+        let index = run.bundle.steps[step].state();
         let describe = |&at: &usize| format!("{}: {}", states[at].module, states[at].id);
         let mut changed_watches: Vec<_> = changed.iter().map(describe).collect();
         if run.owed.is_due(step, Trigger::Watch) {
@@ -90,7 +91,7 @@ impl<'a> Attempt<'a> {
     }
 
     fn is_preview(&self) -> bool {
-        self.run.package.is_preview || self.mode == Mode::Predict
+        self.run.options.is_preview || self.mode == Mode::Predict
     }
 
     pub fn make(&self, machine: &Rc<Machine>) -> Attempted {
@@ -132,11 +133,11 @@ impl<'a> Attempt<'a> {
                 break;
             }
             let resume = Instant::now() + retry.interval + retry.splay.mul_f64(fastrand::f64());
-            while Instant::now() < resume && !self.run.link.must_stop() {
+            while Instant::now() < resume && !self.run.peer.must_stop() {
                 let left = resume.saturating_duration_since(Instant::now());
                 thread::sleep(left.min(Duration::from_millis(100)));
             }
-            if self.run.link.must_stop() {
+            if self.run.peer.must_stop() {
                 break;
             }
             history += &format!(
@@ -151,9 +152,9 @@ impl<'a> Attempt<'a> {
     }
 
     fn once(&self, machine: &Rc<Machine>, controls: &Controls) -> Attempted {
-        let (attachments, content) = (self.state.attachments.clone(), self.run.content.clone());
+        let (attachments, bundle) = (self.state.attachments.clone(), self.run.bundle.clone());
         let name = &self.state.name;
-        let remote = Remote::for_state(self.run.link, machine, attachments, content, name);
+        let remote = Remote::for_state(self.run.peer, machine, attachments, Some(bundle), name);
         let remote = Rc::new(remote);
         machine.set_controller(Some(remote.clone()));
         if controls.retry.is_some() {
@@ -186,6 +187,12 @@ impl<'a> Attempt<'a> {
                 "`names` is empty, so there is nothing to do",
             ));
         }
+        let runs_guards = [&controls.onlyif, &controls.unless]
+            .iter()
+            .any(|all| !all.is_empty());
+        if runs_guards || !controls.check_cmd.is_empty() {
+            self.effects.borrow_mut().push(Effect::OPAQUE);
+        }
         match conditions::check(machine, controls, &self.state.slots)? {
             Ruling::Run => {}
             Ruling::Skip(outcome) => return Ok(outcome),
@@ -205,11 +212,11 @@ impl<'a> Attempt<'a> {
         }
         let arguments = self.arguments(machine, remote)?;
 
-        let states = &self.run.package.states;
+        let states = &self.run.bundle.states;
         let needs = self.state.requisites.iter().filter(|(k, _)| is_need(*k));
         let files = needs
             .map(|(_, at)| &states[*at])
-            .filter(|s| s.module == "file");
+            .filter(|state| states::traits_of(state).names_path);
         let context = Context {
             machine,
             id: &self.state.id,
@@ -224,14 +231,14 @@ impl<'a> Attempt<'a> {
             .controls
             .get("runas")
             .is_some_and(crate::modules::is_blank);
-        if lacks_user && self.state.module == "module" {
+        if lacks_user && declared.traits.reaction == Reaction::Call {
             refuse!("`runas` is empty: name the user, or leave it out to run as the login's own");
         }
         let outcome = {
             let _settings = Settings::assume(machine, controls);
-            let is_streamed = self.run.package.is_streamed && !self.state.controls.is_set("no_log");
+            let is_streamed = self.run.options.is_streamed && !self.state.controls.is_set("no_log");
             let converge = || self.converge(&context, declared, &arguments);
-            machine.echoing(self.run.link.echo(is_streamed), converge)
+            machine.echoing(self.run.peer.echo(is_streamed), converge)
         };
         if controls.check_cmd.is_empty() || self.is_preview() {
             return outcome;
@@ -243,7 +250,7 @@ impl<'a> Attempt<'a> {
 
     fn arguments(&self, machine: &Machine, remote: &Remote) -> Result<Map> {
         let mut arguments = self.state.arguments.clone();
-        if has_slots(self.state) {
+        if self.state.has_slots() {
             for value in arguments.values_mut() {
                 slots::fill(machine, value, &self.state.slots)?;
             }
@@ -283,13 +290,14 @@ impl<'a> Attempt<'a> {
         if !plan.acts() {
             return plan.apply(context);
         }
-        self.run.link.send(&FromRunner::Busy { step: self.step });
-        if self.run.package.verifies_login {
+        self.run.peer.send(&FromRunner::Busy { step: self.step });
+        if self.run.options.verifies_login {
             rollback::before_change(self.state);
         }
         let owed = &self.run.owed;
         owed.before_change(self.index, &mut self.replaced_markers.borrow_mut())?;
         self.has_acted.set(true);
+        self.effects.borrow_mut().extend_from_slice(plan.effects());
         owed.around(self.step, || plan.apply(context))
     }
 

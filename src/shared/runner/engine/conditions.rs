@@ -2,10 +2,10 @@
 
 use std::path::Path;
 
-use super::{Controls, slots};
-use crate::declare::Call;
-use crate::modules::cmd::functions::run_guard;
+use crate::modules::cmd::run_guard;
+use crate::modules::controls::{Controls, call_in};
 use crate::modules::functions;
+use crate::modules::slots;
 use crate::protocol::Outcome;
 use crate::refuse;
 use crate::system::{Error, Machine, Result};
@@ -106,23 +106,6 @@ fn call_holds(machine: &Machine, entry: &Map, slots: &[String]) -> Result<bool> 
         None => Some(&returned.value),
     };
     Ok(returned.retcode == 0 && value.is_some_and(Value::is_truthy))
-}
-
-fn call_in(entry: &Map) -> Option<(String, Call)> {
-    let mut named = entry.clone();
-    let function = named.remove("fun")?.to_string();
-    let positional = named.remove("args").unwrap_or_default().as_items().to_vec();
-    named.remove("get_return");
-    Some((function, Call { positional, named }))
-}
-
-pub fn calls(controls: &Map) -> Vec<(String, Call)> {
-    let conditions = ["onlyif", "unless"].map(|name| controls.get(name));
-    let entries = conditions.into_iter().flatten().flat_map(Value::as_items);
-    entries
-        .filter_map(Value::as_map)
-        .filter_map(call_in)
-        .collect()
 }
 
 /// Lets `check_cmd` overrule the state's own result.

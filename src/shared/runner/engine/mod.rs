@@ -1,12 +1,12 @@
-//! Runs a package: each step in its order, as far as its requisites allow.
+//! Runs a bundle: each step in its order, as far as its requisites allow.
 
 mod attempt;
 mod conditions;
-mod controls;
 mod owed;
 mod requisites;
 mod rollback;
-mod slots;
+#[cfg(test)]
+mod tests;
 
 use std::rc::Rc;
 use std::sync::Arc;
@@ -14,11 +14,10 @@ use std::thread::{self, Scope, ScopedJoinHandle};
 use std::time::Instant;
 
 use super::journal::{Journal, Record};
-use super::link::Link;
-use super::remote::Content;
-use crate::declare::Call;
+use super::peer::{Peer, converse};
+use crate::modules::controls;
 use crate::protocol::{
-    Effect, Fingerprint, FromRunner, Outcome, Package, PackagedState, Report, Requisite, Step,
+    Bundle, Effect, Fingerprint, FromRunner, Outcome, Report, Requisite, RunOptions, Step,
     ToRunner, Verdict,
 };
 use crate::system::Machine;
@@ -27,14 +26,11 @@ use attempt::{Attempt, Attempted, Mode};
 use owed::{Owed, Trigger};
 use requisites::{Decision, Seen};
 
-pub use controls::Controls;
-pub use slots::PREFIX as SLOT_PREFIX;
-
 /// All that the steps of one run share, parallel ones included.
 struct Run<'a> {
-    link: &'a Arc<Link>,
-    package: &'a Package,
-    content: Arc<Content>,
+    peer: &'a Arc<dyn Peer>,
+    bundle: &'a Arc<Bundle>,
+    options: &'a RunOptions,
     owed: Owed<'a>,
     /// For each state, the IDs of those that require or watch it.
     dependants: Vec<Vec<String>>,
@@ -53,27 +49,27 @@ struct Engine<'scope, 'run> {
 }
 
 pub fn run(
-    link: &Arc<Link>,
+    peer: &Arc<dyn Peer>,
     machine: &Rc<Machine>,
-    package: &Package,
+    bundle: &Arc<Bundle>,
+    options: &RunOptions,
     journal: Option<&Journal>,
     record: Option<&Record>,
 ) {
-    let content = Arc::new(package.content.iter().cloned().collect());
-    let mut dependants = vec![Vec::new(); package.states.len()];
-    for state in &package.states {
+    let mut dependants = vec![Vec::new(); bundle.states.len()];
+    for state in &bundle.states {
         for (_, target) in state.requisites.iter().filter(|(kind, _)| is_need(*kind)) {
             dependants[*target].push(state.id.clone());
         }
     }
     let run = Run {
-        link,
-        package,
-        content,
-        owed: Owed::new(package, journal),
+        peer,
+        bundle,
+        options,
+        owed: Owed::new(bundle, options, journal),
         dependants,
     };
-    if package.verifies_login {
+    if options.verifies_login {
         rollback::prepare();
     }
     let results = thread::scope(|threads| {
@@ -82,8 +78,8 @@ pub fn run(
             machine,
             record,
             threads,
-            results: vec![None; package.states.len()],
-            predictions: vec![None; package.states.len()],
+            results: vec![None; bundle.states.len()],
+            predictions: vec![None; bundle.states.len()],
             running: Vec::new(),
             is_halted: false,
         };
@@ -93,26 +89,9 @@ pub fn run(
     if let Some(record) = record {
         record.end();
     }
-    if package.verifies_login {
+    if options.verifies_login {
         rollback::offer(&run, machine, &results);
     }
-}
-
-/// The calls to functions that a state makes, as far as they are known before it runs.
-pub fn calls_of(state: &PackagedState) -> Vec<(String, Call)> {
-    let mut calls = conditions::calls(&state.controls);
-    calls.extend(state.slots.iter().filter_map(|slot| slots::call_in(slot)));
-    if state.module == "module" {
-        calls.extend(crate::modules::module::states::calls(&state.arguments));
-    }
-    calls
-}
-
-pub fn has_slots(state: &PackagedState) -> bool {
-    state
-        .arguments
-        .values()
-        .any(|value| slots::occur_in(value, &state.slots))
 }
 
 fn is_need(kind: Requisite) -> bool {
@@ -136,14 +115,14 @@ impl Clock {
 
 impl<'scope, 'run> Engine<'scope, 'run> {
     fn run_all(&mut self) {
-        let package = self.run.package;
-        for (index, step) in package.steps.iter().enumerate() {
-            let state = &package.states[step.state()];
+        let bundle = self.run.bundle;
+        for (index, step) in bundle.steps.iter().enumerate() {
+            let state = &bundle.states[step.state()];
             self.collect(|other| match step {
                 Step::Listen { .. } => true,
                 _ => state.requisites.iter().any(|(_, target)| *target == other),
             });
-            if self.is_halted || self.run.link.must_stop() {
+            if self.is_halted || self.run.peer.must_stop() {
                 break;
             }
             match step {
@@ -158,7 +137,7 @@ impl<'scope, 'run> Engine<'scope, 'run> {
 
     /// Takes the results of parallel states that have ended, and waits for those that are `needed`.
     fn collect(&mut self, needed: impl Fn(usize) -> bool) {
-        let steps = &self.run.package.steps;
+        let steps = &self.run.bundle.steps;
         let due = |(step, _, thread): &mut (usize, _, ScopedJoinHandle<_>)| {
             thread.is_finished() || needed(steps[*step].state())
         };
@@ -169,12 +148,12 @@ impl<'scope, 'run> Engine<'scope, 'run> {
     }
 
     fn run_state(&mut self, step: usize) {
-        let package = self.run.package;
-        let index = package.steps[step].state();
-        let is_prediction = matches!(package.steps[step], Step::Predict(_));
+        let bundle = self.run.bundle;
+        let index = bundle.steps[step].state();
+        let is_prediction = matches!(bundle.steps[step], Step::Predict(_));
         let (results, predictions) = (&self.results, &self.predictions);
         let is_owed = self.run.owed.is_due(step, Trigger::Onchanges);
-        let changed = match requisites::decide(package, index, results, predictions, is_owed) {
+        let changed = match requisites::decide(bundle, index, results, predictions, is_owed) {
             Decision::Run { changed_watches } => changed_watches,
             Decision::Skip(outcome) => return self.skip(step, outcome, false),
             Decision::Postpone(outcome) => return self.skip(step, outcome, true),
@@ -188,7 +167,7 @@ impl<'scope, 'run> Engine<'scope, 'run> {
     }
 
     fn skip(&mut self, step: usize, outcome: Outcome, keeps_debts: bool) {
-        self.predictions[self.run.package.steps[step].state()] = Some(Seen::from(&outcome));
+        self.predictions[self.run.bundle.steps[step].state()] = Some(Seen::from(&outcome));
         let skipped = Attempted {
             ran: false,
             keeps_debts,
@@ -199,10 +178,7 @@ impl<'scope, 'run> Engine<'scope, 'run> {
 
     fn listen(&mut self, step: usize, targets: &[usize]) {
         let Run {
-            link,
-            package,
-            owed,
-            ..
+            peer, bundle, owed, ..
         } = self.run;
         let has_changed = |target: &usize| self.results[*target].is_some_and(|seen| seen.changed);
         let has_failed = |target: &usize| self.results[*target].is_some_and(Seen::has_failed);
@@ -215,11 +191,11 @@ impl<'scope, 'run> Engine<'scope, 'run> {
         } else {
             if let Some(record) = self.record {
                 record.add(
-                    &package.step_key(&package.steps[step]),
+                    &bundle.step_key(&bundle.steps[step]),
                     &Outcome::succeeded(""),
                 );
             }
-            link.send(&FromRunner::Idle { step });
+            peer.send(&FromRunner::Idle { step });
         }
     }
 
@@ -251,43 +227,48 @@ impl<'scope, 'run> Engine<'scope, 'run> {
     }
 
     fn finish(&mut self, step: usize, clock: &Clock, attempted: Attempted) {
-        let Run { link, package, .. } = self.run;
+        let Run {
+            peer,
+            bundle,
+            options,
+            ..
+        } = self.run;
         let Attempted { mut outcome, .. } = attempted;
         if attempted.found_no_link {
             // It is left unreported, like the states after it, since it never came to a result.
             self.is_halted = true;
             return;
         }
-        let index = package.steps[step].state();
-        let state = &package.states[index];
+        let index = bundle.steps[step].state();
+        let state = &bundle.states[index];
         if state.controls.is_set("no_log") {
             controls::mask(&mut outcome);
         }
         if !attempted.keeps_debts {
             // A prediction that finds that its state cannot run reports in the state's place.
             let is_its_run = |other: &Step| *other == Step::Run(index);
-            let debtor = match package.steps[step] {
-                Step::Predict(_) => package.steps.iter().position(is_its_run).unwrap_or(step),
+            let debtor = match bundle.steps[step] {
+                Step::Predict(_) => bundle.steps.iter().position(is_its_run).unwrap_or(step),
                 _ => step,
             };
             let owed = &self.run.owed;
-            owed.conclude(debtor, &mut outcome, attempted.has_acted, !link.is_lost());
+            owed.conclude(debtor, &mut outcome, attempted.has_acted, !peer.is_lost());
         }
-        if !matches!(package.steps[step], Step::Listen { .. }) {
+        if !matches!(bundle.steps[step], Step::Listen { .. }) {
             self.results[index] = Some(Seen::from(&outcome));
         }
-        if outcome.is_failure() && !package.is_preview {
+        if outcome.is_failure() && !options.is_preview {
             let failhard = state.controls.get("failhard");
-            self.is_halted |= failhard.map_or(package.failhard, Value::is_truthy);
+            self.is_halted |= failhard.map_or(options.failhard, Value::is_truthy);
         }
         if state.controls.is_set("parallel") {
             self.machine.changed();
         }
-        if state.may_change_grains() && outcome.verdict != Verdict::Pending {
-            super::send_grains(link);
+        if state.changes_grains && outcome.verdict != Verdict::Pending {
+            super::send_grains(peer);
         }
         if let Some(record) = self.record {
-            record.add(&package.step_key(&package.steps[step]), &outcome);
+            record.add(&bundle.step_key(&bundle.steps[step]), &outcome);
         }
 
         let report = Report {
@@ -299,19 +280,19 @@ impl<'scope, 'run> Engine<'scope, 'run> {
             duration: attempted.took.unwrap_or_else(|| clock.started.elapsed()),
         };
         if !state.controls.is_set("reload_pillar") {
-            return send_report(link, report);
+            return send_report(peer, report);
         }
-        let may_go_on = link.converse(|| {
-            send_report(link, report);
-            await_pillar(link, self.machine)
+        let may_go_on = converse(|| {
+            send_report(peer, report);
+            await_pillar(peer, self.machine)
         });
         self.is_halted |= !may_go_on;
     }
 }
 
-fn send_report(link: &Link, report: Report) {
+fn send_report(peer: &Arc<dyn Peer>, report: Report) {
     let mut message = FromRunner::Report(report);
-    if !link.send(&message)
+    if !peer.send(&message)
         && let FromRunner::Report(Report {
             outcome, effects, ..
         }) = &mut message
@@ -327,16 +308,16 @@ fn send_report(link: &Link, report: Report) {
             before: all,
             ..Effect::OPAQUE
         }];
-        link.send(&message);
+        peer.send(&message);
     }
 }
 
 /// Without a link the run goes on, since a state that reads the pillar then stops it.
-fn await_pillar(link: &Arc<Link>, machine: &Rc<Machine>) -> bool {
+fn await_pillar(peer: &Arc<dyn Peer>, machine: &Rc<Machine>) -> bool {
     loop {
-        match link.receive() {
+        match peer.receive() {
             Some(ToRunner::PillarReloaded(is_fresh)) => return is_fresh,
-            Some(question) => super::answer(link, machine, question),
+            Some(question) => super::answer(peer, machine, question),
             None => return true,
         }
     }

@@ -7,8 +7,8 @@ use std::collections::HashMap;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use super::is_need;
-use crate::modules::states;
-use crate::protocol::{Outcome, Package, PackagedState, Requisite, Step, Verdict};
+use crate::modules::{Reaction, states};
+use crate::protocol::{Bundle, BundledState, Outcome, Requisite, RunOptions, Step, Verdict};
 use crate::refuse;
 use crate::runner::journal::{Journal, Marker};
 use crate::system::Result;
@@ -36,7 +36,7 @@ pub enum Trigger {
 const TRIGGERS: [Trigger; 2] = [Trigger::Watch, Trigger::Onchanges];
 
 /// A step, and what it reacts to.
-type Reaction = (usize, Trigger);
+type Duty = (usize, Trigger);
 
 /// What an earlier run left undone.
 #[derive(Clone, Copy, PartialEq)]
@@ -51,33 +51,35 @@ enum Debt {
 }
 
 /// The markers that a change has replaced, to be put back if it comes to nothing.
-pub type Replaced = Vec<(Reaction, Option<Marker>)>;
+pub type Replaced = Vec<(Duty, Option<Marker>)>;
 
 pub struct Owed<'a> {
-    package: &'a Package,
+    bundle: &'a Bundle,
+    is_preview: bool,
     journal: Option<&'a Journal>,
     /// For each state, the reactions to its changes.
-    reactions: Vec<Vec<Reaction>>,
-    inherited: HashMap<Reaction, Debt>,
+    reactions: Vec<Vec<Duty>>,
+    inherited: HashMap<Duty, Debt>,
     /// What the journal holds now.
-    markers: Mutex<HashMap<Reaction, Marker>>,
+    markers: Mutex<HashMap<Duty, Marker>>,
 }
 
 impl<'a> Owed<'a> {
-    pub fn new(package: &'a Package, journal: Option<&'a Journal>) -> Self {
+    pub fn new(bundle: &'a Bundle, options: &RunOptions, journal: Option<&'a Journal>) -> Self {
         let mut owed = Self {
-            package,
+            bundle,
+            is_preview: options.is_preview,
             journal,
-            reactions: vec![Vec::new(); package.states.len()],
+            reactions: vec![Vec::new(); bundle.states.len()],
             inherited: HashMap::new(),
             markers: Mutex::default(),
         };
         let found = journal.map(Journal::markers).unwrap_or_default();
-        for step in 0..package.steps.len() {
+        for step in 0..bundle.steps.len() {
             for (target, trigger) in owed.causes(step) {
                 owed.reactions[target].push((step, trigger));
             }
-            if found.is_empty() || matches!(package.steps[step], Step::Predict(_)) {
+            if found.is_empty() || matches!(bundle.steps[step], Step::Predict(_)) {
                 continue;
             }
             for reaction in TRIGGERS.map(|trigger| (step, trigger)) {
@@ -91,14 +93,14 @@ impl<'a> Owed<'a> {
         owed
     }
 
-    fn state(&self, step: usize) -> &'a PackagedState {
-        &self.package.states[self.package.steps[step].state()]
+    fn state(&self, step: usize) -> &'a BundledState {
+        &self.bundle.states[self.bundle.steps[step].state()]
     }
 
     /// The states whose changes a step reacts to, by each trigger.
     fn causes(&self, step: usize) -> Vec<(usize, Trigger)> {
         let state = self.state(step);
-        let mut causes: Vec<_> = match &self.package.steps[step] {
+        let mut causes: Vec<_> = match &self.bundle.steps[step] {
             Step::Predict(_) => Vec::new(),
             Step::Listen { targets, .. } => {
                 targets.iter().map(|&at| (at, Trigger::Watch)).collect()
@@ -115,7 +117,8 @@ impl<'a> Owed<'a> {
             }
         };
         causes.retain(|(_, trigger)| {
-            let found = states::find(&state.full_function()).filter(|_| state.module != "test");
+            let found = states::find(&state.full_function())
+                .filter(|found| found.traits.reaction != Reaction::Nothing);
             found.is_some_and(|found| *trigger == Trigger::Onchanges || found.on_watch.is_some())
         });
         causes
@@ -126,7 +129,7 @@ impl<'a> Owed<'a> {
         let has_failed = |target: usize| {
             let mut debts = self.inherited.iter();
             debts.any(|(&(other, _), &debt)| {
-                debt == Debt::Failed && self.package.steps[other] == Step::Run(target)
+                debt == Debt::Failed && self.bundle.steps[other] == Step::Run(target)
             })
         };
         let mut requisites = self.state(step).requisites.iter();
@@ -143,25 +146,29 @@ impl<'a> Owed<'a> {
 
     /// Every other state looks before it acts, and so is safe to run again.
     fn is_command(&self, step: usize) -> bool {
-        matches!(&*self.state(step).module, "cmd" | "module")
+        matches!(self.reaction(step), Reaction::Command | Reaction::Call)
     }
 
-    fn markers(&self) -> MutexGuard<'_, HashMap<Reaction, Marker>> {
+    fn reaction(&self, step: usize) -> Reaction {
+        states::traits_of(self.state(step)).reaction
+    }
+
+    fn markers(&self) -> MutexGuard<'_, HashMap<Duty, Marker>> {
         self.markers.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    fn key(&self, (step, trigger): Reaction) -> String {
-        let key = self.package.step_key(&self.package.steps[step]);
+    fn key(&self, (step, trigger): Duty) -> String {
+        let key = self.bundle.step_key(&self.bundle.steps[step]);
         match trigger {
             Trigger::Watch => key,
             Trigger::Onchanges => key + "-onchanges",
         }
     }
 
-    fn write(&self, reaction: Reaction, new: Option<Marker>) -> Result<()> {
+    fn write(&self, reaction: Duty, new: Option<Marker>) -> Result<()> {
         let mut markers = self.markers();
         let old = markers.get(&reaction).copied();
-        if old == new || self.package.is_preview {
+        if old == new || self.is_preview {
             return Ok(());
         }
         let Some(journal) = self.journal else {
@@ -184,7 +191,7 @@ impl<'a> Owed<'a> {
 
     /// Whether a step has to react for an earlier run. A prediction asks on behalf of its state.
     pub fn is_due(&self, step: usize, trigger: Trigger) -> bool {
-        let steps = &self.package.steps;
+        let steps = &self.bundle.steps;
         let is_meant = |other: usize| match steps[step] {
             Step::Predict(state) => steps[other] == Step::Run(state),
             _ => other == step,
@@ -239,7 +246,7 @@ impl<'a> Owed<'a> {
         let outcome = action();
         let reached = match &outcome {
             // A command that has run has an outcome, whatever its exit code.
-            Err(_) if self.state(step).module == "cmd" => Marker::Due,
+            Err(_) if self.reaction(step) == Reaction::Command => Marker::Due,
             Ok(outcome) if !outcome.is_failure() => Marker::Started,
             _ => Marker::Failed,
         };
@@ -256,7 +263,7 @@ impl<'a> Owed<'a> {
             TRIGGERS.iter().any(is_it)
         };
         if has(Debt::ToMakeUp) && has_acted {
-            let is_service = self.state(step).module == "service";
+            let is_service = self.reaction(step) == Reaction::Restart;
             let warning = if is_service { RESTART_MADE_UP } else { MADE_UP };
             outcome.warnings.push(warning.into());
         }
@@ -300,7 +307,7 @@ impl<'a> Owed<'a> {
         let reactions = self.reactions[state].iter();
         reactions
             .filter(|(step, trigger)| {
-                *trigger == Trigger::Watch && self.state(*step).module == "service"
+                *trigger == Trigger::Watch && self.reaction(*step) == Reaction::Restart
             })
             .map(|(step, _)| *step)
     }

@@ -1,7 +1,7 @@
 //! Whether a state may run, given how its requisites went.
 
 use crate::protocol::Requisite::{self, *};
-use crate::protocol::{Outcome, Package, Verdict};
+use crate::protocol::{Bundle, Outcome, Verdict};
 
 /// What later states need to know of an outcome.
 #[derive(Clone, Copy)]
@@ -39,14 +39,14 @@ pub enum Decision {
 /// for a `prereq`, whose holder has yet to run. `is_owed` says that an earlier run saw a change
 /// for its `onchanges`.
 pub fn decide(
-    package: &Package,
+    bundle: &Bundle,
     state: usize,
     results: &[Option<Seen>],
     predictions: &[Option<Seen>],
     is_owed: bool,
 ) -> Decision {
     let of = |kinds: &[Requisite]| -> Vec<(usize, Seen)> {
-        let requisites = package.states[state].requisites.iter();
+        let requisites = bundle.states[state].requisites.iter();
         let wanted = requisites.filter(|(kind, _)| kinds.contains(kind));
         let seen = |&(kind, target): &(Requisite, usize)| {
             let source = if kind == Prereq { predictions } else { results };
@@ -66,7 +66,7 @@ pub fn decide(
         }
     }
     if !blocking.is_empty() {
-        let states = blocking.iter().map(|(target, _)| &package.states[*target]);
+        let states = blocking.iter().map(|(target, _)| &bundle.states[*target]);
         let names = states.map(|state| format!("{}.{}", state.sls, state.id));
         let names = Vec::from_iter(indexmap::IndexSet::<_>::from_iter(names)).join(", ");
         let comment = format!("One or more requisite failed: {names}");

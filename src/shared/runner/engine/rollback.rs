@@ -11,7 +11,7 @@ use nix::unistd::Pid;
 use super::Run;
 use super::attempt::{Attempt, Mode};
 use super::requisites::Seen;
-use crate::protocol::{FromRunner, PackagedState, ToRunner};
+use crate::protocol::{BundledState, FromRunner, ToRunner};
 use crate::system::files::{self, Attributes};
 use crate::system::{Machine, Result, undo};
 
@@ -34,7 +34,7 @@ pub fn prepare() {
 }
 
 /// Content is remembered as it is written. This is for modes, owners, links and removals.
-pub fn before_change(state: &PackagedState) {
+pub fn before_change(state: &BundledState) {
     if state.module == "file" {
         undo::remember_all(Path::new(&state.name));
         let moved = state
@@ -50,8 +50,8 @@ pub fn before_change(state: &PackagedState) {
 
 /// A lost link undoes nothing: it is more often a sleeping laptop than a lock-out.
 pub(super) fn offer(run: &Run, machine: &Rc<Machine>, results: &[Option<Seen>]) {
-    run.link.send(&FromRunner::VerifyLogin);
-    if !matches!(run.link.receive(), Some(ToRunner::LoginWorks(false))) {
+    run.peer.send(&FromRunner::VerifyLogin);
+    if !matches!(run.peer.receive(), Some(ToRunner::LoginWorks(false))) {
         return;
     }
     let mut lines = restore_files();
@@ -82,7 +82,7 @@ pub(super) fn offer(run: &Run, machine: &Rc<Machine>, results: &[Option<Seen>]) 
     {
         lines.extend(signal_sshd());
     }
-    run.link.send(&FromRunner::Undone(lines));
+    run.peer.send(&FromRunner::Undone(lines));
 }
 
 fn restore_files() -> Vec<String> {

@@ -31,7 +31,7 @@ pub struct Apk;
 fn apk<'a>(shell: Shell<'a>, arguments: &[&str]) -> Invocation<'a> {
     shell
         .invoke("apk", arguments)
-        .option("--repository", &shell.options.fromrepo)
+        .option("--repository", shell.options.repository())
         .flag("--allow-untrusted", shell.options.skip_verify)
 }
 

@@ -27,7 +27,7 @@ fn apt_get(shell: Shell<'_>) -> Invocation<'_> {
         true => &["--force-confnew"],
         false => &["--force-confold", "--force-confdef"],
     };
-    let recommends = options.install_recommends.map(|wanted| wanted.to_string());
+    let recommends = options.recommends().map(|wanted| wanted.to_string());
     let apt_get = shell.invoke("apt-get", &["-q", "-y"]);
     with_release(apt_get, shell)
         .option("-oDPkg::Options::", on_conflict)
@@ -38,7 +38,7 @@ fn apt_get(shell: Shell<'_>) -> Invocation<'_> {
 }
 
 fn with_release<'a>(invocation: Invocation<'a>, shell: Shell) -> Invocation<'a> {
-    invocation.option("-oAPT::Default-Release", &shell.options.fromrepo)
+    invocation.option("-oAPT::Default-Release", shell.options.repository())
 }
 
 fn upgrade_verb(whole_release: bool) -> [&'static str; 1] {
@@ -108,7 +108,7 @@ impl Provider for Apt {
             .lines()
             .filter(|line| line.starts_with("Err"))
             .collect();
-        if shell.options.every_list && !failed.is_empty() {
+        if shell.needs_every_list && !failed.is_empty() {
             refuse!("Error getting repos: {}", failed.join(", "));
         }
         Ok(progress.lines().filter_map(fetched).collect::<Map>().into())

@@ -26,13 +26,13 @@ pub struct Dnf;
 fn dnf<'a>(shell: Shell<'a>, arguments: &[&str]) -> Invocation<'a> {
     let options = shell.options;
     let dnf = shell.invoke(Dnf.name(), &["-q", "-y"]);
-    let dnf = match &options.fromrepo {
+    let dnf = match options.repository() {
         Some(only) => dnf.args(["--disablerepo=*"]).option("--enablerepo", [only]),
         None => dnf
             .option("--disablerepo", &options.disablerepo)
             .option("--enablerepo", &options.enablerepo),
     };
-    let weak = options.install_recommends.map(|wanted| wanted.to_string());
+    let weak = options.recommends().map(|wanted| wanted.to_string());
     dnf.option("--disableexcludes", &options.disableexcludes)
         .option("--exclude", &options.exclude)
         .option("--setopt", &options.setopt)

@@ -81,6 +81,7 @@ impl<'a> Packages<'a> {
         Shell {
             machine: self.machine,
             options: &self.options,
+            needs_every_list: false,
         }
     }
 
@@ -141,15 +142,18 @@ impl<'a> Packages<'a> {
         self.provider.holds(self.shell(), &*self.inventory()?)
     }
 
-    pub fn refresh(&self) -> Result<Value> {
-        self.provider.refresh(self.shell())
+    pub fn refresh(&self, needs_every_list: bool) -> Result<Value> {
+        self.provider.refresh(Shell {
+            needs_every_list,
+            ..self.shell()
+        })
     }
 
     /// Follows a state's `refresh`. Left out, it means once in a run.
     pub fn refresh_if(&self, asked: Option<bool>) -> Result<()> {
         let fresh = self.machine.note::<ListsAreFresh>();
         if asked.unwrap_or(!fresh.0.get()) {
-            self.refresh()?;
+            self.refresh(false)?;
             fresh.0.set(true);
         }
         Ok(())

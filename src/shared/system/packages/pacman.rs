@@ -91,7 +91,7 @@ impl Provider for Pacman {
     fn offers(&self, shell: Shell, names: &[&str]) -> Result<Offers> {
         let list = shell
             .invoke("pacman", &["-Sl", "--"])
-            .args(&shell.options.fromrepo);
+            .args(shell.options.repository());
         let listing = list.text()?;
         let package = |line| match words(line)[..] {
             [_, name, version, ..] if names.contains(&name) => Some((name, version)),
@@ -116,7 +116,7 @@ impl Provider for Pacman {
 
     fn install(&self, shell: Shell, targets: &[Target]) -> Result<()> {
         let are_files = targets.iter().any(|target| target.file.is_some());
-        let repository = shell.options.fromrepo.as_ref().filter(|_| !are_files);
+        let repository = shell.options.repository().filter(|_| !are_files);
         let prefix = repository
             .map(|name| format!("{name}/"))
             .unwrap_or_default();

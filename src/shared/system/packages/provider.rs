@@ -91,6 +91,8 @@ pub enum Operation {
 pub struct Shell<'a> {
     pub machine: &'a Machine,
     pub options: &'a Options,
+    /// Makes a refresh fail if any one list could not be fetched.
+    pub needs_every_list: bool,
 }
 
 pub trait Provider: Sync {
@@ -195,7 +197,7 @@ impl Invocation<'_> {
             let command = self.shell.machine.command(self.program);
             let output = command
                 .args(&self.arguments)
-                .envs(&self.shell.options.env)
+                .envs(&self.shell.options.env.0)
                 // It overrides the single locale variables, and the output is parsed.
                 .env("LC_ALL", "C")
                 .env("DEBIAN_FRONTEND", "noninteractive")

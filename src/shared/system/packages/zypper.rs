@@ -25,7 +25,7 @@ fn zypper<'a>(shell: Shell<'a>, arguments: &[&str]) -> Invocation<'a> {
 }
 
 fn transaction<'a>(shell: Shell<'a>, verb: &str) -> Invocation<'a> {
-    let recommends = shell.options.install_recommends;
+    let recommends = shell.options.recommends();
     zypper(shell, &[verb, "--auto-agree-with-licenses"])
         .flag("--recommends", recommends == Some(true))
         .flag("--no-recommends", recommends == Some(false))
@@ -55,13 +55,15 @@ impl Provider for Zypper {
             shell,
             &["search", "--details", "--match-exact", "--type=package"],
         );
-        let search = search.option("--repo", &shell.options.fromrepo).args(names);
+        let search = search
+            .option("--repo", shell.options.repository())
+            .args(names);
         let table = search.allowing(NOTHING_FOUND).text()?;
         Ok(provider::offers(rows(&table, "Version")))
     }
 
     fn upgrades(&self, shell: Shell, _: bool) -> Result<BTreeMap<String, String>> {
-        let list = zypper(shell, &["list-updates"]).option("--repo", &shell.options.fromrepo);
+        let list = zypper(shell, &["list-updates"]).option("--repo", shell.options.repository());
         Ok(rows(&list.text()?, "Available Version")
             .into_iter()
             .collect())
@@ -72,7 +74,7 @@ impl Provider for Zypper {
         transaction(shell, "install")
             .flag("--oldpackage", any(Step::Downgrade))
             .flag("--force", any(Step::Reinstall))
-            .option("--from", &shell.options.fromrepo)
+            .option("--from", shell.options.repository())
             .args(targets.iter().map(|target| target.spelled("=")))
             .run()
     }
@@ -88,7 +90,7 @@ impl Provider for Zypper {
             "update"
         };
         transaction(shell, verb)
-            .option("--repo", &shell.options.fromrepo)
+            .option("--repo", shell.options.repository())
             .run()
     }
 

@@ -34,9 +34,9 @@ arguments! {
         /// The directory.
         name: FilePath,
         /// The archive, given as for `file.managed`.
-        source: Value,
+        source: Value as SourceUrl,
         /// Its checksum, or the URL or path of a list of checksums.
-        source_hash: Option<String>,
+        source_hash: Option<String> as FileUrl,
         /// The name to look for in that list.
         source_hash_name: Option<String>,
         /// Unpacks again when the archive at that source has changed.

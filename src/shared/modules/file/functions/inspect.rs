@@ -13,48 +13,76 @@ use crate::system::{IoContext, Machine, Result};
 use crate::value::{Map, Value};
 use crate::{arguments, map, refuse};
 
-path_arguments! {
+arguments! {
     /// Whether a path is a regular file, or a link to one.
     ///
     /// ```jinja
     /// {% if salt['file.file_exists']('/etc/app.conf') %}
     /// ```
-    struct FileExists;
+    pub struct FileExists {
+        /// The path.
+        path: FilePath,
+    }
+}
 
+arguments! {
     /// Whether a path is a directory, or a link to one.
     ///
     /// ```jinja
     /// {% if salt['file.directory_exists']('/srv/app') %}
     /// ```
-    struct DirectoryExists;
+    pub struct DirectoryExists {
+        /// The path.
+        path: FilePath,
+    }
+}
 
+arguments! {
     /// Whether a path is a symlink.
     ///
     /// ```sh
     /// salina '*' file.is_link /etc/localtime
     /// ```
-    struct IsLink;
+    pub struct IsLink {
+        /// The path.
+        path: FilePath,
+    }
+}
 
+arguments! {
     /// Whether any path matches a shell pattern.
     ///
     /// ```sh
     /// salina '*' file.path_exists_glob '/etc/nginx/conf.d/*.conf'
     /// ```
-    struct PathExistsGlob;
+    pub struct PathExistsGlob {
+        /// The path.
+        path: FilePath,
+    }
+}
 
+arguments! {
     /// Lists a directory: `.`, `..` and then the names in it, sorted.
     ///
     /// ```sh
     /// salina '*' file.readdir /etc/cron.d
     /// ```
-    struct Readdir;
+    pub struct Readdir {
+        /// The path.
+        path: FilePath,
+    }
+}
 
+arguments! {
     /// Returns the size in bytes of a file, or of all the files below a directory.
     ///
     /// ```sh
     /// salina '*' file.diskusage /var/log
     /// ```
-    struct Diskusage;
+    pub struct Diskusage {
+        /// The path.
+        path: FilePath,
+    }
 }
 
 pub fn file_exists(_: &Machine, FileExists { path }: FileExists) -> Result<bool> {

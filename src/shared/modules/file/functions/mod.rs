@@ -1,18 +1,5 @@
 //! The `file` functions.
 
-/// Declares the arguments of functions that take one path and nothing else.
-macro_rules! path_arguments {
-    ($($(#[doc = $doc:literal])+ struct $name:ident;)+) => {$(
-        $crate::arguments! {
-            $(#[doc = $doc])+
-            pub struct $name {
-                /// The path.
-                path: $crate::system::files::FilePath,
-            }
-        }
-    )+};
-}
-
 mod change;
 mod content;
 mod find;

@@ -11,64 +11,57 @@ use crate::system::{Result, diff};
 use crate::value::Value;
 use crate::{arguments, map, refuse};
 
-/// Declares a state that adds text, with one argument of its own.
-macro_rules! adding_state {
-    ($(#[doc = $doc:literal])+ struct $name:ident { #[doc = $own_doc:literal] $own:ident = $default:expr }) => {
-        arguments! {
-            $(#[doc = $doc])+
-            pub struct $name {
-                /// The file, which is created if it is missing.
-                name: FilePath,
-                /// The text, or a list of pieces that are each looked for on their own.
-                text: Value = Value::Null,
-                /// Creates missing directories above the file.
-                makedirs: bool = false,
-                /// A file that holds the text, or as `sources` a list of them.
-                source | "sources": Vec<String>,
-                /// Its checksum, or as `source_hashes` a list of them.
-                source_hash | "source_hashes": Vec<String>,
-                /// How the sources are rendered.
-                template: Option<String> = "jinja",
-                /// Variables for the template.
-                _context: Option<Value>,
-                /// Variables that `context` may override.
-                _defaults: Option<Value>,
-                /// Whether the result shows the diff.
-                show_changes | "show_diff": bool = true,
-                #[doc = $own_doc]
-                $own: bool = $default,
-            }
-            ignores ["saltenv"]
-        }
-
-        impl $name {
-            pub fn validate(&self) -> Result<()> {
-                if self.source.is_empty() && self.text.is_null() {
-                    refuse!("No text found to add: give `text` or `source`");
-                }
-                self.name.require_absolute()
-            }
-
-            fn read(self, context: &Context) -> Result<Addition> {
-                let template = self.template.as_deref();
-                let (urls, hashes) = (&self.source, &self.source_hash);
-                let mut pieces = source_texts(context, &self.name, urls, hashes, template)?;
-                if pieces.is_empty() {
-                    pieces.extend(self.text.as_items().iter().map(Value::to_string));
-                }
-                Ok(Addition {
-                    file: TextFile::read(&self.name, Some(Encoding::Utf8))?,
-                    name: self.name,
-                    pieces,
-                    makedirs: self.makedirs,
-                    show_changes: self.show_changes,
-                })
-            }
-        }
-    };
+arguments! {
+    /// The text to add, and the file.
+    pub struct Adding {
+        /// The file, which is created if it is missing.
+        name: FilePath,
+        /// The text, or a list of pieces that are each looked for on their own.
+        text: Value = Value::Null,
+        /// Creates missing directories above the file.
+        makedirs: bool = false,
+        /// A file that holds the text, or as `sources` a list of them.
+        source | "sources": Vec<String> as SourceUrls,
+        /// Its checksum, or as `source_hashes` a list of them.
+        source_hash | "source_hashes": Vec<String> as FileUrl,
+        /// How the sources are rendered.
+        template: Option<String> as Language = "jinja",
+        /// Variables for the template.
+        _context: Option<Value> as Context,
+        /// Variables that `context` may override.
+        _defaults: Option<Value> as Defaults,
+        /// Whether the result shows the diff.
+        show_changes | "show_diff": bool = true,
+    }
+    ignores ["saltenv"]
 }
 
-adding_state! {
+impl Adding {
+    pub fn validate(&self) -> Result<()> {
+        if self.source.is_empty() && self.text.is_null() {
+            refuse!("No text found to add: give `text` or `source`");
+        }
+        self.name.require_absolute()
+    }
+
+    fn read(self, context: &Context) -> Result<Addition> {
+        let template = self.template.as_deref();
+        let (urls, hashes) = (&self.source, &self.source_hash);
+        let mut pieces = source_texts(context, &self.name, urls, hashes, template)?;
+        if pieces.is_empty() {
+            pieces.extend(self.text.as_items().iter().map(Value::to_string));
+        }
+        Ok(Addition {
+            file: TextFile::read(&self.name, Some(Encoding::Utf8))?,
+            name: self.name,
+            pieces,
+            makedirs: self.makedirs,
+            show_changes: self.show_changes,
+        })
+    }
+}
+
+arguments! {
     /// Adds text to the end of a file, unless it is somewhere in the file already.
     ///
     /// ```yaml
@@ -76,13 +69,14 @@ adding_state! {
     ///   file.append:
     ///     - text: export EDITOR=vim
     /// ```
-    struct Append {
+    pub struct Append {
+        pub adding: Adding as Included,
         /// Whether text that differs only in white space counts as being there.
-        ignore_whitespace = true
+        ignore_whitespace: bool = true,
     }
 }
 
-adding_state! {
+arguments! {
     /// Adds text to the start of a file, unless it is somewhere in the file already.
     ///
     /// ```yaml
@@ -90,9 +84,10 @@ adding_state! {
     ///   file.prepend:
     ///     - text: Authorised use only.
     /// ```
-    struct Prepend {
+    pub struct Prepend {
+        pub adding: Adding as Included,
         /// Counts the text as being there only if the file starts with it.
-        header = false
+        header: bool = false,
     }
 }
 
@@ -106,7 +101,7 @@ struct Addition {
 
 pub fn append(context: &Context, state: Append) -> Result<Plan> {
     let ignores_whitespace = state.ignore_whitespace;
-    let addition = state.read(context)?;
+    let addition = state.adding.read(context)?;
     let file = &addition.file;
     let lines = addition.lines(|piece| match ignores_whitespace {
         true => has_words(&file.text, piece),
@@ -123,7 +118,7 @@ pub fn append(context: &Context, state: Append) -> Result<Plan> {
 
 pub fn prepend(context: &Context, state: Prepend) -> Result<Plan> {
     let is_header = state.header;
-    let addition = state.read(context)?;
+    let addition = state.adding.read(context)?;
     let file = &addition.file;
     let mut lines = addition.lines(|piece| !is_header && has_words(&file.text, piece));
     if split_lines(&file.text)

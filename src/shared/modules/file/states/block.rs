@@ -27,9 +27,9 @@ arguments! {
         /// The accumulator.
         name: String,
         /// The file that it is for.
-        filename: FilePath,
+        filename: FilePath as AccumulatesFor,
         /// The text to add, or a list. Each piece is kept once.
-        text: Vec<Value>,
+        text: Vec<Value> as Accumulated,
     }
 }
 
@@ -108,15 +108,15 @@ arguments! {
         /// The block. Accumulated text and sources follow it.
         content: String = "",
         /// A file that holds the block, or as `sources` a list of them.
-        source | "sources": Vec<String>,
+        source | "sources": Vec<String> as SourceUrls,
         /// Its checksum, or as `source_hashes` a list of them.
-        source_hash | "source_hashes": Vec<String>,
+        source_hash | "source_hashes": Vec<String> as FileUrl,
         /// How the sources are rendered.
-        template: Option<String> = "jinja",
+        template: Option<String> as Language = "jinja",
         /// Variables for the template.
-        _context: Option<Value>,
+        _context: Option<Value> as Context,
         /// Variables that `context` may override.
-        _defaults: Option<Value>,
+        _defaults: Option<Value> as Defaults,
         /// Adds a missing block at the end.
         append_if_not_found: bool = false,
         /// Adds a missing block at the start.

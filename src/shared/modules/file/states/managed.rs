@@ -27,9 +27,9 @@ arguments! {
         /// The file.
         name: FilePath,
         /// A `salt://`, `http://` or `https://` URL, a path on the host, or a list to choose from.
-        source: Option<Value>,
+        source: Option<Value> as SourceUrl,
         /// The checksum of a web source, or the URL or path of a list of checksums.
-        source_hash: Option<String>,
+        source_hash: Option<String> as FileUrl,
         /// The name to look for in that list.
         source_hash_name: Option<String>,
         /// Takes a web source without a checksum, and so downloads it on every run.
@@ -41,13 +41,13 @@ arguments! {
         /// `controller` downloads a web source there, for a host with no route out.
         fetch_via: Option<Via>,
         /// The text itself, or a list of lines.
-        contents: Option<Value>,
+        contents: Option<Value> as Content,
         /// The pillar key that holds the text, or a list of keys.
-        _contents_pillar: Option<Value>,
+        _contents_pillar: Option<Value> as FromPillar,
         /// The grain that holds the text, or a list of grains.
-        _contents_grains: Option<Value>,
+        _contents_grains: Option<Value> as FromGrains,
         /// What separates the levels of such a key.
-        _contents_delimiter: String = ":",
+        _contents_delimiter: String as Delimiter = ":",
         /// Whether the contents end with a newline.
         contents_newline: bool = true,
         /// Whether the contents may be empty.
@@ -57,11 +57,11 @@ arguments! {
         /// `strict`, `ignore` or `replace`, for characters that the encoding lacks.
         encoding_errors: Option<Unencodable>,
         /// `jinja` renders the source or the contents.
-        template: Option<String>,
+        template: Option<String> as Language,
         /// Variables for the template.
-        _context: Option<Value>,
+        _context: Option<Value> as Context,
         /// Variables that `context` may override.
-        _defaults: Option<Value>,
+        _defaults: Option<Value> as Defaults,
         /// The owner's name or ID.
         user | "owner": Option<Value>,
         /// The group's name or ID.

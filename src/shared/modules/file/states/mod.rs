@@ -18,13 +18,18 @@ mod symlink;
 
 use super::line::Line;
 use super::replace::Replace;
-use crate::modules::State;
+use crate::modules::{State, Traits};
 use crate::state;
 
-pub const STATES: &[State] = &[
+const TRAITS: Traits = Traits {
+    names_path: true,
+    ..Traits::USUAL
+};
+
+pub const STATES: &[State] = &TRAITS.of([
     state!("file.absent", presence::absent: presence::Absent, validate = presence::validate_absent),
     state!("file.accumulated", block::accumulated: block::Accumulated),
-    state!("file.append", append::append: append::Append, validate = append::Append::validate),
+    state!("file.append", append::append: append::Append, validate = |state: &append::Append| state.adding.validate()),
     state!("file.blockreplace", block::blockreplace: block::Blockreplace, validate = block::validate),
     state!("file.comment", comment::comment: comment::Comment, validate = comment::validate_comment),
     state!("file.copy", copy::copy: copy::Copy),
@@ -37,7 +42,7 @@ pub const STATES: &[State] = &[
     state!("file.missing", presence::missing: presence::Missing),
     state!("file.mknod", node::mknod: node::Mknod),
     state!("file.patch", patch::patch: patch::Patch),
-    state!("file.prepend", append::prepend: append::Prepend, validate = append::Prepend::validate),
+    state!("file.prepend", append::prepend: append::Prepend, validate = |state: &append::Prepend| state.adding.validate()),
     state!("file.recurse", recurse::recurse: recurse::Recurse, validate = recurse::validate),
     state!("file.rename", copy::rename: copy::Rename),
     state!("file.replace", edit::replace: Replace, validate = edit::validate_replace),
@@ -45,4 +50,4 @@ pub const STATES: &[State] = &[
     state!("file.symlink", symlink::symlink: symlink::Symlink, validate = symlink::validate),
     state!("file.touch", presence::touch: presence::Touch),
     state!("file.uncomment", comment::uncomment: comment::Uncomment, validate = comment::validate_uncomment),
-];
+]);

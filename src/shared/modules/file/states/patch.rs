@@ -27,9 +27,9 @@ arguments! {
         /// The file or directory.
         name: FilePath,
         /// The patch, given as for `file.managed`.
-        source: Value,
+        source: Value as SourceUrl,
         /// The checksum of a web source, or the URL or path of a list of checksums.
-        source_hash: Option<String>,
+        source_hash: Option<String> as FileUrl,
         /// The name to look for in that list.
         source_hash_name: Option<String>,
         /// Takes a web source without a checksum.
@@ -37,11 +37,11 @@ arguments! {
         /// `controller` downloads a web source there.
         fetch_via: Option<Via>,
         /// `jinja` renders the patch.
-        template: Option<String>,
+        template: Option<String> as Language,
         /// Variables for the template.
-        _context: Option<Value>,
+        _context: Option<Value> as Context,
         /// Variables that `context` may override.
-        _defaults: Option<Value>,
+        _defaults: Option<Value> as Defaults,
         /// More options for `patch`.
         options: String = "",
         /// Where to keep the parts that do not apply.

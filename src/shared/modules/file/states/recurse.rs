@@ -32,7 +32,7 @@ arguments! {
         /// The directory.
         name: FilePath,
         /// A `salt://` folder, or a list of which the first that exists is taken.
-        source: Vec<String>,
+        source: Vec<String> as FolderUrl,
         /// Takes all the folders of that list. Where two have a file, the earlier one wins.
         merge: bool = false,
         /// Removes what the source lacks, bar what the states that this one requires manage.
@@ -50,11 +50,11 @@ arguments! {
         /// An error, since it could mean either of the modes above.
         mode: Option<Value>,
         /// `jinja` renders every file.
-        _template: Option<String>,
+        _template: Option<String> as Language,
         /// Variables for the templates.
-        _context: Option<Value>,
+        _context: Option<Value> as Context,
         /// Variables that `context` may override.
-        _defaults: Option<Value>,
+        _defaults: Option<Value> as Defaults,
         /// Whether the content of existing files is replaced.
         replace: bool = true,
         /// Creates the source's empty folders too.

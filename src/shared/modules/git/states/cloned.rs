@@ -30,7 +30,7 @@ arguments! {
         /// The user to run git as.
         user: Option<String>,
         /// The path or `salt://` URL of a private SSH key, or a list of them.
-        identity: Vec<String>,
+        identity: Vec<String> as FileUrl,
         /// The user for an HTTPS URL.
         https_user: Option<String>,
         /// The password for an HTTPS URL.

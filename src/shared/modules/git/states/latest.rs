@@ -116,7 +116,7 @@ arguments! {
         /// Clones only this many commits.
         pub depth: Option<u32>,
         /// The path or `salt://` URL of a private SSH key, or a list of them.
-        identity: Vec<String>,
+        identity: Vec<String> as FileUrl,
         /// The user for an HTTPS URL.
         https_user: Option<String>,
         /// The password for an HTTPS URL.

@@ -13,56 +13,50 @@ use crate::value::Value;
 use crate::{arguments, refuse, state};
 
 pub const STATES: &[State] = &[
-    state!("iptables.append", append: Append, validate = Append::validate),
-    state!("iptables.insert", insert: Insert, validate = Insert::validate),
-    state!("iptables.delete", delete: Delete, validate = Delete::validate),
+    state!("iptables.append", append: Append, validate = |state: &Append| state.placed.validate()),
+    state!("iptables.insert", insert: Insert, validate = |state: &Insert| state.placed.validate()),
+    state!("iptables.delete", delete: Delete, validate = |state: &Delete| state.placed.validate()),
     state!("iptables.chain_present", chains::present: chains::Present),
     state!("iptables.chain_absent", chains::absent: chains::Absent),
     state!("iptables.set_policy", chains::set_policy: chains::SetPolicy),
     state!("iptables.flush", chains::flush: chains::Flush, not_blank = [("chain", "to flush the whole table")]),
 ];
 
-/// Declares a state that is about one rule.
-macro_rules! rule_arguments {
-    ($(#[doc = $doc:literal])* struct $name:ident { $($fields:tt)* }) => {
-        arguments! {
-            $(#[doc = $doc])*
-            struct $name {
-                /// A label.
-                name: String,
-                /// The chain.
-                chain: Word,
-                $($fields)*
-                /// The table.
-                table: Word = "filter",
-                /// `ipv4` or `ipv6`.
-                family: Word = "ipv4",
-                /// Saves all rules for the next boot: `True` for the usual file, or a path.
-                save: Value = Value::Null,
-                /// The rule: any of iptables' options without its dashes. `!` in front negates a value.
-                rule: Extra,
-            }
-            ignores ["saltenv"]
-            lacks ["rules"]
-        }
+arguments! {
+    /// One rule, and where it is.
+    struct Placed {
+        /// A label.
+        name: String,
+        /// The chain.
+        chain: Word,
+        /// The table.
+        table: Word = "filter",
+        /// `ipv4` or `ipv6`.
+        family: Word = "ipv4",
+        /// Saves all rules for the next boot: `True` for the usual file, or a path.
+        save: Value = Value::Null,
+        /// The rule: any of iptables' options without its dashes. `!` in front negates a value.
+        rule: Extra,
+    }
+    ignores ["saltenv"]
+    lacks ["rules"]
+}
 
-        impl $name {
-            fn validate(&self) -> Result<()> {
-                Rule::build(self.rule.0.clone()).map(drop)
-            }
+impl Placed {
+    fn validate(&self) -> Result<()> {
+        Rule::build(self.rule.0.clone()).map(drop)
+    }
 
-            fn request(self, action: &'static str, position: Option<i64>) -> Result<Request> {
-                Ok(Request {
-                    firewall: Firewall::new(self.table, self.family, &self.save)?,
-                    rule: Rule::build(self.rule.0)?,
-                    name: self.name,
-                    chain: self.chain,
-                    action,
-                    position,
-                })
-            }
-        }
-    };
+    fn request(self, action: &'static str, position: Option<i64>) -> Result<Request> {
+        Ok(Request {
+            firewall: Firewall::new(self.table, self.family, &self.save)?,
+            rule: Rule::build(self.rule.0)?,
+            name: self.name,
+            chain: self.chain,
+            action,
+            position,
+        })
+    }
 }
 
 struct Request {
@@ -152,7 +146,7 @@ impl Request {
     }
 }
 
-rule_arguments! {
+arguments! {
     /// Adds a rule at the end of a chain, unless the chain has it.
     ///
     /// ```yaml
@@ -165,18 +159,19 @@ rule_arguments! {
     ///     - save: True
     /// ```
     struct Append {
+        placed: Placed as Included,
         /// Has no effect here.
         _position: Value = Value::Null,
     }
 }
 
 fn append(context: &Context, state: Append) -> Result<Plan> {
-    let request = state.request("-A", None)?;
+    let request = state.placed.request("-A", None)?;
     let detail = format!("({}) for {}", request.shown(), request.firewall.family);
     request.add(context, detail)
 }
 
-rule_arguments! {
+arguments! {
     /// Adds a rule at a position in a chain, unless the chain has it.
     ///
     /// ```yaml
@@ -188,6 +183,7 @@ rule_arguments! {
     ///     - jump: ACCEPT
     /// ```
     struct Insert {
+        placed: Placed as Included,
         /// 1 is the first place, and -1 the last.
         position: i64,
     }
@@ -195,12 +191,12 @@ rule_arguments! {
 
 fn insert(context: &Context, state: Insert) -> Result<Plan> {
     let position = state.position;
-    let request = state.request("-I", Some(position))?;
+    let request = state.placed.request("-I", Some(position))?;
     let detail = format!("for {} ({})", request.firewall.family, request.shown());
     request.add(context, detail)
 }
 
-rule_arguments! {
+arguments! {
     /// Deletes a rule from a chain.
     ///
     /// ```yaml
@@ -212,14 +208,15 @@ rule_arguments! {
     ///     - jump: ACCEPT
     /// ```
     struct Delete {
+        placed: Placed as Included,
         /// Where no rule is given, deletes whichever stands at this position, on each run.
         position: Option<u32>,
     }
 }
 
 fn delete(context: &Context, state: Delete) -> Result<Plan> {
-    let position = state.position.filter(|_| state.rule.0.is_empty());
-    let request = state.request("-D", position.map(i64::from))?;
+    let position = state.position.filter(|_| state.placed.rule.0.is_empty());
+    let request = state.placed.request("-D", position.map(i64::from))?;
     let (name, family, shown) = (&request.name, &request.firewall.family, request.shown());
     let preview = format!("iptables rule for {name} needs to be deleted for {family} ({shown})");
     let exists = match position {

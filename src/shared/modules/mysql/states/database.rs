@@ -8,7 +8,7 @@ use crate::protocol::Outcome;
 use crate::system::Result;
 use crate::system::text::given;
 use crate::value::Map;
-use crate::{map, mysql_arguments, refuse};
+use crate::{arguments, map, refuse};
 
 /// Its `character_set` and `collate`.
 fn find(context: &Context, server: &Server, name: &str) -> Result<Option<Map>> {
@@ -20,7 +20,7 @@ fn find(context: &Context, server: &Server, name: &str) -> Result<Option<Map>> {
     Ok(server.query(context, &query)?.pop())
 }
 
-mysql_arguments! {
+arguments! {
     /// Creates a MySQL or MariaDB database, or corrects its defaults for text.
     ///
     /// ```yaml
@@ -35,11 +35,12 @@ mysql_arguments! {
         character_set: Option<String>,
         /// Its default collation.
         collate: Option<String>,
+        server: Server as Included,
     }
 }
 
 pub fn present(context: &Context, state: Present) -> Result<Plan> {
-    let (name, server) = (state.name.clone(), state.server());
+    let (name, server) = (state.name.clone(), state.server.clone());
     let wanted = [
         ("character_set", "character set", &state.character_set),
         ("collate", "collate", &state.collate),
@@ -93,7 +94,7 @@ pub fn present(context: &Context, state: Present) -> Result<Plan> {
     }))
 }
 
-mysql_arguments! {
+arguments! {
     /// Drops a MySQL or MariaDB database.
     ///
     /// ```yaml
@@ -102,12 +103,13 @@ mysql_arguments! {
     pub struct Absent {
         /// The database.
         name: String,
+        server: Server as Included,
     }
     ignores ["host"]
 }
 
 pub fn absent(context: &Context, state: Absent) -> Result<Plan> {
-    let (name, server) = (&state.name, state.server());
+    let (name, server) = (&state.name, state.server.clone());
     if ["mysql", "information_schema"].contains(&name.as_str()) {
         refuse!("Database {name} belongs to the server, and cannot be removed");
     }

@@ -2,6 +2,7 @@
 
 use super::execute;
 use super::user::Account;
+use crate::arguments;
 use crate::modules::mysql::privileges::{GRANT_OPTION, Privileges};
 use crate::modules::mysql::{Server, identifier, literal};
 use crate::modules::waiting::observed;
@@ -9,7 +10,7 @@ use crate::modules::{Context, Plan};
 use crate::protocol::Outcome;
 use crate::system::Result;
 use crate::value::Value;
-use crate::{map, mysql_arguments, refuse};
+use crate::{map, refuse};
 
 /// `database.table` as `SHOW GRANTS` writes it. In a grant on a whole database, `_` is a wildcard.
 fn scope(text: &str, escape: bool) -> Result<String> {
@@ -42,50 +43,53 @@ fn held(
     Privileges::held(&grants, scope).map(Some)
 }
 
-/// Declares a state that is about one account's privileges.
-macro_rules! grant_arguments {
-    ($(#[doc = $doc:literal])* pub struct $name:ident { $($fields:tt)* }) => {
-        mysql_arguments! {
-            $(#[doc = $doc])*
-            pub struct $name {
-                /// A label.
-                name: String,
-                /// The privileges, with commas between them.
-                grant: Vec<String>,
-                /// What they are on: `*.*`, `shop.*` or `shop.orders`.
-                database: String,
-                /// The user.
-                user: String,
-                /// The hosts that it may connect from.
-                host: String = "localhost",
-                /// Includes the right to pass them on.
-                grant_option: bool = false,
-                /// `False` keeps `_` in a database's name as a wildcard, and takes backquotes as quotes.
-                escape: bool = true,
-                $($fields)*
-            }
-        }
-
-        impl $name {
-            pub fn validate(&self) -> Result<()> {
-                self.request().map(drop)
-            }
-
-            fn request(&self) -> Result<(Account<'_>, Privileges, String)> {
-                let mut privileges = Privileges::parse(&self.grant.join(","))?;
-                privileges.0.extend(self.grant_option.then(|| GRANT_OPTION.into()));
-                let account = Account { user: &self.user, host: &self.host };
-                Ok((account, privileges, scope(&self.database, self.escape)?))
-            }
-
-            fn subject(&self) -> String {
-                format!("Grant {} on {}", self.grant.join(","), self.database)
-            }
-        }
-    };
+arguments! {
+    /// One account's privileges.
+    struct Grant {
+        /// A label.
+        name: String,
+        /// The privileges, with commas between them.
+        grant: Vec<String>,
+        /// What they are on: `*.*`, `shop.*` or `shop.orders`.
+        database: String,
+        /// The user.
+        user: String,
+        /// The hosts that it may connect from.
+        host: String = "localhost",
+        /// Includes the right to pass them on.
+        grant_option: bool = false,
+        /// `False` keeps `_` in a database's name as a wildcard, and takes backquotes as quotes.
+        escape: bool = true,
+    }
 }
 
-grant_arguments! {
+impl Grant {
+    fn request(&self) -> Result<(Account<'_>, Privileges, String)> {
+        let mut privileges = Privileges::parse(&self.grant.join(","))?;
+        privileges
+            .0
+            .extend(self.grant_option.then(|| GRANT_OPTION.into()));
+        let account = Account {
+            user: &self.user,
+            host: &self.host,
+        };
+        Ok((account, privileges, scope(&self.database, self.escape)?))
+    }
+
+    fn subject(&self) -> String {
+        format!("Grant {} on {}", self.grant.join(","), self.database)
+    }
+}
+
+pub fn validate_present(state: &Present) -> Result<()> {
+    state.grant.request().map(drop)
+}
+
+pub fn validate_absent(state: &Absent) -> Result<()> {
+    state.grant.request().map(drop)
+}
+
+arguments! {
     /// Grants privileges to a MySQL or MariaDB account.
     ///
     /// ```yaml
@@ -96,10 +100,12 @@ grant_arguments! {
     ///     - user: app
     /// ```
     pub struct Present {
+        grant: Grant as Included,
         /// When something must be granted, first revokes all else that the account has there.
         revoke_first: bool = false,
         /// What its connections must have, set with the grant: `SSL`, `X509`, `SUBJECT`, `ISSUER`, `CIPHER`.
         ssl_option: Value = Value::Null,
+        server: Server as Included,
     }
 }
 
@@ -124,10 +130,10 @@ fn requirements(ssl_option: &Value) -> Result<Vec<String>> {
 }
 
 pub fn present(context: &Context, state: Present) -> Result<Plan> {
-    let ((account, mut wanted, scope), server) = (state.request()?, state.server());
-    let (subject, quoted) = (state.subject(), account.quoted());
+    let ((account, mut wanted, scope), server) = (state.grant.request()?, state.server.clone());
+    let (subject, quoted) = (state.grant.subject(), account.quoted());
     let requirements = requirements(&state.ssl_option)?;
-    let preview = format!("MySQL grant {} is set to be created", state.name);
+    let preview = format!("MySQL grant {} is set to be created", state.grant.name);
     let Some(held) = observed!(held(context, &server, &account, &scope), "{preview}") else {
         // Some servers would create the account, without a password.
         return Ok(Plan::waiting_for(
@@ -172,11 +178,11 @@ pub fn present(context: &Context, state: Present) -> Result<Plan> {
         sql,
         preview,
         done,
-        map! {&state.name => "Present"},
+        map! {&state.grant.name => "Present"},
     ))
 }
 
-grant_arguments! {
+arguments! {
     /// Revokes privileges from a MySQL or MariaDB account.
     ///
     /// ```yaml
@@ -186,13 +192,16 @@ grant_arguments! {
     ///     - database: shop.*
     ///     - user: app
     /// ```
-    pub struct Absent {}
+    pub struct Absent {
+        grant: Grant as Included,
+        server: Server as Included,
+    }
 }
 
 pub fn absent(context: &Context, state: Absent) -> Result<Plan> {
-    let ((account, mut unwanted, scope), server) = (state.request()?, state.server());
-    let subject = state.subject();
-    let preview = format!("MySQL grant {} is set to be revoked", state.name);
+    let ((account, mut unwanted, scope), server) = (state.grant.request()?, state.server.clone());
+    let subject = state.grant.subject();
+    let preview = format!("MySQL grant {} is set to be revoked", state.grant.name);
     let held = observed!(held(context, &server, &account, &scope), "{preview}").unwrap_or_default();
     unwanted.0.retain(|privilege| held.would_lose(privilege));
     if unwanted.0.is_empty() {
@@ -209,6 +218,6 @@ pub fn absent(context: &Context, state: Absent) -> Result<Plan> {
         sql.trim_end_matches(';').into(),
         preview,
         done,
-        map! {&state.name => "Absent"},
+        map! {&state.grant.name => "Absent"},
     ))
 }

@@ -15,8 +15,8 @@ pub const STATES: &[State] = &[
     state!("mysql_user.absent", user::absent: user::Absent),
     state!("mysql_database.present", database::present: database::Present),
     state!("mysql_database.absent", database::absent: database::Absent),
-    state!("mysql_grants.present", grants::present: grants::Present, validate = grants::Present::validate),
-    state!("mysql_grants.absent", grants::absent: grants::Absent, validate = grants::Absent::validate),
+    state!("mysql_grants.present", grants::present: grants::Present, validate = grants::validate_present),
+    state!("mysql_grants.absent", grants::absent: grants::Absent, validate = grants::validate_absent),
 ];
 
 fn execute(server: Server, sql: String, preview: String, done: String, changes: Map) -> Plan {

@@ -11,7 +11,7 @@ use crate::modules::{Context, Plan};
 use crate::system::Result;
 use crate::system::text::given;
 use crate::value::Map;
-use crate::{map, mysql_arguments, refuse};
+use crate::{arguments, map, refuse};
 
 const NATIVE: &str = "mysql_native_password";
 
@@ -51,7 +51,7 @@ enum Login<'a> {
     Password(&'a str),
 }
 
-mysql_arguments! {
+arguments! {
     /// Creates a MySQL or MariaDB account, or corrects its password.
     ///
     /// ```yaml
@@ -75,6 +75,7 @@ mysql_arguments! {
         unix_socket: bool = false,
         /// The authentication plugin.
         auth_plugin: String = "mysql_native_password",
+        server: Server as Included,
     }
     ignores ["password_column"]
 }
@@ -142,7 +143,7 @@ pub fn present(context: &Context, state: Present) -> Result<Plan> {
             user: &state.name,
             host: &state.host,
         },
-        state.server(),
+        state.server.clone(),
     );
     let login = state.login()?;
     let (manner, verb) = match login {
@@ -181,7 +182,7 @@ pub fn present(context: &Context, state: Present) -> Result<Plan> {
     ))
 }
 
-mysql_arguments! {
+arguments! {
     /// Drops a MySQL or MariaDB account.
     ///
     /// ```yaml
@@ -192,6 +193,7 @@ mysql_arguments! {
         name: String,
         /// The hosts that it may connect from.
         host: String = "localhost",
+        server: Server as Included,
     }
 }
 
@@ -201,7 +203,7 @@ pub fn absent(context: &Context, state: Absent) -> Result<Plan> {
             user: &state.name,
             host: &state.host,
         },
-        state.server(),
+        state.server.clone(),
     );
     let preview = format!("User {account} is set to be removed");
     if observed!(account.find(context, &server), "{preview}").is_none() {

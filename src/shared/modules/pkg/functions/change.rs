@@ -6,7 +6,7 @@ use crate::system::packages::{
 };
 use crate::system::{Machine, Result};
 use crate::value::{Map, Value, pattern};
-use crate::{arguments, package_arguments, refuse};
+use crate::{arguments, refuse};
 
 arguments! {
     /// Fetches the package lists.
@@ -26,13 +26,12 @@ arguments! {
 pub fn refresh_db(machine: &Machine, call: RefreshDb) -> Result<Value> {
     let options = Options {
         cache_valid_time: call.cache_valid_time,
-        every_list: call.failhard,
         ..Options::default()
     };
-    Packages::with(machine, options)?.refresh()
+    Packages::with(machine, options)?.refresh(call.failhard)
 }
 
-package_arguments! {
+arguments! {
     /// Installs or upgrades packages, and returns the old and new version of each that changed.
     ///
     /// ```sh
@@ -48,19 +47,20 @@ package_arguments! {
         /// Several packages, each a name or `name: version`.
         pkgs: Option<PackageList>,
         /// Package files, each as `name: path or URL`.
-        sources: Option<PackageList>,
+        sources: Option<PackageList> as FileUrl,
         /// Installs the packages again even if they are there.
         reinstall: bool = false,
         /// Compares versions without their epochs.
         ignore_epoch: Option<bool>,
         /// A file of debconf answers to load first.
-        debconf: Option<String>,
+        debconf: Option<String> as FileUrl,
+        options: Options as Included,
     }
     ignores ["normalize", "saltenv"]
 }
 
 pub fn install(machine: &Machine, call: Install) -> Result<Map> {
-    let packages = Packages::with(machine, call.options())?;
+    let packages = Packages::with(machine, call.options.clone())?;
     call.debconf
         .iter()
         .try_for_each(|url| debconf::load_file(machine, url))?;
@@ -134,7 +134,7 @@ fn take_out(machine: &Machine, call: &Remove, purge: bool) -> Result<Map> {
     packages.remove(&names, purge)?.into_result()
 }
 
-package_arguments! {
+arguments! {
     /// Upgrades every installed package, and returns the old and new version of each that changed.
     ///
     /// ```sh
@@ -145,13 +145,14 @@ package_arguments! {
         refresh: bool = true,
         /// Also installs and removes packages where an upgrade needs that.
         dist_upgrade: bool = false,
+        options: Options as Included,
     }
     ignores ["normalize", "saltenv"]
     lacks ["security", "minimal", "allow_downgrades", "name", "pkgs"]
 }
 
 pub fn upgrade(machine: &Machine, call: Upgrade) -> Result<Map> {
-    let packages = Packages::with(machine, call.options())?;
+    let packages = Packages::with(machine, call.options.clone())?;
     packages.refresh_if(Some(call.refresh))?;
     packages.upgrade(call.dist_upgrade)?.into_result()
 }

@@ -5,14 +5,15 @@ use crate::modules::debconf;
 use crate::modules::{Context, Plan};
 use crate::protocol::{Fingerprint, Outcome, Verdict};
 use crate::system::Result;
+use crate::system::packages::Options;
 use crate::system::packages::{
     Hold, Leniency, Operation, PackageFile, PackageList, PackageSource, Packages, Request,
     Transaction, old_and_new, requests,
 };
 use crate::value::{Map, Value};
-use crate::{package_arguments, refuse};
+use crate::{arguments, refuse};
 
-package_arguments! {
+arguments! {
     /// Installs packages that are missing or at the wrong version.
     ///
     /// ```yaml
@@ -28,7 +29,7 @@ package_arguments! {
         /// Several packages, each a name or `name: version`.
         pkgs: Option<PackageList>,
         /// Package files, each as `name: path or URL`.
-        sources: Option<PackageList>,
+        sources: Option<PackageList> as FileUrl,
         /// Whether to fetch the package lists before installing. By default, once in a run.
         refresh: Option<bool>,
         /// Holds the packages at their version, or releases them.
@@ -42,9 +43,10 @@ package_arguments! {
         /// Lets an RPM that provides the name stand for it.
         resolve_capabilities: bool = false,
         /// A file of debconf answers to load before installing.
-        debconf: Option<String>,
+        debconf: Option<String> as FileUrl,
         /// Checks the certificate of an `https://` source.
         verify_ssl: bool = true,
+        options: Options as Included,
     }
     ignores ["normalize", "skip_suggestions", "saltenv", "batch", "diff_attr", "split_arch"]
     lacks ["pkg_verify", "root"]
@@ -96,7 +98,7 @@ pub fn installed(context: &Context, mut state: Installed) -> Result<Plan> {
     if has_no_pkgs || context.lists_nothing(&["pkgs", "sources"]) {
         return Ok(Plan::unchanged(NOTHING_LISTED));
     }
-    let packages = Packages::with(context, state.options())?;
+    let packages = Packages::with(context, state.options.clone())?;
     let survey = match &state.sources {
         Some(sources) => state.survey_files(&packages, sources)?,
         None => state.survey_repositories(&packages)?,
@@ -122,9 +124,9 @@ pub fn installed(context: &Context, mut state: Installed) -> Result<Plan> {
         )?);
         names.push(name);
     }
-    let conflicts = effects::removals(state.options(), Operation::Install(names));
+    let conflicts = effects::removals(state.options.clone(), Operation::Install(names));
     let plan = Plan::change(preview, move |context| {
-        let packages = Packages::with(context, state.options())?;
+        let packages = Packages::with(context, state.options.clone())?;
         state.apply(context, &packages, survey, &holds)
     });
     Ok(plan.touching(touched).foreseeing(conflicts))
@@ -305,7 +307,7 @@ fn only_holds(comment: String, holds: Vec<Hold>, state: Installed) -> Plan {
     }
     let touched = effects::holds(&moved);
     Plan::change(outcome(Verdict::Pending, Hold::forecast), move |context| {
-        Packages::with(context, state.options())?.settle_holds(&moved)?;
+        Packages::with(context, state.options.clone())?.settle_holds(&moved)?;
         Ok(done)
     })
     .touching(touched)

@@ -8,11 +8,12 @@ use super::{NOTHING_LISTED, effects, listing, problem};
 use crate::modules::{Context, Plan};
 use crate::protocol::{Effect, Fingerprint, Outcome, Verdict};
 use crate::system::Result;
+use crate::system::packages::Options;
 use crate::system::packages::{
     Leniency, Operation, PackageList, Packages, Request, old_and_new, requests,
 };
 use crate::value::Map;
-use crate::{package_arguments, refuse};
+use crate::{arguments, refuse};
 
 /// Salt counts packages instead of naming them when there are more than this.
 const MOST_NAMED: usize = 10;
@@ -20,7 +21,7 @@ const MOST_NAMED: usize = 10;
 /// The version that each package is to get.
 type Due = BTreeMap<String, String>;
 
-package_arguments! {
+arguments! {
     /// Installs packages, and upgrades them whenever the repositories have a newer version.
     ///
     /// ```yaml
@@ -34,6 +35,7 @@ package_arguments! {
         pkgs: Option<PackageList>,
         /// Whether to fetch the package lists first. By default, once in a run.
         refresh: Option<bool>,
+        options: Options as Included,
     }
     ignores ["watch_flags", "normalize", "saltenv", "resolve_capabilities", "skip_suggestions"]
     lacks ["sources", "root"]
@@ -51,7 +53,7 @@ pub fn latest(context: &Context, state: Latest) -> Result<Plan> {
     if wanted.is_empty() {
         return Ok(Plan::unchanged(NOTHING_LISTED));
     }
-    let packages = Packages::with(context, state.options())?;
+    let packages = Packages::with(context, state.options.clone())?;
     packages.refresh_if(state.refresh)?;
     let names: Vec<_> = wanted
         .iter()
@@ -91,9 +93,9 @@ pub fn latest(context: &Context, state: Latest) -> Result<Plan> {
     let preview = Outcome::pending(lines.join("\n")).with_changes(expected(&packages, &due)?);
     let touched = upgrades(&packages, &due)?;
     let operation = Operation::Install(due.keys().cloned().collect());
-    let conflicts = effects::removals(state.options(), operation);
+    let conflicts = effects::removals(state.options.clone(), operation);
     let plan = Plan::change(preview, move |context| {
-        let packages = Packages::with(context, state.options())?;
+        let packages = Packages::with(context, state.options.clone())?;
         let transaction = packages.install(&unversioned(&due)?, Leniency::default(), false)?;
         if let Some(error) = &transaction.failure {
             return Ok(problem("installing", error, transaction.changes));
@@ -135,7 +137,7 @@ fn already(packages: Vec<String>, verb: &str) -> Option<String> {
     }
 }
 
-package_arguments! {
+arguments! {
     /// Upgrades every installed package that has a newer version.
     ///
     /// ```yaml
@@ -152,6 +154,7 @@ package_arguments! {
         pkgs: Option<Vec<String>>,
         /// Also installs and removes packages where an upgrade needs that.
         dist_upgrade: bool = false,
+        options: Options as Included,
     }
     ignores ["normalize", "saltenv", "resolve_capabilities"]
     lacks ["security", "minimal", "root"]
@@ -161,7 +164,7 @@ pub fn uptodate(context: &Context, state: Uptodate) -> Result<Plan> {
     if context.is_blank("pkgs") {
         return Ok(Plan::unchanged("No packages to upgrade provided"));
     }
-    let packages = Packages::with(context, state.options())?;
+    let packages = Packages::with(context, state.options.clone())?;
     packages.refresh_if(Some(state.refresh))?;
     let mut due = packages.upgrades(state.dist_upgrade || state.pkgs.is_some())?;
     due.retain(|name, _| state.pkgs.as_ref().is_none_or(|only| only.contains(name)));
@@ -176,11 +179,11 @@ pub fn uptodate(context: &Context, state: Uptodate) -> Result<Plan> {
             whole_release: state.dist_upgrade,
         },
     };
-    let conflicts = effects::removals(state.options(), operation);
+    let conflicts = effects::removals(state.options.clone(), operation);
     let plan = Plan::change(
         preview.with_changes(expected(&packages, &due)?),
         move |context| {
-            let packages = Packages::with(context, state.options())?;
+            let packages = Packages::with(context, state.options.clone())?;
             let transaction = match state.pkgs {
                 Some(_) => packages.install(&unversioned(&due)?, Leniency::default(), false)?,
                 None => packages.upgrade(state.dist_upgrade)?,

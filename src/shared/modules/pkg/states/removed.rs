@@ -78,7 +78,7 @@ impl Removed {
         let removal = |name: &String| effects::change(&packages, name, Fingerprint::Absent);
         let touched = due.iter().map(removal).collect::<Result<Vec<_>>>()?;
         let options = Options {
-            env: self.env.0.clone(),
+            env: self.env.clone(),
             ..Options::default()
         };
         let operation = Operation::Remove {

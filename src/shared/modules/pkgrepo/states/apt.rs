@@ -279,7 +279,7 @@ fn refresh(machine: &Machine, asked: Option<bool>) -> Result<()> {
         packages.expire_lists();
         return Ok(());
     }
-    packages.refresh().map(drop)
+    packages.refresh(false).map(drop)
 }
 
 pub fn absent(state: Absent) -> Result<Plan> {

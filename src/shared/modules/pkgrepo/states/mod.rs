@@ -60,7 +60,7 @@ arguments! {
         /// Replaces the line's `trusted` (apt).
         trusted: Option<Switch>,
         /// Where to get the signing key, which is saved as the `signed-by` file (apt).
-        key_url: Option<String>,
+        key_url: Option<String> as FileUrl,
         /// The signing key itself (apt).
         key_text: Option<String>,
         /// The IDs of signing keys to get from `keyserver` (apt).

@@ -1,6 +1,7 @@
 //! Databases.
 
-use super::{done, execute, removal};
+use super::{Login, done, execute, removal};
+use crate::arguments;
 use crate::modules::postgres::{Server, database, identifier, literal};
 use crate::modules::waiting::observed;
 use crate::modules::{Context, Plan};
@@ -24,7 +25,7 @@ const HAND_OVER_OBJECTS: &str = r"
     \gexec
 ";
 
-server_arguments! {
+arguments! {
     /// Creates a PostgreSQL database, or corrects its owner and tablespace.
     ///
     /// ```yaml
@@ -49,6 +50,7 @@ server_arguments! {
         owner_recurse: bool = false,
         /// The database that a new one is copied from.
         template: Option<String>,
+        login: Login as Included,
     }
 }
 
@@ -78,7 +80,7 @@ impl Present {
 }
 
 pub fn present(context: &Context, state: Present) -> Result<Plan> {
-    let (name, server) = (&state.name, state.server());
+    let (name, server) = (&state.name, state.login.server());
     let to_create = format!("Database {name} is set to be created");
     let Some(found) = observed!(database(context, &server, name), "{to_create}") else {
         let done = done(
@@ -150,7 +152,7 @@ pub fn present(context: &Context, state: Present) -> Result<Plan> {
     }))
 }
 
-server_arguments! {
+arguments! {
     /// Ends the sessions of a PostgreSQL database, and drops it.
     ///
     /// ```yaml
@@ -159,11 +161,12 @@ server_arguments! {
     pub struct Absent {
         /// The database.
         name: String,
+        login: Login as Included,
     }
 }
 
 pub fn absent(context: &Context, state: Absent) -> Result<Plan> {
-    let (name, server) = (&state.name, state.server());
+    let (name, server) = (&state.name, state.login.server());
     let exists = database(context, &server, name).map(|found| found.is_some());
     let sql = format!(
         "REVOKE CONNECT ON DATABASE {0} FROM public; \

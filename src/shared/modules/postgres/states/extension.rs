@@ -1,6 +1,7 @@
 //! Extensions.
 
-use super::{done, execute, or_empty, removal};
+use super::{Login, done, execute, or_empty, removal};
+use crate::arguments;
 use crate::modules::postgres::{Server, identifier, is_true, literal};
 use crate::modules::waiting::observed;
 use crate::modules::{Context, Plan};
@@ -21,7 +22,7 @@ fn numbers(version: &str) -> Vec<u64> {
         .collect()
 }
 
-server_arguments! {
+arguments! {
     /// Installs an extension in the database that `maintenance_db` names, or upgrades or moves it.
     ///
     /// ```yaml
@@ -38,12 +39,13 @@ server_arguments! {
         ext_version: Option<String>,
         /// The old-style module that it replaces, before PostgreSQL 13.
         from_version: Option<String>,
+        login: Login as Included,
     }
     ignores ["if_not_exists"]
 }
 
 pub fn present(context: &Context, state: Present) -> Result<Plan> {
-    let (name, server) = (&state.name, state.server());
+    let (name, server) = (&state.name, state.login.server());
     let (quoted, schema, version) = (
         identifier(name),
         given(&state.schema),
@@ -96,7 +98,7 @@ pub fn present(context: &Context, state: Present) -> Result<Plan> {
     ))
 }
 
-server_arguments! {
+arguments! {
     /// Drops an extension from the database that `maintenance_db` names.
     ///
     /// ```yaml
@@ -111,12 +113,13 @@ server_arguments! {
         restrict: bool = false,
         /// Drops what depends on it too. This is the default.
         cascade: Option<bool>,
+        login: Login as Included,
     }
     ignores ["if_exists"]
 }
 
 pub fn absent(context: &Context, state: Absent) -> Result<Plan> {
-    let (name, server) = (&state.name, state.server());
+    let (name, server) = (&state.name, state.login.server());
     let exists = or_empty(find(context, &server, name)).map(|found| found.is_some());
     let manner = if state.restrict || state.cascade == Some(false) {
         "RESTRICT"

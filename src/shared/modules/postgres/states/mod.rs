@@ -1,43 +1,5 @@
 //! PostgreSQL roles, databases and what is in them.
 
-/// Declares a state's own arguments, then those that reach the server.
-macro_rules! server_arguments {
-    ($(#[doc = $doc:literal])* pub struct $name:ident { $($fields:tt)* } $($rest:tt)*) => {
-        $crate::arguments! {
-            $(#[doc = $doc])*
-            pub struct $name {
-                $($fields)*
-                /// The system account that runs `psql`. For a local server, `postgres` by default.
-                user: Option<String>,
-                /// The database to connect to. By default, `postgres`.
-                maintenance_db: Option<String>,
-                /// The role to log in as.
-                db_user: Option<String>,
-                /// The password to log in with.
-                db_password: Option<String>,
-                /// The server's host, or the folder of its socket.
-                db_host: Option<String>,
-                /// Its port.
-                db_port: Option<String>,
-            }
-            $($rest)*
-        }
-
-        impl $name {
-            fn server(&self) -> $crate::modules::postgres::Server {
-                $crate::modules::postgres::Server {
-                    runas: self.user.clone(),
-                    user: self.db_user.clone(),
-                    password: self.db_password.clone(),
-                    host: self.db_host.clone(),
-                    port: self.db_port.clone(),
-                    database: self.maintenance_db.clone(),
-                }
-            }
-        }
-    };
-}
-
 mod cluster;
 mod database;
 mod extension;
@@ -51,7 +13,7 @@ use crate::modules::{Plan, State};
 use crate::protocol::Outcome;
 use crate::system::Result;
 use crate::value::Value;
-use crate::{map, state};
+use crate::{arguments, map, state};
 
 pub const STATES: &[State] = &[
     state!("postgres_user.present", role::user_present: role::UserPresent),
@@ -64,13 +26,44 @@ pub const STATES: &[State] = &[
     state!("postgres_schema.absent", schema::absent: schema::Absent),
     state!("postgres_extension.present", extension::present: extension::Present),
     state!("postgres_extension.absent", extension::absent: extension::Absent),
-    state!("postgres_privileges.present", privileges::present: privileges::Present, validate = privileges::Present::validate),
-    state!("postgres_privileges.absent", privileges::absent: privileges::Absent, validate = privileges::Absent::validate),
+    state!("postgres_privileges.present", privileges::present: privileges::Present, validate = privileges::validate_present),
+    state!("postgres_privileges.absent", privileges::absent: privileges::Absent, validate = privileges::validate_absent),
     state!("postgres_tablespace.present", tablespace::present: tablespace::Present),
     state!("postgres_tablespace.absent", tablespace::absent: tablespace::Absent),
     state!("postgres_cluster.present", cluster::present: cluster::Present),
     state!("postgres_cluster.absent", cluster::absent: cluster::Absent),
 ];
+
+arguments! {
+    /// How a state reaches the server.
+    struct Login {
+        /// The system account that runs `psql`. For a local server, `postgres` by default.
+        user: Option<String>,
+        /// The database to connect to. By default, `postgres`.
+        maintenance_db: Option<String> as Setting("postgres.maintenance_db"),
+        /// The role to log in as.
+        db_user: Option<String> as Setting("postgres.user"),
+        /// The password to log in with.
+        db_password: Option<String> as Setting("postgres.pass"),
+        /// The server's host, or the folder of its socket.
+        db_host: Option<String> as Setting("postgres.host"),
+        /// Its port.
+        db_port: Option<String> as Setting("postgres.port"),
+    }
+}
+
+impl Login {
+    fn server(&self) -> Server {
+        Server {
+            runas: self.user.clone(),
+            user: self.db_user.clone(),
+            password: self.db_password.clone(),
+            host: self.db_host.clone(),
+            port: self.db_port.clone(),
+            database: self.maintenance_db.clone(),
+        }
+    }
+}
 
 fn done(comment: String, name: &str, change: impl Into<Value>) -> Outcome {
     Outcome::succeeded(comment).with_changes(map! {name => change})

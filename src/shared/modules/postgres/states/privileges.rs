@@ -2,7 +2,8 @@
 
 use indexmap::IndexSet;
 
-use super::{done, execute, or_empty};
+use super::{Login, done, execute, or_empty};
+use crate::arguments;
 use crate::modules::postgres::{Server, identifier, is_true, literal};
 use crate::modules::waiting::observed;
 use crate::modules::{Context, Plan};
@@ -25,15 +26,10 @@ struct Request<'a> {
 }
 
 impl<'a> Request<'a> {
-    fn new(
-        role: &'a str,
-        object: &'a str,
-        kind: &str,
-        schema: &'a str,
-        privileges: &Commas,
-    ) -> Result<Self> {
+    fn new(grant: &'a Grant) -> Result<Self> {
+        let (role, object, schema) = (&*grant.name, &*grant.object_name, &*grant.prepend);
         let role = if role == "PUBLIC" { "public" } else { role };
-        let kind = kind.to_lowercase();
+        let (kind, privileges) = (grant.object_type.to_lowercase(), &grant.privileges);
         let allowed = match kind.as_str() {
             "table" => "INSERT SELECT UPDATE DELETE TRUNCATE REFERENCES TRIGGER MAINTAIN",
             "sequence" => "SELECT UPDATE USAGE",
@@ -165,39 +161,31 @@ impl<'a> Request<'a> {
     }
 }
 
-/// Declares a state that is about one role's privileges.
-macro_rules! privilege_arguments {
-    ($(#[doc = $doc:literal])* pub struct $name:ident { $($fields:tt)* }) => {
-        server_arguments! {
-            $(#[doc = $doc])*
-            pub struct $name {
-                /// The role, or `public`.
-                name: String,
-                /// The object. `ALL` means every table, sequence or function in the schema.
-                object_name: String,
-                /// `table`, `sequence`, `function`, `schema`, `database`, `tablespace`, `language` or `group`.
-                object_type: String,
-                /// Such as `SELECT`, or `ALL`. A group takes none.
-                privileges: Commas,
-                /// The schema of a table, sequence or function.
-                prepend: String = "public",
-                $($fields)*
-            }
-        }
-
-        impl $name {
-            pub fn validate(&self) -> Result<()> {
-                self.request().map(drop)
-            }
-
-            fn request(&self) -> Result<Request<'_>> {
-                Request::new(&self.name, &self.object_name, &self.object_type, &self.prepend, &self.privileges)
-            }
-        }
-    };
+arguments! {
+    /// One role's privileges.
+    struct Grant {
+        /// The role, or `public`.
+        name: String,
+        /// The object. `ALL` means every table, sequence or function in the schema.
+        object_name: String,
+        /// `table`, `sequence`, `function`, `schema`, `database`, `tablespace`, `language` or `group`.
+        object_type: String,
+        /// Such as `SELECT`, or `ALL`. A group takes none.
+        privileges: Commas,
+        /// The schema of a table, sequence or function.
+        prepend: String = "public",
+    }
 }
 
-privilege_arguments! {
+pub fn validate_present(state: &Present) -> Result<()> {
+    Request::new(&state.grant).map(drop)
+}
+
+pub fn validate_absent(state: &Absent) -> Result<()> {
+    Request::new(&state.grant).map(drop)
+}
+
+arguments! {
     /// Grants a PostgreSQL role privileges on an object, or membership of a group.
     ///
     /// ```yaml
@@ -209,13 +197,15 @@ privilege_arguments! {
     ///     - maintenance_db: shop
     /// ```
     pub struct Present {
+        grant: Grant as Included,
         /// Lets the role pass them on.
         grant_option: bool = false,
+        login: Login as Included,
     }
 }
 
 pub fn present(context: &Context, state: Present) -> Result<Plan> {
-    let (request, server) = (state.request()?, state.server());
+    let (request, server) = (Request::new(&state.grant)?, state.login.server());
     let Request {
         role,
         shown,
@@ -265,7 +255,7 @@ pub fn present(context: &Context, state: Present) -> Result<Plan> {
     Ok(execute(server, sql, preview, done))
 }
 
-privilege_arguments! {
+arguments! {
     /// Revokes a PostgreSQL role's privileges on an object, or its membership of a group.
     ///
     /// ```yaml
@@ -275,11 +265,14 @@ privilege_arguments! {
     ///     - object_type: database
     ///     - privileges: [CONNECT]
     /// ```
-    pub struct Absent {}
+    pub struct Absent {
+        grant: Grant as Included,
+        login: Login as Included,
+    }
 }
 
 pub fn absent(context: &Context, state: Absent) -> Result<Plan> {
-    let (request, server) = (state.request()?, state.server());
+    let (request, server) = (Request::new(&state.grant)?, state.login.server());
     let Request { role, shown, .. } = &request;
     let preview = format!("The privilege(s): {shown} are set to be revoked from {role}");
     let mut rows = observed!(or_empty(request.observe(context, &server)), "{preview}");

@@ -1,13 +1,13 @@
 //! Users and groups.
 
-use super::{done, execute, removal};
+use super::{Login, done, execute, removal};
 use crate::modules::postgres::{Role, Server, identifier, role};
 use crate::modules::waiting::observed;
 use crate::modules::{Context, Plan};
 use crate::protocol::Outcome;
 use crate::system::Result;
 use crate::value::Value;
-use crate::{map, role_arguments};
+use crate::{arguments, map};
 
 /// `False` takes the password away, and empty text leaves it alone.
 fn password(given: &Value) -> Option<String> {
@@ -67,8 +67,7 @@ fn absent(context: &Context, server: Server, kind: &str, name: &str) -> Result<P
     )
 }
 
-role_arguments! {
-    server_arguments!
+arguments! {
     /// Creates a PostgreSQL user, or corrects what the state says about it.
     ///
     /// ```yaml
@@ -86,14 +85,18 @@ role_arguments! {
         default_password: Option<String>,
         /// Sets the password on each run, for a server that does not show its hashes.
         refresh_password: bool = false,
+        description: role::Description as Included,
+        login: Login as Included,
     }
 }
 
 pub fn user_present(context: &Context, state: UserPresent) -> Result<Plan> {
-    let role = state.role(&state.name, password(&state.password).as_deref());
+    let role = state
+        .description
+        .role(&state.name, password(&state.password).as_deref());
     present(
         context,
-        state.server(),
+        state.login.server(),
         "User",
         role,
         state.refresh_password,
@@ -101,8 +104,7 @@ pub fn user_present(context: &Context, state: UserPresent) -> Result<Plan> {
     )
 }
 
-role_arguments! {
-    server_arguments!
+arguments! {
     /// Creates a PostgreSQL group, or corrects what the state says about it.
     ///
     /// ```yaml
@@ -115,14 +117,18 @@ role_arguments! {
         password: Value = Value::Null,
         /// Sets the password on each run, for a server that does not show its hashes.
         refresh_password: bool = false,
+        description: role::Description as Included,
+        login: Login as Included,
     }
 }
 
 pub fn group_present(context: &Context, state: GroupPresent) -> Result<Plan> {
-    let role = state.role(&state.name, password(&state.password).as_deref());
+    let role = state
+        .description
+        .role(&state.name, password(&state.password).as_deref());
     present(
         context,
-        state.server(),
+        state.login.server(),
         "Group",
         role,
         state.refresh_password,
@@ -130,7 +136,7 @@ pub fn group_present(context: &Context, state: GroupPresent) -> Result<Plan> {
     )
 }
 
-server_arguments! {
+arguments! {
     /// Drops a PostgreSQL user.
     ///
     /// ```yaml
@@ -139,14 +145,15 @@ server_arguments! {
     pub struct UserAbsent {
         /// The user.
         name: String,
+        login: Login as Included,
     }
 }
 
 pub fn user_absent(context: &Context, state: UserAbsent) -> Result<Plan> {
-    absent(context, state.server(), "User", &state.name)
+    absent(context, state.login.server(), "User", &state.name)
 }
 
-server_arguments! {
+arguments! {
     /// Drops a PostgreSQL group.
     ///
     /// ```yaml
@@ -155,9 +162,10 @@ server_arguments! {
     pub struct GroupAbsent {
         /// The group.
         name: String,
+        login: Login as Included,
     }
 }
 
 pub fn group_absent(context: &Context, state: GroupAbsent) -> Result<Plan> {
-    absent(context, state.server(), "Group", &state.name)
+    absent(context, state.login.server(), "Group", &state.name)
 }

@@ -1,6 +1,7 @@
 //! Schemas.
 
-use super::{done, execute, or_empty};
+use super::{Login, done, execute, or_empty};
+use crate::arguments;
 use crate::modules::postgres::{Server, identifier};
 use crate::modules::waiting::observed;
 use crate::modules::{Context, Plan};
@@ -14,7 +15,7 @@ fn exists(context: &Context, server: &Server, name: &str) -> Result<bool> {
         .is_some())
 }
 
-server_arguments! {
+arguments! {
     /// Creates a schema in a PostgreSQL database.
     ///
     /// ```yaml
@@ -30,6 +31,7 @@ server_arguments! {
         dbname: String,
         /// The role that owns a new schema.
         owner: Option<String>,
+        login: Login as Included,
     }
 }
 
@@ -37,7 +39,7 @@ pub fn present(context: &Context, state: Present) -> Result<Plan> {
     let Present { name, dbname, .. } = &state;
     let server = Server {
         database: Some(dbname.clone()),
-        ..state.server()
+        ..state.login.server()
     };
     let preview = format!("Schema {name} is set to be created in database {dbname}.");
     if observed!(exists(context, &server, name), "{preview}") {
@@ -55,7 +57,7 @@ pub fn present(context: &Context, state: Present) -> Result<Plan> {
     Ok(execute(server, sql, Outcome::pending(preview), done))
 }
 
-server_arguments! {
+arguments! {
     /// Drops an empty schema from a PostgreSQL database.
     ///
     /// ```yaml
@@ -68,6 +70,7 @@ server_arguments! {
         name: String,
         /// The database, which takes the place of `maintenance_db`.
         dbname: String,
+        login: Login as Included,
     }
 }
 
@@ -75,7 +78,7 @@ pub fn absent(context: &Context, state: Absent) -> Result<Plan> {
     let Absent { name, dbname, .. } = &state;
     let server = Server {
         database: Some(dbname.clone()),
-        ..state.server()
+        ..state.login.server()
     };
     let preview = format!("Schema {name} is set to be removed from database {dbname}");
     if !observed!(or_empty(exists(context, &server, name)), "{preview}") {

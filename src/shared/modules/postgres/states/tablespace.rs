@@ -1,6 +1,7 @@
 //! Tablespaces.
 
-use super::{done, execute, removal};
+use super::{Login, done, execute, removal};
+use crate::arguments;
 use crate::modules::postgres::{Server, identifier, literal};
 use crate::modules::waiting::observed;
 use crate::modules::{Context, Plan};
@@ -27,7 +28,7 @@ fn settings(options: &Map) -> String {
     Vec::from_iter(each).join(", ")
 }
 
-server_arguments! {
+arguments! {
     /// Creates a PostgreSQL tablespace, and sets its owner and options.
     ///
     /// ```yaml
@@ -44,6 +45,7 @@ server_arguments! {
         options: Map,
         /// The role that owns it.
         owner: Option<String>,
+        login: Login as Included,
     }
 }
 
@@ -53,7 +55,7 @@ pub fn present(context: &Context, state: Present) -> Result<Plan> {
             name, directory, ..
         },
         server,
-    ) = (&state, state.server());
+    ) = (&state, state.login.server());
     let (quoted, owner) = (identifier(name), given(&state.owner));
     let preview = format!("Tablespace {name} is set to be created");
     let Some(found) = observed!(find(context, &server, name), "{preview}") else {
@@ -111,7 +113,7 @@ pub fn present(context: &Context, state: Present) -> Result<Plan> {
     ))
 }
 
-server_arguments! {
+arguments! {
     /// Drops an empty PostgreSQL tablespace.
     ///
     /// ```yaml
@@ -120,11 +122,12 @@ server_arguments! {
     pub struct Absent {
         /// The tablespace.
         name: String,
+        login: Login as Included,
     }
 }
 
 pub fn absent(context: &Context, state: Absent) -> Result<Plan> {
-    let (name, server) = (&state.name, state.server());
+    let (name, server) = (&state.name, state.login.server());
     let exists = find(context, &server, name).map(|found| found.is_some());
     removal(
         server,

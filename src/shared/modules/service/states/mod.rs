@@ -4,18 +4,23 @@ mod activity;
 mod boot;
 mod mask;
 
-use crate::modules::State;
+use crate::modules::{Reaction, State, Traits};
 use crate::protocol::{Effect, Fingerprint, Outcome, Resource};
 use crate::state;
 
-pub const STATES: &[State] = &[
+const TRAITS: Traits = Traits {
+    reaction: Reaction::Restart,
+    ..Traits::USUAL
+};
+
+pub const STATES: &[State] = &TRAITS.of([
     state!("service.running", activity::running: activity::Arguments, on_watch = activity::restart, validate = activity::Arguments::validate),
     state!("service.dead", activity::dead: activity::Arguments, on_watch = activity::stop, validate = activity::Arguments::validate),
     state!("service.enabled", boot::enabled: boot::Arguments),
     state!("service.disabled", boot::disabled: boot::Arguments),
     state!("service.masked", mask::masked: mask::Arguments),
     state!("service.unmasked", mask::unmasked: mask::Arguments),
-];
+]);
 
 /// The conditions are words such as `running` or `disabled`.
 fn effect(name: &str, before: &str, after: &str) -> Effect {

@@ -52,7 +52,7 @@ arguments! {
         /// Locks or unlocks the password.
         pub password_lock: Option<bool>,
         /// The login shell.
-        pub shell: Option<String>,
+        pub shell: Option<String> as LoginShell,
         /// With `False`, a new user may share a `uid`.
         unique: bool = true,
         /// Numbers a new user as a system account.

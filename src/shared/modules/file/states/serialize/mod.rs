@@ -31,9 +31,9 @@ arguments! {
         /// The file.
         name: FilePath,
         /// The data.
-        dataset: Option<Value>,
+        dataset: Option<Value> as Content,
         /// The pillar key that holds the data.
-        _dataset_pillar: Option<String>,
+        _dataset_pillar: Option<String> as FromPillar,
         /// `yaml` (the default), `json`, `toml`, `configparser` or `keyvalue`.
         serializer | "formatter": Option<Format>,
         /// Options by their Python names, such as `indent`.

@@ -18,14 +18,6 @@ struct Slot<'a> {
     suffix: Option<&'a str>,
 }
 
-pub fn occur_in(value: &Value, slots: &[String]) -> bool {
-    let mut found = false;
-    if !slots.is_empty() {
-        value.each_text(&mut |text| found |= slots.iter().any(|slot| slot == text));
-    }
-    found
-}
-
 pub fn call_in(slot: &str) -> Option<(String, Call)> {
     let slot = parse(slot.strip_prefix(PREFIX)?)?;
     Some((slot.function.into(), slot.call))

@@ -2,8 +2,9 @@
 
 use std::time::Duration;
 
+use super::{Calls, slots, states};
 use crate::declare::{Arguments, Call, FromValue};
-use crate::protocol::{MASK, Outcome};
+use crate::protocol::{BundledState, MASK, Outcome};
 use crate::system::Error;
 use crate::system::files::Mode;
 use crate::value::{Map, Value};
@@ -118,6 +119,26 @@ impl FromValue for Retry {
         };
         Self::parse(Call::named(settings)).map_err(|error| format!("is not valid: {error}"))
     }
+}
+
+/// The call that a guard with `fun:` stands for.
+pub fn call_in(entry: &Map) -> Option<(String, Call)> {
+    let mut named = entry.clone();
+    let function = named.remove("fun")?.to_string();
+    let positional = named.remove("args").unwrap_or_default().as_items().to_vec();
+    named.remove("get_return");
+    Some((function, Call { positional, named }))
+}
+
+/// The calls of a state's guards, slots and function, as far as they are known before it runs.
+pub fn calls_of(state: &BundledState) -> Calls {
+    let guards = ["onlyif", "unless"].map(|name| state.controls.get(name));
+    let guards = guards.into_iter().flatten().flat_map(Value::as_items);
+    let mut calls = Vec::from_iter(guards.filter_map(Value::as_map).filter_map(call_in));
+    calls.extend(state.slots.iter().filter_map(|slot| slots::call_in(slot)));
+    let own = states::traits_of(state).calls;
+    calls.extend(own.into_iter().flat_map(|calls| calls(&state.arguments)));
+    calls
 }
 
 /// For `no_log`: keeps the shape of an outcome and none of its text.

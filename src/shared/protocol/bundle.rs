@@ -1,5 +1,7 @@
 //! An ordered lowstate with all that it needs to run.
 
+use std::collections::BTreeMap;
+
 use serde::{Deserialize, Serialize};
 use serde_bytes::ByteBuf;
 use sha2::{Digest, Sha256};
@@ -7,8 +9,23 @@ use sha2::{Digest, Sha256};
 use super::Attachments;
 use crate::value::Map;
 
+/// What one host is sent: its states in their order, with requisites resolved and sources turned
+/// into content. `compile::bundle` fills it. The same tree and facts give the same bytes, so it
+/// holds nothing of a run, which is in [`RunOptions`], and no more of the pillar than its states use.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Bundle {
+    pub version: u32,
+    pub states: Vec<BundledState>,
+    pub steps: Vec<Step>,
+    /// The content that travels with it, by SHA-256. The runner asks for the rest.
+    pub blobs: Blobs,
+}
+
+pub type Blobs = BTreeMap<[u8; 32], ByteBuf>;
+
+/// How to run a [`Bundle`] this once. The visit fills it, and it says nothing of what the states are.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub struct Package {
+pub struct RunOptions {
     pub jid: String,
     /// Who started the run and when, for another run that finds the lock taken.
     pub started: String,
@@ -23,10 +40,6 @@ pub struct Package {
     pub is_streamed: bool,
     /// Whether the runner keeps what it needs to undo its changes to files.
     pub verifies_login: bool,
-    pub states: Vec<PackagedState>,
-    pub steps: Vec<Step>,
-    /// Content that travels with the package, by its SHA-256.
-    pub content: Vec<([u8; 32], ByteBuf)>,
 }
 
 /// What to do when another run holds the host.
@@ -38,8 +51,9 @@ pub enum Locking {
     Concurrent,
 }
 
+/// One state as the engine runs it.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub struct PackagedState {
+pub struct BundledState {
     pub module: String,
     pub function: String,
     pub id: String,
@@ -49,12 +63,15 @@ pub struct PackagedState {
     pub arguments: Map,
     /// For the engine: `unless`, `retry` and their kin.
     pub controls: Map,
-    /// Each is an index into [`Package::states`].
+    /// Each is an index into [`Bundle::states`].
     pub requisites: Vec<(Requisite, usize)>,
     /// The texts among the arguments and controls that are slots. Any other is only text.
     pub slots: Vec<String>,
     pub attachments: Attachments,
+    /// Whether the runner has to ask for some arguments as the state runs.
     pub has_late_arguments: bool,
+    /// Whether templates and calls after this state may see other grains than those before it.
+    pub changes_grains: bool,
     /// Why the state fails if it comes to run.
     pub failure: Option<String>,
     pub warnings: Vec<String>,
@@ -77,7 +94,7 @@ pub enum Requisite {
     Prerequired,
 }
 
-/// The numbers are indexes into [`Package::states`].
+/// The numbers are indexes into [`Bundle::states`].
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Step {
     Run(usize),
@@ -98,7 +115,7 @@ impl Step {
     }
 }
 
-impl PackagedState {
+impl BundledState {
     pub fn full_function(&self) -> String {
         format!("{}.{}", self.module, self.function)
     }
@@ -108,17 +125,24 @@ impl PackagedState {
         guards.iter().any(|name| self.controls.is_set(name))
     }
 
-    /// Whether templates and calls after this state may see other grains than those before it.
-    pub fn may_change_grains(&self) -> bool {
-        let is_grains_call = |name: &str| name.starts_with("grains.");
-        let mut keys = self.arguments.keys().filter_map(|key| key.as_str());
-        self.module == "grains"
-            || self.controls.is_set("reload_grains")
-            || (self.module == "module" && (is_grains_call(&self.name) || keys.any(is_grains_call)))
+    pub fn has_slots(&self) -> bool {
+        let mut found = false;
+        for value in self.arguments.values().filter(|_| !self.slots.is_empty()) {
+            value.each_text(&mut |text| found |= self.slots.iter().any(|slot| slot == text));
+        }
+        found
     }
 }
 
-impl Package {
+impl Bundle {
+    pub const VERSION: u32 = 1;
+
+    pub fn fingerprint(&self) -> String {
+        hex::encode(Sha256::digest(
+            postcard::to_stdvec(self).unwrap_or_default(),
+        ))
+    }
+
     /// The state ID and the function under which a step is reported.
     pub fn step_identity(&self, step: &Step) -> (String, &str) {
         let state = &self.states[step.state()];
