@@ -8,7 +8,11 @@ permissions:
   contents: read
 
 jobs:
+  ci:
+    uses: ./.github/workflows/ci.yml
+
   build:
+    needs: ci
     strategy:
       matrix:
         # The oldest Linux image, so that the controller runs with older C libraries too.
