@@ -8,13 +8,16 @@ use indexmap::IndexMap;
 
 use crate::declare::Call;
 use crate::diagnostic::{Diagnostic, Finding, Severity};
-use crate::jobs::{Selection, pool};
+use crate::jobs::{Expression, Selected, pool};
 use crate::roster::{Roster, Target};
+use crate::secrets::Masker;
+use crate::value::pattern::glob;
 use crate::value::traverse::traverse;
 use crate::value::{Map, Value};
-use crate::visit::{Offline, Trees};
+use crate::visit::{Answer, Failure, Offline, Trees};
 use host::Checked;
 
+/// What `salina check` found.
 pub struct Audit {
     /// The number of states that each host compiled to.
     pub states: IndexMap<String, usize>,
@@ -22,10 +25,38 @@ pub struct Audit {
     pub findings: Vec<(Finding, Vec<String>)>,
 }
 
+impl Audit {
+    /// The host's findings as a masked answer, which fails if any is at least `failing`.
+    pub fn answer_for(&self, host: &String, failing: Severity) -> Answer {
+        let own =
+            (self.findings.iter()).filter(|(_, hosts)| hosts.is_empty() || hosts.contains(host));
+        let (mut faults, mut remarks) = (Vec::new(), Vec::new());
+        for (
+            Finding {
+                severity,
+                diagnostic,
+            },
+            _,
+        ) in own
+        {
+            if *severity >= failing {
+                faults.push(diagnostic.clone());
+            } else {
+                remarks.push(format!("{}: {diagnostic}", severity.name()));
+            }
+        }
+        let answer = if faults.is_empty() {
+            Answer::Value(remarks.into())
+        } else {
+            Answer::Failed(Failure::Compile(faults))
+        };
+        answer.masked(&Masker::new())
+    }
+}
+
 /// `grains` holds grains for all hosts, and under a host's ID or a glob of IDs, for just those.
 fn given_grains(grains: &Map, roster: &Roster, target: &Target) -> Map {
-    let matches =
-        |key: &Value, target: &Target| crate::value::pattern::glob(&key.to_string(), &target.id);
+    let matches = |key: &Value, target: &Target| glob(&key.to_string(), &target.id);
     let is_section = |(key, value): &(&Value, &Value)| {
         value.as_map().is_some() && roster.targets().iter().any(|target| matches(key, target))
     };
@@ -37,13 +68,9 @@ fn given_grains(grains: &Map, roster: &Roster, target: &Target) -> Map {
         .collect()
 }
 
-pub fn check(
-    trees: &Trees,
-    roster: &Roster,
-    targets: &[Target],
-    grains: &Map,
-    call: &Call,
-) -> Audit {
+/// `call` holds the arguments of `state.apply`.
+pub fn check(selected: &Selected, grains: &Map, call: &Call) -> Audit {
+    let (trees, roster, targets) = (&selected.trees, &selected.roster, &selected.targets);
     let given = |target: &Target| given_grains(grains, roster, target);
     let checked: Vec<Checked> = pool::map(targets, |target| {
         host::check(trees, target, &given(target), call)
@@ -56,11 +83,8 @@ pub fn check(
         hosts.extend(host.filter(|host| hosts.last() != Some(host)).cloned());
     };
     for (target, checked) in targets.iter().zip(&checked) {
-        let entry = target
-            .access
-            .as_ref()
-            .err()
-            .map(|fault| Severity::Error.of(fault.clone()));
+        let entry = target.access.as_ref().err().cloned();
+        let entry = entry.map(|fault| Severity::Error.of(fault));
         for finding in entry.into_iter().chain(checked.findings.iter().cloned()) {
             add(finding, Some(&target.id));
         }
@@ -93,7 +117,7 @@ pub fn who_can_read(
     expected: Option<&str>,
 ) -> Result<Readers, Diagnostic> {
     let matcher = expected
-        .map(|expression| Selection::written(expression).matcher(trees, roster))
+        .map(|expression| Expression::written(expression).matcher(trees, roster))
         .transpose()?;
     let holds = pool::map(roster.targets(), |target| {
         let pillar = crate::visit::absent::pillar(trees, target, &Map::new());

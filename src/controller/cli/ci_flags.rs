@@ -1,13 +1,10 @@
 //! The flags for a CI job.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use clap::{Args, ValueEnum};
 
-use crate::diagnostic::Diagnostic;
-use crate::report::ci::{Destination, Kind, Reports};
-use crate::report::destination;
-use crate::roster::Target;
+use crate::report::ci::{Kind, Paths};
 
 #[derive(Args)]
 pub struct CiFlags {
@@ -36,26 +33,10 @@ fn report(text: &str) -> Result<(Kind, PathBuf), &'static str> {
 }
 
 impl CiFlags {
-    /// Before any host is contacted, so that a wrong path costs no run its report.
-    pub fn open(
-        &self,
-        jid: &str,
-        function: &str,
-        targets: &[Target],
-    ) -> Result<Reports, Diagnostic> {
-        let open = |path: &Path| {
-            destination::open(path, false).map(|file| Destination {
-                file,
-                shown: path.display().to_string(),
-            })
-        };
-        let documents = self
-            .report
-            .iter()
-            .map(|(kind, path)| Ok((*kind, open(path)?)));
-        let documents = documents.collect::<Result<_, Diagnostic>>()?;
-        let events = self.events.as_deref().map(open).transpose()?;
-        let hosts = targets.iter().map(|target| target.id.clone()).collect();
-        Ok(Reports::new(documents, events, jid, function, hosts))
+    pub fn paths(&self) -> Paths<'_> {
+        Paths {
+            documents: &self.report,
+            events: self.events.as_deref(),
+        }
     }
 }

@@ -2,13 +2,15 @@
 //! salt-ssh gives the flag, which is also its name in a Saltfile and in the master file.
 
 use std::env;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
+use std::sync::Arc;
 
 use clap::builder::PossibleValue;
 use clap::{ArgAction, Args, ValueEnum};
 
 use crate::config::{Config, below_root_dir};
 use crate::diagnostic::Diagnostic;
+use crate::jobs::Project;
 use crate::map;
 use crate::roster::{self, Backend, Defaults, Secret};
 use crate::system::passwd::expand_home;
@@ -20,7 +22,6 @@ const MASTER_FIELDS: &str = "user port passwd priv priv_passwd sudo sudo_user ti
     identities_only keepalive keepalive_interval keepalive_count_max remote_port_forwards minion_opts";
 
 #[derive(Args, Clone, Debug, Default)]
-
 pub struct Flags {
     /// The kind of roster [default: flat]
     #[arg(long, value_name = "KIND")]
@@ -90,7 +91,7 @@ pub struct Flags {
     retries: u32,
     /// Fetch no git remote, and use the copies that earlier runs cached
     #[arg(long)]
-    offline: bool,
+    pub offline: bool,
 
     /// Leave nothing of salina's on the hosts
     #[arg(short = 'w', long = "wipe")]
@@ -139,17 +140,10 @@ struct PythonUpload {
 }
 
 impl Flags {
-    /// The settings of one run.
-    pub fn load_config(&self, config_dir: Option<&Path>) -> Result<Config, Diagnostic> {
-        let mut config = Config::load(config_dir)?;
-        config.is_offline = self.offline;
-        Ok(config)
-    }
-
-    pub fn roster_options(&self, config: &Config) -> Result<roster::Options, Diagnostic> {
+    pub fn project(&self, config: &Arc<Config>) -> Result<Project, Diagnostic> {
         let mut ssh_options = self.ssh_options.clone();
         ssh_options.extend(config.setting::<Vec<String>>("ssh_options")?);
-        Ok(roster::Options {
+        let roster = roster::Options {
             backend: self.backend(config)?,
             file: self.roster_file.as_deref().map(|path| config.resolve(path)),
             defaults: Defaults {
@@ -157,6 +151,11 @@ impl Flags {
                 ssh_options,
             },
             update: self.ssh_update_roster || config.opts.is_set("ssh_update_roster"),
+        };
+        Ok(Project {
+            roster_flags: roster_flags(&roster, config),
+            config: config.clone(),
+            roster,
         })
     }
 
@@ -236,6 +235,17 @@ impl Flags {
         let as_roster = self.roster_file.as_deref().filter(|_| is_roster);
         Some(config.resolve(as_roster.or(config.opts.get_str("ssh_config_file"))?))
     }
+}
+
+/// The flags that name the roster in use, whatever chose it.
+fn roster_flags(roster: &roster::Options, config: &Config) -> Vec<String> {
+    let has_usual_file = matches!(roster.backend, Backend::Flat | Backend::Ansible);
+    let usual_file = has_usual_file.then_some(&config.roster_file);
+    let file = roster.file.as_ref().or(usual_file);
+    let backend = roster.backend.to_possible_value();
+    let backend = backend.map(|value| format!("--roster={}", value.get_name()));
+    let file = file.map(|path| format!("--roster-file={}", path.display()));
+    backend.into_iter().chain(file).collect()
 }
 
 /// The key that salt-ssh made, which hosts may already trust, and then salina's own.

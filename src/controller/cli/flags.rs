@@ -11,8 +11,9 @@ use super::connection;
 use super::output_flags::OutputFlags;
 use super::rollout_flags::RolloutFlags;
 
+use crate::config::Config;
 use crate::diagnostic::Diagnostic;
-use crate::jobs::Shard;
+use crate::jobs::{Expression, Origin, Rerun, Selection, Shard};
 use crate::matcher::{DELIMITER, Kind};
 use crate::report::{destination, terminal};
 
@@ -59,7 +60,7 @@ pub struct Flags {
 
     /// The folder that holds `master` and `roster` [default: this project folder, else /etc/salt]
     #[arg(short, long, value_name = "DIR")]
-    pub config_dir: Option<PathBuf>,
+    config_dir: Option<PathBuf>,
 
     /// Read default options from this file [default: ./Saltfile]
     #[arg(long, value_name = "FILE")]
@@ -153,14 +154,20 @@ impl From<LogLevel> for LevelFilter {
 }
 
 impl Flags {
+    pub fn load_config(&self) -> Result<Config, Diagnostic> {
+        let mut config = Config::load(self.config_dir.as_deref())?;
+        config.is_offline = self.connection.offline;
+        Ok(config)
+    }
+
     pub fn start_log(&self) -> Result<(), Diagnostic> {
-        let file = self
-            .ssh_log_file
-            .as_ref()
-            .map(|path| destination::open(path, true));
-        let file = file
-            .transpose()?
-            .map(|file| (file, self.log_level_logfile.into()));
+        let file = match &self.ssh_log_file {
+            Some(path) => Some((
+                destination::open(path, true)?,
+                self.log_level_logfile.into(),
+            )),
+            None => None,
+        };
         terminal::start_log(self.log_level.into(), file);
         Ok(())
     }
@@ -197,13 +204,13 @@ pub struct Targeting {
     compound: bool,
     /// What separates the keys in a grain or pillar target
     #[arg(long, value_name = "TEXT", default_value = DELIMITER)]
-    pub delimiter: String,
+    delimiter: String,
     /// Leave out the hosts that this glob, list or compound expression matches
     #[arg(long, value_name = "TARGET")]
-    pub exclude: Vec<String>,
+    exclude: Vec<String>,
     /// Take only the Kth of N even parts of the hosts, for a CI matrix
     #[arg(long, value_name = "K/N")]
-    pub shard: Option<Shard>,
+    shard: Option<Shard>,
     /// Go on where the last job, or this one, did not succeed, with its roster and guards
     #[arg(long, value_name = "JID", num_args = 0..=1, require_equals = true)]
     pub rerun_failed: Option<Option<String>>,
@@ -213,6 +220,19 @@ pub struct Targeting {
 }
 
 impl Targeting {
+    pub fn selection<'a>(&'a self, text: &'a str, rerun: Option<&'a Rerun>) -> Selection<'a> {
+        Selection {
+            target: Expression {
+                kind: self.kind(),
+                text,
+                delimiter: &self.delimiter,
+            },
+            exclusions: &self.exclude,
+            shard: self.shard,
+            origin: rerun.map_or(Origin::Command, Origin::Rerun),
+        }
+    }
+
     pub fn kind(&self) -> Kind {
         let kinds = [
             (self.pcre, Kind::Pcre),

@@ -1,10 +1,9 @@
 //! `salina keys list|accept|remove TARGET`: the host keys of the targeted hosts, and the grains
 //! by which they claim secrets.
 
-use std::thread;
-
 use crate::config::Config;
 use crate::diagnostic::Diagnostic;
+use crate::jobs::pool;
 use crate::roster::Target;
 use crate::transport::{Error, HostKey, Transport};
 use crate::visit::claims::{Record, shown};
@@ -24,26 +23,10 @@ pub struct Outcome {
 }
 
 pub fn run(action: Action, config: &Config, targets: &[Target], transport: &Transport) -> Outcome {
-    let share = targets.len().div_ceil(AT_ONCE).max(1);
-    let ask = |targets: &[Target]| -> Vec<_> {
-        targets
-            .iter()
-            .map(|target| (target.id.clone(), transport.host_keys(target, action)))
-            .collect()
-    };
-    let answers: Vec<_> = thread::scope(|scope| {
-        let workers: Vec<_> = targets
-            .chunks(share)
-            .map(|targets| scope.spawn(|| ask(targets)))
-            .collect();
-        let finished = workers.into_iter().map(|worker| worker.join());
-        finished
-            .flat_map(|answers| answers.unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
-            .collect()
-    });
-
+    let ask = |target: &Target| transport.host_keys(target, action);
     let mut outcome = Outcome::default();
-    for (target, (id, answer)) in targets.iter().zip(answers) {
+    for (target, answer) in targets.iter().zip(pool::map_at_once(AT_ONCE, targets, ask)) {
+        let id = target.id.clone();
         // A host whose key is in doubt may not be the one that made the claim.
         let claims = match (&answer, action) {
             (Err(_), Action::Accept) => Ok(Vec::new()),
@@ -84,12 +67,11 @@ fn claims(
     };
     if action == Action::Remove {
         let empty = Record::empty(config, target);
-        return match empty.exists() {
-            true => empty
-                .save()
-                .map(|()| vec![row("all", String::new(), "removed")]),
-            false => Ok(Vec::new()),
-        };
+        if !empty.exists() {
+            return Ok(Vec::new());
+        }
+        empty.save()?;
+        return Ok(vec![row("all", String::new(), "removed")]);
     }
     let mut record = Record::load(config, target)?;
     if action == Action::Accept && !record.pending.is_empty() {

@@ -1,24 +1,20 @@
 //! Flags, the Saltfile, commands and exit codes.
 
-mod check;
-mod choose;
 mod ci_flags;
 mod connection;
 mod flags;
 mod init;
+mod inspect;
 mod job;
 mod keys;
 mod output_flags;
 mod reference;
-mod rerun;
 mod rollout_flags;
 mod run;
 mod saltfile;
-mod schedule;
 mod words;
 
 use std::ffi::OsString;
-use std::io::Write;
 use std::process::ExitCode;
 use std::sync::Arc;
 
@@ -26,17 +22,16 @@ use clap::CommandFactory;
 
 use crate::config::Config;
 use crate::diagnostic::Diagnostic;
-use crate::jobs::Selection;
-use crate::report::{self, Output, terminal};
-use crate::roster::{Roster, Target};
-use crate::transport::Transport;
+use crate::jobs::{Interrupt, NotStarted, Project, Rerun};
+use crate::report::{Output, terminal};
+use crate::roster::Roster;
 use crate::value::Map;
-use crate::visit::{self, Trees};
+use crate::visit::Trees;
 use flags::Flags;
-use words::Command;
+use words::{Action, Command};
 
 /// salt-ssh's exit codes, and the shell's for Ctrl-C.
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy, Debug)]
 enum Exit {
     Success = 0,
     ControllerError = 1,
@@ -44,41 +39,45 @@ enum Exit {
     Changed = 2,
     HostFailed = 20,
     Usage = 64,
-    Interrupted = 130,
+    Interrupted = Interrupt::EXIT_CODE as isize,
+}
+
+impl Exit {
+    fn of_hosts(all_succeeded: bool) -> Self {
+        if all_succeeded {
+            Self::Success
+        } else {
+            Self::HostFailed
+        }
+    }
 }
 
 /// Why salina stops before it has a result.
-struct Stop {
-    exit: Exit,
-    message: String,
-}
+#[derive(Debug, thiserror::Error)]
+#[error("{1}")]
+struct Stop(Exit, String);
 
 impl Stop {
     fn usage(message: impl ToString) -> Self {
-        Self {
-            exit: Exit::Usage,
-            message: message.to_string(),
-        }
+        Self(Exit::Usage, message.to_string())
     }
 
     fn error(message: impl ToString) -> Self {
-        Self {
-            exit: Exit::ControllerError,
-            message: message.to_string(),
+        Self(Exit::ControllerError, message.to_string())
+    }
+}
+
+impl<T: Into<NotStarted>> From<T> for Stop {
+    fn from(why: T) -> Self {
+        match why.into() {
+            NotStarted::Faults(faults) => {
+                let faults = Vec::from_iter(faults.iter().map(Diagnostic::to_string));
+                Self::error(faults.join("\nsalina: "))
+            }
+            NotStarted::Usage(fault) => Self::usage(fault),
+            NotStarted::Declined => Self::error("nothing was applied"),
+            NotStarted::Interrupted => Self(Exit::Interrupted, "nothing was applied".into()),
         }
-    }
-}
-
-impl From<Diagnostic> for Stop {
-    fn from(fault: Diagnostic) -> Self {
-        Self::error(fault)
-    }
-}
-
-impl From<Vec<Diagnostic>> for Stop {
-    fn from(faults: Vec<Diagnostic>) -> Self {
-        let faults: Vec<_> = faults.iter().map(Diagnostic::to_string).collect();
-        Self::error(faults.join("\nsalina: "))
     }
 }
 
@@ -96,9 +95,9 @@ pub fn main(arguments: Vec<OsString>) -> ExitCode {
             })
         }
     };
-    let exit = exit.unwrap_or_else(|stop| {
-        terminal::say(&format!("salina: {}", stop.message));
-        stop.exit
+    let exit = exit.unwrap_or_else(|Stop(exit, message)| {
+        terminal::say(&format!("salina: {message}"));
+        exit
     });
     ExitCode::from(exit as u8)
 }
@@ -108,16 +107,20 @@ fn execute(arguments: &[OsString], flags: &Flags, warnings: &[String]) -> Result
     warnings.iter().for_each(|warning| log::warn!("{warning}"));
     words::refuse_swallowed_preview(arguments, flags)?;
     let command = Command::parse(flags)?;
-    if (flags.ci.strict || flags.ci.grains.is_some()) && !matches!(command, Command::Check { .. }) {
+    let action = match &command {
+        Command::OnHosts(_, action) => Some(action),
+        _ => None,
+    };
+    if (flags.ci.strict || flags.ci.grains.is_some()) && !matches!(action, Some(Action::Check(_))) {
         log::warn!("--strict and --grains have no effect outside `salina check`");
     }
     let config = match &command {
         // These need no settings, so a broken master file is not in their way.
         Command::Init { .. } | Command::Completions(_) | Command::Manual => Config::default(),
-        _ => flags.connection.load_config(flags.config_dir.as_deref())?,
+        _ => flags.load_config()?,
     };
-    let named = match &command {
-        Command::Job { job, .. } => job.call().named,
+    let named = match action {
+        Some(Action::Job(job)) => job.call().named,
         _ => Map::new(),
     };
     let output = flags.output.open(&config, &named)?;
@@ -126,11 +129,10 @@ fn execute(arguments: &[OsString], flags: &Flags, warnings: &[String]) -> Result
         flags,
         config: config.into(),
         output: &output,
+        interrupt: &Interrupt::default(),
     }
     .carry_out(command)?;
-    output
-        .finish()
-        .map_err(|error| Diagnostic::new("cannot write the results", error))?;
+    output.finish()?;
     Ok(exit)
 }
 
@@ -142,83 +144,50 @@ struct Invocation<'a> {
     flags: &'a Flags,
     config: Arc<Config>,
     output: &'a Output,
-}
-
-/// The hosts that a command is for, and what it took to choose them.
-struct Chosen {
-    trees: Trees,
-    roster: Roster,
-    targets: Vec<Target>,
+    interrupt: &'a Interrupt,
 }
 
 impl Invocation<'_> {
     fn carry_out(&self, command: Command) -> Result<Exit, Stop> {
         match command {
-            Command::Job { target, job } => return job::run(self, &self.selection(&target), &job),
-            Command::Repeat => return rerun::run(self, None),
-            Command::Check { target, call } => return check::run(self, &target, &call),
-            Command::Schedule { target } => return schedule::run(self, &target),
-            Command::Keys { action, target } => return self.keys(action, &target),
+            Command::OnHosts(target, action) => return self.on_hosts(&target, action),
+            Command::Repeat { jid } => return self.repeat(jid.as_deref()),
+            Command::Schedule { target } => return self.schedule(&target),
             Command::Run { function, call } => run::run(self, &function, call)?,
             Command::Init { folder } => self.output.text(&init::create(&folder)?),
-            Command::ListHosts { target } => return self.list_hosts(&target),
-            Command::Completions(shell) => self.generate(|text| {
-                clap_complete::generate(shell, &mut Flags::command(), "salina", text);
-                Ok(())
-            })?,
+            Command::Completions(shell) => {
+                let mut text = Vec::new();
+                clap_complete::generate(shell, &mut Flags::command(), "salina", &mut text);
+                self.output.text(&String::from_utf8_lossy(&text));
+            }
             Command::Manual => {
-                self.generate(|text| clap_mangen::Man::new(Flags::command()).render(text))?
+                let (manual, mut text) = (clap_mangen::Man::new(Flags::command()), Vec::new());
+                manual.render(&mut text).map_err(Stop::error)?;
+                self.output.text(&String::from_utf8_lossy(&text));
             }
         }
         Ok(Exit::Success)
     }
 
-    fn generate(
-        &self,
-        write: impl FnOnce(&mut dyn Write) -> std::io::Result<()>,
-    ) -> Result<(), Stop> {
-        let mut text = Vec::new();
-        write(&mut text).map_err(Stop::error)?;
-        self.output.text(&String::from_utf8_lossy(&text));
-        Ok(())
-    }
-
-    fn keys(&self, action: keys::Action, target: &str) -> Result<Exit, Stop> {
-        let targets = self.choose_by_roster(&self.selection(target))?.targets;
-        let done = keys::run(action, &self.config, &targets, &self.transport()?);
-        self.output.text(&report::table(
-            &keys::HEADINGS,
-            done.rows.into_iter().map(Vec::from),
-        ));
-        for (host, error) in &done.failures {
-            terminal::say(&format!("{host}: {error}"));
-        }
-        Ok(if done.failures.is_empty() {
-            Exit::Success
-        } else {
-            Exit::HostFailed
-        })
-    }
-
-    fn selection<'s>(&'s self, expression: &'s str) -> Selection<'s> {
+    fn on_hosts(&self, target: &str, action: Action) -> Result<Exit, Stop> {
         let targeting = &self.flags.targeting;
-        Selection {
-            kind: targeting.kind(),
-            expression,
-            delimiter: &targeting.delimiter,
+        let find = |jid: &Option<String>| Rerun::find(&self.config, jid.as_deref(), false);
+        let rerun = targeting.rerun_failed.as_ref().map(find).transpose()?;
+        let selection = &targeting.selection(target, rerun.as_ref());
+        match (action, &rerun) {
+            (Action::Job(job), Some(rerun)) => self.rerun(rerun, selection, &job),
+            (Action::Job(job), None) => self.run_job(selection, &job),
+            (Action::Check(call), _) => self.check(selection, &call),
+            (Action::Keys(action), _) => self.keys(action, selection),
+            (Action::List, _) => self.list_hosts(selection),
         }
+    }
+
+    fn project(&self) -> Result<Project, Diagnostic> {
+        self.flags.connection.project(&self.config)
     }
 
     fn load(&self) -> Result<(Trees, Roster), Vec<Diagnostic>> {
-        let trees = Trees::load(self.config.clone())?;
-        let options = self.flags.connection.roster_options(&self.config)?;
-        let outside = visit::offline_outside(trees.states.clone());
-        let roster = Roster::load(&self.config, &trees.renderer, &options, outside)?;
-        Ok((trees, roster))
-    }
-
-    fn transport(&self) -> Result<Transport, Stop> {
-        let options = self.flags.connection.transport_options(&self.config);
-        Transport::new(options, Arc::new(terminal::Questions)).map_err(Stop::error)
+        self.project()?.load()
     }
 }

@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use clap::Args;
 
+use super::Stop;
 use crate::jobs::{Amount, Rollout};
 use crate::visit::HealthCheck;
 
@@ -29,13 +30,13 @@ pub struct RolloutFlags {
     max_fail: Option<Amount>,
     /// A command that must succeed on each host afterwards; sets --max-fail 0 by default
     #[arg(long, value_name = "COMMAND", value_parser = some_text)]
-    health_check: Option<String>,
+    pub health_check: Option<String>,
     /// How long to keep trying that command
     #[arg(long, value_name = "SECONDS", value_parser = seconds, default_value = "30")]
     health_timeout: Duration,
     /// Log in again afterwards, and if that fails, put the changed files back
     #[arg(long)]
-    pub verify_login: bool,
+    verify_login: bool,
 }
 
 fn some_hosts(text: &str) -> Result<Amount, &'static str> {
@@ -62,48 +63,24 @@ fn seconds(text: &str) -> Result<Duration, &'static str> {
 }
 
 impl RolloutFlags {
-    pub fn rollout(&self) -> Result<Rollout, &'static str> {
-        if self.batch_wait.is_some()
-            && self.canary.or(self.batch).is_none()
-            && self.batch_by.is_none()
-        {
-            return Err(
+    pub(super) fn rollout(&self, max_procs: usize) -> Result<Rollout, Stop> {
+        let has_batches = self.canary.or(self.batch).is_some() || self.batch_by.is_some();
+        if self.batch_wait.is_some() && !has_batches {
+            return Err(Stop::usage(
                 "--batch-wait needs --batch, --batch-by or --canary: all hosts would go at once",
-            );
+            ));
         }
+        let (command, patience) = (self.health_check.clone(), self.health_timeout);
         Ok(Rollout {
+            max_procs,
             canary: self.canary,
             batch: self.batch,
             by: self.batch_by.clone(),
-            max_fail: self
-                .max_fail
-                .or(self.health_check.as_ref().map(|_| Amount::Hosts(0))),
-            wait: self.batch_wait.unwrap_or_default(),
+            wait: self.batch_wait,
+            max_fail: self.max_fail,
+            health_check: command.map(|command| HealthCheck { command, patience }),
+            verifies_login: self.verify_login,
+            confirms: self.confirm,
         })
-    }
-
-    /// As they would be typed, without `--confirm` and the command of `--health-check`.
-    pub fn words(&self) -> Vec<String> {
-        let amount = |amount: Option<Amount>| amount.map(|amount| amount.to_string());
-        let time = |time: Duration| time.as_secs_f64().to_string();
-        let health_timeout = self.health_check.as_ref().map(|_| self.health_timeout);
-        let values = [
-            ("canary", amount(self.canary)),
-            ("batch", amount(self.batch)),
-            ("batch-by", self.batch_by.clone()),
-            ("batch-wait", self.batch_wait.map(time)),
-            ("max-fail", amount(self.max_fail)),
-            ("health-timeout", health_timeout.map(time)),
-        ];
-        let spell = |(flag, value): (&str, Option<String>)| Some(format!("--{flag}={}", value?));
-        let switch = self.verify_login.then(|| "--verify-login".into());
-        values.into_iter().filter_map(spell).chain(switch).collect()
-    }
-
-    pub fn health_check(&self) -> Option<HealthCheck> {
-        let patience = self.health_timeout;
-        self.health_check
-            .clone()
-            .map(|command| HealthCheck { command, patience })
     }
 }

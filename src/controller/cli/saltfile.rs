@@ -61,8 +61,7 @@ pub fn parse_with(mut arguments: Vec<OsString>) -> Result<(Flags, Vec<String>), 
                 }
             }
         }
-        let after_program = arguments.len().min(1);
-        arguments.splice(after_program..after_program, defaults);
+        put_first(&mut arguments, defaults);
         given = command
             .try_get_matches_from_mut(&arguments)
             .map_err(|error| {
@@ -75,6 +74,12 @@ pub fn parse_with(mut arguments: Vec<OsString>) -> Result<(Flags, Vec<String>), 
         Flags::from_arg_matches(&given).map_err(Error::Clap)?,
         warnings,
     ))
+}
+
+/// Puts flags before the typed ones, which therefore beat them.
+pub fn put_first(arguments: &mut Vec<OsString>, flags: impl IntoIterator<Item = OsString>) {
+    let after_program = arguments.len().min(1);
+    arguments.splice(after_program..after_program, flags);
 }
 
 /// `--rerun-failed` may be followed by a job ID or by the target, and only the first is all digits.

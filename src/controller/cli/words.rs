@@ -14,15 +14,11 @@ use crate::value::yaml;
 use crate::visit::{self, Job};
 
 pub enum Command {
-    Job {
-        target: String,
-        job: Job,
-    },
+    /// With its target.
+    OnHosts(String, Action),
     /// `--rerun-failed` with no words.
-    Repeat,
-    Check {
-        target: String,
-        call: Call,
+    Repeat {
+        jid: Option<String>,
     },
     Schedule {
         target: String,
@@ -32,17 +28,19 @@ pub enum Command {
     },
     Completions(Shell),
     Manual,
-    ListHosts {
-        target: String,
-    },
     Run {
         function: String,
         call: Call,
     },
-    Keys {
-        action: keys::Action,
-        target: String,
-    },
+}
+
+/// What to do with the hosts that a target selects.
+pub enum Action {
+    Job(Job),
+    /// With the arguments of `state.apply`.
+    Check(Call),
+    Keys(keys::Action),
+    List,
 }
 
 impl Command {
@@ -61,23 +59,23 @@ impl Command {
             Some("remove") => Some(keys::Action::Remove),
             _ => None,
         };
+        let or_all = |target: Option<&&str>| target.map_or("*", |target| target).to_owned();
         Ok(match (&words[..], action) {
-            (words, _) if flags.targeting.list_hosts => Self::ListHosts {
-                target: words.first().map_or("*", |target| target).into(),
+            (words, _) if flags.targeting.list_hosts => {
+                Self::OnHosts(or_all(words.first()), Action::List)
+            }
+            ([], _) if flags.targeting.rerun_failed.is_some() => Self::Repeat {
+                jid: flags.targeting.rerun_failed.clone().flatten(),
             },
-            ([], _) if flags.targeting.rerun_failed.is_some() => Self::Repeat,
             (["check", rest @ ..], _) if !is_job => {
                 let (target, rest) = match rest {
                     [target, rest @ ..] if keyword(target).is_none() => (*target, rest),
                     _ => ("*", rest),
                 };
-                Self::Check {
-                    target: target.into(),
-                    call: call(rest, &flags.no_parse)?,
-                }
+                Self::OnHosts(target.into(), Action::Check(call(rest, &flags.no_parse)?))
             }
             (["schedule", rest @ ..], _) if !is_job && rest.len() <= 1 => Self::Schedule {
-                target: rest.first().map_or("*", |target| target).into(),
+                target: or_all(rest.first()),
             },
             (["init", rest @ ..], _) if !is_job && rest.len() <= 1 => Self::Init {
                 folder: rest.first().map_or(".", |folder| folder).into(),
@@ -89,10 +87,9 @@ impl Command {
                 })?)
             }
             (["man"], _) => Self::Manual,
-            (["keys", _, target], Some(action)) if !flags.raw_shell => Self::Keys {
-                action,
-                target: target.to_string(),
-            },
+            (["keys", _, target], Some(action)) if !flags.raw_shell => {
+                Self::OnHosts(target.to_string(), Action::Keys(action))
+            }
             (["keys", ..], _) if may_be_command => {
                 return Err(Stop::usage("write `salina keys list|accept|remove TARGET`"));
             }
@@ -101,15 +98,13 @@ impl Command {
                 call: call(rest, &flags.no_parse)?,
             },
             ([target, function, rest @ ..], _) => {
-                let job = match flags.raw_shell {
-                    true => raw(function, rest)?,
-                    false => Job::Function {
-                        name: function.to_string(),
-                        call: call(rest, &flags.no_parse)?,
-                    },
+                let job = if flags.raw_shell {
+                    raw(function, rest)?
+                } else {
+                    let (name, call) = (function.to_string(), call(rest, &flags.no_parse)?);
+                    Job::Function { name, call }
                 };
-                let target = target.to_string();
-                Self::Job { target, job }
+                Self::OnHosts(target.to_string(), Action::Job(job))
             }
             _ => {
                 return Err(Stop::usage(
@@ -126,7 +121,7 @@ fn asks_for_preview(word: &str) -> bool {
         .is_some_and(|(name, text)| visit::asks_for_preview(name, &yaml::load_argument(text)))
 }
 
-/// In `--jid $UNSET test=True`, the flag takes the wish for a preview as its value.
+/// In `--jid $UNSET test=True`, the flag would take `test=True` as its value, and the job would run.
 pub fn refuse_swallowed_preview(arguments: &[OsString], flags: &Flags) -> Result<(), Stop> {
     let mut typed = arguments.iter().filter_map(|word| word.to_str());
     let is_kept = |word: &str| flags.words.iter().any(|kept| kept == word);

@@ -1,4 +1,4 @@
-//! `publisher_acl_blacklist`: a rail against slips. Whoever holds the SSH keys can step over it.
+//! `publisher_acl_blacklist`: it prevents mistakes, but whoever holds the SSH keys can get round it.
 
 use crate::config::Config;
 use crate::diagnostic::Diagnostic;

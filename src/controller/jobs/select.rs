@@ -3,6 +3,8 @@
 use std::collections::BTreeSet;
 use std::str::FromStr;
 
+use super::Rerun;
+use super::schedule::Entry;
 use crate::diagnostic::Diagnostic;
 use crate::matcher::{DELIMITER, Kind, Matcher};
 use crate::roster::{Roster, Target};
@@ -10,40 +12,71 @@ use crate::value::pattern::is_glob;
 use crate::value::suggest::did_you_mean;
 use crate::visit::{self, Aim, Condition, Trees};
 
+/// Which hosts a job is for, as it was asked. It holds no host: the roster and the hosts themselves
+/// settle that when the job runs. The command line or a schedule entry fills it.
+#[derive(Clone, Copy)]
 pub struct Selection<'a> {
+    pub target: Expression<'a>,
+    /// Each is [written](Expression::written) with no kind.
+    pub exclusions: &'a [String],
+    pub shard: Option<Shard>,
+    pub origin: Origin<'a>,
+}
+
+/// What asks for the job. A rerun and a schedule entry narrow the target to their own hosts.
+#[derive(Clone, Copy)]
+pub enum Origin<'a> {
+    Command,
+    Rerun(&'a Rerun),
+    Schedule(&'a Entry),
+}
+
+impl Selection<'_> {
+    pub(super) fn matches_none(&self) -> Diagnostic {
+        let text = self.target.text;
+        let headline = format!("no host matches `{text}`, or --exclude leaves none of them");
+        Diagnostic::new(headline, "")
+    }
+}
+
+/// A target expression.
+#[derive(Clone, Copy)]
+pub struct Expression<'a> {
     pub kind: Kind,
-    pub expression: &'a str,
+    pub text: &'a str,
     /// What separates keys in a grain or pillar target.
     pub delimiter: &'a str,
 }
 
-impl Selection<'_> {
-    /// A target with no flag to give its kind is a compound one, or a list if it has commas.
-    pub fn written(expression: &str) -> Selection<'_> {
-        let is_list = expression.contains(',') && !expression.contains(['@', ' ']);
-        let kind = if is_list { Kind::List } else { Kind::Compound };
-        Selection {
-            kind,
-            expression,
+impl<'a> Expression<'a> {
+    /// With no flag to give its kind, it is a compound expression, or a list if it has commas.
+    pub fn written(text: &'a str) -> Self {
+        let is_list = text.contains(',') && !text.contains(['@', ' ']);
+        Self {
+            kind: if is_list { Kind::List } else { Kind::Compound },
+            text,
             delimiter: DELIMITER,
         }
     }
 
+    pub(super) fn recorded(condition: &'a Condition) -> Result<Self, Diagnostic> {
+        let kind = Kind::named(&condition.kind);
+        Ok(Self {
+            kind: kind.map_err(|error| Diagnostic::new("cannot use a recorded target", error))?,
+            text: &condition.expression,
+            delimiter: &condition.delimiter,
+        })
+    }
+
     pub fn matcher(&self, trees: &Trees, roster: &Roster) -> Result<Matcher, Diagnostic> {
-        let Self {
-            kind,
-            expression,
-            delimiter,
-        } = *self;
         let mut config = (*trees.config).clone();
         config.nodegroups.extend(&roster.nodegroups);
-        let unusable =
-            |cause: String| Diagnostic::new(format!("cannot use the target `{expression}`"), cause);
-        let matcher = Matcher::with_delimiter(kind, expression, delimiter, &config);
-        let matcher = matcher.map_err(|error| unusable(error.to_string()))?;
+        let headline = || format!("cannot use the target `{}`", self.text);
+        let matcher = Matcher::with_delimiter(self.kind, self.text, self.delimiter, &config);
+        let matcher = matcher.map_err(|error| Diagnostic::new(headline(), error))?;
         if matcher.has_empty_pattern {
             let hint = "an unset variable leaves it so; write `*` for anything".to_owned();
-            return Err(unusable("a pattern in it is empty".into()).hint(hint));
+            return Err(Diagnostic::new(headline(), "a pattern in it is empty").hint(hint));
         }
         Ok(matcher)
     }
@@ -51,28 +84,14 @@ impl Selection<'_> {
     fn condition(&self, is_exclusion: bool) -> Condition {
         Condition {
             kind: self.kind.name().into(),
-            expression: self.expression.into(),
+            expression: self.text.into(),
             delimiter: self.delimiter.into(),
             is_exclusion,
         }
     }
 }
 
-pub fn matcher_of(
-    condition: &Condition,
-    trees: &Trees,
-    roster: &Roster,
-) -> Result<Matcher, Diagnostic> {
-    let kind = Kind::named(&condition.kind);
-    let selection = Selection {
-        kind: kind.map_err(|error| Diagnostic::new("cannot use a recorded target", error))?,
-        expression: &condition.expression,
-        delimiter: &condition.delimiter,
-    };
-    selection.matcher(trees, roster)
-}
-
-/// One of `count` even parts of a fleet, counted from 1.
+/// One of `count` even parts of the hosts, counted from 1.
 #[derive(Clone, Copy)]
 pub struct Shard {
     number: usize,
@@ -94,29 +113,23 @@ impl FromStr for Shard {
 }
 
 impl Shard {
-    /// Deals the hosts out by their sorted IDs, so that the roster's order does not matter.
-    pub fn keep(self, targets: &mut Vec<Target>) {
-        let ids: BTreeSet<_> = targets.iter().map(|target| target.id.clone()).collect();
-        let own: BTreeSet<_> = ids
-            .iter()
-            .skip(self.number - 1)
-            .step_by(self.count)
-            .collect();
-        targets.retain(|target| own.contains(&target.id));
+    /// The IDs in this shard. They are dealt in sorted order, so the roster's does not matter.
+    pub(super) fn deal(self, targets: &[Target]) -> BTreeSet<String> {
+        let ids = BTreeSet::from_iter(targets.iter().map(|target| &target.id)).into_iter();
+        let own = ids.skip(self.number - 1).step_by(self.count);
+        own.cloned().collect()
     }
 }
 
-/// What a job aims at, and the hosts that the roster does not rule out. Some may yet have to be
-/// asked whether they match.
-pub fn select(
+/// What a host has to meet, and the hosts that the roster does not rule out. Some may yet have to
+/// be asked whether they match.
+pub(super) fn candidates(
     trees: &Trees,
     roster: &Roster,
-    wanted: &Selection,
-    exclusions: &[String],
+    selection: &Selection,
 ) -> Result<(Aim, Vec<Target>), Diagnostic> {
-    let Selection {
-        kind, expression, ..
-    } = *wanted;
+    let wanted = selection.target;
+    let (kind, expression) = (wanted.kind, wanted.text);
     let matcher = wanted.matcher(trees, roster)?;
     let mut aim = Aim::default();
     aim.conditions
@@ -130,7 +143,7 @@ pub fn select(
         let cause = format!("`{name}` is not in the roster");
         Diagnostic::new(format!("cannot use {place}"), cause).hint(did_you_mean(name, ids()))
     };
-    // These go by the ID alone, and can name a host as `user@host`.
+    // A glob or a list is settled here, since it may name an unlisted host as `user@host`.
     let is_by_name = matches!(kind, Kind::Glob | Kind::List);
     if is_by_name {
         aim.conditions.clear();
@@ -155,10 +168,10 @@ pub fn select(
         return Err(fault.hint(did_you_mean(expression, ids())));
     }
 
-    for exclusion in exclusions {
+    for exclusion in selection.exclusions {
         for part in parts_of(exclusion) {
-            let selection = Selection::written(part);
-            let matcher = selection.matcher(trees, roster)?;
+            let excluded = Expression::written(part);
+            let matcher = excluded.matcher(trees, roster)?;
             let known = || ids().chain(chosen.iter().map(|target| &target.id));
             let mut named = matcher.named_ids.iter();
             if let Some(name) = named.find(|name| !known().any(|id| id == *name)) {
@@ -168,7 +181,7 @@ pub fn select(
             if all.all(|target| visit::judge_by_roster(&matcher, target) == Some(false)) {
                 log::warn!("--exclude `{part}` matches no host");
             }
-            aim.conditions.push((selection.condition(true), matcher));
+            aim.conditions.push((excluded.condition(true), matcher));
         }
     }
     chosen.retain(|target| may_match(&aim, target));
@@ -181,7 +194,7 @@ pub fn select(
 
 /// A list may hold globs, as in `web1,db*`.
 fn parts_of(exclusion: &str) -> Vec<&str> {
-    if Selection::written(exclusion).kind == Kind::List && is_glob(exclusion) {
+    if Expression::written(exclusion).kind == Kind::List && is_glob(exclusion) {
         return exclusion.split(',').collect();
     }
     vec![exclusion]

@@ -1,5 +1,6 @@
 //! Opening the file that results or a report go to.
 
+use std::fmt::Display;
 use std::fs::{self, File, Metadata};
 use std::io;
 use std::os::fd::AsFd;
@@ -16,7 +17,7 @@ pub fn open(path: &Path, append: bool) -> Result<File, Diagnostic> {
         let both = existing.as_ref().zip(other.ok());
         both.is_some_and(|(this, other)| (this.dev(), this.ino()) == (other.dev(), other.ino()))
     };
-    // Opened anew, it would have a position of its own, and the two would write over each other.
+    // A standard stream is shared: opened again, it would get its own offset and be overwritten.
     let (stdout, stderr) = (io::stdout(), io::stderr());
     let copies = [stdout.as_fd(), stderr.as_fd()].map(|stream| stream.try_clone_to_owned());
     let mut streams = copies.into_iter().flatten().map(File::from);
@@ -29,4 +30,12 @@ pub fn open(path: &Path, append: bool) -> Result<File, Diagnostic> {
     options.create(true).write(true).mode(0o600);
     let file = options.append(append).truncate(!append).open(path);
     file.map_err(|error| Diagnostic::new(format!("cannot write {}", path.display()), error))
+}
+
+/// A reader that has left, as `head` does, is no fault.
+pub(super) fn fault_of(written: io::Result<()>, what: impl Display) -> Option<Diagnostic> {
+    let error = written
+        .err()
+        .filter(|error| error.kind() != io::ErrorKind::BrokenPipe)?;
+    Some(Diagnostic::new(format!("cannot write {what}"), error))
 }

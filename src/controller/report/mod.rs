@@ -19,6 +19,7 @@ use std::sync::{Arc, OnceLock};
 
 use clap::ValueEnum;
 
+use crate::diagnostic::Diagnostic;
 use crate::map;
 use crate::value::{Map, Value, json, yaml};
 use crate::visit::Answer;
@@ -38,7 +39,6 @@ pub enum Format {
     #[value(alias = "pprint")]
     Raw,
     Table,
-
     Summary,
     Quiet,
 }
@@ -65,7 +65,7 @@ pub struct Style {
 pub struct Output {
     style: Style,
     file: Option<Arc<File>>,
-    error: Arc<OnceLock<String>>,
+    error: Arc<OnceLock<Diagnostic>>,
 }
 
 impl Output {
@@ -84,11 +84,8 @@ impl Output {
             Some(file) => (&**file).write_all(text.as_bytes()),
             None => terminal::above_progress(|| io::stdout().write_all(text.as_bytes())),
         };
-        if let Some(error) = written
-            .err()
-            .filter(|e| e.kind() != io::ErrorKind::BrokenPipe)
-        {
-            let _ = self.error.set(error.to_string());
+        if let Some(fault) = destination::fault_of(written, "the results") {
+            let _ = self.error.set(fault);
         }
     }
 
@@ -118,7 +115,7 @@ impl Output {
         }
     }
 
-    pub fn finish(self) -> Result<(), String> {
+    pub fn finish(self) -> Result<(), Diagnostic> {
         self.error.get().cloned().map_or(Ok(()), Err)
     }
 }

@@ -6,6 +6,8 @@ use std::time::{Duration, Instant};
 use indicatif::{ProgressBar, ProgressStyle};
 
 use super::terminal::{BARS, is_watched, printable, say};
+use crate::jobs::Event;
+use crate::visit::Sign;
 
 /// More would scroll a small terminal.
 const MOST_LINES: usize = 12;
@@ -48,8 +50,17 @@ impl Progress {
         }
     }
 
+    pub fn note(&mut self, event: &Event) {
+        match event {
+            Event::Sign(host, Sign::Doing(what)) => self.doing(host, what),
+            Event::Finished { host, .. } => self.done(host),
+            _ => {}
+        }
+        self.tick();
+    }
+
     /// Keeps a CI log from looking hung.
-    pub fn tick(&mut self) {
+    fn tick(&mut self) {
         let elapsed = self.started.elapsed();
         if self.total.is_some() || elapsed < self.next_line || self.finished == self.hosts {
             return;
@@ -69,7 +80,7 @@ impl Progress {
         ));
     }
 
-    pub fn doing(&mut self, host: &str, what: &str) {
+    fn doing(&mut self, host: &str, what: &str) {
         let what = what.lines().next().unwrap_or_default();
         self.busy.insert(host.into(), what.into());
         if self.total.is_some() && self.lines.len() < MOST_LINES && !self.lines.contains_key(host) {
@@ -83,7 +94,7 @@ impl Progress {
         }
     }
 
-    pub fn done(&mut self, host: &str) {
+    fn done(&mut self, host: &str) {
         self.finished += 1;
         self.busy.remove(host);
         if let Some(line) = self.lines.remove(host) {

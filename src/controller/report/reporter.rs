@@ -1,131 +1,141 @@
-//! Showing a run as its events come.
+//! Showing a job as its events come.
 
-use super::ci::Reports;
+use super::ci::{Paths, Reports};
 use super::progress::Progress;
-use super::{Format, Output, groups, summary, terminal};
-use crate::jobs::Event;
+use super::terminal::{self, Questions, say};
+use super::{Format, Output, groups, summary};
+use crate::diagnostic::Diagnostic;
+use crate::jobs::{Event, Listener};
 use crate::secrets::Masker;
-use crate::visit::{Answer, Sign, Status};
+use crate::transport::Prompter;
+use crate::visit::{Answer, Job, Sign};
 
 pub struct Reporter<'a> {
+    /// The name of the `schedule:` entry that started the job.
+    pub schedule_entry: Option<&'a str>,
     output: &'a Output,
-    reports: Option<&'a mut Reports>,
-    progress: Progress,
-    holds_back: bool,
+    paths: Paths<'a>,
+    is_verbose: bool,
+    reports: Option<Reports>,
+    progress: Option<Progress>,
+    /// The preview of `--confirm` is shown beside its question, and goes into no report.
+    is_previewing: bool,
     held_back: Vec<(String, Answer)>,
     rows: Vec<summary::Row>,
 }
 
-impl<'a> Reporter<'a> {
-    pub fn new(output: &'a Output, reports: &'a mut Reports, hosts: usize) -> Self {
-        let style = &output.style;
-        Self {
-            reports: Some(reports),
-            holds_back: style.is_static
-                || matches!(style.format, Some(Format::Summary | Format::Table)),
-            ..Self::for_preview(output, hosts)
+impl Listener for Reporter<'_> {
+    fn begin(&mut self, jid: &str, job: &Job, hosts: Vec<String>) -> Result<(), Diagnostic> {
+        if let Some(entry) = self.schedule_entry {
+            terminal::announce(entry, &format!("starts {} as job {jid}", job.name()));
         }
+        let is_empty = hosts.is_empty();
+        self.reports = Some(Reports::open(&self.paths, jid, job.name(), hosts)?);
+        if is_empty {
+            say("no host is left to run on");
+        } else if self.is_verbose {
+            say(&format!("Executing job with jid {jid}"));
+        }
+        Ok(())
     }
 
-    /// Shows nothing but progress until [`Self::finish_preview`].
-    pub fn for_preview(output: &'a Output, hosts: usize) -> Self {
-        Self {
-            output,
-            reports: None,
-            progress: Progress::new(hosts),
-            holds_back: true,
-            held_back: Vec::new(),
-            rows: Vec::new(),
-        }
-    }
-
-    pub fn show(&mut self, event: Event) {
-        if let Some(reports) = &mut self.reports {
+    fn hear(&mut self, event: Event) {
+        if let Some(reports) = self.reports.as_mut().filter(|_| !self.is_previewing) {
             reports.note(&event);
         }
+        if let Some(progress) = &mut self.progress {
+            progress.note(&event);
+        }
         match event {
+            Event::Previewing(hosts) | Event::Running(hosts) => {
+                self.is_previewing = matches!(event, Event::Previewing(_));
+                self.progress = Some(Progress::new(hosts));
+            }
+            Event::Previewed => {
+                self.progress = None;
+                let previews = std::mem::take(&mut self.held_back);
+                terminal::say_painted(&groups::show(&previews, &self.output.style));
+            }
             Event::Batch {
                 number,
                 count,
                 hosts,
             } => {
-                terminal::say(&format!(
-                    "batch {number} of {count}: {}",
-                    groups::names(&hosts)
-                ));
+                let names = groups::names(&hosts);
+                say(&format!("batch {number} of {count}: {names}"));
             }
-            Event::Halted(why) => terminal::say(&format!("the rollout stops: {why}")),
-            Event::Sign {
-                host,
-                sign: Sign::Doing(what),
-            } => self.progress.doing(&host, &what),
-            Event::Sign {
-                host,
-                sign: Sign::Output(lines),
-            } => {
-                terminal::say(
-                    &Vec::from_iter(lines.lines().map(|line| format!("{host}: {line}"))).join("\n"),
-                );
+            Event::Halted(why) => say(&format!("the rollout stops: {why}")),
+            Event::Sign(host, Sign::Output(lines)) => {
+                let lines = Vec::from_iter(lines.lines().map(|line| format!("{host}: {line}")));
+                say(&lines.join("\n"));
             }
-            Event::Sign {
-                sign: Sign::State(_),
-                ..
-            }
-            | Event::Tick => {}
+            Event::Sign(..) | Event::Tick => {}
             Event::Finished {
                 host,
                 answer,
                 recorded,
-            } => {
-                self.progress.done(&host);
-                self.rows.push(summary::Row::new(&host, &recorded));
-                if let Some(reports) = &mut self.reports {
-                    reports.keep(&host, recorded);
-                }
-                // A function such as `pillar.items` was asked for what it returns.
-                let is_shown_whole =
-                    self.output.style.shows_secrets || matches!(answer, Answer::Value(_));
-                let answer = if is_shown_whole {
-                    answer
-                } else {
-                    answer.masked(&Masker::new())
-                };
-                if self.holds_back {
-                    self.held_back.push((host, answer));
-                } else {
-                    self.output.answers(&[(host, answer)]);
-                }
-            }
+            } => self.show(host, answer, recorded),
         }
-        self.progress.tick();
     }
 
-    /// Shows the previews beside the question that follows them.
-    pub fn finish_preview(self) {
-        drop(self.progress);
-        terminal::say_painted(&groups::show(&self.held_back, &self.output.style));
+    fn can_confirm(&self) -> bool {
+        Questions::can_be_asked()
     }
 
-    /// Gives the worst status of any host.
-    pub fn finish(mut self) -> Status {
-        drop(self.progress);
+    fn confirm(&mut self, hosts: usize) -> bool {
+        let plural = if hosts == 1 { "" } else { "s" };
+        Questions.confirm(&format!("Apply this to {hosts} host{plural}?")) == Some(true)
+    }
+}
+
+impl<'a> Reporter<'a> {
+    pub fn new(output: &'a Output, paths: Paths<'a>, is_verbose: bool) -> Self {
+        Self {
+            schedule_entry: None,
+            output,
+            paths,
+            is_verbose,
+            reports: None,
+            progress: None,
+            is_previewing: false,
+            held_back: Vec::new(),
+            rows: Vec::new(),
+        }
+    }
+
+    fn show(&mut self, host: String, mut answer: Answer, recorded: Answer) {
+        if let Some(reports) = self.reports.as_mut().filter(|_| !self.is_previewing) {
+            self.rows.push(summary::Row::new(&host, &recorded));
+            reports.keep(&host, recorded);
+        }
+        // A value is not masked: a function such as `pillar.items` was asked for just that.
+        if !self.output.style.shows_secrets && !matches!(answer, Answer::Value(_)) {
+            answer = answer.masked(&Masker::new());
+        }
+        if self.is_previewing || self.output.style.is_static || self.compares_hosts() {
+            self.held_back.push((host, answer));
+        } else {
+            self.output.answers(&[(host, answer)]);
+        }
+    }
+
+    /// Such a format needs all answers at once, and is a summary in itself.
+    fn compares_hosts(&self) -> bool {
+        let format = self.output.style.format;
+        matches!(format, Some(Format::Summary | Format::Table))
+    }
+
+    /// Shows what was held back and the summary, and writes the reports.
+    pub fn finish(mut self, exit_code: u8) -> Result<(), Diagnostic> {
+        self.progress = None;
         if !self.held_back.is_empty() {
             self.held_back.sort_by(|a, b| a.0.cmp(&b.0));
             self.output.answers(&self.held_back);
         }
-        let worst = self
-            .rows
-            .iter()
-            .map(|row| row.status)
-            .max()
-            .unwrap_or(Status::Ok);
-        let has_own_summary = matches!(
-            self.output.style.format,
-            Some(Format::Summary | Format::Table)
-        );
-        if self.rows.len() > 1 && terminal::is_watched() && !has_own_summary {
-            terminal::say(&summary::show(self.rows));
+        if self.rows.len() > 1 && terminal::is_watched() && !self.compares_hosts() {
+            say(&summary::show(self.rows));
         }
-        worst
+        self.reports
+            .map_or(Ok(()), |reports| reports.finish(exit_code))
     }
 }

@@ -34,7 +34,7 @@ impl Counts {
 
 pub struct Row {
     host: String,
-    pub status: Status,
+    status: Status,
     counts: Option<Counts>,
     result: String,
 }

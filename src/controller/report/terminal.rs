@@ -21,7 +21,7 @@ pub fn is_watched() -> bool {
     io::stderr().is_terminal()
 }
 
-/// Also makes all printing and asking take turns.
+/// Hides the progress bars meanwhile. No two threads print or ask at once.
 pub(super) fn above_progress<T>(print: impl FnOnce() -> T) -> T {
     BARS.suspend(print)
 }
@@ -32,14 +32,19 @@ pub fn show_secrets() {
 }
 
 pub(super) fn printable(text: &str) -> String {
-    match SHOWS_SECRETS.load(Ordering::Relaxed) {
-        true => defuse(text),
-        false => defuse(&Masker::new().text(text)),
+    if SHOWS_SECRETS.load(Ordering::Relaxed) {
+        return defuse(text);
     }
+    defuse(&Masker::new().text(text))
 }
 
 pub fn say(message: &str) {
     say_painted(&printable(message));
+}
+
+/// A line of the schedule's log, about the entry of this name.
+pub fn announce(entry: &str, what: &str) {
+    say(&format!("{:.0} `{entry}` {what}", jiff::Timestamp::now()));
 }
 
 /// For text that has been masked and defused, and has colours of our own.

@@ -37,7 +37,7 @@ fn name_of(record: &Path) -> String {
     name.to_string_lossy().into()
 }
 
-/// Where that cannot be written, the project has no last job.
+/// If the file cannot be written, the project is left with no last job.
 pub(super) fn set(config: &Config, jid: &str) -> Result<(), Diagnostic> {
     let last = Last {
         version: VERSION,
@@ -54,7 +54,7 @@ pub(super) fn set(config: &Config, jid: &str) -> Result<(), Diagnostic> {
     write().or_else(|_| forget(config))
 }
 
-/// For a job that leaves no record, lest the one before it pass for the last.
+/// For a job that leaves no record, so that the one before it is not taken for the last.
 pub(super) fn forget(config: &Config) -> Result<(), Diagnostic> {
     let file = file(config);
     match fs::remove_file(&file) {
@@ -88,7 +88,7 @@ pub fn find(config: &Config) -> Result<PastJob, Diagnostic> {
     let may_be_later = |path: &&PathBuf| **path != own && !last.earlier.contains(&name_of(path));
     for path in paths(config).iter().filter(may_be_later) {
         let other = PastJob::read(path).map_err(|fault| unknown(fault.to_string()))?;
-        let is_scheduled = other.terms().is_some_and(|terms| terms.is_scheduled);
+        let is_scheduled = other.settings().is_some_and(|it| it.is_scheduled);
         if other.is_from(config) && !is_scheduled {
             return Err(unknown(format!("it is {} or {}", last.jid, other.jid)));
         }

@@ -3,7 +3,7 @@
 //! Version 2 has one JSON object on each line:
 //!
 //! 1. `version`, `jid`, `started`, `user`, `project`, `master`, `target`, `target_type`, `function`,
-//!    `hosts` and [`terms`](Terms);
+//!    `hosts` and [`terms`](RerunSettings);
 //! 2. for each host as it finishes, `id`, `status`, `success`, `retcode`, `kind` and `return`;
 //! 3. `arguments`, `are_arguments_exact` and `health_check`, which come last since only then is it
 //!    known what in them is secret.
@@ -25,12 +25,11 @@ use std::time::Duration;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde::{Deserialize, Serialize};
 
-use super::Selection;
+use super::Expression;
 use crate::config::{Config, store};
 use crate::declare::Call;
 use crate::diagnostic::Diagnostic;
 use crate::map;
-use crate::roster::Target;
 use crate::secrets::Masker;
 use crate::system::passwd::User;
 use crate::system::{self, IoContext};
@@ -61,9 +60,9 @@ fn paths(config: &Config) -> Vec<PathBuf> {
         .collect()
 }
 
-/// What a job ran under, and a rerun has to as well.
+/// What a job ran under, and so what its rerun has to run under.
 #[derive(Serialize, Deserialize)]
-pub struct Terms {
+pub struct RerunSettings {
     /// The flags that name the roster.
     pub roster: Vec<String>,
     /// By host, a digest of its address and account.
@@ -90,16 +89,16 @@ pub struct Record {
 impl Record {
     /// A history that cannot be written costs a warning, not the run.
     pub fn begin(
-        config: &Config,
-        jid: &str,
-        target: &Selection,
+        run: &Run,
+        target: &Expression,
         job: &Job,
-        hosts: &[Target],
-        terms: &Terms,
+        hosts: Vec<String>,
+        settings: &RerunSettings,
     ) -> Result<Option<Self>, Diagnostic> {
+        let (config, jid) = (&*run.trees.config, &run.settings.jid);
         let kept_for: Duration = config.setting("keep_jobs_seconds")?;
         if !config.setting::<bool>("job_cache")? {
-            if !terms.is_scheduled {
+            if !settings.is_scheduled {
                 last::forget(config)?;
             }
             return Ok(None);
@@ -113,27 +112,30 @@ impl Record {
                 let _ = fs::remove_file(old);
             }
         }
-        if !terms.is_scheduled {
+        if !settings.is_scheduled {
             last::set(config, jid)?;
         }
-        let terms = serde_json::to_string(terms).unwrap_or_default();
-        let record = Self::open(config, jid)
-            .inspect_err(|error| log::warn!("this job is not recorded: {error}"));
-        Ok(record.ok().inspect(|record| {
-            record.write(map! {
-                "version" => VERSION,
-                "jid" => jid,
-                "started" => format!("{:.6}", jiff::Timestamp::now()),
-                "user" => User::current_name(),
-                "project" => config.config_dir.as_path(),
-                "master" => config.opts.get("conf_file").cloned(),
-                "target" => target.expression,
-                "target_type" => target.kind.name(),
-                "function" => job.name(),
-                "hosts" => Value::from_iter(hosts.iter().map(|host| &host.id)),
-                "terms" => json::load(&terms).ok(),
-            });
-        }))
+        let record = match Self::open(config, jid) {
+            Ok(record) => record,
+            Err(error) => {
+                log::warn!("this job is not recorded: {error}");
+                return Ok(None);
+            }
+        };
+        record.write(map! {
+            "version" => VERSION,
+            "jid" => jid,
+            "started" => format!("{:.6}", jiff::Timestamp::now()),
+            "user" => User::current_name(),
+            "project" => config.config_dir.as_path(),
+            "master" => config.opts.get("conf_file").cloned(),
+            "target" => target.text,
+            "target_type" => target.kind.name(),
+            "function" => job.name(),
+            "hosts" => hosts,
+            "terms" => json::load(&serde_json::to_string(settings).unwrap_or_default()).ok(),
+        });
+        Ok(Some(record))
     }
 
     fn open(config: &Config, jid: &str) -> system::Result<Self> {

@@ -1,10 +1,11 @@
 //! Reading a job's record.
 
+use std::fmt::Display;
 use std::fs::File;
 use std::io::Read;
 use std::path::{Path, PathBuf};
 
-use super::{NAMED, Terms, VERSION, path, paths};
+use super::{NAMED, RerunSettings, VERSION, path, paths};
 use crate::config::Config;
 use crate::declare::{Call, FromValue};
 use crate::diagnostic::Diagnostic;
@@ -110,23 +111,31 @@ impl PastJob {
     }
 
     /// Version 1 has none.
-    pub(super) fn terms(&self) -> Option<Terms> {
+    pub(super) fn settings(&self) -> Option<RerunSettings> {
         let text = json::dump(self.header.get("terms")?, &json::Style::default());
         serde_json::from_str(&text).ok()
     }
 
-    /// The error says why the job cannot be repeated from this project.
-    pub fn terms_for_rerun(&self, config: &Config) -> Result<Terms, String> {
+    pub fn settings_for_rerun(&self, config: &Config) -> Result<RerunSettings, Diagnostic> {
         if let Some(doubt) = self.doubt {
-            return Err(doubt.into());
+            return Err(self.not_repeatable(doubt));
         }
-        let terms = self.terms();
-        let terms = terms.ok_or("its record does not say with which roster and guards it ran")?;
+        let settings = self.settings().ok_or_else(|| {
+            self.not_repeatable("its record does not say with which roster and guards it ran")
+        })?;
         if !self.is_from(config) || self.header.get("master") != config.opts.get("conf_file") {
             let master = self.field("master");
-            return Err(format!("it ran with other settings, those of {master}"));
+            let cause = format!("it ran with other settings, those of {master}");
+            return Err(self.not_repeatable(cause));
         }
-        Ok(terms)
+        Ok(settings)
+    }
+
+    pub fn not_repeatable(&self, cause: impl Display) -> Diagnostic {
+        let failed = self.unsuccessful().join(",");
+        let hint = format!("start a new job, with the flags that it needs and `-L {failed}`");
+        Diagnostic::new(format!("cannot repeat job {}", self.jid), cause)
+            .hint((!failed.is_empty()).then_some(hint))
     }
 
     /// The expression, and the name of its kind.

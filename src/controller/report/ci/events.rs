@@ -26,18 +26,12 @@ pub fn of(event: &Event) -> Option<Map> {
             "batch",
             map! {"number" => *number, "of" => *count, "hosts" => hosts.clone()},
         ),
-        Event::Halted(why) => ("halt", map! {"reason" => Masker::new().text(why)}),
-        Event::Sign {
-            host,
-            sign: Sign::Output(lines),
-        } => (
+        Event::Halted(why) => ("halt", map! {"reason" => why.to_string()}),
+        Event::Sign(host, Sign::Output(lines)) => (
             "output",
             map! {"id" => host, "text" => Masker::new().text(lines)},
         ),
-        Event::Sign {
-            host,
-            sign: Sign::State(state),
-        } => {
+        Event::Sign(host, Sign::State(state)) => {
             let (_, mut fields) = state.masked(&Masker::new()).entry(0);
             fields.remove("__run_num__");
             let function = format!("{}.{}", state.module, state.function);
@@ -47,11 +41,8 @@ pub fn of(event: &Event) -> Option<Map> {
             )
         }
         Event::Finished { host, recorded, .. } => ("host", history::result(host, recorded)),
-        Event::Sign {
-            sign: Sign::Doing(_),
-            ..
-        }
-        | Event::Tick => return None,
+        Event::Sign(_, Sign::Doing(_)) | Event::Tick => return None,
+        Event::Previewing(_) | Event::Previewed | Event::Running(_) => return None,
     };
     Some(map! {"event" => name}.into_iter().chain(fields).collect())
 }

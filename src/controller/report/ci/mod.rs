@@ -6,9 +6,11 @@ mod markdown;
 
 use std::fs::File;
 use std::io::Write;
+use std::path::{Path, PathBuf};
 
 use clap::ValueEnum;
 
+use super::destination;
 use crate::diagnostic::Diagnostic;
 use crate::jobs::Event;
 use crate::value::{Map, json};
@@ -20,11 +22,13 @@ pub enum Kind {
     Markdown,
 }
 
-/// A file that is open for writing, and what to call it.
-pub struct Destination {
-    pub file: File,
-    pub shown: String,
+/// What `--report` and `--events` ask for.
+pub struct Paths<'a> {
+    pub documents: &'a [(Kind, PathBuf)],
+    pub events: Option<&'a Path>,
 }
+
+struct Destination(File, PathBuf);
 
 pub struct Reports {
     jid: String,
@@ -37,34 +41,34 @@ pub struct Reports {
 }
 
 impl Destination {
+    fn open(path: &Path) -> Result<Self, Diagnostic> {
+        Ok(Self(destination::open(path, false)?, path.into()))
+    }
+
     fn write(&mut self, text: &str) -> Option<Diagnostic> {
-        let error = self.file.write_all(text.as_bytes()).err();
-        let error = error.filter(|error| error.kind() != std::io::ErrorKind::BrokenPipe)?;
-        Some(Diagnostic::new(
-            format!("cannot write {}", self.shown),
-            error,
-        ))
+        destination::fault_of(self.0.write_all(text.as_bytes()), self.1.display())
     }
 }
 
 impl Reports {
-    pub fn new(
-        documents: Vec<(Kind, Destination)>,
-        events: Option<Destination>,
+    /// Called before the job starts, so that a wrong path costs no job its report.
+    pub fn open(
+        paths: &Paths,
         jid: &str,
         function: &str,
         hosts: Vec<String>,
-    ) -> Self {
+    ) -> Result<Self, Diagnostic> {
+        let open = |(kind, path): &(Kind, PathBuf)| Destination::open(path).map(|it| (*kind, it));
         let mut reports = Self {
             jid: jid.into(),
             function: function.into(),
-            documents,
-            events,
+            documents: paths.documents.iter().map(open).collect::<Result<_, _>>()?,
+            events: paths.events.map(Destination::open).transpose()?,
             answers: Vec::new(),
             fault: None,
         };
         reports.emit(|| Some(events::start(function, hosts)));
-        reports
+        Ok(reports)
     }
 
     fn emit(&mut self, fields: impl FnOnce() -> Option<Map>) {

@@ -1,17 +1,20 @@
 //! What the `schedule:` blocks ask for, and when each entry is due.
 
+mod clock;
+
 use std::time::Duration;
 
 use croner::Cron;
 use jiff::{Timestamp, ZonedDateTime};
 
-use super::pool;
+use super::{Launcher, NotStarted, Origin, Rollout, Selected, Selection, pool};
 use crate::arguments;
 use crate::declare::{Arguments, Call, FromValue};
 use crate::diagnostic::Diagnostic;
-use crate::roster::Target;
 use crate::value::{Map, Value};
-use crate::visit::{self, Job, Trees};
+use crate::visit::{self, Job};
+
+pub use clock::serve;
 
 arguments! {
     /// One entry of a `schedule:` block.
@@ -53,10 +56,10 @@ enum Timing {
 /// One entry, with all the hosts that have it in the same words.
 pub struct Entry {
     pub name: String,
-    pub written: Value,
-    pub hosts: Vec<String>,
+    written: Value,
+    pub(super) hosts: Vec<String>,
     pub job: Job,
-    pub most_running: usize,
+    most_running: usize,
     timing: Timing,
     splay: (Duration, Duration),
     runs_on_start: bool,
@@ -97,7 +100,7 @@ impl Entry {
             Some(Value::Map(range)) => (length(range.get("start"))?, length(range.get("end"))?),
             most => (Duration::ZERO, length(most.as_ref())?),
         };
-        // A converging entry and a reporting one fall due together, and neither should fail for it.
+        // Two state runs that fall due together take turns at the host's lock.
         if entry.function.starts_with("state.") && !entry.kwargs.contains_key("concurrent") {
             entry.kwargs.entry("queue").or_insert(true.into());
         }
@@ -121,11 +124,22 @@ impl Entry {
         }))
     }
 
-    pub fn identity(&self) -> (String, String) {
-        (self.name.clone(), self.job.name().into())
+    /// For one run of the entry, given the schedule's own. The shard was dealt at loading.
+    pub fn selection<'a>(&'a self, of_schedule: &Selection<'a>) -> Selection<'a> {
+        Selection {
+            shard: None,
+            origin: Origin::Schedule(self),
+            ..*of_schedule
+        }
     }
 
-    pub fn first_time(&self, now: Timestamp) -> Option<Timestamp> {
+    /// Keeps the entry's hosts, each of which must still have the entry when it is visited.
+    pub(super) fn narrow(&self, selected: &mut Selected) {
+        selected.targets.retain(|one| self.hosts.contains(&one.id));
+        selected.aim.scheduled = Some((self.name.clone(), self.job.name().into()));
+    }
+
+    fn first_time(&self, now: Timestamp) -> Option<Timestamp> {
         if self.runs_on_start {
             Some(now)
         } else {
@@ -133,7 +147,7 @@ impl Entry {
         }
     }
 
-    pub fn time_after(&self, last: Timestamp) -> Option<Timestamp> {
+    fn time_after(&self, last: Timestamp) -> Option<Timestamp> {
         match &self.timing {
             Timing::Every(interval) => last.checked_add(*interval).ok(),
             Timing::Cron(cron) => {
@@ -143,15 +157,33 @@ impl Entry {
         }
     }
 
-    pub fn random_delay(&self) -> Duration {
+    fn random_delay(&self) -> Duration {
         let (least, most) = self.splay;
         least.saturating_add(most.saturating_sub(least).mul_f64(fastrand::f64()))
     }
 }
 
 /// A faulty entry or pillar takes nothing away from the others.
-pub fn load(trees: &Trees, targets: &[Target]) -> (Vec<Entry>, Vec<Diagnostic>) {
-    let pillars = pool::map(targets, |target| {
+pub struct Schedule {
+    entries: Vec<Entry>,
+    faults: Vec<Diagnostic>,
+}
+
+pub fn load(
+    launcher: &Launcher,
+    selection: &Selection,
+    rollout: &Rollout,
+) -> Result<Schedule, NotStarted> {
+    let (run, targets) = launcher.prepare(launcher.project.select(selection)?, rollout)?;
+    // A host's entries depend on its grains, which a login caches. Whether the host matches, or
+    // can be reached, is found out when an entry falls due.
+    pool::map_at_once(rollout.max_procs, &targets, |target| {
+        if !run.is_interrupted() {
+            drop(visit::greet(&run, target));
+        }
+    });
+    let trees = &run.trees;
+    let pillars = pool::map(&targets, |target| {
         visit::absent::pillar(trees, target, &Map::new())
     });
     let (mut entries, mut faults) = (Vec::<Entry>::new(), Vec::new());
@@ -162,44 +194,35 @@ pub fn load(trees: &Trees, targets: &[Target]) -> (Vec<Entry>, Vec<Diagnostic>) 
             Map::new()
         });
         let mut own = visit::schedule::entries(&trees.config.opts, &pillar);
-        if own
-            .remove("enabled")
-            .is_some_and(|enabled| !enabled.is_truthy())
-        {
+        let enabled = own.remove("enabled");
+        if enabled.is_some_and(|enabled| !enabled.is_truthy()) {
             continue;
         }
         for (name, written) in own {
             let name = name.to_string();
-            if let Some(known) = entries
-                .iter_mut()
-                .find(|known| known.name == name && known.written == written)
-            {
+            let is_same = |known: &&mut Entry| known.name == name && known.written == written;
+            if let Some(known) = entries.iter_mut().find(is_same) {
                 known.hosts.push(target.id.clone());
                 continue;
             }
+            let in_pillar = pillar.get("schedule").and_then(|block| block.get(&name));
             match Entry::parse(&name, &written) {
                 Ok(entry) => entries.extend(entry.map(|entry| Entry {
                     hosts: vec![target.id.clone()],
                     ..entry
                 })),
-                Err(cause)
-                    if pillar
-                        .get("schedule")
-                        .is_some_and(|block| block.get(&name).is_some()) =>
-                {
-                    faults.push(Diagnostic::new(
-                        format!("{}: cannot schedule `{name}` from its pillar", target.id),
-                        cause,
-                    ));
+                Err(cause) if in_pillar.is_some() => {
+                    let headline =
+                        format!("{}: cannot schedule `{name}` from its pillar", target.id);
+                    faults.push(Diagnostic::new(headline, cause));
                 }
-                Err(cause) => faults.push(
-                    trees
-                        .config
-                        .complaint("schedule", format!("`{name}`: {cause}")),
-                ),
+                Err(cause) => {
+                    let cause = format!("`{name}`: {cause}");
+                    faults.push(trees.config.complaint("schedule", cause));
+                }
             }
         }
     }
     faults.dedup();
-    (entries, faults)
+    Ok(Schedule { entries, faults })
 }

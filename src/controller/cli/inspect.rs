@@ -1,0 +1,74 @@
+//! The commands that select hosts and run no job on them.
+
+use std::sync::Arc;
+
+use super::{Exit, Invocation, Stop, keys};
+use crate::config::{self, text};
+use crate::declare::Call;
+use crate::diagnostic::Severity;
+use crate::jobs::{self, Selection};
+use crate::report::ci::Reports;
+use crate::report::{self, findings, terminal};
+use crate::transport::Transport;
+use crate::value::Map;
+use crate::{check, map};
+
+impl Invocation<'_> {
+    pub(super) fn check(&self, selection: &Selection, call: &Call) -> Result<Exit, Stop> {
+        let flags = &self.flags.ci;
+        let grains = flags.grains.as_deref().map(text::read_yaml_mapping);
+        let grains = grains.transpose()?.unwrap_or_default();
+        let selected = self.project()?.select_by_cache(selection)?;
+        let hosts = Vec::from_iter(selected.targets.iter().map(|target| target.id.clone()));
+        let mut reports = Reports::open(&flags.paths(), &jobs::new_jid(), "check", hosts)?;
+        let audit = check::check(&selected, &grains, call);
+        findings::show(self.output, &audit);
+
+        let failing = if flags.strict {
+            Severity::Warning
+        } else {
+            Severity::Error
+        };
+        let mut all_pass = true;
+        for host in audit.states.keys() {
+            let answer = audit.answer_for(host, failing);
+            all_pass &= answer.is_success();
+            reports.keep(host, answer);
+        }
+        let exit = Exit::of_hosts(all_pass);
+        reports.finish(exit as u8)?;
+        Ok(exit)
+    }
+
+    pub(super) fn list_hosts(&self, selection: &Selection) -> Result<Exit, Stop> {
+        let project = self.project()?;
+        let selected = project.select_by_cache(selection)?;
+        let (judged, complaint) = selected.judged_by_cache();
+        let hosts = Map::from_iter(judged.iter().map(|target| (&target.id, &target.host)));
+        let roster = project.roster.file.as_ref();
+        let roster = config::shown(roster.unwrap_or(&self.config.roster_file));
+        self.output.value(&map! {roster => hosts}.into());
+        if let Some(complaint) = &complaint {
+            terminal::say(&format!("salina: {complaint}"));
+        }
+        Ok(Exit::of_hosts(complaint.is_none()))
+    }
+
+    pub(super) fn keys(&self, action: keys::Action, selection: &Selection) -> Result<Exit, Stop> {
+        let targets = self.project()?.select_by_roster(selection)?;
+        let options = self.flags.connection.transport_options(&self.config);
+        let transport = Transport::new(options, Arc::new(terminal::Questions));
+        let done = keys::run(
+            action,
+            &self.config,
+            &targets,
+            &transport.map_err(Stop::error)?,
+        );
+        let rows = done.rows.into_iter().map(Vec::from);
+        self.output.text(&report::table(&keys::HEADINGS, rows));
+        for (host, error) in &done.failures {
+            terminal::say(&format!("{host}: {error}"));
+        }
+        Ok(Exit::of_hosts(done.failures.is_empty()))
+    }
+}
