@@ -20,11 +20,11 @@ pub struct SourceFile {
     pub path: String,
     /// For errors: `states/x/y.sls`.
     pub shown: String,
-    /// Or why the back end that may hold it cannot be read.
+    /// Its place on disk, or the fault of a back end that cannot be read and may hold it.
     location: Result<PathBuf, Diagnostic>,
-    /// With whether it began with a UTF-8 byte order mark.
+    /// The text, and whether a UTF-8 byte order mark came before it.
     text: OnceLock<Result<(Arc<str>, bool), Diagnostic>>,
-    blob: OnceLock<Result<Blob, (io::ErrorKind, String)>>,
+    blob: OnceLock<Result<Blob, Arc<io::Error>>>,
 }
 
 impl SourceFile {
@@ -78,12 +78,9 @@ impl SourceFile {
     }
 
     pub fn blob(&self) -> io::Result<Blob> {
-        let hash = || {
-            self.hash()
-                .map_err(|error| (error.kind(), error.to_string()))
-        };
-        let blob = self.blob.get_or_init(hash).clone();
-        blob.map_err(|(kind, message)| io::Error::new(kind, message))
+        let blob = self.blob.get_or_init(|| self.hash().map_err(Arc::new));
+        blob.clone()
+            .map_err(|error| io::Error::new(error.kind(), error))
     }
 
     fn hash(&self) -> io::Result<Blob> {

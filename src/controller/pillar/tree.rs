@@ -228,7 +228,7 @@ impl Reader<'_> {
             }
         };
         let includes = match own.remove("include").unwrap_or_default() {
-            Value::List(items) => items.into_iter().map(Include::parse).collect(),
+            Value::List(items) => items.into_iter().map(Include::from_value).collect(),
             // A template may have left the list empty.
             Value::Null => Ok(Vec::new()),
             other => Err(format!("must be a list, not {}", other.kind())),
@@ -271,9 +271,8 @@ impl Reader<'_> {
     }
 }
 
-impl Include {
-    /// The error follows "`include`" in a sentence.
-    fn parse(item: Value) -> Result<Self, String> {
+impl FromValue for Include {
+    fn from_value(item: Value) -> Result<Self, String> {
         let (name, options) = match item {
             Value::Map(entry) if entry.len() == 1 => entry.into_iter().next().unwrap_or_default(),
             name => (name, Value::Null),

@@ -1,10 +1,10 @@
 //! Decrypts PGP messages with the user's own gpg.
 
 use std::collections::BTreeMap;
-use std::io::Write;
+use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::process::{Command, Output, Stdio};
-use std::sync::{Mutex, PoisonError};
+use std::sync::{Arc, Mutex, PoisonError};
 
 use super::HostText;
 use crate::config::Config;
@@ -14,19 +14,29 @@ use crate::value::Value;
 const BEGIN: &str = "-----BEGIN PGP MESSAGE-----";
 const END: &str = "-----END PGP MESSAGE-----";
 
+#[derive(Clone, Debug, thiserror::Error)]
+pub enum Error {
+    #[error("{0} holds a PGP message, and salina decrypts only the tree's")]
+    FromHost(String),
+    #[error("a PGP message has no last line")]
+    Unfinished,
+    #[error("cannot run gpg: {0}")]
+    NotRun(Arc<io::Error>),
+    #[error("cannot decrypt a value with the keys in {} ({complaint})", keys.display())]
+    Refused { keys: PathBuf, complaint: String },
+}
+
 /// Replaces every PGP message in the texts of `value`. One that cannot be decrypted is an error,
 /// so that ciphertext is never deployed.
-pub fn decrypt(config: &Config, host_text: &HostText, value: &mut Value) -> Result<(), String> {
+pub fn decrypt(config: &Config, host_text: &HostText, value: &mut Value) -> Result<(), Error> {
     // Otherwise a host could have any message in the tree's history read out to it.
     if let Some(origin) = host_text.wrote(value, |text| text.contains("PGP MESSAGE")) {
-        return Err(format!(
-            "{origin} holds a PGP message, and salina decrypts only the tree's"
-        ));
+        return Err(Error::FromHost(origin.to_string()));
     }
     decrypt_all(config, value)
 }
 
-fn decrypt_all(config: &Config, value: &mut Value) -> Result<(), String> {
+fn decrypt_all(config: &Config, value: &mut Value) -> Result<(), Error> {
     match value {
         Value::Str(text) if text.contains(BEGIN) => {
             *value = decrypt_text(&key_folder(config), text)?
@@ -53,12 +63,10 @@ fn key_folder(config: &Config) -> PathBuf {
     )
 }
 
-fn decrypt_text(keys: &Path, mut rest: &str) -> Result<Value, String> {
+fn decrypt_text(keys: &Path, mut rest: &str) -> Result<Value, Error> {
     let mut clear = Vec::new();
     while let Some((plain, message)) = rest.split_once(BEGIN) {
-        let (body, after) = message
-            .split_once(END)
-            .ok_or("a PGP message has no last line")?;
+        let (body, after) = message.split_once(END).ok_or(Error::Unfinished)?;
         clear.extend(plain.bytes());
         // A message pasted on one line has its newlines spelled out.
         clear.extend(decrypt_message(
@@ -73,34 +81,28 @@ fn decrypt_text(keys: &Path, mut rest: &str) -> Result<Value, String> {
 }
 
 /// Hosts share their secrets, so each message is decrypted once in a run and kept in memory.
-fn decrypt_message(keys: &Path, message: String) -> Result<Vec<u8>, String> {
-    type Answers = BTreeMap<(PathBuf, String), Result<Vec<u8>, String>>;
+fn decrypt_message(keys: &Path, message: String) -> Result<Vec<u8>, Error> {
+    type Answers = BTreeMap<(PathBuf, String), Result<Vec<u8>, Error>>;
     static ANSWERS: Mutex<Answers> = Mutex::new(BTreeMap::new());
     let mut answers = ANSWERS.lock().unwrap_or_else(PoisonError::into_inner);
     let answer = answers
         .entry((keys.into(), message))
         .or_insert_with_key(|(_, message)| {
-            let output =
-                run_gpg(keys, message).map_err(|error| format!("cannot run gpg: {error}"))?;
+            let output = run_gpg(keys, message).map_err(|error| Error::NotRun(error.into()))?;
             let status = String::from_utf8_lossy(&output.stderr);
             // gpg also exits with an error when it merely cannot check a signature.
             if output.status.success() || status.contains("[GNUPG:] DECRYPTION_OKAY") {
                 secrets::remember(&Value::text_or_bytes(output.stdout.clone()));
                 return Ok(output.stdout);
             }
-            let complaint = status
-                .lines()
-                .rfind(|line| line.starts_with("gpg: "))
-                .unwrap_or_default();
-            Err(format!(
-                "cannot decrypt a value with the keys in {} ({complaint})",
-                keys.display()
-            ))
+            let complaint = status.lines().rfind(|line| line.starts_with("gpg: "));
+            let (keys, complaint) = (keys.into(), complaint.unwrap_or_default().into());
+            Err(Error::Refused { keys, complaint })
         });
     answer.clone()
 }
 
-fn run_gpg(keys: &Path, message: &str) -> std::io::Result<Output> {
+fn run_gpg(keys: &Path, message: &str) -> io::Result<Output> {
     let mut gpg = Command::new("gpg")
         .arg("--homedir")
         .arg(keys)

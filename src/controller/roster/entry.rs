@@ -1,5 +1,6 @@
 //! Turns the fields of a roster entry into a [`Target`].
 
+use std::fmt::Display;
 use std::time::Duration;
 
 use super::fields::Fields;
@@ -23,7 +24,7 @@ impl Entry {
     pub fn into_target(self, defaults: &Defaults) -> Target {
         let mut target = Target {
             host: self.id.clone(),
-            id: self.id,
+            id: self.id.clone(),
             grains: Map::new(),
             mine_functions: Map::new(),
             minion_opts: Map::new(),
@@ -31,11 +32,15 @@ impl Entry {
             set_path: None,
             access: Ok(Access::default()),
         };
-        if let Err(cause) = fill(&mut target, self.fields, defaults) {
-            let headline = format!("cannot use the entry `{}` in {}", target.id, self.file);
-            target.access = Err(Diagnostic::new(headline, cause).at_line(self.line));
+        if let Err(fault) = fill(&mut target, &self, defaults) {
+            target.access = Err(fault);
         }
         target
+    }
+
+    pub fn fault(&self, cause: impl Display) -> Diagnostic {
+        let headline = format!("cannot use the entry `{}` in {}", self.id, self.file);
+        Diagnostic::new(headline, cause).at_line(self.line)
     }
 }
 
@@ -47,24 +52,14 @@ pub struct Defaults {
     pub ssh_options: Vec<String>,
 }
 
-fn fill(target: &mut Target, given: Value, defaults: &Defaults) -> Result<(), String> {
-    let own = match given {
-        Value::Map(map) => map,
-        Value::Str(host) => crate::map! {"host" => host},
-        other => {
-            return Err(format!(
-                "it must be a mapping or a host name, not {}",
-                other.kind()
-            ));
-        }
-    };
-    let mut fields = Fields::new(own, &defaults.fields)?;
+fn fill(target: &mut Target, entry: &Entry, defaults: &Defaults) -> Result<(), Diagnostic> {
+    let mut fields = Fields::new(entry, &defaults.fields)?;
 
     target.grains = fields.take("grains")?.unwrap_or_default();
     target.mine_functions = fields.take("mine_functions")?.unwrap_or_default();
     target.minion_opts = fields.take("minion_opts")?.unwrap_or_default();
     target.set_path = fields.take("set_path")?;
-    target.cmd_umask = fields.take::<String>("cmd_umask")?.map(umask).transpose()?;
+    target.cmd_umask = umask(&mut fields)?;
 
     let mut access = access(&mut fields)?;
     // An entry's own options replace those of `roster_defaults`, but must not lift its limits.
@@ -73,8 +68,7 @@ fn fill(target: &mut Target, given: Value, defaults: &Defaults) -> Result<(), St
         .get("ssh_options")
         .map_or(&[][..], Value::as_items);
     let is_limit = |option: &String| {
-        Line::parse(option.trim_start_matches(['"', '\'']), "")
-            .is_some_and(|line| line.limits_trust())
+        Line::given(option.trim_start_matches(['"', '\''])).is_some_and(|line| line.limits_trust())
     };
     access
         .ssh_options
@@ -88,17 +82,19 @@ fn fill(target: &mut Target, given: Value, defaults: &Defaults) -> Result<(), St
     access.user = user.or(access.user);
     target.host = host.trim_start_matches('[').trim_end_matches(']').into();
     if matches!(access.route, Route::Ssh | Route::OpenSsh) {
-        check_name("host", &target.host, "$\\ ")?;
-        check_name("user", access.user.as_deref().unwrap_or("root"), "")?;
+        check_name(entry, "host", &target.host, "$\\ ")?;
+        check_name(entry, "user", access.user.as_deref().unwrap_or("root"), "")?;
     }
-    fields.check_for_slips(&target.id)?;
+    fields.check_for_slips()?;
     target.access = Ok(access);
     Ok(())
 }
 
-fn access(fields: &mut Fields) -> Result<Access, String> {
+fn access(fields: &mut Fields) -> Result<Access, Diagnostic> {
     if fields.take("winrm")? == Some(true) {
-        return Err("`winrm` is not supported: salina manages Linux hosts".into());
+        return Err(fields
+            .entry
+            .fault("`winrm` is not supported: salina manages Linux hosts"));
     }
     let key_file = fields.take::<String>("priv")?;
     let timeout = fields.take::<Duration>("timeout")?;
@@ -125,35 +121,37 @@ fn access(fields: &mut Fields) -> Result<Access, String> {
     })
 }
 
-fn route(fields: &mut Fields) -> Result<Route, String> {
+fn route(fields: &mut Fields) -> Result<Route, Diagnostic> {
     let command = fields.words("command")?;
-    match fields.take::<String>("transport")?.as_deref() {
-        None | Some("ssh") => Ok(Route::Ssh),
-        Some("openssh") => Ok(Route::OpenSsh),
-        Some("local") => Ok(Route::Local),
-        Some("command") if command.is_empty() => {
-            Err("`transport: command` needs a `command`, such as `docker exec -i web1`".into())
+    let cause = match fields.take::<String>("transport")?.as_deref() {
+        None | Some("ssh") => return Ok(Route::Ssh),
+        Some("openssh") => return Ok(Route::OpenSsh),
+        Some("local") => return Ok(Route::Local),
+        Some("command") if !command.is_empty() => return Ok(Route::Command(command)),
+        Some("command") => "`transport: command` needs a `command`, such as `docker exec -i web1`",
+        Some(other) => {
+            &format!("`transport` must be ssh, openssh, command or local, not `{other}`")
         }
-        Some("command") => Ok(Route::Command(command)),
-        Some(other) => Err(format!(
-            "`transport` must be ssh, openssh, command or local, not `{other}`"
-        )),
-    }
+    };
+    Err(fields.entry.fault(cause))
 }
 
-fn escalation(fields: &mut Fields) -> Result<Option<Escalation>, String> {
+fn escalation(fields: &mut Fields) -> Result<Option<Escalation>, Diagnostic> {
     let (user, password) = (fields.take("sudo_user")?, fields.secret("sudo_passwd")?);
-    let program = match fields.take("sudo")?.unwrap_or(Value::Null) {
-        Value::Str(word) => match word.to_lowercase().as_str() {
-            "true" | "yes" => Some(Escalator::Sudo),
-            "false" | "no" => None,
-            word => {
-                let named = Escalator::ALL.into_iter().find(|one| one.name() == word);
-                Some(named.ok_or("`sudo` must be True, False, doas or su")?)
-            }
-        },
-        other => other.is_truthy().then_some(Escalator::Sudo),
-    };
+    let program =
+        match fields.take("sudo")?.unwrap_or(Value::Null) {
+            Value::Str(word) => match word.to_lowercase().as_str() {
+                "true" | "yes" => Some(Escalator::Sudo),
+                "false" | "no" => None,
+                word => {
+                    let named = Escalator::ALL.into_iter().find(|one| one.name() == word);
+                    Some(named.ok_or_else(|| {
+                        fields.entry.fault("`sudo` must be True, False, doas or su")
+                    })?)
+                }
+            },
+            other => other.is_truthy().then_some(Escalator::Sudo),
+        };
     Ok(program.map(|program| Escalation {
         program,
         user,
@@ -162,7 +160,7 @@ fn escalation(fields: &mut Fields) -> Result<Option<Escalation>, String> {
 }
 
 /// `ssh_options`, after the fields that are other spellings of an SSH option.
-fn ssh_options(fields: &mut Fields) -> Result<Vec<String>, String> {
+fn ssh_options(fields: &mut Fields) -> Result<Vec<String>, Diagnostic> {
     let mut options = Vec::new();
     if fields.take("identities_only")? == Some(true) {
         options.push("IdentitiesOnly yes".into());
@@ -183,7 +181,8 @@ fn ssh_options(fields: &mut Fields) -> Result<Vec<String>, String> {
     let forwards: Vec<String> = fields.take("remote_port_forwards")?.unwrap_or_default();
     for forward in forwards.iter().flat_map(|list| list.split(',')) {
         let (listen, destination) = split_forward(forward.trim()).ok_or_else(|| {
-            format!("a remote port forward must be [address:]port:host:port, not `{forward}`")
+            let rule = "a remote port forward must be [address:]port:host:port";
+            fields.entry.fault(format!("{rule}, not `{forward}`"))
         })?;
         options.push(format!("RemoteForward {listen} {destination}"));
     }
@@ -203,18 +202,29 @@ fn split_forward(forward: &str) -> Option<(&str, &str)> {
 }
 
 /// YAML has already dropped a leading zero, so the digits are read as octal whatever their type.
-fn umask(digits: String) -> Result<u32, String> {
-    let mask = u32::from_str_radix(digits.trim_start_matches("0o"), 8).ok();
-    mask.filter(|mask| *mask <= 0o777)
-        .ok_or_else(|| format!("`cmd_umask` must be an octal mask such as 022, not `{digits}`"))
+fn umask(fields: &mut Fields) -> Result<Option<u32>, Diagnostic> {
+    let Some(digits) = fields.take::<String>("cmd_umask")? else {
+        return Ok(None);
+    };
+    match u32::from_str_radix(digits.trim_start_matches("0o"), 8) {
+        Ok(mask @ ..=0o777) => Ok(Some(mask)),
+        _ => Err(fields.entry.fault(format!(
+            "`cmd_umask` must be an octal mask such as 022, not `{digits}`"
+        ))),
+    }
 }
 
 /// These names reach a shell through `%h` and `%r` in ProxyCommand, and inventories are generated.
-fn check_name(field: &str, name: &str, also_refused: &str) -> Result<(), String> {
+fn check_name(
+    entry: &Entry,
+    field: &str,
+    name: &str,
+    also_refused: &str,
+) -> Result<(), Diagnostic> {
     let refused =
         |c: char| c.is_control() || "'`\";&<>|(){}".contains(c) || also_refused.contains(c);
     if name.is_empty() || name.starts_with('-') || name.contains(refused) {
-        return Err(format!("`{field}` is not a valid name: {name:?}"));
+        return Err(entry.fault(format!("`{field}` is not a valid name: {name:?}")));
     }
     Ok(())
 }

@@ -1,11 +1,14 @@
 //! The fields of one roster entry, and slips in their names.
 
+use super::entry::Entry;
 use super::target::Secret;
 use crate::declare::FromValue;
+use crate::diagnostic::Diagnostic;
 use crate::value::suggest::closest;
 use crate::value::{Map, Value};
 
-/// Without one of these a login fails or is slower, and never goes elsewhere or does more.
+/// A slip in the name of one of these only warns: without the field a login may fail or be slower,
+/// but cannot reach another host or gain more rights.
 const HARMLESS: &str = "disable_wipe keepalive keepalive_count_max keepalive_interval passwd priv \
     priv_passwd sudo_passwd thin_dir timeout tty";
 
@@ -22,10 +25,11 @@ const OTHER_NAMES: [(&str, &str); 6] = [
     ("user", "ansible_user ssh_user user_name username"),
 ];
 
-/// Left empty, these would stand for the ID, for any key and for root.
+/// Left empty, `host` would fall back on the ID, `host_key` on any key and `sudo_user` on root.
 const NEVER_EMPTY: [&str; 3] = ["host", "host_key", "sudo_user"];
 
-pub struct Fields {
+pub struct Fields<'a> {
+    pub entry: &'a Entry,
     /// Those that are yet to be taken.
     values: Map,
     /// As the entry has them, without the defaults.
@@ -33,24 +37,31 @@ pub struct Fields {
     known: Vec<&'static str>,
 }
 
-impl Fields {
-    pub fn new(own: Map, defaults: &Map) -> Result<Self, String> {
+impl<'a> Fields<'a> {
+    pub fn new(entry: &'a Entry, defaults: &Map) -> Result<Self, Diagnostic> {
+        let own = match &entry.fields {
+            Value::Map(map) => map.clone(),
+            Value::Str(host) => crate::map! {"host" => host},
+            other => {
+                let cause = format!("it must be a mapping or a host name, not {}", other.kind());
+                return Err(entry.fault(cause));
+            }
+        };
         let mut values = defaults.clone();
         values.extend(&own);
         let is_empty = |name: &&str| own.contains_key(*name) && !own.is_set(name);
         let matters = |name: &&str| *name != "sudo_user" || values.is_set("sudo");
         let mut empty = NEVER_EMPTY.into_iter().filter(is_empty).filter(matters);
         if let Some(name) = empty.find(|name| !defaults.is_set(name)) {
-            return Err(format!(
-                "`{name}` is empty; give it a value, or leave it out"
-            ));
+            let cause = format!("`{name}` is empty; give it a value, or leave it out");
+            return Err(entry.fault(cause));
         }
         if own.is_set("sudo_user") && !values.contains_key("sudo") {
-            return Err(
-                "`sudo_user` needs `sudo: True`; `sudo: False` runs as the login user".into(),
-            );
+            let cause = "`sudo_user` needs `sudo: True`; `sudo: False` runs as the login user";
+            return Err(entry.fault(cause));
         }
         Ok(Self {
+            entry,
             values,
             own,
             known: Vec::new(),
@@ -58,43 +69,42 @@ impl Fields {
     }
 
     /// Null and empty text both mean "not set", which lets an entry cancel a default.
-    pub fn take<T: FromValue>(&mut self, name: &'static str) -> Result<Option<T>, String> {
+    pub fn take<T: FromValue>(&mut self, name: &'static str) -> Result<Option<T>, Diagnostic> {
         self.known.push(name);
         let value = self.values.remove(name);
         let value = value.filter(|value| !value.is_null() && value != "");
         let typed = value.map(T::from_value).transpose();
-        typed.map_err(|problem| format!("`{name}` {problem}"))
+        typed.map_err(|problem| self.entry.fault(format!("`{name}` {problem}")))
     }
 
-    pub fn secret(&mut self, name: &'static str) -> Result<Option<Secret>, String> {
+    pub fn secret(&mut self, name: &'static str) -> Result<Option<Secret>, Diagnostic> {
         Ok(self.take::<String>(name)?.map(Secret::from))
     }
 
     /// A list of words, or text that is split as a shell would split it.
-    pub fn words(&mut self, name: &'static str) -> Result<Vec<String>, String> {
-        match self.take(name)? {
+    pub fn words(&mut self, name: &'static str) -> Result<Vec<String>, Diagnostic> {
+        let words = match self.take(name)? {
             None => Ok(Vec::new()),
-            Some(Value::Str(text)) => {
-                shlex::split(&text).ok_or_else(|| format!("`{name}` has an unclosed quote"))
-            }
-            Some(other) => Vec::from_value(other).map_err(|problem| format!("`{name}` {problem}")),
-        }
+            Some(Value::Str(text)) => shlex::split(&text).ok_or("has an unclosed quote".into()),
+            Some(other) => Vec::from_value(other),
+        };
+        words.map_err(|problem| self.entry.fault(format!("`{name}` {problem}")))
     }
 
     /// Rosters carry fields for other tools, so only a near miss counts, of a field that the entry
     /// lacks. To be called once all fields are taken.
-    pub fn check_for_slips(&self, id: &str) -> Result<(), String> {
+    pub fn check_for_slips(&self) -> Result<(), Diagnostic> {
         for name in self.values.keys().filter_map(Value::as_str) {
             let Some(meant) = self.meant_by(name).filter(|it| !self.own.contains_key(*it)) else {
                 continue;
             };
             let slip = format!("the roster field `{name}` means nothing; did you mean `{meant}`?");
             if !HARMLESS.split(' ').any(|harmless| harmless == meant) {
-                return Err(format!(
-                    "{slip}\nif not, set `{meant}` too, or move `{name}` to `minion_opts`"
-                ));
+                let advice =
+                    format!("if not, set `{meant}` too, or move `{name}` to `minion_opts`");
+                return Err(self.entry.fault(format!("{slip}\n{advice}")));
             }
-            log::warn!("{id}: {slip}");
+            log::warn!("{}: {slip}", self.entry.id);
         }
         Ok(())
     }

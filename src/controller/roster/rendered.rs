@@ -37,6 +37,7 @@ impl Reader {
             .0
             .render_sls(&SourceFile::local(path), "base", "", &Map::new());
         rendered.map_err(|fault| {
+            // The error quotes a line of the roster, which may be the one with the password.
             let quotes_password = fault.to_string().contains("passw");
             if quotes_password {
                 fault.redacted(

@@ -1,13 +1,14 @@
 //! The syntax of ssh_config: its lines, its `Include` and its patterns.
 
-use std::path::Path;
-use std::{fs, io};
+use std::path::{Path, PathBuf};
+use std::{fmt, fs, io};
 
 use crate::config::{expand_glob, text};
 use crate::diagnostic::Diagnostic;
 use crate::system::passwd::expand_home;
 use crate::value::pattern::glob;
 
+pub const SYSTEM_FOLDER: &str = "/etc/ssh";
 const DEEPEST_INCLUDE: usize = 16;
 
 /// The options that can only take trust away, and so are never lost when options are combined.
@@ -26,15 +27,35 @@ pub struct Line {
     pub keyword: String,
     /// The rest of the line, unsplit.
     pub value: String,
-    /// Where it was written, for messages.
-    pub origin: String,
+    pub origin: Origin,
     /// For an `Include`, the lines of each file that it names.
     pub included: Vec<Vec<Line>>,
 }
 
+#[derive(Clone, Debug, PartialEq)]
+pub enum Origin {
+    /// The roster or the command line.
+    Given,
+    /// With the number of the line.
+    File(PathBuf, usize),
+}
+
+impl fmt::Display for Origin {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        match self {
+            Self::Given => out.write_str("the SSH options"),
+            Self::File(path, line) => write!(out, "{}, line {line}", path.display()),
+        }
+    }
+}
+
 impl Line {
-    /// Gives nothing for a blank line or a comment.
-    pub fn parse(text: &str, origin: impl Into<String>) -> Option<Self> {
+    pub fn parse(text: &str, _: &str) -> Option<Self> {
+        Self::given(text)
+    }
+
+    /// An option as `ssh -o` takes it. Nothing for a blank line or a comment.
+    pub fn given(text: &str) -> Option<Self> {
         let text = text.trim();
         if text.is_empty() || text.starts_with('#') {
             return None;
@@ -45,13 +66,17 @@ impl Line {
         Some(Self {
             keyword: keyword.into(),
             value: rest.strip_prefix('=').unwrap_or(rest).trim_start().into(),
-            origin: origin.into(),
+            origin: Origin::Given,
             included: Vec::new(),
         })
     }
 
     pub fn is(&self, keyword: &str) -> bool {
         self.keyword.eq_ignore_ascii_case(keyword)
+    }
+
+    pub fn is_from_system(&self) -> bool {
+        matches!(&self.origin, Origin::File(path, _) if path.starts_with(SYSTEM_FOLDER))
     }
 
     pub fn limits_trust(&self) -> bool {
@@ -77,7 +102,7 @@ impl Line {
         Ok(())
     }
 
-    pub fn fault(&self, cause: impl std::fmt::Display) -> Diagnostic {
+    pub fn fault(&self, cause: impl fmt::Display) -> Diagnostic {
         Diagnostic::new(
             format!("cannot use `{}` in {}", self.keyword, self.origin),
             cause,
@@ -99,9 +124,10 @@ fn read_nested(path: &Path, base: &Path, depth: usize) -> Result<Vec<Line>, Diag
     let mut lines = Vec::new();
     let whole = text::decode_loosely(&bytes, &path.display().to_string())?;
     for (text, number) in whole.lines().zip(1..) {
-        let Some(mut line) = Line::parse(text, format!("{}, line {number}", path.display())) else {
+        let Some(mut line) = Line::given(text) else {
             continue;
         };
+        line.origin = Origin::File(path.into(), number);
         if line.is("Include") {
             line.check_encoding()?;
             if depth == DEEPEST_INCLUDE {
@@ -162,11 +188,11 @@ mod tests {
     #[test]
     fn a_line_takes_spaces_or_an_equals_sign() {
         for text in ["Port 22", "port=22", "  PORT = \"22\" # usual"] {
-            let line = Line::parse(text, "").unwrap();
+            let line = Line::given(text).unwrap();
             assert!(line.is("Port"));
             assert_eq!(line.words(), ["22"]);
         }
-        assert!(Line::parse(" # Port 22", "").is_none());
+        assert!(Line::given(" # Port 22").is_none());
     }
 
     #[test]

@@ -27,17 +27,17 @@ impl Source for Yaml {
     }
 
     fn read(&self, host: &Compilation) -> Result<Layer, Vec<Diagnostic>> {
-        let fail = |cause: String| vec![failure("cmd_yaml", cause)];
         let (script, id) = (&self.0.command, &host.facts.id);
         // Quoting the ID would break a command that has quotes of its own around `%s`.
         let is_inert = |c: char| c.is_alphanumeric() || "-_.:@+=,/".contains(c);
         if script.contains("%s") && !id.chars().all(is_inert) {
-            return Err(fail(format!(
-                "the ID `{id}` cannot safely be put into a shell command"
-            )));
+            let cause = format!("the ID `{id}` cannot safely be put into a shell command");
+            return Err(failure("cmd_yaml", cause).into());
         }
-        let printed =
-            output_of(Machine::default().shell(&script.replace("%s", id))).map_err(fail)?;
+        let printed = output_of(
+            "cmd_yaml",
+            Machine::default().shell(&script.replace("%s", id)),
+        )?;
         let document = yaml::load(&printed).map_err(|error| {
             let unreadable = Diagnostic::new("cannot read the output of cmd_yaml", &error)
                 .discreet(!error.problem.quotes_text());
@@ -53,13 +53,11 @@ impl Source for Json {
     }
 
     fn read(&self, host: &Compilation) -> Result<Layer, Vec<Diagnostic>> {
-        let fail = |cause: String| vec![failure("cmd_json", cause)];
         let words = shlex::split(&self.0.command).unwrap_or_default();
         let mut words = words.iter().map(|word| word.replace("%s", &host.facts.id));
-        let program = words.next();
-        let program =
-            program.ok_or_else(|| fail("the command is empty, or a quote is not closed".into()))?;
-        let printed = output_of(Machine::default().command(program).args(words)).map_err(fail)?;
+        let empty = || failure("cmd_json", "the command is empty, or a quote is not closed");
+        let command = Machine::default().command(words.next().ok_or_else(empty)?);
+        let printed = output_of("cmd_json", command.args(words))?;
         let document = json::load(&printed).map_err(|error| {
             vec![Diagnostic::new("cannot read the output of cmd_json", &error).at_line(error.line)]
         })?;
@@ -68,19 +66,14 @@ impl Source for Json {
 }
 
 /// The error leaves out the command and what it printed as pillar, since both may hold secrets.
-fn output_of(command: Command) -> Result<String, String> {
-    let output = command
-        .keep_locale(true)
-        .output()
-        .map_err(|error| error.to_string())?;
+fn output_of(source: &str, command: Command) -> Result<String, Diagnostic> {
+    let output = command.keep_locale(true).output();
+    let output = output.map_err(|error| failure(source, error))?;
     if !output.succeeded() {
-        return Err(format!(
-            "the command failed with exit code {}\n{}",
-            output.code,
-            output.error_text()
-        ));
+        let (code, errors) = (output.code, output.error_text());
+        let cause = format!("the command failed with exit code {code}\n{errors}");
+        return Err(failure(source, cause));
     }
-    text::decode(&output.stdout)
-        .map(String::from)
-        .map_err(|_| "what the command printed is not UTF-8".into())
+    let printed = text::decode(&output.stdout).map(String::from);
+    printed.map_err(|_| failure(source, "what the command printed is not UTF-8"))
 }

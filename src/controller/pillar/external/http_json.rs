@@ -40,9 +40,7 @@ impl Source for HttpJson {
     fn read(&self, host: &Compilation) -> Result<Layer, Vec<Diagnostic>> {
         // The query is left out, since that is where tokens go.
         let source = http::redacted(self.url.split('?').next().unwrap_or_default());
-        let document = self
-            .fetch(host)
-            .map_err(|cause| vec![failure(&source, cause)])?;
+        let document = self.fetch(host, &source)?;
         match &self.namespace {
             Some(key) => Layer::public(map! {key => document}.into(), &source),
             None => Layer::public(document, &source),
@@ -51,10 +49,11 @@ impl Source for HttpJson {
 }
 
 impl HttpJson {
-    fn fetch(&self, host: &Compilation) -> Result<Value, String> {
+    /// `source` is the URL as errors show it.
+    fn fetch(&self, host: &Compilation, source: &str) -> Result<Value, Diagnostic> {
         let mut url = self.url.replace("%s", &encode(&host.facts.id));
         if self.with_grains {
-            url = with_grains(&url, host)?;
+            url = with_grains(&url, host, source)?;
         }
         let mut request = Request::get(&url);
         let headers = self.header_dict.iter();
@@ -68,24 +67,25 @@ impl HttpJson {
                 .headers
                 .push(("Authorization".into(), format!("Basic {credentials}")));
         }
-        let (response, document) = exchange(&request)?;
-        response.check().map_err(|error| error.to_string())?;
-        document.map_err(|error| error.to_string())
+        let (response, document) = exchange(&request).map_err(|error| failure(source, error))?;
+        response.check().map_err(|error| failure(source, error))?;
+        document.map_err(|error| failure(source, error))
     }
 }
 
-fn with_grains(mut url: &str, host: &Compilation) -> Result<String, String> {
+fn with_grains(mut url: &str, host: &Compilation, source: &str) -> Result<String, Diagnostic> {
     let session = host.session(&host.pillars.files, host.facts.clone());
     let mut filled = String::new();
     while let Some((before, rest)) = url.split_once('<')
         && let Some((name, after)) = rest.split_once('>')
     {
         let grain = session.call("grains.get", Call::positional([name]));
-        let grain = grain.map_err(|error| error.to_string())?;
+        let grain = grain.map_err(|error| failure(source, error))?;
         let text = grain.to_string();
         // A host chooses its grains, and must not steer the request up the path.
         if !grain.is_truthy() || text.split('/').any(|part| part == "..") {
-            return Err(format!("the grain `{name}` is missing or unfit for a URL"));
+            let cause = format!("the grain `{name}` is missing or unfit for a URL");
+            return Err(failure(source, cause));
         }
         filled.extend([before, &encode(&text)]);
         url = after;
@@ -99,9 +99,8 @@ pub fn encode(text: &str) -> String {
 }
 
 /// The answer whatever its status, and its body if that is JSON.
-pub fn exchange(request: &Request) -> Result<(Response, Result<Value, json::Error>), String> {
+pub fn exchange(request: &Request) -> Result<(Response, Result<Value, json::Error>), http::Error> {
     let mut body = Vec::new();
-    let response = request.send(&Machine::default(), &mut body);
-    let response = response.map_err(|error| error.to_string())?;
+    let response = request.send(&Machine::default(), &mut body)?;
     Ok((response, json::load_bytes(&body)))
 }

@@ -105,7 +105,7 @@ impl Source for Decryption {
     fn read(&self, host: &Compilation) -> Result<Layer, Vec<Diagnostic>> {
         let mut pillar = Value::Map(host.facts.pillar.clone());
         gpg::decrypt(&host.pillars.config, &host.facts.host_text, &mut pillar)
-            .map_err(|cause| vec![failure("gpg", cause)])?;
+            .map_err(|cause| failure("gpg", cause))?;
         let is_secret = true;
         Ok(Layer {
             is_secret,

@@ -1,6 +1,6 @@
 //! `vault`: secrets from the KV engines of Vault or OpenBao, versions 1 and 2.
 
-use std::sync::OnceLock;
+use std::sync::{Arc, OnceLock};
 
 use super::http_json::{encode, exchange};
 use super::{Compilation, Layer, SETTING, Source, failure};
@@ -27,6 +27,34 @@ arguments! {
     }
 }
 
+/// Shared, because every host that needs the same secret or login gets the same error.
+type Result<T, E = Arc<Error>> = std::result::Result<T, E>;
+
+#[derive(Debug, thiserror::Error)]
+enum Error {
+    /// With the server's reasons, each on a line of its own.
+    #[error("{0}{1}")]
+    Http(http::Error, String),
+    #[error(transparent)]
+    Json(json::Error),
+    #[error("there is no token in `vault` or VAULT_TOKEN")]
+    NoToken,
+    #[error("cannot log in: {0}")]
+    Login(Arc<Error>),
+    #[error("the login gave no token")]
+    EmptyLogin,
+    #[error("a `{{` in the path is not closed")]
+    OpenBrace,
+    #[error("the path may hold {{minion}} and {{pillar[key]}}, not {{{0}}}")]
+    UnknownField(String),
+    #[error("a path may not hold `..`")]
+    Climbs,
+    #[error("there is no secret at {0}")]
+    NoSecret(String),
+    #[error("{0}: {1}")]
+    At(String, Arc<Error>),
+}
+
 pub struct Vault {
     secrets: Secrets,
     strategy: Option<Strategy>,
@@ -37,9 +65,9 @@ struct Client {
     /// The server's address and the settings of every request.
     template: Request,
     login: Login,
-    token: OnceLock<Result<String, String>>,
+    token: OnceLock<Result<String>>,
     /// A secret that all hosts share is read once.
-    read: Memo<String, Result<Option<Map>, String>>,
+    read: Memo<String, Result<Option<Map>>>,
 }
 
 enum Login {
@@ -65,7 +93,7 @@ impl Vault {
         })
     }
 
-    fn collect(&self, host: &Compilation) -> Result<Map, String> {
+    fn collect(&self, host: &Compilation) -> Result<Map> {
         let mut merging = host.pillars.settings.merging;
         merging.strategy = self.strategy.unwrap_or(merging.strategy);
         merging.lists |= self.secrets.merge_lists;
@@ -83,10 +111,10 @@ impl Vault {
                 .client
                 .read
                 .get(path.clone(), || self.client.read_secret(&path));
-            match secret.map_err(|cause| format!("{path}: {cause}"))? {
+            match secret.map_err(|cause| Error::At(path.clone(), cause))? {
                 Some(secret) => data = merging.apply(data, secret),
                 // Not every host or role has secrets, but a fixed path was meant to be there.
-                None if path == pattern => return Err(format!("there is no secret at {path}")),
+                None if path == pattern => return Err(Error::NoSecret(path).into()),
                 None => {}
             }
         }
@@ -102,7 +130,7 @@ impl Source for Vault {
         let source = format!("the vault at {}", http::redacted(&self.client.template.url));
         let data = self
             .collect(host)
-            .map_err(|cause| vec![failure(&source, cause)])?;
+            .map_err(|cause| failure(&source, cause))?;
         data.values().for_each(crate::secrets::remember);
         let is_secret = true;
         Ok(Layer { data, is_secret })
@@ -110,17 +138,13 @@ impl Source for Vault {
 }
 
 /// The paths that a pattern stands for: none if the host lacks a value that it names.
-fn expand(mut pattern: &str, known: &Value) -> Result<Vec<String>, String> {
+fn expand(mut pattern: &str, known: &Value) -> Result<Vec<String>> {
     let mut paths = vec![String::new()];
     while let Some((before, rest)) = pattern.split_once('{') {
-        let (field, after) = rest
-            .split_once('}')
-            .ok_or("a `{` in the path is not closed")?;
+        let (field, after) = rest.split_once('}').ok_or(Error::OpenBrace)?;
         let mut keys = field.split('[').map(|key| key.trim_end_matches(']'));
         let top = keys.next().and_then(|name| known.get(name));
-        let top = top.ok_or_else(|| {
-            format!("the path may hold {{minion}} and {{pillar[key]}}, not {{{field}}}")
-        })?;
+        let top = top.ok_or_else(|| Error::UnknownField(field.into()))?;
         let choices: Vec<_> = match keys.try_fold(top, |value, key| step(&value, key)) {
             Some(Value::Map(map)) => map.keys().collect(),
             other => other.map_or(&[][..], Value::as_items).iter().collect(),
@@ -196,13 +220,9 @@ impl Client {
         }
     }
 
-    fn log_in(&self) -> Result<String, String> {
+    fn log_in(&self) -> Result<String> {
         let (mount, credentials) = match &self.login {
-            Login::Token(token) => {
-                return token
-                    .clone()
-                    .ok_or("there is no token in `vault` or VAULT_TOKEN".into());
-            }
+            Login::Token(token) => return Ok(token.clone().ok_or(Error::NoToken)?),
             Login::AppRole { mount, credentials } => (mount, credentials.clone().into()),
         };
         let mut request = self.request(&format!("auth/{mount}/login"));
@@ -211,25 +231,23 @@ impl Client {
             .headers
             .push(("Content-Type".into(), "application/json".into()));
         request.body = Some(json::dump(&credentials, &json::Style::default()).into());
-        let answer = answer(&request).map_err(|cause| format!("cannot log in: {cause}"))?;
+        let answer = answer(&request).map_err(Error::Login)?;
         let token = answer
             .as_ref()
             .and_then(|answer| traverse(answer, "auth:client_token", ":"));
-        token
-            .map(Value::to_string)
-            .ok_or("the login gave no token".into())
+        Ok(token.ok_or(Error::EmptyLogin)?.to_string())
     }
 
-    fn get(&self, path: &str) -> Result<Option<Value>, String> {
+    fn get(&self, path: &str) -> Result<Option<Value>> {
         let token = self.token.get_or_init(|| self.log_in()).clone()?;
         let mut request = self.request(path);
         request.headers.push(("X-Vault-Token".into(), token));
         Ok(answer(&request)?.and_then(|answer| answer.get("data").cloned()))
     }
 
-    fn read_secret(&self, path: &str) -> Result<Option<Map>, String> {
+    fn read_secret(&self, path: &str) -> Result<Option<Map>> {
         if path.split('/').any(|part| part == "..") {
-            return Err("a path may not hold `..`".into());
+            return Err(Error::Climbs.into());
         }
         let engine = self
             .get(&format!("sys/internal/ui/mounts/{path}"))?
@@ -255,21 +273,16 @@ impl Client {
 }
 
 /// Nothing for a 404.
-fn answer(request: &Request) -> Result<Option<Value>, String> {
-    let (response, body) = exchange(request)?;
+fn answer(request: &Request) -> Result<Option<Value>> {
+    let (response, body) = exchange(request).map_err(|error| Error::Http(error, String::new()))?;
     match (response.check(), body) {
         (Err(http::Error::Status(404)), Ok(_)) => Ok(None),
-        (Ok(()), body) => body.map(Some).map_err(|error| error.to_string()),
+        (Ok(()), body) => Ok(Some(body.map_err(Error::Json)?)),
         (Err(error), body) => {
-            let reasons = body
-                .ok()
-                .and_then(|body| body.get("errors").cloned())
-                .unwrap_or_default();
-            let reasons = reasons
-                .as_items()
-                .iter()
-                .map(|reason| format!("\n{}", reason.to_string().trim()));
-            Err(error.to_string() + &reasons.collect::<String>())
+            let body = body.unwrap_or_default();
+            let reasons = body.get("errors").into_iter().flat_map(Value::as_items);
+            let reasons = reasons.map(|reason| format!("\n{}", reason.to_string().trim()));
+            Err(Error::Http(error, reasons.collect()).into())
         }
     }
 }

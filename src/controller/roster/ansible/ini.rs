@@ -1,6 +1,6 @@
 //! The INI form of an inventory.
 
-use super::Inventory;
+use super::{Error, Inventory};
 use crate::value::{Map, Value, yaml};
 
 enum Section {
@@ -10,8 +10,8 @@ enum Section {
 }
 
 impl Inventory {
-    /// An error is a line's number and its fault. It quotes no value, since one may be a password.
-    pub(super) fn add_ini(&mut self, text: &str) -> Result<(), (usize, String)> {
+    /// An error is a line's number and its fault.
+    pub(super) fn add_ini(&mut self, text: &str) -> Result<(), (usize, Error)> {
         let (mut group, mut section) = ("ungrouped", Section::Hosts);
         for (line, number) in text.lines().map(str::trim).zip(1..) {
             if line.is_empty() || line.starts_with(['#', ';']) {
@@ -26,20 +26,15 @@ impl Inventory {
                 None => (heading, Section::Hosts),
                 Some((name, "vars")) => (name, Section::Variables),
                 Some((name, "children")) => (name, Section::Children),
-                Some((_, kind)) => {
-                    return Err((
-                        number,
-                        format!("a section ends in `:vars` or `:children`, not `:{kind}`"),
-                    ));
-                }
+                Some((_, kind)) => return Err((number, Error::Section(kind.into()))),
             };
             self.group(group);
         }
         Ok(())
     }
 
-    fn add_line(&mut self, group: &str, section: &Section, line: &str) -> Result<(), String> {
-        let words = || shlex::split(line).ok_or("a quote is not closed");
+    fn add_line(&mut self, group: &str, section: &Section, line: &str) -> Result<(), Error> {
+        let words = || shlex::split(line).ok_or(Error::OpenQuote);
         match section {
             Section::Variables => self.group(group).variables.extend([assignment(line)?]),
             Section::Children => self
@@ -63,10 +58,8 @@ fn heading(line: &str) -> Option<&str> {
 }
 
 /// A value is a Python literal if it reads as one, and otherwise text.
-fn assignment(text: &str) -> Result<(&str, Value), String> {
-    let (name, value) = text
-        .split_once('=')
-        .ok_or("a variable must be written as name=value")?;
+fn assignment(text: &str) -> Result<(&str, Value), Error> {
+    let (name, value) = text.split_once('=').ok_or(Error::Assignment)?;
     let value = value.trim();
     let is_number = value
         .parse::<i64>()

@@ -12,7 +12,7 @@ use indexmap::{IndexMap, IndexSet};
 use super::entry::Entry;
 use crate::config::{Config, shown, text};
 use crate::diagnostic::Diagnostic;
-use crate::value::{Map, Value, yaml};
+use crate::value::{Map, Value, json, yaml};
 
 /// Roster fields and Ansible's names for them, of which a later one wins.
 const FIELDS: &[(&str, &[&str])] = &[
@@ -43,6 +43,33 @@ const FIELDS: &[(&str, &[&str])] = &[
     ),
 ];
 
+/// What is wrong with an inventory. None quotes a variable's value, since it may be a password.
+#[derive(Debug, thiserror::Error)]
+enum Error {
+    #[error("a section ends in `:vars` or `:children`, not `:{0}`")]
+    Section(String),
+    #[error("a quote is not closed")]
+    OpenQuote,
+    #[error("a variable must be written as name=value")]
+    Assignment,
+    #[error("`{0}` has a range that is not like [1:9], [01:20:2] or [a:f]")]
+    Range(String),
+    #[error("`{0}` names more than {most} hosts", most = names::MOST_HOSTS)]
+    TooManyHosts(String),
+    #[error("the group `{0}` has `{1}`, and takes only hosts, vars and children")]
+    GroupKey(String, Value),
+    #[error("`{0}` must be a mapping, not {1}")]
+    NotMapping(String, &'static str),
+    #[error("it does not run: {0}")]
+    NotRun(#[from] std::io::Error),
+    #[error("it failed with {}\n{}", .0.status, String::from_utf8_lossy(&.0.stderr))]
+    Failed(std::process::Output),
+    #[error("what it prints is not JSON: {0}")]
+    NotJson(#[from] json::Error),
+    #[error("salina cannot honour the ssh argument `{0}`; write it with -o")]
+    SshArgument(String),
+}
+
 #[derive(Default)]
 pub struct Inventory {
     /// Each host's own variables.
@@ -59,7 +86,7 @@ struct Group {
 
 pub fn load(path: &Path, config: &Config) -> Result<Inventory, Diagnostic> {
     let headline = format!("cannot read the inventory {}", shown(path));
-    let fault = |cause: String| Diagnostic::new(&headline, cause);
+    let fault = |cause: Error| Diagnostic::new(&headline, cause);
     let mut inventory = Inventory::default();
     if is_script(path) {
         inventory.add_script(path).map_err(fault)?;
@@ -70,7 +97,9 @@ pub fn load(path: &Path, config: &Config) -> Result<Inventory, Diagnostic> {
             .is_some_and(|it| it == "yml" || it == "yaml" || it == "json");
         match yaml::load(&text) {
             Ok(Value::Map(groups)) => inventory.add_yaml(&groups).map_err(fault)?,
-            Err(error) if is_yaml => return Err(fault(error.to_string()).at_line(error.line)),
+            Err(error) if is_yaml => {
+                return Err(Diagnostic::new(&headline, &error).at_line(error.line));
+            }
             _ => inventory
                 .add_ini(&text)
                 .map_err(|(line, cause)| fault(cause).at_line(line))?,
@@ -96,7 +125,7 @@ impl Inventory {
     }
 
     /// `pattern` may hold ranges and end in a port.
-    fn add_hosts(&mut self, group: &str, pattern: &str, mut variables: Map) -> Result<(), String> {
+    fn add_hosts(&mut self, group: &str, pattern: &str, mut variables: Map) -> Result<(), Error> {
         let (pattern, port) = names::split_port(pattern);
         if let Some(port) = port {
             variables.entry("ansible_port").or_insert(port.into());
@@ -189,7 +218,7 @@ impl Inventory {
 }
 
 /// The variables that do not say how to get in become `minion_opts`, as in Salt.
-fn roster_fields(mut variables: Map) -> Result<Map, String> {
+fn roster_fields(mut variables: Map) -> Result<Map, Error> {
     let mut fields = Map::new();
     if variables.is_set("ansible_sudo_pass") {
         fields.insert("sudo", true);
@@ -228,7 +257,7 @@ fn roster_fields(mut variables: Map) -> Result<Map, String> {
     Ok(fields)
 }
 
-fn ssh_options(arguments: &str) -> Result<Vec<String>, String> {
+fn ssh_options(arguments: &str) -> Result<Vec<String>, Error> {
     let mut words = shlex::split(arguments)
         .unwrap_or_else(|| vec![arguments.into()])
         .into_iter();
@@ -242,11 +271,7 @@ fn ssh_options(arguments: &str) -> Result<Vec<String>, String> {
                 log::warn!("the ssh argument `{word}` in the inventory is not honoured");
                 continue;
             }
-            _ => {
-                return Err(format!(
-                    "salina cannot honour the ssh argument `{word}`; write it with -o"
-                ));
-            }
+            _ => return Err(Error::SshArgument(word)),
         };
         let value = if attached.is_empty() {
             words.next()

@@ -2,7 +2,9 @@
 
 use std::net::Ipv6Addr;
 
-const MOST_HOSTS: usize = 100_000;
+use super::Error;
+
+pub const MOST_HOSTS: usize = 100_000;
 
 pub fn split_port(pattern: &str) -> (&str, Option<u16>) {
     let split = pattern
@@ -22,15 +24,15 @@ pub fn split_port(pattern: &str) -> (&str, Option<u16>) {
     )
 }
 
-pub fn expand(pattern: &str) -> Result<Vec<String>, String> {
+pub fn expand(pattern: &str) -> Result<Vec<String>, Error> {
     let mut names = vec![String::new()];
     let mut rest = pattern;
     while let Some((before, opened)) = rest.split_once('[') {
-        let bad = || format!("`{pattern}` has a range that is not like [1:9], [01:20:2] or [a:f]");
+        let bad = || Error::Range(pattern.into());
         let (range, after) = opened.split_once(']').ok_or_else(bad)?;
         let members = members(range).ok_or_else(bad)?;
         if names.len().saturating_mul(members.len()) > MOST_HOSTS {
-            return Err(format!("`{pattern}` names more than {MOST_HOSTS} hosts"));
+            return Err(Error::TooManyHosts(pattern.into()));
         }
         let longer = names.iter().flat_map(|name| {
             members

@@ -3,26 +3,21 @@
 use std::path::Path;
 use std::process::{Command, Stdio};
 
-use super::Inventory;
+use super::{Error, Inventory};
 use crate::config::{expand_glob, shown, text};
 use crate::diagnostic::Diagnostic;
-
 use crate::value::{Map, Value, json};
 
 impl Inventory {
-    pub(super) fn add_yaml(&mut self, groups: &Map) -> Result<(), String> {
+    pub(super) fn add_yaml(&mut self, groups: &Map) -> Result<(), Error> {
         for (name, body) in groups {
             let name = name.to_string();
             let body = mapping(Some(body), &name)?;
             let part = |key| mapping(body.get(key), &format!("{name}: {key}"));
-            if let Some(key) = body.keys().find(|key| {
-                !["hosts", "vars", "children"]
-                    .iter()
-                    .any(|known| *key == *known)
-            }) {
-                return Err(format!(
-                    "the group `{name}` has `{key}`, and takes only hosts, vars and children"
-                ));
+            let is_known =
+                |key: &&Value| matches!(key.as_str(), Some("hosts" | "vars" | "children"));
+            if let Some(key) = body.keys().find(|key| !is_known(key)) {
+                return Err(Error::GroupKey(name, key.clone()));
             }
             let children = part("children")?;
             self.group(&name).variables.extend(part("vars")?);
@@ -38,7 +33,7 @@ impl Inventory {
         Ok(())
     }
 
-    pub(super) fn add_script(&mut self, script: &Path) -> Result<(), String> {
+    pub(super) fn add_script(&mut self, script: &Path) -> Result<(), Error> {
         let mut groups = run(script, &["--list"])?;
         let meta = groups.remove("_meta");
         for (name, body) in &groups {
@@ -122,26 +117,20 @@ fn read_variables(
     Ok(())
 }
 
-fn mapping(value: Option<&Value>, what: &str) -> Result<Map, String> {
+fn mapping(value: Option<&Value>, what: &str) -> Result<Map, Error> {
     match value {
         None | Some(Value::Null) => Ok(Map::new()),
         Some(Value::Map(map)) => Ok(map.clone()),
-        Some(other) => Err(format!("`{what}` must be a mapping, not {}", other.kind())),
+        Some(other) => Err(Error::NotMapping(what.into(), other.kind())),
     }
 }
 
-fn run(script: &Path, arguments: &[&str]) -> Result<Map, String> {
+fn run(script: &Path, arguments: &[&str]) -> Result<Map, Error> {
     let mut command = Command::new(Path::new(".").join(script));
-    let output = command.args(arguments).stdin(Stdio::null()).output();
-    let output = output.map_err(|error| format!("it does not run: {error}"))?;
+    let output = command.args(arguments).stdin(Stdio::null()).output()?;
     if !output.status.success() {
-        return Err(format!(
-            "it failed with {}\n{}",
-            output.status,
-            String::from_utf8_lossy(&output.stderr)
-        ));
+        return Err(Error::Failed(output));
     }
-    let answer = json::load_bytes(&output.stdout);
-    let answer = answer.map_err(|error| format!("what it prints is not JSON: {error}"))?;
+    let answer = json::load_bytes(&output.stdout)?;
     mapping(Some(&answer), &arguments.join(" "))
 }

@@ -182,7 +182,7 @@ mod tests {
             usual: "a1,a2,b",
             old: "old",
         };
-        let with = |list: &str| family.changed_by(Line::parse(&format!("X {list}"), "").as_ref());
+        let with = |list: &str| family.changed_by(Line::given(&format!("X {list}")).as_ref());
         assert_eq!(with("b,unheard-of,old"), ["b", "old"]);
         assert_eq!(with("+old"), ["a1", "a2", "b", "old"]);
         assert_eq!(with("^b"), ["b", "a1", "a2"]);

@@ -3,9 +3,9 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
-use super::settings::{DEFAULT_PORT, Files, GIVEN, SYSTEM_FOLDER, Settings, is_off};
+use super::settings::{DEFAULT_PORT, Files, Settings, is_off};
 use crate::diagnostic::Diagnostic;
-use crate::roster::ssh_config::{Line, split_port};
+use crate::roster::ssh_config::{Line, Origin, SYSTEM_FOLDER, split_port};
 use crate::roster::{Access, Secret};
 use crate::system::passwd::User;
 use crate::transport::DEFAULT_TIMEOUT;
@@ -72,7 +72,7 @@ impl Host {
             .settings
             .lines
             .iter()
-            .filter(|line| line.origin == GIVEN);
+            .filter(|line| line.origin == Origin::Given);
         let borrowed = own_options.filter(|line| {
             line.limits_trust() || line.is("StrictHostKeyChecking") || line.is("IdentityAgent")
         });
@@ -85,7 +85,7 @@ impl Host {
         let has_own_files = self
             .settings
             .first("UserKnownHostsFile")
-            .is_some_and(|line| line.origin == GIVEN);
+            .is_some_and(|line| line.origin == Origin::Given);
         if has_own_files && host.settings.first("UserKnownHostsFile").is_none() {
             host.known_hosts.splice(..0, self.known_hosts.clone());
         }
@@ -244,7 +244,7 @@ fn without_shell_quotes(option: &str) -> String {
 fn lines(options: &[String]) -> Vec<Line> {
     options
         .iter()
-        .filter_map(|option| Line::parse(option, GIVEN))
+        .filter_map(|option| Line::given(option))
         .collect()
 }
 

@@ -17,6 +17,7 @@ use crate::roster::Secret;
 use crate::transport::{Prompter, lock, random_bytes};
 
 const PASSPHRASE_TRIES: usize = 3;
+const UNKNOWN_FORMAT: &str = "it is not a private key in a format that salina reads";
 
 pub struct KeyFile {
     pub path: PathBuf,
@@ -36,8 +37,8 @@ enum Private {
 }
 
 impl KeyFile {
-    fn read(path: &Path) -> Result<Self, String> {
-        let text = fs::read_to_string(path).map_err(|error| error.to_string())?;
+    fn read(path: &Path) -> io::Result<Self> {
+        let text = fs::read_to_string(path)?;
         let public = PrivateKey::from_openssh(&text)
             .map(|key| key.public_key().clone())
             .ok();
@@ -64,7 +65,7 @@ impl KeyFile {
                 )
             }
             Err(_) if public.is_some() => (public, Private::Elsewhere),
-            Err(_) => return Err("it is not a private key in a format that salina reads".into()),
+            Err(_) => return Err(io::Error::other(UNKNOWN_FORMAT)),
         };
         Ok(Self {
             path: path.into(),
@@ -122,15 +123,17 @@ impl KeyFile {
     }
 }
 
+type Read = Result<Arc<KeyFile>, Arc<io::Error>>;
+
 #[derive(Default)]
-pub struct KeyFiles(Mutex<HashMap<PathBuf, Result<Arc<KeyFile>, String>>>);
+pub struct KeyFiles(Mutex<HashMap<PathBuf, Read>>);
 
 impl KeyFiles {
-    pub fn get(&self, path: &Path) -> Result<Arc<KeyFile>, String> {
+    pub fn get(&self, path: &Path) -> Read {
         let mut files = lock(&self.0);
         files
             .entry(path.into())
-            .or_insert_with(|| KeyFile::read(path).map(Arc::new))
+            .or_insert_with(|| KeyFile::read(path).map(Arc::new).map_err(Arc::new))
             .clone()
     }
 
@@ -146,7 +149,7 @@ impl KeyFiles {
             files.remove(path);
         }
         drop(files);
-        let file = self.get(path).map_err(failed)?;
+        let file = self.get(path).map_err(|error| failed(error.to_string()))?;
         let public = file
             .public
             .as_ref()

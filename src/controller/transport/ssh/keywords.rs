@@ -2,9 +2,9 @@
 //!
 //! An option that could send a login elsewhere or trust fewer keys is honoured or stops the login.
 
-use super::settings::{GIVEN, SYSTEM_FOLDER, Settings, is_off};
+use super::settings::{Settings, is_off};
 use crate::diagnostic::Diagnostic;
-use crate::roster::ssh_config::{Line, matches_list};
+use crate::roster::ssh_config::{Line, Origin, matches_list};
 use crate::value::suggest::did_you_mean;
 
 const HONOURED: &str = "AddressFamily BatchMode CASignatureAlgorithms CertificateFile \
@@ -73,7 +73,10 @@ pub fn unknown(lines: &[Line]) -> Vec<Line> {
 /// `unknown_in_files` is what [`unknown`] found.
 pub fn check(settings: &Settings, unknown_in_files: &[Line]) -> Result<(), Diagnostic> {
     let excused = settings.word("IgnoreUnknown").unwrap_or_default();
-    let given = settings.lines.iter().filter(|line| line.origin == GIVEN);
+    let given = settings
+        .lines
+        .iter()
+        .filter(|line| line.origin == Origin::Given);
     let given = given.filter(|line| known().all(|name| !line.is(name)));
     let mut unknown = given.chain(unknown_in_files);
     if let Some(line) = unknown.find(|line| !matches_list(excused.split(','), &line.keyword)) {
@@ -102,8 +105,9 @@ pub fn check(settings: &Settings, unknown_in_files: &[Line]) -> Result<(), Diagn
         }
         // What the system's file says is the distribution's choice and not the user's.
         let is_named = !is_off(&line.value)
-            && !line.origin.starts_with(SYSTEM_FOLDER)
-            && (is_in(LEFT_OUT, line) || (line.origin == GIVEN && is_in(FOR_SESSIONS, line)));
+            && !line.is_from_system()
+            && (is_in(LEFT_OUT, line)
+                || (line.origin == Origin::Given && is_in(FOR_SESSIONS, line)));
         if is_named {
             let Line {
                 keyword, origin, ..

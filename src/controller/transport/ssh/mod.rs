@@ -130,7 +130,7 @@ impl Client {
             .lines
             .iter()
             .filter(|line| line.limits_trust());
-        let limits = limits.filter(|line| line.origin.starts_with(settings::SYSTEM_FOLDER));
+        let limits = limits.filter(|line| line.is_from_system());
         let limits = limits.filter(|_| self.options.ssh_config.is_some());
         options.extend(limits.map(|line| format!("{} {}", line.keyword, line.value)));
         options.extend(["EscapeChar none".into(), "RemoteCommand none".into()]);

@@ -10,14 +10,10 @@ use sha1::{Digest, Sha1};
 
 use super::keywords;
 use crate::diagnostic::Diagnostic;
-use crate::roster::ssh_config::{self, Line, matches_list};
-use crate::system::passwd::User;
-use crate::system::passwd::expand_home;
+use crate::roster::ssh_config::{self, Line, SYSTEM_FOLDER, matches_list};
+use crate::system::passwd::{User, expand_home};
 
-pub const SYSTEM_FOLDER: &str = "/etc/ssh";
 pub const DEFAULT_PORT: u16 = 22;
-/// The origin of the options that come from the roster or the command line.
-pub const GIVEN: &str = "the SSH options";
 
 /// The user's and the system's files, read once per run.
 pub struct Files {
@@ -101,7 +97,7 @@ impl Settings {
                 is_active = matches_list(line.words(), &name);
             } else if line.is("Match") {
                 let verdict = self.satisfies(line, pass)?;
-                // It is kept, for the built-in client to stop at.
+                // An undecided `Match` is kept, so that the built-in client refuses the login.
                 self.lines.extend(verdict.is_none().then(|| line.clone()));
                 is_active = verdict == Some(true);
             } else if is_active && line.is("Include") {
@@ -115,7 +111,7 @@ impl Settings {
         Ok(())
     }
 
-    /// Nothing if that hangs on a criterion which salina lacks.
+    /// Whether a `Match` line holds. Nothing if that depends on a criterion which salina lacks.
     fn satisfies(&self, line: &Line, pass: &mut Pass) -> Result<Option<bool>, Diagnostic> {
         let mut words = line.words().into_iter();
         let (mut holds, mut is_certain) = (true, true);
@@ -341,8 +337,7 @@ mod tests {
                 format!("User={user}")
             };
             let ours =
-                Settings::resolve(alias, "", Vec::from_iter(Line::parse(&option, "")), &files)
-                    .unwrap();
+                Settings::resolve(alias, "", Vec::from_iter(Line::given(&option)), &files).unwrap();
             let mut ssh = Command::new("ssh");
             let theirs = ssh
                 .args(["-G", "-o", &option, "-F"])

@@ -45,7 +45,8 @@ impl Start<'_> {
         outcome.map_err(|(Failure::NoGreeting(error) | Failure::Other(error))| error)
     }
 
-    /// Gives nothing on a host that is not ready for a run, and that may even lack its sudo yet.
+    /// Starts the runner only if the host has it already. A new host, which may still lack sudo,
+    /// gives nothing and no error.
     pub fn if_cached(&self) -> Result<Option<Pipe>, Error> {
         match self.attempt(Upload::Never) {
             Ok(pipe) => Ok(Some(pipe)),
@@ -70,15 +71,8 @@ impl Start<'_> {
             refusals,
             ..
         } = exchange;
-        let own_folder = self
-            .access
-            .runner_folder
-            .as_deref()
-            .map(|folder| folder.trim_matches(['~', '/']));
-        if let Some(refusal) = refusals
-            .first()
-            .filter(|first| own_folder.is_some_and(|own| first.contains(own)))
-        {
+        // `thin_dir` is the first folder that the host tries, so the first refusal is about it.
+        if let (Some(_), Some(refusal)) = (&self.access.runner_folder, refusals.first()) {
             log::warn!(
                 "{}: the runner is not in `thin_dir`, {refusal}",
                 self.target.id

@@ -65,6 +65,13 @@ pub enum Error {
     TooSlow(String),
 }
 
+impl Error {
+    fn syntax(pattern: &str, cause: impl ToString) -> Self {
+        let (pattern, cause) = (pattern.into(), cause.to_string());
+        Self::Syntax { pattern, cause }
+    }
+}
+
 #[derive(Clone, Debug)]
 pub struct Regex {
     pattern: String,
@@ -104,23 +111,17 @@ impl<'t> Match<'t> {
 
 impl Regex {
     pub fn new(pattern: &str, flags: Flags) -> Result<Self, Error> {
-        let compile = |translated: String| {
-            builder(&translated).build().map_err(|error| match error {
-                // Its position would be one in the translation.
-                fancy_regex::Error::ParseError(_, cause) => cause.to_string(),
-                other => other.to_string(),
-            })
-        };
-        let compiled = translate::translate(pattern, flags).and_then(compile);
-        let pattern = pattern.to_owned();
-        match compiled {
-            Ok(compiled) => Ok(Self {
-                pattern,
-                compiled,
-                never_empty: OnceLock::new(),
-            }),
-            Err(cause) => Err(Error::Syntax { pattern, cause }),
-        }
+        let compiled = builder(&translate::translate(pattern, flags)?).build();
+        let compiled = compiled.map_err(|error| match error {
+            // Its position would be one in the translation.
+            fancy_regex::Error::ParseError(_, cause) => Error::syntax(pattern, cause),
+            other => Error::syntax(pattern, other),
+        })?;
+        Ok(Self {
+            pattern: pattern.into(),
+            compiled,
+            never_empty: OnceLock::new(),
+        })
     }
 
     pub fn group_count(&self) -> usize {

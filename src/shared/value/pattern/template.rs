@@ -19,10 +19,7 @@ impl Template {
                 pieces.push(Piece::Character(c));
                 continue;
             }
-            let (piece, rest) = escape(characters.as_str(), regex).map_err(|cause| {
-                let template = template.into();
-                Error::Template { template, cause }
-            })?;
+            let (piece, rest) = escape(template, characters.as_str(), regex)?;
             pieces.push(piece);
             characters = rest.chars();
         }
@@ -42,26 +39,32 @@ impl Template {
     }
 }
 
-/// What the text after a backslash stands for, and the rest of it.
-fn escape<'a>(text: &'a str, regex: &Regex) -> Result<(Piece, &'a str), String> {
+/// What `text`, which follows a backslash in `template`, starts with, and the rest of it.
+fn escape<'a>(template: &str, text: &'a str, regex: &Regex) -> Result<(Piece, &'a str), Error> {
+    let fault = |cause: &str| Error::Template {
+        template: template.into(),
+        cause: cause.into(),
+    };
+    let bad = |escape: &str| fault(&format!("bad escape {escape}"));
     let group = |name: &str| {
         let index = name.parse().ok().or_else(|| regex.group_index(name));
         let index = index.filter(|index| *index <= regex.group_count());
-        index
-            .map(Piece::Group)
-            .ok_or_else(|| format!("invalid group reference {name}"))
+        let unknown = || fault(&format!("invalid group reference {name}"));
+        index.map(Piece::Group).ok_or_else(unknown)
     };
     let split_digits = |radix, most| {
         let digits = text.chars().take(most).take_while(|c| c.is_digit(radix));
         text.split_at(digits.count())
     };
     if let Some(rest) = text.strip_prefix("g<") {
-        let (name, rest) = rest.split_once('>').ok_or("missing >, unterminated name")?;
+        let (name, rest) = rest
+            .split_once('>')
+            .ok_or_else(|| fault("missing >, unterminated name"))?;
         return Ok((group(name)?, rest));
     }
     let (octal, rest) = split_digits(8, 3);
     if octal.starts_with('0') || octal.len() == 3 {
-        let code = u8::from_str_radix(octal, 8).map_err(|_| format!("bad escape \\{octal}"))?;
+        let code = u8::from_str_radix(octal, 8).map_err(|_| bad(&format!("\\{octal}")))?;
         return Ok((Piece::Character(code.into()), rest));
     }
     let (number, rest) = split_digits(10, 2);
@@ -69,10 +72,10 @@ fn escape<'a>(text: &'a str, regex: &Regex) -> Result<(Piece, &'a str), String> 
         return Ok((group(number)?, rest));
     }
     let mut characters = text.chars();
-    let c = match characters.next().ok_or("bad escape (end of pattern)")? {
+    let c = match characters.next().ok_or_else(|| bad("(end of pattern)"))? {
         '\\' => '\\',
         letter if letter.is_ascii_alphabetic() => {
-            control_character(letter).ok_or_else(|| format!("bad escape \\{letter}"))?
+            control_character(letter).ok_or_else(|| bad(&format!("\\{letter}")))?
         }
         // Before anything else, the backslash stays.
         _ => return Ok((Piece::Character('\\'), text)),

@@ -2,10 +2,11 @@
 
 use std::fmt::Write;
 
-use super::Flags;
+use super::{Error, Flags};
 
-pub fn translate(pattern: &str, flags: Flags) -> Result<String, String> {
+pub fn translate(pattern: &str, flags: Flags) -> Result<String, Error> {
     let mut translator = Translator {
+        pattern,
         rest: pattern,
         out: String::new(),
         flags,
@@ -19,6 +20,7 @@ pub fn translate(pattern: &str, flags: Flags) -> Result<String, String> {
 }
 
 struct Translator<'a> {
+    pattern: &'a str,
     rest: &'a str,
     out: String,
     flags: Flags,
@@ -33,11 +35,19 @@ enum Escape {
 }
 
 impl<'a> Translator<'a> {
+    fn fault(&self, cause: impl ToString) -> Error {
+        Error::syntax(self.pattern, cause)
+    }
+
     fn take(&mut self) -> Option<char> {
         let mut characters = self.rest.chars();
         let c = characters.next()?;
         self.rest = characters.as_str();
         Some(c)
+    }
+
+    fn take_or(&mut self, cause: &str) -> Result<char, Error> {
+        self.take().ok_or_else(|| self.fault(cause))
     }
 
     fn skip(&mut self, prefix: &str) -> bool {
@@ -55,10 +65,12 @@ impl<'a> Translator<'a> {
         taken
     }
 
-    fn take_until(&mut self, end: char) -> Option<&'a str> {
-        let (taken, rest) = self.rest.split_once(end)?;
+    /// Up to `end`, which closes a `what`.
+    fn take_until(&mut self, end: char, what: &str) -> Result<&'a str, Error> {
+        let unclosed = || self.fault(format!("missing {end}, unterminated {what}"));
+        let (taken, rest) = self.rest.split_once(end).ok_or_else(unclosed)?;
         self.rest = rest;
-        Some(taken)
+        Ok(taken)
     }
 
     /// The other flags are acted on here, since they mean something else to `fancy_regex`.
@@ -98,13 +110,14 @@ impl<'a> Translator<'a> {
         });
     }
 
-    fn element(&mut self, c: char) -> Result<(), String> {
+    fn element(&mut self, c: char) -> Result<(), Error> {
         match c {
             '\\' => self.backslash()?,
             '[' => self.set()?,
             '(' => self.group()?,
             ')' => {
-                self.flags = self.outer_flags.pop().ok_or("unbalanced parenthesis")?;
+                let outer = self.outer_flags.pop();
+                self.flags = outer.ok_or_else(|| self.fault("unbalanced parenthesis"))?;
                 self.out.push(c);
             }
             '{' => self.brace(),
@@ -136,22 +149,21 @@ impl<'a> Translator<'a> {
         }
     }
 
-    fn group(&mut self) -> Result<(), String> {
-        const UNCLOSED: &str = "missing ), unterminated subpattern";
+    fn group(&mut self) -> Result<(), Error> {
         if self.skip("?#") {
-            return self.take_until(')').map(drop).ok_or(UNCLOSED.into());
+            return self.take_until(')', "subpattern").map(drop);
         }
         if self.skip("?P=") {
-            let name = self.take_until(')').ok_or(UNCLOSED)?;
+            let name = self.take_until(')', "subpattern")?;
             self.out.extend([r"\k<", name, ">"]);
             return Ok(());
         }
         self.outer_flags.push(self.flags);
         if self.skip("?P<") {
-            let name = self.take_until('>').ok_or("missing >, unterminated name")?;
+            let name = self.take_until('>', "name")?;
             self.out.extend(["(?P<", name, ">"]);
         } else if self.skip("?(") {
-            let group = self.take_until(')').ok_or(UNCLOSED)?;
+            let group = self.take_until(')', "subpattern")?;
             match group.parse::<usize>() {
                 Ok(_) => self.out.extend(["(?(", group, ")"]),
                 Err(_) => self.out.extend(["(?(<", group, ">)"]),
@@ -169,10 +181,10 @@ impl<'a> Translator<'a> {
         Ok(())
     }
 
-    fn inline_flags(&mut self) -> Result<(), String> {
+    fn inline_flags(&mut self) -> Result<(), Error> {
         let mut is_on = true;
         loop {
-            match self.take().ok_or("missing -, : or )")? {
+            match self.take_or("missing -, : or )")? {
                 '-' => is_on = false,
                 'i' => self.flags.ignore_case = is_on,
                 'm' => self.flags.multiline = is_on,
@@ -185,13 +197,13 @@ impl<'a> Translator<'a> {
                     self.outer_flags.pop();
                     break self.push_flags(")");
                 }
-                other => return Err(format!("unknown extension ?{other}")),
+                other => return Err(self.fault(format!("unknown extension ?{other}"))),
             }
         }
         Ok(())
     }
 
-    fn backslash(&mut self) -> Result<(), String> {
+    fn backslash(&mut self) -> Result<(), Error> {
         let is_octal = matches!(
             self.rest.as_bytes(),
             [b'0', ..] | [b'1'..=b'7', b'0'..=b'7', b'0'..=b'7', ..]
@@ -210,16 +222,15 @@ impl<'a> Translator<'a> {
     }
 
     /// The escapes that mean the same inside a set and outside.
-    fn escape(&mut self) -> Result<Escape, String> {
+    fn escape(&mut self) -> Result<Escape, Error> {
         let octal = self.take_while(3, |c| c.is_digit(8));
         if let Ok(code) = u8::from_str_radix(octal, 8) {
             return Ok(Escape::Character(code.into()));
         } else if !octal.is_empty() {
-            return Err(format!(
-                "octal escape value \\{octal} outside of range 0-0o377"
-            ));
+            let cause = format!("octal escape value \\{octal} outside of range 0-0o377");
+            return Err(self.fault(cause));
         }
-        let letter = self.take().ok_or("bad escape (end of pattern)")?;
+        let letter = self.take_or("bad escape (end of pattern)")?;
         let mut hexadecimal = |length| {
             let digits = self.take_while(length, |c| c.is_ascii_hexdigit());
             let code = u32::from_str_radix(digits, 16).ok();
@@ -235,10 +246,10 @@ impl<'a> Translator<'a> {
             _ => Some(letter),
         };
         c.map(Escape::Character)
-            .ok_or_else(|| format!("bad escape \\{letter}"))
+            .ok_or_else(|| self.fault(format!("bad escape \\{letter}")))
     }
 
-    fn set(&mut self) -> Result<(), String> {
+    fn set(&mut self) -> Result<(), Error> {
         let opening = if self.skip("^") { "[^" } else { "[" };
         self.out.push_str(opening);
         // A `]` that comes first is a member.
@@ -253,7 +264,7 @@ impl<'a> Translator<'a> {
                         self.out.push('-');
                         self.push_literal(high);
                     }
-                    _ => return Err("bad character range".into()),
+                    _ => return Err(self.fault("bad character range")),
                 }
             }
             if self.skip("]") {
@@ -263,8 +274,8 @@ impl<'a> Translator<'a> {
         }
     }
 
-    fn set_member(&mut self) -> Result<Escape, String> {
-        match self.take().ok_or("unterminated character set")? {
+    fn set_member(&mut self) -> Result<Escape, Error> {
+        match self.take_or("unterminated character set")? {
             '\\' => self.escape(),
             c => Ok(Escape::Character(c)),
         }

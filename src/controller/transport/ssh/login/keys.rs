@@ -33,7 +33,7 @@ impl Login<'_> {
                 if self.host.key_file.as_deref() == Some(path) && !self.client.options.deploy_key {
                     log::warn!("cannot use the key {}: {problem}", path.display());
                 }
-                (None, problem)
+                (None, problem.to_string())
             }
         };
         self.notes
