@@ -67,7 +67,7 @@ impl Target {
                 ),
                 Value::Str(name) if !name.is_empty() => parsed.push(Item::Sls(name.clone())),
                 Value::Int(_) => parsed.push(Item::Sls(item.to_string())),
-                // What is left of a line whose name a template did not write.
+                // A template may leave a `-` with no name after it.
                 Value::Null => {}
                 other => return Err(malformed(other)),
             }
@@ -105,7 +105,8 @@ impl Target {
         let verdict = matcher.judge(session);
         match faults.into_iter().next().map(malformed) {
             None => verdict.ok_or_else(|| unjudged(&target)),
-            // A state that is left out changes nothing, but a missing pillar changes what states do.
+            // A malformed target only warns in the states' top file, where it leaves states out. In
+            // the pillar's it is an error, since missing data changes what states do.
             Some(fault) if session.stage() == Stage::States && verdict == Some(false) => {
                 log::warn!("{}", fault.note("so it matches no host"));
                 Ok(false)

@@ -28,8 +28,8 @@ impl Origins {
     }
 }
 
-/// The settings that the user wrote. A master file that is not there has none. One that
-/// `is_unasked` must be the user's own, and so must `master.d` beside it.
+/// The settings that the user wrote; none if the master file is not there. `is_unasked` says that
+/// it was found in the working folder, and then it and `master.d` must belong to the user.
 pub fn load(path: &Path, is_unasked: bool) -> Result<(Map, Origins), Diagnostic> {
     if is_unasked {
         let folder = path.with_file_name("master.d");

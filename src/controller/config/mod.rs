@@ -25,7 +25,11 @@ pub use places::{below_root_dir, expand_glob, shown};
 /// The folders of each environment, in the order that they are searched.
 pub type Roots = IndexMap<String, Vec<PathBuf>>;
 
-/// Every path in it is absolute.
+/// The settings of one run, which are the same for every host.
+///
+/// [`Config::load`] fills it from the master file and the defaults, and `cli` then lays the flags
+/// over it. It holds nothing about any one host, and every path in its fields is absolute. A
+/// setting that only one stage reads has no field: that stage asks [`Config::setting`].
 #[derive(Clone, Debug, Default)]
 pub struct Config {
     pub config_dir: PathBuf,
@@ -69,7 +73,8 @@ impl Config {
         let mut master_file = places::absolute(&named_file.unwrap_or(config_dir.join("master")));
         let (mut settings, mut origins) = master::load(&master_file, is_unasked)?;
 
-        // A project that applies the machine's tree keeps the machine's settings, under its own.
+        // A project with no tree of its own uses the machine's, so it needs /etc/salt/master too.
+        // Its own settings win over those.
         if is_unasked && !places::has_own_tree(&config_dir) && !names_a_tree(&settings) {
             if settings.is_empty() {
                 (config_dir, master_file) = (machines_dir.into(), machines_dir.join("master"));
@@ -191,7 +196,7 @@ impl Config {
         Ok(roots)
     }
 
-    /// Puts what was worked out here where templates look for it.
+    /// Copies the typed fields back into `opts`, where templates read them.
     fn publish(&mut self, master_file: &Path) {
         self.opts
             .entry("cachedir")
@@ -212,7 +217,7 @@ impl Config {
     }
 }
 
-/// Whether the settings leave no part to the default state tree.
+/// Whether the settings say where the states are, so that the default tree is not used.
 fn names_a_tree(settings: &Map) -> bool {
     let backends = settings.get("fileserver_backend").map(Value::as_items);
     settings.is_set("file_roots")

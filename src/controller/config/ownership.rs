@@ -11,7 +11,7 @@ use nix::unistd::{Uid, User};
 use super::places::{shown, variable};
 use crate::diagnostic::Diagnostic;
 
-/// By these a CI system names the folder that it checked the project out in.
+/// The variables in which a CI system names its checkout of the project.
 const WORKSPACES: [&str; 8] = [
     "BITBUCKET_CLONE_DIR",
     "BUILDKITE_BUILD_CHECKOUT_PATH",

@@ -1,4 +1,4 @@
-//! What the stages above keep for as long as one run's settings live.
+//! A place for what other stages keep for a whole run, such as the git mirrors.
 
 use std::any::{Any, TypeId};
 use std::fmt;

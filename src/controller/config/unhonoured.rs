@@ -47,7 +47,8 @@ const REFUSED: &[(&[&str], &str)] = &[
     (&["lock_saltenv"], "a `saltenv=` argument would still apply"),
 ];
 
-/// With a slip in one of these, a run has other input, other hosts or fewer guards.
+/// A misspelling of one of these is an error: the run would have other input, other hosts or fewer
+/// guards.
 const DECISIVE: &str = "decrypt_pillar env_order ext_pillar ext_pillar_first failhard \
     file_ignore_glob file_ignore_regex file_roots fileserver_backend git_pillar_base \
     git_pillar_branch git_pillar_root gitfs_base gitfs_remotes gitfs_root include nodegroups \
@@ -55,7 +56,7 @@ const DECISIVE: &str = "decrypt_pillar env_order ext_pillar ext_pillar_first fai
     pillarenv_from_saltenv publisher_acl_blacklist roster_defaults roster_file saltenv secret_keys \
     ssh_config_file ssh_options ssh_port ssh_sudo_user ssh_user state_top test";
 
-/// How the names start of the settings whose values salina uses to reach hosts and sources.
+/// Prefixes of the settings whose values salina uses to reach hosts and sources.
 const FOR_ACCESS: [&str; 5] = ["ext_pillar", "git_pillar_", "gitfs_", "roster", "ssh_"];
 
 /// Fails on a setting that no run should go without, and warns of the others that have no effect.

@@ -7,7 +7,6 @@ mod root;
 mod source;
 
 use std::collections::{BTreeMap, BTreeSet};
-
 use std::sync::Arc;
 
 use indexmap::IndexSet;
@@ -26,7 +25,11 @@ pub use backend::{ANY_ENVIRONMENT, folders_of};
 pub use root::{Root, normalise};
 pub use source::SourceFile;
 
-/// One for a whole run. No path that it is given can climb out of a root.
+/// The files of the state tree, or of a pillar tree, by environment and path.
+///
+/// One serves all hosts of a run, so it holds nothing that was rendered for a host. The settings
+/// give it its back ends, and it remembers each look-up so that every host sees the same files. No
+/// path that it is given can climb out of a root.
 pub struct FileServer {
     backends: Vec<Box<dyn Backend>>,
     ignored: Ignored,
@@ -169,7 +172,7 @@ impl FileServer {
         if is_glob(pattern) {
             let states = self.list_states(saltenv);
             names.extend(states.iter().filter(|name| glob(pattern, name)).cloned());
-            // What cannot be listed may hold a match, so reading it has to fail.
+            // A folder that cannot be listed may hold a match. Its name is kept, so that reading fails.
             let unlisted = self.list(saltenv, TreeKind::Unreadable).into_iter();
             let unlisted = unlisted.map(|path| path.replace('/', "."));
             let fixed = pattern.split(['*', '?', '[']).next().unwrap_or_default();

@@ -37,7 +37,7 @@ impl Root {
         let location = self.folder.join(below);
         let is_here = match fs::metadata(&location) {
             Ok(found) => found.is_file() && self.may_serve(&location),
-            // It may be there, so reading it has to fail rather than another root stand in.
+            // The file may exist, so reading it must fail: a later root's copy must not be served.
             Err(error) => !is_absence(&error),
         };
         is_here.then(|| SourceFile::new(path, join(&self.shown, below), Ok(location)))

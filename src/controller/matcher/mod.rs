@@ -121,6 +121,10 @@ pub trait Subject {
     fn pillar(&self, top_key: &str) -> Known;
 }
 
+/// A target expression, parsed once and then asked about any number of hosts.
+///
+/// It is built from the command line, a top file or a `match.*` call, with its nodegroups already
+/// expanded. It holds nothing about a host: each [`Subject`] brings its own ID, grains and pillar.
 #[derive(Clone, Debug)]
 pub struct Matcher {
     test: Test,
@@ -207,7 +211,7 @@ impl Test {
             .ok_or_else(|| Error::Address(text.into()))
     }
 
-    /// `malformed` is the verdict of each part that is.
+    /// Each part that could not be parsed gets the verdict `malformed`.
     fn judge(&self, subject: &dyn Subject, malformed: Option<bool>) -> Option<bool> {
         let judge = |test: &Self| test.judge(subject, malformed);
         match self {

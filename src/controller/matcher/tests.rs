@@ -88,6 +88,16 @@ proptest! {
     }
 
     #[test]
+    fn negating_any_valid_expression_turns_its_verdict(
+        words in prop::collection::vec("[GPIJLE]@[a-c*:,.]{1,6}|not|and|or|web[12*]", 1..5),
+    ) {
+        let text = words.join(" ");
+        if let Ok(verdict) = judge(&text) {
+            prop_assert_eq!(judge(&format!("not ( {text} )")), Ok(verdict.map(|it| !it)));
+        }
+    }
+
+    #[test]
     fn any_words_give_a_verdict_or_an_error(text in text_of(WORDS, " ", 8)) {
         prop_assert_ne!(judge(&text), Ok(None));
     }

@@ -144,7 +144,7 @@ impl Pillars {
         reusable: &HashMap<String, Map>,
     ) -> (Draft<'a>, Vec<Diagnostic>) {
         let given = facts.clone();
-        // What the states have read does not count.
+        // Forget the grains read so far: only those that this pillar reads count as its claims.
         facts.host_text.take_grains_read();
         let environment = self.environment(&facts, request);
         facts.pillar = Map::new();
@@ -323,7 +323,8 @@ impl Compilation<'_> {
         self.facts.pillar = merging.apply(std::mem::take(&mut self.facts.pillar), data);
     }
 
-    /// The cache would not remember who wrote it, and it would come back as the tree's.
+    /// Whether a host wrote text in `data` that could be evaluated. That must not be cached: the
+    /// cache does not record who wrote a text, so it would come back trusted like the tree's.
     fn holds_host_code(&self, data: &Map) -> bool {
         let is_code = |text: &str| text.contains(['{', '%']) || text.contains("slot");
         (self.facts.host_text)
@@ -331,7 +332,7 @@ impl Compilation<'_> {
             .is_some()
     }
 
-    /// Why the pillar is empty where the user cannot have meant it to be.
+    /// The error for a pillar that is empty because its files are missing.
     fn missing_input(&self) -> Option<Diagnostic> {
         let Pillars {
             files,

@@ -183,7 +183,26 @@ fn matches(pattern: &str, text: &str) -> bool {
 
 #[cfg(test)]
 mod tests {
+    use proptest::prelude::*;
+
     use super::*;
+
+    proptest! {
+        #![proptest_config(crate::value::arbitrary::seeded(500))]
+
+        #[test]
+        fn a_line_gives_back_the_words_that_were_quoted_in_it(
+            keyword in "[A-Za-z]{1,8}",
+            gap in "[ \t]{1,2}| ?= ?",
+            words in prop::collection::vec("[a-c%~*=#' é]{0,6}", 1..4),
+            comment in "( #[a-c\"' ]{0,5})?",
+        ) {
+            let quoted = Vec::from_iter(words.iter().map(|word| format!("\"{word}\"")));
+            let line = Line::given(&format!(" {keyword}{gap}{}{comment}", quoted.join(" "))).unwrap();
+            prop_assert!(line.is(&keyword.to_uppercase()));
+            prop_assert_eq!(line.words(), words);
+        }
+    }
 
     #[test]
     fn a_line_takes_spaces_or_an_equals_sign() {

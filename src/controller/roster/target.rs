@@ -7,6 +7,11 @@ use std::time::Duration;
 use crate::diagnostic::Diagnostic;
 use crate::value::Map;
 
+/// One host, as the roster describes it.
+///
+/// A roster back end fills it, over `roster_defaults` and the flags. It holds nothing that the host
+/// itself has said, so its grains are trusted. Nor does it hold what ssh_config says: `transport`
+/// applies that when it connects.
 #[derive(Clone, Debug)]
 pub struct Target {
     pub id: String,

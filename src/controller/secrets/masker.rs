@@ -95,7 +95,7 @@ impl Masker {
             }
             masked.insert(key, self.value(value));
         }
-        // What a secret replaces was one too.
+        // If the `new` of a change is a secret, so was its `old`.
         if masked.get("new") != map.get("new") && masked.is_set("old") {
             masked.insert("old", MASK);
         }

@@ -178,6 +178,8 @@ mod tests {
     }
 
     proptest::proptest! {
+        #![proptest_config(crate::value::arbitrary::seeded(256))]
+
         #[test]
         fn any_text_can_be_masked(
             text in r"(\\u[d0]8?[0-9a-f]{2,3}|\\|%[cC3a]{2}|&amp;|é|://|[:@/\n+ ]|-----(BEGIN|END) PRIVATE KEY-----|quince){0,24}",

@@ -1,4 +1,4 @@
-//! A command that is running somewhere, as blocking ends that no wait on can outlast its bound.
+//! The input and output of a running command, as blocking calls that each have a time limit.
 
 use std::io::{self, Write};
 use std::sync::Arc;

@@ -163,7 +163,7 @@ impl Transport {
         connection.run("the command", command, b"", tty, Some(limit), &|_| ())
     }
 
-    /// Also says whether the host needs a terminal.
+    /// A connection with no runner, and whether the host needs a terminal.
     fn connect_raw(&self, target: &Target) -> Result<(Connection, bool), Error> {
         let access = self.access(target)?;
         let connection = self.retrying(target, || self.connect(target, &access))?;
@@ -190,7 +190,7 @@ impl Transport {
         host.is_some_and(|host| self.ssh.has_consent(&host, question))
     }
 
-    /// The roster's account of a host, with the passwords that were typed in where it has none.
+    /// How the roster says to get in, with the passwords that were typed in where it has none.
     fn access(&self, target: &Target) -> Result<Access, Error> {
         let mut access = target.access.clone()?;
         access.password = access.password.or_else(|| self.password.clone());
@@ -198,8 +198,8 @@ impl Transport {
             let fallback = self.sudo_password.as_ref().or(access.password.as_ref());
             escalation.password = escalation.password.take().or(fallback.cloned());
         }
-        // Whoever holds a forward's port gets what the states send there. A later login of this run
-        // may find the port held by the first.
+        // If another program holds a forward's port, it gets what the states send there, so the
+        // login must fail. A second login is excused: the first may still hold the port.
         let is_forward = |option: &String| option.to_lowercase().starts_with("remoteforward");
         if access.ssh_options.iter().any(is_forward) && !lock(&self.prepared).contains(&target.id) {
             access.ssh_options.push("ExitOnForwardFailure yes".into());

@@ -62,12 +62,12 @@ pub fn read<T: DeserializeOwned>(stream: &mut (impl Read + ?Sized)) -> Result<T,
 #[cfg(test)]
 mod tests {
     use proptest::prelude::*;
-    use proptest::test_runner::RngSeed;
 
     use super::*;
     use crate::map;
-    use crate::protocol::{FromRunner, Returned};
+    use crate::protocol::{FromRunner, Returned, ToRunner};
     use crate::value::Value;
+    use crate::value::arbitrary::seeded;
 
     fn returned(value: Value) -> Vec<u8> {
         encode(&FromRunner::Returned(Ok(Returned::from(value)))).unwrap()
@@ -87,9 +87,20 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(ProptestConfig {
-            cases: 2000, rng_seed: RngSeed::Fixed(7), ..Default::default()
-        })]
+        #![proptest_config(seeded(2000))]
+
+        /// Small bytes are mostly valid tags and lengths, so many of these are messages.
+        #[test]
+        fn any_body_is_refused_or_is_a_message_that_reads_back(
+            body in prop::collection::vec(prop_oneof![9 => 0..8_u8, 1 => any::<u8>()], 0..24),
+        ) {
+            fn reads_back<T: Serialize + DeserializeOwned>(frame: &[u8]) -> bool {
+                let again = |frame: &[u8]| encode(&read::<T>(&mut &*frame).ok()?).ok();
+                again(frame).is_none_or(|first| again(&first) == Some(first))
+            }
+            let frame = [&(body.len() as u32).to_be_bytes(), &body[..]].concat();
+            prop_assert!(reads_back::<FromRunner>(&frame) && reads_back::<ToRunner>(&frame));
+        }
 
         #[test]
         fn a_damaged_frame_never_panics_and_a_cut_one_never_passes(

@@ -26,10 +26,13 @@ pub use wire::within_budget;
 /// How deep lists and maps may nest, in any text format and on the wire.
 pub const MAX_DEPTH: usize = 200;
 
-/// A Python-like value. Equality is Python's, so `1`, `1.0` and `True` are one map key.
+/// Any data that a state, a pillar, a grain or a result holds.
 ///
-/// `Display` is Python's `str()`. The serde form is for the wire only: text formats go through
-/// [`json`] and [`yaml`].
+/// The YAML and JSON readers, the renderer and a host's answers fill it. It is a plain tree: it
+/// holds no template object and no shared or cyclic part, and does not record who wrote it.
+///
+/// Equality is Python's, so `1`, `1.0` and `True` are one map key, and `Display` is Python's
+/// `str()`. The serde form is for the wire only: text formats go through [`json`] and [`yaml`].
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub enum Value {
     #[default]

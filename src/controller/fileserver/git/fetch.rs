@@ -34,7 +34,8 @@ impl Mirrors {
         mirror
     }
 
-    /// Whoever reads a mirror waits for its fetch, and makes it if no thread could be started.
+    /// Fetches each mirror on a thread of its own. If a thread cannot be started, the mirror's
+    /// first reader fetches it.
     pub fn start_fetching(&self, role: Role) {
         let mut entries = self.entries();
         let waiting = entries.iter_mut().filter(|entry| !entry.is_started);

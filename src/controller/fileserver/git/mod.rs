@@ -108,7 +108,7 @@ impl Gitfs {
             && !self.blacklist.iter().any(fits)
     }
 
-    /// Whether a ref's top file may assign states. Mostly it is a copy of base's, and does not.
+    /// Whether a ref's top file may assign states. A copy of base's, the usual case, does not.
     fn may_assign_states(&self, saltenv: &str) -> bool {
         let Remote {
             mirror, placement, ..

@@ -42,7 +42,7 @@ impl Context {
         }
     }
 
-    /// Runs the block that `overrides` others of this name come before.
+    /// Runs the block of this name, after skipping `overrides` definitions from the child's end.
     fn run_block(&self, name: &Name, overrides: usize) -> Result<Object> {
         let _level = limits::descend()?;
         limits::spend_pass()?;

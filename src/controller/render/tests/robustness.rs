@@ -2,11 +2,13 @@
 
 use proptest::prelude::*;
 use proptest::sample::select;
-use proptest::test_runner::{Config, RngAlgorithm, TestRng, TestRunner};
+use proptest::test_runner::TestRunner;
 
 use super::{Tree, with_stack};
 use crate::render::object::Object;
 use crate::render::{Facts, filters, methods};
+use crate::value::Value;
+use crate::value::arbitrary::{mapping, seeded, text_of};
 
 const PIECES: &str = "{{ }} {% %} {# #} {%- -%} ( ) [ ] { } , : . | = + - * ** / // % ~ == < \
     if elif else endif for in endfor set endset macro endmacro call endcall with endwith filter \
@@ -20,25 +22,28 @@ const VALUES: &str = "none|true|0|-1|3|2.5|-1e308|(1e308 * 10)|17014118346046923
 
 const OPERATORS: &str = "+ - * / // % ** ~ < == in";
 
-/// Renders `cases` templates, always the same ones. Any answer will do, as long as there is one.
-fn survives<S: Strategy<Value = String> + 'static>(cases: u32, templates: fn() -> S) {
+/// Renders `cases` templates, always the same ones. Each comes with its answer, if only one will do.
+fn renders<S: Strategy<Value = (String, Option<String>)> + 'static>(
+    cases: u32,
+    templates: impl FnOnce() -> S + Send + 'static,
+) {
     with_stack(move || {
         let tree = Tree::new([("x", "{% include 'x' %}")], Facts::default());
-        let config = Config {
-            cases,
-            failure_persistence: None,
-            ..Config::default()
-        };
-        let mut runner =
-            TestRunner::new_with_rng(config, TestRng::deterministic_rng(RngAlgorithm::ChaCha));
-        let outcome = runner.run(&templates(), |text| {
-            if let Err(message) = tree.render(&text) {
-                prop_assert!(message.starts_with("cannot render "), "{message}");
+        let outcome = TestRunner::new(seeded(cases)).run(&templates(), |(text, expected)| {
+            match (tree.render(&text), expected) {
+                (answer, Some(expected)) => prop_assert_eq!(answer, Ok(expected)),
+                (Err(error), None) => prop_assert!(error.starts_with("cannot render "), "{error}"),
+                (Ok(_), None) => {}
             }
             Ok(())
         });
         assert_eq!(outcome, Ok(()));
     });
+}
+
+/// Any answer or error will do, as long as there is one.
+fn survives<S: Strategy<Value = String> + 'static>(cases: u32, templates: fn() -> S) {
+    renders(cases, move || templates().prop_map(|text| (text, None)));
 }
 
 fn one_of(choices: &'static str, separator: char) -> impl Strategy<Value = &'static str> {
@@ -68,7 +73,7 @@ fn any_operation_on_any_values() {
         let receivers = [
             Object::from(""),
             Object::from_iter([0]),
-            crate::value::Value::from(crate::map! {}).into(),
+            Value::from(crate::map! {}).into(),
         ];
         let methods: Vec<_> = receivers.iter().flat_map(methods::names).collect();
         prop_oneof![
@@ -77,6 +82,47 @@ fn any_operation_on_any_values() {
             1 => (value(), one_of(OPERATORS, ' '), value()).prop_map(|(a, operator, b)| format!("{{{{ {a} {operator} {b} }}}}")),
             1 => (value(), value(), value()).prop_map(|(a, b, c)| format!("{{{{ ({a})[{b}::{c}] }}}}{{{{ ({a})[{b}] }}}}")),
         ]
+    });
+}
+
+#[test]
+fn printed_data_reads_back_as_a_literal_as_yaml_and_as_json() {
+    const AWKWARD: &[&str] = &[
+        "a", "yes", "1", " ", "\n", "\r", "'", "\"", "\\", ": ", "#", "{{", "}}", "%}", "é", "😀",
+        "\0",
+    ];
+    renders(400, || {
+        let text = || text_of(AWKWARD, "", 4).prop_map(Value::Str).boxed();
+        let numbers = any::<i64>().prop_map(Value::from);
+        let flags = any::<Option<bool>>().prop_map(Value::from);
+        mapping(text(), prop_oneof![text(), numbers, flags].boxed()).prop_map(|data| {
+            let literal = Value::Map(data).repr();
+            let template = format!(
+                "{{% set data = {literal} %}}{{{{ data }}}} \
+                 {{{{ data | yaml | load_yaml == data == data | json | load_json }}}}"
+            );
+            (template, Some(format!("{literal} True")))
+        })
+    });
+}
+
+#[test]
+fn arithmetic_binds_and_rounds_as_in_python() {
+    renders(1_000, || {
+        let number = (-9..10_i128).prop_map(|number| (number.to_string(), number));
+        let expression = number.prop_recursive(3, 16, 3, |operand| {
+            let parts = (operand.clone(), operand, 1..9_i128, 0..4);
+            parts.prop_map(|((a, x), (b, y), n, form)| match form {
+                0 => (format!("({a} - {b} * {n})"), x - y * n),
+                1 => (format!("({a} + {b} % {n})"), x + y.rem_euclid(n)),
+                2 => (format!("({a} * {b} // {n})"), (x * y).div_euclid(n)),
+                _ => (
+                    format!("({a} if {b} < {n} else -{n})"),
+                    if y < n { x } else { -n },
+                ),
+            })
+        });
+        expression.prop_map(|(text, value)| (format!("{{{{ {text} }}}}"), Some(value.to_string())))
     });
 }
 

@@ -68,8 +68,8 @@ impl Session {
                 // Unread, the channel would stall the whole connection.
                 drop(reader);
                 let _ = within(&session.host, writer.close()).await;
-                // The library cannot say when its queue has reached the wire. An answer proves it, and a far
-                // host is not waited for.
+                // russh cannot say when its queue has reached the wire, but the answer to a ping
+                // proves it. The wait is short, so that a distant host does not delay the exit.
                 let _ = timeout(TIME_TO_SEND, session.handle.send_ping()).await;
             },
         ))

@@ -300,7 +300,69 @@ fn seconds(time: &str) -> Option<u32> {
 
 #[cfg(test)]
 mod tests {
+    use proptest::prelude::*;
+
     use super::*;
+    use crate::value::arbitrary::{seeded, text_of};
+
+    /// `exec` is not among them, since it would run the word after it.
+    const WORDS: &[&str] = &[
+        "\nHost",
+        "\nMatch",
+        "\nHostName",
+        "\nPort",
+        "\nUser",
+        "\nConnectTimeout",
+        "\n",
+        "host",
+        "!user",
+        "final",
+        "all",
+        "tagged=",
+        "web*",
+        "!web1",
+        "[?]",
+        "=",
+        "\"",
+        "#",
+        "%",
+        "%h%C",
+        "${",
+        "}",
+        "22",
+        "1h9",
+        "4294967295m",
+        "é",
+    ];
+
+    fn resolve(text: &str) -> Result<Settings, Diagnostic> {
+        let files = Files {
+            user: text.lines().filter_map(Line::given).collect(),
+            system: Vec::new(),
+            unknown: Vec::new(),
+        };
+        Settings::resolve("web1", "root", Vec::new(), &files)
+    }
+
+    proptest! {
+        #![proptest_config(seeded(1000))]
+
+        #[test]
+        fn any_words_resolve_and_leave_an_earlier_value_standing(text in text_of(WORDS, " ", 14)) {
+            if let Ok(settings) = resolve(&format!("Port 7\n{text}")) {
+                prop_assert_eq!(settings.number("Port"), Ok(Some(7)));
+                prop_assert_eq!(settings.expand("%%%p"), "%7");
+                let _ = settings.time("ConnectTimeout");
+                settings.lines.iter().for_each(|line| drop(settings.path(&line.value)));
+            }
+        }
+
+        #[test]
+        fn a_block_for_other_hosts_changes_nothing(text in text_of(WORDS, " ", 14)) {
+            let lines = |text: &str| resolve(text).map(|settings| format!("{:?}", settings.lines));
+            prop_assert_eq!(lines(&format!("{text}\nHost * !*\nUser bob")), lines(&text));
+        }
+    }
 
     const CONFIG: &str = "
         Host web* !web9

@@ -40,7 +40,7 @@ pub async fn connect(host: &Host) -> io::Result<impl AsyncRead + AsyncWrite + us
 }
 
 /// Until a session starts, sshd holds each small packet back until the last is acknowledged, and
-/// Linux delays acknowledgements by 40 ms. Asking for a prompt one lasts only until the next read.
+/// Linux delays acknowledgements by 40 ms. `TCP_QUICKACK` ends that, but only until the next read.
 struct Acknowledging(tokio::net::tcp::OwnedReadHalf);
 
 impl AsyncRead for Acknowledging {

@@ -96,7 +96,7 @@ impl Client {
             });
         }
         match self.record(host, &key) {
-            // Unrecorded, the next run would take another key just as readily.
+            // If the key could not be recorded, the next run would accept any other key too.
             Err(problem) if !is_off(&policy(host)) && !host.known_hosts.is_empty() => {
                 let hint = "pin the key with `host_key`, or name another `UserKnownHostsFile`";
                 return Err(problem.hint(hint.to_owned()).into());

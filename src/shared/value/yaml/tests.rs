@@ -166,6 +166,26 @@ fn any_scalar() -> BoxedStrategy<Value> {
     prop_oneof![5 => plain_scalar(), 1 => any::<f64>().prop_map(Value::from), 1 => bytes].boxed()
 }
 
+/// Well-formed documents in which anchors, aliases, merges and tags meet in any way.
+fn constructions() -> impl Strategy<Value = String> {
+    let properties = "(&[ab] )?(!!(str|int|float|bool|null|binary|seq|map|set|omap|pairs|merge) )?";
+    let scalar = "<<|x|y|~|on|-0_7|0x_|1:30|.inf|''|\\*[ab] ";
+    scalar.prop_recursive(3, 16, 3, move |node| {
+        let sequence = prop::collection::vec(node.clone(), 0..3);
+        let entries = prop::collection::vec(("<<|[xy1]", node), 0..3);
+        let entry = |(key, value)| format!("{key}: {value}");
+        let collection = prop_oneof![
+            sequence.prop_map(|items| format!("[{}]", items.join(", "))),
+            entries.prop_map(move |all| format!(
+                "{{{}}}",
+                Vec::from_iter(all.into_iter().map(entry)).join(", ")
+            )),
+            "x|1|1.5|aGk=",
+        ];
+        (prop_oneof!["(&[ab] )?", properties], collection).prop_map(|(before, node)| before + &node)
+    })
+}
+
 proptest! {
     #![proptest_config(seeded(500))]
 
@@ -179,6 +199,14 @@ proptest! {
         let data = Value::Map(data);
         let style = Style { flow, allow_unicode, width, ..Style::default() };
         prop_assert_eq!(load(&dump(&data, &style)), Ok(data));
+    }
+
+    #[test]
+    fn whatever_is_constructed_reads_back(nodes in prop::collection::vec(constructions(), 1..3)) {
+        match load(&format!("- {}", nodes.join("\n- "))) {
+            Ok(data) => prop_assert_eq!(load(&dump(&data, &Style::default())), Ok(data)),
+            Err(error) => prop_assert!(!matches!(error.problem, Problem::Syntax(_)), "{error}"),
+        }
     }
 
     #[test]
