@@ -24,7 +24,9 @@ fn called_by(case: &Case) -> Vec<&str> {
             continue;
         }
         let is_compared = match step.get("want") {
-            Some(want) => want.get("return").is_some_and(|value| value.as_str() != Some("failed")),
+            Some(want) => want
+                .get("return")
+                .is_some_and(|value| value.as_str() != Some("failed")),
             None => recorded[number]["ok"] == true,
         };
         names.extend(step["args"][0].as_str().filter(|_| is_compared));

@@ -50,10 +50,6 @@ impl fmt::Display for Origin {
 }
 
 impl Line {
-    pub fn parse(text: &str, _: &str) -> Option<Self> {
-        Self::given(text)
-    }
-
     /// An option as `ssh -o` takes it. Nothing for a blank line or a comment.
     pub fn given(text: &str) -> Option<Self> {
         let text = text.trim();

@@ -1,17 +1,18 @@
 //! Generators for property tests.
 
 use proptest::prelude::*;
-use proptest::test_runner::{Config, RngSeed};
+use proptest::test_runner::{Config, RngSeed, contextualize_config};
 
 use super::{Map, Value};
 
-/// The same cases on every run, so that a failure can be repeated.
+/// The same cases on every run, so that a failure can be repeated. For fuzzing,
+/// `PROPTEST_RNG_SEED` and `PROPTEST_CASES` choose others.
 pub fn seeded(cases: u32) -> Config {
-    Config {
+    contextualize_config(Config {
         rng_seed: RngSeed::Fixed(1),
         failure_persistence: None,
         ..Config::with_cases(cases)
-    }
+    })
 }
 
 /// Up to `most` of these pieces, joined by `separator`.
