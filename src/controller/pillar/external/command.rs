@@ -56,7 +56,8 @@ impl Source for Json {
         let words = shlex::split(&self.0.command).unwrap_or_default();
         let mut words = words.iter().map(|word| word.replace("%s", &host.facts.id));
         let empty = || failure("cmd_json", "the command is empty, or a quote is not closed");
-        let command = Machine::default().command(words.next().ok_or_else(empty)?);
+        let machine = Machine::default();
+        let command = machine.command(words.next().ok_or_else(empty)?);
         let printed = output_of("cmd_json", command.args(words))?;
         let document = json::load(&printed).map_err(|error| {
             vec![Diagnostic::new("cannot read the output of cmd_json", &error).at_line(error.line)]
