@@ -35,7 +35,7 @@ pub(super) fn key(config: &Config, target: &Target) -> String {
             parts.extend_from_slice(words);
         }
         let is_routing = |option: &&String| {
-            Line::parse(option, "").is_some_and(|line| ROUTING.iter().any(|name| line.is(name)))
+            Line::given(option).is_some_and(|line| ROUTING.iter().any(|name| line.is(name)))
         };
         parts.extend(access.ssh_options.iter().filter(is_routing).cloned());
     }
