@@ -20,7 +20,7 @@ fn main() -> ExitCode {
         return runner::main(&own.collect::<Vec<_>>());
     }
     // Rosters and `salina run` render templates on this thread.
-    let thread = std::thread::Builder::new().stack_size(visit::STACK_SIZE);
+    let thread = std::thread::Builder::new().stack_size(pool::STACK_SIZE);
     let controller = thread.spawn(|| cli::main(arguments));
     controller.map_or(ExitCode::FAILURE, |running| {
         running.join().unwrap_or(ExitCode::FAILURE)

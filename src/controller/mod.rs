@@ -34,4 +34,5 @@ pub mod config;
 
 pub mod diagnostic;
 pub mod memo;
+pub mod pool;
 pub mod secrets;

@@ -8,7 +8,8 @@ use indexmap::IndexMap;
 
 use crate::declare::Call;
 use crate::diagnostic::{Diagnostic, Finding, Severity};
-use crate::jobs::{Expression, Selected, pool};
+use crate::jobs::{Expression, Selected};
+use crate::pool;
 use crate::roster::{Roster, Target};
 use crate::secrets::Masker;
 use crate::value::pattern::glob;

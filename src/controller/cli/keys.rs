@@ -3,7 +3,7 @@
 
 use crate::config::Config;
 use crate::diagnostic::Diagnostic;
-use crate::jobs::pool;
+use crate::pool;
 use crate::roster::Target;
 use crate::transport::{Error, HostKey, Transport};
 use crate::visit::claims::{Record, shown};

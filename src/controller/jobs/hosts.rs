@@ -2,8 +2,8 @@
 
 use std::sync::Arc;
 
-use super::pool;
 use crate::diagnostic::Diagnostic;
+use crate::pool;
 use crate::roster::Target;
 use crate::value::Value;
 use crate::visit::{self, Failure, Run};

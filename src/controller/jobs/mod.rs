@@ -6,7 +6,6 @@ pub mod history;
 mod hosts;
 mod interrupt;
 mod launcher;
-pub mod pool;
 mod project;
 mod rerun;
 mod returner;
@@ -15,7 +14,7 @@ pub mod schedule;
 mod select;
 
 use crate::diagnostic::Diagnostic;
-use crate::visit::{Answer, Job, Sign, Status};
+use crate::visit::{Activity, Answer, Job, Status};
 
 pub use interrupt::Interrupt;
 pub use launcher::{Launcher, new_jid};
@@ -65,7 +64,7 @@ pub enum Event {
     /// The rollout starts no more hosts.
     Halted(Halt),
     /// From the host with this ID, during its visit.
-    Sign(String, Sign),
+    Activity(String, Activity),
     /// Each host has one in the preview and one in the job itself, whatever becomes of it.
     Finished {
         host: String,

@@ -17,6 +17,7 @@ use crate::declare::Call;
 use crate::diagnostic::Diagnostic;
 use crate::fileserver::{FileServer, SourceFile};
 use crate::matcher::{Known, Subject};
+use crate::value::text::MARK;
 use crate::value::{Map, Value, yaml};
 
 /// Renders for one host, on one thread, whose stack must have room for deep recursion.
@@ -162,7 +163,7 @@ impl Session {
         let name = source.name.clone();
         let text = session.rendering(&name, || job.jinja(source))?;
         Ok(if has_mark {
-            format!("\u{feff}{text}")
+            [MARK, &text].concat()
         } else {
             text
         })

@@ -7,7 +7,7 @@ use indicatif::{ProgressBar, ProgressStyle};
 
 use super::terminal::{BARS, is_watched, printable, say};
 use crate::jobs::Event;
-use crate::visit::Sign;
+use crate::visit::Activity;
 
 /// More would scroll a small terminal.
 const MOST_LINES: usize = 12;
@@ -52,7 +52,7 @@ impl Progress {
 
     pub fn note(&mut self, event: &Event) {
         match event {
-            Event::Sign(host, Sign::Doing(what)) => self.doing(host, what),
+            Event::Activity(host, Activity::Doing(what)) => self.doing(host, what),
             Event::Finished { host, .. } => self.done(host),
             _ => {}
         }

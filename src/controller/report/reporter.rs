@@ -8,7 +8,7 @@ use crate::diagnostic::Diagnostic;
 use crate::jobs::{Event, Listener};
 use crate::secrets::Masker;
 use crate::transport::Prompter;
-use crate::visit::{Answer, Job, Sign};
+use crate::visit::{Activity, Answer, Job};
 
 pub struct Reporter<'a> {
     /// The name of the `schedule:` entry that started the job.
@@ -65,11 +65,11 @@ impl Listener for Reporter<'_> {
                 say(&format!("batch {number} of {count}: {names}"));
             }
             Event::Halted(why) => say(&format!("the rollout stops: {why}")),
-            Event::Sign(host, Sign::Output(lines)) => {
+            Event::Activity(host, Activity::Output(lines)) => {
                 let lines = Vec::from_iter(lines.lines().map(|line| format!("{host}: {line}")));
                 say(&lines.join("\n"));
             }
-            Event::Sign(..) | Event::Tick => {}
+            Event::Activity(..) | Event::Tick => {}
             Event::Finished {
                 host,
                 answer,

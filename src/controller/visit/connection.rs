@@ -8,7 +8,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 use std::thread;
 use std::time::{Duration, Instant};
 
-use super::{Failure, Observer, Run, Sign};
+use super::{Activity, Failure, Observer, Run};
 use crate::compile::bundle::Supplies;
 use crate::declare::Call;
 use crate::diagnostic::Diagnostic;
@@ -191,7 +191,7 @@ impl Connection {
                 if self.streamed_bytes.get() > MOST_STREAMED_BYTES {
                     return Err(self.misbehaved("its output has no end"));
                 }
-                (self.observer)(Sign::Output(lines));
+                (self.observer)(Activity::Output(lines));
             }
             FromRunner::Request { id, scope, request } => {
                 if self.depth.get() >= DEEPEST_REQUEST {

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::thread;
 use std::time::{Duration, Instant};
 
-use super::{Answer, Failure, Host, Observer, Run, Sign};
+use super::{Activity, Answer, Failure, Host, Observer, Run};
 use crate::declare::Call;
 use crate::diagnostic::Diagnostic;
 use crate::map;
@@ -36,7 +36,7 @@ pub(super) fn follow_up(
     else {
         return answer;
     };
-    observer(Sign::Doing("checking health".into()));
+    observer(Activity::Doing("checking health".into()));
     let deadline = Instant::now() + check.patience;
     loop {
         let left = deadline.saturating_duration_since(Instant::now());

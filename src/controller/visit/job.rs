@@ -26,7 +26,7 @@ pub enum Job {
 }
 
 /// What can be seen of a host before it has an answer.
-pub enum Sign {
+pub enum Activity {
     /// In a few words.
     Doing(String),
     /// Whole lines from a command.
@@ -34,7 +34,7 @@ pub enum Sign {
     State(Box<StateResult>),
 }
 
-pub type Observer = Rc<dyn Fn(Sign)>;
+pub type Observer = Rc<dyn Fn(Activity)>;
 
 impl Job {
     /// What the history calls a raw command.
@@ -139,7 +139,7 @@ fn run_raw(
     command: &str,
     observer: &Observer,
 ) -> Result<Answer, Failure> {
-    observer(Sign::Doing("running the command".into()));
+    observer(Activity::Doing("running the command".into()));
     // Only so that its secrets are masked in the history, should the output hold any.
     let knows_secrets = super::absent::pillar(&run.trees, target, &Map::new()).is_ok()
         && !Offline::new(&run.trees, target).may_have_more_pillar();
@@ -148,7 +148,7 @@ fn run_raw(
     }
     // A secret is masked only if it is shown in one piece, so a line waits for its end.
     let unfinished = RefCell::new(Vec::new());
-    let pass_on = |bytes: &[u8]| observer(Sign::Output(String::from_utf8_lossy(bytes).into()));
+    let pass_on = |bytes: &[u8]| observer(Activity::Output(String::from_utf8_lossy(bytes).into()));
     let on_output = |bytes: &[u8]| {
         if !run.settings.is_streamed || !knows_secrets {
             return;

@@ -3,16 +3,16 @@
 use std::cell::OnceCell;
 use std::rc::Rc;
 use std::sync::Arc;
-use std::thread;
 
 use super::aim::{Listed, Reached};
 use super::calls::{Calls, prefers_controller};
-use super::{Host, Run, STACK_SIZE};
+use super::{Host, Run};
 use crate::arguments;
 use crate::declare::{Arguments, Call};
 use crate::matcher::{Kind, Matcher};
 use crate::memo::Memo;
 use crate::modules::functions;
+use crate::pool;
 use crate::protocol::Returned;
 use crate::render::Session;
 use crate::roster::Target;
@@ -81,8 +81,9 @@ pub fn get(calls: &Calls, session: &Session, call: Call) -> Result<Value, String
         expression,
         name: &get.fun,
     };
-    let is_own = |target: &Target| target.id == host.target.id;
-    let is_at_hand = |target: &Target| calls.acts_on_host && is_own(target);
+    let (own_id, acts_on_host) = (&host.target.id, calls.acts_on_host);
+    let is_own = |target: &Target| target.id == *own_id;
+    let is_at_hand = |target: &Target| acts_on_host && is_own(target);
     let targets = run.roster.targets().iter();
     let wanted: Vec<_> = targets
         .filter(|target| !(is_own(target) && get.exclude_minion))
@@ -90,26 +91,12 @@ pub fn get(calls: &Calls, session: &Session, call: Call) -> Result<Value, String
         .collect();
 
     let (mut found, mut silent) = (Map::new(), Vec::new());
-    for batch in wanted.chunks(run.settings.max_procs) {
-        let ask_all = || {
-            thread::scope(|threads| {
-                for target in batch.iter().filter(|target| !is_at_hand(target)) {
-                    let thread = thread::Builder::new().stack_size(STACK_SIZE);
-                    // Where no thread can be had, the host is asked below, in its turn.
-                    let _ = thread.spawn_scoped(threads, || question.ask(target));
-                }
-            });
-        };
-        run.gate.aside(ask_all);
-        for target in batch {
-            let offered = run.gate.aside(|| match is_at_hand(target) {
-                true => question.ask_own(host, session),
-                false => question.ask(target),
-            });
-            match offered {
-                Ok(answer) => found.extend(answer.map(|answer| (&target.id, answer))),
-                Err(why) => silent.push(format!("{} gave no answer: {why}", target.id)),
-            }
+    let ask_other = |target: &&Target| (!is_at_hand(target)).then(|| question.ask(target));
+    let ask_others = || pool::map_at_once(run.settings.max_procs, &wanted, ask_other);
+    for (target, offered) in wanted.iter().zip(run.gate.aside(ask_others)) {
+        match offered.unwrap_or_else(|| run.gate.aside(|| question.ask_own(host, session))) {
+            Ok(answer) => found.extend(answer.map(|answer| (&target.id, answer))),
+            Err(why) => silent.push(format!("{} gave no answer: {why}", target.id)),
         }
     }
     let by_default = session.config().opts.is_set(ALLOW_PARTIAL);

@@ -50,15 +50,11 @@ pub use answer::{Answer, Failure, Status};
 pub use calls::{offline_outside, signatures};
 pub use confirm::{Previewed, apply_previewed, preview};
 pub use health::HealthCheck;
-pub use job::{Job, Observer, Sign, greet, visit};
+pub use job::{Activity, Job, Observer, greet, visit};
 pub use notes::{Note, Notes};
 pub use offline::Offline;
 pub use slips::asks_for_preview;
 pub use state_result::StateResult;
-
-/// A host's thread renders templates, whose limits on recursion count on this much stack. It is
-/// address space, and takes memory only as far as it is used.
-pub const STACK_SIZE: usize = 256 << 20;
 
 /// The user's files, loaded once for all hosts.
 pub struct Trees {
@@ -147,7 +143,7 @@ impl Host {
     ) -> Result<Rc<Self>, Failure> {
         let pipe = run
             .transport
-            .start_runner(target, &|step| observer(Sign::Doing(step.into())))?;
+            .start_runner(target, &|step| observer(Activity::Doing(step.into())))?;
         let (connection, grains) = Connection::open(pipe, run, target, observer.clone())?;
         let pinned = with_roster_grains(Map::new(), target);
         let host = Self {
@@ -164,7 +160,7 @@ impl Host {
     }
 
     fn doing(&self, what: &str) {
-        (self.observer)(Sign::Doing(what.into()));
+        (self.observer)(Activity::Doing(what.into()));
     }
 
     fn learn(&self, reported: Grains) {

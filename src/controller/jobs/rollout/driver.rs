@@ -10,11 +10,13 @@ use super::visits::Visits;
 use super::{Halt, Rollout};
 use crate::diagnostic::Diagnostic;
 use crate::jobs::hosts::{self, Host};
-use crate::jobs::pool::{self, Sender};
 use crate::jobs::{Event, Interrupt, Listener, NotStarted, Outcome};
+use crate::pool;
 use crate::protocol::Returned;
 use crate::secrets::Masker;
 use crate::visit::{Answer, Failure, Note, Observer, Status};
+
+type Sender = std::sync::mpsc::Sender<Event>;
 
 const WITHHELD: &str = "not recorded: the secrets of this host's pillar were not known";
 
@@ -65,7 +67,7 @@ impl<'a, V: Visits> Driver<'a, V> {
         listener.hear(Event::Previewing(self.hosts.len()));
         let work = |_, host: &Host, sender: &Sender| self.preview(host, sender);
         pool::each(self.rollout.max_procs, self.hosts, work, |event| {
-            listener.hear(event)
+            listener.hear(event.unwrap_or(Event::Tick))
         });
         listener.hear(Event::Previewed);
 
@@ -145,7 +147,9 @@ impl<'a, V: Visits> Driver<'a, V> {
             self.counts[answer.status() as usize].fetch_add(1, Ordering::Relaxed);
             self.finish(host, answer, store, sender);
         };
-        pool::each(most, batch, work, |event| listener.hear(event));
+        pool::each(most, batch, work, |event| {
+            listener.hear(event.unwrap_or(Event::Tick))
+        });
     }
 
     /// `canaries` are given if they were the last batch.
@@ -234,5 +238,5 @@ fn failed(fault: Diagnostic) -> Answer {
 
 fn observer(host: &Host, sender: &Sender) -> Observer {
     let (host, sender) = (host.target.id.clone(), sender.clone());
-    Rc::new(move |sign| drop(sender.send(Event::Sign(host.clone(), sign))))
+    Rc::new(move |seen| drop(sender.send(Event::Activity(host.clone(), seen))))
 }

@@ -9,7 +9,7 @@ use crate::jobs::{Event, Interrupt, Listener, NotStarted, Outcome};
 use crate::protocol::Returned;
 use crate::roster::Target;
 use crate::value::Map;
-use crate::visit::{Answer, Job, Note, Observer, Sign, Status};
+use crate::visit::{Activity, Answer, Job, Note, Observer, Status};
 
 /// A host succeeds unless its ID holds one of these words:
 ///
@@ -43,7 +43,7 @@ impl Scripted {
 
     fn act(&self, call: &str, id: &str, observer: Observer) -> Answer {
         self.enter(call, id);
-        observer(Sign::Doing(call.into()));
+        observer(Activity::Doing(call.into()));
         assert!(!id.contains("panics"));
         if id.contains("skips") {
             return Answer::Skipped("it has changed".into());
@@ -120,7 +120,7 @@ impl Listener for Transcript {
                 self.heard.push(format!("batch {number}"));
             }
             Event::Halted(why) => self.halts.push(why),
-            Event::Sign(host, _) => self.heard.push(format!("{host} works")),
+            Event::Activity(host, _) => self.heard.push(format!("{host} works")),
             Event::Finished { host, answer, .. } => {
                 self.heard.push(format!("{host} ends"));
                 self.results.push(match answer {

@@ -10,7 +10,7 @@ use jiff::Timestamp;
 use super::{Entry, Schedule};
 use crate::diagnostic::Diagnostic;
 use crate::jobs::Interrupt;
-use crate::visit::STACK_SIZE;
+use crate::pool::STACK_SIZE;
 
 const RELOAD_EVERY: Duration = Duration::from_secs(300);
 const CLOCK_TICK: Duration = Duration::from_millis(100);

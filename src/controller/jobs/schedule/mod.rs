@@ -7,10 +7,11 @@ use std::time::Duration;
 use croner::Cron;
 use jiff::{Timestamp, ZonedDateTime};
 
-use super::{Launcher, NotStarted, Origin, Rollout, Selected, Selection, pool};
+use super::{Launcher, NotStarted, Origin, Rollout, Selected, Selection};
 use crate::arguments;
 use crate::declare::{Arguments, Call, FromValue};
 use crate::diagnostic::Diagnostic;
+use crate::pool;
 use crate::value::{Map, Value};
 use crate::visit::{self, Job};
 

@@ -62,7 +62,7 @@ impl Context {
                 let whole = self.evaluate(whole)?;
                 let part = whole.slice(&[bound(start)?, bound(stop)?, bound(step)?])?;
                 self.trace(&[whole], &part);
-                part.paid_for()
+                part.counted()
             }
             ExprKind::Not(value) => Ok((!self.holds(value)?).into()),
             ExprKind::Negate(value) => self.evaluate(value)?.negate(),
@@ -79,13 +79,13 @@ impl Context {
                 let (left, right) = (self.evaluate(left)?, self.evaluate(right)?);
                 let joined = Object::from([left.text()?, right.text()?].concat());
                 self.trace(&[left, right], &joined);
-                joined.paid_for()
+                joined.counted()
             }
             ExprKind::Arithmetic(left, operator, right) => {
                 let (left, right) = (self.evaluate(left)?, self.evaluate(right)?);
                 let result = left.apply(*operator, &right)?;
                 self.trace(&[left, right], &result);
-                result.paid_for()
+                result.counted()
             }
             ExprKind::Compare(first, links) => {
                 let mut left = self.evaluate(first)?;
@@ -115,7 +115,7 @@ impl Context {
                 filters::test(&test.name, &input, self.arguments(&test.arguments)?)
                     .map(Object::from)
             }
-            ExprKind::Call(callee, arguments) => self.call(callee, arguments)?.paid_for(),
+            ExprKind::Call(callee, arguments) => self.call(callee, arguments)?.counted(),
         }
     }
 
@@ -166,7 +166,7 @@ impl Context {
 
     pub fn filter(&self, input: Object, filter: &Applied) -> Result<Object> {
         let args = self.arguments(&filter.arguments)?;
-        filters::apply(&self.environment().session, &filter.name, &input, args)?.paid_for()
+        filters::apply(&self.environment().session, &filter.name, &input, args)?.counted()
     }
 
     pub fn arguments(&self, arguments: &[Argument]) -> Result<Args> {

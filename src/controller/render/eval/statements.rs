@@ -40,7 +40,7 @@ impl Context {
     /// What `body` prints.
     pub fn capture(&self, body: &[Statement]) -> Result<Object> {
         let (text, _) = self.environment().collect(|out| self.run(body, out))?;
-        Object::from(text).paid_for()
+        Object::from(text).counted()
     }
 
     fn statement(&self, statement: &StatementKind, out: &mut String) -> Result<Flow> {
@@ -73,7 +73,7 @@ impl Context {
                 if flow != Flow::Onward {
                     return Ok(flow);
                 }
-                let text = Object::from(text).paid_for()?;
+                let text = Object::from(text).counted()?;
                 let value = filters
                     .iter()
                     .try_fold(text, |value, next| inner.filter(value, next))?;

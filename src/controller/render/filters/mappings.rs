@@ -139,7 +139,7 @@ fn encoded(value: &Object) -> Result<Object> {
     let _level = limits::descend()?;
     limits::spend(1)?;
     match value {
-        Object::Str(text) => Object::Bytes(text.as_bytes().into()).paid_for(),
+        Object::Str(text) => Object::Bytes(text.as_bytes().into()).counted(),
         Object::Sequence(items) => items.to_vec().iter().map(encoded).collect(),
         Object::Dict(dict) => {
             let copy = Dict::default();

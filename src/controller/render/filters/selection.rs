@@ -101,7 +101,7 @@ fn map(session: &Session, items: &Object, mut args: Args) -> Result<Object> {
             .collect()
     } else {
         let filter = args.take("filter");
-        let filter = |item| apply(session, filter.string()?, item, args.clone())?.paid_for();
+        let filter = |item| apply(session, filter.string()?, item, args.clone())?.counted();
         items.iter().map(filter).collect()
     };
     Ok(Shape::Generator.of(mapped?))
@@ -130,7 +130,7 @@ fn join(items: &Object, args: Args) -> Result<Object> {
     let items = items.members()?;
     let texts = items
         .iter()
-        .map(|item| Object::from(dig(item, path.given(), None)?.text()?).paid_for());
+        .map(|item| Object::from(dig(item, path.given(), None)?.text()?).counted());
     let texts = texts.collect::<Result<Object>>()?;
     crate::render::methods::call_on_text(&separator.or(""), "join", Args::of([texts]))
 }
@@ -143,7 +143,7 @@ fn sum(items: &Object, args: Args) -> Result<Object> {
         .try_fold(start.or(0), |total, item| {
             total
                 .apply(Operator::Add, &dig(item, path.given(), None)?)?
-                .paid_for()
+                .counted()
         })
 }
 

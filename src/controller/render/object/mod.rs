@@ -289,8 +289,8 @@ impl Object {
         }
     }
 
-    /// Counts the work of making this, if nothing else holds it and so it is new.
-    pub fn paid_for(self) -> Result<Self> {
+    /// Counts a new value towards the limit on work. One that something else holds is not new.
+    pub fn counted(self) -> Result<Self> {
         match &self {
             Self::Str(text) if Arc::strong_count(text) == 1 => limits::spend_text(text.len())?,
             Self::Bytes(data) if Rc::strong_count(data) == 1 => limits::spend_text(data.len())?,

@@ -4,7 +4,7 @@ use crate::jobs::{Event, history};
 use crate::map;
 use crate::secrets::Masker;
 use crate::value::Map;
-use crate::visit::Sign;
+use crate::visit::Activity;
 
 const VERSION: i32 = 1;
 
@@ -27,11 +27,11 @@ pub fn of(event: &Event) -> Option<Map> {
             map! {"number" => *number, "of" => *count, "hosts" => hosts.clone()},
         ),
         Event::Halted(why) => ("halt", map! {"reason" => why.to_string()}),
-        Event::Sign(host, Sign::Output(lines)) => (
+        Event::Activity(host, Activity::Output(lines)) => (
             "output",
             map! {"id" => host, "text" => Masker::new().text(lines)},
         ),
-        Event::Sign(host, Sign::State(state)) => {
+        Event::Activity(host, Activity::State(state)) => {
             let (_, mut fields) = state.masked(&Masker::new()).entry(0);
             fields.remove("__run_num__");
             let function = format!("{}.{}", state.module, state.function);
@@ -41,7 +41,7 @@ pub fn of(event: &Event) -> Option<Map> {
             )
         }
         Event::Finished { host, recorded, .. } => ("host", history::result(host, recorded)),
-        Event::Sign(_, Sign::Doing(_)) | Event::Tick => return None,
+        Event::Activity(_, Activity::Doing(_)) | Event::Tick => return None,
         Event::Previewing(_) | Event::Previewed | Event::Running(_) => return None,
     };
     Some(map! {"event" => name}.into_iter().chain(fields).collect())

@@ -9,7 +9,7 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use super::connection::{Connection, Fault};
-use super::{Answer, Failure, Host, Sign, claims, login};
+use super::{Activity, Answer, Failure, Host, claims, login};
 use crate::diagnostic::Diagnostic;
 use crate::protocol::{
     Bundle, Effect, FromRunner, JournalRun, Outcome, Refusal, RunOptions, Step, ToRunner, Verdict,
@@ -138,7 +138,7 @@ fn collect(
                     return Err(connection.misbehaved("it reports without end"));
                 }
                 if let Some(result) = results.states.last().filter(|_| tells_states) {
-                    (host.observer)(Sign::State(Box::new(result.clone())));
+                    (host.observer)(Activity::State(Box::new(result.clone())));
                 }
                 if is_done {
                     claims::note_assigned_by(host, state);

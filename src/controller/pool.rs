@@ -1,29 +1,29 @@
-//! Worker threads.
+//! The worker threads on which hosts are visited and rendered.
 
 use std::sync::atomic::{AtomicUsize, Ordering};
-use std::sync::mpsc::{self, RecvTimeoutError};
+use std::sync::mpsc::{self, RecvTimeoutError, Sender};
 use std::thread;
 use std::time::Duration;
 
 use nix::sys::resource::{Resource, getrlimit, setrlimit};
 
-use super::Event;
-use crate::visit::STACK_SIZE;
-
-pub type Sender = mpsc::Sender<Event>;
+/// A host's thread renders templates, whose limits on recursion count on this much stack. It is
+/// address space, and takes memory only as far as it is used.
+pub const STACK_SIZE: usize = 256 << 20;
 
 const TICK: Duration = Duration::from_secs(1);
 
 /// Works on up to `most` items at once, in their order, and shows events on the calling thread.
-pub fn each<T: Sync>(
+/// A second without an event is shown as `None`.
+pub fn each<T: Sync, E: Send>(
     most: usize,
     items: &[T],
-    work: impl Fn(usize, &T, &Sender) + Sync,
-    mut show: impl FnMut(Event),
+    work: impl Fn(usize, &T, &Sender<E>) + Sync,
+    mut show: impl FnMut(Option<E>),
 ) {
     raise_descriptor_limit();
     let next = AtomicUsize::new(0);
-    let work_through = |sender: Sender| {
+    let work_through = |sender: Sender<E>| {
         let take =
             || Some(next.fetch_add(1, Ordering::Relaxed)).filter(|place| *place < items.len());
         while let Some(place) = take() {
@@ -46,8 +46,8 @@ pub fn each<T: Sync>(
         drop(sender);
         loop {
             match events.recv_timeout(TICK) {
-                Ok(event) => show(event),
-                Err(RecvTimeoutError::Timeout) => show(Event::Tick),
+                Ok(event) => show(Some(event)),
+                Err(RecvTimeoutError::Timeout) => show(None),
                 Err(RecvTimeoutError::Disconnected) => break,
             }
         }
@@ -69,7 +69,7 @@ pub fn map_at_once<T: Sync, R: Send + Sync>(
     each(
         most,
         items,
-        |place, item, _| drop(results[place].set(work(item))),
+        |place, item, _: &Sender<()>| drop(results[place].set(work(item))),
         drop,
     );
     results
