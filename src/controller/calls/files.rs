@@ -1,29 +1,42 @@
 //! What is in the state tree.
 
-use super::{Context, Lookup, lookup};
+use super::{Context, Function, Impact, Site};
 use crate::arguments;
-use crate::fileserver::{normalise, parse_url};
-use crate::render::CallError;
+use crate::declare::Arguments;
+use crate::fileserver::{FileServer, normalise, parse_url};
+use crate::protocol::CallError;
 use crate::value::{Map, Value};
 
-pub(super) const LOOKUPS: &[Lookup] = &[
-    lookup!("cp.envs", Envs, envs),
-    lookup!("cp.get_file_str", GetFileStr, get_file_str),
-    lookup!("cp.list_master", Listing, list_files),
-    lookup!("cp.list_master_dirs", Listing, list_folders),
-    lookup!("cp.list_master_symlinks", Listing, list_symlinks),
-    lookup!("cp.list_states", ListStates, list_states),
-    lookup!("slsutil.dir_exists", Exists, |context, asked| Ok(
-        is_folder(context, &asked)
-    )),
-    lookup!("slsutil.file_exists", Exists, |context, asked| Ok(is_file(
-        context, &asked
-    ))),
-    lookup!("slsutil.findup", FindUp, find_up),
-    lookup!("slsutil.path_exists", Exists, |context, asked| Ok(exists(
-        context, &asked
-    ))),
-];
+pub(super) fn functions() -> Vec<Function> {
+    vec![
+        reading("cp.envs", envs),
+        reading("cp.get_file_str", get_file_str),
+        reading("cp.list_master", list_files),
+        reading("cp.list_master_dirs", list_folders),
+        reading("cp.list_master_symlinks", list_symlinks),
+        reading("cp.list_states", list_states),
+        reading("slsutil.dir_exists", dir_exists),
+        reading("slsutil.file_exists", file_exists),
+        reading("slsutil.findup", find_up),
+        reading("slsutil.path_exists", path_exists),
+    ]
+}
+
+fn reading<A: Arguments + 'static, T: Into<Value> + 'static>(
+    name: &str,
+    run: fn(&FileServer, A) -> Result<T, CallError>,
+) -> Function {
+    let answer = move |context: &Context, call| {
+        // A tree that cannot be read must not pass for an empty one.
+        let named = A::SIGNATURE.name_all(&call);
+        let checked = context
+            .states
+            .check(named.get_str("saltenv").unwrap_or("base"));
+        checked.map_err(CallError::failed)?;
+        Ok(run(context.states, A::parse(call)?)?.into())
+    };
+    Function::new(name, A::SIGNATURE, Site::Controller(Box::new(answer))).with_effect(Impact::Pure)
+}
 
 arguments! {
     /// Lists the environments of the state tree.
@@ -34,8 +47,8 @@ arguments! {
     struct Envs {}
 }
 
-fn envs(context: &Context, _: Envs) -> Result<Vec<String>, CallError> {
-    let mut names = context.states.environments();
+fn envs(tree: &FileServer, _: Envs) -> Result<Vec<String>, CallError> {
+    let mut names = tree.environments();
     names.sort();
     Ok(names)
 }
@@ -54,16 +67,13 @@ arguments! {
     }
 }
 
-fn get_file_str(context: &Context, asked: GetFileStr) -> Result<Value, CallError> {
+fn get_file_str(tree: &FileServer, asked: GetFileStr) -> Result<Value, CallError> {
     let advice = "it takes a salt:// URL; file.read and http.query read other places";
-    let (path, saltenv) = parse_url(&asked.path).ok_or(advice.to_owned())?;
-    let Some(file) = context
-        .states
-        .find(&saltenv.unwrap_or(asked.saltenv), &path)
-    else {
+    let (path, saltenv) = parse_url(&asked.path).ok_or_else(|| CallError::failed(advice))?;
+    let Some(file) = tree.find(&saltenv.unwrap_or(asked.saltenv), &path) else {
         return Ok(false.into());
     };
-    let text = file.text().map_err(|error| error.to_string())?;
+    let text = file.text().map_err(CallError::failed)?;
     // Python reads it in text mode.
     Ok(text.replace("\r\n", "\n").into())
 }
@@ -88,22 +98,18 @@ impl Listing {
     }
 }
 
-fn list_files(context: &Context, asked: Listing) -> Result<Value, CallError> {
-    let paths = context.states.list_files(&asked.saltenv).into_iter();
+fn list_files(tree: &FileServer, asked: Listing) -> Result<Value, CallError> {
+    let paths = tree.list_files(&asked.saltenv).into_iter();
     Ok(paths.filter(|path| asked.wants(path)).collect())
 }
 
-fn list_folders(context: &Context, asked: Listing) -> Result<Value, CallError> {
-    let paths = context.states.list_folders(&asked.saltenv).into_iter();
+fn list_folders(tree: &FileServer, asked: Listing) -> Result<Value, CallError> {
+    let paths = tree.list_folders(&asked.saltenv).into_iter();
     Ok(paths.filter(|path| asked.wants(path)).collect())
 }
 
-fn list_symlinks(context: &Context, asked: Listing) -> Result<Map, CallError> {
-    let entries = context
-        .states
-        .tree(&asked.saltenv, "")
-        .into_iter()
-        .flatten();
+fn list_symlinks(tree: &FileServer, asked: Listing) -> Result<Map, CallError> {
+    let entries = tree.tree(&asked.saltenv, "").into_iter().flatten();
     let entries = entries.filter(|entry| asked.wants(&entry.path));
     Ok(entries
         .filter_map(|entry| Some((entry.path, entry.link?)))
@@ -122,8 +128,8 @@ arguments! {
     }
 }
 
-fn list_states(context: &Context, asked: ListStates) -> Result<Value, CallError> {
-    Ok(context.states.list_states(&asked.saltenv).iter().collect())
+fn list_states(tree: &FileServer, asked: ListStates) -> Result<Value, CallError> {
+    Ok(tree.list_states(&asked.saltenv).iter().collect())
 }
 
 arguments! {
@@ -140,16 +146,20 @@ arguments! {
     }
 }
 
-fn is_file(context: &Context, asked: &Exists) -> bool {
-    context.states.find(&asked.saltenv, &asked.path).is_some()
+fn file_exists(tree: &FileServer, asked: Exists) -> Result<bool, CallError> {
+    Ok(tree.find(&asked.saltenv, &asked.path).is_some())
 }
 
-fn is_folder(context: &Context, asked: &Exists) -> bool {
-    context.states.tree(&asked.saltenv, &asked.path).is_some()
+fn dir_exists(tree: &FileServer, asked: Exists) -> Result<bool, CallError> {
+    Ok(tree.tree(&asked.saltenv, &asked.path).is_some())
 }
 
-fn exists(context: &Context, asked: &Exists) -> bool {
-    is_file(context, asked) || is_folder(context, asked)
+fn path_exists(tree: &FileServer, asked: Exists) -> Result<bool, CallError> {
+    Ok(holds(tree, &asked.saltenv, &asked.path))
+}
+
+fn holds(tree: &FileServer, saltenv: &str, path: &str) -> bool {
+    tree.find(saltenv, path).is_some() || tree.tree(saltenv, path).is_some()
 }
 
 arguments! {
@@ -168,24 +178,14 @@ arguments! {
     }
 }
 
-fn find_up(context: &Context, asked: FindUp) -> Result<String, CallError> {
-    let exists = |path: &String| {
-        let (path, saltenv) = (path.clone(), asked.saltenv.clone());
-        exists(context, &Exists { path, saltenv })
-    };
+fn find_up(tree: &FileServer, asked: FindUp) -> Result<String, CallError> {
+    let exists = |path: &String| holds(tree, &asked.saltenv, path);
     let written = asked.startpath.as_deref().unwrap_or_default();
-    let start = normalise(written).filter(exists);
-    let start = start.ok_or_else(|| format!("the state tree has no `{written}` to start from"))?;
+    let no_start = || CallError::Failed(format!("the state tree has no `{written}` to start from"));
+    let start = normalise(written).filter(exists).ok_or_else(no_start)?;
     let folders = std::path::Path::new(&start).ancestors();
     let paths = folders.flat_map(|folder| asked.filenames.iter().map(|name| folder.join(name)));
-    let found = paths
-        .map(|path| path.to_string_lossy().into_owned())
-        .find(exists);
-    found.ok_or_else(|| {
-        format!(
-            "no {} is in `{written}` or above it",
-            asked.filenames.join(" or ")
-        )
-        .into()
-    })
+    let found = paths.map(|path| path.display().to_string()).find(exists);
+    let names = asked.filenames.join(" or ");
+    found.ok_or_else(|| CallError::Failed(format!("no {names} is in `{written}` or above it")))
 }

@@ -1,67 +1,31 @@
 //! `match.*`: the matchers, asked about the host that is being compiled.
 
-use super::{Context, Lookup, lookup};
+use super::{Context, Function, Impact};
 use crate::arguments;
 use crate::declare::Rest;
 use crate::matcher::{DELIMITER, Kind, Known, Matcher, Subject};
-use crate::render::{CallError, Session};
+use crate::protocol::CallError;
+use crate::render::Session;
 use crate::value::{Map, Value, merge};
 
-pub(super) const LOOKUPS: &[Lookup] = &[
-    lookup!("match.compound", ById, |context, asked| by_id(
-        context,
-        Kind::Compound,
-        asked
-    )),
-    lookup!("match.data", ById, |context, asked| by_id(
-        context,
-        Kind::Data,
-        asked
-    )),
-    lookup!("match.filter_by", FilterBy, filter_by),
-    lookup!("match.glob", ById, |context, asked| by_id(
-        context,
-        Kind::Glob,
-        asked
-    )),
-    lookup!("match.grain", ByKey, |context, asked| by_key(
-        context,
-        Kind::Grain,
-        asked
-    )),
-    lookup!("match.grain_pcre", ByKey, |context, asked| by_key(
-        context,
-        Kind::GrainPcre,
-        asked
-    )),
-    lookup!("match.ifelse", IfElse, if_else),
-    lookup!("match.ipcidr", ById, |context, asked| by_id(
-        context,
-        Kind::Ipcidr,
-        asked
-    )),
-    lookup!("match.list", ById, |context, asked| by_id(
-        context,
-        Kind::List,
-        asked
-    )),
-    lookup!("match.pcre", ById, |context, asked| by_id(
-        context,
-        Kind::Pcre,
-        asked
-    )),
-    lookup!("match.pillar", ByKey, |context, asked| by_key(
-        context,
-        Kind::Pillar,
-        asked
-    )),
-    lookup!("match.pillar_pcre", ByKey, |context, asked| by_key(
-        context,
-        Kind::PillarPcre,
-        asked
-    )),
-    lookup!("match.search_by", SearchBy, search_by),
-];
+pub(super) fn functions() -> Vec<Function> {
+    let all = [
+        by_id("match.compound", Kind::Compound),
+        by_id("match.data", Kind::Data),
+        by_id("match.glob", Kind::Glob),
+        by_id("match.ipcidr", Kind::Ipcidr),
+        by_id("match.list", Kind::List),
+        by_id("match.pcre", Kind::Pcre),
+        by_key("match.grain", Kind::Grain),
+        by_key("match.grain_pcre", Kind::GrainPcre),
+        by_key("match.pillar", Kind::Pillar),
+        by_key("match.pillar_pcre", Kind::PillarPcre),
+        Function::on_controller("match.filter_by", filter_by),
+        Function::on_controller("match.ifelse", if_else),
+        Function::on_controller("match.search_by", search_by),
+    ];
+    all.map(|entry| entry.with_effect(Impact::Pure)).into()
+}
 
 /// The host of a session, perhaps under another ID.
 struct Candidate<'a> {
@@ -94,15 +58,11 @@ impl<'a> Candidate<'a> {
         let words: Vec<_> = target.as_items().iter().map(Value::to_string).collect();
         let expression = words.join(if kind == Kind::List { "," } else { " " });
         let matcher = Matcher::with_delimiter(kind, &expression, delimiter, self.session.config());
+        let what = format!("the target `{expression}`");
         let matcher =
-            matcher.map_err(|fault| format!("the target `{expression}` is malformed: {fault}"))?;
-        let unknown = || CallError::needs_host(&format!("the target `{expression}`"));
-        matcher.judge(self).ok_or_else(unknown)
+            matcher.map_err(|why| CallError::Failed(format!("{what} is malformed: {why}")))?;
+        matcher.judge(self).ok_or(CallError::NeedsHost(what))
     }
-}
-
-fn kind_named(name: &str) -> Result<Kind, CallError> {
-    Kind::named(name).map_err(|error| error.to_string().into())
 }
 
 arguments! {
@@ -119,8 +79,10 @@ arguments! {
     }
 }
 
-fn by_id(context: &Context, kind: Kind, asked: ById) -> Result<bool, CallError> {
-    Candidate::new(context, asked.minion_id.as_deref()).matches(kind, &asked.tgt, DELIMITER)
+fn by_id(name: &str, kind: Kind) -> Function {
+    Function::on_controller(name, move |context, asked: ById| {
+        Candidate::new(context, asked.minion_id.as_deref()).matches(kind, &asked.tgt, DELIMITER)
+    })
 }
 
 arguments! {
@@ -137,8 +99,10 @@ arguments! {
     }
 }
 
-fn by_key(context: &Context, kind: Kind, asked: ByKey) -> Result<bool, CallError> {
-    Candidate::new(context, None).matches(kind, &asked.tgt, &asked.delimiter)
+fn by_key(name: &str, kind: Kind) -> Function {
+    Function::on_controller(name, move |context, asked: ByKey| {
+        Candidate::new(context, None).matches(kind, &asked.tgt, &asked.delimiter)
+    })
 }
 
 arguments! {
@@ -165,7 +129,7 @@ arguments! {
 
 fn filter_by(context: &Context, asked: FilterBy) -> Result<Value, CallError> {
     let candidate = Candidate::new(context, asked.minion_id.as_deref());
-    let kind = kind_named(&asked.tgt_type)?;
+    let kind = Kind::named(&asked.tgt_type).map_err(CallError::failed)?;
     for (target, value) in &asked.lookup {
         if candidate.matches(kind, target, DELIMITER)? {
             return with_merged(value.clone(), asked.merge, asked.merge_lists);
@@ -182,7 +146,10 @@ fn with_merged(value: Value, over: Map, merge_lists: bool) -> Result<Value, Call
             merge::update(&mut base, over, merge_lists);
             Ok(base.into())
         }
-        other => Err(format!("`merge` cannot be laid over {}", other.kind()).into()),
+        other => Err(CallError::Failed(format!(
+            "`merge` cannot be laid over {}",
+            other.kind()
+        ))),
     }
 }
 
@@ -204,15 +171,13 @@ arguments! {
 
 fn search_by(context: &Context, asked: SearchBy) -> Result<Option<Vec<Value>>, CallError> {
     let candidate = Candidate::new(context, asked.minion_id.as_deref());
-    let kind = kind_named(&asked.tgt_type)?;
+    let kind = Kind::named(&asked.tgt_type).map_err(CallError::failed)?;
     let mut found = Vec::new();
     for (key, targets) in &asked.lookup {
         for target in targets.as_items() {
-            found.extend(
-                candidate
-                    .matches(kind, target, DELIMITER)?
-                    .then(|| key.clone()),
-            );
+            if candidate.matches(kind, target, DELIMITER)? {
+                found.push(key.clone());
+            }
         }
     }
     Ok((!found.is_empty()).then_some(found))
@@ -240,10 +205,10 @@ arguments! {
 
 fn if_else(context: &Context, asked: IfElse) -> Result<Value, CallError> {
     let (pairs, [otherwise]) = asked.args.0.as_chunks::<2>() else {
-        return Err("it takes an odd number of arguments".to_owned().into());
+        return Err(CallError::failed("it takes an odd number of arguments"));
     };
     let candidate = Candidate::new(context, asked.minion_id.as_deref());
-    let kind = kind_named(&asked.tgt_type)?;
+    let kind = Kind::named(&asked.tgt_type).map_err(CallError::failed)?;
     for [target, value] in pairs {
         let holds = match target {
             Value::Bool(holds) => *holds,

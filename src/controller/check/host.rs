@@ -3,6 +3,7 @@
 use indexmap::IndexMap;
 
 use super::states::audit;
+use crate::calls::states::{Choice, StateJob};
 use crate::compile::highstate::Highstate;
 use crate::compile::top;
 use crate::declare::Call;
@@ -13,7 +14,6 @@ use crate::top::{TopFile, load_all};
 use crate::value::Map;
 use crate::visit::Trees;
 use crate::visit::absent::{absent, facts};
-use crate::visit::state_arguments::{self, Choice};
 
 #[derive(Default)]
 pub struct Checked {
@@ -39,20 +39,16 @@ fn compile(
     call: &Call,
     checked: &mut Checked,
 ) -> Result<(), Vec<Diagnostic>> {
-    let parsed = state_arguments::parse("state.apply", call.clone());
-    let Some((_, choice, mut options)) =
-        parsed.map_err(|failure| Diagnostic::new(failure.to_string(), ""))?
-    else {
+    let Some(job) = StateJob::parse("state.apply", call.clone())? else {
         return Ok(());
     };
-    options.pillar.is_offline = true;
+    let (options, mut request) = (&job.options, job.options.pillar_request());
+    request.is_offline = true;
     let mut facts = facts(trees, target, given);
     facts.opts.extend(options.opts(&trees.config, false));
     let for_pillar = || absent(trees, Stage::Pillar);
     checked.pillar_tops = trees.pillars.top_files(facts.clone(), for_pillar());
-    let pillar = trees
-        .pillars
-        .compile(facts.clone(), &options.pillar, for_pillar());
+    let pillar = trees.pillars.compile(facts.clone(), &request, for_pillar());
     facts.pillar = pillar.inspect_err(|_| {
         let fault = Diagnostic::new(
             "the states",
@@ -70,7 +66,7 @@ fn compile(
         outside.clone(),
     );
     let saltenv = options.saltenv(&trees.config);
-    let (wanted, mut faults) = match choice {
+    let (wanted, mut faults) = match job.choice {
         Choice::Sls(names) => (
             IndexMap::from([(saltenv.unwrap_or("base").into(), names)]),
             Vec::new(),
@@ -86,7 +82,7 @@ fn compile(
     }
     let (highstate, unrendered) = Highstate::render_partly(&session, &wanted);
     faults.extend(unrendered);
-    let (states, findings) = audit(&session, highstate, &options.exclude, faults.is_empty());
+    let (states, findings) = audit(&session, highstate, &options.exclude.0, faults.is_empty());
     checked.states = states;
     checked.findings.extend(findings);
     if outside.has_skipped_mine.get() {

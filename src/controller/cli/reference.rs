@@ -2,52 +2,29 @@
 
 use indexmap::IndexMap;
 
-use super::{Invocation, run};
+use crate::calls::{self, Caller};
 use crate::declare::{Parameter, Role, Signature};
 use crate::diagnostic::Diagnostic;
 use crate::modules::states;
 use crate::value::pattern::glob;
 use crate::value::suggest::did_you_mean;
-use crate::{arguments, visit};
 
 type Entry = (&'static str, &'static Signature);
 
-arguments! {
-    /// Shows the arguments of states and functions, with an example. With no name, lists them all.
-    ///
-    /// ```sh
-    /// salina run sys.doc file.managed
-    /// ```
-    pub struct Doc {
-        /// A state or function, a module such as `pkg`, or a glob.
-        name: Option<String>,
-    }
-}
-
 /// Each kind of thing that has a name, with all of that kind.
 fn kinds() -> [(&'static str, Vec<Entry>); 3] {
-    let states = states::all().map(|state| (state.name, state.signature));
-
-    let mut kinds = [
-        ("state", Vec::from_iter(states)),
-        ("function", visit::signatures().collect()),
-        ("`salina run` function", run::signatures().collect()),
-    ];
-    for (_, entries) in &mut kinds {
-        entries.sort_by_key(|(name, _)| *name);
-        entries.dedup_by_key(|(name, _)| *name);
-    }
-    kinds
+    let mut states = Vec::from_iter(states::all().map(|state| (state.name, state.signature)));
+    states.sort_by_key(|(name, _)| *name);
+    [
+        ("state", states),
+        ("function", calls::signatures(Caller::Job)),
+        ("`salina run` function", calls::signatures(Caller::Console)),
+    ]
 }
 
-pub(super) fn show(invocation: &Invocation, asked: Doc) -> Result<(), Vec<Diagnostic>> {
-    invocation.output.text(&doc(asked)?);
-    Ok(())
-}
-
-fn doc(doc: Doc) -> Result<String, Diagnostic> {
+pub(super) fn doc(name: Option<String>) -> Result<String, Diagnostic> {
     let kinds = kinds();
-    let Some(wanted) = doc.name else {
+    let Some(wanted) = name else {
         let list = |(kind, entries): &(&str, Vec<Entry>)| {
             String::from_iter(entries.iter().map(|(name, _)| format!("{name} ({kind})\n")))
         };

@@ -8,6 +8,7 @@ use clap_complete::Shell;
 
 use super::flags::Flags;
 use super::{Stop, keys};
+use crate::calls::{self, Caller};
 use crate::declare::Call;
 use crate::matcher::Kind;
 use crate::value::yaml;
@@ -52,7 +53,7 @@ impl Command {
         let is_job = flags.raw_shell
             || words
                 .get(1)
-                .is_some_and(|word| visit::signatures().any(|(name, _)| name == *word));
+                .is_some_and(|word| calls::resolve(word, Caller::Job).is_ok());
         let action = match words.get(1).copied() {
             Some("list") => Some(keys::Action::List),
             Some("accept") => Some(keys::Action::Accept),

@@ -6,7 +6,8 @@ use std::rc::Rc;
 
 use super::{Pillars, Request};
 use crate::declare::Call;
-use crate::render::{CallError, Facts, HostText, Outside, Session};
+use crate::protocol::CallError;
+use crate::render::{Callee, Facts, HostText, Outside, Session};
 use crate::secrets;
 use crate::value::{Map, Value};
 
@@ -72,20 +73,22 @@ impl Recorder {
 }
 
 impl Outside for Recorder {
-    fn has(&self, function: &str) -> bool {
-        self.outside.has(function)
+    fn resolve(&self, function: &str) -> Option<Callee> {
+        self.outside.resolve(function)
     }
 
-    fn is_pure(&self, function: &str) -> bool {
-        self.outside.is_pure(function)
-    }
-
-    fn asks_host(&self, function: &str) -> bool {
-        self.outside.asks_host(function)
+    fn suggest(&self, function: &str) -> Option<String> {
+        self.outside.suggest(function)
     }
 
     fn call(&self, session: &Session, function: &str, call: Call) -> Result<Value, CallError> {
-        if self.is_pure(function) && !self.asks_host(function) {
+        if let Some(Callee::Outside {
+            may_run_ahead,
+            asks_host,
+        }) = self.resolve(function)
+            && may_run_ahead
+            && !asks_host
+        {
             return self.outside.call(session, function, call);
         }
         if self.is_replaying.get() {
@@ -94,7 +97,7 @@ impl Outside for Recorder {
                 .iter()
                 .find(|(name, made, _)| name == function && *made == call);
             let answer = same.map(|(.., answer)| answer.clone());
-            return Ok(answer.ok_or("a trial makes no new call".to_owned())?);
+            return answer.ok_or_else(|| CallError::failed("a trial makes no new call"));
         }
         let answer = self.outside.call(session, function, call.clone())?;
         (self.answers.borrow_mut()).push((function.into(), call, answer.clone()));

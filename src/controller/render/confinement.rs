@@ -19,26 +19,6 @@ pub(super) const SETTINGS: [&str; 10] = [
     "test",
 ];
 
-/// These work on their arguments and the grains alone.
-const MODULES: [&str; 4] = ["grains", "hashutil", "log", "random"];
-const FUNCTIONS: [&str; 9] = [
-    "defaults.merge",
-    "defaults.update",
-    "slsutil.banner",
-    "slsutil.boolstr",
-    "slsutil.deserialize",
-    "slsutil.merge",
-    "slsutil.merge_all",
-    "slsutil.serialize",
-    "slsutil.update",
-];
-
-pub(super) fn allows(function: &str) -> bool {
-    let module = function.split('.').next().unwrap_or_default();
-    super::functions::find(function).is_some()
-        && (MODULES.contains(&module) || FUNCTIONS.contains(&function))
-}
-
 pub(super) fn explain(wanted: &str) -> String {
     format!(
         "a template that comes from a host or the web cannot use {wanted}: it sees the grains and \

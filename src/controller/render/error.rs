@@ -3,10 +3,10 @@
 use std::fmt::Display;
 use std::sync::Arc;
 
-use super::CallError;
 use super::syntax::{Name, Source};
 use crate::declare::ArgumentError;
 use crate::diagnostic::{Diagnostic, Kind};
+use crate::protocol::CallError;
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
@@ -30,6 +30,8 @@ struct Fault {
     hint: Option<String>,
     is_discreet: bool,
     kind: Kind,
+    /// What needed the host, if that is all that went wrong.
+    unanswered: Option<String>,
     /// Whether it would arise whatever the mine held.
     is_certain: bool,
     unknown_variable: Option<Name>,
@@ -158,20 +160,24 @@ impl Error {
 /// The error as the answer to a call from the command line or from a state.
 impl From<Error> for CallError {
     fn from(error: Error) -> Self {
-        let kind = error.0.kind;
-        let message = match (&error.0.hint, error.0.trail.is_empty()) {
+        if let Some(what) = error.0.unanswered {
+            return Self::NeedsHost(what);
+        }
+        Self::Failed(match (&error.0.hint, error.0.trail.is_empty()) {
             (None, true) => error.0.cause,
             (Some(hint), true) => format!("{} ({hint})", error.0.cause),
             (_, false) => error.into_diagnostic("").to_string(),
-        };
-        Self { kind, message }
+        })
     }
 }
 
 impl From<CallError> for Error {
-    fn from(CallError { kind, message }: CallError) -> Self {
-        let mut error = Self::new(message).discreet(kind == Kind::NeedsHost);
-        error.0.kind = kind;
+    fn from(failure: CallError) -> Self {
+        let mut error = Self::new(&failure);
+        if let CallError::NeedsHost(what) = failure {
+            (error.0.kind, error.0.unanswered) = (Kind::NeedsHost, Some(what));
+            error.0.is_discreet = true;
+        }
         error
     }
 }

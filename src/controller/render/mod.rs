@@ -29,11 +29,12 @@ use crate::config::Config;
 use crate::declare::Call;
 use crate::diagnostic::{Diagnostic, Kind};
 use crate::fileserver::SourceFile;
+use crate::protocol::CallError;
 use crate::value::{Map, Value};
 use syntax::{Options, Parsed, Source};
 
 pub use confinement::TRUST_TEMPLATE;
-pub use functions::signatures;
+pub use functions::{DataFunction, Sees, data_functions};
 pub use host_text::HostText;
 pub use session::Session;
 
@@ -69,32 +70,12 @@ pub struct Facts {
     pub is_trial: bool,
 }
 
-/// Why a function gave no answer.
-#[derive(Clone, Debug, thiserror::Error)]
-#[error("{message}")]
-pub struct CallError {
-    pub kind: Kind,
-    pub message: String,
-}
-
-impl CallError {
-    /// `what` is the subject of "needs the host".
-    pub fn needs_host(what: &str) -> Self {
-        let (kind, message) = (Kind::NeedsHost, format!("{what} needs the host"));
-        Self { kind, message }
-    }
-}
-
-impl From<String> for CallError {
-    fn from(message: String) -> Self {
-        let kind = Kind::Fault;
-        Self { kind, message }
-    }
-}
-
 impl From<CallError> for Diagnostic {
     fn from(error: CallError) -> Self {
-        Self::new(error.message, "").of_kind(error.kind)
+        Self::new(error.to_string(), "").of_kind(match error {
+            CallError::NeedsHost(_) => Kind::NeedsHost,
+            _ => Kind::Fault,
+        })
     }
 }
 
@@ -106,19 +87,25 @@ pub enum Stage {
     States,
 }
 
-/// Every function that is not one of the data functions here. Calls may re-enter the session.
+/// What a session has to know of a function in order to call it.
+pub enum Callee {
+    Data(DataFunction),
+    Outside {
+        /// Whether no state can change its answer and it has no side effect.
+        may_run_ahead: bool,
+        /// Whether its answer is a host's own words.
+        asks_host: bool,
+    },
+}
+
+/// The catalogue of functions, and what answers them. Calls may re-enter the session.
 pub trait Outside {
-    fn has(&self, function: &str) -> bool;
+    fn resolve(&self, function: &str) -> Option<Callee>;
 
-    /// Whether no state can change its answer and it has no side effect, so that a render ahead
-    /// may call it.
-    fn is_pure(&self, function: &str) -> bool;
+    /// The hint for a name that does not resolve.
+    fn suggest(&self, function: &str) -> Option<String>;
 
-    /// Whether its answer is a host's own words.
-    fn asks_host(&self, _function: &str) -> bool {
-        false
-    }
-
+    /// For a [`Callee::Outside`].
     fn call(&self, session: &Session, function: &str, call: Call) -> Result<Value, CallError>;
 
     /// Asked only when one of these grains is read, or when all grains are listed.

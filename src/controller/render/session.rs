@@ -10,13 +10,14 @@ use super::host_text::Fill;
 use super::object::{Args, Deferred, Dict, Object, Origin};
 use super::pipeline::Job;
 use super::syntax::Source;
-use super::{Author, CallError, Facts, HostText, Outside, Renderer, Stage, Template, Text};
-use super::{confinement, functions, limits};
+use super::{Author, Callee, Facts, HostText, Outside, Renderer, Sees, Stage, Template, Text};
+use super::{confinement, limits};
 use crate::config::Config;
 use crate::declare::Call;
 use crate::diagnostic::Diagnostic;
 use crate::fileserver::{FileServer, SourceFile};
 use crate::matcher::{Known, Subject};
+use crate::protocol::CallError;
 use crate::value::text::MARK;
 use crate::value::{Map, Value, yaml};
 
@@ -202,12 +203,15 @@ impl Session {
     }
 
     pub fn has(&self, function: &str) -> bool {
-        functions::find(function).is_some() || self.0.outside.has(function)
+        self.0.outside.resolve(function).is_some()
     }
 
-    /// Calls a data function, or else [`Outside`].
+    pub(super) fn suggest(&self, function: &str) -> Option<String> {
+        self.0.outside.suggest(function)
+    }
+
     pub fn call(&self, function: &str, call: Call) -> Result<Value, CallError> {
-        let Some(own) = functions::find(function) else {
+        let Some(Callee::Data(own)) = self.0.outside.resolve(function) else {
             return self.0.outside.call(self, function, call);
         };
         let answer = limits::descend().and_then(|_level| (own.run)(self, call.into())?.to_value());
@@ -313,17 +317,22 @@ impl Session {
 
     /// [`Self::call`] from a template, where data functions share their arguments with the caller.
     pub(super) fn invoke(&self, function: &str, args: Args) -> Result<Object> {
-        if self.0.is_confined && !confinement::allows(function) {
-            return confinement::refuse("this function");
-        }
-        if let Some(own) = functions::find(function) {
-            return self.traced(function, None, args, |args| (own.run)(self, args));
-        }
-        if !self.0.outside.is_pure(function) {
+        let (may_run_ahead, asks_host) = match self.0.outside.resolve(function) {
+            Some(Callee::Data(own)) if own.sees == Sees::Grains || !self.0.is_confined => {
+                return self.traced(function, None, args, |args| (own.run)(self, args));
+            }
+            _ if self.0.is_confined => return confinement::refuse("this function"),
+            Some(Callee::Outside {
+                may_run_ahead,
+                asks_host,
+            }) => (may_run_ahead, asks_host),
+            _ => return Err(CallError::Unknown(function.into()).into()),
+        };
+        if !may_run_ahead {
             limits::require_turn()?;
         }
         let answer = self.0.outside.call(self, function, args.to_call()?)?;
-        if self.0.outside.asks_host(function) {
+        if asks_host {
             let origin = format!("the answer of `{function}`");
             self.0.host_text.note(&answer, &origin);
         }

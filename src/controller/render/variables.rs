@@ -6,8 +6,7 @@ use super::error::{Error, Result};
 use super::object::{Args, Dict, Native, Object, Undefined};
 use super::pipeline::Job;
 use super::syntax::Name;
-use super::{Session, Stage, confinement, functions};
-use crate::value::suggest::did_you_mean;
+use super::{Session, Stage, confinement};
 
 /// Later ones hide earlier ones.
 pub fn initial(job: &Job) -> Vec<(Name, Object)> {
@@ -147,11 +146,8 @@ impl Native for Functions {
                 .discreet(true),
             );
         }
-        let own = functions::signatures().map(|(name, _)| name);
-        let known = own.chain(crate::modules::functions::all().map(|function| function.name));
-        Some(
-            Error::new(format!("salina has no function `{name}`")).hint(did_you_mean(&name, known)),
-        )
+        let hint = self.session.suggest(&name);
+        Some(Error::new(format!("salina has no function `{name}`")).hint(hint))
     }
 
     fn contains(&self, name: &Object) -> Result<bool> {

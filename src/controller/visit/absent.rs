@@ -1,13 +1,11 @@
 //! Stands in for a host that is not contacted, so that its pillar and states can be compiled.
 
-use std::cell::Cell;
 use std::rc::Rc;
 
-use super::{Offline, Trees, offline_outside, with_roster_grains};
-use crate::declare::Call;
+use super::calls::{Calls, Side};
+use super::{Offline, Trees, with_roster_grains};
 use crate::diagnostic::Diagnostic;
-use crate::modules::functions;
-use crate::render::{CallError, Facts, Outside, Session, Stage};
+use crate::render::{Facts, Stage};
 use crate::roster::Target;
 use crate::system::grains;
 use crate::value::{Map, Value};
@@ -17,49 +15,9 @@ use crate::{map, pillar};
 const OCCASIONAL_GRAINS: &str = "biosreleasedate biosvendor biosversion boardname lsb_distrib_description \
     manufacturer osmajorrelease productname selinux serialnumber systemd uuid virtual_subtype";
 
-/// Stands in for a host, and refuses what only the host can answer.
-pub struct Absent {
-    controller: Rc<dyn Outside>,
-    /// A pillar's functions run on the controller.
-    stage: Stage,
-    pub has_skipped_mine: Cell<bool>,
-}
-
-impl Outside for Absent {
-    fn has(&self, function: &str) -> bool {
-        self.controller.has(function)
-    }
-
-    fn is_pure(&self, function: &str) -> bool {
-        self.controller.is_pure(function)
-    }
-
-    fn call(&self, session: &Session, function: &str, call: Call) -> Result<Value, CallError> {
-        let is_for_host = functions::find(function).is_some_and(|found| !found.is_pure());
-        if self.stage == Stage::States && is_for_host {
-            return Err(CallError::needs_host("this call"));
-        }
-        // The controller answers with an empty mine, and the rest of the file is checked with that.
-        if function == "mine.get" {
-            self.has_skipped_mine.set(true);
-            session.note_guess();
-        }
-        self.controller.call(session, function, call)
-    }
-
-    fn deferred_grains(&self) -> Result<Map, CallError> {
-        Err(CallError::needs_host(
-            "a grain that is not in the roster, the cache or --grains",
-        ))
-    }
-}
-
-pub fn absent(trees: &Trees, stage: Stage) -> Rc<Absent> {
-    Rc::new(Absent {
-        controller: offline_outside(trees.states.clone()),
-        stage,
-        has_skipped_mine: Cell::new(false),
-    })
+/// Answers calls in a host's place, and refuses what only the host can answer.
+pub fn absent(trees: &Trees, stage: Stage) -> Rc<Calls> {
+    Calls::new(trees.states.clone(), Side::Absent(stage))
 }
 
 /// `given` grains beat the cached ones. The ID stands in for the host's name in DNS.

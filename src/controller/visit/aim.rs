@@ -6,11 +6,10 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::calls::Calls;
-use super::{Answer, Failure, Host, Run, schedule, with_roster_grains};
+use super::{Answer, Failure, Host, Run, with_roster_grains};
+use crate::calls::minion::schedule;
 use crate::diagnostic::Diagnostic;
 use crate::matcher::{DELIMITER, Known, Matcher, Subject};
-use crate::render::Outside;
 use crate::roster::Target;
 use crate::value::traverse::traverse;
 use crate::value::{Map, Value};
@@ -118,7 +117,7 @@ pub(super) fn objection(host: &Rc<Host>) -> Result<Option<Answer>, Failure> {
         return Ok(None);
     };
     let pillar = reached.settle(|_| reached.whole_pillar())?;
-    let entries = schedule::entries(&host.run.trees.config.opts, pillar);
+    let entries = schedule(&host.run.trees.config.opts, pillar);
     let is_on = |enabled: Option<&Value>| enabled.is_none_or(Value::is_truthy);
     let is_same = |(key, entry): (&Value, &Value)| {
         key.to_string() == *name
@@ -204,9 +203,8 @@ impl<'a> Reached<'a> {
         let is_wanted = |name: &String| top_key == "*" || name == top_key;
         let is_deferred = host.grains.borrow().deferred.iter().any(is_wanted);
         if is_deferred {
-            let resolved = Calls::on_host(host.clone()).deferred_grains();
-            resolved
-                .map_err(|why| Failure::Other(Diagnostic::new("cannot get its grains", why)))?;
+            let resolved = host.all_grains();
+            resolved.map_err(|why| Diagnostic::new("cannot get its grains", why))?;
         }
         Ok(Known::within(&host.grains.borrow().known, top_key))
     }

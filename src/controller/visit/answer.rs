@@ -68,6 +68,12 @@ impl From<transport::Error> for Failure {
     }
 }
 
+impl From<Diagnostic> for Failure {
+    fn from(fault: Diagnostic) -> Self {
+        Self::Other(fault)
+    }
+}
+
 impl Failure {
     pub fn messages(&self) -> Vec<String> {
         match self {

@@ -1,197 +1,131 @@
-//! The functions that a template calls and that rendering does not have itself.
+//! Answering a session's calls, each at the site that the catalogue names.
 
+use std::cell::Cell;
 use std::rc::Rc;
 use std::sync::Arc;
 
-use super::{Host, mine, schedule, state_arguments, state_functions};
-use crate::calls;
-use crate::declare::{Arguments, Call, Extra, Rest, Signature};
+use super::{Host, mine};
+use crate::calls::minion::MineGet;
+use crate::calls::{self, Caller, Context, Function, Site};
+use crate::declare::{Arguments, Call};
 use crate::fileserver::FileServer;
-use crate::modules::functions;
-use crate::render::{self, CallError, Outside, Session};
+use crate::modules::functions::{self, Impact};
+use crate::protocol::CallError;
+use crate::render::{Callee, Outside, Session, Stage};
 use crate::system::Machine;
 use crate::value::{Map, Value};
-use crate::{arguments, pillar};
-
-type Own = fn(&Calls, &Session, Call) -> Result<Value, String>;
-
-const OWN: [(&str, &Signature, Own); 10] = [
-    (
-        "schedule.list",
-        schedule::List::SIGNATURE,
-        |_, session, call| schedule::list(session, call),
-    ),
-    ("mine.get", mine::Get::SIGNATURE, mine::get),
-    (
-        "mine.update",
-        Needless::SIGNATURE,
-        |_, _, _| Ok(true.into()),
-    ),
-    (
-        "saltutil.refresh_pillar",
-        RefreshPillar::SIGNATURE,
-        refresh_pillar,
-    ),
-    ("saltutil.refresh_grains", Needless::SIGNATURE, |_, _, _| {
-        Ok(true.into())
-    }),
-    (
-        "saltutil.refresh_modules",
-        Needless::SIGNATURE,
-        |_, _, _| Ok(true.into()),
-    ),
-    ("saltutil.sync_all", Needless::SIGNATURE, |_, _, _| {
-        Ok(Map::new().into())
-    }),
-    ("saltutil.sync_grains", Needless::SIGNATURE, |_, _, _| {
-        Ok(Value::List(Vec::new()))
-    }),
-    ("saltutil.sync_modules", Needless::SIGNATURE, |_, _, _| {
-        Ok(Value::List(Vec::new()))
-    }),
-    ("saltutil.sync_states", Needless::SIGNATURE, |_, _, _| {
-        Ok(Value::List(Vec::new()))
-    }),
-];
-
-arguments! {
-    /// Does nothing, and is there for trees that were written for minions: salina keeps no
-    /// modules, grains or mine on a host that could fall out of date.
-    ///
-    /// ```sh
-    /// salina '*' saltutil.sync_all
-    /// ```
-    struct Needless {
-        /// Ignored.
-        _args: Rest,
-        /// Ignored.
-        _kwargs: Extra,
-    }
-}
-
-arguments! {
-    /// Drops the host's entry from the pillar cache, and returns `True`.
-    ///
-    /// ```sh
-    /// salina '*' saltutil.refresh_pillar
-    /// ```
-    struct RefreshPillar {}
-    ignores ["wait", "timeout", "clean_cache"]
-}
-
-fn refresh_pillar(calls: &Calls, session: &Session, call: Call) -> Result<Value, String> {
-    RefreshPillar::parse(call).map_err(|error| error.to_string())?;
-    if let Some(host) = &calls.host {
-        pillar::clear_cache(session.config(), &host.target.id).map_err(|e| e.to_string())?;
-    }
-    Ok(true.into())
-}
-
-/// Every function that the command line can call.
-pub fn signatures() -> impl Iterator<Item = (&'static str, &'static Signature)> {
-    let on_host = functions::all().map(|function| (function.name, function.signature));
-    let own = OWN
-        .into_iter()
-        .map(|(name, signature, _)| (name, signature));
-    let on_controller = render::signatures().chain(calls::signatures());
-    on_host
-        .chain(own)
-        .chain(on_controller)
-        .chain(state_arguments::signatures())
-}
-
-/// Whether a function of the host's is one that the controller answers just as well.
-pub fn prefers_controller(name: &str) -> bool {
-    functions::find(name).is_some_and(|function| function.is_pure() && !name.starts_with("test."))
-}
 
 /// For rendering that involves no host, such as the roster's.
 pub fn offline_outside(states: Arc<FileServer>) -> Rc<dyn Outside> {
-    Calls::on_controller(states, None)
+    Calls::new(states, Side::Controller(None))
+}
+
+/// The machine that a [`Site::Machine`] function acts on.
+pub(super) enum Side {
+    Host(Rc<Host>),
+    /// As for a pillar, with the host that it is for if that has been reached.
+    Controller(Option<Rc<Host>>),
+    /// As it would be at this stage, but what only the host can answer is refused.
+    Absent(Stage),
 }
 
 pub struct Calls {
     states: Arc<FileServer>,
-    pub(super) host: Option<Rc<Host>>,
-    /// Whether functions that act on a machine act on the host. For pillar, it is the controller.
-    pub(super) acts_on_host: bool,
+    side: Side,
     controller: Machine,
+    pub has_skipped_mine: Cell<bool>,
 }
 
 impl Calls {
-    pub(super) fn on_host(host: Rc<Host>) -> Rc<Self> {
+    pub(super) fn new(states: Arc<FileServer>, side: Side) -> Rc<Self> {
         Rc::new(Self {
-            states: host.run.trees.states.clone(),
-            host: Some(host),
-            acts_on_host: true,
+            states,
+            side,
             controller: Machine::default(),
+            has_skipped_mine: Cell::new(false),
         })
     }
 
-    pub(super) fn on_controller(states: Arc<FileServer>, host: Option<Rc<Host>>) -> Rc<Self> {
-        Rc::new(Self {
-            states,
-            host,
-            acts_on_host: false,
-            controller: Machine::default(),
-        })
+    fn host(&self) -> Option<&Rc<Host>> {
+        match &self.side {
+            Side::Host(host) | Side::Controller(Some(host)) => Some(host),
+            Side::Controller(None) | Side::Absent(_) => None,
+        }
+    }
+
+    fn ask_machine(
+        &self,
+        session: &Session,
+        function: &Function,
+        call: Call,
+    ) -> Result<Value, CallError> {
+        let (name, is_pure) = (&function.name, function.effect == Impact::Pure);
+        match &self.side {
+            Side::Host(host) if !is_pure => Ok(host.call_runner(session, name, call, false)?.value),
+            Side::Absent(Stage::States) if !is_pure => {
+                Err(CallError::NeedsHost("this call".into()))
+            }
+            _ => Ok(functions::call(&self.controller, name, call)?.value),
+        }
+    }
+
+    fn ask_mine(&self, session: &Session, get: MineGet) -> Result<Value, CallError> {
+        if let Some(host) = self.host().filter(|host| !host.is_mined) {
+            return mine::get(host, matches!(self.side, Side::Host(_)), session, get);
+        }
+        // The rest of the file is checked with an empty mine.
+        if let Side::Absent(_) = self.side {
+            self.has_skipped_mine.set(true);
+            session.note_guess();
+        }
+        Ok(Map::new().into())
     }
 }
 
 impl Outside for Calls {
-    fn has(&self, function: &str) -> bool {
-        functions::find(function).is_some()
-            || calls::has(function)
-            || OWN.iter().any(|(name, ..)| *name == function)
-            || state_functions::is_for_templates(function)
-    }
-
-    fn is_pure(&self, function: &str) -> bool {
-        functions::find(function).is_some_and(|found| found.is_pure())
-            || calls::has(function)
-            || function == "mine.get"
-    }
-
-    fn asks_host(&self, function: &str) -> bool {
-        let is_for_runner = self.acts_on_host && !self.is_pure(function);
-        function == "mine.get" || (is_for_runner && functions::find(function).is_some())
-    }
-
-    fn call(&self, session: &Session, function: &str, call: Call) -> Result<Value, CallError> {
-        if calls::has(function) {
-            return calls::call(session, &self.states, function, call);
-        }
-        if let Some((.., own)) = OWN.iter().find(|(name, ..)| *name == function) {
-            return Ok(own(self, session, call)?);
-        }
-        if state_functions::is_for_templates(function) {
-            return Ok(state_functions::for_template(session, &self.states, call)?);
-        }
-        let returned = match &self.host {
-            Some(host) if self.acts_on_host && !self.is_pure(function) => {
-                host.call_runner(session, function, call, false)?
-            }
-            _ => functions::call(&self.controller, function, call).map_err(|e| e.to_string())?,
+    fn resolve(&self, name: &str) -> Option<Callee> {
+        let function = calls::resolve(name, Caller::Tree).ok()?;
+        let is_pure = function.effect == Impact::Pure;
+        let (may_run_ahead, asks_host) = match &function.site {
+            Site::Renderer(own) => return Some(Callee::Data(own.clone())),
+            // Its answers are gathered once for the run, so no state changes them.
+            Site::Mine => (true, true),
+            Site::Machine => (is_pure, !is_pure && matches!(self.side, Side::Host(_))),
+            _ => (is_pure, false),
         };
-        Ok(returned.value)
+        Some(Callee::Outside {
+            may_run_ahead,
+            asks_host,
+        })
+    }
+
+    fn suggest(&self, name: &str) -> Option<String> {
+        calls::suggest(name, Caller::Tree)
+    }
+
+    fn call(&self, session: &Session, name: &str, call: Call) -> Result<Value, CallError> {
+        let function = calls::resolve(name, Caller::Tree)?;
+        let context = Context {
+            session,
+            states: &self.states,
+            has_host: self.host().is_some(),
+        };
+        match &function.site {
+            Site::Renderer(_) => session.call(name, call),
+            Site::Controller(answer) => answer(&context, call),
+            Site::Machine => self.ask_machine(session, function, call),
+            Site::Mine => self.ask_mine(session, MineGet::parse(call)?),
+            Site::States(_) | Site::Reboot | Site::Console(_) => {
+                Err(CallError::Unknown(name.into()))
+            }
+        }
     }
 
     fn deferred_grains(&self) -> Result<Map, CallError> {
-        let Some(host) = &self.host else {
-            return Ok(Map::new());
-        };
-        if !host.grains.borrow().deferred.is_empty() {
-            let resolved = host
-                .connection
-                .resolve_grains()
-                .map_err(|error| error.to_string())?;
-            let mut grains = host.grains.borrow_mut();
-            for name in std::mem::take(&mut grains.deferred) {
-                grains
-                    .known
-                    .extend(resolved.get(&name).map(|value| (name, value)));
-            }
+        if let Side::Absent(_) = self.side {
+            let what = "a grain that is not in the roster, the cache or --grains";
+            return Err(CallError::NeedsHost(what.into()));
         }
-        Ok(host.grains.borrow().known.clone())
+        self.host().map_or(Ok(Map::new()), |host| host.all_grains())
     }
 }

@@ -88,5 +88,5 @@ fn try_once(
     let returned = host.call_runner(&session, "cmd.run_all", call, false);
     returned
         .map(|returned| returned.value)
-        .map_err(|why| Failure::Other(Diagnostic::new(why, "")))
+        .map_err(|why| Failure::Other(why.into()))
 }

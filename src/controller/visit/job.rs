@@ -4,16 +4,16 @@ use std::cell::RefCell;
 use std::rc::Rc;
 use std::sync::Arc;
 
-use super::state_arguments::{self, Goal};
 use super::{Answer, Failure, Host, Note, Offline, Run, StateResult};
-use super::{aim, do_without_secrets, health, login, signatures, slips};
+use super::{aim, do_without_secrets, health, login, slips};
+use crate::calls::states::{Goal, StateJob};
+use crate::calls::{self, Caller};
 use crate::config::Config;
 use crate::declare::Call;
 use crate::diagnostic::Diagnostic;
 use crate::roster::Target;
 use crate::secrets;
 use crate::value::Map;
-use crate::value::suggest::did_you_mean;
 
 #[derive(Clone, PartialEq)]
 pub enum Job {
@@ -59,36 +59,35 @@ impl Job {
         let Self::Function { name, call } = self else {
             return Ok(());
         };
-        let Some((_, signature)) = signatures().find(|(known, _)| known == name) else {
+        let function = calls::resolve(name, Caller::Job).map_err(|_| {
             let fault = Diagnostic::new(format!("'{name}' is not available"), "");
-            let known = signatures().map(|(name, _)| name);
-            return Err(Failure::Other(fault.hint(did_you_mean(name, known))));
-        };
-        slips::check(name, signature, call).map_err(Failure::Other)?;
-        state_arguments::parse(name, call.clone()).map(drop)
+            fault.hint(calls::suggest(name, Caller::Job))
+        })?;
+        slips::check(function, call)?;
+        StateJob::parse(name, call.clone())?;
+        Ok(())
     }
 
     /// For a job that runs states, whether it is sure to only preview them on this host.
     /// The host's pillar may yet make a preview of it.
     pub fn previews_states(&self, config: &Config, target: &Target) -> Option<bool> {
-        let (goal, _, options) = state_arguments::parse(self.name(), self.call()).ok()??;
+        let StateJob { goal, options, .. } = StateJob::parse(self.name(), self.call()).ok()??;
         matches!(goal, Goal::Apply | Goal::Preview)
             .then(|| options.is_preview(goal, config, target))
     }
 
     /// Whether it applies states wherever no setting makes a preview of it.
     pub fn may_apply_states(&self) -> bool {
-        let parsed = state_arguments::parse(self.name(), self.call());
-        matches!(parsed, Ok(Some((Goal::Apply, _, options))) if options.test != Some(true))
+        let parsed = StateJob::parse(self.name(), self.call());
+        matches!(parsed, Ok(Some(job)) if job.goal == Goal::Apply && job.options.test != Some(true))
     }
 
     /// Notes the arguments whose names, written or not, are those of secrets.
     pub fn remember_secrets(&self, patterns: &[String]) {
         let Call { positional, named } = self.call();
-        let declared = signatures().filter(|(name, _)| *name == self.name());
-        let names = declared
-            .flat_map(|(_, signature)| signature.parameters)
-            .map(|p| p.name());
+        let declared = calls::resolve(self.name(), Caller::Job);
+        let parameters = declared.map_or(&[][..], |function| function.signature.parameters);
+        let names = parameters.iter().map(|parameter| parameter.name());
         secrets::remember_under_keys(&Map::from_iter(names.zip(positional)), patterns);
         secrets::remember_under_keys(&named, patterns);
     }

@@ -5,15 +5,14 @@ use std::rc::Rc;
 use std::sync::Arc;
 
 use super::aim::{Listed, Reached};
-use super::calls::{Calls, prefers_controller};
 use super::{Host, Run};
-use crate::arguments;
-use crate::declare::{Arguments, Call};
+use crate::calls::minion::MineGet;
+use crate::calls::{Caller, Site, resolve};
+use crate::declare::Call;
 use crate::matcher::{Kind, Matcher};
 use crate::memo::Memo;
-use crate::modules::functions;
 use crate::pool;
-use crate::protocol::Returned;
+use crate::protocol::{CallError, Returned};
 use crate::render::Session;
 use crate::roster::Target;
 use crate::value::{Map, Value};
@@ -22,39 +21,14 @@ use crate::value::{Map, Value};
 const ALLOW_PARTIAL: &str = "mine_allow_partial";
 
 /// `None` for a host that does not match, or offers nothing under that name.
-type Offered = Result<Option<Value>, String>;
+type Offered = Result<Option<Value>, CallError>;
 
 #[derive(Default)]
 pub struct Mine {
     /// By host and target.
-    verdicts: Memo<(String, Kind, String), Result<bool, String>>,
+    verdicts: Memo<(String, Kind, String), Result<bool, CallError>>,
     /// By host and mine function.
     answers: Memo<(String, String), Offered>,
-}
-
-arguments! {
-    /// Returns, by host, what the matching hosts offer under this name in their `mine_functions`.
-    /// Those come from the roster, the pillar or the master file. Each host is asked once per run.
-    /// It fails if a host that may match cannot be reached, or if its function fails.
-    ///
-    /// ```jinja
-    /// {% for id, addresses in salt['mine.get']('web*', 'network.ip_addrs').items() %}
-    /// ```
-    pub struct Get {
-        /// Which hosts.
-        tgt: Value,
-        /// A key of their `mine_functions`.
-        fun: String,
-        /// The kind of target, such as `grain` or `compound`.
-        tgt_type | "expr_form": String = "glob",
-        /// Leaves out the host that asks.
-        exclude_minion: bool = false,
-        /// Leaves out the hosts that give no answer. By default, the master file's
-        /// `mine_allow_partial`.
-        allow_partial: Option<bool>,
-    }
-    ignores ["roster", "ssh_minions"]
-    lacks ["regular_minions"]
 }
 
 /// One call of `mine.get`.
@@ -66,24 +40,26 @@ struct Question<'a> {
     name: &'a str,
 }
 
-pub fn get(calls: &Calls, session: &Session, call: Call) -> Result<Value, String> {
-    let get = Get::parse(call).map_err(text)?;
-    let Some(host) = calls.host.as_ref().filter(|host| !host.is_mined) else {
-        return Ok(Map::new().into());
-    };
+/// With `is_for_states`, `host` gives its own answer through `session`, and is not logged in to again.
+pub fn get(
+    host: &Rc<Host>,
+    is_for_states: bool,
+    session: &Session,
+    get: MineGet,
+) -> Result<Value, CallError> {
     let run = &host.run;
-    let kind = Kind::named(&get.tgt_type).map_err(text)?;
+    let kind = Kind::named(&get.tgt_type).map_err(CallError::failed)?;
     let expression = Vec::from_iter(get.tgt.as_items().iter().map(Value::to_string)).join(",");
     let question = Question {
         run,
         kind,
-        matcher: Matcher::new(kind, &expression, session.config()).map_err(text)?,
+        matcher: Matcher::new(kind, &expression, session.config()).map_err(CallError::failed)?,
         expression,
         name: &get.fun,
     };
-    let (own_id, acts_on_host) = (&host.target.id, calls.acts_on_host);
+    let own_id = &host.target.id;
     let is_own = |target: &Target| target.id == *own_id;
-    let is_at_hand = |target: &Target| acts_on_host && is_own(target);
+    let is_at_hand = |target: &Target| is_for_states && is_own(target);
     let targets = run.roster.targets().iter();
     let wanted: Vec<_> = targets
         .filter(|target| !(is_own(target) && get.exclude_minion))
@@ -101,11 +77,11 @@ pub fn get(calls: &Calls, session: &Session, call: Call) -> Result<Value, String
     }
     let by_default = session.config().opts.is_set(ALLOW_PARTIAL);
     if !silent.is_empty() && !get.allow_partial.unwrap_or(by_default) {
-        return Err(format!(
+        return Err(CallError::Failed(format!(
             "{}\nto go on with the hosts that do answer, pass `allow_partial=True` to mine.get, \
              or set `{ALLOW_PARTIAL}: True` in the master file",
             silent.join("\n")
-        ));
+        )));
     }
     for why in silent {
         log::warn!("the answer of mine.get is partial, since {why}");
@@ -118,12 +94,13 @@ impl Question<'_> {
     fn ask(&self, target: &Target) -> Offered {
         let Mine { verdicts, answers } = &self.run.mine;
         let login = OnceCell::new();
-        let reach = || Host::reach(self.run, target, Rc::new(|_| ()), true).map_err(text);
+        let reach =
+            || Host::reach(self.run, target, Rc::new(|_| ()), true).map_err(CallError::failed);
         let host = || login.get_or_init(reach).clone();
         let judge = || {
             let host = host()?;
             let verdict = Reached::new(&host).settle(|subject| self.matcher.judge(subject));
-            verdict.map_err(text)
+            verdict.map_err(CallError::failed)
         };
         let key = (target.id.clone(), self.kind, self.expression.clone());
         let by_roster = self.matcher.judge(&Listed(target));
@@ -133,7 +110,7 @@ impl Question<'_> {
         answers.get((target.id.clone(), self.name.into()), || {
             let host = host()?;
             self.answer(&host, &Reached::new(&host), |function, call| {
-                host.call(function, call).map_err(text)
+                host.call(function, call).map_err(CallError::failed)
             })
         })
     }
@@ -142,17 +119,12 @@ impl Question<'_> {
     fn ask_own(&self, host: &Rc<Host>, session: &Session) -> Offered {
         let reached = Reached::with_pillar(host, session.pillar());
         let verdict = reached.settle(|subject| self.matcher.judge(subject));
-        if !verdict.map_err(text)? {
+        if !verdict.map_err(CallError::failed)? {
             return Ok(None);
         }
-        let run = |function: &str, call| {
-            if functions::find(function).is_some() && !prefers_controller(function) {
-                host.call_runner(session, function, call, false)
-                    .map_err(text)
-            } else {
-                let value = session.call(function, call);
-                value.map(Returned::from).map_err(text)
-            }
+        let run = |function: &str, call| match resolve(function, Caller::Tree)?.site {
+            Site::Machine => host.call_runner(session, function, call, false),
+            _ => session.call(function, call).map(Returned::from),
         };
         let key = (host.target.id.clone(), self.name.into());
         let answers = &self.run.mine.answers;
@@ -163,26 +135,34 @@ impl Question<'_> {
         &self,
         host: &Host,
         reached: &Reached,
-        run: impl FnOnce(&str, Call) -> Result<Returned, String>,
+        run: impl FnOnce(&str, Call) -> Result<Returned, CallError>,
     ) -> Offered {
-        host.require_whole_grains().map_err(text)?;
+        host.require_whole_grains().map_err(CallError::failed)?;
         let Some((function, call)) = self.offer(&host.target, reached)? else {
             return Ok(None);
         };
         let Returned { value, retcode } = run(&function, call)?;
         // For `cmd.retcode`, the exit code is the answer.
         if retcode != 0 && value != Value::from(retcode) {
-            return Err(format!("{function} ended with exit code {retcode}"));
+            return Err(CallError::Failed(format!(
+                "{function} ended with exit code {retcode}"
+            )));
         }
         Ok(Some(value))
     }
 
     /// The call that stands behind the name in a host's `mine_functions`: in the roster, or else in
     /// its pillar, or else in the master file.
-    fn offer(&self, target: &Target, reached: &Reached) -> Result<Option<(String, Call)>, String> {
+    fn offer(
+        &self,
+        target: &Target,
+        reached: &Reached,
+    ) -> Result<Option<(String, Call)>, CallError> {
         let mut written = target.mine_functions.get(self.name);
         if written.is_none() {
-            let pillar = reached.settle(|_| reached.whole_pillar()).map_err(text)?;
+            let pillar = reached
+                .settle(|_| reached.whole_pillar())
+                .map_err(CallError::failed)?;
             let mut sources = [pillar, &self.run.trees.config.opts].into_iter();
             written = sources.find_map(|source| source.get("mine_functions")?.get(self.name));
         }
@@ -197,10 +177,9 @@ impl Question<'_> {
             }
         }
         let alias = call.named.remove("mine_function");
-        Ok(Some((alias.map_or(self.name.into(), text), call)))
+        Ok(Some((
+            alias.map_or(self.name.into(), |alias| alias.to_string()),
+            call,
+        )))
     }
-}
-
-fn text(shown: impl ToString) -> String {
-    shown.to_string()
 }

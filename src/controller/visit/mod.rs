@@ -17,9 +17,7 @@ mod mine;
 mod notes;
 mod offline;
 mod reboot;
-pub mod schedule;
 mod slips;
-pub mod state_arguments;
 mod state_functions;
 mod state_result;
 
@@ -29,25 +27,26 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
+use crate::calls::states::take_pillar_request;
+use crate::calls::{Caller, Site, resolve};
 use crate::config::Config;
 use crate::declare::Call;
 use crate::diagnostic::Diagnostic;
 use crate::fileserver::FileServer;
-use crate::modules::functions;
 use crate::pillar::{self, Pillars};
-use crate::protocol::{Grains, Returned};
-use crate::render::{Facts, HostText, Renderer, Session, Stage};
+use crate::protocol::{CallError, Grains, Returned};
+use crate::render::{Facts, HostText, Renderer, Sees, Session, Stage};
 use crate::roster::{Roster, Target};
 use crate::transport::Transport;
 
 use crate::value::{Map, Value};
-use calls::Calls;
+use calls::{Calls, Side};
 use connection::Connection;
 use gate::Gate;
 
 pub use aim::{Aim, Condition, judge_by_roster, objection_at_login, standing};
 pub use answer::{Answer, Failure, Status};
-pub use calls::{offline_outside, signatures};
+pub use calls::offline_outside;
 pub use confirm::{Previewed, apply_previewed, preview};
 pub use health::HealthCheck;
 pub use job::{Activity, Job, Observer, greet, visit};
@@ -196,6 +195,19 @@ impl Host {
         }
     }
 
+    /// Asks the runner for the grains that are slow to find, unless it has already.
+    fn all_grains(&self) -> Result<Map, CallError> {
+        if !self.grains.borrow().deferred.is_empty() {
+            let resolved = self.connection.resolve_grains()?;
+            let mut grains = self.grains.borrow_mut();
+            for name in std::mem::take(&mut grains.deferred) {
+                let found = resolved.get(&name).map(|value| (name, value));
+                grains.known.extend(found);
+            }
+        }
+        Ok(self.grains.borrow().known.clone())
+    }
+
     fn facts(&self, opts: &Map) -> Facts {
         let grains = self.grains.borrow();
         let mut all_opts = self.target.minion_opts.clone();
@@ -226,7 +238,7 @@ impl Host {
         let Trees {
             states, pillars, ..
         } = &self.run.trees;
-        let outside = Calls::on_controller(states.clone(), Some(self.clone()));
+        let outside = Calls::new(states.clone(), Side::Controller(Some(self.clone())));
         (pillars.draft_whole(self.facts(opts), request, outside)).map_err(Failure::Compile)
     }
 
@@ -258,7 +270,7 @@ impl Host {
         let Trees {
             renderer, states, ..
         } = &self.run.trees;
-        let outside = Calls::on_host(self.clone());
+        let outside = Calls::new(states.clone(), Side::Host(self.clone()));
         Session::new(
             renderer.clone(),
             states.clone(),
@@ -268,27 +280,29 @@ impl Host {
         )
     }
 
-    fn perform(self: &Rc<Self>, name: &str, mut call: Call) -> Result<Answer, Failure> {
-        if name.starts_with("state.") {
-            return state_functions::perform(self, name, call);
+    fn perform(self: &Rc<Self>, name: &str, call: Call) -> Result<Answer, Failure> {
+        match resolve(name, Caller::Job).map(|function| &function.site) {
+            Ok(Site::States(_)) => state_functions::perform(self, name, call),
+            Ok(Site::Reboot) => reboot::perform(self, call).map(Answer::Value),
+            _ => self.call(name, call).map(Answer::Value),
         }
-        if name == "system.reboot" && call.named.remove("wait").is_some_and(|w| w.is_truthy()) {
-            return reboot::and_wait(self, call).map(Answer::Value);
-        }
-        self.call(name, call).map(Answer::Value)
     }
 
     fn call(self: &Rc<Self>, name: &str, mut call: Call) -> Result<Returned, Failure> {
-        let is_on_host = functions::find(name).is_some() && !calls::prefers_controller(name);
-        let has_template = name.contains("template") || call.named.is_set("template");
-        let reads_pillar = has_template || !(is_on_host || name.starts_with("grains."));
+        let failed = |why: CallError| Diagnostic::new(format!("{name} failed"), why);
+        let function = resolve(name, Caller::Tree).map_err(failed)?;
+        let is_on_host = matches!(function.site, Site::Machine);
+        let has_template = call.named.is_set("template") || (is_on_host && function.needs_pillar);
+        let reads_pillar = has_template || function.needs_pillar;
+        let shows_pillar =
+            matches!(&function.site, Site::Renderer(own) if own.sees == Sees::Pillar);
         let mut request = pillar::Request::default();
-        if name.starts_with("pillar.") || has_template {
-            request = state_arguments::take_pillar_request(&mut call.named)?;
+        if shows_pillar || has_template {
+            request = take_pillar_request(&mut call.named)?;
         }
         let _turn = self.run.gate.enter();
         let shows_nothing_of_the_host =
-            name.starts_with("test.") && self.run.settings.health_check.is_none();
+            function.is_probe && self.run.settings.health_check.is_none();
         let mut is_streamed = self.run.settings.is_streamed;
         if !reads_pillar && !self.is_mined && !shows_nothing_of_the_host {
             // Only so that its secrets are masked in the history, should the answer hold any.
@@ -300,11 +314,11 @@ impl Host {
         }
         let session = self.session(&Map::new(), reads_pillar.then_some(&request))?;
         self.doing(name);
-        let returned = match is_on_host {
-            true => self.call_runner(&session, name, call, is_streamed),
-            false => (session.call(name, call).map(Returned::from)).map_err(|why| why.to_string()),
+        let returned = if is_on_host {
+            self.call_runner(&session, name, call, is_streamed)
+        } else {
+            session.call(name, call).map(Returned::from)
         };
-        let failed = |why| Failure::Other(Diagnostic::new(format!("{name} failed"), why));
         let mut returned = returned.map_err(failed)?;
         // Salt's convention for a function that reports its own failure.
         let says_no = |key| returned.value.get(key) == Some(&Value::Bool(false));
@@ -320,14 +334,14 @@ impl Host {
         name: &str,
         call: Call,
         is_streamed: bool,
-    ) -> Result<Returned, String> {
-        let named = functions::find(name).map(|function| function.signature.name_all(&call));
+    ) -> Result<Returned, CallError> {
+        let named = resolve(name, Caller::Tree)?.signature.name_all(&call);
         let returned = self.connection.call(session, name, call, is_streamed);
-        if let (Some(named), Ok(_)) = (named, &returned) {
+        if returned.is_ok() {
             claims::note_assigned(self, name, &named);
         }
         self.refresh_grains(session);
-        returned.map_err(|error| error.to_string())
+        returned
     }
 }
 

@@ -15,7 +15,7 @@ const BETWEEN_TRIES: Duration = Duration::from_secs(1);
 const LONGEST_TRY: Duration = Duration::from_secs(10);
 
 /// Gives the runner no grace, so that a refusal is heard. A link that drops is what was asked for.
-pub fn begin(host: &Rc<Host>, mut call: Call) -> Result<Returned, Failure> {
+fn begin(host: &Rc<Host>, mut call: Call) -> Result<Returned, Failure> {
     call.named.entry("grace").or_insert(0.into());
     // A link that was dead before the call must not pass for a host that is going down.
     host.call("test.ping", Call::default())?;
@@ -25,8 +25,15 @@ pub fn begin(host: &Rc<Host>, mut call: Call) -> Result<Returned, Failure> {
     }
 }
 
-/// Returns once the host answers with another boot ID.
-pub fn and_wait(host: &Rc<Host>, mut call: Call) -> Result<Returned, Failure> {
+/// With `wait`, returns once the host answers with another boot ID.
+pub fn perform(host: &Rc<Host>, mut call: Call) -> Result<Returned, Failure> {
+    if !call
+        .named
+        .remove("wait")
+        .is_some_and(|wait| wait.is_truthy())
+    {
+        return host.call("system.reboot", call);
+    }
     let failed = |why: String| Failure::Other(Diagnostic::new("system.reboot failed", why));
     let patience = call
         .named

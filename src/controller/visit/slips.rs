@@ -1,9 +1,11 @@
 //! Slips in a job's arguments that would make it do more than was meant: a mistyped wish for a
 //! preview, or the empty value of an unset variable.
 
-use crate::declare::{Call, Parameter, Role, Signature};
+use crate::calls::{Function, Site};
+use crate::declare::{Call, Meaning, Parameter, Role};
 use crate::diagnostic::Diagnostic;
-use crate::modules::{functions, states};
+use crate::modules::functions::Impact;
+use crate::modules::states;
 use crate::value::suggest::closest;
 use crate::value::{Map, Value};
 
@@ -20,19 +22,22 @@ const LIMITS: &str = "mods topfn id_ id exclude saltenv pillarenv pillar \
 /// `state.single` would hand a misspelling of these to its state, which may ignore it.
 const RUN_OPTIONS: [&str; 5] = ["saltenv", "pillarenv", "pillar", "concurrent", "failhard"];
 
-pub(super) fn check(function: &str, signature: &Signature, call: &Call) -> Result<(), Diagnostic> {
-    let runs_states = function.starts_with("state.");
-    let acts = functions::find(function).is_some_and(|found| !found.is_pure());
-    if !runs_states && (!acts || function.starts_with("test.")) {
+pub(super) fn check(function: &Function, call: &Call) -> Result<(), Diagnostic> {
+    let signature = function.signature;
+    let runs_states = matches!(function.site, Site::States(_));
+    let is_on_host = matches!(function.site, Site::Machine | Site::Reboot);
+    let acts = is_on_host && function.effect != Impact::Pure && !function.is_probe;
+    if !runs_states && !acts {
         return Ok(());
     }
     let refuse = |cause: String, hint: &str| {
-        Err(Diagnostic::new(format!("cannot call {function}"), cause).hint(hint.to_owned()))
+        Err(Diagnostic::new(format!("cannot call {}", function.name), cause).hint(hint.to_owned()))
     };
     let is_plain = |p: &&Parameter| !matches!(p.role, Role::Rest | Role::Extra);
     let names = signature.parameters.iter().take_while(is_plain);
     let mut given = Map::from_iter(names.map(Parameter::name).zip(&call.positional));
-    let is_single = function == "state.single";
+    let names_state = signature.with_meaning(Meaning::StateFunction).next();
+    let is_single = names_state.is_some();
     if let Some(word) = given.get("saltenv").filter(|_| runs_states)
         && (is_single || could_mean_preview(word))
     {
@@ -41,7 +46,7 @@ pub(super) fn check(function: &str, signature: &Signature, call: &Call) -> Resul
     }
     given.extend(&call.named);
 
-    let state = given.get_str("fun").filter(|_| is_single);
+    let state = names_state.and_then(|parameter| given.get_str(parameter.name()));
     let state = state.and_then(states::find);
     for (name, value) in &given {
         let name = &*name.to_string();

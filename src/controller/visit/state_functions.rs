@@ -5,34 +5,18 @@ use std::rc::Rc;
 use indexmap::IndexMap;
 
 use super::apply::{self, Work};
-use super::state_arguments::{Choice, Goal, is_on, parse};
 use super::{Answer, Failure, Host, Note};
+use crate::calls::states::{Choice, Goal, StateJob, is_on};
 use crate::compile::highstate::Highstate;
 use crate::compile::lowstate::Lowstate;
 use crate::compile::{bundle, top};
 use crate::declare::Call;
 use crate::diagnostic::Diagnostic;
-use crate::fileserver::FileServer;
 use crate::map;
 use crate::protocol::RunOptions;
 use crate::render::Session;
 use crate::system::passwd::User;
 use crate::value::{Map, Value};
-
-pub fn is_for_templates(name: &str) -> bool {
-    name == "state.sls_exists"
-}
-
-/// In a template this only looks for the files, since rendering them could lead back here.
-pub fn for_template(session: &Session, states: &FileServer, call: Call) -> Result<Value, String> {
-    let parsed = parse("state.sls_exists", call).map_err(|error| error.to_string())?;
-    let Some((_, Choice::Sls(names), options)) = parsed else {
-        return Ok(false.into());
-    };
-    let environment = options.saltenv.unwrap_or_else(|| session.saltenv());
-    let exists = |name: &String| states.find_sls(&environment, name).is_some();
-    Ok(names.iter().all(exists).into())
-}
 
 pub enum Prepared {
     /// There is nothing to run.
@@ -48,14 +32,15 @@ pub fn perform(host: &Rc<Host>, name: &str, call: Call) -> Result<Answer, Failur
 }
 
 pub fn prepare(host: &Rc<Host>, name: &str, call: Call) -> Result<Prepared, Failure> {
-    let unknown = || Failure::Other(Diagnostic::new(format!("'{name}' is not available"), ""));
-    let (goal, choice, options) = parse(name, call)?.ok_or_else(unknown)?;
+    let unknown = || Diagnostic::new(format!("'{name}' is not available"), "");
+    let job = StateJob::parse(name, call)?.ok_or_else(unknown)?;
+    let (goal, options, pillar) = (job.goal, &job.options, job.options.pillar_request());
     let (config, settings) = (&host.run.trees.config, &host.run.settings);
     let mut is_preview = options.is_preview(goal, config, &host.target);
     let mut opts = options.opts(config, is_preview);
 
     let _turn = host.run.gate.enter();
-    let mut facts = host.facts_with_pillar(&opts, &options.pillar)?;
+    let mut facts = host.facts_with_pillar(&opts, &pillar)?;
     if !is_preview && options.is_frozen_by(&facts) {
         is_preview = true;
         opts.insert("test", true);
@@ -71,20 +56,14 @@ pub fn prepare(host: &Rc<Host>, name: &str, call: Call) -> Result<Prepared, Fail
     let session = host.session_over(facts);
     host.doing("compiling states");
     let shown = |value: Value| Ok(Prepared::Answered(Answer::Value(value.into())));
-    let lowstate = match compile(
-        &session,
-        goal,
-        &choice,
-        options.saltenv(config),
-        &options.exclude,
-    ) {
+    let lowstate = match compile(&session, &job) {
         Ok(Compiled::Lowstate(lowstate)) => lowstate,
         Ok(Compiled::Shown(value)) => return shown(value),
         Err(_) if goal == Goal::Exists => return shown(false.into()),
         Err(faults) => return Err(Failure::Compile(faults)),
     };
 
-    let only = match &choice {
+    let only = match &job.choice {
         Choice::Id { id, .. } => Some(id.as_str()),
         _ => None,
     };
@@ -97,7 +76,7 @@ pub fn prepare(host: &Rc<Host>, name: &str, call: Call) -> Result<Prepared, Fail
         failhard: options
             .failhard
             .unwrap_or(is_on("failhard", config, &host.target)),
-        locking: options.locking,
+        locking: options.locking(),
         journal_folder: host
             .target
             .minion_opts
@@ -109,7 +88,7 @@ pub fn prepare(host: &Rc<Host>, name: &str, call: Call) -> Result<Prepared, Fail
     };
     let steps = lowstate.steps(only);
     if steps.is_empty() {
-        return nothing_to_apply(host, &choice).map(Prepared::Answered);
+        return nothing_to_apply(host, &job.choice).map(Prepared::Answered);
     }
     let supplies = &host.connection.supplies;
     let bundle = bundle::build(&session, &lowstate, steps, supplies);
@@ -121,7 +100,7 @@ pub fn prepare(host: &Rc<Host>, name: &str, call: Call) -> Result<Prepared, Fail
             bundle: bundle.into(),
             options: run_options,
             opts,
-            pillar: options.pillar,
+            pillar,
         },
     ))
 }
@@ -147,15 +126,10 @@ enum Compiled {
     Lowstate(Lowstate),
 }
 
-fn compile(
-    session: &Session,
-    goal: Goal,
-    choice: &Choice,
-    saltenv: Option<&str>,
-    exclude: &[Value],
-) -> Result<Compiled, Vec<Diagnostic>> {
+fn compile(session: &Session, job: &StateJob) -> Result<Compiled, Vec<Diagnostic>> {
+    let (goal, saltenv) = (job.goal, job.options.saltenv(session.config()));
     let environment = saltenv.unwrap_or("base");
-    let highstate = match choice {
+    let highstate = match &job.choice {
         Choice::Top(file) => {
             let matches = top::matches(session, saltenv, file.as_deref())?;
             if goal == Goal::ShowTop {
@@ -180,7 +154,7 @@ fn compile(
     if goal == Goal::ShowRendered {
         return Ok(Compiled::Shown(highstate.to_value()));
     }
-    let highstate = highstate.resolve(exclude)?;
+    let highstate = highstate.resolve(&job.options.exclude.0)?;
     let shown = match goal {
         Goal::Apply | Goal::Preview => return Lowstate::new(&highstate).map(Compiled::Lowstate),
         Goal::ShowLowstate => Lowstate::new(&highstate)?.to_value(),

@@ -20,12 +20,14 @@
 ///     lacks ["win_owner"]  // Salt honours these and salina does not, so setting one is an error.
 /// }
 /// ```
+///
+/// `struct Greet for Object { .. }` binds another [`Operand`](super::Operand) than plain values.
 #[macro_export]
 macro_rules! arguments {
     (
         $(#[doc = $doc:literal])*
         $(#[derive($($derive:path),+)])?
-        $visibility:vis struct $name:ident {$(
+        $visibility:vis struct $name:ident $(for $operand:ty)? {$(
             $(#[doc = $field_doc:literal])*
             $field_visibility:vis $field:ident $(| $alias:literal)* : $type:ty
             $(as $meaning:ident $(($detail:expr))?)? $(= $default:expr)?
@@ -40,7 +42,9 @@ macro_rules! arguments {
             $field_visibility $field: $type,
         )*}
 
-        impl $crate::declare::Arguments for $name {
+        const _: () = {
+        type Bound = $crate::arguments!(@operand $($operand)?);
+        impl $crate::declare::Arguments<Bound> for $name {
             const SIGNATURE: &'static $crate::declare::Signature = {
                 use $crate::declare::{Parameter, Signature, join, total};
                 const PARAMETERS: &[&[Parameter]] = &[$($crate::arguments!(@from parameters $type, [$($meaning)?] Parameter {
@@ -48,7 +52,7 @@ macro_rules! arguments {
                     aliases: &[$($alias),*],
                     doc: $crate::documentation!($($field_doc)*),
                     default: concat!($(stringify!($default))?),
-                    role: <$type as $crate::declare::FromValue>::ROLE,
+                    role: <$type as $crate::declare::FromOperand<Bound>>::ROLE,
                     meaning: [$($crate::declare::Meaning::$meaning $(($detail))?,)? $crate::declare::Meaning::Plain][0],
                 })),*];
                 const IGNORES: &[&[&str]] =
@@ -64,14 +68,16 @@ macro_rules! arguments {
             };
 
             fn from_slots(
-                _slots: &mut $crate::declare::Slots,
-            ) -> ::std::result::Result<Self, $crate::declare::ArgumentError> {
+                _slots: &mut $crate::declare::Slots<Bound>,
+            ) -> ::std::result::Result<Self, <Bound as $crate::declare::Operand>::Error> {
                 Ok(Self {$($field: $crate::arguments!(@take _slots [$($meaning)?] $($default)?)),*})
             }
-        }
+        }};
     };
+    (@operand) => { $crate::value::Value };
+    (@operand $operand:ty) => { $operand };
     (@from $list:ident $type:ty, [Included] $($unused:tt)*) => {
-        <$type as $crate::declare::Arguments>::SIGNATURE.$list
+        <$type as $crate::declare::Arguments<Bound>>::SIGNATURE.$list
     };
     (@from $list:ident $type:ty, [$($meaning:ident)?] $($own:expr)?) => { &[$($own)?] };
     (@take $slots:ident [Included]) => { $crate::declare::Arguments::from_slots($slots)? };

@@ -45,6 +45,8 @@ pub enum Meaning {
     /// The file whose templates get the [`Self::Accumulated`] text under the state's name.
     AccumulatesFor,
     Accumulated,
+    /// The state function to run, which takes the arguments that the call itself does not.
+    StateFunction,
     /// A state that calls the function with this set does not compile: why, and a hint.
     NotInStates((&'static str, &'static str)),
 }

@@ -4,6 +4,7 @@
 mod from_value;
 mod macros;
 mod meaning;
+mod operand;
 
 use serde::{Deserialize, Serialize};
 
@@ -13,6 +14,7 @@ use crate::value::{Map, Value};
 pub use from_value::{Extra, FromValue, Pairs, Rest};
 pub use macros::{join, total};
 pub use meaning::Meaning;
+pub use operand::{FromOperand, Operand};
 
 /// Lets a default be written as it reads best in the reference: `"root"` for a `String`.
 pub trait DefaultFor<T> {
@@ -199,7 +201,7 @@ impl Signature {
 
     /// Whether the arguments are the right ones in name and number.
     pub fn check(&'static self, call: Call) -> Result<(), ArgumentError> {
-        let values = self.bind(call)?.values;
+        let values = self.bind::<Value>(call)?.values;
         let is_missing = |(parameter, value): &(&Parameter, Option<Value>)| {
             value.is_none() && parameter.role == Role::Required && parameter.default.is_empty()
         };
@@ -225,28 +227,29 @@ impl Signature {
         self.parameters.iter().position(|p| p.role == role)
     }
 
-    fn bind(&'static self, call: Call) -> Result<Slots, ArgumentError> {
-        let mut values: Vec<Option<Value>> = vec![None; self.parameters.len()];
+    fn bind<V: Operand>(&'static self, call: V::Call) -> Result<Slots<V>, V::Error> {
+        let (positional, named) = V::split(call);
+        let mut values = Vec::from_iter(self.parameters.iter().map(|_| None));
         let plain = |p: &&Parameter| !matches!(p.role, Role::Rest | Role::Extra);
         let allowed = self.parameters.iter().take_while(plain).count();
-        let given = call.positional.len();
-        let mut positional = call.positional.into_iter();
+        let given = positional.len();
+        let mut positional = positional.into_iter();
         for (slot, value) in values[..allowed].iter_mut().zip(&mut positional) {
             *slot = Some(value);
         }
         match self.with_role(Role::Rest) {
             Some(rest) => values[rest] = Some(positional.collect()),
-            None if given > allowed => return Err(ArgumentError::TooMany { given, allowed }),
+            None if given > allowed => return Err(ArgumentError::TooMany { given, allowed }.into()),
             None => {}
         }
 
-        let mut extra = Map::new();
-        for (key, value) in call.named {
-            let name = key.to_string();
+        let mut extra = Vec::new();
+        for (key, value) in named {
+            let name = key.name();
             if let Some(index) = self.position(&name) {
                 let parameter = &self.parameters[index];
                 if index < given.min(allowed) {
-                    return Err(ArgumentError::Repeated(parameter.name()));
+                    return Err(ArgumentError::Repeated(parameter.name()).into());
                 }
                 // Where both spellings are given, the main one wins.
                 if values[index].is_none() || (parameter.name() == name && !value.is_null()) {
@@ -254,18 +257,18 @@ impl Signature {
                 }
             } else if self.lacks.contains(&name.as_str()) {
                 // Formulas pass whole sets of options, most of them unset.
-                if value.is_truthy() {
-                    return Err(ArgumentError::Unsupported(name));
+                if value.is_set()? {
+                    return Err(ArgumentError::Unsupported(name).into());
                 }
             } else if !self.accepts(&name) {
                 let hint = self.suggest(&name);
-                return Err(ArgumentError::Unknown { name, hint });
+                return Err(ArgumentError::Unknown { name, hint }.into());
             } else if !self.ignores.contains(&name.as_str()) {
-                extra.insert(key, value);
+                extra.push((key, value));
             }
         }
         if let Some(index) = self.with_role(Role::Extra) {
-            values[index] = Some(extra.into());
+            values[index] = Some(V::mapping(extra)?);
         }
         Ok(Slots {
             parameters: self.parameters,
@@ -276,46 +279,36 @@ impl Signature {
 }
 
 /// The value for each parameter, taken in order by the code that [`arguments!`] writes.
-pub struct Slots {
+pub struct Slots<V> {
     parameters: &'static [Parameter],
-    values: Vec<Option<Value>>,
+    values: Vec<Option<V>>,
     next: usize,
 }
 
-impl Slots {
-    fn current(&self) -> &'static str {
-        self.parameters[self.next - 1].name()
-    }
-
-    pub fn optional<T: FromValue>(&mut self) -> Result<Option<T>, ArgumentError> {
+impl<V: Operand> Slots<V> {
+    pub fn optional<T: FromOperand<V>>(&mut self) -> Result<Option<T>, V::Error> {
+        let (name, given) = (
+            self.parameters[self.next].name(),
+            self.values[self.next].take(),
+        );
         self.next += 1;
-        match self.values[self.next - 1].take() {
-            None => Ok(None),
-            Some(Value::Null) => Ok(T::from_null()),
-            Some(value) => T::from_value(value).map(Some).map_err(|problem| {
-                let name = self.current();
-                ArgumentError::Invalid { name, problem }
-            }),
-        }
+        given.map_or(Ok(None), |given| T::read(name, given))
     }
 
-    pub fn required<T: FromValue>(&mut self) -> Result<T, ArgumentError> {
-        match self.optional()? {
-            None if T::ROLE != Role::Required => T::from_null(),
-            given => given,
-        }
-        .ok_or(ArgumentError::Missing(self.current()))
+    pub fn required<T: FromOperand<V>>(&mut self) -> Result<T, V::Error> {
+        let missing = ArgumentError::Missing(self.parameters[self.next].name());
+        Ok(self.optional()?.or_else(T::left_out).ok_or(missing)?)
     }
 }
 
 /// A struct declared with [`arguments!`].
-pub trait Arguments: Sized {
+pub trait Arguments<V: Operand = Value>: Sized {
     const SIGNATURE: &'static Signature;
 
-    fn from_slots(slots: &mut Slots) -> Result<Self, ArgumentError>;
+    fn from_slots(slots: &mut Slots<V>) -> Result<Self, V::Error>;
 
-    fn parse(call: Call) -> Result<Self, ArgumentError> {
-        Self::from_slots(&mut Self::SIGNATURE.bind(call)?)
+    fn parse(call: V::Call) -> Result<Self, V::Error> {
+        Self::from_slots(&mut Self::SIGNATURE.bind::<V>(call)?)
     }
 }
 

@@ -83,12 +83,6 @@ macro_rules! function {
     };
 }
 
-impl Function {
-    pub fn is_pure(&self) -> bool {
-        self.impact == Impact::Pure
-    }
-}
-
 pub fn changes_grains(name: &str) -> bool {
     find(name).is_some_and(|function| function.impact == Impact::ChangesGrains)
 }

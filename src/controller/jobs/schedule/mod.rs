@@ -194,7 +194,7 @@ pub fn load(
             faults.extend(errors.first().map(|error| Diagnostic::new(headline, error)));
             Map::new()
         });
-        let mut own = visit::schedule::entries(&trees.config.opts, &pillar);
+        let mut own = crate::calls::minion::schedule(&trees.config.opts, &pillar);
         let enabled = own.remove("enabled");
         if enabled.is_some_and(|enabled| !enabled.is_truthy()) {
             continue;

@@ -1,46 +1,44 @@
 //! `slsutil.banner`.
 
-use super::parameters::parameters;
+use crate::arguments;
+use crate::render::Session;
 use crate::render::error::{Result, fail};
 use crate::render::object::{Args, Object};
-use crate::render::{Session, filters, limits};
+use crate::render::{filters, limits};
 
 /// Salt's own words, since a file that changed them would change on every host.
 const TITLE: &str = "THIS FILE IS MANAGED BY SALT - DO NOT EDIT";
 const TEXT: &str = "The contents of this file are managed by Salt. Any changes to this file may be \
                     overwritten automatically and without warning.";
 
-parameters! {
+arguments! {
     /// Returns a box of comment lines, for the top of a managed file.
     ///
     /// ```jinja
     /// {{ salt['slsutil.banner'](width=60, title='nginx') }}
     /// ```
-    pub struct Banner {
+    pub struct Banner for Object {
         /// The length of a line.
-        width = 72,
+        width: usize = 72,
         /// What begins and ends each line.
-        commentchar = "#",
+        commentchar: String = "#",
         /// What the top and the bottom are drawn with.
-        borderchar = "#",
+        borderchar: String = "#",
         /// A line before the box, such as `/*`.
-        blockstart: Optional,
+        blockstart: Option<String>,
         /// A line after it.
-        blockend: Optional,
+        blockend: Option<String>,
         /// The heading, which is centred.
-        title: Optional,
+        title: Option<String>,
         /// The words below it.
-        text: Optional,
+        text: Option<String>,
         /// Ends with a newline.
-        newline = false,
+        newline: bool = false,
     }
 }
 
 pub fn banner(session: &Session, banner: Banner) -> Result<String> {
-    let (width, comment) = (
-        banner.width.size_or(72)?,
-        banner.commentchar.string_or("#")?,
-    );
+    let (width, comment) = (banner.width, &banner.commentchar);
     limits::check_text(width.saturating_mul(100))?;
     let (left, right) = (comment.trim_end(), comment.trim());
     let between = width.saturating_sub(left.chars().count() + right.chars().count());
@@ -48,36 +46,29 @@ pub fn banner(session: &Session, banner: Banner) -> Result<String> {
         fail!("`width` leaves no room for any text");
     };
     let fit = |filter: &str, text: &str| -> Result<String> {
-        Ok(filters::apply(
-            session,
-            filter,
-            &Object::from(text),
-            Args::of([room.into()]),
-        )?
-        .string()?
-        .into())
+        let fitted = filters::apply(session, filter, &text.into(), Args::of([room.into()]))?;
+        Ok(fitted.string()?.into())
     };
     let wrapped = |text: &str| fit("wordwrap", &text.replace('\n', " "));
 
-    let border =
-        String::from_iter(banner.borderchar.string_or("#")?.chars().take(1)).repeat(between);
+    let border = String::from_iter(banner.borderchar.chars().take(1)).repeat(between);
     let border = format!("{comment}{border}{right}");
     let gap = format!(
         "{comment}{}{comment}",
         " ".repeat(width.saturating_sub(2 * comment.chars().count()))
     );
-    let mut lines = Vec::from_iter(banner.blockstart.optional_string()?.map(String::from));
+    let mut lines = Vec::from_iter(banner.blockstart);
     lines.extend([border.clone(), gap.clone()]);
-    for line in wrapped(banner.title.optional_string()?.unwrap_or(TITLE))?.lines() {
+    for line in wrapped(banner.title.as_deref().unwrap_or(TITLE))?.lines() {
         lines.push(format!("{left} {} {right}", fit("center", line)?));
     }
     lines.push(gap);
-    for line in wrapped(banner.text.optional_string()?.unwrap_or(TEXT))?.lines() {
+    for line in wrapped(banner.text.as_deref().unwrap_or(TEXT))?.lines() {
         let padding = " ".repeat(room.saturating_sub(line.chars().count()));
         lines.push(format!("{left} {line}{padding} {right}"));
     }
     lines.push(border);
-    lines.extend(banner.blockend.optional_string()?.map(String::from));
-    lines.extend(banner.newline.flag()?.then(String::new));
+    lines.extend(banner.blockend);
+    lines.extend(banner.newline.then(String::new));
     Ok(lines.join("\n"))
 }

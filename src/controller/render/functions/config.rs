@@ -1,21 +1,24 @@
 //! Looking for a value in the settings, the grains and the pillar, in that order.
 
+use super::Sees::Everything;
 use super::nested::{self, follow};
-use super::parameters::parameters;
-use super::{Function, entry};
+use super::{DataFunction, data};
+use crate::arguments;
 use crate::render::Session;
 use crate::render::error::{Result, fail};
-use crate::render::object::{Arg, Dict, Object};
+use crate::render::object::{Dict, Object};
 use crate::value::pattern::glob;
 
-pub const FUNCTIONS: &[Function] = &[
-    entry!("config.get", get: Get),
-    entry!("config.option", option: OptionNamed),
-    entry!("config.items", items: Items),
-];
+pub fn functions() -> Vec<DataFunction> {
+    vec![
+        data("config.get", Everything, get),
+        data("config.option", Everything, option),
+        data("config.items", Everything, items),
+    ]
+}
 
 /// The mappings to search, most important first. `omitted` is in the same order.
-fn sources(session: &Session, omitted: [&Arg; 4]) -> Result<Vec<Object>> {
+fn sources(session: &Session, omitted: [bool; 4]) -> Result<Vec<Object>> {
     let pillar = session.pillar_dict();
     let master = pillar
         .field("master")?
@@ -26,57 +29,56 @@ fn sources(session: &Session, omitted: [&Arg; 4]) -> Result<Vec<Object>> {
         Some(pillar),
         master,
     ];
-    let mut kept = Vec::new();
-    for (source, omit) in all.into_iter().zip(omitted) {
-        if !omit.flag()? {
-            kept.extend(source.map(Object::Dict));
-        }
-    }
-    Ok(kept)
+    let kept = all
+        .into_iter()
+        .zip(omitted)
+        .filter(|(_, is_omitted)| !is_omitted);
+    Ok(kept
+        .filter_map(|(source, _)| source.map(Object::Dict))
+        .collect())
 }
 
-parameters! {
+arguments! {
     /// Returns the value at a path in the first of these that has it: the settings, the grains,
     /// the pillar, and the pillar's key `master`.
     ///
     /// ```jinja
     /// {% set lookup = salt['config.get']('nginx:lookup', {}) %}
     /// ```
-    struct Get {
+    struct Get for Object {
         /// The path.
-        key,
+        key: Object,
         /// For a missing value.
-        default = "",
+        default: Object = "",
         /// What separates the keys of the path.
-        delimiter = ":",
+        delimiter: String = ":",
         /// `recurse` merges the mappings that all of them have there; `overwrite` does not.
-        merge: Optional,
+        merge: Option<Object>,
         /// Skip the settings.
-        omit_opts = false,
+        omit_opts: bool = false,
         /// Skip the pillar.
-        omit_pillar = false,
+        omit_pillar: bool = false,
         /// Skip the pillar's key `master`.
-        omit_master = false,
+        omit_master: bool = false,
         /// Skip the grains.
-        omit_grains = false,
+        omit_grains: bool = false,
     }
 }
 
 fn get(session: &Session, get: Get) -> Result<Object> {
     let omitted = [
-        &get.omit_opts,
-        &get.omit_grains,
-        &get.omit_pillar,
-        &get.omit_master,
+        get.omit_opts,
+        get.omit_grains,
+        get.omit_pillar,
+        get.omit_master,
     ];
     let merges = get
         .merge
-        .given()
         .is_some_and(|merge| merge.as_str() != Some("overwrite"));
     let merge_lists = session.setting("pillar_merge_lists").is_true()?;
     let mut best: Option<Object> = None;
     for source in sources(session, omitted)? {
-        let Some(found) = follow(&source, get.key.required()?, get.delimiter.string()?)? else {
+        let Some(found) = follow(&source, &get.key, &get.delimiter)? else {
             continue;
         };
         if !merges {
@@ -90,7 +92,7 @@ fn get(session: &Session, get: Get) -> Result<Object> {
         }
         best = merged.dict()?.field("")?;
     }
-    best.map_or(Ok(get.default.or(())), plain)
+    best.map_or(Ok(get.default), plain)
 }
 
 fn plain(found: Object) -> Result<Object> {
@@ -103,51 +105,46 @@ fn plain(found: Object) -> Result<Object> {
     Ok(found)
 }
 
-parameters! {
+arguments! {
     /// Like `config.get`, for a top-level key, whose name may hold colons.
     ///
     /// ```sh
     /// salina '*' config.option mysql.host
     /// ```
-    struct OptionNamed {
+    struct OptionNamed for Object {
         /// The key.
-        value,
+        value: Object,
         /// For a missing key. Without one: empty text, or with `wildcard` an empty mapping.
-        default: Optional,
+        default: Option<Object>,
         /// Skip the settings.
-        omit_opts = false,
+        omit_opts: bool = false,
         /// Skip the grains.
-        omit_grains = false,
+        omit_grains: bool = false,
         /// Skip the pillar.
-        omit_pillar = false,
+        omit_pillar: bool = false,
         /// Skip the pillar's key `master`.
-        omit_master = false,
+        omit_master: bool = false,
         /// Skip all four.
-        omit_all = false,
+        omit_all: bool = false,
         /// Take the key as a glob, and return a mapping of all that match.
-        wildcard = false,
+        wildcard: bool = false,
     }
 }
 
 fn option(session: &Session, option: OptionNamed) -> Result<Object> {
     let omitted = [
-        &option.omit_opts,
-        &option.omit_grains,
-        &option.omit_pillar,
-        &option.omit_master,
+        option.omit_opts,
+        option.omit_grains,
+        option.omit_pillar,
+        option.omit_master,
     ];
-    let sources = if option.omit_all.flag()? {
-        Vec::new()
-    } else {
-        sources(session, omitted)?
-    };
-    let default = option.default.given().cloned();
-    if !option.wildcard.flag()? {
+    let sources = sources(session, omitted.map(|omit| omit || option.omit_all))?;
+    if !option.wildcard {
         let found = sources
             .iter()
-            .map(|source| source.dict()?.get(option.value.required()?));
+            .map(|source| source.dict()?.get(&option.value));
         let found = found.filter_map(Result::transpose).next().transpose()?;
-        return Ok(found.or(default).unwrap_or("".into()));
+        return Ok(found.or(option.default).unwrap_or("".into()));
     }
     let matches = Dict::default();
     for source in sources.iter().rev() {
@@ -157,18 +154,17 @@ fn option(session: &Session, option: OptionNamed) -> Result<Object> {
             }
         }
     }
-    Ok(default
-        .filter(|_| matches.is_empty())
-        .unwrap_or(matches.into()))
+    let default = option.default.filter(|_| matches.is_empty());
+    Ok(default.unwrap_or(matches.into()))
 }
 
-parameters! {
+arguments! {
     /// Returns the settings, as templates see them in `opts`.
     ///
     /// ```sh
     /// salina web1 config.items
     /// ```
-    struct Items {}
+    struct Items for Object {}
 }
 
 fn items(session: &Session, _: Items) -> Result<Object> {

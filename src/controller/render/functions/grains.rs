@@ -1,157 +1,141 @@
 //! Reading the grains. The functions that change them run on the host.
 
-use super::nested::{self, Choice, follow};
-use super::parameters::parameters;
-use super::{Function, entry};
+use std::rc::Rc;
+
+use super::Sees::Grains;
+use super::nested::{Choice, Picking, follow};
+use super::{DataFunction, data};
+use crate::arguments;
 use crate::render::Session;
 use crate::render::error::Result;
 use crate::render::object::{Dict, Object, sort_by_key};
 
-pub const FUNCTIONS: &[Function] = &[
-    entry!("grains.get", get: Get),
-    entry!("grains.fetch", get: Get),
-    entry!("grains.filter_by", filter_by: FilterBy),
-    entry!("grains.has_value", has_value: HasValue),
-    entry!("grains.equals", equals: Equals),
-    entry!("grains.item", item: Item),
-    entry!("grains.items", items: Items),
-    entry!("grains.ls", list: List),
-];
+pub fn functions() -> Vec<DataFunction> {
+    vec![
+        data("grains.get", Grains, get),
+        data("grains.fetch", Grains, get),
+        data("grains.filter_by", Grains, filter_by),
+        data("grains.has_value", Grains, has_value),
+        data("grains.equals", Grains, equals),
+        data("grains.item", Grains, item),
+        data("grains.items", Grains, items),
+        data("grains.ls", Grains, list),
+    ]
+}
 
 fn root(session: &Session) -> Object {
     Object::Dict(session.grain_dict())
 }
 
-parameters! {
+arguments! {
     /// Returns the grain at a path, or a default.
     ///
     /// ```sh
     /// salina '*' grains.get ip4_interfaces:eth0
     /// ```
-    struct Get {
+    struct Get for Object {
         /// The path.
-        key,
+        key: Object,
         /// For a missing grain.
-        default = "",
+        default: Object = "",
         /// What separates the keys of the path.
-        delimiter = ":",
+        delimiter: String = ":",
     }
     ignores ["ordered"]
 }
 
 fn get(session: &Session, get: Get) -> Result<Object> {
-    let found = follow(&root(session), get.key.required()?, get.delimiter.string()?)?;
-    Ok(found.unwrap_or(get.default.or(())))
+    let found = follow(&root(session), &get.key, &get.delimiter)?;
+    Ok(found.unwrap_or(get.default))
 }
 
-parameters! {
+arguments! {
     /// Chooses an entry of a table by a grain.
     ///
     /// ```jinja
     /// {% set package = salt['grains.filter_by']({'Debian': 'apache2', 'RedHat': 'httpd'}) %}
     /// ```
-    struct FilterBy {
+    struct FilterBy for Object {
         /// The table. Its keys are globs.
-        lookup_dict,
+        lookup_dict: Rc<Dict>,
         /// The path of the grain. Of a list, the first member that matches counts.
-        grain = "os_family",
-        /// A mapping to lay over the chosen entry, which is changed in place.
-        merge: Optional,
-        /// The key to use when none matches.
-        default = "default",
-        /// The key of an entry to lay the chosen one over.
-        base: Optional,
+        grain: Object = "os_family",
+        choice: Choice as Included,
     }
 }
 
 fn filter_by(session: &Session, by: FilterBy) -> Result<Object> {
-    let choice = Choice {
-        table: by.lookup_dict,
-        path: by.grain,
-        merge: by.merge,
-        default: by.default,
-        base: by.base,
-    };
-    choice.make(session.grain_dict())
+    by.choice
+        .make(&by.lookup_dict, follow(&root(session), &by.grain, ":")?)
 }
 
-parameters! {
+arguments! {
     /// Tells whether a grain exists and is not empty, zero or false.
     ///
     /// ```sh
     /// salina '*' grains.has_value roles
     /// ```
-    struct HasValue {
+    struct HasValue for Object {
         /// The path.
-        key,
+        key: Object,
     }
 }
 
 fn has_value(session: &Session, has: HasValue) -> Result<bool> {
-    follow(&root(session), has.key.required()?, ":")?
+    follow(&root(session), &has.key, ":")?
         .unwrap_or_default()
         .is_true()
 }
 
-parameters! {
+arguments! {
     /// Tells whether a grain reads the same as a value.
     ///
     /// ```sh
     /// salina '*' grains.equals osmajorrelease 12
     /// ```
-    struct Equals {
+    struct Equals for Object {
         /// The path.
-        key,
+        key: Object,
         /// What to compare it with, as text.
-        value,
+        value: Object,
     }
 }
 
 fn equals(session: &Session, equals: Equals) -> Result<bool> {
-    let found = follow(&root(session), equals.key.required()?, ":")?.unwrap_or("".into());
-    Ok(found.text()? == equals.value.required()?.text()?)
+    let found = follow(&root(session), &equals.key, ":")?.unwrap_or("".into());
+    Ok(found.text()? == equals.value.text()?)
 }
 
-parameters! {
+arguments! {
     /// Returns the named grains as a mapping. Missing ones are left out, or get `default`.
     ///
     /// ```sh
     /// salina '*' grains.item os osrelease
     /// ```
-    struct Item {
-        /// The paths.
-        keys: Rest,
-        /// For a missing grain.
-        default: Optional,
-        /// What separates the keys of a path.
-        delimiter = ":",
+    struct Item for Object {
+        picking: Picking as Included,
     }
     lacks ["sanitize"]
 }
 
 fn item(session: &Session, item: Item) -> Result<Dict> {
-    nested::pick(
-        &root(session),
-        &item.keys,
-        item.delimiter.string()?,
-        item.default.value,
-    )
+    item.picking.pick(&root(session))
 }
 
-parameters! {
+arguments! {
     /// Returns all grains.
     ///
     /// ```sh
     /// salina '*' grains.items
     /// ```
-    struct Items {
+    struct Items for Object {
         /// Hide the names and the serial number that identify the host.
-        sanitize = false,
+        sanitize: bool = false,
     }
 }
 
 fn items(session: &Session, items: Items) -> Result<Object> {
-    if !items.sanitize.flag()? {
+    if !items.sanitize {
         return Ok(root(session));
     }
     let grains = session.grain_dict().shallow_copy()?;
@@ -168,13 +152,13 @@ fn items(session: &Session, items: Items) -> Result<Object> {
     Ok(grains.into())
 }
 
-parameters! {
+arguments! {
     /// Returns the names of all grains, sorted.
     ///
     /// ```sh
     /// salina '*' grains.ls
     /// ```
-    struct List {}
+    struct List for Object {}
 }
 
 fn list(session: &Session, _: List) -> Result<Object> {

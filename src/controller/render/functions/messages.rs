@@ -2,47 +2,40 @@
 
 use log::Level;
 
-use super::Function;
-use super::parameters::parameters;
+use super::Sees::Grains;
+use super::{DataFunction, data};
+use crate::arguments;
 use crate::render::Session;
 use crate::render::error::Result;
-use crate::render::object::{Args, Object};
+use crate::render::object::Object;
 
-macro_rules! level {
-    ($name:literal, $level:ident) => {
-        Function {
-            name: $name,
-            signature: Message::SIGNATURE,
-            run: |session, args| write(session, Level::$level, args),
-        }
-    };
+pub fn functions() -> Vec<DataFunction> {
+    let at = |level| move |session: &Session, given: Message| write(session, level, &given.message);
+    vec![
+        data("log.debug", Grains, at(Level::Debug)),
+        data("log.info", Grains, at(Level::Info)),
+        data("log.warning", Grains, at(Level::Warn)),
+        data("log.error", Grains, at(Level::Error)),
+        data("log.critical", Grains, at(Level::Error)),
+        data("log.exception", Grains, at(Level::Error)),
+    ]
 }
 
-pub const FUNCTIONS: &[Function] = &[
-    level!("log.debug", Debug),
-    level!("log.info", Info),
-    level!("log.warning", Warn),
-    level!("log.error", Error),
-    level!("log.critical", Error),
-    level!("log.exception", Error),
-];
-
-parameters! {
+arguments! {
     /// Writes a message to the controller's log, at the level that the function names.
     ///
     /// ```jinja
     /// {% do salt['log.warning']('no certificate for ' ~ site) %}
     /// ```
-    struct Message {
+    struct Message for Object {
         /// What to write.
-        message,
+        message: Object,
     }
 }
 
-fn write(session: &Session, level: Level, args: Args) -> Result<Object> {
-    let message = Message::bind(args)?.message;
+fn write(session: &Session, level: Level, message: &Object) -> Result<Object> {
     if log::log_enabled!(level) {
-        session.log(level, message.required()?.text()?.to_string());
+        session.log(level, message.text()?.to_string());
     }
     Ok(true.into())
 }

@@ -1,7 +1,6 @@
 //! Look-ups and merges in nested data, which share what they find instead of copying it.
 
-use std::rc::Rc;
-
+use crate::arguments;
 use crate::render::error::{Result, fail};
 use crate::render::limits;
 use crate::render::object::{Arg, Dict, Object};
@@ -71,22 +70,24 @@ pub fn joined(old: &Object, new: &Object) -> Result<Object> {
         .collect())
 }
 
-/// The arguments that `grains.filter_by` and `pillar.filter_by` share.
-pub struct Choice {
-    pub table: Arg,
-    pub path: Arg,
-    pub merge: Arg,
-    pub default: Arg,
-    pub base: Arg,
+arguments! {
+    /// What `grains.filter_by` and `pillar.filter_by` share.
+    pub struct Choice for Object {
+        /// A mapping to lay over the chosen entry, which is changed in place.
+        merge: Arg,
+        /// The key to use when none matches.
+        default: Object = "default",
+        /// The key of an entry to lay the chosen one over.
+        base: Arg,
+    }
 }
 
 impl Choice {
-    pub fn make(self, data: Rc<Dict>) -> Result<Object> {
-        let table = self.table.dict()?;
-        let found = follow(&Object::Dict(data), self.path.required()?, ":")?;
+    /// The entry of `table` for the grain or pillar value that was `found`.
+    pub fn make(self, table: &Dict, found: Option<Object>) -> Result<Object> {
         let mut chosen = match_entry(table, found)?;
         if chosen.is_none() {
-            chosen = table.get(self.default.required()?)?.unwrap_or_default();
+            chosen = table.get(&self.default)?.unwrap_or_default();
         }
         if self.base.flag()?
             && let Some(base) = table.get(self.base.required()?)?
@@ -131,12 +132,35 @@ fn match_entry(table: &Dict, found: Option<Object>) -> Result<Object> {
     Ok(Object::None)
 }
 
+arguments! {
+    /// What `grains.item` and `pillar.item` share.
+    pub struct Picking for Object {
+        /// The paths.
+        keys: Vec<Object>,
+        /// For a missing value.
+        default: Arg,
+        /// What separates the keys of a path.
+        delimiter: String = ":",
+    }
+}
+
+impl Picking {
+    pub fn pick(self, root: &Object) -> Result<Dict> {
+        pick(root, &self.keys, &self.delimiter, self.default.value)
+    }
+}
+
 /// A mapping from each of `paths` to what lies there, or else to `default` if there is one.
-pub fn pick(root: &Object, paths: &Arg, delimiter: &str, default: Option<Object>) -> Result<Dict> {
+pub fn pick(
+    root: &Object,
+    paths: &[Object],
+    delimiter: &str,
+    default: Option<Object>,
+) -> Result<Dict> {
     let picked = Dict::default();
-    for path in paths.required()?.members()? {
-        if let Some(value) = follow(root, &path, delimiter)?.or(default.clone()) {
-            picked.insert(path, value)?;
+    for path in paths {
+        if let Some(value) = follow(root, path, delimiter)?.or(default.clone()) {
+            picked.insert(path.clone(), value)?;
         }
     }
     Ok(picked)

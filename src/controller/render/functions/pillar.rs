@@ -1,46 +1,51 @@
 //! Reading the pillar.
 
-use super::nested::{self, Choice, follow};
-use super::parameters::parameters;
-use super::{Function, entry};
+use std::rc::Rc;
+
+use super::Sees::Pillar;
+use super::nested::{self, Choice, Picking, follow};
+use super::{DataFunction, data};
+use crate::arguments;
 use crate::render::Session;
 use crate::render::error::{Result, fail};
-use crate::render::object::{Dict, Object};
+use crate::render::object::{Arg, Dict, Object};
 
-pub const FUNCTIONS: &[Function] = &[
-    entry!("pillar.get", get: Get),
-    entry!("pillar.fetch", get: Get),
-    entry!("pillar.item", item: Item),
-    entry!("pillar.items", items: Items),
-    entry!("pillar.data", items: Items),
-    entry!("pillar.raw", raw: Raw),
-    entry!("pillar.keys", keys: Keys),
-    entry!("pillar.ls", list: List),
-    entry!("pillar.obfuscate", obfuscate: Obfuscate),
-    entry!("pillar.filter_by", filter_by: FilterBy),
-];
+pub fn functions() -> Vec<DataFunction> {
+    vec![
+        data("pillar.get", Pillar, get),
+        data("pillar.fetch", Pillar, get),
+        data("pillar.item", Pillar, item),
+        data("pillar.items", Pillar, items),
+        data("pillar.data", Pillar, items),
+        data("pillar.raw", Pillar, raw),
+        data("pillar.keys", Pillar, keys),
+        data("pillar.ls", Pillar, list),
+        data("pillar.obfuscate", Pillar, obfuscate),
+        data("pillar.filter_by", Pillar, filter_by),
+    ]
+}
 
 fn root(session: &Session) -> Object {
     Object::Dict(session.pillar_dict())
 }
 
-parameters! {
+arguments! {
     /// Returns the pillar value at a path, or a default.
     ///
     /// ```jinja
     /// {% set port = salt['pillar.get']('nginx:listen:port', 80) %}
     /// ```
-    struct Get {
+    struct Get for Object {
         /// The path.
-        key,
+        key: Object,
         /// For a missing value. Without one: empty text, or an error under `pillar_raise_on_missing`.
-        default: Optional,
+        default: Arg,
         /// Lay the value over a copy of the default, if both are mappings or both are lists.
-        merge = false,
+        merge: bool = false,
         /// Join the lists inside merged mappings. The default is `pillar_merge_lists`.
-        merge_nested_lists: Optional,
+        merge_nested_lists: Option<Object>,
         /// What separates the keys of the path.
-        delimiter = ":",
+        delimiter: String = ":",
     }
     ignores ["unmask"]
     lacks ["pillarenv", "saltenv"]
@@ -48,18 +53,16 @@ parameters! {
 
 fn get(session: &Session, get: Get) -> Result<Object> {
     // salt-ssh has the delimiter in fourth place, and salt-call in fifth.
-    let fourth = get.merge_nested_lists.given();
-    let delimiter = fourth
-        .and_then(Object::as_str)
-        .unwrap_or(get.delimiter.string()?);
-    let found = follow(&root(session), get.key.required()?, delimiter)?;
+    let fourth = get.merge_nested_lists.as_ref();
+    let delimiter = fourth.and_then(Object::as_str).unwrap_or(&get.delimiter);
+    let found = follow(&root(session), &get.key, delimiter)?;
     let Some(default) = &get.default.value else {
         if found.is_none() && session.setting("pillar_raise_on_missing").is_true()? {
-            fail!("the pillar has no key `{}`", get.key.required()?.text()?);
+            fail!("the pillar has no key `{}`", get.key.text()?);
         }
         return Ok(found.unwrap_or("".into()));
     };
-    if !get.merge.flag()? {
+    if !get.merge {
         return Ok(found.unwrap_or_else(|| default.clone()));
     }
     match (default, found) {
@@ -77,71 +80,61 @@ fn get(session: &Session, get: Get) -> Result<Object> {
     }
 }
 
-parameters! {
+arguments! {
     /// Returns the named pillar values as a mapping. Missing ones are left out, or get `default`.
     ///
     /// ```sh
     /// salina '*' pillar.item users nginx:listen
     /// ```
-    struct Item {
-        /// The paths.
-        keys: Rest,
-        /// For a missing value.
-        default: Optional,
-        /// What separates the keys of a path.
-        delimiter = ":",
+    struct Item for Object {
+        picking: Picking as Included,
     }
     ignores ["unmask"]
     lacks ["pillarenv", "saltenv"]
 }
 
 fn item(session: &Session, item: Item) -> Result<Dict> {
-    nested::pick(
-        &root(session),
-        &item.keys,
-        item.delimiter.string()?,
-        item.default.value,
-    )
+    item.picking.pick(&root(session))
 }
 
-parameters! {
+arguments! {
     /// Returns the whole pillar, or the value of one top-level key.
     ///
     /// ```sh
     /// salina '*' pillar.items
     /// ```
-    struct Items {
+    struct Items for Object {
         /// With several keys, the answer is that of `pillar.item`.
-        keys: Rest,
+        keys: Vec<Object>,
     }
     ignores ["unmask"]
     lacks ["pillar_enc"]
 }
 
 fn items(session: &Session, items: Items) -> Result<Object> {
-    match items.keys.required()?.members()?.as_slice() {
+    match items.keys.as_slice() {
         [] => Ok(root(session)),
         [key] => top_level(session, key),
-        _ => nested::pick(&root(session), &items.keys, ":", None).map(Object::from),
+        keys => nested::pick(&root(session), keys, ":", None).map(Object::from),
     }
 }
 
-parameters! {
+arguments! {
     /// Returns the whole pillar, or the value of one top-level key.
     ///
     /// ```sh
     /// salina '*' pillar.raw users
     /// ```
-    struct Raw {
+    struct Raw for Object {
         /// The key. A missing one gives an empty mapping.
-        key: Optional,
+        key: Option<Object>,
     }
     ignores ["unmask"]
 }
 
 fn raw(session: &Session, raw: Raw) -> Result<Object> {
     raw.key
-        .given()
+        .as_ref()
         .map_or_else(|| Ok(root(session)), |key| top_level(session, key))
 }
 
@@ -152,48 +145,47 @@ fn top_level(session: &Session, key: &Object) -> Result<Object> {
         .unwrap_or_else(|| Dict::default().into()))
 }
 
-parameters! {
+arguments! {
     /// Returns the keys of the mapping at a path in the pillar.
     ///
     /// ```sh
     /// salina '*' pillar.keys nginx:sites
     /// ```
-    struct Keys {
+    struct Keys for Object {
         /// The path.
-        key,
+        key: Object,
         /// What separates the keys of the path.
-        delimiter = ":",
+        delimiter: String = ":",
     }
 }
 
 fn keys(session: &Session, keys: Keys) -> Result<Object> {
-    let path = keys.key.required()?;
-    match follow(&root(session), path, keys.delimiter.string()?)? {
+    match follow(&root(session), &keys.key, &keys.delimiter)? {
         Some(found) => Ok(found.dict()?.keys()?.into_iter().collect()),
-        None => fail!("the pillar has no key `{}`", path.text()?),
+        None => fail!("the pillar has no key `{}`", keys.key.text()?),
     }
 }
 
-parameters! {
+arguments! {
     /// Returns the top-level keys of the pillar.
     ///
     /// ```sh
     /// salina '*' pillar.ls
     /// ```
-    struct List {}
+    struct List for Object {}
 }
 
 fn list(session: &Session, _: List) -> Result<Object> {
     Ok(session.pillar_dict().keys()?.into_iter().collect())
 }
 
-parameters! {
+arguments! {
     /// Returns the pillar with each value replaced by the name of its type.
     ///
     /// ```sh
     /// salina '*' pillar.obfuscate
     /// ```
-    struct Obfuscate {}
+    struct Obfuscate for Object {}
 }
 
 fn obfuscate(session: &Session, _: Obfuscate) -> Result<Object> {
@@ -214,33 +206,22 @@ fn masked(value: &Object) -> Result<Object> {
     })
 }
 
-parameters! {
+arguments! {
     /// Chooses an entry of a table by a pillar value, as `grains.filter_by` does by a grain.
     ///
     /// ```jinja
     /// {% set workers = salt['pillar.filter_by']({'prod*': 16, 'default': 2}, 'stage') %}
     /// ```
-    struct FilterBy {
+    struct FilterBy for Object {
         /// The table. Its keys are globs.
-        lookup_dict,
+        lookup_dict: Rc<Dict>,
         /// The path of the pillar value.
-        pillar,
-        /// A mapping to lay over the chosen entry.
-        merge: Optional,
-        /// The key to use when none matches.
-        default = "default",
-        /// The key of an entry to lay the chosen one over.
-        base: Optional,
+        pillar: Object,
+        choice: Choice as Included,
     }
 }
 
 fn filter_by(session: &Session, by: FilterBy) -> Result<Object> {
-    let choice = Choice {
-        table: by.lookup_dict,
-        path: by.pillar,
-        merge: by.merge,
-        default: by.default,
-        base: by.base,
-    };
-    choice.make(session.pillar_dict())
+    by.choice
+        .make(&by.lookup_dict, follow(&root(session), &by.pillar, ":")?)
 }

@@ -1,7 +1,8 @@
 //! Random numbers, texts and samples.
 
-use super::parameters::parameters;
-use super::{Function, entry};
+use super::Sees::Grains;
+use super::{DataFunction, data};
+use crate::arguments;
 use crate::matcher::Subject;
 use crate::render::Session;
 use crate::render::chance::Chance;
@@ -9,178 +10,175 @@ use crate::render::error::Result;
 use crate::render::filters::hashes;
 use crate::render::object::{Args, Object};
 
-pub const FUNCTIONS: &[Function] = &[
-    entry!("random.get_str", text: Text),
-    entry!("random.hash", hash: Hash),
-    entry!("random.rand_int", number: Number),
-    entry!("random.sample", sample: Sample),
-    entry!("random.seed", seed: Seed),
-    entry!("random.shuffle", shuffle: Shuffle),
-    entry!("random.str_encode", encode: Encode),
-];
+pub fn functions() -> Vec<DataFunction> {
+    vec![
+        data("random.get_str", Grains, text),
+        data("random.hash", Grains, hash),
+        data("random.rand_int", Grains, number),
+        data("random.sample", Grains, sample),
+        data("random.seed", Grains, seed),
+        data("random.shuffle", Grains, shuffle),
+        data("random.str_encode", Grains, encode),
+    ]
+}
 
-parameters! {
+arguments! {
     /// Returns random text from the operating system's generator.
     ///
     /// ```jinja
     /// {% set token = salt['random.get_str'](32, punctuation=False) %}
     /// ```
-    struct Text {
+    struct Text for Object {
         /// The number of characters.
-        length = 20,
+        length: usize = 20,
         /// The characters to draw from, in place of the classes below.
-        chars: Optional,
+        chars: Option<String>,
         /// Use `a` to `z`.
-        lowercase = true,
+        lowercase: bool = true,
         /// Use `A` to `Z`.
-        uppercase = true,
+        uppercase: bool = true,
         /// Use `0` to `9`.
-        digits = true,
+        digits: bool = true,
         /// Use ASCII's punctuation.
-        punctuation = true,
+        punctuation: bool = true,
         /// Use spaces, tabs and newlines.
-        whitespace = false,
+        whitespace: bool = false,
         /// Use all of these classes.
-        printable = false,
+        printable: bool = false,
     }
 }
 
 fn text(_: &Session, text: Text) -> Result<String> {
-    let mut alphabet = text.chars.string_or("")?.to_owned();
-    let classes = [
-        (
-            &text.lowercase,
-            char::is_ascii_lowercase as fn(&char) -> bool,
-        ),
-        (&text.uppercase, char::is_ascii_uppercase),
-        (&text.digits, char::is_ascii_digit),
-        (&text.punctuation, char::is_ascii_punctuation),
-        (&text.whitespace, char::is_ascii_whitespace),
-    ];
-    for (wanted, class) in classes {
-        if !text.chars.flag()? && (wanted.flag()? || text.printable.flag()?) {
-            alphabet.extend(('\0'..='~').filter(class));
-        }
-    }
-    Chance::System.text(&alphabet, text.length.size()?)
+    let is_wanted = |c: &char| {
+        let classes = [
+            (text.lowercase, c.is_ascii_lowercase()),
+            (text.uppercase, c.is_ascii_uppercase()),
+            (text.digits, c.is_ascii_digit()),
+            (text.punctuation, c.is_ascii_punctuation()),
+            (text.whitespace, c.is_ascii_whitespace()),
+        ];
+        classes
+            .iter()
+            .any(|&(is_used, holds)| holds && (is_used || text.printable))
+    };
+    let given = text.chars.filter(|chars| !chars.is_empty());
+    let alphabet = given.unwrap_or_else(|| ('\0'..='~').filter(is_wanted).collect());
+    Chance::System.text(&alphabet, text.length)
 }
 
-parameters! {
+arguments! {
     /// Returns the digest of a text.
     ///
     /// ```sh
     /// salina web1 random.hash 'some text' sha256
     /// ```
-    struct Hash {
+    struct Hash for Object {
         /// The text.
-        value,
+        value: Object,
         /// `md5`, `sha1`, `sha224`, `sha256`, `sha384` or `sha512`.
-        algorithm = "sha512",
+        algorithm: String = "sha512",
     }
 }
 
 fn hash(_: &Session, hash: Hash) -> Result<Object> {
-    hashes::digest(hash.algorithm.string()?, hash.value.required()?)
+    hashes::digest(&hash.algorithm, &hash.value)
 }
 
-parameters! {
+arguments! {
     /// Returns a random whole number.
     ///
     /// ```jinja
     /// - minute: {{ salt['random.rand_int'](0, 59, grains.id) }}
     /// ```
-    struct Number {
+    struct Number for Object {
         /// The smallest answer.
-        start = 1,
+        start: i128 = 1,
         /// The largest answer.
-        end = 10,
+        end: i128 = 10,
         /// A text or a whole number. The same seed gives the same answer, which is Salt's.
-        seed: Optional,
+        seed: Option<Object>,
     }
 }
 
 fn number(_: &Session, number: Number) -> Result<i128> {
-    let (start, end) = (number.start.int()?, number.end.int()?);
-    Ok(start
-        + Chance::new(number.seed.given())?.below(end.saturating_sub(start).saturating_add(1))?)
+    let count = number.end.saturating_sub(number.start).saturating_add(1);
+    Ok(number.start + Chance::new(number.seed.as_ref())?.below(count)?)
 }
 
-parameters! {
+arguments! {
     /// Returns a number that looks random and is always the same for one host, as it is in Salt.
     ///
     /// ```jinja
     /// - minute: {{ salt['random.seed'](60) }}
     /// ```
-    struct Seed {
+    struct Seed for Object {
         /// The answer is below this.
-        range = 10,
+        range: i128 = 10,
         /// The seed. The default is the host's ID.
-        hash: Optional,
+        hash: Option<Object>,
     }
 }
 
 fn seed(session: &Session, seed: Seed) -> Result<i128> {
     let id = Object::from(session.id());
-    Chance::new(seed.hash.given().or(Some(&id)))?.below(seed.range.int()?)
+    Chance::new(seed.hash.as_ref().or(Some(&id)))?.below(seed.range)
 }
 
-parameters! {
+arguments! {
     /// Returns some members of a list, chosen at random.
     ///
     /// ```jinja
     /// {% set mirrors = salt['random.sample'](all_mirrors, 2, seed=grains.id) %}
     /// ```
-    struct Sample {
+    struct Sample for Object {
         /// The list.
-        value,
+        value: Object,
         /// How many to choose.
-        size,
+        size: usize,
         /// The same seed gives the same answer.
-        seed: Optional,
+        seed: Option<Object>,
     }
 }
 
 fn sample(_: &Session, sample: Sample) -> Result<Object> {
-    Chance::for_sample(sample.seed.given())?
-        .sample(sample.value.required()?.members()?, sample.size.size()?)
+    Chance::for_sample(sample.seed.as_ref())?.sample(sample.value.members()?, sample.size)
 }
 
-parameters! {
+arguments! {
     /// Returns the members of a list in a random order.
     ///
     /// ```jinja
     /// {% set resolvers = salt['random.shuffle'](resolvers, seed=grains.id) %}
     /// ```
-    struct Shuffle {
+    struct Shuffle for Object {
         /// The list.
-        value,
+        value: Object,
         /// The same seed gives the same answer.
-        seed: Optional,
+        seed: Option<Object>,
     }
 }
 
 fn shuffle(_: &Session, shuffle: Shuffle) -> Result<Object> {
-    let items = shuffle.value.required()?;
-    Chance::for_sample(shuffle.seed.given())?.shuffle(items.members()?)
+    Chance::for_sample(shuffle.seed.as_ref())?.shuffle(shuffle.value.members()?)
 }
 
-parameters! {
+arguments! {
     /// Returns a text in base64.
     ///
     /// ```sh
     /// salina web1 random.str_encode 'some text'
     /// ```
-    struct Encode {
+    struct Encode for Object {
         /// The text.
-        value,
+        value: Object,
         /// Must be `base64`.
-        encoder = "base64",
+        encoder: String = "base64",
     }
 }
 
 fn encode(_: &Session, encode: Encode) -> Result<Object> {
-    match encode.encoder.string()? {
-        "base64" => hashes::encode(encode.value.required()?, Args::default()),
+    match encode.encoder.as_str() {
+        "base64" => hashes::encode(&encode.value, Args::default()),
         other => crate::render::error::fail!("there is no encoder `{other}`"),
     }
 }

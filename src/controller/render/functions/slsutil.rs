@@ -1,74 +1,85 @@
 //! Merging, serializing and rendering from inside a template.
 
-use super::parameters::parameters;
-use super::{Function, entry};
+use super::Sees::{Everything, Grains};
+use super::{DataFunction, data};
 use super::{banner, nested};
+use crate::arguments;
 use crate::fileserver::parse_url;
+use crate::render::Session;
 use crate::render::error::{Result, fail};
 use crate::render::filters::Format;
-use crate::render::object::{Arg, Args, Dict, Object};
+use crate::render::object::{Args, Dict, Object};
 use crate::render::pipeline::Job;
 use crate::render::syntax::Source;
-use crate::render::{Author, Session, TRUST_TEMPLATE};
+use crate::render::{Author, TRUST_TEMPLATE};
 use crate::value::Map;
 use crate::value::merge::Strategy;
 use crate::value::python::repr_str;
 
-pub const FUNCTIONS: &[Function] = &[
-    entry!("slsutil.merge", merge: Merge),
-    entry!("slsutil.merge_all", merge_all: MergeAll),
-    entry!("slsutil.update", update: Update),
-    entry!("slsutil.serialize", serialize: Serialize),
-    entry!("slsutil.deserialize", deserialize: Deserialize),
-    entry!("slsutil.renderer", renderer: Renderer),
-    entry!("slsutil.banner", banner::banner: banner::Banner),
-    entry!("slsutil.boolstr", bool_text: BoolText),
-    entry!("jinja.load_map", load_map: LoadMap),
-    entry!("jinja.import_yaml", import_yaml: Import),
-    entry!("jinja.import_json", import_json: Import),
-];
+pub fn functions() -> Vec<DataFunction> {
+    let by = |tag| move |session: &Session, file: Import| import(session, tag, &file.path);
+    vec![
+        data("slsutil.merge", Grains, merge),
+        data("slsutil.merge_all", Grains, merge_all),
+        data("slsutil.update", Grains, update),
+        data("slsutil.serialize", Grains, serialize),
+        data("slsutil.deserialize", Grains, deserialize),
+        data("slsutil.renderer", Everything, renderer),
+        data("slsutil.banner", Grains, banner::banner),
+        data("slsutil.boolstr", Grains, bool_text),
+        data("jinja.load_map", Everything, load_map),
+        data("jinja.import_yaml", Everything, by("import_yaml")),
+        data("jinja.import_json", Everything, by("import_json")),
+    ]
+}
 
-parameters! {
+arguments! {
     /// Returns a copy of one mapping with another laid over it.
     ///
     /// ```jinja
     /// {% set config = salt['slsutil.merge'](defaults, overrides, merge_lists=True) %}
     /// ```
-    struct Merge {
+    struct Merge for Object {
         /// The mapping to start from.
-        obj_a,
+        obj_a: Object,
         /// The mapping that wins.
-        obj_b,
-        /// One of the values of `pillar_source_merging_strategy`.
-        strategy = "smart",
-        /// The pipeline that the data came from. `smart` means `aggregate` after `yamlex`.
-        renderer = "yaml",
-        /// Join lists instead of replacing them.
-        merge_lists = false,
+        obj_b: Object,
+        merging: Merging as Included,
     }
 }
 
 fn merge(_: &Session, merge: Merge) -> Result<Object> {
-    let strategy = strategy(&merge.strategy, &merge.renderer)?;
     merged(
-        merge.obj_a.required()?,
-        merge.obj_b.required()?,
-        strategy,
-        merge.merge_lists.flag()?,
+        &merge.obj_a,
+        &merge.obj_b,
+        merge.merging.strategy()?,
+        merge.merging.merge_lists,
     )
 }
 
-fn strategy(name: &Arg, renderer: &Arg) -> Result<Strategy> {
-    Ok(match name.string_or("smart")? {
-        "smart" if renderer.string_or("")?.ends_with("yamlex") => Strategy::Aggregate,
-        name => match Strategy::named(name) {
-            Some(strategy) => strategy,
-            None => fail!(
-                "there is no merging strategy `{name}`; there are {}",
-                Strategy::NAMES.join(", ")
-            ),
-        },
-    })
+arguments! {
+    struct Merging for Object {
+        /// One of the values of `pillar_source_merging_strategy`.
+        strategy: String = "smart",
+        /// The pipeline that the data came from. `smart` means `aggregate` after `yamlex`.
+        renderer: String = "yaml",
+        /// Join lists instead of replacing them.
+        merge_lists: bool = false,
+    }
+}
+
+impl Merging {
+    fn strategy(&self) -> Result<Strategy> {
+        let name = &self.strategy;
+        if name == "smart" && self.renderer.ends_with("yamlex") {
+            return Ok(Strategy::Aggregate);
+        }
+        let Some(strategy) = Strategy::named(name) else {
+            let known = Strategy::NAMES.join(", ");
+            fail!("there is no merging strategy `{name}`; there are {known}");
+        };
+        Ok(strategy)
+    }
 }
 
 fn merged(base: &Object, over: &Object, strategy: Strategy, merge_lists: bool) -> Result<Object> {
@@ -90,128 +101,118 @@ fn merged(base: &Object, over: &Object, strategy: Strategy, merge_lists: bool) -
     Ok(merged)
 }
 
-parameters! {
+arguments! {
     /// Merges a list of mappings, each over those before it.
     ///
     /// ```jinja
     /// {% set config = salt['slsutil.merge_all']([defaults, by_os, overrides]) %}
     /// ```
-    struct MergeAll {
+    struct MergeAll for Object {
         /// The mappings.
-        lst,
-        /// As for `slsutil.merge`.
-        strategy = "smart",
-        /// As for `slsutil.merge`.
-        renderer = "yaml",
-        /// Join lists instead of replacing them.
-        merge_lists = false,
+        lst: Object,
+        merging: Merging as Included,
     }
 }
 
 fn merge_all(_: &Session, all: MergeAll) -> Result<Object> {
-    let (strategy, merge_lists) = (
-        strategy(&all.strategy, &all.renderer)?,
-        all.merge_lists.flag()?,
-    );
-    let mappings = all.lst.required()?.members()?;
-    mappings
-        .iter()
-        .try_fold(Dict::default().into(), |base, over| {
-            merged(&base, over, strategy, merge_lists)
-        })
+    let strategy = all.merging.strategy()?;
+    let lay_over = |base: Object, over| merged(&base, &over, strategy, all.merging.merge_lists);
+    all.lst
+        .members()?
+        .into_iter()
+        .try_fold(Dict::default().into(), lay_over)
 }
 
-parameters! {
+arguments! {
     /// Merges one mapping into another in place, and returns it.
     ///
     /// ```jinja
     /// {% do salt['slsutil.update'](config, overrides) %}
     /// ```
-    struct Update {
+    struct Update for Object {
         /// The mapping to change.
-        dest,
+        dest: Object,
         /// The mapping that wins.
-        upd,
+        upd: Object,
         /// Merge nested mappings instead of replacing them.
-        recursive_update = true,
+        recursive_update: bool = true,
         /// Join lists instead of replacing them.
-        merge_lists = false,
+        merge_lists: bool = false,
     }
 }
 
 fn update(_: &Session, update: Update) -> Result<Object> {
-    let (target, source) = (update.dest.required()?, update.upd.required()?);
-    match update.recursive_update.flag()? {
-        true => nested::update(target, source, update.merge_lists.flag()?)?,
-        false => target.dict()?.update(source)?,
+    if update.recursive_update {
+        nested::update(&update.dest, &update.upd, update.merge_lists)?;
+    } else {
+        update.dest.dict()?.update(&update.upd)?;
     }
-    Ok(target.clone())
+    Ok(update.dest)
 }
 
-parameters! {
+arguments! {
     /// Returns a value as YAML or JSON.
     ///
     /// ```jinja
     /// {{ salt['slsutil.serialize']('yaml', config, default_flow_style=False) }}
     /// ```
-    struct Serialize {
+    struct Serialize for Object {
         /// `yaml`, `json` or `configparser`.
-        serializer,
+        serializer: String,
         /// The value.
-        obj,
+        obj: Object,
         /// Options of PyYAML's `dump` or Python's `json.dumps`, such as `indent`.
-        options: Extra,
+        options: Args,
     }
 }
 
 fn serialize(_: &Session, serialize: Serialize) -> Result<String> {
-    if serialize.serializer.string()? == "configparser" {
-        let data = serialize.obj.required()?.to_value()?;
+    if serialize.serializer == "configparser" {
+        let data = serialize.obj.to_value()?;
         return crate::value::ini::dump(&data).map_err(crate::render::error::Error::new);
     }
-    let options = Args::named(serialize.options.dict()?)?;
-    Format::named(serialize.serializer.string()?)?.write(serialize.obj.required()?, options)
+    Format::named(&serialize.serializer)?.write(&serialize.obj, serialize.options)
 }
 
-parameters! {
+arguments! {
     /// Reads YAML or JSON.
     ///
     /// ```jinja
     /// {% set status = salt['slsutil.deserialize']('json', answer) %}
     /// ```
-    struct Deserialize {
+    struct Deserialize for Object {
         /// `yaml` or `json`.
-        serializer,
+        serializer: String,
         /// The text.
-        stream_or_string,
+        stream_or_string: Object,
     }
 }
 
 fn deserialize(_: &Session, text: Deserialize) -> Result<Object> {
-    Format::named(text.serializer.string()?)?.read_object(text.stream_or_string.required()?)
+    Format::named(&text.serializer)?.read_object(&text.stream_or_string)
 }
 
-parameters! {
+arguments! {
     /// Renders a file or a text through a pipeline.
     ///
     /// ```jinja
     /// {% set users = salt['slsutil.renderer']('salt://users/list.sls', team='web') %}
     /// ```
-    struct Renderer {
+    struct Renderer for Object {
         /// A `salt://` URL, or a path on the host.
-        path: Optional,
+        path: Option<String>,
         /// The text, in place of a file.
-        string: Optional,
+        string: Option<String>,
         /// The pipeline, unless the first line names one.
-        default_renderer = "jinja|yaml",
+        default_renderer: String = "jinja|yaml",
         /// Variables for the template. `saltenv` also says where files are found.
-        variables: Extra,
+        variables: Args,
     }
     ignores ["extra_filerefs"]
 }
 
 fn renderer(session: &Session, render: Renderer) -> Result<Object> {
-    let mut variables = Args::named(render.variables.dict()?)?;
+    let mut variables = render.variables;
     let is_trusted = variables.take_named(TRUST_TEMPLATE).flag()?;
     let saltenv = variables.take_named("saltenv");
     let mut saltenv = saltenv
@@ -220,10 +221,7 @@ fn renderer(session: &Session, render: Renderer) -> Result<Object> {
     if let Some(context) = variables.take_named("context").given() {
         variables.named.extend(Args::named(context.dict()?)?.named);
     }
-    let source = match (
-        render.path.optional_string()?,
-        render.string.optional_string()?,
-    ) {
+    let source = match (render.path.as_deref(), render.string.as_deref()) {
         (Some(url), _) if url.starts_with("salt://") => {
             let (path, named) = parse_url(url).unwrap_or_default();
             saltenv = named.unwrap_or(saltenv);
@@ -252,89 +250,75 @@ fn renderer(session: &Session, render: Renderer) -> Result<Object> {
         variables: variables.named,
         ..Job::new(session, &saltenv, &Map::new())
     };
-    let value = job.render(source, render.default_renderer.string()?)?.value;
+    let value = job.render(source, &render.default_renderer)?.value;
     if is_hosts {
         (session.host_text()).note(&value, "a template from the host");
     }
     Ok(value.into())
 }
 
-parameters! {
+arguments! {
     /// Returns one of two words for a truth value.
     ///
     /// ```jinja
     /// gzip {{ salt['slsutil.boolstr'](compress, 'on', 'off') }};
     /// ```
-    struct BoolText {
+    struct BoolText for Object {
         /// The value to test.
-        value,
+        value: bool,
         /// The answer if it is true.
-        r#true = "true",
+        r#true: Object = "true",
         /// The answer if it is false.
-        r#false = "false",
+        r#false: Object = "false",
     }
 }
 
 fn bool_text(_: &Session, words: BoolText) -> Result<Object> {
-    Ok(if words.value.flag()? {
+    Ok(if words.value {
         words.r#true
     } else {
         words.r#false
-    }
-    .or(()))
+    })
 }
 
-parameters! {
+arguments! {
     /// Returns a variable of a map file, to see what a formula works with on a host.
     ///
     /// ```sh
     /// salina web1 jinja.load_map nginx/map.jinja nginx
     /// ```
-    struct LoadMap {
+    struct LoadMap for Object {
         /// The file, below the root of the states.
-        path,
+        path: String,
         /// The variable.
-        value,
+        value: String,
     }
 }
 
 fn load_map(session: &Session, map: LoadMap) -> Result<Object> {
-    let (path, name) = (repr_str(map.path.string()?), repr_str(map.value.string()?));
+    let (path, name) = (repr_str(&map.path), repr_str(&map.value));
     imported(
         session,
         &format!("{{% import {path} as map with context %}}{{% set data = map[{name}] %}}"),
     )
 }
 
-parameters! {
+arguments! {
     /// Returns a file as the tag of the same name would import it.
     ///
     /// ```sh
     /// salina web1 jinja.import_yaml nginx/defaults.yaml
     /// ```
-    struct Import {
+    struct Import for Object {
         /// The file, below the root of the states.
-        path,
+        path: String,
     }
 }
 
-fn import_yaml(session: &Session, file: Import) -> Result<Object> {
+fn import(session: &Session, tag: &str, path: &str) -> Result<Object> {
     imported(
         session,
-        &format!(
-            "{{% import_yaml {} as data %}}",
-            repr_str(file.path.string()?)
-        ),
-    )
-}
-
-fn import_json(session: &Session, file: Import) -> Result<Object> {
-    imported(
-        session,
-        &format!(
-            "{{% import_json {} as data %}}",
-            repr_str(file.path.string()?)
-        ),
+        &format!("{{% {tag} {} as data %}}", repr_str(path)),
     )
 }
 

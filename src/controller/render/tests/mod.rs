@@ -10,30 +10,39 @@ use std::rc::Rc;
 use std::sync::Arc;
 
 use super::*;
+use crate::calls::{self, Caller, Site};
 use crate::fileserver::FileServer;
 use crate::map;
+use crate::modules::functions::Impact;
 
 /// A host that has the pure functions and `cmd.run`, which echoes. It lists what it was asked.
 #[derive(Default)]
 struct Host(RefCell<Vec<String>>);
 
 impl Outside for Host {
-    fn has(&self, function: &str) -> bool {
-        function == "cmd.run" || self.is_pure(function)
+    fn resolve(&self, name: &str) -> Option<Callee> {
+        let function = calls::resolve(name, Caller::Tree).ok()?;
+        let may_run_ahead = function.effect == Impact::Pure;
+        match &function.site {
+            Site::Renderer(own) => Some(Callee::Data(own.clone())),
+            Site::Machine if may_run_ahead || name == "cmd.run" => Some(Callee::Outside {
+                may_run_ahead,
+                asks_host: false,
+            }),
+            _ => None,
+        }
     }
 
-    fn is_pure(&self, function: &str) -> bool {
-        crate::modules::functions::find(function).is_some_and(|function| function.is_pure())
+    fn suggest(&self, function: &str) -> Option<String> {
+        calls::suggest(function, Caller::Tree)
     }
 
     fn call(&self, _: &Session, function: &str, call: Call) -> Result<Value, CallError> {
         self.0.borrow_mut().push(function.into());
-        match crate::modules::functions::find(function).filter(|function| function.is_pure()) {
-            Some(pure) => (pure.run)(&Default::default(), call)
-                .map(|answer| answer.value)
-                .map_err(|error| error.to_string().into()),
-            None => Ok(call.positional.into()),
+        if function == "cmd.run" {
+            return Ok(call.positional.into());
         }
+        Ok(crate::modules::functions::call(&Default::default(), function, call)?.value)
     }
 
     fn deferred_grains(&self) -> Result<Map, CallError> {

@@ -1,0 +1,25 @@
+//! The entries for the functions that the runner has.
+
+use super::{Function, Site};
+use crate::declare::{Meaning, Parameter};
+use crate::modules::{self, functions};
+
+pub(super) fn functions() -> Vec<Function> {
+    let rebooting = functions::find("system.reboot").map(|own| entry(own, Site::Reboot));
+    let all = functions::all().map(|own| entry(own, Site::Machine));
+    all.chain(rebooting).collect()
+}
+
+fn entry(own: &modules::Function, site: Site) -> Function {
+    let mut probes = modules::test::functions::FUNCTIONS.iter();
+    let renders_by_default = |language: &Parameter| !language.default.is_empty();
+    Function {
+        effect: own.impact,
+        needs_pillar: own
+            .signature
+            .with_meaning(Meaning::Language)
+            .any(renders_by_default),
+        is_probe: probes.any(|probe| probe.name == own.name),
+        ..Function::new(own.name, own.signature, site)
+    }
+}
