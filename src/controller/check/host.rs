@@ -8,7 +8,7 @@ use crate::compile::highstate::Highstate;
 use crate::compile::top;
 use crate::declare::Call;
 use crate::diagnostic::{Diagnostic, Finding, Severity};
-use crate::render::{Session, Stage};
+use crate::render::Stage;
 use crate::roster::Target;
 use crate::top::{TopFile, load_all};
 use crate::value::Map;
@@ -58,13 +58,7 @@ fn compile(
     })?;
 
     let outside = absent(trees, Stage::States);
-    let session = Session::new(
-        trees.renderer.clone(),
-        trees.states.clone(),
-        Stage::States,
-        facts,
-        outside.clone(),
-    );
+    let session = trees.session(facts, outside.clone());
     let saltenv = options.saltenv(&trees.config);
     let (wanted, mut faults) = match job.choice {
         Choice::Sls(names) => (

@@ -32,18 +32,15 @@ impl Audit {
         let own =
             (self.findings.iter()).filter(|(_, hosts)| hosts.is_empty() || hosts.contains(host));
         let (mut faults, mut remarks) = (Vec::new(), Vec::new());
-        for (
-            Finding {
-                severity,
-                diagnostic,
-            },
-            _,
-        ) in own
-        {
-            if *severity >= failing {
-                faults.push(diagnostic.clone());
+        for (finding, _) in own {
+            if finding.severity >= failing {
+                faults.push(finding.diagnostic.clone());
             } else {
-                remarks.push(format!("{}: {diagnostic}", severity.name()));
+                remarks.push(format!(
+                    "{}: {}",
+                    finding.severity.name(),
+                    finding.diagnostic
+                ));
             }
         }
         let answer = if faults.is_empty() {

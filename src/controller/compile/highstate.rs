@@ -77,7 +77,7 @@ impl Highstate {
             },
         );
         Ok(Self {
-            declarations: [(id.into(), declaration.map_err(|fault| vec![fault])?)].into(),
+            declarations: [(id.into(), declaration?)].into(),
             ..Self::default()
         })
     }

@@ -18,6 +18,8 @@ use crate::value::{Map, Value};
 /// How far behind all others `order: last` puts a state.
 const LAST: i128 = 1_000_000;
 
+const LISTENING: &[&str] = &["listen", "listen_in"];
+
 /// One function with one name.
 #[derive(Clone)]
 pub struct Chunk {
@@ -87,19 +89,19 @@ impl Lowstate {
         };
         let named = (0..self.chunks.len()).filter(|&at| self.chunks[at].id == id);
         let mut wanted: IndexSet<usize> = named.collect();
-        let mut predicted = IndexSet::new();
+        let mut previewed = IndexSet::new();
         let mut next = 0;
         while let Some(&state) = wanted.get_index(next) {
             for need in &self.needs[state] {
                 match need.kind {
-                    Requisite::Prereq => predicted.insert(need.target),
+                    Requisite::Prereq => previewed.insert(need.target),
                     _ => wanted.insert(need.target),
                 };
             }
             next += 1;
         }
         steps.retain(|step| match step {
-            Step::Predict(state) => predicted.contains(state),
+            Step::Predict(state) => previewed.contains(state),
             other => wanted.contains(&other.state()),
         });
         steps
@@ -110,22 +112,19 @@ impl Lowstate {
         let mut listeners: IndexMap<usize, Vec<usize>> = IndexMap::new();
         for at in self.steps.iter().map(Step::state) {
             let chunk = &self.chunks[at];
-            for key in ["listen", "listen_in"] {
-                let references = chunk.arguments.get(key).map(references_in);
-                for (module, name) in references.unwrap_or_default() {
-                    let found = index.find(module, &name);
-                    if found.is_empty() {
-                        let (file, id) = (&chunk.origin.sls.file, &chunk.id);
-                        log::warn!("{file}: `{key}: {name}` of `{id}` matches no state");
-                    }
-                    for (other, _) in found {
-                        let (state, target) = if key == "listen" {
-                            (at, other)
-                        } else {
-                            (other, at)
-                        };
-                        listeners.entry(state).or_default().push(target);
-                    }
+            for (key, module, name) in chunk.references(LISTENING) {
+                let found = index.find(module, &name);
+                if found.is_empty() {
+                    let (file, id) = (&chunk.origin.sls.file, &chunk.id);
+                    log::warn!("{file}: `{key}: {name}` of `{id}` matches no state");
+                }
+                for (other, _) in found {
+                    let (state, target) = if key == "listen" {
+                        (at, other)
+                    } else {
+                        (other, at)
+                    };
+                    listeners.entry(state).or_default().push(target);
                 }
             }
         }
@@ -135,6 +134,25 @@ impl Lowstate {
 }
 
 impl Chunk {
+    /// The targets under these requisites: each with its key, its module if it has one, and a name.
+    pub(super) fn references<'a>(
+        &'a self,
+        keys: &[&'a str],
+    ) -> Vec<(&'a str, Option<&'a str>, String)> {
+        let under = |&key: &&'a str| {
+            let targets = self.arguments.get(key).into_iter().flat_map(references_in);
+            targets.map(move |(module, name)| (key, module, name))
+        };
+        keys.iter().flat_map(under).collect()
+    }
+
+    pub(super) fn unmatched(&self, key: &str, module: Option<&str>, name: &str) -> Diagnostic {
+        let (id, module) = (&self.id, module.unwrap_or("id"));
+        self.origin.fault(format!(
+            "`{key}: {module}: {name}` of `{id}` matches no state"
+        ))
+    }
+
     fn to_map(&self) -> Map {
         let mut shown = map! {
             "state" => &self.module,
@@ -171,20 +189,15 @@ fn dangling_listeners(chunks: &[Chunk]) -> Vec<Diagnostic> {
     let mut index = None;
     let mut faults = Vec::new();
     for chunk in chunks {
-        for key in ["listen", "listen_in"] {
-            let references = chunk.arguments.get(key).map(references_in);
-            for (module, name) in references.unwrap_or_default() {
-                let index = index.get_or_insert_with(|| Index::new(chunks));
-                let may_be_empty = module == Some("sls") || name.contains('*');
-                if may_be_empty || !index.find(module, &name).is_empty() {
-                    continue;
-                }
-                let hint = index.hint(module, &name);
-                if module.is_some() || hint.is_some() {
-                    let (id, target) = (&chunk.id, module.unwrap_or("id"));
-                    let cause = format!("`{key}: {target}: {name}` of `{id}` matches no state");
-                    faults.push(chunk.origin.fault(cause).hint(hint));
-                }
+        for (key, module, name) in chunk.references(LISTENING) {
+            let index = index.get_or_insert_with(|| Index::new(chunks));
+            let may_be_empty = module == Some("sls") || name.contains('*');
+            if may_be_empty || !index.find(module, &name).is_empty() {
+                continue;
+            }
+            let hint = index.hint(module, &name);
+            if module.is_some() || hint.is_some() {
+                faults.push(chunk.unmatched(key, module, &name).hint(hint));
             }
         }
     }

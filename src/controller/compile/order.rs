@@ -56,7 +56,7 @@ pub fn sort_again(ranks: &[Rank], needs: &[Vec<Need>], steps: Vec<Step>) -> Vec<
     sorted.unwrap_or(steps)
 }
 
-/// Node `2n` runs state `n`, and node `2n + 1` predicts it.
+/// Node `2n` runs state `n`, and node `2n + 1` previews it.
 struct Graph {
     /// For each node, the nodes that come after it, and why.
     followers: Vec<IndexMap<usize, Vec<Requisite>>>,
@@ -78,7 +78,7 @@ impl Graph {
         for &state in sequence {
             for &Need { kind, target, .. } in &needs[state] {
                 let first = target * 2 + usize::from(kind == Requisite::Prereq);
-                // A state that both requires another and is its `prereq` is predicted without it.
+                // A state that both requires another and is its `prereq` is previewed without it.
                 if graph.is_used[state * 2 + 1]
                     && !prereqs(target).any(|n| n.target == state)
                     && (kind != Requisite::Prereq || is_known_target[state])

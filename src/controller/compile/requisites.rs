@@ -4,7 +4,6 @@ use std::collections::{HashMap, HashSet};
 
 use indexmap::{IndexMap, IndexSet};
 
-use super::extend::references_in;
 use super::lowstate::Chunk;
 use super::{Result, unless_faulty};
 use crate::protocol::Requisite;
@@ -129,15 +128,16 @@ pub fn resolve(chunks: &[Chunk], rendered: &HashSet<String>) -> Result<Vec<Vec<N
     for (at, chunk) in chunks.iter().enumerate() {
         let mut needs = IndexSet::new();
         for (key, kind) in KINDS {
-            let references = chunk.arguments.get(key).map(references_in);
-            for (module, name) in references.unwrap_or_default() {
+            for (_, module, name) in chunk.references(&[key]) {
                 let mut found = index.find(module, &name);
                 let is_glob = name.contains('*');
                 let may_be_empty = module == Some("sls") && (is_glob || rendered.contains(&name));
                 if found.is_empty() && !may_be_empty {
-                    let (id, target) = (&chunk.id, module.unwrap_or("id"));
-                    let cause = format!("`{key}: {target}: {name}` of `{id}` matches no state");
-                    faults.push(chunk.origin.fault(cause).hint(index.hint(module, &name)));
+                    faults.push(
+                        chunk
+                            .unmatched(key, module, &name)
+                            .hint(index.hint(module, &name)),
+                    );
                 }
                 // A reference that takes in several states is not meant for the one that makes it.
                 if found.len() > 1 || is_glob || module == Some("sls") {

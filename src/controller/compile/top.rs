@@ -30,13 +30,11 @@ pub fn matches_partly(
     saltenv: Option<&str>,
     top_file: Option<&str>,
 ) -> Result<(Matches, Vec<Diagnostic>), Vec<Diagnostic>> {
-    let alone = |error| vec![error];
     let config = session.config();
-    let path = top_file.map_or_else(|| config.setting("state_top"), |path| Ok(path.to_owned()));
-    let path = path.map_err(alone)?;
+    let path = top_file.map_or_else(|| config.setting("state_top"), |path| Ok(path.to_owned()))?;
 
     let (mut tops, mut errors) = (Tops::new(), Vec::new());
-    for environment in environments(session, saltenv).map_err(alone)? {
+    for environment in environments(session, saltenv)? {
         match top::load(session, &environment, &path, &|error| error) {
             Ok(files) => tops.extend([(environment, files)]),
             Err(error) => errors.push(error),
@@ -50,7 +48,7 @@ pub fn matches_partly(
         ));
     }
 
-    let mut sections = merge(tops, config).map_err(alone)?;
+    let mut sections = merge(tops, config)?;
     sections.retain(|name, _| saltenv.is_none_or(|only| only == name));
     let mut matches = Matches::new();
     for (environment, section) in &sections {

@@ -246,14 +246,13 @@ impl Pillars {
 
     /// The top files under `pillar_roots`, as they render for one host.
     pub fn top_files(&self, facts: Facts, outside: Rc<dyn Outside>) -> Vec<top::TopFile> {
-        let session = Session::new(
-            self.renderer.clone(),
-            self.files.clone(),
-            Stage::Pillar,
-            facts,
-            outside,
-        );
+        let session = self.session(&self.files, facts, outside);
         top::load_all(&session, &self.settings.top_file)
+    }
+
+    fn session(&self, files: &Arc<FileServer>, facts: Facts, outside: Rc<dyn Outside>) -> Session {
+        let renderer = self.renderer.clone();
+        Session::new(renderer, files.clone(), Stage::Pillar, facts, outside)
     }
 }
 
@@ -365,8 +364,7 @@ impl Compilation<'_> {
     }
 
     fn session(&self, files: &Arc<FileServer>, facts: Facts) -> Session {
-        let (renderer, outside) = (Arc::clone(&self.pillars.renderer), Rc::clone(&self.outside));
-        Session::new(renderer, Arc::clone(files), Stage::Pillar, facts, outside)
+        self.pillars.session(files, facts, self.outside.clone())
     }
 
     /// What a session rendered. Templates see the pillar so far, and may copy its secrets.

@@ -13,6 +13,7 @@ use crate::value::Value;
 
 const BEGIN: &str = "-----BEGIN PGP MESSAGE-----";
 const END: &str = "-----END PGP MESSAGE-----";
+const DECRYPTED: &[u8] = b"[GNUPG:] DECRYPTION_OKAY";
 
 #[derive(Clone, Debug, thiserror::Error)]
 pub enum Error {
@@ -89,14 +90,15 @@ fn decrypt_message(keys: &Path, message: String) -> Result<Vec<u8>, Error> {
         .entry((keys.into(), message))
         .or_insert_with_key(|(_, message)| {
             let output = run_gpg(keys, message).map_err(|error| Error::NotRun(error.into()))?;
-            let status = String::from_utf8_lossy(&output.stderr);
+            let mut lines = output.stderr.split(|byte| *byte == b'\n');
             // gpg also exits with an error when it merely cannot check a signature.
-            if output.status.success() || status.contains("[GNUPG:] DECRYPTION_OKAY") {
+            if output.status.success() || lines.clone().any(|line| line == DECRYPTED) {
                 secrets::remember(&Value::text_or_bytes(output.stdout.clone()));
                 return Ok(output.stdout);
             }
-            let complaint = status.lines().rfind(|line| line.starts_with("gpg: "));
-            let (keys, complaint) = (keys.into(), complaint.unwrap_or_default().into());
+            let complaint = lines.rfind(|line| line.starts_with(b"gpg: "));
+            let complaint = String::from_utf8_lossy(complaint.unwrap_or_default()).into();
+            let keys = keys.into();
             Err(Error::Refused { keys, complaint })
         });
     answer.clone()

@@ -28,12 +28,18 @@ use crate::value::{Map, Value, yaml};
 #[derive(Clone)]
 pub struct Session(Rc<Shared>);
 
-struct Shared {
+/// What a session hands on unchanged to one for another author.
+#[derive(Clone)]
+struct Base {
     renderer: Arc<Renderer>,
     files: Arc<FileServer>,
     stage: Stage,
-    id: String,
     outside: Rc<dyn Outside>,
+}
+
+struct Shared {
+    base: Base,
+    id: String,
     grains: RefCell<Rc<Dict>>,
     pillar: RefCell<Rc<Dict>>,
     opts: Rc<Dict>,
@@ -58,31 +64,20 @@ impl Session {
         let mut opts = renderer.config.opts.clone();
         opts.insert("id", &facts.id);
         opts.extend(facts.opts);
-        Self::over(
+        let base = Base {
             renderer,
             files,
             stage,
-            Facts { opts, ..facts },
             outside,
-            false,
-        )
+        };
+        Self::over(base, Facts { opts, ..facts }, false)
     }
 
     /// `facts` holds all of the settings.
-    fn over(
-        renderer: Arc<Renderer>,
-        files: Arc<FileServer>,
-        stage: Stage,
-        facts: Facts,
-        outside: Rc<dyn Outside>,
-        is_confined: bool,
-    ) -> Self {
+    fn over(base: Base, facts: Facts, is_confined: bool) -> Self {
         let session = Self(Rc::new(Shared {
-            renderer,
-            files,
-            stage,
+            base,
             id: facts.id,
-            outside,
             grains: RefCell::default(),
             pillar: RefCell::new(lasting(&facts.pillar)),
             opts: lasting(&facts.opts),
@@ -123,15 +118,7 @@ impl Session {
             host_text: self.0.host_text.clone(),
             is_trial: self.0.is_trial,
         };
-        let Shared {
-            renderer,
-            files,
-            stage,
-            outside,
-            ..
-        } = &*self.0;
-        let (renderer, files, outside) = (renderer.clone(), files.clone(), outside.clone());
-        Self::over(renderer, files, *stage, facts, outside, is_confined)
+        Self::over(self.0.base.clone(), facts, is_confined)
     }
 
     /// Runs the pipeline that the file's first line names. `sls` is empty for a top file.
@@ -203,16 +190,16 @@ impl Session {
     }
 
     pub fn has(&self, function: &str) -> bool {
-        self.0.outside.resolve(function).is_some()
+        self.0.base.outside.resolve(function).is_some()
     }
 
     pub(super) fn suggest(&self, function: &str) -> Option<String> {
-        self.0.outside.suggest(function)
+        self.0.base.outside.suggest(function)
     }
 
     pub fn call(&self, function: &str, call: Call) -> Result<Value, CallError> {
-        let Some(Callee::Data(own)) = self.0.outside.resolve(function) else {
-            return self.0.outside.call(self, function, call);
+        let Some(Callee::Data(own)) = self.0.base.outside.resolve(function) else {
+            return self.0.base.outside.call(self, function, call);
         };
         let answer = limits::descend().and_then(|_level| (own.run)(self, call.into())?.to_value());
         Ok(answer?)
@@ -233,11 +220,11 @@ impl Session {
     }
 
     pub fn files(&self) -> &Arc<FileServer> {
-        &self.0.files
+        &self.0.base.files
     }
 
     pub fn config(&self) -> &Config {
-        &self.0.renderer.config
+        &self.0.base.renderer.config
     }
 
     /// The environment of the run, for a call that names none.
@@ -264,7 +251,7 @@ impl Session {
 
     /// What a host's text may stand for in the YAML that this session reads.
     pub(super) fn fill(&self) -> Fill {
-        match self.0.stage {
+        match self.0.base.stage {
             Stage::Pillar => Fill::Scalar,
             Stage::Roster | Stage::States => Fill::Node,
         }
@@ -283,11 +270,11 @@ impl Session {
     }
 
     pub(super) fn renderer(&self) -> &Renderer {
-        &self.0.renderer
+        &self.0.base.renderer
     }
 
     pub fn stage(&self) -> Stage {
-        self.0.stage
+        self.0.base.stage
     }
 
     pub(super) fn grain_dict(&self) -> Rc<Dict> {
@@ -317,7 +304,7 @@ impl Session {
 
     /// [`Self::call`] from a template, where data functions share their arguments with the caller.
     pub(super) fn invoke(&self, function: &str, args: Args) -> Result<Object> {
-        let (may_run_ahead, asks_host) = match self.0.outside.resolve(function) {
+        let (may_run_ahead, asks_host) = match self.0.base.outside.resolve(function) {
             Some(Callee::Data(own)) if own.sees == Sees::Grains || !self.0.is_confined => {
                 return self.traced(function, None, args, |args| (own.run)(self, args));
             }
@@ -331,7 +318,7 @@ impl Session {
         if !may_run_ahead {
             limits::require_turn()?;
         }
-        let answer = self.0.outside.call(self, function, args.to_call()?)?;
+        let answer = self.0.base.outside.call(self, function, args.to_call()?)?;
         if asks_host {
             let origin = format!("the answer of `{function}`");
             self.0.host_text.note(&answer, &origin);
@@ -366,7 +353,7 @@ impl Session {
     fn install_grains(&self, grains: Map, deferred: Vec<String>) {
         let dict = lasting(&grains);
         if !deferred.is_empty() {
-            let (outside, host_text) = (self.0.outside.clone(), self.0.host_text.clone());
+            let (outside, host_text) = (self.0.base.outside.clone(), self.0.host_text.clone());
             let keys = deferred.clone();
             let fetch = Box::new(move || {
                 limits::require_turn()?;

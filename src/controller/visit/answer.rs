@@ -164,11 +164,6 @@ impl Answer {
         }
     }
 
-    /// For what is stored.
-    pub fn for_the_record(&self, masker: &Masker) -> Self {
-        self.masked(masker)
-    }
-
     /// The same work, failed by a check that came after it.
     pub(super) fn failing(self, check: &str, fault: Diagnostic) -> Self {
         match self {

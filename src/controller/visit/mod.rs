@@ -73,6 +73,12 @@ impl Trees {
             config,
         })
     }
+
+    /// A session that renders the states.
+    pub fn session(&self, facts: Facts, outside: Rc<Calls>) -> Session {
+        let (renderer, files) = (self.renderer.clone(), self.states.clone());
+        Session::new(renderer, files, Stage::States, facts, outside)
+    }
 }
 
 /// What all hosts of one run share.
@@ -267,17 +273,9 @@ impl Host {
     }
 
     fn session_over(self: &Rc<Self>, facts: Facts) -> Session {
-        let Trees {
-            renderer, states, ..
-        } = &self.run.trees;
-        let outside = Calls::new(states.clone(), Side::Host(self.clone()));
-        Session::new(
-            renderer.clone(),
-            states.clone(),
-            Stage::States,
-            facts,
-            outside,
-        )
+        let trees = &self.run.trees;
+        let outside = Calls::new(trees.states.clone(), Side::Host(self.clone()));
+        trees.session(facts, outside)
     }
 
     fn perform(self: &Rc<Self>, name: &str, call: Call) -> Result<Answer, Failure> {

@@ -12,7 +12,7 @@ const SEPARATOR: &str = "_|-";
 
 #[derive(Clone)]
 pub struct StateResult {
-    /// Its place in the package.
+    /// Its place in the bundle.
     pub step: usize,
     pub module: String,
     pub function: String,
@@ -124,12 +124,7 @@ impl StateResult {
     }
 
     pub fn masked(&self, masker: &Masker) -> Self {
-        let Outcome {
-            verdict,
-            comment,
-            changes,
-            warnings,
-        } = &self.outcome;
+        let outcome = &self.outcome;
         let id = masker.name(self.shown_id());
         let name = if self.name == self.id && !self.is_masked {
             id.clone()
@@ -137,19 +132,19 @@ impl StateResult {
             masker.text(self.shown_name())
         };
         Self {
-            module: self.module.clone(),
-            function: self.function.clone(),
             id,
             name,
-            sls: self.sls.clone(),
             outcome: Outcome {
-                verdict: *verdict,
-                comment: masker.text(comment),
-                changes: masker.map(changes),
-                warnings: warnings.iter().map(|text| masker.text(text)).collect(),
+                verdict: outcome.verdict,
+                comment: masker.text(&outcome.comment),
+                changes: masker.map(&outcome.changes),
+                warnings: outcome
+                    .warnings
+                    .iter()
+                    .map(|text| masker.text(text))
+                    .collect(),
             },
-            start_time: self.start_time.clone(),
-            ..*self
+            ..self.clone()
         }
     }
 }

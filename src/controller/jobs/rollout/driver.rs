@@ -205,7 +205,7 @@ impl<'a, V: Visits> Driver<'a, V> {
             Answer::Failed(Failure::Other(_)) if cannot_mask => {
                 failed(Diagnostic::new(WITHHELD, ""))
             }
-            _ => answer.for_the_record(&Masker::new()),
+            _ => answer.masked(&Masker::new()),
         };
         store(&host.target.id, &recorded);
         let _ = sender.send(Event::Finished {

@@ -48,7 +48,7 @@ impl Source for FileTree {
             host,
             session: &session,
         };
-        let data = reader.all().map_err(|error| vec![error])?;
+        let data = reader.all()?;
         let rendered = host.rendered(&session, data);
         let is_secret = rendered.is_secret && self.template;
         Ok(Layer {

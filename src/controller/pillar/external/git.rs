@@ -111,7 +111,7 @@ impl Source for GitPillar {
         let key = (asked.pillarenv.clone(), asked.name().into());
         let trees = self.trees.get(key, || self.open_trees(host));
         let mut merged = Layer::default();
-        for (name, files) in trees.map_err(|error| vec![error])? {
+        for (name, files) in trees? {
             let (pillarenv, saltenv) = (Some(name), None);
             let layer = host.read_tree(&files, &Environment { pillarenv, saltenv })?;
             merged.data = host.pillars.settings.merging.apply(merged.data, layer.data);

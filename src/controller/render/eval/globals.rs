@@ -7,7 +7,7 @@ use super::Context;
 use super::blocks::Blocks;
 use crate::render::error::{Result, fail};
 use crate::render::limits;
-use crate::render::object::{Args, Dict, Native, Object, Sequence, Shape};
+use crate::render::object::{Args, Dict, Native, Object, Sequence, Shape, steps};
 
 /// The bound of Jinja2's sandbox, which Salt uses.
 const LONGEST_RANGE: usize = 100_000;
@@ -58,16 +58,7 @@ fn range(args: Args) -> Result<Object> {
     if step == 0 {
         fail!("the step of a range cannot be zero");
     }
-    let numbers: Vec<i128> = std::iter::successors(Some(start), |number| number.checked_add(step))
-        .take_while(|number| {
-            if step > 0 {
-                *number < stop
-            } else {
-                *number > stop
-            }
-        })
-        .take(LONGEST_RANGE + 1)
-        .collect();
+    let numbers = Vec::from_iter(steps(start, stop, step).take(LONGEST_RANGE + 1));
     if numbers.len() > LONGEST_RANGE {
         fail!("a range cannot hold more than {LONGEST_RANGE} numbers");
     }

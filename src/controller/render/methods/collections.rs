@@ -145,13 +145,9 @@ fn sort(this: &Object, args: Args) -> Result<Object> {
 
 fn index(this: &Object, args: Args) -> Result<Object> {
     let [wanted, start, stop] = args.bind(["value", "start", "stop"])?;
-    let (wanted, start) = (wanted.required()?, start.or(0));
-    let skipped = this
-        .slice(&[Object::None, start.clone(), Object::None])?
-        .len()?;
-    let searched = this.slice(&[start, stop.or(()), Object::None])?.members()?;
+    let (wanted, (part, skipped)) = (wanted.required()?, this.window(&start, &stop)?);
     let found = wanted
-        .position_in(&searched)?
+        .position_in(&part.members()?)?
         .ok_or_else(|| absent(wanted))?;
     Ok((skipped + found).into())
 }

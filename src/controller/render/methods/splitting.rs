@@ -138,19 +138,8 @@ fn strip(this: &Object, args: Args, ends: &[End]) -> Result<Object> {
 /// Binds `(wanted, start, end)`, and returns what is wanted, the part to search and its offset.
 fn window(this: &Object, args: Args) -> Result<(Object, Object, usize)> {
     let [wanted, start, end] = args.bind(["sub", "start", "end"])?;
-    let wanted = wanted.required()?.clone();
-    if start.given().or(end.given()).is_none() {
-        return Ok((wanted, this.clone(), 0));
-    }
-    let start = start.given().cloned().unwrap_or(0.into());
-    let skipped = this
-        .slice(&[Object::None, start.clone(), Object::None])?
-        .len()?;
-    Ok((
-        wanted,
-        this.slice(&[start, end.or(()), Object::None])?,
-        skipped,
-    ))
+    let (part, skipped) = this.window(&start, &end)?;
+    Ok((wanted.required()?.clone(), part, skipped))
 }
 
 fn has_affix(this: &Object, args: Args, end: End) -> Result<Object> {

@@ -1,6 +1,6 @@
 //! Attributes, items and slices.
 
-use super::{Object, Shape, Undefined};
+use super::{Arg, Object, Shape, Undefined};
 use crate::render::error::{Result, fail};
 use crate::render::methods;
 
@@ -56,6 +56,21 @@ impl Object {
             .unwrap_or_else(|| Undefined::member(self, None, key)))
     }
 
+    /// The part that a search from `start` to `end` looks at, and how many members lie before it.
+    pub fn window(&self, start: &Arg, end: &Arg) -> Result<(Self, usize)> {
+        if start.given().or(end.given()).is_none() {
+            return Ok((self.clone(), 0));
+        }
+        let (start, end) = (
+            start.given().cloned().unwrap_or(0.into()),
+            end.given().cloned(),
+        );
+        let skipped = self
+            .slice(&[Self::None, start.clone(), Self::None])?
+            .len()?;
+        Ok((self.slice(&[start, end.into(), Self::None])?, skipped))
+    }
+
     /// `x[start:stop:step]`, where `None` stands for a bound that is left out.
     pub fn slice(&self, bounds: &[Self; 3]) -> Result<Self> {
         match self.defined()? {
@@ -101,16 +116,12 @@ fn pick<T: Clone>(items: &[T], [start, stop, step]: &[Object; 3]) -> Result<Vec<
         Ok(index.clamp(first.min(last), first.max(last)))
     };
     let (start, stop) = (bound(start, first)?, bound(stop, last)?);
-    Ok(
-        std::iter::successors(Some(start), |index| index.checked_add(step))
-            .take_while(|index| {
-                if step > 0 {
-                    *index < stop
-                } else {
-                    *index > stop
-                }
-            })
-            .filter_map(|index| items.get(usize::try_from(index).ok()?).cloned())
-            .collect(),
-    )
+    let item = |index| items.get(usize::try_from(index).ok()?).cloned();
+    Ok(steps(start, stop, step).filter_map(item).collect())
+}
+
+/// The numbers of Python's `range`. `step` is not zero.
+pub fn steps(start: i128, stop: i128, step: i128) -> impl Iterator<Item = i128> {
+    let numbers = std::iter::successors(Some(start), move |number| number.checked_add(step));
+    numbers.take_while(move |number| stop.cmp(number) == step.cmp(&0))
 }

@@ -17,7 +17,7 @@ use std::sync::Arc;
 use super::error::{Result, fail};
 use super::limits;
 
-pub use access::position;
+pub use access::{position, steps};
 pub use arguments::{Arg, Args};
 pub use compare::sort_by_key;
 pub use convert::Origin;
