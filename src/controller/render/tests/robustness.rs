@@ -98,7 +98,7 @@ fn printed_data_reads_back_as_a_literal_as_yaml_and_as_json() {
         mapping(text(), prop_oneof![text(), numbers, flags].boxed()).prop_map(|data| {
             let literal = Value::Map(data).repr();
             let template = format!(
-                "{{% set data = {literal} %}}{{{{ data }}}} \
+                "{{% set data = {literal} %}}{{{{ data | string }}}} \
                  {{{{ data | yaml | load_yaml == data == data | json | load_json }}}}"
             );
             (template, Some(format!("{literal} True")))
