@@ -2,22 +2,24 @@
 
 import copy
 import json
+import re
 from typing import Any
 
 LEFT_OUT = "(not compared)"
 
 
-def without_pids(value: Any) -> Any:
+def steady(value: Any) -> Any:
+    """Without process IDs, and without the versions that Debian's updates replace."""
     if isinstance(value, dict):
-        return {key: "PID" if key == "pid" else without_pids(inner) for key, inner in value.items()}
-    return value
+        return {key: "PID" if key == "pid" else steady(inner) for key, inner in value.items()}
+    return "VERSION" if isinstance(value, str) and re.fullmatch(r"\S+deb\d+u\d+", value) else value
 
 
 def comparable(value: Any, ok: bool) -> Any:
     """Keep the part of a return value that must agree between implementations."""
     if isinstance(value, dict) and value and all("_|-" in key for key in value):
         states = sorted(value.items(), key=lambda item: item[1].get("__run_num__", -1))
-        return [[key, state["result"], state["comment"], without_pids(state["changes"])] for key, state in states]
+        return [[key, state["result"], state["comment"], steady(state["changes"])] for key, state in states]
     return value if ok else "failed"
 
 

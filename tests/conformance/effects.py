@@ -19,13 +19,15 @@ EFFECT = re.compile(r': touches (?:anything|(path|package|service|account) (".*"
 
 # Each allowance is a regular expression for whole paths.
 EVERY_VISIT = [
-    # The runner, its lock and its journal.
-    r"/var/cache/salina(/.*)?",
+    # The runner, its lock and its journal, and the copies that it keeps.
+    r"/var/(cache|lib)/salina(/.*)?",
     r"/(root|home/[^/]+)/\.cache(/salina(/.*)?)?",
     r"/(var/)?tmp/\.?salina[^/]*(/.*)?",
     # What sshd and sudo note of a login.
     r"/var/log/(lastlog|wtmp|journal/.*)",
     r"/var/lib/sudo/lectured/[^/]+",
+    # What apt leaves when it is only asked.
+    r"/var/(cache/apt/(src)?pkgcache\.bin|log/apt/eipp\.log\.xz)",
 ]
 PACKAGE_MANAGER = r"/var/(lib/(apt|dpkg)/.*|cache/apt/.*|log/(apt/.*|dpkg\.log))"
 ACCOUNT_TABLES = r"/etc/((passwd|group|shadow|gshadow|subuid|subgid)-?|\.pwd\.lock)|/var/log/faillog"
@@ -115,7 +117,9 @@ class Watch:
                 lists = [path for path in changed if re.fullmatch(r"/var/lib/dpkg/info/[^/]+\.list", path)]
                 owned = {self.resolved(file) for path in lists
                          for file in self.read(path) + self.package_files.get(path, self.read(path, self.image))}
-                return [], [PACKAGE_MANAGER, *map(re.escape, owned & changed)]
+                # dpkg puts the new version of an edited configuration file beside it.
+                files = [path for path in changed if path.removesuffix(".dpkg-dist") in owned]
+                return [], [PACKAGE_MANAGER, *map(re.escape, files)]
 
     def judge(self, is_preview: bool, excused: list[str]) -> Verdict:
         after = self.files()
