@@ -20,12 +20,14 @@ EFFECT = re.compile(r': touches (?:anything|(path|package|service|account) (".*"
 # Each allowance is a regular expression for whole paths.
 EVERY_VISIT = [
     # The runner, its lock and its journal, and the copies that it keeps.
-    r"/var/(cache|lib)/salina(/.*)?",
+    r"/var/(cache|lib)(/salina(/.*)?)?",
     r"/(root|home/[^/]+)/\.cache(/salina(/.*)?)?",
     r"/(var/)?tmp/\.?salina[^/]*(/.*)?",
     # What sshd and sudo note of a login.
     r"/var/log/(lastlog|wtmp|journal/.*)",
-    r"/var/lib/sudo/lectured/[^/]+",
+    r"/var/lib/sudo/lectured/[^/]+|/home/[^/]+/\.sudo_as_admin_successful",
+    # What systemd writes in its own time.
+    r"/var/lib/systemd/(timers(/.*)?|random-seed)|/(var/)?tmp/systemd-private-.*",
     # What apt leaves when it is only asked.
     r"/var/(cache/apt/(src)?pkgcache\.bin|log/apt/eipp\.log\.xz)",
 ]
