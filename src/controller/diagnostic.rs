@@ -46,6 +46,11 @@ impl Diagnostic {
         }))
     }
 
+    /// With the usual headline, such as `cannot read roster`.
+    pub fn cannot(verb: &str, what: impl fmt::Display, cause: impl fmt::Display) -> Self {
+        Self::new(format!("cannot {verb} {what}"), cause)
+    }
+
     /// Lines count from 1.
     pub fn at_line(mut self, line: impl Into<Option<usize>>) -> Self {
         self.0.line = line.into();

@@ -1,8 +1,8 @@
-//! A cache that the hosts of a run share.
+//! What the hosts of a run share between their threads.
 
 use std::collections::HashMap;
 use std::hash::Hash;
-use std::sync::{Arc, Mutex, OnceLock, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 
 /// Computes the value for each key once. Threads that ask for the same key wait for the first.
 pub struct Memo<K, V>(Mutex<HashMap<K, Arc<OnceLock<V>>>>);
@@ -15,9 +15,12 @@ impl<K, V> Default for Memo<K, V> {
 
 impl<K: Eq + Hash, V: Clone> Memo<K, V> {
     pub fn get(&self, key: K, compute: impl FnOnce() -> V) -> V {
-        let mut slots = self.0.lock().unwrap_or_else(PoisonError::into_inner);
-        let slot = Arc::clone(slots.entry(key).or_default());
-        drop(slots);
+        let slot = lock(&self.0).entry(key).or_default().clone();
         slot.get_or_init(compute).clone()
     }
+}
+
+/// For data that stays whole if one host's thread panics, so that the others carry on.
+pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

@@ -15,7 +15,7 @@ use crate::value::{Map, Value};
 /// For a target that asks about a grain which is not known.
 pub fn unjudged(target: &str) -> Diagnostic {
     let cause = "what it asks about this host could not be found out";
-    Diagnostic::new(format!("cannot match {target}"), cause).of_kind(diagnostic::Kind::NeedsHost)
+    Diagnostic::cannot("match", target, cause).of_kind(diagnostic::Kind::NeedsHost)
 }
 
 /// The targets of one environment, by expression.
@@ -51,7 +51,7 @@ impl Target {
                 "`{expression}` must list SLS names, and has {}",
                 found.kind()
             );
-            Diagnostic::new(format!("cannot use {shown}"), cause)
+            Diagnostic::cannot("use", shown, cause)
         };
         if items.as_map().is_some() {
             let hint = "start each line under a target with `- `";
@@ -95,7 +95,7 @@ impl Target {
 
     pub fn matches(&self, session: &Session) -> Result<bool, Diagnostic> {
         let target = format!("the target `{}` in {}", self.expression, self.shown);
-        let malformed = |fault| Diagnostic::new(format!("cannot use {target}"), fault);
+        let malformed = |fault| Diagnostic::cannot("use", &target, fault);
         let kind = self
             .option("match")
             .map(|name| Kind::named(&name.to_string()));
@@ -152,7 +152,7 @@ pub fn load(
             None => {
                 let cause = format!("it includes `{sls}`, which is not there");
                 let hint = did_you_mean(&sls, files.list_states(saltenv).iter());
-                return Err(Diagnostic::new(format!("cannot use {}", file.shown), cause).hint(hint));
+                return Err(Diagnostic::cannot("use", &file.shown, cause).hint(hint));
             }
         }
     }
@@ -169,7 +169,7 @@ fn parse(document: Value, shown: &str) -> Result<TopFile, Diagnostic> {
     let malformed = |cause: String| {
         let hint =
             "a top file has environments, their targets, and then lists: `base: {'*': [common]}`";
-        Diagnostic::new(format!("cannot use {shown}"), cause).hint(hint.to_owned())
+        Diagnostic::cannot("use", shown, cause).hint(hint.to_owned())
     };
     let mapping = |value: Value, what: &str| match value {
         Value::Null => Ok(Map::new()),

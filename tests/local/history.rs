@@ -71,6 +71,21 @@ fn version_1_is_read_as_released_and_damage_spoils_nothing_else() {
 }
 
 #[test]
+fn a_job_is_not_repeated_with_arguments_that_are_no_longer_text() {
+    let project = Project::local();
+    project
+        .run(&["--jid", "7", "local", "cmd.run", "false cafe"])
+        .exits(20);
+    project.sh(&format!(
+        r"LC_ALL=C sed -i '$s/cafe/caf\xe9/' {JOBS}/7.jsonl"
+    ));
+    project
+        .run(&["--rerun-failed", "7"])
+        .exits(1)
+        .mentions("its record is damaged");
+}
+
+#[test]
 fn nothing_keeps_the_output_of_a_host_whose_secrets_are_not_known() {
     let project = Project::local();
     project

@@ -6,9 +6,9 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use clap::builder::PossibleValue;
-use clap::{ArgAction, Args, ValueEnum};
+use clap::{Arg, ArgAction, Args, ValueEnum};
 
-use crate::config::{Config, below_root_dir};
+use crate::config::{Config, below_root_dir, variable};
 use crate::diagnostic::Diagnostic;
 use crate::jobs::Project;
 use crate::map;
@@ -22,6 +22,7 @@ const MASTER_FIELDS: &str = "user port passwd priv priv_passwd sudo sudo_user ti
     identities_only keepalive keepalive_interval keepalive_count_max remote_port_forwards minion_opts";
 
 #[derive(Args, Clone, Debug, Default)]
+#[command(args = python_upload())]
 pub struct Flags {
     /// The kind of roster [default: flat]
     #[arg(long, value_name = "KIND")]
@@ -102,41 +103,22 @@ pub struct Flags {
     /// Run each host's ssh_pre_flight script even if the runner is there already
     #[arg(long = "pre-flight")]
     ssh_run_pre_flight: bool,
-
-    #[command(flatten)]
-    _python: PythonUpload,
 }
 
 /// These shape salt-ssh's upload of Python, which salina does not make. Scripts may keep them.
-#[derive(Args, Clone, Debug, Default)]
-#[command(about = None, long_about = None)]
-struct PythonUpload {
-    #[arg(
-        id = "regen_thin",
-        short = 't',
-        long = "regen-thin",
-        alias = "thin",
-        hide = true
-    )]
-    _regen_thin: bool,
-    #[arg(id = "relenv", long = "relenv", hide = true)]
-    _relenv: bool,
-    #[arg(
-        id = "thin_exclude_saltexts",
-        long = "thin-exclude-saltexts",
-        hide = true
-    )]
-    _exclude_extensions: bool,
-    #[arg(id = "thin_extra_mods", long = "thin-extra-modules", hide = true)]
-    _thin_modules: Option<String>,
-    #[arg(id = "min_extra_mods", long = "min-extra-modules", hide = true)]
-    _min_modules: Option<String>,
-    #[arg(id = "python2_bin", long = "python2-bin", hide = true)]
-    _python2: Option<String>,
-    #[arg(id = "python3_bin", long = "python3-bin", hide = true)]
-    _python3: Option<String>,
-    #[arg(id = "extra_filerefs", long = "extra-filerefs", hide = true)]
-    _extra_filerefs: Vec<String>,
+fn python_upload() -> [Arg; 8] {
+    let option = |id, long| Arg::new(id).long(long).hide(true);
+    let switch = |id, long| option(id, long).action(ArgAction::SetTrue);
+    [
+        switch("regen_thin", "regen-thin").short('t').alias("thin"),
+        switch("relenv", "relenv"),
+        switch("thin_exclude_saltexts", "thin-exclude-saltexts"),
+        option("thin_extra_mods", "thin-extra-modules"),
+        option("min_extra_mods", "min-extra-modules"),
+        option("python2_bin", "python2-bin"),
+        option("python3_bin", "python3-bin"),
+        option("extra_filerefs", "extra-filerefs").action(ArgAction::Append),
+    ]
 }
 
 impl Flags {
@@ -261,11 +243,6 @@ fn default_keys(config: &Config) -> Vec<PathBuf> {
 }
 
 fn runner_folder() -> PathBuf {
-    let variable = |name| {
-        env::var_os(name)
-            .filter(|value| !value.is_empty())
-            .map(PathBuf::from)
-    };
     variable("SALINA_RUNNERS").unwrap_or_else(|| {
         let data = variable("XDG_DATA_HOME").unwrap_or_else(|| expand_home("~/.local/share"));
         data.join("salina/runners").join(env!("CARGO_PKG_VERSION"))

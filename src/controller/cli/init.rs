@@ -28,8 +28,9 @@ pub fn create(folder: &Path) -> Result<String, Diagnostic> {
         .filter(|name| folder.join(name).symlink_metadata().is_ok())
         .collect();
     if !existing.is_empty() {
-        let fault = Diagnostic::new(
-            format!("cannot start a project in {}", folder.display()),
+        let fault = Diagnostic::cannot(
+            "start a project in",
+            folder.display(),
             format!("it already has {}", existing.join(", ")),
         );
         return Err(fault.hint("name a new folder: `salina init FOLDER`".to_owned()));
@@ -39,8 +40,7 @@ pub fn create(folder: &Path) -> Result<String, Diagnostic> {
         let path = folder.join(name);
         let written = fs::create_dir_all(path.parent().unwrap_or(folder))
             .and_then(|()| File::create_new(&path)?.write_all(text.as_bytes()));
-        written
-            .map_err(|error| Diagnostic::new(format!("cannot write {}", path.display()), error))?;
+        written.map_err(|error| Diagnostic::cannot("write", path.display(), error))?;
         told += &format!(
             "created {}\n",
             path.strip_prefix(".").unwrap_or(&path).display()

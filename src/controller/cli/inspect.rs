@@ -1,15 +1,12 @@
 //! The commands that select hosts and run no job on them.
 
-use std::sync::Arc;
-
-use super::{Exit, Invocation, Stop, keys};
+use super::{Exit, Invocation, Stop};
 use crate::config::{self, text};
 use crate::declare::Call;
 use crate::diagnostic::Severity;
 use crate::jobs::{self, Selection};
 use crate::report::ci::Reports;
-use crate::report::{self, findings, terminal};
-use crate::transport::Transport;
+use crate::report::{findings, terminal};
 use crate::value::Map;
 use crate::{check, map};
 
@@ -52,23 +49,5 @@ impl Invocation<'_> {
             terminal::say(&format!("salina: {complaint}"));
         }
         Ok(Exit::of_hosts(complaint.is_none()))
-    }
-
-    pub(super) fn keys(&self, action: keys::Action, selection: &Selection) -> Result<Exit, Stop> {
-        let targets = self.project()?.select_by_roster(selection)?;
-        let options = self.flags.connection.transport_options(&self.config);
-        let transport = Transport::new(options, Arc::new(terminal::Questions));
-        let done = keys::run(
-            action,
-            &self.config,
-            &targets,
-            &transport.map_err(Stop::error)?,
-        );
-        let rows = done.rows.into_iter().map(Vec::from);
-        self.output.text(&report::table(&keys::HEADINGS, rows));
-        for (host, error) in &done.failures {
-            terminal::say(&format!("{host}: {error}"));
-        }
-        Ok(Exit::of_hosts(done.failures.is_empty()))
     }
 }

@@ -40,7 +40,7 @@ impl Invocation<'_> {
     pub(super) fn repeat(&self, jid: Option<&str>) -> Result<Exit, Stop> {
         let rerun = Rerun::find(&self.config, jid, true)?;
         if !rerun.has_failures() {
-            terminal::say(&format!("job {} succeeded on every host", rerun.jid()));
+            terminal::say(&format!("job {} succeeded on every host", rerun.past.jid));
             return Ok(Exit::Success);
         }
         let selection = Selection {
@@ -62,12 +62,12 @@ impl Invocation<'_> {
         let mut arguments = self.arguments.to_vec();
         saltfile::put_first(&mut arguments, inherited.into_iter().map(OsString::from));
         let Ok((flags, _)) = &saltfile::parse_with(arguments) else {
-            return Err(rerun.refusal("its flags cannot be used again").into());
+            return Err(rerun.past.refusal("its flags cannot be used again").into());
         };
         terminal::say(&format!(
             "running {} where job {} failed",
             job.name(),
-            rerun.jid()
+            rerun.past.jid
         ));
         Invocation {
             flags,
@@ -85,13 +85,19 @@ impl Invocation<'_> {
         }
         let (selection, rollout) = (&flags.targeting.selection(target, None), self.rollout()?);
         // Each use reads the master file again.
-        let afresh = || -> Result<_, Stop> {
+        let reloaded = || -> Result<_, Stop> {
             let config = flags.load_config()?.into();
             Ok(Invocation { config, ..*self })
         };
-        let load = || Ok::<_, Stop>(schedule::load(&afresh()?.launcher()?, selection, &rollout)?);
+        let load = || {
+            Ok::<_, Stop>(schedule::load(
+                &reloaded()?.launcher()?,
+                selection,
+                &rollout,
+            )?)
+        };
         let announce = |entry: &Entry, what: &str| terminal::announce(&entry.name, what);
-        let run = |entry: &Entry| match afresh()
+        let run = |entry: &Entry| match reloaded()
             .and_then(|now| now.run_job(&entry.selection(selection), &entry.job))
         {
             Ok(exit) => announce(entry, &format!("ends with exit code {}", exit as u8)),

@@ -14,24 +14,23 @@ use crate::value::{Map, Value};
 
 const SECTIONS: [&str; 2] = ["salt-ssh", "salina"];
 
+#[derive(Debug, thiserror::Error)]
+#[error(transparent)]
 pub enum Error {
-    Clap(clap::Error),
-    Saltfile(Diagnostic),
+    Clap(#[from] clap::Error),
+    Saltfile(#[from] Diagnostic),
 }
 
 /// Parses the command line over the Saltfile. Also gives warnings, since no log exists yet.
 pub fn parse_with(mut arguments: Vec<OsString>) -> Result<(Flags, Vec<String>), Error> {
     join_job_id(&mut arguments);
     let mut command = Flags::command();
-    let mut given = command
-        .try_get_matches_from_mut(&arguments)
-        .map_err(Error::Clap)?;
+    let mut given = command.try_get_matches_from_mut(&arguments)?;
     let mut warnings = Vec::new();
-    if let Some(path) = find(&given).map_err(Error::Saltfile)? {
-        let fault =
-            |cause: String| Diagnostic::new(format!("cannot use {}", path.display()), cause);
+    if let Some(path) = find(&given)? {
+        let fault = |cause: String| Diagnostic::cannot("use", path.display(), cause);
         let mut defaults = Vec::new();
-        for (key, value) in read(&path).map_err(Error::Saltfile)? {
+        for (key, value) in read(&path)? {
             let key = key.to_string();
             let is_named = |flag: &&Arg| {
                 flag.get_id() == &key || flag.get_long() == Some(&key.replace('_', "-"))
@@ -52,10 +51,8 @@ pub fn parse_with(mut arguments: Vec<OsString>) -> Result<(Flags, Vec<String>), 
                         .filter_map(Arg::get_long)
                         .map(|long| long.replace('-', "_"));
                     let names = flags().map(|flag| flag.get_id().to_string()).chain(longs);
-                    if let Some(hint) = hint_for_slip(&key, names) {
-                        return Err(Error::Saltfile(
-                            fault(format!("`{key}` is no option")).hint(hint),
-                        ));
+                    if let Some(hint) = hint_for_mistake(&key, names) {
+                        return Err(fault(format!("`{key}` is no option")).hint(hint).into());
                     }
                     warnings.push(format!("{}: `{key}` is no option", path.display()));
                 }
@@ -67,13 +64,10 @@ pub fn parse_with(mut arguments: Vec<OsString>) -> Result<(Flags, Vec<String>), 
             .map_err(|error| {
                 let text = error.to_string();
                 let cause = text.split("\n\n").next().unwrap_or_default();
-                Error::Saltfile(fault(cause.trim_start_matches("error: ").into()))
+                fault(cause.trim_start_matches("error: ").into())
             })?;
     }
-    Ok((
-        Flags::from_arg_matches(&given).map_err(Error::Clap)?,
-        warnings,
-    ))
+    Ok((Flags::from_arg_matches(&given)?, warnings))
 }
 
 /// Puts flags before the typed ones, which therefore beat them.
@@ -96,7 +90,7 @@ fn join_job_id(arguments: &mut Vec<OsString>) {
 }
 
 /// A key that is a near miss of an option, or a setting that limits a run, must not pass unseen.
-fn hint_for_slip(key: &str, options: impl Iterator<Item = String>) -> Option<String> {
+fn hint_for_mistake(key: &str, options: impl Iterator<Item = String>) -> Option<String> {
     let plain = key.to_lowercase();
     if ["test", "saltenv", "pillarenv"].contains(&&*plain) {
         return Some(format!("set `{plain}` in the master file"));
@@ -132,7 +126,7 @@ fn find(given: &ArgMatches) -> Result<Option<PathBuf>, Diagnostic> {
 }
 
 fn read(path: &Path) -> Result<Map, Diagnostic> {
-    let fault = |cause: String| Diagnostic::new(format!("cannot read {}", path.display()), cause);
+    let fault = |cause: String| Diagnostic::cannot("read", path.display(), cause);
     let document = text::read_yaml_mapping(path)?;
     let mut options = Map::new();
     for name in document.keys().map(Value::to_string) {
@@ -143,16 +137,9 @@ fn read(path: &Path) -> Result<Map, Diagnostic> {
         }
     }
     for name in SECTIONS {
-        match document.get(name) {
-            None | Some(Value::Null) => {}
-            Some(Value::Map(section)) => options.extend(section),
-            Some(other) => {
-                return Err(fault(format!(
-                    "`{name}` holds {}, not options",
-                    other.kind()
-                )));
-            }
-        }
+        let section = document.get(name).cloned().unwrap_or_default();
+        let misshapen = |kind| fault(format!("`{name}` holds {kind}, not options"));
+        options.extend(section.into_mapping().map_err(misshapen)?);
     }
     Ok(options)
 }

@@ -10,7 +10,7 @@ use crate::system::passwd::expand_home;
 use crate::value::{Map, Value, merge, yaml};
 
 /// The file and line where each setting was last written.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Default)]
 pub struct Origins(HashMap<String, (String, Option<usize>)>);
 
 impl Origins {
@@ -67,14 +67,9 @@ impl Reader {
         let document = yaml::load_document(&text::read(path, &shown)?).map_err(|error| {
             Diagnostic::new(&headline, error.without_values()).at_line(error.line)
         })?;
-        let settings = match document.value {
-            Value::Map(settings) => settings,
-            Value::Null => Map::new(),
-            other => {
-                let cause = format!("it must hold `name: value` lines, not {}", other.kind());
-                return Err(Diagnostic::new(headline, cause));
-            }
-        };
+        let misshapen = |kind| format!("it must hold `name: value` lines, not {kind}");
+        let settings = document.value.into_mapping();
+        let settings = settings.map_err(|kind| Diagnostic::new(headline, misshapen(kind)))?;
         for name in settings.keys().map(Value::to_string) {
             let line = document.key_lines.get(&name).copied();
             self.origins.0.insert(name, (shown.clone(), line));
@@ -102,10 +97,7 @@ impl Reader {
                 && error.kind() == ErrorKind::PermissionDenied
                 && !full.exists()
             {
-                return Err(Diagnostic::new(
-                    format!("cannot list {}", places::shown(&folder)),
-                    error,
-                ));
+                return Err(Diagnostic::cannot("list", places::shown(&folder), error));
             }
             let paths = places::expand_glob(&full);
             if is_named && paths.is_empty() {

@@ -20,7 +20,7 @@ use crate::system::passwd::expand_home;
 use crate::value::pattern::is_glob;
 use crate::value::{Map, Value, yaml};
 
-pub use places::{below_root_dir, expand_glob, shown};
+pub use places::{below_root_dir, expand_glob, shown, variable};
 
 /// The folders of each environment, in the order that they are searched.
 pub type Roots = IndexMap<String, Vec<PathBuf>>;
@@ -30,7 +30,7 @@ pub type Roots = IndexMap<String, Vec<PathBuf>>;
 /// [`Config::load`] fills it from the master file and the defaults, and `cli` then lays the flags
 /// over it. It holds nothing about any one host, and every path in its fields is absolute. A
 /// setting that only one stage reads has no field: that stage asks [`Config::setting`].
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Default)]
 pub struct Config {
     pub config_dir: PathBuf,
     pub roster_file: PathBuf,

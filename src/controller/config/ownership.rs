@@ -33,7 +33,7 @@ pub fn check(path: &Path, flag: &str) -> Result<(), Diagnostic> {
     };
     let owner = account(stranger).map_or_else(|| format!("user {stranger}"), |user| user.name);
     let cause = format!("it belongs to {owner}, and could run commands as you");
-    let fault = Diagnostic::new(format!("cannot trust {}", shown(path)), cause);
+    let fault = Diagnostic::cannot("trust", shown(path), cause);
     Err(fault.hint(format!("if you trust it, say so with `{flag}`")))
 }
 

@@ -1,9 +1,9 @@
 //! Where the settings, the trees and salina's own data are when nothing says otherwise.
 
 use std::env;
-use std::fs;
 use std::path::{Component, Path, PathBuf};
 
+use super::store::paths_in;
 use crate::diagnostic::Diagnostic;
 use crate::system::passwd::expand_home;
 use crate::value::pattern::{glob, is_glob};
@@ -124,11 +124,9 @@ pub fn expand_glob(pattern: &Path) -> Vec<PathBuf> {
 }
 
 fn matching_entries(folder: &Path, pattern: &str) -> Vec<PathBuf> {
-    let entries = fs::read_dir(folder).into_iter().flatten().flatten();
-    let matching = entries.filter(|entry| {
-        let name = entry.file_name();
-        let name = name.to_string_lossy();
+    let matches = |path: &PathBuf| {
+        let name = path.file_name().unwrap_or_default().to_string_lossy();
         glob(pattern, &name) && (pattern.starts_with('.') || !name.starts_with('.'))
-    });
-    matching.map(|entry| entry.path()).collect()
+    };
+    paths_in(folder).filter(matches).collect()
 }

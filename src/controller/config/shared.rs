@@ -1,7 +1,6 @@
 //! A place for what other stages keep for a whole run, such as the git mirrors.
 
 use std::any::{Any, TypeId};
-use std::fmt;
 use std::sync::Arc;
 
 use crate::memo::Memo;
@@ -14,11 +13,5 @@ impl Shared {
     pub fn get<T: Any + Default + Send + Sync>(&self) -> Arc<T> {
         let value = self.0.get(TypeId::of::<T>(), || Arc::new(T::default()));
         value.downcast().unwrap_or_default()
-    }
-}
-
-impl fmt::Debug for Shared {
-    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        out.write_str("Shared")
     }
 }

@@ -1,8 +1,9 @@
-//! Folders for salina's own data on the controller.
+//! Folders and files that salina writes on the controller.
 
-use std::fs::DirBuilder;
+use std::fs::{DirBuilder, File};
+use std::io::{self, Read, Write};
 use std::os::unix::fs::DirBuilderExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use sha2::{Digest, Sha256};
@@ -24,4 +25,22 @@ pub fn name_for(key: &str) -> String {
 pub fn age(path: &Path) -> Option<Duration> {
     let modified = path.metadata().ok()?.modified().ok()?;
     Some(modified.elapsed().unwrap_or(Duration::MAX))
+}
+
+/// Adds `line` to a file, on a line of its own, unless `check` objects to what the file holds.
+pub fn append_line(path: &Path, line: &str, check: fn(&[u8]) -> io::Result<()>) -> io::Result<()> {
+    let mut options = File::options();
+    let mut file = options.read(true).append(true).create(true).open(path)?;
+    let mut old = Vec::new();
+    file.read_to_end(&mut old)?;
+    check(&old)?;
+    let is_unfinished = old.last().is_some_and(|byte| *byte != b'\n');
+    let gap = if is_unfinished { "\n" } else { "" };
+    file.write_all(format!("{gap}{line}").as_bytes())
+}
+
+/// What is in a folder, in no order. One that cannot be read counts as empty.
+pub fn paths_in(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
+    let entries = std::fs::read_dir(folder).into_iter().flatten().flatten();
+    entries.map(|entry| entry.path())
 }

@@ -74,7 +74,7 @@ pub fn check(settings: &Map, origins: &Origins) -> Result<(), Diagnostic> {
         if let Some(reason) = reason_in(REFUSED) {
             return refuse(reason);
         }
-        if let Some(meant) = slip_for(name) {
+        if let Some(meant) = misspelt_setting(name) {
             let fault = origins.complaint(name, "there is no such setting");
             return Err(fault.hint(format!("did you mean `{meant}`?")));
         }
@@ -95,10 +95,10 @@ pub fn check(settings: &Map, origins: &Origins) -> Result<(), Diagnostic> {
     Ok(())
 }
 
-fn slip_for(name: &str) -> Option<&'static str> {
+fn misspelt_setting(name: &str) -> Option<&'static str> {
     let plain = name.to_lowercase().replace('-', "_");
-    let is_slip = |known: &&str| name != *known && strsim::osa_distance(&plain, known) <= 1;
-    DECISIVE.split(' ').find(is_slip)
+    let is_typo = |known: &&str| name != *known && strsim::osa_distance(&plain, known) <= 1;
+    DECISIVE.split(' ').find(is_typo)
 }
 
 fn refers_to_sdb(value: &Value) -> bool {

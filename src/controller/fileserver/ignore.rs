@@ -5,6 +5,7 @@ use crate::diagnostic::Diagnostic;
 use crate::protocol::TreeEntry;
 use crate::value::pattern::{Flags, Regex, glob};
 
+#[derive(Default)]
 pub struct Ignored {
     globs: Vec<String>,
     regexes: Vec<Regex>,

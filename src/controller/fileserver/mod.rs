@@ -30,6 +30,7 @@ pub use source::SourceFile;
 /// One serves all hosts of a run, so it holds nothing that was rendered for a host. The settings
 /// give it its back ends, and it remembers each look-up so that every host sees the same files. No
 /// path that it is given can climb out of a root.
+#[derive(Default)]
 pub struct FileServer {
     backends: Vec<Box<dyn Backend>>,
     ignored: Ignored,
@@ -79,10 +80,7 @@ impl FileServer {
         Ok(Self {
             backends,
             ignored: Ignored::new(config)?,
-            roots: Memo::default(),
-            files: Memo::default(),
-            trees: Memo::default(),
-            states: Memo::default(),
+            ..Self::default()
         })
     }
 

@@ -112,10 +112,15 @@ impl Root {
             return Some((kind_of(file_type)?, None));
         }
         let location = entry.path();
-        let link = fs::read_link(&location)
+        let Ok(link) = fs::read_link(&location)
             .ok()?
-            .to_string_lossy()
-            .into_owned();
+            .into_os_string()
+            .into_string()
+        else {
+            let shown = config::shown(&location);
+            log::warn!("cannot serve {shown}: the path that it links to is not UTF-8");
+            return Some((TreeKind::Unreadable, None));
+        };
         match fs::metadata(&location) {
             // A link that leads out of the root would mean nothing on a host, so it counts as
             // what it points to.
@@ -174,4 +179,22 @@ pub fn normalise(path: &str) -> Option<String> {
         }
     }
     Some(parts.join("/"))
+}
+
+#[cfg(test)]
+mod tests {
+    use std::ffi::OsStr;
+    use std::os::unix::ffi::OsStrExt;
+
+    use super::*;
+
+    #[test]
+    fn a_link_is_not_served_with_another_target_than_it_has() {
+        let folder = tempfile::tempdir().unwrap();
+        let target = OsStr::from_bytes(b"caf\xe9");
+        std::os::unix::fs::symlink(target, folder.path().join("link")).unwrap();
+        let entries = Root::local(folder.path().into(), true).walk("").unwrap();
+        let found = Vec::from_iter(entries.iter().map(|it| (&*it.path, it.kind, &it.link)));
+        assert_eq!(found, [("link", TreeKind::Unreadable, &None)]);
+    }
 }

@@ -1,16 +1,15 @@
 //! One file of a tree.
 
 use std::fs::File;
-use std::io::{self, Read};
+use std::io::{self, Seek};
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 
-use sha2::{Digest, Sha256};
-
 use crate::config::{self, text};
 use crate::diagnostic::Diagnostic;
 use crate::protocol::Blob;
+use crate::system::files::Algorithm;
 use crate::value::text::{UTF_8, marked_as};
 
 /// Read and hashed at most once, however many hosts need it.
@@ -86,14 +85,9 @@ impl SourceFile {
     fn hash(&self) -> io::Result<Blob> {
         let mut file = self.open()?;
         let mode = file.metadata()?.permissions().mode() & 0o7777;
-        let (mut hasher, mut size) = (Sha256::new(), 0);
-        let mut chunk = Vec::new();
-        while file.by_ref().take(1 << 16).read_to_end(&mut chunk)? > 0 {
-            hasher.update(&chunk);
-            size += chunk.len() as u64;
-            chunk.clear();
-        }
-        let sha256 = hasher.finalize().into();
+        let digits = Algorithm::Sha256.of(&file)?.digits;
+        let sha256 = hex::FromHex::from_hex(digits).map_err(io::Error::other)?;
+        let size = file.stream_position()?;
         Ok(Blob { sha256, size, mode })
     }
 }

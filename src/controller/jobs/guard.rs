@@ -4,7 +4,7 @@ use crate::config::Config;
 use crate::diagnostic::Diagnostic;
 use crate::system::passwd::User;
 use crate::value::Value;
-use crate::value::pattern::{Flags, Regex, glob};
+use crate::value::pattern::is_listed_as;
 use crate::visit::Job;
 
 const SETTING: &str = "publisher_acl_blacklist";
@@ -34,14 +34,7 @@ pub fn admit(config: &Config, job: &Job) -> Result<(), Diagnostic> {
     ))
 }
 
-/// As in Salt, an entry is a glob or a regular expression.
 fn is_listed(entries: Option<&Value>, name: &str) -> bool {
-    entries
-        .map_or(&[][..], Value::as_items)
-        .iter()
-        .any(|entry| {
-            let whole = Regex::new(&format!("(?:{entry})$"), Flags::default());
-            glob(&entry.to_string(), name)
-                || whole.is_ok_and(|regex| matches!(regex.match_start(name), Ok(Some(_))))
-        })
+    let mut entries = entries.into_iter().flat_map(Value::as_items);
+    entries.any(|entry| is_listed_as(&entry.to_string(), name))
 }

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::history::{Record, RerunSettings};
+use super::history::{self, Record, RerunSettings};
 use super::hosts::{self, Host};
 use super::returner::Returner;
 use super::rollout::{Driver, Logins};
@@ -69,7 +69,7 @@ impl Jobs for Launcher<'_> {
         let record = self.record(&run, selection, job, rollout, &hosts)?;
         let store = |host: &str, recorded: &Answer| {
             if let Some(record) = &record {
-                record.add(host, recorded);
+                record.write(history::result(host, recorded));
             }
             if let Some(returner) = &returner {
                 returner.hand_over(&run, job, host, recorded);
@@ -109,8 +109,7 @@ impl Launcher<'_> {
             is_streamed: self.is_streamed,
             tells_states: self.tells_states,
         };
-        let transport = Transport::new(self.transport.clone(), self.prompter.clone());
-        let transport = transport.map_err(|error| Diagnostic::new(error.to_string(), ""))?;
+        let transport = Transport::new(self.transport.clone(), self.prompter.clone())?;
         let run = Run::new(selected.trees, selected.roster, transport, settings);
         Ok((run.into(), selected.targets))
     }

@@ -1,7 +1,5 @@
 //! `--rerun-failed`: a job again, on the same hosts and under the same guards, or not at all.
 
-use std::fmt::Display;
-
 use super::history::{self, PastJob, RerunSettings};
 use super::{Expression, Project, Selected};
 use crate::config::Config;
@@ -12,7 +10,7 @@ use crate::transport::Transport;
 use crate::visit::{self, Job};
 
 pub struct Rerun {
-    past: PastJob,
+    pub past: PastJob,
     settings: RerunSettings,
     /// The hosts that failed, were skipped or never finished.
     failed: Vec<String>,
@@ -35,22 +33,14 @@ impl Rerun {
         })
     }
 
-    pub fn jid(&self) -> &str {
-        &self.past.jid
-    }
-
     pub fn has_failures(&self) -> bool {
         !self.failed.is_empty()
-    }
-
-    pub fn refusal(&self, cause: impl Display) -> Diagnostic {
-        self.past.not_repeatable(cause)
     }
 
     pub fn target(&self) -> Result<Expression<'_>, Diagnostic> {
         let (text, kind) = self.past.target();
         Ok(Expression {
-            kind: Kind::named(kind).map_err(|error| self.refusal(error))?,
+            kind: Kind::named(kind).map_err(|error| self.past.refusal(error))?,
             text,
             delimiter: &self.settings.delimiter,
         })
@@ -61,7 +51,7 @@ impl Rerun {
             let cause = "its arguments are masked in the history, or it was cut off before they \
                          were written";
             let hint = "give the target and the function again, with --rerun-failed";
-            self.refusal(cause).hint(hint.to_owned())
+            self.past.refusal(cause).hint(hint.to_owned())
         })
     }
 
@@ -84,7 +74,7 @@ impl Rerun {
             None if self.settings.checks_health && !has_health_check => {
                 let cause = "its health check is masked in the history, or was never written";
                 let hint = "give --health-check again, with --rerun-failed";
-                return Err(self.refusal(cause).hint(hint.to_owned()));
+                return Err(self.past.refusal(cause).hint(hint.to_owned()));
             }
             None => {}
         }
@@ -99,7 +89,9 @@ impl Rerun {
     ) -> Result<(), Diagnostic> {
         if project.roster_flags != self.settings.roster {
             let roster = self.settings.roster.join(" ");
-            return Err(self.refusal(format!("it ran with another roster: {roster}")));
+            return Err(self
+                .past
+                .refusal(format!("it ran with another roster: {roster}")));
         }
         let (aim, roster, targets) = (&mut selected.aim, &selected.roster, &mut selected.targets);
         let asked = aim.clone();
@@ -114,13 +106,17 @@ impl Rerun {
                 continue;
             }
             let Some(target) = roster.targets().iter().find(|target| target.id == *id) else {
-                return Err(self.refusal(format!("{id} is no longer in the roster")));
+                return Err(self
+                    .past
+                    .refusal(format!("{id} is no longer in the roster")));
             };
             let is_excluded = asked.conditions.iter().any(|(condition, matcher)| {
                 condition.is_exclusion && visit::judge_by_roster(matcher, target) == Some(true)
             });
             if !is_excluded && self.was_meant_for(target) {
-                return Err(self.refusal(format!("{id} no longer matches its target")));
+                return Err(self
+                    .past
+                    .refusal(format!("{id} no longer matches its target")));
             }
         }
         targets.retain(|target| self.failed.contains(&target.id));
@@ -145,7 +141,7 @@ impl Rerun {
         if moved.is_empty() {
             return Ok(());
         }
-        Err(self.refusal(format!(
+        Err(self.past.refusal(format!(
             "the address or the user is not what it was for {}, by the roster, ssh_config or flags \
              such as --user and --sudo",
             moved.join(", ")

@@ -141,7 +141,7 @@ pub(super) fn candidates(
     let ids = || roster.targets().iter().map(|target| &target.id);
     let no_such_host = |name: &str, place: &str| {
         let cause = format!("`{name}` is not in the roster");
-        Diagnostic::new(format!("cannot use {place}"), cause).hint(did_you_mean(name, ids()))
+        Diagnostic::cannot("use", place, cause).hint(did_you_mean(name, ids()))
     };
     // A glob or a list is settled here, since it may name an unlisted host as `user@host`.
     let is_by_name = matches!(kind, Kind::Glob | Kind::List);

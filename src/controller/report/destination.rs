@@ -7,6 +7,7 @@ use std::os::fd::AsFd;
 use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
 use std::path::Path;
 
+use crate::config::store::paths_in;
 use crate::diagnostic::Diagnostic;
 
 /// Results can hold secrets, so a new file is for its owner alone. A file that salina was handed
@@ -24,12 +25,12 @@ pub fn open(path: &Path, append: bool) -> Result<File, Diagnostic> {
     if let Some(stream) = streams.find(|stream| is_this(stream.metadata())) {
         return Ok(stream);
     }
-    let mut descriptors = fs::read_dir("/dev/fd").into_iter().flatten().flatten();
-    let append = append || descriptors.any(|open| is_this(fs::metadata(open.path())));
+    let mut descriptors = paths_in(Path::new("/dev/fd"));
+    let append = append || descriptors.any(|open| is_this(fs::metadata(open)));
     let mut options = File::options();
     options.create(true).write(true).mode(0o600);
     let file = options.append(append).truncate(!append).open(path);
-    file.map_err(|error| Diagnostic::new(format!("cannot write {}", path.display()), error))
+    file.map_err(|error| Diagnostic::cannot("write", path.display(), error))
 }
 
 /// A reader that has left, as `head` does, is no fault.
@@ -37,5 +38,5 @@ pub(super) fn fault_of(written: io::Result<()>, what: impl Display) -> Option<Di
     let error = written
         .err()
         .filter(|error| error.kind() != io::ErrorKind::BrokenPipe)?;
-    Some(Diagnostic::new(format!("cannot write {what}"), error))
+    Some(Diagnostic::cannot("write", &what, error))
 }

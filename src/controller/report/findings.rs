@@ -11,22 +11,20 @@ use crate::value::Value;
 
 pub fn show(output: &Output, audit: &Audit) {
     let masker = Masker::new();
-    let findings = audit.findings.iter().map(|(finding, hosts)| {
-        (
-            finding.severity,
-            masker.text(&finding.diagnostic.to_string()),
-            hosts,
-        )
-    });
+    let findings = Vec::from_iter(audit.findings.iter().map(|(finding, hosts)| {
+        let message = masker.text(&finding.diagnostic.to_string());
+        (finding.severity, message, hosts)
+    }));
+    let count = |severity| findings.iter().filter(|it| it.0 == severity).count();
     if !matches!(
         output.style.format,
         None | Some(Format::Highstate | Format::Nested | Format::Summary)
     ) {
         let each = |(severity, message, hosts): (Severity, String, &Vec<String>)| map! {"severity" => severity.name(), "message" => message, "hosts" => hosts.clone()};
-        return output.value(&Value::from_iter(findings.map(each)));
+        return output.value(&Value::from_iter(findings.into_iter().map(each)));
     }
     let painter = output.style.painter();
-    for (severity, message, hosts) in findings {
+    for (severity, message, hosts) in &findings {
         let color = match severity {
             Severity::Unchecked => Color::Cyan,
             Severity::Warning => Color::LightYellow,
@@ -43,13 +41,6 @@ pub fn show(output: &Output, audit: &Audit) {
             painter.paint(color, severity.name())
         ));
     }
-    let count = |severity| {
-        audit
-            .findings
-            .iter()
-            .filter(|(finding, _)| finding.severity == severity)
-            .count()
-    };
     output.text(&format!(
         "hosts: {}, states: {}, errors: {}, warnings: {}, not checked: {}",
         audit.states.len(),

@@ -4,7 +4,7 @@ use indexmap::IndexMap;
 
 use super::highstate::color_of;
 use super::paint::{Color, Painter};
-use super::{Style, nested, summary};
+use super::{Style, function_of, nested, summary};
 use crate::visit::{Answer, StateResult, Status};
 
 /// More names than these would bury the result.
@@ -98,13 +98,7 @@ pub fn details(answer: &Answer, painter: Painter) -> String {
 }
 
 pub fn of_state(state: &StateResult, painter: Painter) -> String {
-    let StateResult {
-        module,
-        function,
-        id,
-        outcome,
-        ..
-    } = state;
+    let (function, id, outcome) = (function_of(state), &state.id, &state.outcome);
     // Salt's standing caveat on a preview would take two lines for every file.
     let comment = outcome
         .comment
@@ -112,21 +106,15 @@ pub fn of_state(state: &StateResult, painter: Painter) -> String {
         .next()
         .unwrap_or_default();
     let comment = comment.trim().replace('\n', "\n    ");
-    let mut lines = vec![painter.paint(
-        color_of(state),
-        &format!("{module}.{function} {id}: {comment}"),
-    )];
+    let mut lines = vec![painter.paint(color_of(state), &format!("{function} {id}: {comment}"))];
     let mut changes = outcome.changes.clone();
     changes.retain(|key, value| key != "pid" && value != "");
     if !changes.is_empty() {
         let shown = nested::show(&changes.into(), 0, true, painter);
         lines.extend(shown.lines().map(|line| format!("    {line}")));
     }
-    lines.extend(
-        outcome
-            .warnings
-            .iter()
-            .map(|warning| painter.paint(Color::LightRed, &format!("    {warning}"))),
-    );
+    for warning in &outcome.warnings {
+        lines.push(painter.paint(Color::LightRed, &format!("    {warning}")));
+    }
     lines.join("\n")
 }

@@ -4,7 +4,7 @@ use clap::ValueEnum;
 
 use super::paint::{Color, Painter};
 use super::summary::Counts;
-use super::{Style, nested};
+use super::{Style, function_of, nested};
 use crate::protocol::Verdict;
 use crate::visit::StateResult;
 
@@ -110,15 +110,10 @@ fn terse(state: &StateResult, name: &str) -> String {
         Verdict::Succeeded if state.outcome.changes.is_empty() => "Clean",
         Verdict::Succeeded => "Changed",
     };
-    let StateResult {
-        module,
-        function,
-        start_time,
-        ..
-    } = state;
     format!(
-        "  Name: {name} - Function: {module}.{function} - Result: {result} \
-         - Started: {start_time} - Duration: {:?} ms",
+        "  Name: {name} - Function: {} - Result: {result} - Started: {} - Duration: {:?} ms",
+        function_of(state),
+        state.start_time,
         state.milliseconds()
     )
 }
@@ -127,7 +122,7 @@ fn full(state: &StateResult, name: &str, color: Color, painter: Painter) -> Stri
     let mut lines = vec![
         "----------".into(),
         field("ID", &state.id),
-        field("Function", &format!("{}.{}", state.module, state.function)),
+        field("Function", &function_of(state)),
     ];
     lines.extend((name != state.id).then(|| field("Name", name)));
     lines.extend([
@@ -154,14 +149,8 @@ fn closing(host: &str, states: &[StateResult], counts: &Counts, painter: Painter
         .filter(|s| !s.outcome.warnings.is_empty())
         .count();
     let kinds = [counts.succeeded, counts.pending, counts.failed];
-    let digits = |count: &usize| {
-        if *count == 0 {
-            0
-        } else {
-            count.to_string().len()
-        }
-    };
-    let width = "Succeeded: ".len() + kinds.iter().map(digits).max().unwrap_or(0);
+    let most = kinds.into_iter().max().filter(|count| *count > 0);
+    let width = "Succeeded: ".len() + most.map_or(0, |count| count.to_string().len());
     let rule = "-".repeat(width);
     let count = |color, label: &str, count: usize| {
         let width = width.saturating_sub(label.len() + 2);

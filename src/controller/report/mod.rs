@@ -15,14 +15,14 @@ pub mod terminal;
 
 use std::fs::File;
 use std::io::{self, Write};
-use std::sync::{Arc, OnceLock};
+use std::sync::OnceLock;
 
 use clap::ValueEnum;
 
 use crate::diagnostic::Diagnostic;
 use crate::map;
 use crate::value::{Map, Value, json, yaml};
-use crate::visit::Answer;
+use crate::visit::{Answer, StateResult};
 use paint::{Color, Painter};
 
 pub use highstate::StateOutput;
@@ -43,7 +43,6 @@ pub enum Format {
     Quiet,
 }
 
-#[derive(Clone)]
 pub struct Style {
     /// By default, highstate for state runs and nested for the rest.
     pub format: Option<Format>,
@@ -61,27 +60,23 @@ pub struct Style {
 }
 
 /// Where results go. Standard output holds nothing else.
-#[derive(Clone)]
 pub struct Output {
     style: Style,
-    file: Option<Arc<File>>,
-    error: Arc<OnceLock<Diagnostic>>,
+    file: Option<File>,
+    error: OnceLock<Diagnostic>,
 }
 
 impl Output {
     pub fn new(style: Style, file: Option<File>) -> Self {
-        Self {
-            style,
-            file: file.map(Arc::new),
-            error: Arc::default(),
-        }
+        let error = OnceLock::new();
+        Self { style, file, error }
     }
 
     /// A failure is kept for the end: a run must not stop halfway because its output did.
     pub fn text(&self, text: &str) {
         let text = text.to_owned() + if text.ends_with('\n') { "" } else { "\n" };
-        let written = match &self.file {
-            Some(file) => (&**file).write_all(text.as_bytes()),
+        let written = match self.file.as_ref() {
+            Some(mut file) => file.write_all(text.as_bytes()),
             None => terminal::above_progress(|| io::stdout().write_all(text.as_bytes())),
         };
         if let Some(fault) = destination::fault_of(written, "the results") {
@@ -116,7 +111,7 @@ impl Output {
     }
 
     pub fn finish(self) -> Result<(), Diagnostic> {
-        self.error.get().cloned().map_or(Ok(()), Err)
+        self.error.into_inner().map_or(Ok(()), Err)
     }
 }
 
@@ -126,21 +121,17 @@ impl Style {
     }
 
     fn for_people(&self, host: &str, answer: &Answer) -> String {
+        let (painter, is_nested) = (self.painter(), self.format == Some(Format::Nested));
         match answer {
-            Answer::States(states) if self.format != Some(Format::Nested) => {
-                highstate::show(host, states, self)
+            Answer::States(states) if !is_nested => highstate::show(host, states, self),
+            Answer::Failed(failure) if !is_nested => {
+                let messages = failure.messages().into_iter();
+                let lines = Vec::from_iter(messages.map(|message| format!("{host}: {message}")));
+                painter.paint(Color::Red, &lines.join("\n"))
             }
-            Answer::Failed(failure) if self.format != Some(Format::Nested) => {
-                let each = failure
-                    .messages()
-                    .into_iter()
-                    .map(|m| format!("{host}: {m}"));
-                self.painter()
-                    .paint(Color::Red, &each.collect::<Vec<_>>().join("\n"))
+            Answer::Skipped(why) if !is_nested => {
+                painter.paint(Color::LightYellow, &format!("{host}: skipped: {why}"))
             }
-            Answer::Skipped(why) if self.format != Some(Format::Nested) => self
-                .painter()
-                .paint(Color::LightYellow, &format!("{host}: skipped: {why}")),
             _ => {
                 let value = map! {host => answer.to_value()}.into();
                 self.data(&value, answer.is_success()).unwrap_or_default()
@@ -190,4 +181,9 @@ fn lines_by_key(value: &Value) -> String {
         String::from_iter(lines.lines().map(|line| format!("{key}: {line}\n")))
     };
     entries.iter().map(lines).collect()
+}
+
+/// Such as `file.managed`.
+fn function_of(state: &StateResult) -> String {
+    format!("{}.{}", state.module, state.function)
 }

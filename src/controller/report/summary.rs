@@ -33,54 +33,34 @@ impl Counts {
 }
 
 pub struct Row {
-    host: String,
     status: Status,
-    counts: Option<Counts>,
-    result: String,
+    /// The host and its result, and for a state run the three counts.
+    cells: Vec<String>,
 }
 
 impl Row {
     pub fn new(host: &str, answer: &Answer) -> Self {
-        let counts = match answer {
-            Answer::States(states) => Some(Counts::of(states)),
-            _ => None,
-        };
+        let status = answer.status();
         let result = match answer {
             Answer::Failed(failure) => failure.to_string(),
-            _ => answer.status().name().into(),
+            _ => status.name().into(),
         };
-        Self {
-            host: host.into(),
-            status: answer.status(),
-            counts,
-            result: result.lines().next().unwrap_or_default().into(),
+        let mut cells = vec![host.into(), result.lines().take(1).collect()];
+        if let Answer::States(states) = answer {
+            let counts = Counts::of(states);
+            cells.extend([states.len(), counts.changed, counts.failed].map(|n| n.to_string()));
         }
+        Self { status, cells }
     }
 }
 
 /// Failed hosts come last, where the eye ends up.
 pub fn show(mut rows: Vec<Row>) -> String {
-    rows.sort_by(|a, b| (a.status, &a.host).cmp(&(b.status, &b.host)));
+    rows.sort_by(|a, b| (a.status, &a.cells).cmp(&(b.status, &b.cells)));
     let headings = ["Host", "Result", "States", "Changed", "Failed"];
-    let columns = if rows.iter().any(|row| row.counts.is_some()) {
-        5
-    } else {
-        2
-    };
-    let cells = |row: Row| {
-        let numbers = row
-            .counts
-            .map(|c| [c.succeeded + c.pending + c.failed, c.changed, c.failed]);
-        let numbers = numbers
-            .into_iter()
-            .flatten()
-            .map(|number| number.to_string());
-        [row.host, row.result].into_iter().chain(numbers).collect()
-    };
-    format!(
-        "\n{}",
-        table(&headings[..columns], rows.into_iter().map(cells))
-    )
+    let columns = rows.iter().map(|row| row.cells.len()).max().unwrap_or(0);
+    let cells = rows.into_iter().map(|row| row.cells);
+    format!("\n{}", table(&headings[..columns], cells))
 }
 
 /// Such as `7 ok, 2 changed, 1 failed`.

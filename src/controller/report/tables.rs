@@ -8,11 +8,11 @@ use crate::map;
 use crate::value::{Map, Value};
 use crate::visit::Answer;
 
-pub fn table(headings: &[&str], rows: impl IntoIterator<Item = Vec<String>>) -> String {
+pub fn table(headings: &[impl ToString], rows: impl IntoIterator<Item = Vec<String>>) -> String {
     let mut table = Table::new();
     table
         .load_style(presets::UTF8_BORDERS_ONLY)
-        .set_header(headings);
+        .set_header(headings.iter().map(ToString::to_string));
     if let Some((_, width)) = console::Term::stderr().size_checked() {
         table
             .set_width(width)
@@ -36,7 +36,7 @@ pub fn of_answers(answers: &[(String, Answer)]) -> String {
                 Vec::from_iter(states.iter().map(|state| {
                     map! {
                         "ID" => &state.id,
-                        "Function" => format!("{}.{}", state.module, state.function),
+                        "Function" => super::function_of(state),
                         "Result" => state.result(),
                         "Comment" => &state.outcome.comment,
                     }
@@ -84,15 +84,12 @@ fn rows_of(value: &Value) -> Vec<Map> {
 }
 
 fn of_rows(rows: &[Map]) -> String {
-    let keys: IndexSet<_> = rows.iter().flat_map(Map::keys).collect();
+    let keys: IndexSet<_> = rows.iter().flat_map(|row| row.keys()).collect();
     let headings: Vec<_> = keys.iter().map(|key| defuse(&key.to_string())).collect();
     let cells = |row: &Map| {
         keys.iter()
             .map(|key| row.get(*key).map(Value::to_string).unwrap_or_default())
             .collect()
     };
-    table(
-        &Vec::from_iter(headings.iter().map(String::as_str)),
-        rows.iter().map(cells),
-    )
+    table(&headings, rows.iter().map(cells))
 }

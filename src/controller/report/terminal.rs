@@ -3,12 +3,13 @@
 use std::fs::File;
 use std::io::{self, BufRead, BufReader, IsTerminal, Write};
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{LazyLock, Mutex, PoisonError};
+use std::sync::{LazyLock, Mutex};
 
 use indicatif::MultiProgress;
 use log::{Level, LevelFilter, Log, Metadata, Record};
 
 use super::paint::defuse;
+use crate::memo::lock;
 use crate::secrets::Masker;
 use crate::transport::Prompter;
 
@@ -81,22 +82,15 @@ impl Log for Logger {
         };
         let line = format!("{label}: {}", record.args());
         // A fault in a shared file would otherwise be named once for each host.
-        let mut said = self.said.lock().unwrap_or_else(PoisonError::into_inner);
-        if record.level() == Level::Warn && !said.insert(line.clone()) {
+        if record.level() == Level::Warn && !lock(&self.said).insert(line.clone()) {
             return;
         }
-        drop(said);
         if record.level() <= self.level {
             say(&line);
         }
         if let Some((file, _)) = self.file.as_ref().filter(|(_, own)| record.level() <= *own) {
-            let mut file = file.lock().unwrap_or_else(PoisonError::into_inner);
-            let _ = writeln!(
-                file,
-                "{:.3} {}",
-                jiff::Timestamp::now(),
-                defuse(&Masker::new().text(&line))
-            );
+            let line = defuse(&Masker::new().text(&line));
+            let _ = writeln!(lock(file), "{:.3} {line}", jiff::Timestamp::now());
         }
     }
 

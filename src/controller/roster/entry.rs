@@ -21,6 +21,15 @@ pub struct Entry {
 }
 
 impl Entry {
+    pub fn new(id: impl Into<String>, fields: impl Into<Value>, file: String) -> Self {
+        Self {
+            id: id.into(),
+            fields: fields.into(),
+            file,
+            line: None,
+        }
+    }
+
     pub fn into_target(self, defaults: &Defaults) -> Target {
         let mut target = Target {
             host: self.id.clone(),
@@ -85,7 +94,7 @@ fn fill(target: &mut Target, entry: &Entry, defaults: &Defaults) -> Result<(), D
         check_name(entry, "host", &target.host, "$\\ ")?;
         check_name(entry, "user", access.user.as_deref().unwrap_or("root"), "")?;
     }
-    fields.check_for_slips()?;
+    fields.check_for_typos()?;
     target.access = Ok(access);
     Ok(())
 }
@@ -138,20 +147,16 @@ fn route(fields: &mut Fields) -> Result<Route, Diagnostic> {
 
 fn escalation(fields: &mut Fields) -> Result<Option<Escalation>, Diagnostic> {
     let (user, password) = (fields.take("sudo_user")?, fields.secret("sudo_passwd")?);
-    let program =
-        match fields.take("sudo")?.unwrap_or(Value::Null) {
-            Value::Str(word) => match word.to_lowercase().as_str() {
-                "true" | "yes" => Some(Escalator::Sudo),
-                "false" | "no" => None,
-                word => {
-                    let named = Escalator::ALL.into_iter().find(|one| one.name() == word);
-                    Some(named.ok_or_else(|| {
-                        fields.entry.fault("`sudo` must be True, False, doas or su")
-                    })?)
-                }
-            },
-            other => other.is_truthy().then_some(Escalator::Sudo),
-        };
+    let program = match fields.take("sudo")?.unwrap_or(Value::Null) {
+        Value::Str(word) => match word.to_lowercase().as_str() {
+            "true" | "yes" | "sudo" => Some(Escalator::Sudo),
+            "doas" => Some(Escalator::Doas),
+            "su" => Some(Escalator::Su),
+            "false" | "no" => None,
+            _ => return Err(fields.entry.fault("`sudo` must be True, False, doas or su")),
+        },
+        other => other.is_truthy().then_some(Escalator::Sudo),
+    };
     Ok(program.map(|program| Escalation {
         program,
         user,
@@ -172,11 +177,9 @@ fn ssh_options(fields: &mut Fields) -> Result<Vec<String>, Diagnostic> {
         ("keepalive_interval", "ServerAliveInterval"),
         ("keepalive_count_max", "ServerAliveCountMax"),
     ] {
-        options.extend(
-            fields
-                .take::<u32>(field)?
-                .map(|number| format!("{option} {number}")),
-        );
+        if let Some(number) = fields.take::<u32>(field)? {
+            options.push(format!("{option} {number}"));
+        }
     }
     let forwards: Vec<String> = fields.take("remote_port_forwards")?.unwrap_or_default();
     for forward in forwards.iter().flat_map(|list| list.split(',')) {
@@ -186,11 +189,8 @@ fn ssh_options(fields: &mut Fields) -> Result<Vec<String>, Diagnostic> {
         })?;
         options.push(format!("RemoteForward {listen} {destination}"));
     }
-    options.extend(
-        fields
-            .take::<Vec<String>>("ssh_options")?
-            .unwrap_or_default(),
-    );
+    let written: Option<Vec<String>> = fields.take("ssh_options")?;
+    options.extend(written.unwrap_or_default());
     Ok(options)
 }
 

@@ -1,4 +1,4 @@
-//! The fields of one roster entry, and slips in their names.
+//! The fields of one roster entry, and typos in their names.
 
 use super::entry::Entry;
 use super::target::Secret;
@@ -7,7 +7,7 @@ use crate::diagnostic::Diagnostic;
 use crate::value::suggest::closest;
 use crate::value::{Map, Value};
 
-/// A slip in the name of one of these only warns: without the field a login may fail or be slower,
+/// A typo in the name of one of these only warns: without the field a login may fail or be slower,
 /// but cannot reach another host or gain more rights.
 const HARMLESS: &str = "disable_wipe keepalive keepalive_count_max keepalive_interval passwd priv \
     priv_passwd sudo_passwd thin_dir timeout tty";
@@ -93,18 +93,18 @@ impl<'a> Fields<'a> {
 
     /// Rosters carry fields for other tools, so only a near miss counts, of a field that the entry
     /// lacks. To be called once all fields are taken.
-    pub fn check_for_slips(&self) -> Result<(), Diagnostic> {
+    pub fn check_for_typos(&self) -> Result<(), Diagnostic> {
         for name in self.values.keys().filter_map(Value::as_str) {
             let Some(meant) = self.meant_by(name).filter(|it| !self.own.contains_key(*it)) else {
                 continue;
             };
-            let slip = format!("the roster field `{name}` means nothing; did you mean `{meant}`?");
+            let typo = format!("the roster field `{name}` means nothing; did you mean `{meant}`?");
             if !HARMLESS.split(' ').any(|harmless| harmless == meant) {
                 let advice =
                     format!("if not, set `{meant}` too, or move `{name}` to `minion_opts`");
-                return Err(self.entry.fault(format!("{slip}\n{advice}")));
+                return Err(self.entry.fault(format!("{typo}\n{advice}")));
             }
-            log::warn!("{}: {slip}", self.entry.id);
+            log::warn!("{}: {typo}", self.entry.id);
         }
         Ok(())
     }

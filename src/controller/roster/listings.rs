@@ -57,11 +57,6 @@ pub fn known_hosts(path: &Path) -> Result<Vec<Entry>, Diagnostic> {
 }
 
 fn entries(hosts: IndexMap<String, Map>, path: &Path) -> Vec<Entry> {
-    let entry = |(id, fields): (String, Map)| Entry {
-        id,
-        fields: fields.into(),
-        file: shown(path),
-        line: None,
-    };
+    let entry = |(id, fields)| Entry::new(id, fields, shown(path));
     hosts.into_iter().map(entry).collect()
 }

@@ -9,13 +9,12 @@ mod rendered;
 pub mod ssh_config;
 mod target;
 
-use std::fs::File;
-use std::io::{self, Write};
+use std::io;
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 use std::sync::Arc;
 
-use crate::config::{Config, ownership, shown};
+use crate::config::{Config, ownership, shown, store};
 use crate::diagnostic::Diagnostic;
 
 use crate::render::{Outside, Renderer};
@@ -63,12 +62,11 @@ impl Roster {
         options: &Options,
         outside: Rc<dyn Outside>,
     ) -> Result<Self, Vec<Diagnostic>> {
-        let path = location(config, options).map_err(|fault| vec![fault])?;
+        let path = location(config, options)?;
         let is_flat = options.backend == Backend::Flat;
         let exists = path.exists() || !is_flat || options.file.is_some();
         if exists {
-            path.metadata()
-                .map_err(|error| vec![unreadable(&path, error)])?;
+            path.metadata().map_err(|error| unreadable(&path, error))?;
         }
         let reader = || rendered::Reader::new(config, renderer, outside);
         let mut nodegroups = Map::new();
@@ -87,7 +85,7 @@ impl Roster {
 
         let mut defaults = options.defaults.clone();
         defaults.fields.extend(config.roster_defaults.clone());
-        let entries = entries.map_err(|fault| vec![fault])?.into_iter();
+        let entries = entries?.into_iter();
         Ok(Self {
             targets: entries.map(|entry| entry.into_target(&defaults)).collect(),
             nodegroups,
@@ -129,19 +127,14 @@ impl Roster {
         }
         let mut fields = crate::map! { "host" => host };
         fields.extend(user.map(|user| ("user", user)));
-        let entry = Entry {
-            id: host.into(),
-            fields: fields.into(),
-            file: "the target".into(),
-            line: None,
-        };
+        let entry = Entry::new(host, fields, "the target".into());
         let line = format!("{}: {}\n", as_json(&host.into()), as_json(&entry.fields));
         let target = entry.into_target(&self.defaults);
         if let Some(path) = self
             .file_to_update
             .as_ref()
             .filter(|_| target.access.is_ok())
-            && let Err(error) = append(path, &line)
+            && let Err(error) = store::append_line(path, &line, can_be_appended_to)
         {
             log::warn!("cannot add {host} to {}: {error}", shown(path));
         }
@@ -176,24 +169,22 @@ fn as_json(value: &Value) -> String {
     json::dump(value, &json::Style::default())
 }
 
-fn append(path: &Path, line: &str) -> io::Result<()> {
-    let mut file = File::options()
-        .read(true)
-        .append(true)
-        .create(true)
-        .open(path)?;
-    let old = io::read_to_string(&file)?;
-    if json::load(&old).is_ok() {
-        return Err(io::Error::other("it is JSON, which cannot be appended to"));
+fn can_be_appended_to(roster: &[u8]) -> io::Result<()> {
+    match json::load(&io::read_to_string(roster)?) {
+        Ok(_) => Err(io::Error::other("it is JSON, which cannot be appended to")),
+        Err(_) => Ok(()),
     }
-    let gap = if old.is_empty() || old.ends_with('\n') {
-        ""
-    } else {
-        "\n"
-    };
-    file.write_all(format!("{gap}{line}").as_bytes())
+}
+
+/// One of OpenSSH's files, which is empty if it does not exist. One that cannot be read is an error:
+/// it may hold the line that refuses a host.
+pub fn read_optional(path: &Path) -> Result<Vec<u8>, Diagnostic> {
+    match std::fs::read(path) {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(Vec::new()),
+        outcome => outcome.map_err(|error| unreadable(path, error)),
+    }
 }
 
 pub fn unreadable(path: &Path, error: io::Error) -> Diagnostic {
-    Diagnostic::new(format!("cannot read {}", shown(path)), error)
+    Diagnostic::cannot("read", shown(path), error)
 }

@@ -52,31 +52,16 @@ impl Reader {
 
     pub fn flat(&self, path: &Path) -> Result<Vec<Entry>, Diagnostic> {
         let Document { value, key_lines } = self.render(path)?;
-        let hosts = match value {
-            Value::Map(hosts) => hosts,
-            Value::Null => Map::new(),
-            other => {
-                let cause = format!(
-                    "it must map each ID to a host or to its fields, and it is {}",
-                    other.kind()
-                );
-                return Err(Diagnostic::new(
-                    format!("cannot use the roster {}", shown(path)),
-                    cause,
-                ));
-            }
-        };
         let file = shown(path);
+        let hosts = value.into_mapping().map_err(|kind| {
+            let cause = format!("it must map each ID to a host or to its fields, and it is {kind}");
+            Diagnostic::cannot("use the roster", &file, cause)
+        })?;
         // An ID whose fields are all commented out is no target, as in Salt.
         let hosts = hosts.into_iter().filter(|(_, fields)| fields.is_truthy());
-        let entry = |(id, fields): (Value, Value)| {
-            let id = id.to_string();
-            Entry {
-                line: key_lines.get(&id).copied(),
-                id,
-                fields,
-                file: file.clone(),
-            }
+        let entry = |(id, fields): (Value, Value)| Entry {
+            line: key_lines.get(&id.to_string()).copied(),
+            ..Entry::new(id.to_string(), fields, file.clone())
         };
         Ok(hosts.map(entry).collect())
     }
@@ -91,11 +76,7 @@ impl Reader {
 
         let mut entries = Vec::new();
         for path in paths.iter().filter(|path| path.is_file()) {
-            let id = path
-                .file_name()
-                .unwrap_or_default()
-                .to_string_lossy()
-                .into_owned();
+            let id = path.file_name().unwrap_or_default().to_string_lossy();
             if id.starts_with('.') {
                 continue;
             }
@@ -108,12 +89,7 @@ impl Reader {
                     .entry("host")
                     .or_insert(format!("{id}.{domain}").into());
             }
-            entries.push(Entry {
-                id,
-                fields,
-                file: shown(path),
-                line: None,
-            });
+            entries.push(Entry::new(id, fields, shown(path)));
         }
         Ok(entries)
     }

@@ -1,7 +1,7 @@
 //! The syntax of ssh_config: its lines, its `Include` and its patterns.
 
+use std::fmt;
 use std::path::{Path, PathBuf};
-use std::{fmt, fs, io};
 
 use crate::config::{expand_glob, text};
 use crate::diagnostic::Diagnostic;
@@ -112,11 +112,7 @@ pub fn read(path: &Path, base: &Path) -> Result<Vec<Line>, Diagnostic> {
 }
 
 fn read_nested(path: &Path, base: &Path, depth: usize) -> Result<Vec<Line>, Diagnostic> {
-    let bytes = match fs::read(path) {
-        Ok(bytes) => bytes,
-        Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(Vec::new()),
-        Err(error) => return Err(super::unreadable(path, error)),
-    };
+    let bytes = super::read_optional(path)?;
     let mut lines = Vec::new();
     let whole = text::decode_loosely(&bytes, &path.display().to_string())?;
     for (text, number) in whole.lines().zip(1..) {
@@ -222,7 +218,7 @@ mod tests {
     fn a_file_that_includes_itself_is_an_error() {
         let folder = tempfile::tempdir().unwrap();
         let file = folder.path().join("config");
-        fs::write(&file, "Include conf*\n").unwrap();
+        std::fs::write(&file, "Include conf*\n").unwrap();
         let error = read(&file, folder.path()).unwrap_err();
         assert!(error.cause().contains("without end"));
     }

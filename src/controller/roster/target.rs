@@ -94,8 +94,6 @@ pub enum Escalator {
 }
 
 impl Escalator {
-    pub const ALL: [Self; 3] = [Self::Sudo, Self::Doas, Self::Su];
-
     pub fn name(self) -> &'static str {
         match self {
             Self::Sudo => "sudo",

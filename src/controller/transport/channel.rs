@@ -12,7 +12,7 @@ use tokio::time::{Instant, timeout, timeout_at};
 /// How many pieces of output wait for a slow reader before the far side is held back.
 const QUEUED_EVENTS: usize = 32;
 /// Only a link that is stuck takes this long to let go.
-const LONGEST_PARTING: Duration = Duration::from_millis(250);
+const LONGEST_CLOSE: Duration = Duration::from_millis(250);
 
 /// The threads that move bytes. Every end of a channel holds them, so that they outlive it.
 pub struct Runtime {
@@ -59,14 +59,14 @@ pub struct Channel {
 /// Dropping this ends the channel, once what was written to it has left this process.
 pub struct Hold {
     runtime: Arc<Runtime>,
-    release: Option<oneshot::Sender<Parting>>,
+    release: Option<oneshot::Sender<OnClose>>,
     served: watch::Receiver<()>,
-    pub parting: Parting,
+    pub on_close: OnClose,
 }
 
 /// What becomes of a program that is still running when its channel ends.
 #[derive(Clone, Copy, PartialEq)]
-pub enum Parting {
+pub enum OnClose {
     Kill,
     LetFinish,
 }
@@ -74,36 +74,27 @@ pub enum Parting {
 impl Drop for Hold {
     fn drop(&mut self) {
         if let Some(release) = self.release.take() {
-            let _ = release.send(self.parting);
+            let _ = release.send(self.on_close);
         }
         let _ = self
             .runtime
-            .block_on(async { timeout(LONGEST_PARTING, self.served.changed()).await });
+            .block_on(async { timeout(LONGEST_CLOSE, self.served.changed()).await });
     }
 }
 
-/// What the task that serves a channel works with.
-pub struct Pump {
-    pub events: mpsc::Sender<Event>,
-    /// Completes when the [`Hold`] is dropped.
-    pub released: oneshot::Receiver<Parting>,
-}
-
 impl Channel {
-    /// Spawns `serve`, which passes on the command's output until it ends or is released.
+    /// Spawns `serve`, which sends on the command's output until that ends or its second argument
+    /// says that the [`Hold`] was dropped.
     pub fn new<F: Future<Output = ()> + Send + 'static>(
         runtime: &Arc<Runtime>,
         sink: impl AsyncWrite + Send + 'static,
         bound: Duration,
-        serve: impl FnOnce(Pump) -> F,
+        serve: impl FnOnce(mpsc::Sender<Event>, oneshot::Receiver<OnClose>) -> F,
     ) -> Self {
         let (sender, events) = mpsc::channel(QUEUED_EVENTS);
         let (release, released) = oneshot::channel();
         let (serving, served) = watch::channel(());
-        let task = serve(Pump {
-            events: sender,
-            released,
-        });
+        let task = serve(sender, released);
         runtime.handle.spawn(async move {
             task.await;
             drop(serving);
@@ -123,7 +114,7 @@ impl Channel {
                 runtime: runtime.clone(),
                 release: Some(release),
                 served,
-                parting: Parting::Kill,
+                on_close: OnClose::Kill,
             },
         }
     }
@@ -188,7 +179,11 @@ impl Deadline {
 
 impl Output {
     /// Gives `None` once the command has ended or the link has closed.
-    pub fn next(&mut self, deadline: Deadline) -> io::Result<Option<Event>> {
+    /// Without a deadline it waits for ever, and leaves a dead host to the keepalives.
+    pub fn next(&mut self, deadline: Option<Deadline>) -> io::Result<Option<Event>> {
+        let Some(deadline) = deadline else {
+            return Ok(self.events.blocking_recv());
+        };
         // A timeout alone never fires on a command that prints without pause.
         if Instant::now() > deadline.at {
             return Err(silent(deadline.bound));
@@ -197,11 +192,6 @@ impl Output {
             .runtime
             .block_on(async { timeout_at(deadline.at, self.events.recv()).await });
         event.map_err(|_| silent(deadline.bound))
-    }
-
-    /// For a command that may rightly be silent for hours. Keepalives notice a dead host.
-    pub fn next_whenever(&mut self) -> Option<Event> {
-        self.events.blocking_recv()
     }
 }
 

@@ -1,6 +1,6 @@
 //! A way to run shell text on one host, by whichever route the roster names.
 
-use std::io::Write;
+use std::io::{self, Write};
 use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
@@ -65,22 +65,15 @@ impl Connection {
         on_output: &dyn Fn(&[u8]),
     ) -> Result<RawOutput, Error> {
         let failed = |cause: String| Error::Command { what, cause };
-        let Channel {
-            mut input,
-            mut output,
-            hold: _hold,
-        } = self.open(text, terminal)?;
+        let mut channel = self.open(text, terminal)?;
         // A command that exits without reading is judged by its exit status.
-        let _ = input.write_all(stdin);
-        drop(input);
+        let _ = channel.input.write_all(stdin);
+        drop(channel.input);
 
         let (mut stdout, mut stderr, mut retcode) = (Vec::new(), Vec::new(), None);
         let deadline = limit.map(Deadline::after);
-        let mut next = || match deadline {
-            Some(deadline) => output.next(deadline),
-            None => Ok(output.next_whenever()),
-        };
-        while let Some(event) = next().map_err(|error| failed(error.to_string()))? {
+        let timed_out = |error: io::Error| failed(error.to_string());
+        while let Some(event) = channel.output.next(deadline).map_err(timed_out)? {
             if let Event::Stdout(bytes) | Event::Stderr(bytes) = &event {
                 on_output(bytes);
             }

@@ -102,6 +102,9 @@ pub enum Error {
 
     #[error("cannot start the runner\n  {cause}{}", indented(output))]
     Startup { cause: String, output: String },
+    /// The runner was launched and did not greet, which a new upload may mend.
+    #[error("cannot start the runner\n  {cause}{}", indented(output))]
+    NoGreeting { cause: String, output: String },
 
     /// A command that may have begun, and so is never tried again.
     #[error("{what} failed{}", indented(cause))]

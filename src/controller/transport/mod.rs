@@ -12,10 +12,11 @@ mod start;
 
 use std::collections::HashSet;
 use std::path::PathBuf;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use crate::diagnostic::Diagnostic;
+use crate::memo::lock;
 use crate::roster::{Access, Route, Secret, Target};
 use channel::Runtime;
 use connection::{Carrier, Connection};
@@ -83,10 +84,10 @@ pub struct Transport {
 }
 
 impl Transport {
-    pub fn new(options: Options, prompter: Arc<dyn Prompter>) -> Result<Self, Error> {
+    pub fn new(options: Options, prompter: Arc<dyn Prompter>) -> Result<Self, Diagnostic> {
         let ask = |wanted: bool, what: &str, variable: &str| {
             let no_terminal = || {
-                Diagnostic::new(format!("cannot ask for the {what}"), "there is no terminal")
+                Diagnostic::cannot("ask for the", what, "there is no terminal")
                     .hint(format!("put it in the environment variable {variable}"))
             };
             let answer = wanted.then(|| {
@@ -127,48 +128,31 @@ impl Transport {
                 cleanup: self.options.cleanup,
                 on_step,
             };
-            let if_cold = is_first && !self.options.always_pre_flight;
-            if let Some(script) = access.pre_flight.as_ref().filter(|_| if_cold) {
+            // Without --pre-flight, the script is only for a host that has no runner yet.
+            if is_first && access.pre_flight.is_some() && !self.options.always_pre_flight {
                 if let Some(pipe) = start.if_cached()? {
                     return Ok(pipe);
                 }
                 on_step("running ssh_pre_flight");
-                let flown = prepare::pre_flight(&connection, script, &access.pre_flight_arguments);
-                self.owed_if_failed(target, flown)?;
+                self.redo_if_failed(target, prepare::pre_flight(&connection, &access))?;
             }
             start.run()
         })
     }
 
     /// Hands `command` to the login shell as it is: nothing is uploaded, and no one is become.
-    /// `on_output` hears both of its streams as they come.
+    /// It fails if it has not ended after `limit`. `on_output` hears both streams as they come.
     pub fn run_raw(
         &self,
         target: &Target,
         command: &str,
+        limit: Option<Duration>,
         on_output: &dyn Fn(&[u8]),
     ) -> Result<RawOutput, Error> {
-        let (connection, tty) = self.connect_raw(target)?;
-        connection.run("the command", command, b"", tty, None, on_output)
-    }
-
-    /// The same for a command that fails if it has not ended after `limit`.
-    pub fn run_raw_within(
-        &self,
-        target: &Target,
-        command: &str,
-        limit: Duration,
-    ) -> Result<RawOutput, Error> {
-        let (connection, tty) = self.connect_raw(target)?;
-        connection.run("the command", command, b"", tty, Some(limit), &|_| ())
-    }
-
-    /// A connection with no runner, and whether the host needs a terminal.
-    fn connect_raw(&self, target: &Target) -> Result<(Connection, bool), Error> {
         let access = self.access(target)?;
         let connection = self.retrying(target, || self.connect(target, &access))?;
         self.prepare(target, &access, &connection)?;
-        Ok((connection, access.tty))
+        connection.run("the command", command, b"", access.tty, limit, on_output)
     }
 
     /// Shows, records or forgets a host's key, without logging in to the host.
@@ -214,10 +198,8 @@ impl Transport {
             Route::Command(words) => (Carrier::Command(words.clone()), own_timeout),
             Route::OpenSsh => {
                 let host = self.ssh.resolve(&target.host, access)?;
-                (
-                    Carrier::OpenSsh(self.ssh.program_arguments(&host, access)?),
-                    host.timeout,
-                )
+                let arguments = self.ssh.program_arguments(&host, access)?;
+                (Carrier::OpenSsh(arguments), host.timeout)
             }
             Route::Ssh => {
                 let host = self.ssh.resolve(&target.host, access)?;
@@ -242,12 +224,12 @@ impl Transport {
         if !lock(&self.prepared).insert(target.id.clone()) {
             return Ok(false);
         }
-        self.owed_if_failed(target, self.run_hooks(access, connection))?;
+        self.redo_if_failed(target, self.run_hooks(access, connection))?;
         Ok(true)
     }
 
     /// A later connection must not get past a hook that has failed.
-    fn owed_if_failed(&self, target: &Target, outcome: Result<(), Error>) -> Result<(), Error> {
+    fn redo_if_failed(&self, target: &Target, outcome: Result<(), Error>) -> Result<(), Error> {
         if outcome.is_err() {
             lock(&self.prepared).remove(&target.id);
         }
@@ -259,14 +241,10 @@ impl Transport {
             prepare::authorize(connection, &self.ssh.key_to_deploy(access)?)?;
         }
         if let Some(command) = &access.pre_hook {
-            prepare::pre_hook(connection, command)?;
+            prepare::succeed(connection, "ssh_pre_hook", command, b"")?;
         }
-        if let Some(script) = access
-            .pre_flight
-            .as_ref()
-            .filter(|_| self.options.always_pre_flight)
-        {
-            prepare::pre_flight(connection, script, &access.pre_flight_arguments)?;
+        if self.options.always_pre_flight {
+            prepare::pre_flight(connection, access)?;
         }
         Ok(())
     }
@@ -290,11 +268,6 @@ impl Transport {
         }
         attempt()
     }
-}
-
-/// What these mutexes guard stays whole if a host's thread panics, so the others carry on.
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 fn random_bytes<const COUNT: usize>() -> Result<[u8; COUNT], Diagnostic> {

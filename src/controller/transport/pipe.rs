@@ -5,8 +5,8 @@ use std::io::{self, Cursor, Read, Write};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use super::channel::{Channel, Deadline, Event, Hold, Output, Parting};
-use super::lock;
+use super::channel::{Channel, Deadline, Event, Hold, OnClose, Output};
+use crate::memo::lock;
 
 /// Reads and writes fail with `TimedOut` when the host has been silent for too long.
 pub struct Pipe {
@@ -44,7 +44,7 @@ impl Pipe {
     ) -> Self {
         let errors = Arc::default();
         channel.input.bound = silence;
-        channel.hold.parting = Parting::LetFinish;
+        channel.hold.on_close = OnClose::LetFinish;
         let reader = Reader {
             output: channel.output,
             unread: Cursor::new(unread),
@@ -78,7 +78,7 @@ impl Read for Reader {
             if count > 0 || buffer.is_empty() {
                 return Ok(count);
             }
-            match self.output.next(deadline)? {
+            match self.output.next(Some(deadline))? {
                 Some(Event::Stdout(bytes)) => self.unread = Cursor::new(bytes),
                 Some(Event::Stderr(bytes)) => lock(&self.errors).push(&bytes),
                 Some(Event::Exit(_)) => {}

@@ -1,11 +1,11 @@
 //! What runs on a host before the runner, as the login user: the roster's hooks and `--key-deploy`.
 
 use std::fs;
-use std::path::Path;
 
 use super::Error;
 use super::connection::{Connection, quote, through_sh};
 use crate::diagnostic::Diagnostic;
+use crate::roster::Access;
 
 /// Reads a public key, and appends it on a line of its own unless it is there.
 const AUTHORIZE: &str = "read -r kind key && cd && umask 077 && mkdir -p .ssh && \
@@ -13,24 +13,17 @@ const AUTHORIZE: &str = "read -r kind key && cd && umask 077 && mkdir -p .ssh &&
     [ -z \"$(tail -c 1 $file)\" ] || echo; echo \"$kind $key salina\"; } >>$file; } && \
     { restorecon -F .ssh $file 2>/dev/null || true; }";
 
-pub fn pre_hook(connection: &Connection, command: &str) -> Result<(), Error> {
-    succeed(connection, "ssh_pre_hook", command, b"")
-}
-
 /// The script travels on standard input, so it needs no room on the host and leaves no file.
-pub fn pre_flight(
-    connection: &Connection,
-    script: &Path,
-    arguments: &[String],
-) -> Result<(), Error> {
+pub fn pre_flight(connection: &Connection, access: &Access) -> Result<(), Error> {
+    let Some(script) = &access.pre_flight else {
+        return Ok(());
+    };
     let headline = || format!("cannot read the ssh_pre_flight script {}", script.display());
     let script = fs::read(script).map_err(|error| Diagnostic::new(headline(), error))?;
     let mut text = through_sh("eval \"$(cat)\"") + " ssh_pre_flight";
-    text.extend(
-        arguments
-            .iter()
-            .map(|argument| format!(" {}", quote(argument))),
-    );
+    for argument in &access.pre_flight_arguments {
+        text += &format!(" {}", quote(argument));
+    }
     succeed(connection, "ssh_pre_flight", &text, &script)
 }
 
@@ -45,7 +38,8 @@ pub fn authorize(connection: &Connection, public_key: &str) -> Result<(), Error>
     )
 }
 
-fn succeed(
+/// Runs `text`, which has to exit with 0. `what` names it in an error.
+pub fn succeed(
     connection: &Connection,
     what: &'static str,
     text: &str,

@@ -9,15 +9,15 @@ use std::time::Duration;
 
 use tokio::io::{AsyncRead, AsyncReadExt};
 use tokio::process::{Child, ChildStderr, ChildStdin, ChildStdout, Command};
-use tokio::sync::mpsc;
+use tokio::sync::{mpsc, oneshot};
 
 use super::Error;
-use super::channel::{Channel, Event, Parting, Pump, Runtime};
+use super::channel::{Channel, Event, OnClose, Runtime};
 use crate::diagnostic::Diagnostic;
 use crate::roster::Secret;
 
 /// How long to wait for the last errors of a program whose children may hold the pipe for ever.
-const LAST_WORDS: Duration = Duration::from_millis(100);
+const WAIT_FOR_ERRORS: Duration = Duration::from_millis(100);
 
 /// A program that is the host's side of the run. It is out of reach of the terminal's Ctrl-C and
 /// outlives the controller, as it would on another machine.
@@ -36,15 +36,8 @@ pub fn carrier(script: &str) -> Command {
     command
 }
 
-pub struct Started {
-    pub child: Child,
-    pub stdin: ChildStdin,
-    pub stdout: ChildStdout,
-    pub stderr: ChildStderr,
-}
-
 /// Must be called within the runtime.
-pub fn spawn(mut command: Command) -> Result<Started, Error> {
+pub fn spawn(mut command: Command) -> Result<(Child, ChildStdin, ChildStdout, ChildStderr), Error> {
     for (variable, _) in Secret::VARIABLES {
         command.env_remove(variable);
     }
@@ -53,25 +46,18 @@ pub fn spawn(mut command: Command) -> Result<Started, Error> {
         .stdout(Stdio::piped())
         .stderr(Stdio::piped());
     let started = command.spawn().and_then(|mut child| {
-        Ok(Started {
-            stdin: child.stdin.take().ok_or(io::ErrorKind::BrokenPipe)?,
-            stdout: child.stdout.take().ok_or(io::ErrorKind::BrokenPipe)?,
-            stderr: child.stderr.take().ok_or(io::ErrorKind::BrokenPipe)?,
-            child,
-        })
+        let stdin = child.stdin.take().ok_or(io::ErrorKind::BrokenPipe)?;
+        let stdout = child.stdout.take().ok_or(io::ErrorKind::BrokenPipe)?;
+        let stderr = child.stderr.take().ok_or(io::ErrorKind::BrokenPipe)?;
+        Ok((child, stdin, stdout, stderr))
     });
     let program = command.as_std().get_program().display();
-    Ok(started.map_err(|error| Diagnostic::new(format!("cannot run {program}"), error))?)
+    Ok(started.map_err(|error| Diagnostic::cannot("run", &program, error))?)
 }
 
 pub fn open(runtime: &Arc<Runtime>, command: Command, bound: Duration) -> Result<Channel, Error> {
-    let Started {
-        mut child,
-        stdin,
-        stdout,
-        stderr,
-    } = runtime.block_on(async { spawn(command) })?;
-    let serve = |Pump { events, released }| async move {
+    let (mut child, stdin, stdout, stderr) = runtime.block_on(async { spawn(command) })?;
+    let serve = |events: mpsc::Sender<Event>, released: oneshot::Receiver<OnClose>| async move {
         let until_exit = async {
             pass_on(stdout, Event::Stdout, &events).await;
             if let Ok(status) = child.wait().await {
@@ -84,14 +70,14 @@ pub fn open(runtime: &Arc<Runtime>, command: Command, bound: Duration) -> Result
             tokio::pin!(until_exit, errors);
             tokio::select! {
                 () = &mut errors => until_exit.await,
-                () = &mut until_exit => drop(tokio::time::timeout(LAST_WORDS, errors).await),
+                () = &mut until_exit => drop(tokio::time::timeout(WAIT_FOR_ERRORS, errors).await),
             }
         };
-        let parting = tokio::select! {
+        let on_close = tokio::select! {
         () = both => return,
-        parting = released => parting,
+        on_close = released => on_close,
         };
-        if parting != Ok(Parting::LetFinish) {
+        if on_close != Ok(OnClose::LetFinish) {
             let _ = child.start_kill();
         }
     };

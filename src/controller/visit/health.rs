@@ -76,7 +76,9 @@ fn try_once(
     limit: Duration,
 ) -> Result<Value, Failure> {
     let Some(host) = host else {
-        let output = run.transport.run_raw_within(target, command, limit)?;
+        let output = run
+            .transport
+            .run_raw(target, command, Some(limit), &|_| ())?;
         return Ok(Answer::from(output).to_value());
     };
     // The job may have restarted the network, or the host.

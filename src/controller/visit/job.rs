@@ -161,7 +161,7 @@ fn run_raw(
         }
         unfinished.borrow_mut().extend(&bytes[end..]);
     };
-    let output = run.transport.run_raw(target, command, &on_output);
+    let output = run.transport.run_raw(target, command, None, &on_output);
     if !unfinished.borrow().is_empty() {
         pass_on(&unfinished.take());
     }

@@ -32,7 +32,7 @@ pub fn verify(run: &Arc<Run>, target: &Target, starts_runner: bool) -> Result<()
             true => greet(run, &target),
             false => run
                 .transport
-                .run_raw(&target, "exit", &|_| ())
+                .run_raw(&target, "exit", None, &|_| ())
                 .map(drop)
                 .map_err(Failure::from),
         }

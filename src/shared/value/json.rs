@@ -1,6 +1,5 @@
 //! JSON as Python reads and writes it.
 
-use std::cmp::Ordering;
 use std::fmt::Write;
 
 use super::python::repr_float;
@@ -211,10 +210,8 @@ pub(super) fn sorted_entries(map: &Map, sort: bool) -> Vec<(&Value, &Value)> {
     if sort && map.keys().all(|key| key.as_str().is_some()) {
         entries.sort_by_key(|(key, _)| key.as_str());
     } else if sort && map.keys().all(|key| number(key).is_some()) {
-        entries.sort_by(|(a, _), (b, _)| match (number(a), number(b)) {
-            (Some(a), Some(b)) => a.total_cmp(&b),
-            _ => Ordering::Equal,
-        });
+        let number = |key| number(key).unwrap_or_default();
+        entries.sort_by(|(a, _), (b, _)| number(a).total_cmp(&number(b)));
     }
     entries
 }

@@ -1,6 +1,7 @@
 //! A mapping that keeps its insertion order.
 
 use std::hash::Hash;
+use std::ops::{Deref, DerefMut};
 
 use indexmap::{Equivalent, IndexMap};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
@@ -40,9 +41,19 @@ impl Equivalent<Value> for String {
     }
 }
 
-/// What a [`Map`] can be searched by.
-pub trait Key: Hash + Equivalent<Value> {}
-impl<T: Hash + Equivalent<Value> + ?Sized> Key for T {}
+impl Deref for Map {
+    type Target = IndexMap<Value, Value>;
+
+    fn deref(&self) -> &Self::Target {
+        &self.0.entries
+    }
+}
+
+impl DerefMut for Map {
+    fn deref_mut(&mut self) -> &mut Self::Target {
+        &mut self.0.entries
+    }
+}
 
 impl Map {
     pub fn new() -> Self {
@@ -58,22 +69,6 @@ impl Map {
         self.0.ordered = ordered;
     }
 
-    pub fn len(&self) -> usize {
-        self.0.entries.len()
-    }
-
-    pub fn is_empty(&self) -> bool {
-        self.0.entries.is_empty()
-    }
-
-    pub fn get(&self, key: &(impl Key + ?Sized)) -> Option<&Value> {
-        self.0.entries.get(key)
-    }
-
-    pub fn get_mut(&mut self, key: &(impl Key + ?Sized)) -> Option<&mut Value> {
-        self.0.entries.get_mut(key)
-    }
-
     pub fn get_str(&self, key: &str) -> Option<&str> {
         self.get(key)?.as_str()
     }
@@ -81,10 +76,6 @@ impl Map {
     /// Whether `key` is present with a value that Python counts as true.
     pub fn is_set(&self, key: &str) -> bool {
         self.get(key).is_some_and(Value::is_truthy)
-    }
-
-    pub fn contains_key(&self, key: &(impl Key + ?Sized)) -> bool {
-        self.0.entries.contains_key(key)
     }
 
     pub fn insert(&mut self, key: impl Into<Value>, value: impl Into<Value>) -> Option<Value> {
@@ -95,28 +86,9 @@ impl Map {
         self.0.entries.entry(key.into())
     }
 
-    pub fn remove(&mut self, key: &(impl Key + ?Sized)) -> Option<Value> {
+    /// Keeps the order of the other entries.
+    pub fn remove(&mut self, key: &(impl Hash + Equivalent<Value> + ?Sized)) -> Option<Value> {
         self.0.entries.shift_remove(key)
-    }
-
-    pub fn retain(&mut self, keep: impl FnMut(&Value, &mut Value) -> bool) {
-        self.0.entries.retain(keep);
-    }
-
-    pub fn iter(&self) -> indexmap::map::Iter<'_, Value, Value> {
-        self.0.entries.iter()
-    }
-
-    pub fn keys(&self) -> indexmap::map::Keys<'_, Value, Value> {
-        self.0.entries.keys()
-    }
-
-    pub fn values(&self) -> indexmap::map::Values<'_, Value, Value> {
-        self.0.entries.values()
-    }
-
-    pub fn values_mut(&mut self) -> indexmap::map::ValuesMut<'_, Value, Value> {
-        self.0.entries.values_mut()
     }
 }
 

@@ -105,6 +105,15 @@ impl Value {
         }
     }
 
+    /// A mapping, which is empty for null. The error is the [kind](Self::kind) of any other value.
+    pub fn into_mapping(self) -> Result<Map, &'static str> {
+        match self {
+            Self::Null => Ok(Map::new()),
+            Self::Map(map) => Ok(map),
+            other => Err(other.kind()),
+        }
+    }
+
     /// The entry under `key`, if this is a map that has one.
     pub fn get(&self, key: &str) -> Option<&Value> {
         self.as_map()?.get(key)

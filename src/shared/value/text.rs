@@ -1,4 +1,4 @@
-//! Bytes as text, however an editor saved them. No byte is ever replaced or skipped.
+//! Bytes as text, however an editor saved them. Only [`decode_loosely`] ever replaces a byte.
 
 use std::borrow::Cow;
 
@@ -30,6 +30,21 @@ impl Error {
 /// The encoding that a byte order mark at the start of `bytes` announces.
 pub fn marked_as(bytes: &[u8]) -> Option<&'static Encoding> {
     Encoding::for_bom(bytes).map(|(encoding, _)| encoding)
+}
+
+/// Whether there is a byte order mark at the start, or one of UTF-8 anywhere.
+pub fn has_mark(bytes: &[u8]) -> bool {
+    marked_as(bytes).is_some() || memchr::memmem::find(bytes, MARK.as_bytes()).is_some()
+}
+
+/// For OpenSSH's files, where a comment may be in any encoding and `cat` leaves marks in the middle.
+/// A byte that is not UTF-8 becomes U+FFFD, so a caller must refuse a value that holds one.
+pub fn decode_loosely(bytes: &[u8]) -> Result<String, Error> {
+    let text = match decode(bytes) {
+        Err(Error::NotUtf8 { .. }) => String::from_utf8_lossy(bytes),
+        decoded => decoded?,
+    };
+    Ok(text.replace(MARK, ""))
 }
 
 /// Takes UTF-8, and UTF-16 that has a byte order mark. The mark is dropped; line ends stay.

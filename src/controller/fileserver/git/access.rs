@@ -1,6 +1,8 @@
 //! How git reaches a remote, where the master file adds to the user's own git and ssh settings.
 
+use std::ffi::OsString;
 use std::io::IsTerminal;
+use std::os::unix::ffi::OsStringExt;
 use std::process::Command;
 
 use percent_encoding::percent_decode_str;
@@ -17,7 +19,7 @@ pub struct Access {
     /// With no password or token in it.
     pub url: String,
     settings: Vec<String>,
-    variables: Vec<(&'static str, String)>,
+    variables: Vec<(&'static str, OsString)>,
 }
 
 impl Access {
@@ -30,7 +32,7 @@ impl Access {
         match url.split_once("://") {
             Some((scheme @ ("http" | "https"), rest)) => access.over_http(scheme, rest, options)?,
             None if !url.contains(':') => {
-                access.url = options.config().resolve(url).to_string_lossy().into();
+                access.url = options.config.resolve(url).to_string_lossy().into();
             }
             _ => access.over_ssh(options)?,
         }
@@ -42,32 +44,31 @@ impl Access {
             self.settings.push("http.sslVerify=false".into());
         }
         if let Some(proxy) = options.text("proxy")? {
+            let names = ["http_proxy", "https_proxy"];
             self.variables
-                .extend([("http_proxy", proxy.clone()), ("https_proxy", proxy)]);
+                .extend(names.map(|name| (name, (&proxy).into())));
         }
         let (authority, path) = rest.split_once('/').unwrap_or((rest, ""));
         if !authority.contains('@') && redacted(&self.url) != self.url {
             return Err(options.complaint("a `/` in a password must be written `%2F`".into()));
         }
+        let option = |name| options.text(name).map(|text| text.map(OsString::from));
         let (host, login) = match authority.rsplit_once('@') {
             Some((login, host)) => {
                 let (user, password) = login.split_once(':').unwrap_or((login, ""));
-                let decode = |text| percent_decode_str(text).decode_utf8_lossy().into_owned();
+                let decode = |text| OsString::from_vec(percent_decode_str(text).collect());
                 let password = match password {
-                    "" => options.text("password")?.unwrap_or_default(),
+                    "" => option("password")?.unwrap_or_default(),
                     written => decode(written),
                 };
                 (host, Some((decode(user), password)))
             }
-            None => (
-                authority,
-                options.text("user")?.zip(options.text("password")?),
-            ),
+            None => (authority, option("user")?.zip(option("password")?)),
         };
         let Some((user, password)) = login else {
             return Ok(());
         };
-        let is_from_option = options.text("password")?.as_ref() == Some(&password);
+        let is_from_option = option("password")?.as_ref() == Some(&password);
         if scheme == "http" && is_from_option && !options.get::<bool>("insecure_auth")? {
             let cause = "a password is sent over http:// only with `insecure_auth: True`";
             return Err(options.complaint(cause.into()));
@@ -87,11 +88,7 @@ impl Access {
 
     fn over_ssh(&mut self, options: &Options) -> Result<(), Diagnostic> {
         if let Some(key) = options.text("privkey")? {
-            let key = options
-                .config()
-                .resolve(&key)
-                .to_string_lossy()
-                .into_owned();
+            let key = options.config.resolve(&key).into_os_string();
             let command = r#"ssh -o IdentitiesOnly=yes -i "$SALINA_GIT_KEY""#;
             self.variables
                 .extend([("GIT_SSH_COMMAND", command.into()), ("SALINA_GIT_KEY", key)]);

@@ -98,6 +98,11 @@ impl Lock {
         git
     }
 
+    /// What git printed, for a command that reaches no remote.
+    pub fn run_locally(&self, arguments: &[&str]) -> Result<Vec<u8>> {
+        self.run(self.git().args(arguments), false)
+    }
+
     /// What git printed. With `is_remote`, it is stopped once it falls silent.
     pub fn run(&self, git: &mut Command, is_remote: bool) -> Result<Vec<u8>> {
         let (status, output, errors) = match self.capture(git, is_remote) {

@@ -1,48 +1,28 @@
 //! The remotes of one run. Each is fetched once, when the first file is needed, beside the others.
 
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
-use std::thread;
+use std::sync::{Arc, Mutex};
 
 use super::mirror::Mirror;
 use super::remote::Role;
 use crate::config::Config;
+use crate::memo::lock;
 
 #[derive(Default)]
-pub struct Mirrors(Mutex<Vec<Entry>>);
-
-struct Entry {
-    mirror: Arc<Mirror>,
-    role: Role,
-    is_started: bool,
-}
+pub struct Mirrors(Mutex<Vec<(Arc<Mirror>, Role)>>);
 
 impl Mirrors {
-    fn entries(&self) -> MutexGuard<'_, Vec<Entry>> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-
     /// Remotes with one URL share a mirror, so states and pillar see the same commits.
     pub fn add(&self, mirror: Mirror, role: Role) -> Arc<Mirror> {
-        let mut entries = self.entries();
-        let twin = entries.iter().find(|entry| entry.mirror.is_same(&mirror));
-        let mirror = twin.map_or_else(|| Arc::new(mirror), |twin| twin.mirror.clone());
-        entries.push(Entry {
-            mirror: mirror.clone(),
-            role,
-            is_started: false,
-        });
+        let mut entries = lock(&self.0);
+        let twin = entries.iter().find(|(known, _)| known.is_same(&mirror));
+        let mirror = twin.map_or_else(|| Arc::new(mirror), |(twin, _)| twin.clone());
+        entries.push((mirror.clone(), role));
         mirror
     }
 
-    /// Fetches each mirror on a thread of its own. If a thread cannot be started, the mirror's
-    /// first reader fetches it.
     pub fn start_fetching(&self, role: Role) {
-        let mut entries = self.entries();
-        let waiting = entries.iter_mut().filter(|entry| !entry.is_started);
-        for entry in waiting.filter(|entry| entry.role == role) {
-            let mirror = entry.mirror.clone();
-            let started = thread::Builder::new().spawn(move || mirror.is_down());
-            entry.is_started = started.is_ok();
+        for (mirror, _) in lock(&self.0).iter().filter(|(_, own)| *own == role) {
+            mirror.start_fetching();
         }
     }
 }

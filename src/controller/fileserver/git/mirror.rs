@@ -4,14 +4,15 @@ use std::collections::BTreeMap;
 use std::fs::{self, File, Permissions};
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
-use std::sync::OnceLock;
+use std::sync::{Arc, Once, OnceLock};
+use std::thread;
 use std::time::{Duration, SystemTime};
 
 use walkdir::WalkDir;
 
 use super::access::Access;
 use super::command::Lock;
-use crate::config::store::{age, make_private_folder, name_for};
+use crate::config::store::{age, make_private_folder, name_for, paths_in};
 use crate::diagnostic::Diagnostic;
 use crate::refuse;
 use crate::system::http::redacted;
@@ -65,6 +66,7 @@ pub struct Mirror {
     access: Access,
     refspecs: Vec<String>,
     is_offline: bool,
+    fetch_started: Once,
     /// Read once, so that all hosts of a run get the same commits.
     refs: OnceLock<Result<Refs, Diagnostic>>,
 }
@@ -89,6 +91,7 @@ impl Mirror {
             access,
             refspecs,
             is_offline,
+            fetch_started: Once::new(),
             refs: OnceLock::new(),
         }
     }
@@ -99,6 +102,13 @@ impl Mirror {
 
     pub fn is_same(&self, other: &Self) -> bool {
         self.folder == other.folder && self.access == other.access
+    }
+
+    /// Fetches on a thread of its own. If none can be started, the first reader fetches.
+    pub fn start_fetching(self: &Arc<Self>) {
+        let mirror = self.clone();
+        let start = || drop(thread::Builder::new().spawn(move || mirror.is_down()));
+        self.fetch_started.call_once(start);
     }
 
     /// Whether this run's fetch has failed. It is made now, if it is still to be made.
@@ -114,8 +124,7 @@ impl Mirror {
             .find_map(|prefix| commits.get(&format!("{prefix}{name}")))?;
         let lock = Lock::acquire(&self.folder).ok()?;
         let object = format!("{commit}:{path}");
-        lock.run(lock.git().args(["cat-file", "blob", &object]), false)
-            .ok()
+        lock.run_locally(&["cat-file", "blob", &object]).ok()
     }
 
     /// Fetches now, with no fallback on the cached copy.
@@ -212,7 +221,7 @@ impl Mirror {
             Some(_) => outage = self.fetch(&lock).err(),
         }
         let format = "--format=%(refname) %(objectname) %(*objectname)";
-        let listing = lock.run(lock.git().args(["for-each-ref", format]), false)?;
+        let listing = lock.run_locally(&["for-each-ref", format])?;
         // No setting can name a ref that is not UTF-8, so it is left out.
         let entry = |line: &[u8]| {
             let mut words = str::from_utf8(line).ok()?.split_whitespace();
@@ -235,11 +244,7 @@ impl Mirror {
     fn fetch(&self, lock: &Lock) -> Result<()> {
         lock.clear_git_locks()?;
         if !self.stamp().exists() {
-            lock.run(
-                lock.git()
-                    .args(["init", "--quiet", "--bare", "--template="]),
-                false,
-            )?;
+            lock.run_locally(&["init", "--quiet", "--bare", "--template="])?;
             let info = lock.repository.join("info");
             make_private_folder(&info)?;
             fs::write(info.join("attributes"), ATTRIBUTES).doing("write to", info)?;
@@ -257,13 +262,8 @@ impl Mirror {
         lock.run(git.args(&self.refspecs), true)?;
         fs::write(self.stamp(), "\n").doing("write", self.stamp())?;
 
-        let checkouts = fs::read_dir(self.folder.join("checkouts"))
-            .into_iter()
-            .flatten()
-            .flatten();
-        let mut unused = checkouts
-            .map(|entry| entry.path())
-            .filter(|path| age(path) > Some(CHECKOUT_LIFE));
+        let checkouts = paths_in(&self.folder.join("checkouts"));
+        let mut unused = checkouts.filter(|path| age(path) > Some(CHECKOUT_LIFE));
         unused.try_for_each(|path| {
             // Renamed first, so that a removal cut short leaves no half of a checkout.
             let scrap = fresh_scratch(&path)?;
@@ -279,9 +279,7 @@ impl Mirror {
         }
         let lock = Lock::acquire(&self.folder).ok()?;
         let wanted = format!("{digits}^{{commit}}");
-        let found = lock
-            .run(lock.git().args(["rev-parse", "--verify", &wanted]), false)
-            .ok()?;
+        let found = lock.run_locally(&["rev-parse", "--verify", &wanted]).ok()?;
         let found = str::from_utf8(&found).ok()?;
         // git would also take a tag of that name, which `ref_types` may have ruled out.
         found

@@ -14,7 +14,7 @@ use crate::config::Config;
 use crate::declare::{FromValue, Pairs};
 use crate::diagnostic::Diagnostic;
 use crate::value::Value;
-use crate::value::pattern::{Flags, Regex, glob};
+use crate::value::pattern::is_listed_as;
 use remote::Placement;
 
 pub use fetch::fetch_ahead;
@@ -50,7 +50,7 @@ impl Gitfs {
     fn new(options: &Options) -> Result<Self, Diagnostic> {
         let remote = Remote::new(&options.id, options)?;
         let mut mapped = IndexMap::new();
-        let shared: Pairs = options.config().setting("gitfs_saltenv")?;
+        let shared: Pairs = options.config.setting("gitfs_saltenv")?;
         for (saltenv, settings) in shared
             .0
             .into_iter()
@@ -90,38 +90,30 @@ impl Gitfs {
             names_environments: !options.get::<bool>("disable_saltenv_mapping")?,
             whitelist: list("saltenv_whitelist", "env_whitelist")?,
             blacklist: list("saltenv_blacklist", "env_blacklist")?,
-            top_file: options.config().setting("state_top")?,
-            merges_whole_tops: options.config().opts.get_str("top_file_merging_strategy")
+            top_file: options.config.setting("state_top")?,
+            merges_whole_tops: options.config.opts.get_str("top_file_merging_strategy")
                 == Some("merge_all"),
         })
     }
 
-    /// A pattern is a name, a shell pattern or a regular expression.
     fn exposes(&self, saltenv: &str) -> bool {
-        let fits = |pattern: &String| {
-            let regex = || Regex::new(&format!(r"(?:{pattern})\Z"), Flags::default()).ok();
-            pattern == saltenv
-                || glob(pattern, saltenv)
-                || regex().is_some_and(|regex| matches!(regex.match_start(saltenv), Ok(Some(_))))
-        };
+        let fits = |entry: &String| is_listed_as(entry, saltenv);
         (self.whitelist.is_empty() || self.whitelist.iter().any(fits))
             && !self.blacklist.iter().any(fits)
     }
 
     /// Whether a ref's top file may assign states. A copy of base's, the usual case, does not.
     fn may_assign_states(&self, saltenv: &str) -> bool {
-        let Remote {
-            mirror, placement, ..
-        } = &self.remote;
+        let (mirror, placement) = (&self.remote.mirror, &self.remote.placement);
         let path = format!("{}/{}", placement.root, self.top_file);
         let top = mirror.cached_file(saltenv, path.trim_start_matches('/'));
-        let signs = [saltenv, "{{", "{%", "include"];
-        let has_sign = |top: &[u8]| {
-            signs
+        let clues = [saltenv, "{{", "{%", "include"];
+        let has_clue = |top: &[u8]| {
+            clues
                 .iter()
-                .any(|sign| memchr::memmem::find(top, sign.as_bytes()).is_some())
+                .any(|clue| memchr::memmem::find(top, clue.as_bytes()).is_some())
         };
-        top.is_some_and(|top| self.merges_whole_tops || has_sign(&top))
+        top.is_some_and(|top| self.merges_whole_tops || has_clue(&top))
     }
 
     fn ref_of<'a>(&'a self, saltenv: &'a str) -> Option<&'a str> {
@@ -139,17 +131,12 @@ impl Gitfs {
 
 impl Backend for Gitfs {
     fn environments(&self) -> Vec<String> {
-        let Remote {
-            mirror,
-            ref_types,
-            base,
-            ..
-        } = &self.remote;
+        let (mirror, ref_types) = (&self.remote.mirror, &self.remote.ref_types);
         self.remote.start_fetching();
         // A remote that cannot be read is kept in view, so that using it gives the error.
         let has = |name: &str| mirror.resolve(name, ref_types) != Ok(None);
         let is_mapped = |name: &str| {
-            name == base
+            name == self.remote.base
                 || self
                     .mapped
                     .values()

@@ -48,7 +48,7 @@ pub enum Role {
 
 /// A remote's own options, over the master file's for all remotes of its role.
 pub struct Options<'a> {
-    config: &'a Config,
+    pub config: &'a Config,
     role: Role,
     /// The entry's first line: a URL, which in the pillar may follow a branch.
     pub id: String,
@@ -111,10 +111,6 @@ impl<'a> Options<'a> {
         Ok(self
             .get::<Option<String>>(name)?
             .filter(|text| !text.is_empty()))
-    }
-
-    pub fn config(&self) -> &Config {
-        self.config
     }
 }
 
@@ -187,7 +183,7 @@ impl Remote {
                 "name another ref, or give the remote a `fallback` to stand in for a missing one",
             ),
         };
-        let fault = Diagnostic::new(format!("cannot use {}", self.mirror.shown()), cause);
+        let fault = Diagnostic::cannot("use", self.mirror.shown(), cause);
         Err(fault.hint(hint.to_owned()).discreet(true))
     }
 

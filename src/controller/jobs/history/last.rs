@@ -61,7 +61,7 @@ pub(super) fn forget(config: &Config) -> Result<(), Diagnostic> {
         Err(error) if file.exists() => {
             let hint =
                 "make the folder writable, or choose another with XDG_STATE_HOME or `cachedir`";
-            let fault = Diagnostic::new(format!("cannot replace {}", file.display()), error);
+            let fault = Diagnostic::cannot("replace", file.display(), error);
             Err(fault
                 .note("--rerun-failed would take an earlier job for this one")
                 .hint(hint.to_owned()))

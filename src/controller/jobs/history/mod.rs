@@ -19,7 +19,7 @@ use std::fs::{self, File};
 use std::io::Write;
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::PathBuf;
-use std::sync::{Mutex, PoisonError};
+use std::sync::Mutex;
 use std::time::Duration;
 
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
@@ -30,6 +30,7 @@ use crate::config::{Config, store};
 use crate::declare::Call;
 use crate::diagnostic::Diagnostic;
 use crate::map;
+use crate::memo::lock;
 use crate::secrets::Masker;
 use crate::system::passwd::User;
 use crate::system::{self, IoContext};
@@ -53,11 +54,8 @@ fn path(config: &Config, jid: &str) -> PathBuf {
 }
 
 fn paths(config: &Config) -> Vec<PathBuf> {
-    let entries = fs::read_dir(folder(config)).into_iter().flatten().flatten();
-    let paths = entries.map(|entry| entry.path());
-    paths
-        .filter(|path| path.extension().is_some_and(|found| found == EXTENSION))
-        .collect()
+    let is_record = |path: &PathBuf| path.extension().is_some_and(|found| found == EXTENSION);
+    store::paths_in(&folder(config)).filter(is_record).collect()
 }
 
 /// What a job ran under, and so what its rerun has to run under.
@@ -155,16 +153,12 @@ impl Record {
         })
     }
 
-    fn write(&self, fields: Map) {
+    pub(super) fn write(&self, fields: Map) {
         let line = json::dump(&fields.into(), &json::Style::default()) + "\n";
-        let mut file = self.file.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut file = lock(&self.file);
         if let Err(error) = file.write_all(line.as_bytes()).doing("write", &self.path) {
             log::warn!("the record of this job is incomplete: {error}");
         }
-    }
-
-    pub(super) fn add(&self, host: &str, recorded: &Answer) {
-        self.write(result(host, recorded));
     }
 
     pub fn end(self, run: &Run, job: &Job) {

@@ -50,8 +50,7 @@ impl PastJob {
     }
 
     pub(super) fn read(path: &Path) -> Result<Self, Diagnostic> {
-        let fault =
-            |cause: String| Diagnostic::new(format!("cannot read {}", path.display()), cause);
+        let fault = |cause: String| Diagnostic::cannot("read", path.display(), cause);
         let (mut job, mut bytes) = (Self::default(), Vec::new());
         let read = File::open(path).and_then(|mut file| {
             let lock = file.try_lock_shared();
@@ -61,8 +60,8 @@ impl PastJob {
             file.read_to_end(&mut bytes)
         });
         read.map_err(|error| fault(error.to_string()))?;
-        for (index, line) in String::from_utf8_lossy(&bytes).lines().enumerate() {
-            let Ok(Value::Map(mut fields)) = json::load(line) else {
+        for (index, line) in bytes.split_inclusive(|byte| *byte == b'\n').enumerate() {
+            let Ok(Value::Map(mut fields)) = json::load_bytes(line) else {
                 log::warn!(
                     "{}",
                     fault("the line is damaged, and left out".into()).at_line(index + 1)
@@ -79,14 +78,9 @@ impl PastJob {
                 if !job.header.is_empty() {
                     job.doubt.get_or_insert("several jobs were given this ID");
                 }
-                job.hosts.extend(
-                    fields
-                        .remove("hosts")
-                        .unwrap_or_default()
-                        .as_items()
-                        .iter()
-                        .map(Value::to_string),
-                );
+                let hosts = fields.remove("hosts").unwrap_or_default();
+                job.hosts
+                    .extend(hosts.as_items().iter().map(Value::to_string));
                 job.header = fields;
             } else if let Some(host) = fields.remove("id") {
                 job.results.insert(host, fields);
@@ -118,23 +112,24 @@ impl PastJob {
 
     pub fn settings_for_rerun(&self, config: &Config) -> Result<RerunSettings, Diagnostic> {
         if let Some(doubt) = self.doubt {
-            return Err(self.not_repeatable(doubt));
+            return Err(self.refusal(doubt));
         }
         let settings = self.settings().ok_or_else(|| {
-            self.not_repeatable("its record does not say with which roster and guards it ran")
+            self.refusal("its record does not say with which roster and guards it ran")
         })?;
         if !self.is_from(config) || self.header.get("master") != config.opts.get("conf_file") {
             let master = self.field("master");
             let cause = format!("it ran with other settings, those of {master}");
-            return Err(self.not_repeatable(cause));
+            return Err(self.refusal(cause));
         }
         Ok(settings)
     }
 
-    pub fn not_repeatable(&self, cause: impl Display) -> Diagnostic {
+    /// Why the job cannot be repeated.
+    pub fn refusal(&self, cause: impl Display) -> Diagnostic {
         let failed = self.unsuccessful().join(",");
         let hint = format!("start a new job, with the flags that it needs and `-L {failed}`");
-        Diagnostic::new(format!("cannot repeat job {}", self.jid), cause)
+        Diagnostic::cannot("repeat job", &self.jid, cause)
             .hint((!failed.is_empty()).then_some(hint))
     }
 

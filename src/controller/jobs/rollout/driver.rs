@@ -3,14 +3,15 @@
 use std::collections::HashMap;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::rc::Rc;
+use std::sync::Mutex;
 use std::sync::atomic::{AtomicUsize, Ordering};
-use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use super::visits::Visits;
 use super::{Halt, Rollout};
 use crate::diagnostic::Diagnostic;
 use crate::jobs::hosts::{self, Host};
 use crate::jobs::{Event, Interrupt, Listener, NotStarted, Outcome};
+use crate::memo::lock;
 use crate::pool;
 use crate::protocol::Returned;
 use crate::secrets::Masker;
@@ -55,7 +56,8 @@ impl<'a, V: Visits> Driver<'a, V> {
 
     /// Previews on every host and asks. [`Self::run`] then applies just what was shown.
     pub fn confirm(&self, listener: &mut dyn Listener) -> Result<(), NotStarted> {
-        if !self.hosts.iter().all(|host| self.applies_states(host)) {
+        let applies_states = |host: &Host| self.visits.applies_states(&host.target);
+        if !self.hosts.iter().all(applies_states) {
             let headline = "--confirm is for a function that applies states, without test=True";
             return Err(NotStarted::Usage(Diagnostic::new(headline, "")));
         }
@@ -72,8 +74,7 @@ impl<'a, V: Visits> Driver<'a, V> {
         listener.hear(Event::Previewed);
 
         let may_change = |previewed: &&V::Previewed| V::may_change(previewed);
-        let changing = self
-            .previews()
+        let changing = lock(&self.previews)
             .values()
             .flatten()
             .filter(may_change)
@@ -94,7 +95,7 @@ impl<'a, V: Visits> Driver<'a, V> {
         // For a host whose pillar says `test: True`, the preview is the whole job.
         let previewed = previewed.filter(|_| !self.was_only_previewed(host));
         let kept = previewed.ok_or_else(|| answer.masked(&Masker::new()));
-        self.previews().insert(host.target.id.clone(), kept);
+        lock(&self.previews).insert(host.target.id.clone(), kept);
         self.finish(host, answer, &|_, _| (), sender);
     }
 
@@ -154,12 +155,13 @@ impl<'a, V: Visits> Driver<'a, V> {
 
     /// `canaries` are given if they were the last batch.
     fn halt_after(&self, canaries: Option<&[&Host]>) -> Option<Halt> {
+        let applies_states = |host: &Host| self.visits.applies_states(&host.target);
         match canaries {
             Some(_) if self.count(Status::Failed) > 0 => Some(Halt::CanaryFailed),
             Some(_) if self.count(Status::Skipped) > 0 => Some(Halt::CanarySkipped),
             Some(canaries)
                 if canaries.iter().all(|host| self.was_only_previewed(host))
-                    && self.hosts.iter().any(|host| self.applies_states(host)) =>
+                    && self.hosts.iter().any(applies_states) =>
             {
                 Some(Halt::CanariesOnlyPreviewed)
             }
@@ -173,7 +175,7 @@ impl<'a, V: Visits> Driver<'a, V> {
 
     fn visit(&self, host: &Host, sender: &Sender) -> Answer {
         let (target, observer) = (&host.target, observer(host, sender));
-        let previewed = self.previews().remove(&target.id);
+        let previewed = lock(&self.previews).remove(&target.id);
         match previewed {
             Some(Ok(previewed)) => self.visits.apply(target, previewed, observer),
             Some(Err(answer)) => answer,
@@ -215,20 +217,12 @@ impl<'a, V: Visits> Driver<'a, V> {
         });
     }
 
-    fn applies_states(&self, host: &Host) -> bool {
-        self.visits.applies_states(&host.target)
-    }
-
     fn was_only_previewed(&self, host: &Host) -> bool {
         self.visits.has_note(&host.target, Note::OnlyPreviewed)
     }
 
     fn count(&self, status: Status) -> usize {
         self.counts[status as usize].load(Ordering::Relaxed)
-    }
-
-    fn previews(&self) -> MutexGuard<'_, Previews<V::Previewed>> {
-        self.previews.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 

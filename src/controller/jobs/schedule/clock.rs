@@ -80,6 +80,7 @@ pub fn serve<E: Display + From<Vec<Diagnostic>>>(
 /// An entry that has not changed stays due when it was.
 fn renew(mut old: Vec<Slot>, Schedule { entries, faults }: Schedule) -> Vec<Slot> {
     faults.iter().for_each(|fault| log::error!("{fault}"));
+    let now = Timestamp::now();
     let slot = |entry: Entry| {
         let same = old
             .iter()
@@ -90,7 +91,7 @@ fn renew(mut old: Vec<Slot>, Schedule { entries, faults }: Schedule) -> Vec<Slot
                 ..slot
             },
             None => Slot {
-                due: entry.first_time(Timestamp::now()),
+                due: entry.runs_on_start.then_some(now).or(entry.time_after(now)),
                 entry: entry.into(),
                 running: Vec::new(),
             },

@@ -70,16 +70,8 @@ impl Entry {
     fn parse(name: &str, written: &Value) -> Result<Option<Self>, String> {
         let named = Map::from_value(written.clone()).map_err(|problem| format!("it {problem}"))?;
         let mut entry = Written::parse(Call::named(named)).map_err(|error| error.to_string())?;
-        let units = [
-            (entry.seconds, 1),
-            (entry.minutes, 60),
-            (entry.hours, 3600),
-            (entry.days, 86_400),
-        ];
-        let seconds = units
-            .iter()
-            .map(|(count, unit)| u64::from(*count) * unit)
-            .sum();
+        let hours = u64::from(entry.days) * 24 + u64::from(entry.hours);
+        let seconds = (hours * 60 + u64::from(entry.minutes)) * 60 + u64::from(entry.seconds);
         let timing = match (&entry.cron, seconds) {
             (None, 1..) => Timing::Every(Duration::from_secs(seconds)),
             (Some(cron), 0) => Timing::Cron(Box::new(
@@ -138,14 +130,6 @@ impl Entry {
     pub(super) fn narrow(&self, selected: &mut Selected) {
         selected.targets.retain(|one| self.hosts.contains(&one.id));
         selected.aim.scheduled = Some((self.name.clone(), self.job.name().into()));
-    }
-
-    fn first_time(&self, now: Timestamp) -> Option<Timestamp> {
-        if self.runs_on_start {
-            Some(now)
-        } else {
-            self.time_after(now)
-        }
     }
 
     fn time_after(&self, last: Timestamp) -> Option<Timestamp> {

@@ -2,6 +2,7 @@
 
 use crate::jobs::{Event, history};
 use crate::map;
+use crate::report::function_of;
 use crate::secrets::Masker;
 use crate::value::Map;
 use crate::visit::Activity;
@@ -17,32 +18,29 @@ pub fn end(exit_code: u8) -> Map {
 }
 
 pub fn of(event: &Event) -> Option<Map> {
-    let (name, fields) = match event {
+    Some(match event {
         Event::Batch {
             number,
             count,
             hosts,
-        } => (
-            "batch",
-            map! {"number" => *number, "of" => *count, "hosts" => hosts.clone()},
-        ),
-        Event::Halted(why) => ("halt", map! {"reason" => why.to_string()}),
-        Event::Activity(host, Activity::Output(lines)) => (
-            "output",
-            map! {"id" => host, "text" => Masker::new().text(lines)},
-        ),
+        } => {
+            map! {"event" => "batch", "number" => *number, "of" => *count, "hosts" => hosts.clone()}
+        }
+        Event::Halted(why) => map! {"event" => "halt", "reason" => why.to_string()},
+        Event::Activity(host, Activity::Output(lines)) => {
+            map! {"event" => "output", "id" => host, "text" => Masker::new().text(lines)}
+        }
         Event::Activity(host, Activity::State(state)) => {
             let (_, mut fields) = state.masked(&Masker::new()).entry(0);
             fields.remove("__run_num__");
-            let function = format!("{}.{}", state.module, state.function);
-            (
-                "state",
-                map! {"id" => host, "function" => function, "state" => fields},
-            )
+            let function = function_of(state);
+            map! {"event" => "state", "id" => host, "function" => function, "state" => fields}
         }
-        Event::Finished { host, recorded, .. } => ("host", history::result(host, recorded)),
+        Event::Finished { host, recorded, .. } => {
+            let result = history::result(host, recorded);
+            map! {"event" => "host"}.into_iter().chain(result).collect()
+        }
         Event::Activity(_, Activity::Doing(_)) | Event::Tick => return None,
         Event::Previewing(_) | Event::Previewed | Event::Running(_) => return None,
-    };
-    Some(map! {"event" => name}.into_iter().chain(fields).collect())
+    })
 }

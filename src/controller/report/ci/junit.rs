@@ -2,9 +2,9 @@
 
 use quick_xml::escape::escape;
 
-use crate::report::groups;
 use crate::report::paint::{Painter, defuse};
 use crate::report::summary::Counts;
+use crate::report::{function_of, groups};
 use crate::visit::{Answer, Status};
 
 struct Case {
@@ -23,11 +23,8 @@ fn cases(host: &str, function: &str, answer: &Answer) -> Vec<Case> {
             Vec::from_iter(states.iter().map(|state| Case {
                 class: [host, &state.sls].join(".").trim_end_matches('.').into(),
                 name: match state.name == state.id {
-                    true => format!("{}.{} {}", state.module, state.function, state.id),
-                    false => format!(
-                        "{}.{} {} ({})",
-                        state.module, state.function, state.id, state.name
-                    ),
+                    true => format!("{} {}", function_of(state), state.id),
+                    false => format!("{} {} ({})", function_of(state), state.id, state.name),
                 },
                 seconds: state.duration.as_secs_f64(),
                 status: if state.outcome.is_failure() {

@@ -206,12 +206,7 @@ impl Inventory {
                     cause,
                 )
             })?;
-            Ok(Entry {
-                id: id.clone(),
-                fields: fields.into(),
-                file: shown(path),
-                line: None,
-            })
+            Ok(Entry::new(id, fields, shown(path)))
         };
         self.hosts.iter().map(entry).collect()
     }

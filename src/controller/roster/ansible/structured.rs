@@ -39,16 +39,11 @@ impl Inventory {
         for (name, body) in &groups {
             let name = name.to_string();
             let texts = |list: Option<&Value>| {
-                list.map_or(&[][..], Value::as_items)
-                    .iter()
-                    .map(Value::to_string)
-                    .collect::<Vec<_>>()
+                let items = list.into_iter().flat_map(Value::as_items);
+                Vec::from_iter(items.map(Value::to_string))
             };
-            let hosts = texts(if body.as_list().is_some() {
-                Some(body)
-            } else {
-                body.get("hosts")
-            });
+            // A group may be just the list of its hosts.
+            let hosts = texts(body.as_list().map_or(body.get("hosts"), |_| Some(body)));
             self.hosts
                 .extend(hosts.iter().map(|host| (host.clone(), Map::new())));
             let group = self.group(&name);
@@ -72,13 +67,9 @@ impl Inventory {
         skips_vaults: bool,
     ) -> Result<(), Diagnostic> {
         self.group("all");
+        let of_groups = folder.join("group_vars");
         for (name, group) in &mut self.groups {
-            read_variables(
-                &folder.join("group_vars"),
-                name,
-                &mut group.variables,
-                skips_vaults,
-            )?;
+            read_variables(&of_groups, name, &mut group.variables, skips_vaults)?;
         }
         for (name, variables) in &mut self.hosts {
             read_variables(&folder.join("host_vars"), name, variables, skips_vaults)?;
@@ -107,7 +98,7 @@ fn read_variables(
                 let cause =
                     "salina cannot open an Ansible vault, and it may say how to reach a host";
                 let hint = "if it does not, set `roster_skip_vaults: True` in the master file";
-                let fault = Diagnostic::new(format!("cannot read {}", shown(&file)), cause);
+                let fault = Diagnostic::cannot("read", shown(&file), cause);
                 return Err(fault.hint(hint.to_owned()));
             }
             continue;
@@ -118,11 +109,8 @@ fn read_variables(
 }
 
 fn mapping(value: Option<&Value>, what: &str) -> Result<Map, Error> {
-    match value {
-        None | Some(Value::Null) => Ok(Map::new()),
-        Some(Value::Map(map)) => Ok(map.clone()),
-        Some(other) => Err(Error::NotMapping(what.into(), other.kind())),
-    }
+    let mapping = value.cloned().unwrap_or_default().into_mapping();
+    mapping.map_err(|kind| Error::NotMapping(what.into(), kind))
 }
 
 fn run(script: &Path, arguments: &[&str]) -> Result<Map, Error> {

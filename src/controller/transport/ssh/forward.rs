@@ -109,7 +109,9 @@ impl Handler for Events {
         &mut self,
         key: &PublicKeyOrCertificate,
     ) -> Result<bool, Self::Error> {
-        Ok(self.presented.set(copy(key)).is_ok())
+        let certificate = key.certificate().cloned();
+        let copy = certificate.map_or_else(|| key.public_key().into(), Into::into);
+        Ok(self.presented.set(copy).is_ok())
     }
 
     async fn server_channel_open_agent_forward(
@@ -129,9 +131,8 @@ impl Handler for Events {
                     .await;
             }
             reply.accept().await;
-            copy_bidirectional(&mut channel.into_stream(), &mut socket)
-                .await
-                .ok()
+            let mut stream = channel.into_stream();
+            copy_bidirectional(&mut stream, &mut socket).await.ok()
         });
         Ok(())
     }
@@ -155,15 +156,9 @@ impl Handler for Events {
                 .find(|it| u32::from(it.port) == port)?;
             let mut socket = TcpStream::connect(&forward.destination).await.ok()?;
             reply.accept().await;
-            copy_bidirectional(&mut channel.into_stream(), &mut socket)
-                .await
-                .ok()
+            let mut stream = channel.into_stream();
+            copy_bidirectional(&mut stream, &mut socket).await.ok()
         });
         Ok(())
     }
-}
-
-pub fn copy(key: &PublicKeyOrCertificate) -> PublicKeyOrCertificate {
-    key.certificate()
-        .map_or_else(|| key.public_key().into(), |it| it.clone().into())
 }

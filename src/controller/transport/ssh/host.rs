@@ -3,9 +3,10 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
-use super::settings::{DEFAULT_PORT, Files, Settings, is_off};
+use super::settings::{DEFAULT_PORT, Files, Settings, is_off, is_on};
+use crate::config::variable;
 use crate::diagnostic::Diagnostic;
-use crate::roster::ssh_config::{Line, Origin, SYSTEM_FOLDER, split_port};
+use crate::roster::ssh_config::{Line, SYSTEM_FOLDER, split_port};
 use crate::roster::{Access, Secret};
 use crate::system::passwd::User;
 use crate::transport::DEFAULT_TIMEOUT;
@@ -13,6 +14,8 @@ use crate::transport::DEFAULT_TIMEOUT;
 /// OpenSSH's own lower limit.
 const SMALLEST_RSA_KEY: u32 = 1024;
 
+/// One SSH server, a target or a jump host. The roster and ssh_config fill it before any connection,
+/// so it holds nothing that the server has said.
 #[derive(Clone)]
 pub struct Host {
     pub name: String,
@@ -37,14 +40,10 @@ impl Host {
         files: &Files,
     ) -> Result<Self, Diagnostic> {
         let given = given_options(access, forced);
-        let settings = Settings::resolve(alias, "root", lines(&given), files)?;
-        Ok(Self {
-            password: access.password.clone(),
-            key_file: access.key_file.clone(),
-            key_passphrase: access.key_passphrase.clone(),
-            pinned_keys: access.host_keys.clone(),
-            ..Self::new(settings)?.waiting(access.timeout)
-        })
+        Self::new(
+            Settings::resolve(alias, "root", lines(&given), files)?,
+            access,
+        )
     }
 
     /// The jump host `[user@]host[:port]`, reached through the hops in `before`. Where ssh_config
@@ -68,31 +67,24 @@ impl Host {
         given.extend(before.map(|hops| format!("ProxyJump {hops}")));
         let mut settings = Settings::resolve(alias, &User::current_name(), lines(&given), files)?;
 
-        let own_options = self
-            .settings
-            .lines
-            .iter()
-            .filter(|line| line.origin == Origin::Given);
-        let borrowed = own_options.filter(|line| {
+        let borrowed = self.settings.given().filter(|line| {
             line.limits_trust() || line.is("StrictHostKeyChecking") || line.is("IdentityAgent")
         });
         settings.lines.extend(borrowed.cloned());
-        let mut host = Self::new(settings)?.waiting(Some(self.timeout));
+        let mut host = Self::new(settings, &Access::default())?;
+        host.timeout = self.timeout;
         if host.settings.first("IdentityFile").is_none() {
             host.key_file.clone_from(&self.key_file);
             host.key_passphrase.clone_from(&self.key_passphrase);
         }
-        let has_own_files = self
-            .settings
-            .first("UserKnownHostsFile")
-            .is_some_and(|line| line.origin == Origin::Given);
+        let has_own_files = self.settings.given().any(|it| it.is("UserKnownHostsFile"));
         if has_own_files && host.settings.first("UserKnownHostsFile").is_none() {
             host.known_hosts.splice(..0, self.known_hosts.clone());
         }
         Ok(host)
     }
 
-    fn new(settings: Settings) -> Result<Self, Diagnostic> {
+    fn new(settings: Settings, access: &Access) -> Result<Self, Diagnostic> {
         let timeout = settings
             .time("ConnectTimeout")?
             .filter(|time| !time.is_zero());
@@ -100,19 +92,14 @@ impl Host {
             name: settings.host_name(),
             port: settings.number("Port")?.unwrap_or(DEFAULT_PORT),
             user: settings.user(),
-            timeout: timeout.unwrap_or(DEFAULT_TIMEOUT),
-            password: None,
-            key_file: None,
-            key_passphrase: None,
-            pinned_keys: Vec::new(),
+            timeout: access.timeout.or(timeout).unwrap_or(DEFAULT_TIMEOUT),
+            password: access.password.clone(),
+            key_file: access.key_file.clone(),
+            key_passphrase: access.key_passphrase.clone(),
+            pinned_keys: access.host_keys.clone(),
             known_hosts: files(&settings, "UserKnownHostsFile", "~/.ssh/known_hosts"),
             settings,
         })
-    }
-
-    fn waiting(mut self, timeout: Option<Duration>) -> Self {
-        self.timeout = timeout.unwrap_or(self.timeout);
-        self
     }
 
     pub fn endpoint(&self) -> String {
@@ -152,17 +139,13 @@ impl Host {
     }
 
     pub fn agent_socket(&self) -> Option<PathBuf> {
-        self.socket(
-            &self
-                .settings
-                .word("IdentityAgent")
-                .unwrap_or("SSH_AUTH_SOCK".into()),
-        )
+        let named = self.settings.word("IdentityAgent");
+        self.socket(named.as_deref().unwrap_or("SSH_AUTH_SOCK"))
     }
 
     pub fn forwarded_agent(&self) -> Option<PathBuf> {
         match self.settings.word("ForwardAgent")? {
-            word if ["yes", "true"].contains(&&*word.to_lowercase()) => self.agent_socket(),
+            word if is_on(&word) => self.agent_socket(),
             word => self.socket(&word),
         }
     }
@@ -171,9 +154,7 @@ impl Host {
         match word.trim_start_matches('$') {
             _ if is_off(word) => None,
             name if name == "SSH_AUTH_SOCK" || (name != word && !name.starts_with('{')) => {
-                std::env::var_os(name)
-                    .filter(|path| !path.is_empty())
-                    .map(PathBuf::from)
+                variable(name)
             }
             _ => Some(self.settings.path(word)),
         }
@@ -197,7 +178,7 @@ impl Host {
     }
 
     /// Two logins that agree in this would trust the same keys, so one may stand in for the other.
-    pub fn terms(&self) -> String {
+    pub fn sharing_key(&self) -> String {
         let lines = self.settings.lines.iter();
         let lines = lines.map(|line| format!("{} {};", line.keyword, line.value));
         let lines = String::from_iter(lines);
@@ -213,12 +194,8 @@ impl Host {
 /// The options that beat ssh_config, strongest first.
 pub fn given_options(access: &Access, forced: &[String]) -> Vec<String> {
     let mut given = forced.to_vec();
-    given.extend(
-        access
-            .user
-            .as_ref()
-            .map(|user| format!("User \"{}\"", user.replace('\\', "\\\\"))),
-    );
+    let user = access.user.as_ref().map(|user| user.replace('\\', "\\\\"));
+    given.extend(user.map(|user| format!("User \"{user}\"")));
     given.extend(access.port.map(|port| format!("Port {port}")));
     // salt-ssh passes these through a shell, so rosters quote them as a whole or after the `=`.
     given.extend(

@@ -5,6 +5,7 @@ use std::fs::{self, File};
 use std::io::{self, Write};
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
 
 use russh::keys::ssh_key::LineEnding;
@@ -13,8 +14,9 @@ use russh::keys::{self, PrivateKey, PublicKey, PublicKeyBase64};
 
 use super::make_folder_for;
 use crate::diagnostic::Diagnostic;
+use crate::memo::lock;
 use crate::roster::Secret;
-use crate::transport::{Prompter, lock, random_bytes};
+use crate::transport::{Prompter, random_bytes};
 
 const PASSPHRASE_TRIES: usize = 3;
 const UNKNOWN_FORMAT: &str = "it is not a private key in a format that salina reads";
@@ -24,14 +26,13 @@ pub struct KeyFile {
     /// Missing only for an encrypted key in an old format, with no `.pub` beside it.
     pub public: Option<PublicKey>,
     private: Mutex<Private>,
+    was_asked_for: AtomicBool,
 }
 
 enum Private {
     Usable(Arc<PrivateKey>),
-    Encrypted {
-        text: String,
-        was_asked_for: bool,
-    },
+    /// With the text of the file.
+    Encrypted(String),
     /// In the agent or on a hardware token.
     Elsewhere,
 }
@@ -56,13 +57,7 @@ impl KeyFile {
                 if matches!(error, keys::Error::KeyIsEncrypted) || text.contains("ENCRYPTED") =>
             {
                 let public = public.or_else(|| keys::load_public_key(beside(path, ".pub")).ok());
-                (
-                    public,
-                    Private::Encrypted {
-                        text,
-                        was_asked_for: false,
-                    },
-                )
+                (public, Private::Encrypted(text))
             }
             Err(_) if public.is_some() => (public, Private::Elsewhere),
             Err(_) => return Err(io::Error::other(UNKNOWN_FORMAT)),
@@ -71,6 +66,7 @@ impl KeyFile {
             path: path.into(),
             public,
             private: Mutex::new(private),
+            was_asked_for: false.into(),
         })
     }
 
@@ -89,22 +85,19 @@ impl KeyFile {
         prompter: Option<&dyn Prompter>,
     ) -> Result<Arc<PrivateKey>, &'static str> {
         let mut private = lock(&self.private);
-        let (text, was_asked_for) = match &mut *private {
+        let text = match &*private {
             Private::Usable(key) => return Ok(key.clone()),
             Private::Elsewhere => {
                 return Err(
                     "its private half is not in the agent; a hardware key needs `transport: openssh`",
                 );
             }
-            Private::Encrypted {
-                text,
-                was_asked_for,
-            } => (text, was_asked_for),
+            Private::Encrypted(text) => text,
         };
-        let prompter = prompter.filter(|_| !*was_asked_for);
+        let prompter = prompter.filter(|_| !self.was_asked_for.load(Ordering::Relaxed));
         let prompt = format!("Passphrase for {}: ", self.path.display());
         let typed = std::iter::from_fn(|| {
-            *was_asked_for = true;
+            self.was_asked_for.store(true, Ordering::Relaxed);
             prompter?
                 .secret(&prompt)
                 .filter(|answer| !answer.is_empty())
@@ -139,9 +132,7 @@ impl KeyFiles {
 
     /// The public half of the key at `path`, as authorized_keys has it. Makes a missing key.
     pub fn public_line(&self, path: &Path) -> Result<String, Diagnostic> {
-        let failed = |cause: String| {
-            Diagnostic::new(format!("cannot deploy the key {}", path.display()), cause)
-        };
+        let failed = |cause: String| Diagnostic::cannot("deploy the key", path.display(), cause);
         let mut files = lock(&self.0);
         if !path.exists() {
             make_folder_for(path)?;

@@ -2,7 +2,7 @@
 //!
 //! An option that could send a login elsewhere or trust fewer keys is honoured or stops the login.
 
-use super::settings::{Settings, is_off};
+use super::settings::{Settings, is_off, is_on};
 use crate::diagnostic::Diagnostic;
 use crate::roster::ssh_config::{Line, Origin, matches_list};
 use crate::value::suggest::did_you_mean;
@@ -43,7 +43,7 @@ const LEFT_OUT: &str = "AFSTokenPassing AppleMultipath CanonicalDomains Canonica
     UsePrivilegedPort UseRoaming UserKnownHostsFile2 UseRsh VerifyHostKeyDNS VersionAddendum \
     WarnWeakCrypto";
 
-/// A slip in the value of one of these must not pass for `yes`.
+/// A typo in the value of one of these must not pass for `yes`.
 const SWITCHES: &str = "ChallengeResponseAuthentication KbdInteractiveAuthentication \
     PasswordAuthentication";
 
@@ -58,12 +58,16 @@ fn known() -> impl Iterator<Item = &'static str> {
     lists.into_iter().flat_map(|list| list.split(' '))
 }
 
-/// The lines whose keyword ssh does not have, in whichever block they stand: with a slip in `Host`,
+fn is_unknown(line: &Line) -> bool {
+    known().all(|name| !line.is(name))
+}
+
+/// The lines whose keyword ssh does not have, in whichever block they stand: with a typo in `Host`,
 /// that block's settings would go to other hosts.
 pub fn unknown(lines: &[Line]) -> Vec<Line> {
     let mut found = Vec::new();
     for line in lines {
-        found.extend(known().all(|name| !line.is(name)).then(|| line.clone()));
+        found.extend(is_unknown(line).then(|| line.clone()));
         found.extend(line.included.iter().flat_map(|file| unknown(file)));
     }
     found
@@ -73,11 +77,7 @@ pub fn unknown(lines: &[Line]) -> Vec<Line> {
 /// `unknown_in_files` is what [`unknown`] found.
 pub fn check(settings: &Settings, unknown_in_files: &[Line]) -> Result<(), Diagnostic> {
     let excused = settings.word("IgnoreUnknown").unwrap_or_default();
-    let given = settings
-        .lines
-        .iter()
-        .filter(|line| line.origin == Origin::Given);
-    let given = given.filter(|line| known().all(|name| !line.is(name)));
+    let given = settings.given().filter(|line| is_unknown(line));
     let mut unknown = given.chain(unknown_in_files);
     if let Some(line) = unknown.find(|line| !matches_list(excused.split(','), &line.keyword)) {
         let hint = did_you_mean(&line.keyword, known());
@@ -95,7 +95,6 @@ pub fn check(settings: &Settings, unknown_in_files: &[Line]) -> Result<(), Diagn
             .fault("the built-in client cannot honour it")
             .hint(hint));
     }
-    let is_on = |word: &str| ["yes", "true"].contains(&&*word.to_lowercase());
     if let Some(line) = first_of(SWITCHES).find(|it| !is_off(&it.word()) && !is_on(&it.word())) {
         return Err(line.fault("it must be yes or no"));
     }
@@ -109,9 +108,7 @@ pub fn check(settings: &Settings, unknown_in_files: &[Line]) -> Result<(), Diagn
             && (is_in(LEFT_OUT, line)
                 || (line.origin == Origin::Given && is_in(FOR_SESSIONS, line)));
         if is_named {
-            let Line {
-                keyword, origin, ..
-            } = line;
+            let (keyword, origin) = (&line.keyword, &line.origin);
             log::warn!("`{keyword}` in {origin} is not honoured; {TO_OPENSSH}");
         }
     }

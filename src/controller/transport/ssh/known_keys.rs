@@ -1,17 +1,18 @@
 //! The known_hosts files of a run: each read once, and changed by one host at a time.
 
 use std::collections::HashMap;
-use std::fs::{self, File};
-use std::io::{self, Read, Write};
+use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 
 use super::make_folder_for;
+use crate::config::store::append_line;
 use crate::config::text;
 use crate::diagnostic::Diagnostic;
+use crate::memo::lock;
 use crate::roster::known_hosts::{Record, Role};
-use crate::transport::lock;
-use crate::value::text::{MARK, UTF_8, marked_as};
+use crate::roster::read_optional;
+use crate::value::text::{UTF_8, decode_loosely, has_mark, marked_as};
 
 /// A record, and the file and line that it is on.
 #[derive(Clone)]
@@ -30,12 +31,8 @@ impl KnownKeys {
         let mut found = Vec::new();
         for file in files {
             let records = self.records(file)?;
-            found.extend(
-                records
-                    .iter()
-                    .filter(|known| known.record.is_for(name))
-                    .cloned(),
-            );
+            let own = records.iter().filter(|known| known.record.is_for(name));
+            found.extend(own.cloned());
         }
         Ok(found)
     }
@@ -46,7 +43,7 @@ impl KnownKeys {
             return Ok(records.clone());
         }
         let shown = path.display().to_string();
-        let text = text::decode_loosely(&read(path)?, &shown)?;
+        let text = text::decode_loosely(&read_optional(path)?, &shown)?;
         let mut records = Vec::new();
         for (line, number) in text.lines().zip(1..) {
             let place = format!("{shown}, line {number}");
@@ -54,7 +51,7 @@ impl KnownKeys {
                 Some(record) => records.push(Known { record, place }),
                 None if line.trim_start().to_lowercase().starts_with("@revoke") => {
                     let cause = "a revocation must read `@revoked HOSTS TYPE KEY`";
-                    return Err(Diagnostic::new(format!("cannot use {place}"), cause));
+                    return Err(Diagnostic::cannot("use", &place, cause));
                 }
                 None => {}
             }
@@ -66,23 +63,8 @@ impl KnownKeys {
         let mut files = lock(&self.files);
         files.remove(path);
         make_folder_for(path)?;
-        let append = || {
-            let mut file = File::options()
-                .read(true)
-                .append(true)
-                .create(true)
-                .open(path)?;
-            let mut old = Vec::new();
-            file.read_to_end(&mut old)?;
-            refuse_utf16(&old)?;
-            let gap = if old.last().is_none_or(|byte| *byte == b'\n') {
-                ""
-            } else {
-                "\n"
-            };
-            file.write_all(format!("{gap}{line}").as_bytes())
-        };
-        append().map_err(|error| unwritable(path, error))
+        append_line(path, line, refuse_utf16)
+            .map_err(|error| Diagnostic::cannot("write", path.display(), error))
     }
 
     /// Drops the lines that hold this host's own keys, and gives what they held. Lines with
@@ -91,10 +73,12 @@ impl KnownKeys {
         let mut files = lock(&self.files);
         files.remove(path);
         let (mut kept, mut removed) = (Vec::new(), Vec::new());
-        let old = read(path)?;
-        refuse_utf16(&old).map_err(|error| unwritable(path, error))?;
+        let old = read_optional(path)?;
+        refuse_utf16(&old).map_err(|error| Diagnostic::cannot("write", path.display(), error))?;
         for line in old.split_inclusive(|byte| *byte == b'\n') {
-            let record = Record::parse(String::from_utf8_lossy(line).trim_start_matches(MARK));
+            let record = decode_loosely(line)
+                .ok()
+                .and_then(|line| Record::parse(&line));
             match record.filter(|it| {
                 it.role == Role::HostKey && it.is_for(name) && !it.names.contains(['*', '?'])
             }) {
@@ -103,7 +87,8 @@ impl KnownKeys {
             }
         }
         if !removed.is_empty() {
-            replace(path, &kept).map_err(|error| unwritable(path, error))?;
+            replace(path, &kept)
+                .map_err(|error| Diagnostic::cannot("write", path.display(), error))?;
         }
         Ok(removed)
     }
@@ -118,21 +103,12 @@ fn refuse_utf16(bytes: &[u8]) -> io::Result<()> {
 
 /// The `ssh` program skips a line with a byte order mark, which may be the one that refuses a host.
 pub fn check_for_ssh(path: &Path) -> Result<(), Diagnostic> {
-    let bytes = read(path)?;
-    if marked_as(&bytes).is_some() || memchr::memmem::find(&bytes, MARK.as_bytes()).is_some() {
+    if has_mark(&read_optional(path)?) {
         let headline = format!("cannot use {} with `transport: openssh`", path.display());
         let fault = Diagnostic::new(headline, "it has a byte order mark, which ssh cannot read");
         return Err(fault.hint("save it as UTF-8 without one".to_owned()));
     }
     Ok(())
-}
-
-/// A file that exists and cannot be read is an error: it may hold the key that refuses a host.
-fn read(path: &Path) -> Result<Vec<u8>, Diagnostic> {
-    match fs::read(path) {
-        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(Vec::new()),
-        outcome => outcome.map_err(|error| crate::roster::unreadable(path, error)),
-    }
 }
 
 fn replace(path: &Path, bytes: &[u8]) -> io::Result<()> {
@@ -145,8 +121,4 @@ fn replace(path: &Path, bytes: &[u8]) -> io::Result<()> {
     staged.as_file().sync_all()?;
     staged.persist(&path)?;
     Ok(())
-}
-
-fn unwritable(path: &Path, error: io::Error) -> Diagnostic {
-    Diagnostic::new(format!("cannot write {}", path.display()), error)
 }

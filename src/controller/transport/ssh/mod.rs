@@ -60,12 +60,8 @@ impl Client {
     }
 
     pub fn resolve(&self, alias: &str, access: &Access) -> Result<Host, Diagnostic> {
-        Host::resolve(
-            alias,
-            access,
-            &self.options.forced_ssh_options,
-            self.files()?,
-        )
+        let forced = &self.options.forced_ssh_options;
+        Host::resolve(alias, access, forced, self.files()?)
     }
 
     pub async fn log_in(&self, host: &Host) -> Result<Arc<Session>, Error> {
@@ -75,28 +71,19 @@ impl Client {
     }
 
     async fn authenticated(&self, host: &Host, hops: &[Host]) -> Result<Session, Error> {
-        let mut handshake = self.shake_hands(host, hops).await?;
-        self.verify(host, &handshake.presented)?;
-        login::authenticate(self, host, &mut handshake.handle).await?;
-        Ok(Session {
-            handle: handshake.handle,
-            events: handshake.events,
-            host: host.clone(),
-            _proxy: handshake.proxy,
-        })
+        let mut session = self.shake_hands(host, hops).await?;
+        self.verify(host, session.host_key()?)?;
+        login::authenticate(self, host, &mut session.handle).await?;
+        Ok(session)
     }
 
     /// The public half of the key that later runs will try first, for `--key-deploy`.
     pub fn key_to_deploy(&self, access: &Access) -> Result<String, Diagnostic> {
         let defaults = &self.options.default_keys;
-        let default = defaults
-            .iter()
-            .find(|path| path.exists())
-            .or(defaults.last());
-        let path = access.key_file.as_ref().or(default);
-        self.key_files.public_line(
-            path.ok_or_else(|| Diagnostic::new("cannot deploy a key", "none is named"))?,
-        )
+        let existing = defaults.iter().find(|path| path.exists());
+        let path = access.key_file.as_ref().or(existing).or(defaults.last());
+        let path = path.ok_or_else(|| Diagnostic::new("cannot deploy a key", "none is named"))?;
+        self.key_files.public_line(path)
     }
 
     /// The arguments that make the user's `ssh` program go where the roster says.
@@ -135,12 +122,9 @@ impl Client {
         options.extend(limits.map(|line| format!("{} {}", line.keyword, line.value)));
         options.extend(["EscapeChar none".into(), "RemoteCommand none".into()]);
         for (keyword, default) in [("User", "root"), ("ServerAliveInterval", "60")] {
-            options.extend(
-                host.settings
-                    .first(keyword)
-                    .is_none()
-                    .then(|| format!("{keyword} {default}")),
-            );
+            if host.settings.first(keyword).is_none() {
+                options.push(format!("{keyword} {default}"));
+            }
         }
         let mut arguments: Vec<String> = options
             .into_iter()
@@ -148,10 +132,9 @@ impl Client {
             .collect();
         let files = [("-F", &self.options.ssh_config), ("-i", &access.key_file)];
         for (flag, file) in files {
-            arguments.extend(
-                file.iter()
-                    .flat_map(|file| [flag.into(), file.display().to_string()]),
-            );
+            if let Some(file) = file {
+                arguments.extend([flag.into(), file.display().to_string()]);
+            }
         }
         arguments.extend(["--".into(), host.settings.alias.clone()]);
         Ok(arguments)
@@ -201,5 +184,5 @@ fn unreachable(host: &Host, cause: impl ToString) -> Error {
 
 fn make_folder_for(file: &Path) -> Result<(), Diagnostic> {
     let made = file.parent().map_or(Ok(()), make_private_folder);
-    made.map_err(|error| Diagnostic::new(format!("cannot write {}", file.display()), error))
+    made.map_err(|error| Diagnostic::cannot("write", file.display(), error))
 }

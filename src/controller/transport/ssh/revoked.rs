@@ -15,12 +15,7 @@ const KRL_MAGIC: &[u8] = b"SSHKRL\n\0";
 /// file that cannot be read lets no key pass.
 pub fn find(file: &Path, presented: &PublicKeyOrCertificate) -> Result<Option<String>, Diagnostic> {
     let shown = file.display().to_string();
-    let fault = |cause: String| {
-        Diagnostic::new(
-            format!("cannot use the `RevokedHostKeys` file {shown}"),
-            cause,
-        )
-    };
+    let fault = |cause: String| Diagnostic::cannot("use the `RevokedHostKeys` file", &shown, cause);
     let bytes = std::fs::read(file).map_err(|error| fault(error.to_string()))?;
     if bytes.starts_with(KRL_MAGIC) {
         let is_revoked = ask_ssh_keygen(file, presented)

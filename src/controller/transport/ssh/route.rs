@@ -1,45 +1,34 @@
 //! The way to an SSH server: direct, through jump hosts, or through a ProxyCommand.
 
-use std::collections::HashMap;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use russh::client::{self, GexParams, Handle};
-use russh::keys::PublicKeyOrCertificate;
+use russh::client::{self, GexParams};
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite};
-use tokio::process::Child;
 use tokio::time::timeout;
 
 use super::forward::Events;
 use super::host::Host;
 use super::{Client, Session, algorithms, keywords, socket, unreachable, within};
+use crate::memo::Memo;
 use crate::roster::ssh_config::Line;
-use crate::transport::{Error, lock, program};
+use crate::transport::{Error, program};
 
 /// A longer chain can only be a jump host that is configured to be reached through itself.
 const MOST_HOPS: usize = 8;
 const KEEPALIVE_INTERVAL: Duration = Duration::from_secs(60);
 const KEEPALIVE_COUNT: usize = 3;
 /// How long a ProxyCommand that has failed gets to say why, and a jump host to show that it lives.
-const LAST_CHANCE: Duration = Duration::from_secs(1);
-
-/// A connection whose host has proved that it holds `presented`, which is still to be judged.
-pub struct Handshake {
-    pub handle: Handle<Events>,
-    pub events: Events,
-    pub presented: PublicKeyOrCertificate,
-    /// The ProxyCommand, which is killed when this is dropped.
-    pub proxy: Option<Child>,
-}
+const GRACE: Duration = Duration::from_secs(1);
 
 /// The last login to each jump host, which all hosts behind it share, and when it ended.
-#[derive(Default)]
-pub struct Jumps(Mutex<HashMap<String, Arc<Slot>>>);
+pub type Jumps = Memo<String, Arc<Slot>>;
 
 type Slot = tokio::sync::Mutex<Option<(Result<Arc<Session>, Error>, Instant)>>;
 
 impl Client {
-    pub(super) async fn shake_hands(&self, host: &Host, hops: &[Host]) -> Result<Handshake, Error> {
+    /// The host has then proved that it holds a key, which is still to be judged.
+    pub(super) async fn shake_hands(&self, host: &Host, hops: &[Host]) -> Result<Session, Error> {
         keywords::check(&host.settings, &self.files()?.unknown)?;
         match (hops, host.proxy()) {
             ([earlier @ .., hop], _) => self.through_jump(host, hop, earlier).await,
@@ -55,7 +44,7 @@ impl Client {
         &self,
         host: &Host,
         stream: impl AsyncRead + AsyncWrite + Unpin + Send + 'static,
-    ) -> Result<Handshake, Error> {
+    ) -> Result<Session, Error> {
         let (known_types, has_authority) = self.expected_keys(host)?;
         let interval = host
             .settings
@@ -78,46 +67,35 @@ impl Client {
             client::connect_stream(Arc::new(config), stream, events.clone()),
         )
         .await?;
-        let presented = events
-            .presented
-            .get()
-            .ok_or_else(|| unreachable(host, "it presented no host key"))?;
-        Ok(Handshake {
-            presented: super::forward::copy(presented),
+        let (host, proxy) = (host.clone(), None);
+        Ok(Session {
             handle,
             events,
-            proxy: None,
+            host,
+            proxy,
         })
     }
 
-    async fn through_command(&self, host: &Host, line: &Line) -> Result<Handshake, Error> {
+    async fn through_command(&self, host: &Host, line: &Line) -> Result<Session, Error> {
         let mut command = program::carrier(&host.settings.expand(&line.value));
         command.kill_on_drop(true);
-        let started = program::spawn(command)?;
-        let mut stderr = started.stderr;
+        let (child, stdin, stdout, mut stderr) = program::spawn(command)?;
         let said = tokio::spawn(async move {
             let mut said = Vec::new();
             let _ = (&mut stderr).take(2000).read_to_end(&mut said).await;
             let _ = tokio::io::copy(&mut stderr, &mut tokio::io::sink()).await;
             String::from_utf8_lossy(&said).into_owned()
         });
-        match self
-            .over(host, tokio::io::join(started.stdout, started.stdin))
-            .await
-        {
-            Ok(handshake) => Ok(Handshake {
-                proxy: Some(started.child),
-                ..handshake
+        match self.over(host, tokio::io::join(stdout, stdin)).await {
+            Ok(session) => Ok(Session {
+                proxy: Some(child),
+                ..session
             }),
             Err(Error::Unreachable { cause, .. }) => {
-                let said = timeout(LAST_CHANCE, said).await.ok().and_then(Result::ok);
-                Err(unreachable(
-                    host,
-                    format!(
-                        "through its ProxyCommand: {cause}\n{}",
-                        said.unwrap_or_default()
-                    ),
-                ))
+                let said = timeout(GRACE, said).await.ok().and_then(Result::ok);
+                let said = said.unwrap_or_default();
+                let cause = format!("through its ProxyCommand: {cause}\n{said}");
+                Err(unreachable(host, cause))
             }
             Err(error) => Err(error),
         }
@@ -128,13 +106,10 @@ impl Client {
         host: &Host,
         hop: &Host,
         earlier: &[Host],
-    ) -> Result<Handshake, Error> {
+    ) -> Result<Session, Error> {
         let last = &hop.settings.alias;
-        let way = earlier.iter().chain([hop]).map(Host::terms);
-        let slot = lock(&self.jumps.0)
-            .entry(way.collect())
-            .or_default()
-            .clone();
+        let way = earlier.iter().chain([hop]).map(Host::sharing_key);
+        let slot = self.jumps.get(way.collect(), Arc::default);
         let jump = self.shared_login(&slot, hop, earlier).await;
         let jump = jump.map_err(|cause| Error::Jump {
             hop: last.into(),
@@ -148,7 +123,7 @@ impl Client {
             Ok(channel) => self.over(host, channel.into_stream()).await,
             Err(error) => {
                 // A login that died in silence, as when a laptop sleeps, must not be shared again.
-                if timeout(LAST_CHANCE, jump.handle.send_ping()).await.is_err() {
+                if timeout(GRACE, jump.handle.send_ping()).await.is_err() {
                     slot.lock().await.take();
                 }
                 Err(match error {

@@ -4,6 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use russh::client::Handle;
+use russh::keys::PublicKeyOrCertificate;
 use russh::{ChannelMsg, ChannelReadHalf};
 use tokio::process::Child;
 use tokio::sync::mpsc;
@@ -11,22 +12,30 @@ use tokio::time::timeout;
 
 use super::forward::Events;
 use super::host::Host;
-use super::within;
+use super::{unreachable, within};
 use crate::transport::Error;
-use crate::transport::channel::{Channel, Event, Pump, Runtime};
+use crate::transport::channel::{Channel, Event, Runtime};
 
 /// What `ssh` exits with when the command was killed or never ran.
 const NO_STATUS: i32 = 255;
 const TIME_TO_SEND: Duration = Duration::from_millis(2);
 
+/// A connection to an SSH server. Outside this folder, its key has been judged and it is logged in.
 pub struct Session {
     pub(super) handle: Handle<Events>,
     pub(super) events: Events,
     pub(super) host: Host,
-    pub(super) _proxy: Option<Child>,
+    /// The ProxyCommand, which is killed when this is dropped.
+    #[expect(dead_code, reason = "it is held only to be dropped")]
+    pub(super) proxy: Option<Child>,
 }
 
 impl Session {
+    pub(super) fn host_key(&self) -> Result<&PublicKeyOrCertificate, Error> {
+        let presented = self.events.presented.get();
+        presented.ok_or_else(|| unreachable(&self.host, "it presented no host key"))
+    }
+
     /// The requests go out together and none is waited for: a refusal shows as the command's end.
     pub fn open(
         self: &Arc<Self>,
@@ -40,12 +49,8 @@ impl Session {
             if host.forwarded_agent().is_some() {
                 channel.agent_forward(false).await?;
             }
-            for setting in host
-                .settings
-                .first("SetEnv")
-                .map(|line| line.words())
-                .unwrap_or_default()
-            {
+            let variables = host.settings.first("SetEnv");
+            for setting in variables.into_iter().flat_map(|line| line.words()) {
                 let (name, value) = setting.split_once('=').unwrap_or((&setting, ""));
                 channel.set_env(false, name, value).await?;
             }
@@ -56,23 +61,20 @@ impl Session {
             Ok(channel.split())
         }))?;
         let session = self.clone();
-        Ok(Channel::new(
-            runtime,
-            writer.make_writer(),
-            host.timeout,
-            |Pump { events, released }| async move {
-                tokio::select! {
-                    () = pass_on(&mut reader, events) => {}
-                    _ = released => {}
-                }
-                // Unread, the channel would stall the whole connection.
-                drop(reader);
-                let _ = within(&session.host, writer.close()).await;
-                // russh cannot say when its queue has reached the wire, but the answer to a ping
-                // proves it. The wait is short, so that a distant host does not delay the exit.
-                let _ = timeout(TIME_TO_SEND, session.handle.send_ping()).await;
-            },
-        ))
+        let sink = writer.make_writer();
+        let serve = |events, released| async move {
+            tokio::select! {
+                () = pass_on(&mut reader, events) => {}
+                _ = released => {}
+            }
+            // Unread, the channel would stall the whole connection.
+            drop(reader);
+            let _ = within(&session.host, writer.close()).await;
+            // russh cannot say when its queue has reached the wire, but the answer to a ping
+            // proves it. The wait is short, so that a distant host does not delay the exit.
+            let _ = timeout(TIME_TO_SEND, session.handle.send_ping()).await;
+        };
+        Ok(Channel::new(runtime, sink, host.timeout, serve))
     }
 }
 

@@ -3,14 +3,16 @@
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
+use std::str::FromStr;
 use std::time::Duration;
 
-use nix::unistd::{Uid, gethostname};
+use nix::unistd::Uid;
 use sha1::{Digest, Sha1};
 
 use super::keywords;
 use crate::diagnostic::Diagnostic;
-use crate::roster::ssh_config::{self, Line, SYSTEM_FOLDER, matches_list};
+use crate::roster::ssh_config::{self, Line, Origin, SYSTEM_FOLDER, matches_list};
+use crate::system::network::hostname;
 use crate::system::passwd::{User, expand_home};
 
 pub const DEFAULT_PORT: u16 = 22;
@@ -41,7 +43,8 @@ impl Files {
     }
 }
 
-/// The lines that hold for one host, strongest first.
+/// The lines that hold for one host, strongest first. [`Settings::resolve`] fills it. It holds only
+/// what the user wrote: whoever reads an option supplies its default.
 #[derive(Clone)]
 pub struct Settings {
     /// The host as the user named it.
@@ -63,10 +66,7 @@ impl Settings {
             lines: given,
             default_user: default_user.into(),
         };
-        let mut pass = Pass {
-            is_final: false,
-            wants_final: false,
-        };
+        let mut pass = Pass::default();
         loop {
             settings.apply(&files.user, &mut pass)?;
             settings.apply(&files.system, &mut pass)?;
@@ -157,6 +157,13 @@ impl Settings {
         self.lines.iter().filter(move |line| line.is(keyword))
     }
 
+    /// Those from the roster and the command line.
+    pub fn given(&self) -> impl Iterator<Item = &Line> {
+        self.lines
+            .iter()
+            .filter(|line| line.origin == Origin::Given)
+    }
+
     pub fn first(&self, keyword: &'static str) -> Option<&Line> {
         self.all(keyword).next()
     }
@@ -169,29 +176,25 @@ impl Settings {
         self.word(keyword).map(|word| !is_off(&word))
     }
 
-    pub fn number<T: std::str::FromStr>(
-        &self,
-        keyword: &'static str,
-    ) -> Result<Option<T>, Diagnostic> {
-        let parse = |line: &Line| {
-            line.word()
-                .parse()
-                .map_err(|_| line.fault(format!("`{}` is not a valid number", line.value)))
-        };
-        self.first(keyword).map(parse).transpose()
+    pub fn number<T: FromStr>(&self, keyword: &'static str) -> Result<Option<T>, Diagnostic> {
+        self.parsed(keyword, "a valid number", |word| word.parse().ok())
     }
 
     /// A time such as `90` or `1m30s`.
     pub fn time(&self, keyword: &'static str) -> Result<Option<Duration>, Diagnostic> {
-        let parse = |line: &Line| {
-            seconds(&line.word())
-                .ok_or_else(|| line.fault(format!("`{}` is not a time", line.value)))
-        };
-        Ok(self
-            .first(keyword)
-            .map(parse)
-            .transpose()?
-            .map(|seconds| Duration::from_secs(seconds.into())))
+        let seconds = self.parsed(keyword, "a time", seconds)?;
+        Ok(seconds.map(|seconds| Duration::from_secs(seconds.into())))
+    }
+
+    fn parsed<T>(
+        &self,
+        keyword: &'static str,
+        what: &str,
+        parse: fn(&str) -> Option<T>,
+    ) -> Result<Option<T>, Diagnostic> {
+        let fault = |line: &Line| line.fault(format!("`{}` is not {what}", line.value));
+        let parse = |line: &Line| parse(&line.word()).ok_or_else(|| fault(line));
+        self.first(keyword).map(parse).transpose()
     }
 
     pub fn host_name(&self) -> String {
@@ -222,12 +225,6 @@ impl Settings {
 
     /// Replaces the tokens, such as `%h`. One that is not known stays as it is.
     pub fn expand(&self, text: &str) -> String {
-        let local_host = || {
-            gethostname()
-                .unwrap_or_default()
-                .to_string_lossy()
-                .into_owned()
-        };
         let mut expanded = String::new();
         let mut characters = text.chars();
         while let Some(character) = characters.next() {
@@ -249,8 +246,8 @@ impl Settings {
                 Some('k') => self
                     .word("HostKeyAlias")
                     .unwrap_or_else(|| self.alias.clone()),
-                Some('l') => local_host(),
-                Some('L') => local_host().split('.').take(1).collect(),
+                Some('l') => hostname(),
+                Some('L') => hostname().split('.').take(1).collect(),
                 Some('C') => hex::encode(Sha1::digest(self.expand("%l%h%p%r"))),
                 Some('%') | None => "%".into(),
                 Some(other) => format!("%{other}"),
@@ -261,9 +258,14 @@ impl Settings {
 }
 
 /// `Match final` asks for the files to be read again, once the host's real name is known.
+#[derive(Default)]
 struct Pass {
     is_final: bool,
     wants_final: bool,
+}
+
+pub fn is_on(word: &str) -> bool {
+    word.eq_ignore_ascii_case("yes") || word.eq_ignore_ascii_case("true")
 }
 
 pub fn is_off(word: &str) -> bool {

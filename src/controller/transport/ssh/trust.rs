@@ -15,10 +15,11 @@ use super::known_keys::Known;
 use super::settings::{DEFAULT_PORT, is_off};
 use super::{Client, algorithms, revoked};
 use crate::diagnostic::Diagnostic;
+use crate::memo::lock;
 use crate::roster::Access;
 use crate::roster::known_hosts::{Record, Role};
 use crate::roster::ssh_config::matches_list;
-use crate::transport::{Error, lock, random_bytes};
+use crate::transport::{Error, random_bytes};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum KeyAction {
@@ -35,14 +36,13 @@ pub struct HostKey {
     pub standing: &'static str,
 }
 
+/// What the records say of the key that a host presents.
 enum Standing {
-    Pinned,
-    Known,
-    Certified,
+    /// With the reason, as `salina keys` words it.
+    Trusted(&'static str),
     Unknown,
-    Changed { place: String },
-    Revoked { place: String },
-    NotPinned,
+    /// No flag and no answer can make it acceptable.
+    Refused(Error),
 }
 
 impl Client {
@@ -72,9 +72,9 @@ impl Client {
         presented: &PublicKeyOrCertificate,
     ) -> Result<(), Error> {
         let key = presented.public_key();
-        let is_unknown = || {
-            let standing = self.standing(host, presented)?;
-            refusal(host, &key, &standing).map_or(Ok(matches!(standing, Standing::Unknown)), Err)
+        let is_unknown = || match self.standing(host, presented)? {
+            Standing::Refused(refusal) => Err(refusal),
+            standing => Ok(matches!(standing, Standing::Unknown)),
         };
         if !is_unknown()? {
             return Ok(());
@@ -90,10 +90,8 @@ impl Client {
             shown(&key)
         );
         if !self.asks_or_assumes(host, &question) {
-            return Err(Error::UnknownKey {
-                name,
-                key: shown(&key),
-            });
+            let key = shown(&key);
+            return Err(Error::UnknownKey { name, key });
         }
         match self.record(host, &key) {
             // If the key could not be recorded, the next run would accept any other key too.
@@ -143,29 +141,24 @@ impl Client {
                 .map(|it| row(&it.key_type, &it.key, "removed"))
                 .collect());
         }
-        let presented = self.shake_hands(&host, &self.hops(&host)?).await?.presented;
+        let session = self.shake_hands(&host, &self.hops(&host)?).await?;
+        let presented = session.host_key()?;
         let key = presented.public_key();
         let _turn = lock(&self.new_key_turn);
-        let standing = self.standing(&host, &presented)?;
-        if let Some(refusal) =
-            refusal(&host, &key, &standing).filter(|_| action == KeyAction::Accept)
-        {
-            return Err(refusal);
-        }
-        let standing = match standing {
-            Standing::Unknown if action == KeyAction::Accept => {
+        let standing = match (self.standing(&host, presented)?, action) {
+            (Standing::Refused(refusal), KeyAction::Accept) => return Err(refusal),
+            (Standing::Unknown, KeyAction::Accept) => {
                 self.record(&host, &key)?;
                 "accepted"
             }
-            Standing::Unknown => "unknown",
-            Standing::Pinned => "pinned",
-            Standing::Known => "known",
-            Standing::Certified => "certified",
-            Standing::Changed { .. } | Standing::NotPinned => "changed",
-            Standing::Revoked { .. } => "revoked",
+            (Standing::Unknown, _) => "unknown",
+            (Standing::Trusted(reason), _) => reason,
+            (Standing::Refused(Error::RevokedKey { .. }), _) => "revoked",
+            (Standing::Refused(_), _) => "changed",
         };
+        let algorithm = key.algorithm();
         Ok(vec![row(
-            key.algorithm().as_str(),
+            algorithm.as_str(),
             &key.public_key_bytes(),
             standing,
         )])
@@ -180,6 +173,12 @@ impl Client {
             certificate.map(|it| PublicKey::from(it.signature_key().clone()).public_key_bytes());
         let holding = |role, key: &[u8]| with_role(&known, role).find(|it| it.record.key == key);
 
+        let name_and_key = || (host.key_name(), shown(&presented.public_key()));
+        let changed_from = |other: &Known| {
+            let ((name, key), place) = (name_and_key(), other.place.clone());
+            Standing::Refused(Error::ChangedKey { name, key, place })
+        };
+
         // As in ssh, a key that is recorded without a port holds for every port.
         let portless = self.known_keys.find(&files, &host.principal())?;
         let by_address = self.known_by_address(host)?;
@@ -193,46 +192,43 @@ impl Client {
             revoked = revoked.or(revoked::find(&list, presented)?);
         }
         if let Some(place) = revoked {
-            return Ok(Standing::Revoked { place });
+            let (name, key) = name_and_key();
+            return Ok(Standing::Refused(Error::RevokedKey { name, key, place }));
         }
         check_size(host, presented.public_key().key_data())?;
         let at_address = Vec::from_iter(with_role(&by_address, Role::HostKey));
         if let Some(other) = at_address.first()
             && at_address.iter().all(|it| it.record.key != key)
         {
-            return Ok(Standing::Changed {
-                place: other.place.clone(),
-            });
+            return Ok(changed_from(other));
         }
         if !host.pinned_keys.is_empty() {
             let pins = host.pinned_keys.iter().map(|pin| pinned_fingerprint(pin));
-            let is_pinned = pins
+            if pins
                 .collect::<Result<Vec<_>, _>>()?
-                .contains(&fingerprint(&key));
-            return Ok(if is_pinned {
-                Standing::Pinned
-            } else {
-                Standing::NotPinned
-            });
+                .contains(&fingerprint(&key))
+            {
+                return Ok(Standing::Trusted("pinned"));
+            }
+            let (name, key) = name_and_key();
+            return Ok(Standing::Refused(Error::UnpinnedKey { name, key }));
         }
         let has_authority = signer
             .as_ref()
             .is_some_and(|signer| holding(Role::Authority, signer).is_some());
         if has_authority && certificate.is_some_and(|it| vouches_for(it, host)) {
-            return Ok(Standing::Certified);
+            return Ok(Standing::Trusted("certified"));
         }
         if holding(Role::HostKey, &key).is_some() {
-            return Ok(Standing::Known);
+            return Ok(Standing::Trusted("known"));
         }
         // A key of another type counts too, or an impostor would only have to offer a new type.
         if let Some(other) = with_role(&known, Role::HostKey).next() {
-            return Ok(Standing::Changed {
-                place: other.place.clone(),
-            });
+            return Ok(changed_from(other));
         }
         let is_known = with_role(&portless, Role::HostKey).any(|it| it.record.key == key);
         Ok(if is_known {
-            Standing::Known
+            Standing::Trusted("known")
         } else {
             Standing::Unknown
         })
@@ -271,25 +267,6 @@ impl Client {
     }
 }
 
-/// The error for a key that no flag and no answer can make acceptable.
-fn refusal(host: &Host, key: &PublicKey, standing: &Standing) -> Option<Error> {
-    let (name, key) = (host.key_name(), shown(key));
-    match standing {
-        Standing::Changed { place } => Some(Error::ChangedKey {
-            name,
-            key,
-            place: place.clone(),
-        }),
-        Standing::Revoked { place } => Some(Error::RevokedKey {
-            name,
-            key,
-            place: place.clone(),
-        }),
-        Standing::NotPinned => Some(Error::UnpinnedKey { name, key }),
-        Standing::Pinned | Standing::Known | Standing::Certified | Standing::Unknown => None,
-    }
-}
-
 fn policy(host: &Host) -> String {
     let word = host.settings.word("StrictHostKeyChecking");
     word.unwrap_or("ask".into()).to_lowercase()
@@ -320,8 +297,9 @@ fn vouches_for(certificate: &Certificate, host: &Host) -> bool {
 pub(super) fn check_size(host: &Host, key: &KeyData) -> Result<(), Diagnostic> {
     let required = host.smallest_rsa_key()?;
     match key.rsa().map(|key| key.key_size()) {
-        Some(bits) if bits < required => Err(Diagnostic::new(
-            format!("cannot trust the key of {}", host.key_name()),
+        Some(bits) if bits < required => Err(Diagnostic::cannot(
+            "trust the key of",
+            host.key_name(),
             format!("it is an RSA key of {bits} bits, and `RequiredRSASize` is {required}"),
         )),
         _ => Ok(()),

@@ -30,18 +30,6 @@ enum Stage {
     Launching,
 }
 
-pub enum Failure {
-    /// The runner was launched and did not greet, which a new upload may mend.
-    NoGreeting(Error),
-    Other(Error),
-}
-
-impl From<Error> for Failure {
-    fn from(error: Error) -> Self {
-        Self::Other(error)
-    }
-}
-
 pub struct Exchange<'a> {
     start: &'a Start<'a>,
     pub channel: Channel,
@@ -64,7 +52,7 @@ impl<'a> Exchange<'a> {
         }
     }
 
-    pub fn until_greeting(&mut self, upload: Upload) -> Result<(), Failure> {
+    pub fn until_greeting(&mut self, upload: Upload) -> Result<(), Error> {
         let mut in_flight = Duration::ZERO;
         for _ in 0..MOST_MESSAGES {
             let deadline =
@@ -91,20 +79,15 @@ impl<'a> Exchange<'a> {
                 ("send", form) => in_flight = self.send_runner(form),
                 ("refused", refusal) => self.refusals.push(printable(refusal)),
                 ("homeless", _) => {
-                    return Err(Error::NoFolder {
-                        refusals: self.refusals.clone(),
-                    }
-                    .into());
+                    let refusals = self.refusals.clone();
+                    return Err(Error::NoFolder { refusals });
                 }
                 _ => break,
             }
         }
         let cause = "the host did not follow the start-up exchange".into();
-        Err(Error::Startup {
-            cause,
-            output: self.listener.said(),
-        }
-        .into())
+        let output = self.listener.said();
+        Err(Error::Startup { cause, output })
     }
 
     fn escalation(&self) -> Option<&Escalation> {
@@ -167,7 +150,7 @@ impl<'a> Exchange<'a> {
     }
 
     /// Explains an exchange that stopped short, through `silence` or by ending.
-    fn ended(&mut self, silence: Option<io::Error>) -> Failure {
+    fn ended(&mut self, silence: Option<io::Error>) -> Error {
         let (output, exit) = (self.listener.said(), self.listener.exit);
         let cause = match (&silence, exit) {
             (Some(silence), _) => silence.to_string(),
@@ -181,18 +164,15 @@ impl<'a> Exchange<'a> {
             .any(|words| output.contains(words));
         if is_cut && !is_refused {
             let endpoint = self.start.target.host.clone();
-            return Error::Unreachable {
-                endpoint,
-                cause: format!("{cause}\n{output}"),
-            }
-            .into();
+            let cause = format!("{cause}\n{output}");
+            return Error::Unreachable { endpoint, cause };
         }
         match (self.stage, self.escalation().map(describe)) {
-            (Stage::Launching, _) => Failure::NoGreeting(Error::Startup { cause, output }),
+            (Stage::Launching, _) => Error::NoGreeting { cause, output },
             (Stage::PasswordSent, Some((program, user)))
                 if output.contains("Authentication fail") =>
             {
-                Error::PasswordRefused { program, user }.into()
+                Error::PasswordRefused { program, user }
             }
             (Stage::Escalating | Stage::PasswordSent, Some((program, user))) => {
                 let output = if output.is_empty() || silence.is_some() {
@@ -205,9 +185,8 @@ impl<'a> Exchange<'a> {
                     user,
                     output,
                 }
-                .into()
             }
-            _ => Error::Startup { cause, output }.into(),
+            _ => Error::Startup { cause, output },
         }
     }
 }

@@ -17,11 +17,12 @@ pub enum Heard {
     End,
 }
 
+#[derive(Default)]
 pub struct Listener {
     /// The marker and a space.
     prefix: Vec<u8>,
     /// The unfinished lines of standard output and standard error.
-    pending: [Vec<u8>; 2],
+    pub pending: [Vec<u8>; 2],
     /// Whether a line that stops at a colon is a prompt: doas and su cannot be given ours.
     pub expects_foreign_prompt: bool,
     pub chatter: Tail,
@@ -32,10 +33,7 @@ impl Listener {
     pub fn new(marker: &str) -> Self {
         Self {
             prefix: format!("{marker} ").into(),
-            pending: Default::default(),
-            expects_foreign_prompt: false,
-            chatter: Tail::default(),
-            exit: None,
+            ..Self::default()
         }
     }
 
@@ -44,7 +42,7 @@ impl Listener {
             if let Some(heard) = self.scan(0).or_else(|| self.scan(1)) {
                 return Ok(heard);
             }
-            match output.next(deadline)? {
+            match output.next(Some(deadline))? {
                 Some(Event::Stdout(bytes)) => self.pending[0].extend(bytes),
                 Some(Event::Stderr(bytes)) => self.pending[1].extend(bytes),
                 Some(Event::Exit(code)) => self.exit = Some(code),
@@ -61,24 +59,15 @@ impl Listener {
         self.chatter.text()
     }
 
-    /// What followed the last message on standard output.
-    pub fn into_unread(self) -> Vec<u8> {
-        let [stdout, _] = self.pending;
-        stdout
-    }
-
     fn scan(&mut self, stream: usize) -> Option<Heard> {
         let pending = &mut self.pending[stream];
         while let Some(end) = pending.iter().position(|byte| *byte == b'\n') {
             let line: Vec<u8> = pending.drain(..=end).collect();
-            match after(&line, &self.prefix) {
-                Some(message) => {
-                    return Some(Heard::Message(
-                        String::from_utf8_lossy(message).trim().into(),
-                    ));
-                }
-                None => self.chatter.push(&line),
+            if let Some(message) = after(&line, &self.prefix) {
+                let message = String::from_utf8_lossy(message);
+                return Some(Heard::Message(message.trim().into()));
             }
+            self.chatter.push(&line);
         }
         let is_prompt = match after(pending, &self.prefix) {
             Some(message) => message.starts_with(PASSWORD.as_bytes()),
@@ -100,9 +89,7 @@ impl Listener {
 }
 
 fn after<'a>(line: &'a [u8], prefix: &[u8]) -> Option<&'a [u8]> {
-    let start = line
-        .windows(prefix.len())
-        .position(|window| window == prefix)?;
+    let start = memchr::memmem::find(line, prefix)?;
     line.get(start + prefix.len()..)
 }
 
@@ -121,7 +108,7 @@ mod tests {
         assert!(hear(&mut listener, b"Welcome\nno newline f0").is_none());
         let heard = hear(&mut listener, b"0d ready\r\n\x01\n\x02");
         assert!(matches!(heard, Some(Heard::Message(text)) if text == "ready"));
-        assert_eq!(listener.into_unread(), b"\x01\n\x02");
+        assert_eq!(listener.pending[0], b"\x01\n\x02");
     }
 
     #[test]

@@ -12,8 +12,8 @@ use super::connection::{Carrier, Connection};
 use super::{Cleanup, Error, Pipe, program, random_bytes};
 use crate::diagnostic::Diagnostic;
 use crate::roster::{Access, Escalator, Target};
-use exchange::{Exchange, Failure};
-use script::{Cache, Script};
+use exchange::Exchange;
+use script::Script;
 
 pub use runners::Runners;
 
@@ -38,11 +38,10 @@ enum Upload {
 
 impl Start<'_> {
     pub fn run(&self) -> Result<Pipe, Error> {
-        let outcome = match self.attempt(Upload::IfMissing) {
-            Err(Failure::NoGreeting(_)) => self.attempt(Upload::Always),
+        match self.attempt(Upload::IfMissing) {
+            Err(Error::NoGreeting { .. }) => self.attempt(Upload::Always),
             outcome => outcome,
-        };
-        outcome.map_err(|(Failure::NoGreeting(error) | Failure::Other(error))| error)
+        }
     }
 
     /// Starts the runner only if the host has it already. A new host, which may still lack sudo,
@@ -50,41 +49,31 @@ impl Start<'_> {
     pub fn if_cached(&self) -> Result<Option<Pipe>, Error> {
         match self.attempt(Upload::Never) {
             Ok(pipe) => Ok(Some(pipe)),
-            Err(Failure::Other(
-                error @ (Error::PasswordRefused { .. } | Error::Unreachable { .. }),
-            )) => Err(error),
+            Err(error @ (Error::PasswordRefused { .. } | Error::Unreachable { .. })) => Err(error),
             Err(_) => Ok(None),
         }
     }
 
-    fn attempt(&self, upload: Upload) -> Result<Pipe, Failure> {
-        let marker = hex::encode(random_bytes::<12>().map_err(Error::from)?);
+    fn attempt(&self, upload: Upload) -> Result<Pipe, Error> {
+        let marker = hex::encode(random_bytes::<12>()?);
         let cleanup = match self.cleanup {
             Cleanup::Wipe if self.access.never_wipe => Cleanup::KeepRunner,
             cleanup => cleanup,
         };
         let mut exchange = Exchange::new(self, self.open(&marker, cleanup, upload)?, &marker);
         exchange.until_greeting(upload)?;
-        let Exchange {
-            channel,
-            listener,
-            refusals,
-            ..
-        } = exchange;
         // `thin_dir` is the first folder that the host tries, so the first refusal is about it.
-        if let (Some(_), Some(refusal)) = (&self.access.runner_folder, refusals.first()) {
+        if let (Some(_), Some(refusal)) = (&self.access.runner_folder, exchange.refusals.first()) {
             log::warn!(
                 "{}: the runner is not in `thin_dir`, {refusal}",
                 self.target.id
             );
         }
         let silence = self.connection.timeout.max(SHORTEST_SILENCE);
-        Ok(Pipe::new(
-            channel,
-            listener.into_unread(),
-            silence,
-            cleanup != Cleanup::KeepRunner,
-        ))
+        // What followed the greeting on standard output is already the runner's.
+        let [unread, _] = exchange.listener.pending;
+        let is_wiped = cleanup != Cleanup::KeepRunner;
+        Ok(Pipe::new(exchange.channel, unread, silence, is_wiped))
     }
 
     fn open(&self, marker: &str, cleanup: Cleanup, upload: Upload) -> Result<Channel, Error> {
@@ -100,18 +89,12 @@ impl Start<'_> {
             terminal,
         };
         if !matches!(connection.carrier, Carrier::Local) {
-            let cache = Cache {
-                folder: self.access.runner_folder.as_deref(),
-                cleanup,
-                runners: self.runners.listing(),
-                replace: upload == Upload::Always,
-            };
-            return connection.open(&script.for_upload(&cache), terminal);
+            return connection.open(&script.for_upload(self, cleanup, upload), terminal);
         }
         let controller = std::env::current_exe()
             .map_err(|error| Diagnostic::new("cannot find salina's own program", error))?;
         if escalation.is_some() {
-            return connection.open(&script.for_controller(&controller), terminal);
+            return connection.open(&script.for_controller(&controller)?, terminal);
         }
         let mut command = program::detached(controller);
         command.args(["__runner", marker]);

@@ -12,8 +12,9 @@ use flate2::read::{GzDecoder, GzEncoder};
 use sha2::{Digest, Sha256};
 
 use crate::diagnostic::Diagnostic;
+use crate::memo::lock;
 use crate::runner::startup::FILE_PREFIX;
-use crate::transport::{Error, lock};
+use crate::transport::Error;
 
 struct Embedded {
     processor: &'static str,
@@ -124,9 +125,7 @@ impl Runners {
                  SALINA_RUNNER_TARGETS, or put a runner of this version at {}",
                 path.display()
             ))),
-            Err(error) => {
-                Err(Diagnostic::new(format!("cannot read {}", path.display()), error).into())
-            }
+            Err(error) => Err(Diagnostic::cannot("read", path.display(), error).into()),
         }
     }
 }

@@ -2,6 +2,8 @@
 
 use std::path::Path;
 
+use super::{Start, Upload};
+use crate::diagnostic::Diagnostic;
 use crate::roster::{Escalation, Escalator};
 use crate::runner::startup::{CACHED_AT, WIPE_AT};
 use crate::transport::Cleanup;
@@ -16,24 +18,16 @@ pub struct Script<'a> {
     pub terminal: bool,
 }
 
-/// Where the runner is kept on a host, and which ones may be found there.
-pub struct Cache<'a> {
-    pub folder: Option<&'a str>,
-    pub cleanup: Cleanup,
-    /// As `NAME:SIZE`, separated by spaces.
-    pub runners: String,
-    pub replace: bool,
-}
-
 impl Script<'_> {
-    pub fn for_upload(&self, cache: &Cache) -> String {
+    pub(super) fn for_upload(&self, start: &Start, cleanup: Cleanup, upload: Upload) -> String {
         let marker = self.marker;
-        let (flag, suffix) = match cache.cleanup {
+        let (flag, suffix) = match cleanup {
             Cleanup::KeepRunner => (CACHED_AT, String::new()),
             Cleanup::Wipe => (WIPE_AT, String::new()),
             Cleanup::WipeRandomFolder => (WIPE_AT, format!("-{marker}")),
         };
-        let folder = cache.folder.unwrap_or_default().trim_end_matches('/');
+        let folder = start.access.runner_folder.as_deref();
+        let folder = folder.unwrap_or_default().trim_end_matches('/');
         let own = match folder.strip_prefix("~/") {
             Some(below_home) => format!("$HOME/{}", quote(below_home)),
             None => quote(folder),
@@ -43,17 +37,16 @@ impl Script<'_> {
         self.wrap(&format!(
             "own={own} suffix={suffix} runners=\"{}\" replace={}; \
              launch() {{ echo \"$marker launching\"; exec \"$1\" $marker {flag} \"$1\"{errors}; }}; {}",
-            cache.runners,
-            if cache.replace { "yes" } else { "" },
+            start.runners.listing(),
+            if upload == Upload::Always { "yes" } else { "" },
             one_line(include_str!("start.sh")),
         ))
     }
 
-    pub fn for_controller(&self, program: &Path) -> String {
-        self.wrap(&format!(
-            "exec {} __runner $marker",
-            quote(&program.to_string_lossy())
-        ))
+    pub fn for_controller(&self, program: &Path) -> Result<String, Diagnostic> {
+        let not_text = || Diagnostic::cannot("run", program.display(), "its path is not UTF-8");
+        let program = quote(program.to_str().ok_or_else(not_text)?);
+        Ok(self.wrap(&format!("exec {program} __runner $marker")))
     }
 
     /// No message appears in this text as it is printed, so a shell that echoes the text, or an

@@ -11,8 +11,6 @@ use std::sync::OnceLock;
 
 use fancy_regex::{RegexBuilder, RegexInput};
 
-use template::Template;
-
 pub use glob::{glob, is_glob};
 
 /// Enough to search a file of many megabytes, and still an end to a pattern that would never finish.
@@ -151,12 +149,12 @@ impl Regex {
 
     /// `re.subn`: the new text and the number of replacements. A `count` of 0 means all.
     pub fn sub(&self, template: &str, text: &str, count: usize) -> Result<(String, usize), Error> {
-        let template = Template::parse(template, self)?;
+        let pieces = template::parse(template, self)?;
         let matches = self.find_up_to(text, if count == 0 { usize::MAX } else { count })?;
         let (mut out, mut copied) = (String::new(), 0);
         for found in &matches {
             out.extend(text.get(copied..found.range().start));
-            out.push_str(&template.expand(found));
+            template::expand(&pieces, found, &mut out);
             copied = found.range().end;
         }
         out.extend(text.get(copied..));
@@ -218,6 +216,14 @@ fn builder(translated: &str) -> RegexBuilder {
     let mut builder = RegexBuilder::new(translated);
     builder.backtrack_limit(MOST_BACKTRACKING);
     builder
+}
+
+/// How Salt reads an entry of a blacklist or a whitelist: it may be the name itself, a shell
+/// pattern, or a regular expression for the whole name.
+pub fn is_listed_as(entry: &str, name: &str) -> bool {
+    let fits = |regex: Regex| matches!(regex.match_start(name), Ok(Some(_)));
+    let regex = || Regex::new(&format!("(?:{entry})$"), Flags::default());
+    entry == name || glob(entry, name) || regex().is_ok_and(fits)
 }
 
 /// `re.escape`.

@@ -3,39 +3,29 @@
 use super::translate::control_character;
 use super::{Error, Match, Regex};
 
-pub struct Template(Vec<Piece>);
-
-enum Piece {
+pub enum Piece {
     Character(char),
     Group(usize),
 }
 
-impl Template {
-    pub fn parse(template: &str, regex: &Regex) -> Result<Self, Error> {
-        let mut pieces = Vec::new();
-        let mut characters = template.chars();
-        while let Some(c) = characters.next() {
-            if c != '\\' {
-                pieces.push(Piece::Character(c));
-                continue;
-            }
-            let (piece, rest) = escape(template, characters.as_str(), regex)?;
-            pieces.push(piece);
-            characters = rest.chars();
-        }
-        Ok(Self(pieces))
+pub fn parse(template: &str, regex: &Regex) -> Result<Vec<Piece>, Error> {
+    let (mut pieces, mut rest) = (Vec::new(), template);
+    while let Some((plain, escaped)) = rest.split_once('\\') {
+        let (piece, after) = escape(template, escaped, regex)?;
+        pieces.extend(plain.chars().map(Piece::Character).chain([piece]));
+        rest = after;
     }
+    pieces.extend(rest.chars().map(Piece::Character));
+    Ok(pieces)
+}
 
-    /// A group that took no part in the match gives nothing.
-    pub fn expand(&self, found: &Match) -> String {
-        let mut out = String::new();
-        for piece in &self.0 {
-            match piece {
-                Piece::Character(c) => out.push(*c),
-                Piece::Group(index) => out.extend(found.group(*index)),
-            }
+/// A group that took no part in the match gives nothing.
+pub fn expand(pieces: &[Piece], found: &Match, out: &mut String) {
+    for piece in pieces {
+        match piece {
+            Piece::Character(c) => out.push(*c),
+            Piece::Group(index) => out.extend(found.group(*index)),
         }
-        out
     }
 }
 

@@ -22,7 +22,11 @@ pub struct Node {
 }
 
 pub enum Content {
-    Scalar { text: String, is_plain: bool },
+    /// A plain one is neither quoted nor tagged, so its type follows from its text.
+    Scalar {
+        text: String,
+        is_plain: bool,
+    },
     List(Vec<Rc<Node>>),
     Map(Vec<Entry>),
 }
@@ -65,25 +69,18 @@ impl Composer<'_> {
     /// Nothing at the end of the enclosing collection.
     fn next_node(&mut self, depth: usize) -> Result<Option<Rc<Node>>, Error> {
         let (event, line) = self.next_event()?;
-        if let Event::Scalar { text, is_plain, .. } = &event
-            && let Some(space) = false_space(text).filter(|_| *is_plain)
-        {
-            return Err(Problem::FalseSpace(space).at(line));
-        }
         let (Properties { anchor, tag }, mut content) = match event {
             Event::Alias(name) => return self.alias(name, depth, line).map(Some),
-            Event::Scalar {
-                properties,
-                text,
-                is_plain,
-            } => (properties, Content::Scalar { text, is_plain }),
-            Event::ListStart(_) | Event::MapStart(_) if depth >= MAX_DEPTH => {
-                return Err(Problem::TooDeep.at(line));
-            }
-            Event::ListStart(properties) => (properties, Content::List(Vec::new())),
-            Event::MapStart(properties) => (properties, Content::Map(Vec::new())),
+            Event::Node(properties, content) => (properties, content),
             Event::End | Event::DocumentStart | Event::StreamEnd => return Ok(None),
         };
+        if let Content::Scalar { text, is_plain } = &content {
+            if let Some(space) = false_space(text).filter(|_| *is_plain) {
+                return Err(Problem::FalseSpace(space).at(line));
+            }
+        } else if depth >= MAX_DEPTH {
+            return Err(Problem::TooDeep.at(line));
+        }
         if let Some(name) = &anchor
             && self.anchors.insert(name.clone(), None).is_some()
         {

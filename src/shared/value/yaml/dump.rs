@@ -8,7 +8,7 @@ use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 
 use super::anchors::{Anchors, Origins};
-use super::libyaml::{self, Output};
+use super::libyaml::{self, Output, Scalar};
 use super::scalar::{Type, classify};
 use crate::value::Value;
 use crate::value::json::sorted_entries;
@@ -105,22 +105,19 @@ fn describe<'a>(
         style.quote.is_none() && !matches!(value, Value::List(_) | Value::Map(_) | Value::Bytes(_))
     };
     let (tag, text): (_, Cow<str>) = match value {
-        Value::List(items) => {
-            let flow = style.flow.unwrap_or_else(|| items.iter().all(is_simple));
-            send(Output::ListStart { flow, anchor });
-            for item in items {
-                describe(item, style, anchors, written, send);
-            }
-            return send(Output::ListEnd);
-        }
-        Value::Map(map) => {
-            let all_simple = || map.keys().chain(map.values()).all(is_simple);
+        Value::List(_) | Value::Map(_) => {
+            let children = children(value, style);
+            let all_simple = || children.iter().copied().all(is_simple);
             let flow = style.flow.unwrap_or_else(all_simple);
-            send(Output::MapStart { flow, anchor });
-            for child in children(value, style) {
+            let (start, end) = match value {
+                Value::List(_) => (Output::ListStart(flow, anchor), Output::ListEnd),
+                _ => (Output::MapStart(flow, anchor), Output::MapEnd),
+            };
+            send(start);
+            for child in children {
                 describe(child, style, anchors, written, send);
             }
-            return send(Output::MapEnd);
+            return send(end);
         }
         Value::Null => (c"tag:yaml.org,2002:null", "null".into()),
         Value::Bool(flag) => (c"tag:yaml.org,2002:bool", flag.to_string().into()),
@@ -135,13 +132,13 @@ fn describe<'a>(
         Value::Bytes(_) => (false, false, Some('|')),
         _ => (true, false, style.quote),
     };
-    send(Output::Scalar {
+    send(Output::Scalar(Scalar {
         text: &text,
         tag,
         implied_plain,
         implied_quoted,
         quote,
-    });
+    }));
 }
 
 fn float_text(number: f64) -> String {

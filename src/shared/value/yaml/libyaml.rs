@@ -11,6 +11,7 @@ use std::{ptr, slice};
 use unsafe_libyaml as sys;
 
 use super::Style;
+use super::compose::Content;
 
 /// What may stand before a node.
 #[derive(Default)]
@@ -22,14 +23,8 @@ pub struct Properties {
 pub enum Event {
     DocumentStart,
     Alias(String),
-    Scalar {
-        properties: Properties,
-        text: String,
-        /// Neither quoted nor tagged, so its type follows from its text.
-        is_plain: bool,
-    },
-    ListStart(Properties),
-    MapStart(Properties),
+    /// A scalar, or the start of a list or a map, which is still empty.
+    Node(Properties, Content),
     /// Of a list, a map or a document.
     End,
     StreamEnd,
@@ -141,19 +136,20 @@ unsafe fn copy_event(raw: &sys::yaml_event_t) -> Option<Event> {
             sys::YAML_SCALAR_EVENT => {
                 let scalar = raw.data.scalar;
                 let bytes = slice::from_raw_parts(scalar.value, scalar.length as usize);
-                Event::Scalar {
-                    properties: properties(scalar.anchor, scalar.tag),
-                    text: String::from_utf8_lossy(bytes).into_owned(),
-                    is_plain: scalar.plain_implicit,
-                }
+                let text = String::from_utf8_lossy(bytes).into_owned();
+                let is_plain = scalar.plain_implicit;
+                Event::Node(
+                    properties(scalar.anchor, scalar.tag),
+                    Content::Scalar { text, is_plain },
+                )
             }
             sys::YAML_SEQUENCE_START_EVENT => {
                 let start = raw.data.sequence_start;
-                Event::ListStart(properties(start.anchor, start.tag))
+                Event::Node(properties(start.anchor, start.tag), Content::List(vec![]))
             }
             sys::YAML_MAPPING_START_EVENT => {
                 let start = raw.data.mapping_start;
-                Event::MapStart(properties(start.anchor, start.tag))
+                Event::Node(properties(start.anchor, start.tag), Content::Map(vec![]))
             }
             sys::YAML_SEQUENCE_END_EVENT
             | sys::YAML_MAPPING_END_EVENT
@@ -165,26 +161,23 @@ unsafe fn copy_event(raw: &sys::yaml_event_t) -> Option<Event> {
 
 /// One piece of a document to write.
 pub enum Output<'a> {
-    Scalar {
-        text: &'a str,
-        tag: &'static CStr,
-        /// Whether a reader would find the tag by itself, were the text left plain, or quoted.
-        implied_plain: bool,
-        implied_quoted: bool,
-        /// One of `'`, `"`, `|` and `>`, to ask for that style.
-        quote: Option<char>,
-    },
+    Scalar(Scalar<'a>),
     Alias(&'a CStr),
-    ListStart {
-        flow: bool,
-        anchor: Option<&'a CStr>,
-    },
+    /// Each start says whether brackets are used, and has the anchor.
+    ListStart(bool, Option<&'a CStr>),
     ListEnd,
-    MapStart {
-        flow: bool,
-        anchor: Option<&'a CStr>,
-    },
+    MapStart(bool, Option<&'a CStr>),
     MapEnd,
+}
+
+pub struct Scalar<'a> {
+    pub text: &'a str,
+    pub tag: &'static CStr,
+    /// Whether a reader would find the tag by itself, were the text left plain, or quoted.
+    pub implied_plain: bool,
+    pub implied_quoted: bool,
+    /// One of `'`, `"`, `|` and `>`, to ask for that style.
+    pub quote: Option<char>,
 }
 
 /// Writes the document whose pieces `describe` gives, in order.
@@ -228,21 +221,15 @@ unsafe fn initialise(event: *mut sys::yaml_event_t, output: &Output) -> bool {
     // SAFETY: libyaml copies the texts, and reads no more of `text` than its length.
     unsafe {
         match *output {
-            Output::Scalar {
-                text,
-                tag,
-                implied_plain,
-                implied_quoted,
-                quote,
-            } => sys::yaml_scalar_event_initialize(
+            Output::Scalar(ref scalar) => sys::yaml_scalar_event_initialize(
                 event,
                 ptr::null(),
-                tag.as_ptr().cast(),
-                text.as_ptr(),
-                text.len().try_into().unwrap_or(i32::MAX),
-                implied_plain,
-                implied_quoted,
-                match quote {
+                scalar.tag.as_ptr().cast(),
+                scalar.text.as_ptr(),
+                scalar.text.len().try_into().unwrap_or(i32::MAX),
+                scalar.implied_plain,
+                scalar.implied_quoted,
+                match scalar.quote {
                     Some('\'') => sys::YAML_SINGLE_QUOTED_SCALAR_STYLE,
                     Some('"') => sys::YAML_DOUBLE_QUOTED_SCALAR_STYLE,
                     Some('|') => sys::YAML_LITERAL_SCALAR_STYLE,
@@ -251,7 +238,7 @@ unsafe fn initialise(event: *mut sys::yaml_event_t, output: &Output) -> bool {
                 },
             ),
             Output::Alias(anchor) => sys::yaml_alias_event_initialize(event, name(Some(anchor))),
-            Output::ListStart { flow, anchor } => {
+            Output::ListStart(flow, anchor) => {
                 let tag = c"tag:yaml.org,2002:seq".as_ptr().cast();
                 let style = match flow {
                     true => sys::YAML_FLOW_SEQUENCE_STYLE,
@@ -259,7 +246,7 @@ unsafe fn initialise(event: *mut sys::yaml_event_t, output: &Output) -> bool {
                 };
                 sys::yaml_sequence_start_event_initialize(event, name(anchor), tag, true, style)
             }
-            Output::MapStart { flow, anchor } => {
+            Output::MapStart(flow, anchor) => {
                 let tag = c"tag:yaml.org,2002:map".as_ptr().cast();
                 let style = match flow {
                     true => sys::YAML_FLOW_MAPPING_STYLE,

@@ -1,7 +1,10 @@
 //! The type and value of a scalar: YAML 1.1, except that `0644` is 644 and dates stay text.
 
+use std::sync::LazyLock;
+
 use base64::engine::general_purpose::{GeneralPurpose, NO_PAD};
 use base64::{Engine, alphabet};
+use fancy_regex::Regex;
 
 use crate::value::Value;
 
@@ -19,6 +22,24 @@ pub enum Type {
     Str,
 }
 
+/// Binary, hexadecimal, octal, and decimal with places in base 60 as in `190:20:30`.
+const INT: &str = r"[-+]?(0b[01_]+ | 0x[0-9a-fA-F_]+ | 0[0-7_]* | [1-9][0-9_]*(:[0-5]?[0-9])*)";
+const FLOAT: &str = r"[-+]?\.(inf|Inf|INF) | \.(nan|NaN|NAN)
+    | ([-+]?[0-9][0-9_]*\.[0-9_]* | \.[0-9][0-9_]*) ([eE][-+][0-9]+)?
+    | [-+]?[0-9][0-9_]* (:[0-5]?[0-9])+ \.[0-9_]*";
+const TIMESTAMP: &str = r"[0-9]{4}(-[0-9]{2}){2}
+    | [0-9]{4}(-[0-9]{1,2}){2} ([Tt]|[\x20\t]+) [0-9]{1,2}(:[0-9]{2}){2} (\.[0-9]*)?
+      ([\x20\t]* (Z | [-+][0-9]{1,2}(:[0-9]{2})?))?";
+
+static FORMS: LazyLock<[(Type, Regex); 3]> = LazyLock::new(|| {
+    let whole = |form| Regex::new(&format!(r"(?x)\A({form})\z")).expect("the pattern is valid");
+    [
+        (Type::Int, whole(INT)),
+        (Type::Float, whole(FLOAT)),
+        (Type::Timestamp, whole(TIMESTAMP)),
+    ]
+});
+
 pub fn classify(text: &str) -> Type {
     match text {
         "" | "~" | "null" | "Null" | "NULL" => Type::Null,
@@ -26,10 +47,11 @@ pub fn classify(text: &str) -> Type {
         "no" | "No" | "NO" | "false" | "False" | "FALSE" | "off" | "Off" | "OFF" => Type::Bool,
         "<<" | "=" => Type::Indicator,
         _ if !text.starts_with(|c: char| c.is_ascii_digit() || "+-.".contains(c)) => Type::Str,
-        _ if is_float(text) => Type::Float,
-        _ if is_int(text) => Type::Int,
-        _ if is_timestamp(text) => Type::Timestamp,
-        _ => Type::Str,
+        _ => {
+            let mut forms = FORMS.iter();
+            let found = forms.find(|(_, form)| form.is_match(text).unwrap_or(false));
+            found.map_or(Type::Str, |(kind, _)| *kind)
+        }
     }
 }
 
@@ -62,86 +84,6 @@ pub fn tagged(name: &str, text: &str) -> Option<Value> {
 fn split_sign(text: &str) -> (bool, &str) {
     let digits = text.strip_prefix(['+', '-']).unwrap_or(text);
     (text.starts_with('-'), digits)
-}
-
-fn is_digits(text: &str, radix: u32) -> bool {
-    text.chars().all(|c| c == '_' || c.is_digit(radix))
-}
-
-fn is_decimal(text: &str) -> bool {
-    text.starts_with(|c: char| c.is_ascii_digit()) && is_digits(text, 10)
-}
-
-/// A decimal number, perhaps followed by base 60 places as in `190:20:30`.
-fn has_places(text: &str) -> bool {
-    let is_place =
-        |place: &str| matches!(place.as_bytes(), [b'0'..=b'9'] | [b'0'..=b'5', b'0'..=b'9']);
-    let mut places = text.split(':');
-    places.next().is_some_and(is_decimal) && places.all(is_place)
-}
-
-fn is_int(text: &str) -> bool {
-    let (_, digits) = split_sign(text);
-    match digits.split_at_checked(2) {
-        Some(("0b", rest)) => !rest.is_empty() && is_digits(rest, 2),
-        Some(("0x", rest)) => !rest.is_empty() && is_digits(rest, 16),
-        _ if digits.starts_with('0') => is_digits(digits, 8),
-        _ => has_places(digits),
-    }
-}
-
-fn is_float(text: &str) -> bool {
-    let (_, digits) = split_sign(text);
-    if matches!(digits, ".inf" | ".Inf" | ".INF") || matches!(text, ".nan" | ".NaN" | ".NAN") {
-        return true;
-    }
-    let Some((whole, rest)) = digits.split_once('.') else {
-        return false;
-    };
-    let fraction = match rest.split_once(['e', 'E']) {
-        None => rest,
-        Some((fraction, exponent)) => match exponent.strip_prefix(['+', '-']) {
-            Some(power) if is_decimal(power) && !power.contains('_') && !whole.contains(':') => {
-                fraction
-            }
-            _ => return false,
-        },
-    };
-    match whole {
-        "" => text.starts_with('.') && is_decimal(fraction),
-        _ => has_places(whole) && is_digits(fraction, 10),
-    }
-}
-
-fn is_timestamp(text: &str) -> bool {
-    const BLANKS: [char; 2] = [' ', '\t'];
-    fn digits(text: &str, fewest: usize, most: usize) -> Option<&str> {
-        let count = text.bytes().take_while(u8::is_ascii_digit).count();
-        text.get(count..)
-            .filter(|_| (fewest..=most).contains(&count))
-    }
-    let after_zone = || {
-        let month = digits(text, 4, 4)?.strip_prefix('-')?;
-        let rest = digits(digits(month, 1, 2)?.strip_prefix('-')?, 1, 2)?;
-        if rest.is_empty() {
-            return (text.len() == "2020-01-01".len()).then_some(rest);
-        }
-        let after_blanks = || Some(rest.strip_prefix(BLANKS)?.trim_start_matches(BLANKS));
-        let hour = rest.strip_prefix(['T', 't']).or_else(after_blanks)?;
-        let minute = digits(hour, 1, 2)?.strip_prefix(':')?;
-        let mut rest = digits(digits(minute, 2, 2)?.strip_prefix(':')?, 2, 2)?;
-        if let Some(fraction) = rest.strip_prefix('.') {
-            rest = digits(fraction, 0, usize::MAX)?;
-        }
-        let zone = rest.trim_start_matches(BLANKS);
-        if rest.is_empty() || zone == "Z" {
-            return Some("");
-        }
-        let rest = digits(zone.strip_prefix(['+', '-'])?, 1, 2)?;
-        rest.strip_prefix(':')
-            .map_or(Some(rest), |minutes| digits(minutes, 2, 2))
-    };
-    after_zone() == Some("")
 }
 
 fn boolean(text: &str) -> Option<Value> {

@@ -64,6 +64,28 @@ fn resolves_scalars_as_salt_does() {
 }
 
 #[test]
+fn tells_numbers_and_dates_from_text_that_resembles_them() {
+    use super::scalar::{Type, classify};
+    let forms = [
+        (Type::Int, "0,+0b1_0,-0xfF,0_7,190:20:30"),
+        (Type::Float, "1.,-1_0.5e+3,.5,1:30.5,-.inf,.NaN"),
+        (
+            Type::Timestamp,
+            "2020-01-01,2020-1-1 1:02:03.5 +1,2020-1-1t10:20:30Z",
+        ),
+        (
+            Type::Str,
+            "0b,0b2,08,1:60,0:30,1\n,1.5e3,-.5,1:30.5e+1,-.nan,2020-1-1,1.2.3",
+        ),
+    ];
+    for (kind, texts) in forms {
+        for text in texts.split(',') {
+            assert_eq!(classify(text), kind, "{text:?}");
+        }
+    }
+}
+
+#[test]
 fn merges_anchors_under_a_mappings_own_keys() {
     let merged = load("- &a {x: 1, y: 1}\n- {y: 2, <<: *a}").unwrap();
     assert_eq!(merged.repr(), "[{'x': 1, 'y': 1}, {'x': 1, 'y': 2}]");
@@ -169,7 +191,7 @@ fn any_scalar() -> BoxedStrategy<Value> {
 /// Well-formed documents in which anchors, aliases, merges and tags meet in any way.
 fn constructions() -> impl Strategy<Value = String> {
     let properties = "(&[ab] )?(!!(str|int|float|bool|null|binary|seq|map|set|omap|pairs|merge) )?";
-    let scalar = "<<|x|y|~|on|-0_7|0x_|1:30|.inf|''|\\*[ab] ";
+    let scalar = "<<|x|y|~|on|-0_7|0x_|1:30|\\.inf|''|\\*[ab] ";
     scalar.prop_recursive(3, 16, 3, move |node| {
         let sequence = prop::collection::vec(node.clone(), 0..3);
         let entries = prop::collection::vec(("<<|[xy1]", node), 0..3);
@@ -180,7 +202,7 @@ fn constructions() -> impl Strategy<Value = String> {
                 "{{{}}}",
                 Vec::from_iter(all.into_iter().map(entry)).join(", ")
             )),
-            "x|1|1.5|aGk=",
+            "x|1|1\\.5|aGk=",
         ];
         (prop_oneof!["(&[ab] )?", properties], collection).prop_map(|(before, node)| before + &node)
     })

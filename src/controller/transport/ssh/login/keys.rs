@@ -122,21 +122,14 @@ impl Login<'_> {
     ) -> Result<AuthResult, Error> {
         let (key, user) = (PrivateKeyWithHashAlg::new(key, hash), &self.host.user);
         self.offered.push(bare(&identity));
+        let handle = &mut *self.handle;
         match identity {
             AgentIdentity::PublicKey { .. } => {
-                within(
-                    self.host,
-                    self.handle.authenticate_publickey_direct(user, key),
-                )
-                .await
+                within(self.host, handle.authenticate_publickey_direct(user, key)).await
             }
             AgentIdentity::Certificate { certificate, .. } => {
-                within(
-                    self.host,
-                    self.handle
-                        .authenticate_openssh_cert(user, key, certificate),
-                )
-                .await
+                let request = handle.authenticate_openssh_cert(user, key, certificate);
+                within(self.host, request).await
             }
         }
     }
@@ -167,11 +160,10 @@ impl Login<'_> {
                 Ok((agent, identities))
             };
             self.agent = within(self.host, listing).await.ok();
-            self.notes.extend(
-                self.agent
-                    .is_none()
-                    .then(|| format!("the agent at {} does not answer", socket.display())),
-            );
+            if self.agent.is_none() {
+                let note = format!("the agent at {} does not answer", socket.display());
+                self.notes.push(note);
+            }
         }
         self.agent
             .iter()

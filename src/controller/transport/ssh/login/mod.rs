@@ -149,16 +149,12 @@ fn plan(client: &Client, host: &Host) -> Vec<Attempt> {
     let mut attempts: Vec<_> = named.into_iter().map(Attempt::File).collect();
     let mut others = Vec::from_iter((!only_named).then_some(Attempt::Agent));
     others.extend(defaults.into_iter().map(Attempt::File));
-    let passwords = [Attempt::Password, Attempt::Interactive];
     if host.password.is_some() {
-        attempts.extend(passwords.into_iter().chain(others));
+        attempts.extend([Attempt::Password, Attempt::Interactive]);
+        attempts.extend(others);
     } else {
-        attempts.extend(
-            others
-                .into_iter()
-                .chain([Attempt::Nothing])
-                .chain(passwords),
-        );
+        attempts.extend(others);
+        attempts.extend([Attempt::Nothing, Attempt::Password, Attempt::Interactive]);
     }
 
     let preferred = settings.word("PreferredAuthentications");
@@ -202,13 +198,12 @@ impl Login<'_> {
         self.prompter()?.secret(&prompt)
     }
 
+    fn given_password(&self) -> Option<String> {
+        Some(self.host.password.as_ref()?.reveal().into())
+    }
+
     async fn password(&mut self) -> Outcome {
-        let given = self
-            .host
-            .password
-            .as_ref()
-            .map(|password| password.reveal().to_owned());
-        let Some(password) = given.or_else(|| self.ask("Password: ")) else {
+        let Some(password) = self.given_password().or_else(|| self.ask("Password: ")) else {
             return Ok(None);
         };
         within(
@@ -221,10 +216,7 @@ impl Login<'_> {
 
     async fn interactive(&mut self) -> Outcome {
         let host = self.host;
-        let mut password = host
-            .password
-            .as_ref()
-            .map(|password| password.reveal().to_owned());
+        let mut password = self.given_password();
         let mut reply = within(
             host,
             self.handle
@@ -238,10 +230,9 @@ impl Login<'_> {
                     remaining_methods,
                     partial_success,
                 } => {
-                    self.notes.extend(
-                        (!partial_success && host.password.is_some() && password.is_none())
-                            .then(|| "the password was refused".into()),
-                    );
+                    if !partial_success && host.password.is_some() && password.is_none() {
+                        self.notes.push("the password was refused".into());
+                    }
                     return Ok(Some(AuthResult::Failure {
                         remaining_methods,
                         partial_success,

@@ -162,7 +162,7 @@ impl Present {
 
     fn permissions(&self, held: &[Value], work: &mut Work) -> Result<()> {
         let (mut old, mut new) = (Map::new(), Map::new());
-        for (vhost, patterns) in self.perms.iter().flat_map(Map::iter) {
+        for (vhost, patterns) in self.perms.iter().flatten() {
             let vhost = vhost.to_string();
             let Some([Value::Str(configure), Value::Str(write), Value::Str(read)]) =
                 patterns.as_list()
