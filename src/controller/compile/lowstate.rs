@@ -101,7 +101,7 @@ impl Lowstate {
             next += 1;
         }
         steps.retain(|step| match step {
-            Step::Predict(state) => previewed.contains(state),
+            Step::Preview(state) => previewed.contains(state),
             other => wanted.contains(&other.state()),
         });
         steps

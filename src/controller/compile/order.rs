@@ -135,7 +135,7 @@ impl Graph {
         let mut ready: BinaryHeap<_> = free.map(entry).collect();
         let mut steps = Vec::new();
         while let Some(Reverse((.., node))) = ready.pop() {
-            steps.push([Step::Run, Step::Predict][node % 2](node / 2));
+            steps.push([Step::Run, Step::Preview][node % 2](node / 2));
             for &follower in self.followers[node].keys() {
                 waiting[follower] -= 1;
                 if waiting[follower] == 0 {
@@ -201,7 +201,7 @@ mod tests {
             let own = place(Step::Run(state));
             for need in needs {
                 if need.kind == Requisite::Prereq {
-                    assert!(place(Step::Predict(need.target)) < own);
+                    assert!(place(Step::Preview(need.target)) < own);
                     assert!(own < place(Step::Run(need.target)));
                 } else {
                     assert!(place(Step::Run(need.target)) < own);

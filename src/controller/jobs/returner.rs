@@ -7,7 +7,7 @@ use super::history;
 use crate::config::Config;
 use crate::diagnostic::Diagnostic;
 use crate::map;
-use crate::system::Machine;
+use crate::system::Act;
 use crate::value::{Value, json};
 use crate::visit::{Answer, Job, Run};
 
@@ -41,7 +41,7 @@ impl Returner {
         let mut result = map! {"jid" => jid, "fun" => job.name(), "fun_args" => arguments};
         result.extend(history::result(host, recorded));
         let line = json::dump(&result.into(), &json::Style::default()) + "\n";
-        let machine = Machine::default();
+        let machine = Act::grant();
         let command = machine
             .command(&self.words[0])
             .args(&self.words[1..])
@@ -50,7 +50,7 @@ impl Returner {
             .keep_locale(true)
             .stdin(line)
             .timeout(Some(PATIENCE))
-            .run()
+            .run(&machine)
         {
             log::error!("{host}: the returner did not take the result: {error}");
         }

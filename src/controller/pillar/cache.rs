@@ -8,7 +8,7 @@ use std::time::Duration;
 use crate::config::Config;
 use crate::config::store::{age, make_private_folder, name_for};
 use crate::diagnostic::Diagnostic;
-use crate::system::files::{self, Attributes};
+use crate::system::files::Attributes;
 use crate::system::{Error, IoContext, Result};
 use crate::value::pattern::glob;
 use crate::value::{Map, Value};
@@ -66,8 +66,8 @@ fn write(path: &Path, id: &str, data: &Map) -> Result<()> {
     };
     let bytes = postcard::to_stdvec(data).map_err(|error| Error::Refused(error.to_string()))?;
     make_private_folder(&path.with_file_name(""))?;
-    files::write(path.with_file_name(ID_FILE), id.as_bytes(), private())?;
-    files::write(path, &bytes, private())
+    crate::system::Act::grant().write(path.with_file_name(ID_FILE), id.as_bytes(), private())?;
+    crate::system::Act::grant().write(path, &bytes, private())
 }
 
 /// Forgets the pillar of one host.

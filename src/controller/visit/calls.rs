@@ -12,7 +12,7 @@ use crate::fileserver::FileServer;
 use crate::modules::functions::{self, Impact};
 use crate::protocol::CallError;
 use crate::render::{Callee, Outside, Session, Stage};
-use crate::system::Machine;
+use crate::system::Act;
 use crate::value::{Map, Value};
 
 /// For rendering that involves no host, such as the roster's.
@@ -32,7 +32,7 @@ pub(super) enum Side {
 pub struct Calls {
     states: Arc<FileServer>,
     side: Side,
-    controller: Machine,
+    controller: Act,
     pub has_skipped_mine: Cell<bool>,
 }
 
@@ -41,7 +41,7 @@ impl Calls {
         Rc::new(Self {
             states,
             side,
-            controller: Machine::default(),
+            controller: Act::grant(),
             has_skipped_mine: Cell::new(false),
         })
     }

@@ -2,7 +2,7 @@
 
 use crate::declare::{Call, Signature};
 use crate::protocol::{CallError, Returned};
-use crate::system::{Machine, Result};
+use crate::system::{Act, Observe, Result};
 
 const MODULES: &[&[Function]] = &[
     super::alternatives::functions::FUNCTIONS,
@@ -41,9 +41,29 @@ const MODULES: &[&[Function]] = &[
 pub enum Impact {
     /// Its answer depends on its arguments alone, so the controller can give it.
     Pure,
+    Reads,
     Changes,
     /// Later templates and calls may see other grains, too.
     ChangesGrains,
+}
+
+/// What a function asks for tells what it may do.
+pub trait Access {
+    const IMPACT: Impact;
+}
+
+impl Access for Observe {
+    const IMPACT: Impact = Impact::Reads;
+}
+
+impl Access for Act {
+    const IMPACT: Impact = Impact::Changes;
+}
+
+impl Impact {
+    pub const fn of<M: Access, A, R>(_: fn(&M, A) -> R) -> Self {
+        M::IMPACT
+    }
 }
 
 /// One function that runs on a machine, as [`function!`] declares it.
@@ -52,32 +72,32 @@ pub struct Function {
     pub name: &'static str,
     pub signature: &'static Signature,
     pub impact: Impact,
-    pub run: fn(&Machine, Call) -> Result<Returned>,
+    pub run: fn(&Act, Call) -> Result<Returned>,
 }
 
 /// A registry line: `function!("file.read", read: Read)`, where `read` is a
-/// `fn(&Machine, Read) -> Result<impl Into<Returned>>`. With `pure` in front of the name, it is a
-/// `fn(Read) -> Result<..>` that never looks at the machine. With `grains`, it changes the grains.
+/// `fn(&Observe, Read) -> Result<impl Into<Returned>>`, or takes an `&Act` if it changes the
+/// machine. With `pure` in front of the name, it is a `fn(Read) -> Result<..>` that never looks at
+/// the machine. With `grains`, it changes the grains.
 #[macro_export]
 macro_rules! function {
     ($name:literal, $run:path: $arguments:ty) => {
-        $crate::function!(@new $name, $arguments, Changes, $run)
+        $crate::function!(@new $name, $arguments, Impact::of($run), $run)
     };
     (grains $name:literal, $run:path: $arguments:ty) => {
-        $crate::function!(@new $name, $arguments, ChangesGrains, $run)
+        $crate::function!(@new $name, $arguments, Impact::ChangesGrains, $run)
     };
     (pure $name:literal, $run:path: $arguments:ty) => {
-        $crate::function!(@new $name, $arguments, Pure, |_, arguments| $run(arguments))
+        $crate::function!(@new $name, $arguments, Impact::Pure, |_, arguments| $run(arguments))
     };
-    (@new $name:literal, $arguments:ty, $impact:ident, $run:expr) => {
+    (@new $name:literal, $arguments:ty, $impact:expr, $run:expr) => {
         $crate::modules::Function {
             name: $name,
             signature: <$arguments as $crate::declare::Arguments>::SIGNATURE,
-            impact: $crate::modules::functions::Impact::$impact,
+            impact: { use $crate::modules::functions::Impact; $impact },
             run: |machine, call| {
                 let arguments = <$arguments as $crate::declare::Arguments>::parse(call)?;
-                let run = $run;
-                run(machine, arguments).map(Into::into)
+                ($run)(machine, arguments).map(Into::into)
             },
         }
     };
@@ -96,11 +116,11 @@ pub fn find(name: &str) -> Option<&'static Function> {
 }
 
 /// Whether the running state can call this function, here or on the controller.
-pub fn is_available(machine: &Machine, name: &str) -> bool {
+pub fn is_available(machine: &Observe, name: &str) -> bool {
     find(name).is_some() || machine.controller().is_ok_and(|found| found.offers(name))
 }
 
-pub fn call(machine: &Machine, name: &str, call: Call) -> Result<Returned> {
+pub fn call(machine: &Act, name: &str, call: Call) -> Result<Returned> {
     match find(name) {
         Some(function) => {
             let returned = (function.run)(machine, call);

@@ -3,11 +3,11 @@
 use std::ops::Deref;
 
 use crate::protocol::{Effect, Outcome};
-use crate::system::{Error, Machine, Result};
+use crate::system::{Act, Error, Observe, Result};
 use crate::value::{Map, Value};
 
-type Action = Box<dyn FnOnce(&Context) -> Result<Outcome>>;
-type Foresight = Box<dyn FnOnce(&Context) -> Collateral>;
+type Action = Box<dyn FnOnce(&Act) -> Result<Outcome>>;
+type Foresight = Box<dyn FnOnce(&Observe) -> Collateral>;
 
 /// What a change takes along unasked, such as the packages that depend on a removed one.
 #[derive(Default)]
@@ -49,7 +49,7 @@ impl Plan {
     /// Its effect is opaque, unless [`Self::touching`] names it.
     pub fn change(
         preview: Outcome,
-        action: impl FnOnce(&Context) -> Result<Outcome> + 'static,
+        action: impl FnOnce(&Act) -> Result<Outcome> + 'static,
     ) -> Self {
         Self::Change {
             preview,
@@ -72,7 +72,7 @@ impl Plan {
     }
 
     /// Says how to find what else the change touches, where only a preview should spend the time.
-    pub fn foreseeing(mut self, find: impl FnOnce(&Context) -> Collateral + 'static) -> Self {
+    pub fn foreseeing(mut self, find: impl FnOnce(&Observe) -> Collateral + 'static) -> Self {
         if let Self::Change { foresight, .. } = &mut self {
             *foresight = Some(Box::new(find));
         }
@@ -118,7 +118,7 @@ impl Plan {
         let warn = move |outcome| warnings.iter().fold(outcome, Outcome::with_warning);
         let after = |action: Action| -> Action {
             let warn = warn.clone();
-            Box::new(move |context| action(context).map(warn))
+            Box::new(move |machine| action(machine).map(warn))
         };
         match self {
             Self::Settled(outcome) => Self::Settled(warn(outcome)),
@@ -145,31 +145,32 @@ impl Plan {
         matches!(self, Self::Change { .. } | Self::Rehearsed { .. })
     }
 
-    /// What a preview reports.
-    pub fn rehearse(self, context: &Context) -> Result<Outcome> {
+    /// What a preview reports, as far as that is known without the user's own command.
+    pub fn preview(self) -> Outcome {
         match self {
-            Self::Settled(preview) | Self::Change { preview, .. } => Ok(preview),
-            Self::Unchanged { preview, .. } => Ok(Outcome::succeeded(preview)),
-            Self::Rehearsed { rehearsal, .. } => rehearsal(context),
+            Self::Settled(preview) | Self::Change { preview, .. } => preview,
+            Self::Unchanged { preview, .. } => Outcome::succeeded(preview),
+            Self::Rehearsed { .. } => Outcome::pending(""),
         }
     }
 
-    pub fn apply(self, context: &Context) -> Result<Outcome> {
+    pub fn apply(self, machine: &Act) -> Result<Outcome> {
         match self {
             Self::Settled(outcome) => Ok(outcome),
             Self::Unchanged { comment, .. } => Ok(Outcome::succeeded(comment)),
             Self::Change { action, .. } | Self::Rehearsed { action, .. } => {
-                let outcome = action(context);
-                context.changed();
+                let outcome = action(machine);
+                machine.changed();
                 outcome
             }
         }
     }
 }
 
-/// The running state, and through `Deref` the machine.
+/// For a planner that needs more than its arguments: the running state and, through `Deref`, the
+/// machine to observe. It holds nothing that can change the machine.
 pub struct Context<'a> {
-    pub machine: &'a Machine,
+    pub machine: &'a Observe,
     pub id: &'a str,
     pub sls: &'a str,
     /// As they were given. Their parsed form does not tell null from left out.
@@ -203,9 +204,9 @@ pub fn is_blank(value: &Value) -> bool {
 }
 
 impl Deref for Context<'_> {
-    type Target = Machine;
+    type Target = Observe;
 
-    fn deref(&self) -> &Machine {
+    fn deref(&self) -> &Observe {
         self.machine
     }
 }

@@ -3,7 +3,7 @@
 use crate::declare::Call;
 use crate::modules::functions;
 use crate::refuse;
-use crate::system::{Machine, Result};
+use crate::system::{Act, Result};
 use crate::value::Value;
 use crate::value::traverse::traverse;
 
@@ -24,7 +24,7 @@ pub fn call_in(slot: &str) -> Option<(String, Call)> {
 }
 
 /// Replaces each text that is one of `slots`.
-pub fn fill(machine: &Machine, value: &mut Value, slots: &[String]) -> Result<()> {
+pub fn fill(machine: &Act, value: &mut Value, slots: &[String]) -> Result<()> {
     let fill = |item| fill(machine, item, slots);
     match value {
         Value::Str(text) if slots.contains(text) => {
@@ -37,7 +37,7 @@ pub fn fill(machine: &Machine, value: &mut Value, slots: &[String]) -> Result<()
     }
 }
 
-fn evaluate(machine: &Machine, text: &str) -> Result<Value> {
+fn evaluate(machine: &Act, text: &str) -> Result<Value> {
     let Some(slot) = parse(text) else {
         refuse!("the slot `{text}` is not of the form function(arguments).key ~ text");
     };

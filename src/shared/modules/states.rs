@@ -111,7 +111,7 @@ impl Traits {
 }
 
 /// A registry line: `state!("service.running", running: Running, on_watch = restart)`, where both
-/// functions are `fn(&Context, Running) -> Result<Plan>`. A last `validate = f` names a
+/// functions are `fn(&Observe, Running) -> Result<Plan>`, or take a [`Context`]. A last `validate = f` names a
 /// `fn(&Running) -> Result<()>` for the faults that show without a host, which `salina check` then
 /// finds too. It runs before each plan. After it, `not_blank = [("cwd", "to run in the home")]` names
 /// the arguments that must not be null or empty, each with what leaving it out means.

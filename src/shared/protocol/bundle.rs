@@ -99,7 +99,7 @@ pub enum Requisite {
 pub enum Step {
     Run(usize),
     /// Previews a state, for those that name it in a `prereq`.
-    Predict(usize),
+    Preview(usize),
     /// Has a state react, at the end of the run, if any of `targets` changed.
     Listen {
         state: usize,
@@ -110,7 +110,7 @@ pub enum Step {
 impl Step {
     pub fn state(&self) -> usize {
         match *self {
-            Self::Run(state) | Self::Predict(state) | Self::Listen { state, .. } => state,
+            Self::Run(state) | Self::Preview(state) | Self::Listen { state, .. } => state,
         }
     }
 }
@@ -148,7 +148,7 @@ impl Bundle {
         let state = &self.states[step.state()];
         match step {
             Step::Listen { .. } => (format!("listener_{}", state.id), "mod_watch"),
-            Step::Run(_) | Step::Predict(_) => (state.id.clone(), &state.function),
+            Step::Run(_) | Step::Preview(_) => (state.id.clone(), &state.function),
         }
     }
 

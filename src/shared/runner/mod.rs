@@ -1,11 +1,14 @@
 //! The runner's main loop, the engine, the lock and the journal.
 
 mod engine;
+#[allow(clippy::disallowed_methods)]
 mod journal;
 mod link;
+#[allow(clippy::disallowed_methods)]
 mod lock;
 mod peer;
 mod remote;
+#[allow(clippy::disallowed_methods)]
 pub mod startup;
 
 use std::process::ExitCode;
@@ -19,7 +22,7 @@ use crate::modules::functions;
 use crate::protocol::{
     Bundle, CallError, FromRunner, Grains, Locking, Refusal, Returned, RunOptions, ToRunner,
 };
-use crate::system::{Machine, grains};
+use crate::system::{Act, grains};
 use journal::{Journal, Record};
 use link::Link;
 use lock::Lock;
@@ -51,7 +54,8 @@ fn outlive_the_terminal() {
 }
 
 fn serve(peer: &Arc<dyn Peer>) {
-    let machine = Rc::new(Machine::default());
+    #[allow(clippy::disallowed_methods)]
+    let machine = Rc::new(Act::grant());
     let mut journal = None;
     let mut unacknowledged = Vec::new();
     send_grains(peer);
@@ -106,7 +110,7 @@ fn send_grains(peer: &Arc<dyn Peer>) {
 }
 
 /// Deals with what the controller may ask at any time, also while it renders for the runner.
-fn answer(peer: &Arc<dyn Peer>, machine: &Rc<Machine>, question: ToRunner) {
+fn answer(peer: &Arc<dyn Peer>, machine: &Rc<Act>, question: ToRunner) {
     let returned = match question {
         ToRunner::Call {
             function,
@@ -137,7 +141,7 @@ fn answer(peer: &Arc<dyn Peer>, machine: &Rc<Machine>, question: ToRunner) {
 /// Gives the records to discard once the controller has confirmed that it has their results.
 fn apply(
     peer: &Arc<dyn Peer>,
-    machine: &Rc<Machine>,
+    machine: &Rc<Act>,
     bundle: &Arc<Bundle>,
     options: &RunOptions,
     journal: Option<&Journal>,

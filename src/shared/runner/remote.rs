@@ -16,7 +16,7 @@ use crate::protocol::{
 };
 use crate::refuse;
 use crate::system::controller::Controller;
-use crate::system::{Error, Machine, Result};
+use crate::system::{Act, Error, Result};
 use crate::value::{Map, Value};
 
 /// The most content that is fetched ahead and held in memory.
@@ -24,7 +24,7 @@ const BATCH_BYTES: u64 = 8 << 20;
 
 pub struct Remote {
     peer: Arc<dyn Peer>,
-    machine: Weak<Machine>,
+    machine: Weak<Act>,
     attachments: Attachments,
     bundle: Option<Arc<Bundle>>,
     /// The state's `name`, which selects its accumulators.
@@ -40,13 +40,13 @@ pub struct Remote {
 }
 
 impl Remote {
-    pub fn for_call(peer: &Arc<dyn Peer>, machine: &Rc<Machine>, attachments: Attachments) -> Self {
+    pub fn for_call(peer: &Arc<dyn Peer>, machine: &Rc<Act>, attachments: Attachments) -> Self {
         Self::for_state(peer, machine, attachments, None, "")
     }
 
     pub fn for_state(
         peer: &Arc<dyn Peer>,
-        machine: &Rc<Machine>,
+        machine: &Rc<Act>,
         attachments: Attachments,
         bundle: Option<Arc<Bundle>>,
         name: &str,

@@ -7,7 +7,7 @@ use std::path::PathBuf;
 use tempfile::NamedTempFile;
 
 use super::passwd::{Entry, User, expand_home};
-use super::{IoContext, Machine, Result, source};
+use super::{IoContext, Observe, Result, source};
 
 /// The copies last as long as this does, and only their user can read them.
 #[derive(Default)]
@@ -15,7 +15,7 @@ pub struct Handover(Vec<NamedTempFile>);
 
 impl Handover {
     /// The path of a copy of a `salt://` file. Any other source is a path already.
-    pub fn path(&mut self, machine: &Machine, source: &str, user: Option<&str>) -> Result<PathBuf> {
+    pub fn path(&mut self, machine: &Observe, source: &str, user: Option<&str>) -> Result<PathBuf> {
         if !source.starts_with("salt://") {
             return Ok(expand_home(source));
         }

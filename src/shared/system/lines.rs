@@ -8,6 +8,7 @@ use super::Result;
 use super::files;
 use super::text::is_one_line;
 use crate::refuse;
+use crate::system::Act;
 
 /// What an edit did. Of several edits, the greatest describes them all.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -91,8 +92,8 @@ impl Lines {
         ended.copied().collect()
     }
 
-    pub fn save(&self) -> Result<()> {
-        files::write_public(&self.path, &self.content())
+    pub fn save(&self, machine: &Act) -> Result<()> {
+        machine.write_public(&self.path, &self.content())
     }
 
     fn checked(&self, line: &str) -> Result<Vec<u8>> {

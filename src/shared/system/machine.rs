@@ -4,10 +4,13 @@ use std::any::{Any, TypeId};
 use std::cell::RefCell;
 use std::collections::{BTreeMap, HashMap};
 use std::ffi::OsStr;
+use std::ops::Deref;
 use std::rc::Rc;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use super::controller::{Accumulators, Controller};
 use super::process::Command;
+use super::undo::Undo;
 use super::{Error, Result};
 
 type ByType = RefCell<HashMap<TypeId, Rc<dyn Any>>>;
@@ -15,8 +18,10 @@ type ByType = RefCell<HashMap<TypeId, Rc<dyn Any>>>;
 /// Takes whole lines of a command's output as they come.
 pub type Echo = Rc<dyn Fn(&[u8])>;
 
+/// The machine for code that only looks at it, such as a planner. Whatever changes a file, a
+/// package, a service or an account asks for an [`Act`].
 #[derive(Default)]
-pub struct Machine {
+pub struct Observe {
     pub(super) echo: RefCell<Option<Echo>>,
     observations: ByType,
     notes: ByType,
@@ -28,7 +33,39 @@ pub struct Machine {
     pub accumulators: RefCell<Accumulators>,
 }
 
-impl Machine {
+/// The right to change the machine. The engine lends it to actions and to the user's own commands
+/// and calls. A module cannot make one: clippy.toml bans [`Act::grant`] there.
+pub struct Act {
+    machine: Observe,
+    /// Shared with the states that run in parallel.
+    pub undo: Arc<Mutex<Option<Undo>>>,
+}
+
+impl Act {
+    pub fn grant() -> Self {
+        let (machine, undo) = Default::default();
+        Self { machine, undo }
+    }
+
+    /// Does nothing in a run that cannot be undone.
+    pub fn keep_for_undo(&self, keep: impl FnOnce(&mut Undo)) {
+        self.kept().as_mut().map(keep);
+    }
+
+    pub fn kept(&self) -> MutexGuard<'_, Option<Undo>> {
+        self.undo.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+impl Deref for Act {
+    type Target = Observe;
+
+    fn deref(&self) -> &Observe {
+        &self.machine
+    }
+}
+
+impl Observe {
     /// Something read from the machine, such as its package list. It is read once, and again only
     /// after a state has acted or a function has run. Each observation needs a type of its own.
     pub fn observe<T: 'static>(&self, read: impl FnOnce() -> Result<T>) -> Result<Rc<T>> {

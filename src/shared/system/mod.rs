@@ -22,4 +22,4 @@ pub mod text;
 pub mod undo;
 
 pub use error::{Error, IoContext, Result};
-pub use machine::{Echo, Machine};
+pub use machine::{Act, Echo, Observe};

@@ -5,12 +5,11 @@
 use std::fs;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
-use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use indexmap::IndexMap;
 
 use super::files::{self, Attributes, Place};
-use super::{IoContext, Result};
+use super::{Act, IoContext, Result};
 use crate::refuse;
 
 /// Far more than any file that a login depends on.
@@ -35,54 +34,41 @@ struct Before {
 }
 
 #[derive(Default)]
-struct Kept {
+pub struct Undo {
     paths: IndexMap<PathBuf, Before>,
     bytes: u64,
 }
 
-fn kept() -> MutexGuard<'static, Option<Kept>> {
-    static KEPT: Mutex<Option<Kept>> = Mutex::new(None);
-    KEPT.lock().unwrap_or_else(PoisonError::into_inner)
-}
-
-pub fn start_keeping() {
-    kept().get_or_insert_default();
-}
-
-/// Notes a path that is about to change, and what it links to. Does nothing unless asked to keep.
-pub fn remember(path: &Path) {
-    let mut kept = kept();
-    let Some(kept) = kept.as_mut().filter(|_| path.is_absolute()) else {
-        return;
-    };
-    for path in [path.to_owned()].into_iter().chain(files::follow(path)) {
-        if !kept.paths.contains_key(&path) {
-            let before = observe(&path, LARGEST_FILE.min(MOST_BYTES - kept.bytes));
-            if let Kind::File(bytes) = &before.kind {
-                kept.bytes = MOST_BYTES.min(kept.bytes + bytes.len() as u64);
+impl Undo {
+    /// Notes a path that is about to change, and what it links to.
+    pub fn remember(&mut self, path: &Path) {
+        let paths = [path.to_owned()].into_iter().chain(files::follow(path));
+        for path in paths.filter(|_| path.is_absolute()) {
+            if !self.paths.contains_key(&path) {
+                let before = observe(&path, LARGEST_FILE.min(MOST_BYTES - self.bytes));
+                if let Kind::File(bytes) = &before.kind {
+                    self.bytes = MOST_BYTES.min(self.bytes + bytes.len() as u64);
+                }
+                self.paths.insert(path, before);
             }
-            kept.paths.insert(path, before);
         }
     }
-}
 
-/// The same as [`remember`] for a folder and what is in it.
-pub fn remember_all(path: &Path) {
-    remember(path);
-    if kept().is_some() && path.is_absolute() {
+    /// The same for a folder and what is in it.
+    pub fn remember_all(&mut self, path: &Path) {
+        self.remember(path);
         let below = files::walk(path, None).flatten().take(MOST_PATHS_BELOW);
-        below.for_each(|(path, _)| remember(&path));
+        below.for_each(|(path, _)| self.remember(&path));
     }
-}
 
-/// Counts what has appeared in a folder since [`remember_all`] as something to take away again.
-pub fn notice_new_in(folder: &Path) {
-    let Some(kept) = &mut *kept() else { return };
-    for entry in fs::read_dir(folder).into_iter().flatten().flatten() {
-        kept.paths.entry(entry.path()).or_insert(Before {
-            kind: Kind::Absent,
-            attributes: Attributes::default(),
-        });
+    /// Counts what has appeared in a remembered folder as something to take away again.
+    pub fn notice_new_in(&mut self, folder: &Path) {
+        for entry in fs::read_dir(folder).into_iter().flatten().flatten() {
+            self.paths.entry(entry.path()).or_insert(Before {
+                kind: Kind::Absent,
+                attributes: Attributes::default(),
+            });
+        }
     }
 }
 
@@ -110,8 +96,8 @@ fn observe(path: &Path, largest: u64) -> Before {
 }
 
 /// Puts back each path that is no longer as it was, and says how that went.
-pub fn restore() -> Vec<(PathBuf, Result<()>)> {
-    let mut paths = kept().take().unwrap_or_default().paths;
+pub fn restore(machine: &Act) -> Vec<(PathBuf, Result<()>)> {
+    let mut paths = machine.kept().take().unwrap_or_default().paths;
     paths.retain(|path, before| match before.kind {
         Kind::NotKept(..) => observe(path, 0) != *before,
         _ => observe(path, LARGEST_FILE) != *before,
@@ -124,14 +110,14 @@ pub fn restore() -> Vec<(PathBuf, Result<()>)> {
         },
     );
     let put_back = |(path, before): (PathBuf, Before)| {
-        let restored = put_back(&path, &before);
+        let restored = put_back(machine, &path, &before);
         (path, restored)
     };
     paths.into_iter().map(put_back).collect()
 }
 
-fn put_back(path: &Path, before: &Before) -> Result<()> {
-    let place = Place::entry(path)?;
+fn put_back(machine: &Act, path: &Path, before: &Before) -> Result<()> {
+    let place = machine.entry(path)?;
     let now = place.metadata().doing("read", path)?;
     let clear = || match &now {
         Some(status) if status.is_dir() => place.remove_folder().doing("remove", path),
@@ -145,7 +131,7 @@ fn put_back(path: &Path, before: &Before) -> Result<()> {
             if !now.as_ref().is_some_and(fs::Metadata::is_file) {
                 clear()?;
             }
-            return files::write(path, bytes, before.attributes);
+            return machine.write(path, bytes, before.attributes);
         }
         Kind::Symlink(target) => {
             clear()?;
@@ -154,7 +140,7 @@ fn put_back(path: &Path, before: &Before) -> Result<()> {
         Kind::Folder if now.as_ref().is_some_and(fs::Metadata::is_dir) => {}
         Kind::Folder => {
             clear()?;
-            files::make_folders(path, Attributes::default())?;
+            machine.make_folders(path, Attributes::default())?;
         }
     }
     before.attributes.apply_at(&place)

@@ -3,7 +3,7 @@
 use super::{Compilation, Layer, Source, failure};
 use crate::arguments;
 use crate::diagnostic::Diagnostic;
-use crate::system::Machine;
+use crate::system::Observe;
 use crate::system::process::Command;
 use crate::value::{json, text, yaml};
 
@@ -36,7 +36,7 @@ impl Source for Yaml {
         }
         let printed = output_of(
             "cmd_yaml",
-            Machine::default().shell(&script.replace("%s", id)),
+            Observe::default().shell(&script.replace("%s", id)),
         )?;
         let document = yaml::load(&printed).map_err(|error| {
             let unreadable = Diagnostic::new("cannot read the output of cmd_yaml", &error)
@@ -56,7 +56,7 @@ impl Source for Json {
         let words = shlex::split(&self.0.command).unwrap_or_default();
         let mut words = words.iter().map(|word| word.replace("%s", &host.facts.id));
         let empty = || failure("cmd_json", "the command is empty, or a quote is not closed");
-        let machine = Machine::default();
+        let machine = Observe::default();
         let command = machine.command(words.next().ok_or_else(empty)?);
         let printed = output_of("cmd_json", command.args(words))?;
         let document = json::load(&printed).map_err(|error| {

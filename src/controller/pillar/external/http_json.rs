@@ -7,7 +7,7 @@ use percent_encoding::utf8_percent_encode;
 use super::{Compilation, Layer, Source, failure};
 use crate::declare::Call;
 use crate::diagnostic::Diagnostic;
-use crate::system::Machine;
+use crate::system::Observe;
 use crate::system::http::{self, IN_PATH, Request, Response};
 use crate::value::{Map, Value, json};
 use crate::{arguments, map};
@@ -101,6 +101,6 @@ pub fn encode(text: &str) -> String {
 /// The answer whatever its status, and its body if that is JSON.
 pub fn exchange(request: &Request) -> Result<(Response, Result<Value, json::Error>), http::Error> {
     let mut body = Vec::new();
-    let response = request.send(&Machine::default(), &mut body)?;
+    let response = request.send(&Observe::default(), &mut body)?;
     Ok((response, json::load_bytes(&body)))
 }

@@ -85,7 +85,7 @@ impl<'a> Results<'a> {
     fn unreported(&self) -> Vec<usize> {
         let steps = self.bundle.steps.iter().enumerate();
         let is_missing =
-            |step: &Step| !matches!(step, Step::Predict(_)) && !self.is_reported[slot(step)];
+            |step: &Step| !matches!(step, Step::Preview(_)) && !self.is_reported[slot(step)];
         steps
             .filter(|(_, step)| is_missing(step))
             .map(|(index, _)| index)

@@ -12,7 +12,7 @@ use crate::config::{self, Config, store};
 use crate::diagnostic::Diagnostic;
 use crate::map;
 use crate::roster::Target;
-use crate::system::files::{self, Attributes};
+use crate::system::files::Attributes;
 use crate::value::{Map, Value, json};
 use crate::visit::grain_cache;
 
@@ -94,7 +94,7 @@ impl Record {
             ..Attributes::default()
         };
         store::make_private_folder(&self.path.with_file_name(""))
-            .and_then(|()| files::write(&self.path, text.as_bytes(), private))
+            .and_then(|()| crate::system::Act::grant().write(&self.path, text.as_bytes(), private))
             .map_err(|error| Diagnostic::new("cannot remember the host's grains", error))
     }
 

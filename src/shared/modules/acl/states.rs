@@ -3,11 +3,11 @@
 use std::path::PathBuf;
 
 use crate::modules::waiting::observed;
-use crate::modules::{Context, Plan, State};
+use crate::modules::{Plan, State};
 use crate::protocol::Outcome;
 use crate::system::files::{self, Mounts, Place};
 use crate::system::passwd::{Entry, Group, User};
-use crate::system::{Machine, Result};
+use crate::system::{Act, Observe, Result};
 use crate::{arguments, map, refuse, state};
 
 pub const STATES: &[State] = &[
@@ -54,7 +54,7 @@ impl Target {
     }
 
     /// Each file that can have the entry, the top one first, with the entry's permissions.
-    fn read(&self, machine: &Machine) -> Result<Vec<(PathBuf, Option<String>)>> {
+    fn read(&self, machine: &Observe) -> Result<Vec<(PathBuf, Option<String>)>> {
         let getfacl =
             machine
                 .command("getfacl")
@@ -62,7 +62,7 @@ impl Target {
         let listing = getfacl
             .args(self.recurse.then_some("-R"))
             .arg(&self.path)
-            .run()?;
+            .read()?;
         let file = |block: &str| {
             let name = block.lines().next()?.strip_prefix("# file: ")?;
             let path = files::unescape(name.replace(r"\\", r"\134").as_bytes());
@@ -96,12 +96,14 @@ impl Target {
 }
 
 /// `setfacl` would follow a symlink that has taken a file's place, so it gets pinned files.
-fn setfacl(machine: &Machine, arguments: &[&str], paths: &[PathBuf]) -> Result<()> {
+fn setfacl(machine: &Act, arguments: &[&str], paths: &[PathBuf]) -> Result<()> {
     for batch in paths.chunks(BATCH) {
         let pinned = batch.iter().map(|path| Place::entry(path)?.pin(machine));
         let pinned = pinned.collect::<Result<Vec<_>>>()?;
         let setfacl = machine.command("setfacl").args(arguments);
-        setfacl.args(pinned.iter().map(|file| &file.path)).run()?;
+        setfacl
+            .args(pinned.iter().map(|file| &file.path))
+            .run(machine)?;
     }
     Ok(())
 }
@@ -147,7 +149,7 @@ arguments! {
     }
 }
 
-fn present(context: &Context, state: Present) -> Result<Plan> {
+fn present(machine: &Observe, state: Present) -> Result<Plan> {
     let Present {
         name,
         acl_type,
@@ -165,7 +167,7 @@ fn present(context: &Context, state: Present) -> Result<Plan> {
     let name = real_path(name)?;
     let is_new = format!("New permissions will be applied for {acl_name}: {perms}");
     let target = observed!(Target::new(name, recurse, &acl_type, &acl_name), "{is_new}");
-    let current = observed!(target.read(context), "{is_new}");
+    let current = observed!(target.read(machine), "{is_new}");
     if current.is_empty() {
         refuse!("only a folder can have a default ACL");
     }
@@ -188,12 +190,12 @@ fn present(context: &Context, state: Present) -> Result<Plan> {
     let paths = target.files(current, is_right)?;
     Ok(Plan::change(
         Outcome::pending(preview).with_changes(changes.clone()),
-        move |context| {
+        move |machine| {
             if force {
-                setfacl(context, &["-b"], &paths)?;
+                setfacl(machine, &["-b"], &paths)?;
             }
             let perms = if perms.is_empty() { "-" } else { &perms };
-            setfacl(context, &["-m", &format!("{}{perms}", target.tag)], &paths)?;
+            setfacl(machine, &["-m", &format!("{}{perms}", target.tag)], &paths)?;
             Ok(Outcome::succeeded(done).with_changes(changes))
         },
     ))
@@ -221,7 +223,7 @@ arguments! {
     ignores ["perms"]
 }
 
-fn absent(context: &Context, state: Absent) -> Result<Plan> {
+fn absent(machine: &Observe, state: Absent) -> Result<Plan> {
     const REMOVING: &str = "Removing permissions";
     let target = Target::new(
         real_path(state.name)?,
@@ -230,13 +232,13 @@ fn absent(context: &Context, state: Absent) -> Result<Plan> {
         &state.acl_name,
     );
     let target = observed!(target, "{REMOVING}");
-    let current = observed!(target.read(context), "{REMOVING}");
+    let current = observed!(target.read(machine), "{REMOVING}");
     if current.iter().all(|(_, found)| found.is_none()) {
         return Ok(Plan::unchanged("Permissions are in the desired state"));
     }
     let paths = target.files(current, |found| found.is_none())?;
-    Ok(Plan::change(Outcome::pending(REMOVING), move |context| {
-        setfacl(context, &["-x", &target.tag], &paths)?;
+    Ok(Plan::change(Outcome::pending(REMOVING), move |machine| {
+        setfacl(machine, &["-x", &target.tag], &paths)?;
         Ok(Outcome::succeeded(REMOVING))
     }))
 }

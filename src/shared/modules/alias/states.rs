@@ -1,11 +1,11 @@
 //! The `alias` states.
 
-use crate::modules::{Context, Plan, State};
+use crate::modules::{Plan, State};
 use crate::protocol::Outcome;
-use crate::system::Result;
 use crate::system::lines::Lines;
 use crate::system::process::which;
 use crate::system::text::{Line, Word};
+use crate::system::{Observe, Result};
 use crate::{arguments, map, refuse, state};
 
 pub const STATES: &[State] = &[
@@ -39,13 +39,14 @@ fn take_continuations(aliases: &mut Lines, name: &str) -> String {
 }
 
 fn save(aliases: Lines, name: Word, preview: String, done: String) -> Plan {
-    Plan::change(Outcome::pending(preview), move |context| {
+    Plan::change(Outcome::pending(preview), move |machine| {
         let before = Lines::read(FILE)?;
-        aliases.save()?;
-        if let Some(Err(error)) = which("newaliases").map(|program| context.command(program).run())
+        aliases.save(machine)?;
+        if let Some(Err(error)) =
+            which("newaliases").map(|program| machine.command(program).run(machine))
         {
             // Otherwise the next run would find the file right, and mail would still go the old way.
-            before.save()?;
+            before.save(machine)?;
             refuse!("{FILE} is left as it was, since the change cannot take effect: {error}");
         }
         Ok(Outcome::succeeded(done).with_changes(map! {"alias" => &name}))
@@ -68,7 +69,7 @@ arguments! {
     }
 }
 
-fn present(_: &Context, state: Present) -> Result<Plan> {
+fn present(_: &Observe, state: Present) -> Result<Plan> {
     let name = state.name;
     let targets: Vec<&str> = state.target.iter().map(|target| &**target).collect();
     let target = targets.join(", ");
@@ -104,7 +105,7 @@ arguments! {
     }
 }
 
-fn absent(_: &Context, Absent { name }: Absent) -> Result<Plan> {
+fn absent(_: &Observe, Absent { name }: Absent) -> Result<Plan> {
     let mut aliases = Lines::read(FILE)?;
     take_continuations(&mut aliases, &name);
     if !aliases.remove(|line| after(&name, line).is_some()) {

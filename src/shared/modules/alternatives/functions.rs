@@ -4,7 +4,7 @@ use super::{Group, command, current};
 
 use crate::modules::Function;
 use crate::system::text::Operand;
-use crate::system::{Machine, Result};
+use crate::system::{Observe, Result};
 use crate::value::Value;
 use crate::{arguments, function};
 
@@ -27,7 +27,7 @@ arguments! {
     }
 }
 
-fn show_current(_: &Machine, call: ShowCurrent) -> Result<Value> {
+fn show_current(_: &Observe, call: ShowCurrent) -> Result<Value> {
     Ok(current(&call.name).map_or(false.into(), Into::into))
 }
 
@@ -43,7 +43,7 @@ arguments! {
     }
 }
 
-fn display(machine: &Machine, call: Display) -> Result<String> {
+fn display(machine: &Observe, call: Display) -> Result<String> {
     let output = command(machine).arg("--display").arg(call.name).output()?;
     Ok(if output.succeeded() {
         output.text()
@@ -66,7 +66,7 @@ arguments! {
     }
 }
 
-fn check_exists(machine: &Machine, call: CheckExists) -> Result<bool> {
+fn check_exists(machine: &Observe, call: CheckExists) -> Result<bool> {
     Ok(Group::read(machine, &call.name)?
         .priority(&call.path)
         .is_some())
@@ -86,6 +86,6 @@ arguments! {
     }
 }
 
-fn check_installed(_: &Machine, call: CheckInstalled) -> Result<bool> {
+fn check_installed(_: &Observe, call: CheckInstalled) -> Result<bool> {
     Ok(current(&call.name) == Some(call.path))
 }

@@ -8,10 +8,10 @@ use std::path::Path;
 
 use crate::system::process::{Command, which};
 use crate::system::text::Operand;
-use crate::system::{Machine, Result};
+use crate::system::{Observe, Result};
 
 /// Red Hat's program, or Debian's.
-pub fn command(machine: &Machine) -> Command<'_> {
+pub fn command(machine: &Observe) -> Command<'_> {
     machine.command(which("alternatives").unwrap_or("update-alternatives".into()))
 }
 
@@ -24,7 +24,7 @@ pub fn current(name: &str) -> Option<String> {
 pub struct Group(String);
 
 impl Group {
-    pub fn read(machine: &Machine, name: &Operand) -> Result<Self> {
+    pub fn read(machine: &Observe, name: &Operand) -> Result<Self> {
         Ok(Self(
             command(machine).arg("--display").arg(name).output()?.text(),
         ))

@@ -1,10 +1,10 @@
 //! The `alternatives` states.
 
 use super::{Group, command, current};
-use crate::modules::{Context, Plan, State};
+use crate::modules::{Plan, State};
 use crate::protocol::Outcome;
-use crate::system::Result;
 use crate::system::text::Operand;
+use crate::system::{Observe, Result};
 use crate::{arguments, map, state};
 
 pub const STATES: &[State] = &[
@@ -36,23 +36,23 @@ arguments! {
     }
 }
 
-fn install(context: &Context, state: Install) -> Result<Plan> {
+fn install(machine: &Observe, state: Install) -> Result<Plan> {
     let Install {
         name,
         link,
         path,
         priority,
     } = state;
-    if Group::read(context, &name)?.priority(&path).is_some() {
+    if Group::read(machine, &name)?.priority(&path).is_some() {
         let comment = format!("Alternative {path} for {name} is already registered");
         return Ok(Plan::unchanged(comment));
     }
     let preview = format!("Alternative will be set for {name} to {path} with priority {priority}");
-    Ok(Plan::change(Outcome::pending(preview), move |context| {
-        let install = command(context)
+    Ok(Plan::change(Outcome::pending(preview), move |machine| {
+        let install = command(machine)
             .arg("--install")
             .args([&link, &name, &path]);
-        install.arg(priority.to_string()).run()?;
+        install.arg(priority.to_string()).run(machine)?;
         let comment = if current(&name).as_deref() == Some(&path) {
             format!("Alternative for {name} set to path {path} with priority {priority}")
         } else {
@@ -83,8 +83,8 @@ arguments! {
     }
 }
 
-fn remove(context: &Context, Remove { name, path }: Remove) -> Result<Plan> {
-    if Group::read(context, &name)?.priority(&path).is_none() {
+fn remove(machine: &Observe, Remove { name, path }: Remove) -> Result<Plan> {
+    if Group::read(machine, &name)?.priority(&path).is_none() {
         return Ok(Plan::unchanged(match current(&name) {
             Some(current) => {
                 format!("Alternative for {name} is set to it's default path {current}")
@@ -93,11 +93,11 @@ fn remove(context: &Context, Remove { name, path }: Remove) -> Result<Plan> {
         }));
     }
     let preview = Outcome::pending(format!("Alternative for {name} will be removed"));
-    Ok(Plan::change(preview, move |context| {
-        command(context)
+    Ok(Plan::change(preview, move |machine| {
+        command(machine)
             .arg("--remove")
             .args([&name, &path])
-            .run()?;
+            .run(machine)?;
         let current = current(&name);
         let comment = match &current {
             Some(path) => format!("Alternative for {name} removed. Falling back to path {path}"),
@@ -123,19 +123,22 @@ arguments! {
     }
 }
 
-fn set(context: &Context, Set { name, path }: Set) -> Result<Plan> {
+fn set(machine: &Observe, Set { name, path }: Set) -> Result<Plan> {
     if current(&name).as_deref() == Some(&path) {
         return Ok(Plan::unchanged(format!(
             "Alternative for {name} already set to {path}"
         )));
     }
     let preview = Outcome::pending(format!("Alternative for {name} will be set to path {path}"));
-    if Group::read(context, &name)?.priority(&path).is_none() {
+    if Group::read(machine, &name)?.priority(&path).is_none() {
         let failure = format!("Alternative {path} for {name} doesn't exist");
         return Ok(Plan::waiting_for(preview, failure));
     }
-    Ok(Plan::change(preview, move |context| {
-        command(context).arg("--set").args([&name, &path]).run()?;
+    Ok(Plan::change(preview, move |machine| {
+        command(machine)
+            .arg("--set")
+            .args([&name, &path])
+            .run(machine)?;
         let comment = format!("Alternative for {name} set to path {path}");
         Ok(Outcome::succeeded(comment).with_changes(map! {"path" => &path}))
     }))
@@ -153,13 +156,13 @@ arguments! {
     }
 }
 
-fn auto(context: &Context, Auto { name }: Auto) -> Result<Plan> {
-    if Group::read(context, &name)?.is_automatic() {
+fn auto(machine: &Observe, Auto { name }: Auto) -> Result<Plan> {
+    if Group::read(machine, &name)?.is_automatic() {
         return Ok(Plan::unchanged(format!("{name} already in auto mode")));
     }
     let preview = Outcome::pending(format!("{name} will be put in auto mode"));
-    Ok(Plan::change(preview, move |context| {
-        let said = command(context).arg("--auto").arg(&name).run()?;
+    Ok(Plan::change(preview, move |machine| {
+        let said = command(machine).arg("--auto").arg(&name).run(machine)?;
         Ok(Outcome::succeeded("").with_changes(map! {"result" => said}))
     }))
 }

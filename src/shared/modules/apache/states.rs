@@ -2,11 +2,11 @@
 
 use std::path::Path;
 
-use crate::modules::{Context, Plan, State};
+use crate::modules::{Plan, State};
 use crate::protocol::Outcome;
-use crate::system::Result;
 use crate::system::process::which;
 use crate::system::text::Word;
+use crate::system::{Observe, Result};
 use crate::{arguments, map, state};
 
 pub const STATES: &[State] = &[
@@ -66,11 +66,11 @@ arguments! {
     }
 }
 
-fn is_enabled(context: &Context, kind: &Kind, name: &str) -> Result<bool> {
+fn is_enabled(machine: &Observe, kind: &Kind, name: &str) -> Result<bool> {
     let folder = Path::new(kind.folder);
     // SUSE keeps its modules in a list, which its a2enmod can be asked about.
     if kind.program == "mod" && !folder.exists() && which("a2enmod").is_some() {
-        return context.command("a2enmod").args(["-q", name]).succeeds();
+        return machine.command("a2enmod").args(["-q", name]).succeeds();
     }
     let name = name.strip_suffix(kind.extension).unwrap_or(name);
     let links = [name.to_owned(), format!("000-{name}")];
@@ -82,7 +82,7 @@ fn is_enabled(context: &Context, kind: &Kind, name: &str) -> Result<bool> {
 }
 
 fn switch<const KIND: usize, const ON: bool>(
-    context: &Context,
+    machine: &Observe,
     Part { name }: Part,
 ) -> Result<Plan> {
     let kind = &KINDS[KIND];
@@ -91,18 +91,18 @@ fn switch<const KIND: usize, const ON: bool>(
     } else {
         ("disabled", "a2dis")
     };
-    if is_enabled(context, kind, &name)? == ON {
+    if is_enabled(machine, kind, &name)? == ON {
         return Ok(Plan::unchanged(format!("{name} already {word}.")));
     }
     let changes = map! {"old" => (!ON).then_some(&name), "new" => ON.then_some(&name)};
     let preview = Outcome::pending(format!("Apache {} {name} is set to be {word}.", kind.noun));
     Ok(Plan::change(
         preview.with_changes(changes.clone()),
-        move |context| {
-            context
+        move |machine| {
+            machine
                 .command(format!("{prefix}{}", kind.program))
                 .arg(&name)
-                .run()?;
+                .run(machine)?;
             Ok(Outcome::succeeded("").with_changes(changes))
         },
     ))

@@ -7,7 +7,7 @@ use super::{Archive, Format};
 use crate::refuse;
 use crate::system::files::Place;
 use crate::system::process::which;
-use crate::system::{Machine, Result};
+use crate::system::{Act, Result};
 
 #[derive(Default)]
 pub struct Options {
@@ -79,7 +79,7 @@ impl Options {
     }
 
     /// Has that program unpack an archive whose members have been found harmless.
-    pub fn run_program(&self, machine: &Machine, archive: &Archive, folder: &Path) -> Result<()> {
+    pub fn run_program(&self, machine: &Act, archive: &Archive, folder: &Path) -> Result<()> {
         let program = self.program(archive)?;
         // A download has no name but this one.
         let path = format!(
@@ -97,6 +97,6 @@ impl Options {
                 .args(&self.foreign),
             Format::Zip => command.arg("-oq").args(&self.foreign).arg(path),
         };
-        command.run().map(drop)
+        command.run(machine).map(drop)
     }
 }

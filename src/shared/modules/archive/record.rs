@@ -5,6 +5,7 @@ use std::path::Path;
 use serde::{Deserialize, Serialize};
 
 use super::Member;
+use crate::system::Act;
 use crate::system::files::{self, Attributes};
 
 /// The first byte of the file. A record of another version is passed over and written anew.
@@ -26,10 +27,10 @@ impl Record {
     }
 
     /// A failure only costs the next run a download, so it gives no more than a warning.
-    pub fn save(&self, path: &Path) -> Option<String> {
+    pub fn save(&self, machine: &Act, path: &Path) -> Option<String> {
         let bytes = postcard::to_extend(self, vec![VERSION]).unwrap_or_default();
-        let made = files::make_folders(files::folder_of(path), Attributes::PRIVATE_FOLDER);
-        let saved = made.and_then(|()| files::write(path, &bytes, Attributes::with_mode(0o600)));
+        let made = machine.make_folders(files::folder_of(path), Attributes::PRIVATE_FOLDER);
+        let saved = made.and_then(|()| machine.write(path, &bytes, Attributes::with_mode(0o600)));
         saved
             .err()
             .map(|error| format!("the archive will be fetched again: {error}"))

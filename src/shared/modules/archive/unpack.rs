@@ -11,7 +11,7 @@ use super::{Archive, Member};
 use crate::refuse;
 use crate::system::files::{self, Attributes, Place};
 use crate::system::passwd::{Entry, Group, User};
-use crate::system::{IoContext, Result};
+use crate::system::{Act, IoContext, Result};
 
 #[derive(Clone, Copy)]
 pub struct Unpacking {
@@ -24,7 +24,7 @@ pub struct Unpacking {
 
 impl Archive {
     /// Each file takes the place of the old one in one step, so a running program can be replaced.
-    pub fn unpack(&self, destination: &Path, settings: Unpacking) -> Result<()> {
+    pub fn unpack(&self, machine: &Act, destination: &Path, settings: Unpacking) -> Result<()> {
         let mut unpacker = Unpacker {
             archive: self,
             destination: files::follow(destination)?,
@@ -32,12 +32,12 @@ impl Archive {
             ids: HashMap::new(),
             folders: Vec::new(),
         };
-        self.read(&mut |header, content| unpacker.add(header, content))?;
+        self.read(&mut |header, content| unpacker.add(machine, header, content))?;
         // Last and deepest first, since a folder's mode may forbid changes in it.
         unpacker.folders.sort_by(|a, b| b.0.cmp(&a.0));
         let mut folders = unpacker.folders.iter();
         folders.try_for_each(|(path, attributes, mtime)| {
-            finish(&Place::entry(path)?, *attributes, *mtime)
+            finish(&machine.entry(path)?, *attributes, *mtime)
         })
     }
 }
@@ -69,7 +69,7 @@ struct Unpacker<'a> {
 }
 
 impl Unpacker<'_> {
-    fn add(&mut self, header: Header, content: &mut dyn Read) -> Result<()> {
+    fn add(&mut self, machine: &Act, header: Header, content: &mut dyn Read) -> Result<()> {
         let Some(path) = self.locate(&header.name)? else {
             return Ok(());
         };
@@ -79,7 +79,7 @@ impl Unpacker<'_> {
             mode: (header.mode.filter(|_| self.settings.keeps_modes)).map(|mode| mode & 0o7777),
         };
         if let Body::Folder = header.body {
-            files::make_folders(&path, Attributes::default())?;
+            machine.make_folders(&path, Attributes::default())?;
             if self.settings.sets_destination || path != self.destination {
                 self.folders.push((path, attributes, header.mtime));
             }
@@ -91,8 +91,8 @@ impl Unpacker<'_> {
                 path.display()
             );
         }
-        files::make_folders(files::folder_of(&path), Attributes::default())?;
-        files::replace_entry(&path, |new| {
+        machine.make_folders(files::folder_of(&path), Attributes::default())?;
+        machine.replace_entry(&path, |new| {
             match &header.body {
                 Body::Symlink(target) => new.make_symlink(target),
                 Body::Hardlink(target) => {
@@ -130,12 +130,12 @@ impl Unpacker<'_> {
     }
 }
 
-fn write(place: &Place, content: &mut dyn Read, has_mode: bool) -> io::Result<()> {
+fn write(place: &files::Writable, content: &mut dyn Read, has_mode: bool) -> io::Result<()> {
     let mut file = place.create(if has_mode { 0o600 } else { 0o666 })?;
     io::copy(content, &mut file).map(drop)
 }
 
-fn finish(place: &Place, attributes: Attributes, mtime: Option<i64>) -> Result<()> {
+fn finish(place: &files::Writable, attributes: Attributes, mtime: Option<i64>) -> Result<()> {
     attributes.apply_at(place)?;
-    mtime.map_or(Ok(()), |_| files::set_times(place, mtime, mtime))
+    mtime.map_or(Ok(()), |_| place.set_times(mtime, mtime))
 }

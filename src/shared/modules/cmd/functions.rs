@@ -3,7 +3,7 @@
 use super::launch::{Finished, Launch, fetch_script};
 use crate::modules::Function;
 use crate::protocol::Returned;
-use crate::system::{Machine, Result, process};
+use crate::system::{Act, Observe, Result, process};
 use crate::value::{Map, Value};
 use crate::{arguments, function, refuse};
 
@@ -49,7 +49,7 @@ arguments! {
 impl Run {
     fn answer(
         self,
-        machine: &Machine,
+        machine: &Act,
         merges_streams: bool,
         pick: fn(Finished) -> Value,
     ) -> Result<Returned> {
@@ -71,30 +71,30 @@ impl Run {
     }
 }
 
-fn run(machine: &Machine, run: Run) -> Result<Returned> {
+fn run(machine: &Act, run: Run) -> Result<Returned> {
     run.answer(machine, true, |finished| finished.stdout.into())
 }
 
-fn run_stdout(machine: &Machine, run: Run) -> Result<Returned> {
+fn run_stdout(machine: &Act, run: Run) -> Result<Returned> {
     run.answer(machine, false, |finished| finished.stdout.into())
 }
 
-fn run_stderr(machine: &Machine, run: Run) -> Result<Returned> {
+fn run_stderr(machine: &Act, run: Run) -> Result<Returned> {
     run.answer(machine, false, |finished| finished.stderr.into())
 }
 
-fn run_all(machine: &Machine, run: Run) -> Result<Returned> {
+fn run_all(machine: &Act, run: Run) -> Result<Returned> {
     run.answer(machine, false, |finished| finished.to_map().into())
 }
 
-fn run_bg(machine: &Machine, mut run: Run) -> Result<Returned> {
+fn run_bg(machine: &Act, mut run: Run) -> Result<Returned> {
     run.launch.bg = true;
     run.answer(machine, false, |started| {
         crate::map! {"pid" => started.pid}.into()
     })
 }
 
-fn retcode(machine: &Machine, run: Run) -> Result<Returned> {
+fn retcode(machine: &Act, run: Run) -> Result<Returned> {
     run.answer(machine, true, |finished| finished.retcode.into())
 }
 
@@ -118,13 +118,13 @@ arguments! {
     }
 }
 
-fn run_script(machine: &Machine, script: &Script) -> Result<Finished> {
+fn run_script(machine: &Act, script: &Script) -> Result<Finished> {
     let (name, content) = fetch_script(machine, &script.source, script.template.is_some())?;
     let launch = &script.launch;
     launch.script(machine, &name, &content, None, &script.args)
 }
 
-fn script(machine: &Machine, script: Script) -> Result<Returned> {
+fn script(machine: &Act, script: Script) -> Result<Returned> {
     let finished = run_script(machine, &script)?;
     Ok(Returned {
         value: finished.to_map().into(),
@@ -132,7 +132,7 @@ fn script(machine: &Machine, script: Script) -> Result<Returned> {
     })
 }
 
-fn script_retcode(machine: &Machine, script: Script) -> Result<Returned> {
+fn script_retcode(machine: &Act, script: Script) -> Result<Returned> {
     let retcode = run_script(machine, &script)?.code();
     let value = retcode.into();
     Ok(Returned { value, retcode })
@@ -155,7 +155,7 @@ arguments! {
     }
 }
 
-fn exec_code(machine: &Machine, exec: ExecCode) -> Result<Returned> {
+fn exec_code(machine: &Act, exec: ExecCode) -> Result<Returned> {
     let (code, interpreter) = (exec.code.as_bytes(), Some(exec.lang.as_str()));
     let finished = exec
         .launch
@@ -178,11 +178,11 @@ arguments! {
     }
 }
 
-fn which(_: &Machine, which: Which) -> Result<Value> {
+fn which(_: &Observe, which: Which) -> Result<Value> {
     Ok(process::which(&which.cmd).as_deref().into())
 }
 
-fn has_exec(_: &Machine, which: Which) -> Result<bool> {
+fn has_exec(_: &Observe, which: Which) -> Result<bool> {
     Ok(process::which(&which.cmd).is_some())
 }
 
@@ -198,7 +198,7 @@ arguments! {
     }
 }
 
-fn which_bin(_: &Machine, which: WhichBin) -> Result<Value> {
+fn which_bin(_: &Observe, which: WhichBin) -> Result<Value> {
     let found = which.cmds.iter().find_map(|name| process::which(name));
     Ok(found.as_deref().into())
 }

@@ -1,7 +1,6 @@
 //! Running the user's own commands and scripts, for both the `cmd` functions and states.
 
-use std::fs::{self, Permissions};
-use std::os::unix::fs::{PermissionsExt, chown};
+use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -10,10 +9,11 @@ use tempfile::TempDir;
 
 use crate::declare::{FromValue, Pairs};
 use crate::system::files::Mode;
+use crate::system::files::{self, Attributes};
 use crate::system::passwd::{Entry, User};
 use crate::system::process::{Command, which};
 use crate::system::text::Commas;
-use crate::system::{IoContext, Machine, Result};
+use crate::system::{Act, IoContext, Observe, Result};
 use crate::value::{Map, Value, yaml};
 use crate::{arguments, map, refuse};
 
@@ -118,12 +118,7 @@ impl Finished {
 impl Launch {
     /// Runs shell text, or a list of words.
     /// `merge_stderr` sends standard error to standard output.
-    pub fn command(
-        &self,
-        machine: &Machine,
-        command: &Value,
-        merge_stderr: bool,
-    ) -> Result<Finished> {
+    pub fn command(&self, machine: &Act, command: &Value, merge_stderr: bool) -> Result<Finished> {
         let text = match command {
             Value::List(words) => {
                 let words: Vec<_> = words.iter().map(Value::to_string).collect();
@@ -137,15 +132,15 @@ impl Launch {
             return self.words(machine, &split_words(&text)?, merge_stderr);
         }
         let command = machine.command(self.shell()?).args(["-c", &text]);
-        self.finish(command.merge_stderr(merge_stderr), &text)
+        self.finish(machine, command.merge_stderr(merge_stderr), &text)
     }
 
-    fn words(&self, machine: &Machine, words: &[String], merge_stderr: bool) -> Result<Finished> {
+    fn words(&self, machine: &Act, words: &[String], merge_stderr: bool) -> Result<Finished> {
         let Some((program, arguments)) = words.split_first() else {
             refuse!("the command is empty");
         };
         let command = machine.command(program).args(arguments);
-        self.finish(command.merge_stderr(merge_stderr), program)
+        self.finish(machine, command.merge_stderr(merge_stderr), program)
     }
 
     pub fn folder(&self) -> Option<&PathBuf> {
@@ -155,7 +150,7 @@ impl Launch {
     /// Runs a script from a private file, which is removed afterwards.
     pub fn script(
         &self,
-        machine: &Machine,
+        machine: &Act,
         name: &str,
         content: &[u8],
         interpreter: Option<&str>,
@@ -173,7 +168,7 @@ impl Launch {
         } else {
             machine.command(self.shell()?).arg(&path)
         };
-        let finished = self.finish(command.args(arguments), name);
+        let finished = self.finish(machine, command.args(arguments), name);
         if self.bg {
             // Its interpreter may not have opened it yet.
             let _ = folder.keep();
@@ -184,25 +179,27 @@ impl Launch {
     /// Hardened hosts mount their temporary folders `noexec`, so this tries several.
     fn place_script(
         &self,
-        machine: &Machine,
+        machine: &Act,
         name: &str,
         content: &[u8],
     ) -> Result<(TempDir, PathBuf)> {
+        const ACTION: &str = "find a folder that allows running";
         let user = self.runas.clone().or(machine.default_user.borrow().clone());
-        let owner = user.and_then(|name| User::id_of(&name));
+        let uid = user.and_then(|name| User::id_of(&name));
         let place = |parent: &Path| {
-            let mut private = tempfile::Builder::new();
-            private
-                .prefix(".salina-")
-                .permissions(Permissions::from_mode(0o700));
-            let folder = private.tempdir_in(parent)?;
+            let folder = files::private_folder_in(parent).doing(ACTION, name)?;
             let path = folder.path().join(name);
-            fs::write(&path, content)?;
-            fs::set_permissions(&path, Permissions::from_mode(0o500))?;
-            access(&path, AccessFlags::X_OK)?;
-            chown(&path, owner, None)?;
-            chown(folder.path(), owner, None)?;
-            std::io::Result::Ok((folder, path))
+            let owned = |mode| Attributes {
+                uid,
+                gid: None,
+                mode: Some(mode),
+            };
+            let mut file = machine.entry(&path)?.create(0o500).doing(ACTION, name)?;
+            file.write_all(content).doing(ACTION, name)?;
+            owned(0o500).apply(machine, &path)?;
+            access(&path, AccessFlags::X_OK).doing(ACTION, name)?;
+            owned(0o700).apply(machine, folder.path())?;
+            Ok((folder, path))
         };
         let others = [
             Some("/var/tmp".into()),
@@ -211,8 +208,7 @@ impl Launch {
         ];
         let others = others.into_iter().chain([std::env::home_dir()]).flatten();
         let first = place(&std::env::temp_dir());
-        let placed = others.fold(first, |placed, parent| placed.or_else(|_| place(&parent)));
-        placed.doing("find a folder that allows running", name)
+        others.fold(first, |placed, parent| placed.or_else(|_| place(&parent)))
     }
 
     fn shell(&self) -> Result<PathBuf> {
@@ -230,7 +226,7 @@ impl Launch {
         Ok(login.filter(is_bourne).unwrap_or("/bin/sh".into()))
     }
 
-    fn finish(&self, command: Command, shown: &str) -> Result<Finished> {
+    fn finish(&self, machine: &Act, command: Command, shown: &str) -> Result<Finished> {
         let timeout = self.timeout.filter(|timeout| !timeout.is_zero());
         let mut command = command
             .cwd(self.folder())
@@ -257,11 +253,11 @@ impl Launch {
             timed_out: false,
         };
         if self.bg {
-            finished.pid = command.detach()?;
+            finished.pid = command.detach(machine)?;
             return Ok(finished);
         }
 
-        let output = command.output()?;
+        let output = command.attempt(machine)?;
         finished.pid = output.pid;
         if let Some(limit) = timeout.filter(|_| output.timed_out) {
             let seconds = limit.as_secs_f64();
@@ -302,7 +298,7 @@ pub fn split_words(text: &str) -> Result<Vec<String>> {
 }
 
 /// The content of a script, rendered if the caller has a `template`.
-pub fn fetch_script(machine: &Machine, url: &str, is_template: bool) -> Result<(String, Vec<u8>)> {
+pub fn fetch_script(machine: &Observe, url: &str, is_template: bool) -> Result<(String, Vec<u8>)> {
     let source = crate::system::source::Source::new(url);
     let mut content = source.open(machine)?.bytes(machine)?;
     if is_template && !url.starts_with("salt://") {

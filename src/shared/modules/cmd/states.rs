@@ -1,9 +1,9 @@
 //! Commands and scripts as states.
 
 use super::launch::{Finished, Launch, fetch_script, split_words};
-use crate::modules::{Context, Plan, Reaction, State, Traits};
+use crate::modules::{Plan, Reaction, State, Traits};
 use crate::protocol::{Outcome, Verdict};
-use crate::system::Result;
+use crate::system::{Act, Observe, Result};
 use crate::value::{Map, Value, json};
 use crate::{arguments, map, refuse, state};
 
@@ -54,18 +54,18 @@ arguments! {
     ignores ["ignore_retcode", "quiet"]
 }
 
-fn wait<T>(_: &Context, _: T) -> Result<Plan> {
+fn wait<T>(_: &Observe, _: T) -> Result<Plan> {
     Ok(Plan::unchanged(""))
 }
 
-fn run(_: &Context, state: Run) -> Result<Plan> {
+fn run(_: &Observe, state: Run) -> Result<Plan> {
     let (launch, merge_stderr) = (state.launch, state.redirect_stderr);
     let (name, ignore_timeout) = (state.name, state.ignore_timeout);
     let preview = Outcome::pending(format!("Command \"{name}\" would have been executed"));
     let preview = preview.with_changes(map! {"cmd" => &name});
-    let start = move |context: &Context, name: &str| {
+    let start = move |machine: &Act, name: &str| {
         require_folder(&launch)?;
-        let mut finished = launch.command(context, &name.into(), merge_stderr)?;
+        let mut finished = launch.command(machine, &name.into(), merge_stderr)?;
         if finished.timed_out && ignore_timeout {
             finished.retcode = Some(0);
         }
@@ -103,12 +103,12 @@ arguments! {
     }
 }
 
-fn script(_: &Context, state: Script) -> Result<Plan> {
+fn script(_: &Observe, state: Script) -> Result<Plan> {
     let launch = state.launch;
     let (name, source, args) = (state.name, state.source, state.args);
     let is_template = state.template.is_some();
     let preview = Outcome::pending(format!("Command '{name}' would have been executed"));
-    let start = move |context: &Context, name: &str| {
+    let start = move |machine: &Act, name: &str| {
         require_folder(&launch)?;
         let (first, rest) = name.split_once(' ').unwrap_or((name, ""));
         let arguments = if args.is_truthy() {
@@ -117,8 +117,8 @@ fn script(_: &Context, state: Script) -> Result<Plan> {
             rest.into()
         };
         let url = source.as_deref().unwrap_or(first);
-        let (file, content) = fetch_script(context, url, is_template)?;
-        let finished = launch.script(context, &file, &content, None, &arguments)?;
+        let (file, content) = fetch_script(machine, url, is_template)?;
+        let finished = launch.script(machine, &file, &content, None, &arguments)?;
         Ok((finished, format!("Command '{name}' run")))
     };
     Ok(plan(name, &state.stateful, preview, start))
@@ -141,11 +141,11 @@ fn plan(
     name: String,
     stateful: &Value,
     mut preview: Outcome,
-    start: impl Fn(&Context, &str) -> Result<(Finished, String)> + Clone + 'static,
+    start: impl Fn(&Act, &str) -> Result<(Finished, String)> + Clone + 'static,
 ) -> Plan {
     let is_stateful = stateful.is_truthy();
-    let outcome_of = move |context: &Context, name: &str| {
-        let (finished, comment) = start(context, name)?;
+    let outcome_of = move |machine: &Act, name: &str| {
+        let (finished, comment) = start(machine, name)?;
         let outcome = match finished.code() {
             0 => Outcome::succeeded(comment),
             _ => Outcome::failed(comment),
@@ -156,7 +156,7 @@ fn plan(
         })
     };
     let act = outcome_of.clone();
-    let action = move |context: &Context| act(context, &name);
+    let action = move |machine: &Act| act(machine, &name);
     let test_name = stateful.as_items().iter().find_map(|o| o.get("test_name"));
     let Some(test_name) = test_name.map(Value::to_string) else {
         if is_stateful {
@@ -164,8 +164,8 @@ fn plan(
         }
         return Plan::change(preview, action);
     };
-    let rehearsal = move |context: &Context| {
-        let mut outcome: Outcome = outcome_of(context, &test_name)?;
+    let rehearsal = move |machine: &Act| {
+        let mut outcome: Outcome = outcome_of(machine, &test_name)?;
         if !outcome.is_failure() && !outcome.changes.is_empty() {
             outcome.verdict = Verdict::Pending;
         }

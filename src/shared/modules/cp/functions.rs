@@ -4,9 +4,9 @@ use std::path::PathBuf;
 
 use crate::declare::Extra;
 use crate::modules::Function;
-use crate::system::files::{self, Attributes, Staged};
+use crate::system::files::{self, Attributes};
 use crate::system::source::{self, Source};
-use crate::system::{Machine, Result};
+use crate::system::{Act, Result};
 use crate::value::{Map, Value};
 use crate::{arguments, function, refuse};
 
@@ -47,7 +47,7 @@ fn given(dest: Value) -> Result<Option<PathBuf>> {
     }
 }
 
-fn get_file(machine: &Machine, get: GetFile) -> Result<Value> {
+fn get_file(machine: &Act, get: GetFile) -> Result<Value> {
     let Some(mut destination) = given(get.dest)? else {
         let content = source::fetch(machine, &get.path, get.source_hash.as_deref())?;
         return Ok(Value::text_or_bytes(content));
@@ -58,9 +58,9 @@ fn get_file(machine: &Machine, get: GetFile) -> Result<Value> {
         destination.push(source.file_name());
     }
     if let Some(folder) = destination.parent().filter(|_| get.makedirs) {
-        files::make_folders(folder, Attributes::default())?;
+        machine.make_folders(folder, Attributes::default())?;
     }
-    let mut staged = Staged::create(&files::follow(&destination)?, Attributes::default())?;
+    let mut staged = machine.stage(&files::follow(&destination)?, Attributes::default())?;
     content.copy_to(machine, &mut staged)?;
     staged.commit()?;
     Ok(destination.as_path().into())
@@ -92,7 +92,7 @@ arguments! {
     }
 }
 
-fn get_template(machine: &Machine, get: GetTemplate) -> Result<Value> {
+fn get_template(machine: &Act, get: GetTemplate) -> Result<Value> {
     let rendered = GetFile {
         path: get.path,
         dest: get.dest.as_path().into(),

@@ -3,7 +3,7 @@
 use super::{Table, read};
 use crate::modules::Function;
 use crate::system::text::Operand;
-use crate::system::{Machine, Result};
+use crate::system::{Observe, Result};
 use crate::value::Map;
 use crate::{arguments, function};
 
@@ -25,7 +25,7 @@ arguments! {
     }
 }
 
-fn list_tab(machine: &Machine, call: ListTab) -> Result<Map> {
+fn list_tab(machine: &Observe, call: ListTab) -> Result<Map> {
     Ok(Table::parse(&read(machine, &call.user)?).describe())
 }
 
@@ -41,6 +41,6 @@ arguments! {
     }
 }
 
-fn raw_cron(machine: &Machine, call: RawCron) -> Result<String> {
+fn raw_cron(machine: &Observe, call: RawCron) -> Result<String> {
     read(machine, &call.user)
 }

@@ -9,7 +9,7 @@ use crate::refuse;
 use crate::system::passwd::User;
 use crate::system::process::Command;
 use crate::system::text::Operand;
-use crate::system::{Machine, Result};
+use crate::system::{Act, Observe, Result};
 
 pub use schedule::Schedule;
 pub use table::{Job, Table, has_jobs};
@@ -18,7 +18,7 @@ pub fn is_current(user: &str) -> bool {
     User::current().is_some_and(|current| current.name == user)
 }
 
-fn crontab<'a>(machine: &'a Machine, user: &Operand) -> Command<'a> {
+fn crontab<'a>(machine: &'a Observe, user: &Operand) -> Command<'a> {
     match is_current(user) {
         true => machine.command("crontab"),
         false => machine.command("crontab").arg("-u").arg(user),
@@ -26,7 +26,7 @@ fn crontab<'a>(machine: &'a Machine, user: &Operand) -> Command<'a> {
 }
 
 /// Any failure but a missing crontab is an error, or the next write would wipe the jobs.
-pub fn read(machine: &Machine, user: &Operand) -> Result<String> {
+pub fn read(machine: &Observe, user: &Operand) -> Result<String> {
     let output = crontab(machine, user).arg("-l").output()?;
     let complaint = output.error_text();
     let is_missing = complaint.contains("no crontab") || complaint.contains("No such file");
@@ -45,6 +45,10 @@ pub fn read(machine: &Machine, user: &Operand) -> Result<String> {
     )
 }
 
-pub fn install(machine: &Machine, user: &Operand, text: String) -> Result<()> {
-    crontab(machine, user).arg("-").stdin(text).run().map(drop)
+pub fn install(machine: &Act, user: &Operand, text: String) -> Result<()> {
+    crontab(machine, user)
+        .arg("-")
+        .stdin(text)
+        .run(machine)
+        .map(drop)
 }

@@ -3,13 +3,13 @@
 use super::{Job, Schedule, Table};
 use crate::modules::cron;
 use crate::modules::waiting::observed;
-use crate::modules::{Context, Plan, State};
+use crate::modules::{Plan, State};
 use crate::protocol::Outcome;
 use crate::system::lines::Edit;
 use crate::system::passwd::{Entry, Group, User};
 use crate::system::source::{Location, Source};
 use crate::system::text::{Limit, Line, Operand, Word, given, is_one_line};
-use crate::system::{Result, diff};
+use crate::system::{Observe, Result, diff};
 use crate::value::{Map, Value};
 use crate::{arguments, map, refuse, state};
 
@@ -35,10 +35,10 @@ impl Subject {
         Ok(Self { kind, name, user })
     }
 
-    fn set(self, context: &Context, edit: impl FnOnce(&mut Table) -> Result<Edit>) -> Result<Plan> {
+    fn set(self, machine: &Observe, edit: impl FnOnce(&mut Table) -> Result<Edit>) -> Result<Plan> {
         let Self { kind, name, user } = &self;
         let text = observed!(
-            cron::read(context, user),
+            cron::read(machine, user),
             "{kind} {name} is set to be added"
         );
         let mut table = Table::parse(&text);
@@ -52,10 +52,10 @@ impl Subject {
         Ok(self.install(table, verb, done))
     }
 
-    fn remove(self, context: &Context, edit: impl FnOnce(&mut Table) -> bool) -> Result<Plan> {
+    fn remove(self, machine: &Observe, edit: impl FnOnce(&mut Table) -> bool) -> Result<Plan> {
         let Self { kind, name, user } = &self;
         let mut table = match User::by_name(user) {
-            Some(_) => Table::parse(&cron::read(context, user)?),
+            Some(_) => Table::parse(&cron::read(machine, user)?),
             None => Table::default(),
         };
         if !edit(&mut table) {
@@ -70,8 +70,8 @@ impl Subject {
     fn install(self, table: Table, verb: &str, done: String) -> Plan {
         let Self { kind, name, user } = self;
         let preview = Outcome::pending(format!("{kind} {name} is set to be {verb}"));
-        Plan::change(preview, move |context| {
-            cron::install(context, &user, table.to_string())?;
+        Plan::change(preview, move |machine| {
+            cron::install(machine, &user, table.to_string())?;
             let comment = format!("{kind} {name} {done}");
             Ok(Outcome::succeeded(comment).with_changes(map! {&user => name}))
         })
@@ -136,9 +136,9 @@ arguments! {
     }
 }
 
-fn present(context: &Context, state: Present) -> Result<Plan> {
+fn present(machine: &Observe, state: Present) -> Result<Plan> {
     let job = job(&state)?;
-    Subject::new("Cron", &state.name, state.user)?.set(context, |table| table.set_job(job))
+    Subject::new("Cron", &state.name, state.user)?.set(machine, |table| table.set_job(job))
 }
 
 fn job(state: &Present) -> Result<Job> {
@@ -190,10 +190,10 @@ arguments! {
     ignores ["minute", "hour", "daymonth", "month", "dayweek", "comment", "commented"]
 }
 
-fn absent(context: &Context, state: Absent) -> Result<Plan> {
+fn absent(machine: &Observe, state: Absent) -> Result<Plan> {
     let identifier = identifier(&state.identifier, &state.name)?;
     let schedule = given(&state.special).map(Schedule::special).transpose()?;
-    Subject::new("Cron", &state.name, state.user)?.remove(context, |table| {
+    Subject::new("Cron", &state.name, state.user)?.remove(machine, |table| {
         table.remove_job(&state.name, identifier.as_deref(), schedule.as_ref())
     })
 }
@@ -216,13 +216,13 @@ arguments! {
     }
 }
 
-fn env_present(context: &Context, state: EnvPresent) -> Result<Plan> {
+fn env_present(machine: &Observe, state: EnvPresent) -> Result<Plan> {
     let EnvPresent { name, value, user } = state;
     if name.contains('=') {
         refuse!("`name` must be the variable alone; give the rest as `value`");
     }
     Subject::new("Cron env", &name, user)?
-        .set(context, |table| Ok(table.set_variable(&name, &value)))
+        .set(machine, |table| Ok(table.set_variable(&name, &value)))
 }
 
 arguments! {
@@ -239,9 +239,9 @@ arguments! {
     }
 }
 
-fn env_absent(context: &Context, state: EnvAbsent) -> Result<Plan> {
+fn env_absent(machine: &Observe, state: EnvAbsent) -> Result<Plan> {
     let EnvAbsent { name, user } = state;
-    Subject::new("Cron env", &name, user)?.remove(context, |table| table.remove_variable(&name))
+    Subject::new("Cron env", &name, user)?.remove(machine, |table| table.remove_variable(&name))
 }
 
 arguments! {
@@ -277,17 +277,17 @@ arguments! {
 }
 
 impl File {
-    fn text(&self, context: &Context) -> Result<String> {
+    fn text(&self, machine: &Observe) -> Result<String> {
         let mut source = Source::new(&self.name).with_hash(self.source_hash.as_deref());
         source.hash_name = self.source_hash_name.clone();
         if source.hash.is_none() && source.location()? == Location::Web {
             return Err(source.unverifiable());
         }
-        let mut content = source.open_verified(context)?;
+        let mut content = source.open_verified(machine)?;
         if self.template.is_some() {
-            content = source.render(context, content)?;
+            content = source.render(machine, content)?;
         }
-        let Ok(mut text) = String::from_utf8(content.bytes(context)?) else {
+        let Ok(mut text) = String::from_utf8(content.bytes(machine)?) else {
             refuse!("{} is not UTF-8 text", source.shown());
         };
         // cron refuses a last line without its newline.
@@ -298,15 +298,15 @@ impl File {
     }
 }
 
-fn file(context: &Context, state: File) -> Result<Plan> {
+fn file(machine: &Observe, state: File) -> Result<Plan> {
     let user = owner(state.user.clone())?;
     let preview = format!("Crontab for user {user} is set to be updated");
-    let old = observed!(cron::read(context, &user), "{preview}");
+    let old = observed!(cron::read(machine, &user), "{preview}");
     if !state.replace && !old.trim().is_empty() {
         let comment = format!("User {user} already has a crontab. No changes made");
         return Ok(Plan::unchanged(comment));
     }
-    let new = state.text(context)?;
+    let new = state.text(machine)?;
     if new == old {
         let comment = format!("Crontab for user {user} is in the correct state");
         return Ok(Plan::unchanged(comment));
@@ -325,8 +325,8 @@ fn file(context: &Context, state: File) -> Result<Plan> {
     if let Some(owner) = User::by_name(&user).filter(|_| !cron::is_current(&user)) {
         changes.extend([("user", owner.name), ("group", Group::name_of(owner.gid))]);
     }
-    Ok(Plan::change(preview, move |context| {
-        cron::install(context, &user, new)?;
+    Ok(Plan::change(preview, move |machine| {
+        cron::install(machine, &user, new)?;
         Ok(
             Outcome::succeeded(format!("Crontab for user {user} was updated"))
                 .with_changes(changes),

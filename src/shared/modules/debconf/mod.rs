@@ -6,7 +6,7 @@ use std::collections::HashMap;
 use std::rc::Rc;
 
 use crate::refuse;
-use crate::system::{Machine, Result, files, source};
+use crate::system::{Act, Observe, Result, files, source};
 
 const FOLDER: &str = "/var/cache/debconf";
 
@@ -79,7 +79,7 @@ pub struct Database {
 type Records = HashMap<String, HashMap<String, String>>;
 
 impl Database {
-    pub fn read(machine: &Machine) -> Result<Rc<Self>> {
+    pub fn read(machine: &Observe) -> Result<Rc<Self>> {
         machine.observe(|| {
             let mut questions = records("config.dat")?;
             // Only root may read the passwords.
@@ -129,16 +129,16 @@ pub fn spell(selections: &[Selection]) -> Result<String> {
 }
 
 /// The answers go through a pipe, since some are passwords.
-pub fn store(machine: &Machine, lines: impl Into<Vec<u8>>) -> Result<()> {
+pub fn store(machine: &Act, lines: impl Into<Vec<u8>>) -> Result<()> {
     machine
         .command("debconf-set-selections")
         .stdin(lines)
-        .run()?;
+        .run(machine)?;
     machine.changed();
     Ok(())
 }
 
-pub fn load_file(machine: &Machine, url: &str) -> Result<()> {
+pub fn load_file(machine: &Act, url: &str) -> Result<()> {
     store(machine, source::fetch(machine, url, None)?)
 }
 

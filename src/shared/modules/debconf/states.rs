@@ -3,10 +3,10 @@
 use super::{Database, Selection};
 use crate::declare::Pairs;
 use crate::modules::debconf;
-use crate::modules::{Context, Plan, State};
+use crate::modules::{Plan, State};
 use crate::protocol::Outcome;
 use crate::system::source::{Location, Source};
-use crate::system::{Error, Result};
+use crate::system::{Error, Observe, Result};
 use crate::value::{Map, Value};
 use crate::{arguments, refuse, state};
 
@@ -34,7 +34,7 @@ arguments! {
     }
 }
 
-fn set(context: &Context, state: Set) -> Result<Plan> {
+fn set(machine: &Observe, state: Set) -> Result<Plan> {
     let selection = |(question, answer): (&Value, &Value)| {
         let (Some(kind), Some(value)) = (answer.get("type"), answer.get("value")) else {
             refuse!("the answer to {question} needs a `type` and a `value`");
@@ -52,7 +52,7 @@ fn set(context: &Context, state: Set) -> Result<Plan> {
         })
     };
     let wanted: Vec<_> = state.data.0.iter().map(selection).collect::<Result<_>>()?;
-    let database = Database::read(context)?;
+    let database = Database::read(machine)?;
     let (known, due): (Vec<_>, Vec<_>) = wanted.into_iter().partition(|one| database.has(one));
     if due.is_empty() {
         return Ok(Plan::unchanged(ALL_SET));
@@ -81,8 +81,8 @@ fn set(context: &Context, state: Set) -> Result<Plan> {
 
 fn storing(due: &[Selection], preview: Outcome, done: Outcome) -> Result<Plan> {
     let lines = debconf::spell(due)?;
-    Ok(Plan::change(preview, |context| {
-        debconf::store(context, lines).map(|()| done)
+    Ok(Plan::change(preview, |machine| {
+        debconf::store(machine, lines).map(|()| done)
     }))
 }
 
@@ -109,7 +109,7 @@ arguments! {
     ignores ["saltenv"]
 }
 
-fn set_file(context: &Context, state: SetFile) -> Result<Plan> {
+fn set_file(machine: &Observe, state: SetFile) -> Result<Plan> {
     let preview = Outcome::pending("Debconf selections would have been set.");
     let source = Source::new(&state.source);
     if matches!(source.location()?, Location::Local(path) if !path.exists()) {
@@ -118,14 +118,14 @@ fn set_file(context: &Context, state: SetFile) -> Result<Plan> {
             format!("{} does not exist", state.source),
         ));
     }
-    let mut content = source.open_verified(context)?;
+    let mut content = source.open_verified(machine)?;
     if state.template.is_some() {
-        content = source.render(context, content)?;
+        content = source.render(machine, content)?;
     }
-    let bytes = content.bytes(context)?;
+    let bytes = content.bytes(machine)?;
     let mut due = Selection::parse_all(&String::from_utf8_lossy(&bytes))
         .map_err(|error| Error::Refused(format!("cannot read {}: {error}", state.source)))?;
-    let database = Database::read(context)?;
+    let database = Database::read(machine)?;
     due.retain(|one| !database.has(one));
     let done = Outcome::succeeded("Debconf selections were set.");
     if due.is_empty() {

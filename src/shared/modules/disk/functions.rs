@@ -1,7 +1,7 @@
 //! The `disk` functions.
 
 use crate::modules::Function;
-use crate::system::{Machine, Result};
+use crate::system::{Observe, Result};
 use crate::value::{Map, Value};
 use crate::{arguments, function, map, refuse};
 
@@ -22,7 +22,7 @@ arguments! {
     }
 }
 
-fn usage(machine: &Machine, call: Usage) -> Result<Map> {
+fn usage(machine: &Observe, call: Usage) -> Result<Map> {
     if let Some(letter) = call
         .args
         .chars()
@@ -74,7 +74,7 @@ arguments! {
     }
 }
 
-fn percent(machine: &Machine, call: Percent) -> Result<Value> {
+fn percent(machine: &Observe, call: Percent) -> Result<Value> {
     let all = usage(
         machine,
         Usage {

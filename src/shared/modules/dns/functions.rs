@@ -3,10 +3,10 @@
 use std::net::IpAddr;
 
 use crate::modules::Function;
-use crate::system::grains::Place;
+use crate::modules::grains::Place;
 use crate::system::network::{self, Family};
 use crate::system::process::which;
-use crate::system::{Machine, Result, clock};
+use crate::system::{Act, Observe, Result, clock};
 use crate::value::Value;
 use crate::{arguments, function, refuse};
 
@@ -33,15 +33,15 @@ arguments! {
     }
 }
 
-fn four(machine: &Machine, query: Query) -> Result<Vec<String>> {
+fn four(machine: &Observe, query: Query) -> Result<Vec<String>> {
     Ok(Family::V4.select(&addresses(machine, &query, "A")?))
 }
 
-fn six(machine: &Machine, query: Query) -> Result<Vec<String>> {
+fn six(machine: &Observe, query: Query) -> Result<Vec<String>> {
     Ok(Family::V6.select(&addresses(machine, &query, "AAAA")?))
 }
 
-fn addresses(machine: &Machine, query: &Query, record: &str) -> Result<Vec<IpAddr>> {
+fn addresses(machine: &Observe, query: &Query, record: &str) -> Result<Vec<IpAddr>> {
     match (which("dig"), &query.nameserver) {
         (Some(dig), server) => {
             let question = machine
@@ -49,7 +49,7 @@ fn addresses(machine: &Machine, query: &Query, record: &str) -> Result<Vec<IpAdd
                 .args(["+short", "-t", record, "-q", &query.host]);
             let answer = question
                 .args(server.iter().map(|server| format!("@{server}")))
-                .run()?;
+                .read()?;
             Ok(answer.lines().flat_map(str::parse).collect())
         }
         (None, Some(_)) => refuse!("This function requires dig, which is not currently available"),
@@ -73,7 +73,7 @@ arguments! {
     }
 }
 
-fn serial(_: &Machine, call: Serial) -> Result<String> {
+fn serial(machine: &Act, call: Serial) -> Result<String> {
     let grain = if call.zone.is_empty() {
         "dnsserial".into()
     } else {
@@ -94,6 +94,8 @@ fn serial(_: &Machine, call: Serial) -> Result<String> {
     let next = stored
         .map_or(today, |stored| stored.saturating_add(1).max(today))
         .to_string();
-    place.replace(Some(Value::from(&next)), false)?.save()?;
+    place
+        .replace(Some(Value::from(&next)), false)?
+        .save(machine)?;
     Ok(next)
 }

@@ -1,7 +1,7 @@
 //! The environment that commands get.
 
 use crate::modules::Function;
-use crate::system::{Machine, Result};
+use crate::system::{Observe, Result};
 use crate::value::{Map, Value};
 use crate::{arguments, function};
 
@@ -25,7 +25,7 @@ arguments! {
     }
 }
 
-fn get(machine: &Machine, get: Get) -> Result<Value> {
+fn get(machine: &Observe, get: Get) -> Result<Value> {
     let value = machine.variables().remove(&get.key);
     Ok(value.map_or(get.default, Value::from))
 }
@@ -44,7 +44,7 @@ arguments! {
     }
 }
 
-fn has_value(machine: &Machine, wanted: HasValue) -> Result<bool> {
+fn has_value(machine: &Observe, wanted: HasValue) -> Result<bool> {
     let found = machine.variables().remove(&wanted.key);
     Ok(found.is_some() && (wanted.value.is_none() || found == wanted.value))
 }
@@ -58,6 +58,6 @@ arguments! {
     struct Items {}
 }
 
-fn items(machine: &Machine, _: Items) -> Result<Map> {
+fn items(machine: &Observe, _: Items) -> Result<Map> {
     Ok(machine.variables().into_iter().collect())
 }

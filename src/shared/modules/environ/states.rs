@@ -1,8 +1,8 @@
 //! The `environ` states.
 
-use crate::modules::{Context, Plan, State};
+use crate::modules::{Plan, State};
 use crate::protocol::Outcome;
-use crate::system::Result;
+use crate::system::{Observe, Result};
 use crate::value::{Map, Value};
 use crate::{arguments, map, refuse, state};
 
@@ -29,13 +29,13 @@ arguments! {
     ignores ["update_minion", "permanent"]
 }
 
-fn setenv(context: &Context, state: Setenv) -> Result<Plan> {
+fn setenv(machine: &Observe, state: Setenv) -> Result<Plan> {
     let mut wanted = match state.value {
         Value::Map(variables) => variables,
         value @ (Value::Str(_) | Value::Bool(_)) => map! {state.name => value},
         _ => refuse!("Environ value must be string, dict or False"),
     };
-    let current = context.variables();
+    let current = machine.variables();
     if state.clear_all {
         for name in current.keys() {
             wanted.entry(name).or_insert(false.into());
@@ -65,8 +65,8 @@ fn setenv(context: &Context, state: Setenv) -> Result<Plan> {
 
     let preview =
         Outcome::succeeded("Environ values will be changed").with_changes(changes.clone());
-    Ok(Plan::change(preview, |context| {
-        let mut environment = context.environment.borrow_mut();
+    Ok(Plan::change(preview, |machine| {
+        let mut environment = machine.environment.borrow_mut();
         for (name, value) in &changes {
             environment.insert(name.to_string(), value.as_str().map(String::from));
         }

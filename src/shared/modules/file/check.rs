@@ -6,10 +6,10 @@ use std::path::{Path, PathBuf};
 use nix::unistd::geteuid;
 
 use crate::refuse;
-use crate::system::files::{self, Attributes, Place};
+use crate::system::files::{self, Attributes};
 use crate::system::passwd::{Entry, User};
 use crate::system::source::Content;
-use crate::system::{IoContext, Machine, Result};
+use crate::system::{Act, IoContext, Result};
 
 #[derive(Default)]
 pub struct Check {
@@ -28,7 +28,7 @@ impl Check {
     }
 
     /// Only the user who runs the commands can reach the copy.
-    pub fn run(&self, machine: &Machine, content: &Content, attributes: Attributes) -> Result<()> {
+    pub fn run(&self, machine: &Act, content: &Content, attributes: Attributes) -> Result<()> {
         let checker = Attributes {
             uid: (machine.default_user.borrow().as_deref()).and_then(User::id_of),
             ..Attributes::default()
@@ -53,24 +53,28 @@ impl Check {
         };
         let folder = private.as_ref().map_or(&*above, |private| private.path());
         let name = format!("salina-{:08x}{}", fastrand::u32(..), self.suffix);
-        let copy = Place::entry(&folder.join(name))?;
+        let copy = machine.entry(&folder.join(name))?;
         let mut file = copy.create(0o600).doing("write in", folder)?;
         let written = content.copy_to(machine, &mut file);
         drop(file);
         let checked = written.and_then(|()| {
             attributes.apply_at(&copy)?;
             if private.is_some() {
-                checker.apply(folder)?;
+                checker.apply(machine, folder)?;
             }
             self.run_commands(machine, copy.path())
         });
-        checked.and(files::remove(copy.path()).map(drop))
+        checked.and(machine.remove(copy.path()).map(drop))
     }
 
-    fn run_commands(&self, machine: &Machine, copy: &Path) -> Result<()> {
+    fn run_commands(&self, machine: &Act, copy: &Path) -> Result<()> {
         for command in &self.commands {
             let script = format!("{} \"$1\"", command.trim_end());
-            let output = machine.shell(&script).arg("sh").arg(copy).output()?;
+            let output = machine
+                .shell(&script)
+                .arg("sh")
+                .arg(copy)
+                .attempt(machine)?;
             if !output.succeeded() {
                 let headline = "check_cmd execution failed".into();
                 let mut lines = vec![headline, output.text(), output.error_text()];

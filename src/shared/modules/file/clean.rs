@@ -5,12 +5,11 @@ use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
 
 use crate::declare::FromValue;
-use crate::modules::Context;
 use crate::refuse;
-use crate::system::Result;
 use crate::system::files::{self, Mounts};
 use crate::system::passwd::expand_home;
 use crate::system::text::Limit;
+use crate::system::{Act, Observe, Result};
 use crate::value::Value;
 use crate::value::pattern::{self, Flags, Regex};
 
@@ -64,7 +63,8 @@ pub struct ManagedTrees(pub RefCell<HashMap<PathBuf, Vec<PathBuf>>>);
 /// required states manage, what the patterns match with all that is in it, what lies below
 /// `maxdepth` levels of folders, and the folders that hold any of those.
 pub fn strays(
-    context: &Context,
+    machine: &Observe,
+    required: &[String],
     top: &Path,
     managed: &[PathBuf],
     exclude: &Patterns,
@@ -73,9 +73,9 @@ pub fn strays(
     if files::resolve(top).parent().is_none() {
         refuse!("Refusing to clean \"/\"");
     }
-    let trees = context.note::<ManagedTrees>();
+    let trees = machine.note::<ManagedTrees>();
     let trees = trees.0.borrow();
-    let required = context.required_paths.iter();
+    let required = required.iter();
     let required: Vec<_> = required
         .map(|p| files::normalize(&expand_home(p)))
         .collect();
@@ -128,10 +128,10 @@ pub fn strays(
 }
 
 /// Removes them, and lists those that did not go with their folder.
-pub fn remove(strays: &[PathBuf]) -> Result<Vec<Value>> {
+pub fn remove(machine: &Act, strays: &[PathBuf]) -> Result<Vec<Value>> {
     let mut removed = Vec::new();
     for path in strays {
-        if files::remove(path)? {
+        if machine.remove(path)? {
             removed.push(path.as_path().into());
         }
     }

@@ -59,6 +59,15 @@ pub fn owning(path: &Path, access: &Access) -> Effect {
     effect(path, Fingerprint::of(&before), access.fingerprint())
 }
 
+/// As with [`owning`], the content may change meanwhile.
+pub fn touching(path: &Path, times: impl Serialize) -> Effect {
+    effect(
+        path,
+        Fingerprint::of(&path.exists()),
+        Fingerprint::of(&times),
+    )
+}
+
 /// The effects on a whole tree as one, which keeps a preview small.
 pub fn within(folder: &Path, effects: impl IntoIterator<Item = Effect>) -> Effect {
     let sides = |one: Effect| ((one.resource, one.before), one.after);

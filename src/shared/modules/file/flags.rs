@@ -4,20 +4,20 @@ use std::path::Path;
 
 use crate::refuse;
 use crate::system::files::{Place, folder_of};
-use crate::system::{Machine, Result};
+use crate::system::{Act, Observe, Result};
 
 /// The flags that a user can set or clear.
 const SETTABLE: &str = "aAcCdDijPsStTu";
 
 /// The flags that a file has now, if they are not the wanted ones.
-pub fn drift(machine: &Machine, path: &Path, wanted: &str) -> Result<Option<String>> {
-    let listing = machine.command("lsattr").arg("-d").arg(path).run()?;
+pub fn drift(machine: &Observe, path: &Path, wanted: &str) -> Result<Option<String>> {
+    let listing = machine.command("lsattr").arg("-d").arg(path).read()?;
     let now = settable(listing.split_whitespace().next().unwrap_or_default());
     Ok((now != settable(wanted)).then_some(now))
 }
 
 /// Gives a file just these flags, and returns those that it had.
-pub fn set(machine: &Machine, path: &Path, wanted: &str) -> Result<Option<String>> {
+pub fn set(machine: &Act, path: &Path, wanted: &str) -> Result<Option<String>> {
     let Some(old) = drift(machine, path, wanted)? else {
         return Ok(None);
     };
@@ -28,7 +28,7 @@ pub fn set(machine: &Machine, path: &Path, wanted: &str) -> Result<Option<String
     // chattr takes no symlink, and so no pinned file either, but can start in a pinned folder.
     let folder = Place::find(folder_of(path))?.pin(machine)?;
     let name = Path::new(".").join(path.file_name().unwrap_or_default());
-    chattr.cwd(Some(&folder.path)).arg(name).run()?;
+    chattr.cwd(Some(&folder.path)).arg(name).run(machine)?;
     if drift(machine, path, wanted)?.is_some() {
         refuse!("Failed to change attributes to {wanted}");
     }

@@ -9,11 +9,9 @@ use super::check::Check;
 use super::{effects, flags};
 use crate::modules::Plan;
 use crate::protocol::{Effect, Outcome};
-use crate::system::files::{
-    self, Algorithm, Attributes, Checksum, FilePath, Mode, Staged, is_binary,
-};
+use crate::system::files::{self, Algorithm, Attributes, Checksum, FilePath, Mode, is_binary};
 use crate::system::source::{Content, Source};
-use crate::system::{IoContext, Machine, Result, diff};
+use crate::system::{Act, IoContext, Observe, Result, diff};
 use crate::value::Map;
 use crate::{map, refuse};
 
@@ -48,7 +46,7 @@ pub struct Installation {
 }
 
 impl Installation {
-    pub fn plan(mut self, machine: &Machine) -> Result<Plan> {
+    pub fn plan(mut self, machine: &Observe) -> Result<Plan> {
         let name = self.name.clone();
         name.require_absolute()?;
         self.check.validate()?;
@@ -81,12 +79,12 @@ impl Installation {
             false => effects::owning(&path, &self.access),
         };
         let preview = Outcome::pending(preview).with_changes(changes.clone());
-        Ok(Plan::change(preview, move |context| {
+        Ok(Plan::change(preview, move |machine| {
             match changes.contains_key("diff") {
-                true => self.write(context, &path)?,
-                false => self.access.attributes()?.apply(&path)?,
+                true => self.write(machine, &path)?,
+                false => self.access.attributes()?.apply(machine, &path)?,
             }
-            self.conclude(context, &path, comment, changes)
+            self.conclude(machine, &path, comment, changes)
         })
         .touching([effect]))
     }
@@ -122,7 +120,7 @@ impl Installation {
         )
     }
 
-    fn plan_creation(mut self, machine: &Machine, path: PathBuf) -> Result<Plan> {
+    fn plan_creation(mut self, machine: &Observe, path: PathBuf) -> Result<Plan> {
         let name = self.name.clone();
         let diff = match &mut self.content {
             Some(_) if self.new_file_diff && self.hides_changes => Some(HIDDEN_DIFF.into()),
@@ -145,19 +143,19 @@ impl Installation {
         };
         let preview = Outcome::pending(self.pending_comment()).with_changes(foreseen);
         let effect = self.effect(machine, &path)?;
-        Ok(Plan::change(preview, move |context| {
-            self.write(context, &path)?;
+        Ok(Plan::change(preview, move |machine| {
+            self.write(machine, &path)?;
             if self.source.is_some() {
                 self.access.mode = Some(Mode::of(&fs::metadata(&path).doing("read", &path)?));
             }
             changes.extend(self.access.drift_from_new(&path, PRIVATE));
-            self.conclude(context, &path, comment, changes)
+            self.conclude(machine, &path, comment, changes)
         })
         .touching([effect]))
     }
 
     /// That of writing the content.
-    fn effect(&mut self, machine: &Machine, path: &Path) -> Result<Effect> {
+    fn effect(&mut self, machine: &Observe, path: &Path) -> Result<Effect> {
         let content = self.content.as_mut();
         let checksum = content.map(|content| content.checksum(machine, Algorithm::Sha256, path));
         let digits = checksum.transpose()?.map(|checksum| checksum.digits);
@@ -166,7 +164,7 @@ impl Installation {
     }
 
     /// How the content differs from the file's, if it does.
-    fn diff(&mut self, machine: &Machine, path: &Path, found: &Metadata) -> Result<Option<String>> {
+    fn diff(&mut self, machine: &Observe, path: &Path, found: &Metadata) -> Result<Option<String>> {
         let Some(content) = &mut self.content else {
             return Ok(None);
         };
@@ -183,7 +181,7 @@ impl Installation {
         })
     }
 
-    fn write(&mut self, machine: &Machine, path: &Path) -> Result<()> {
+    fn write(&mut self, machine: &Act, path: &Path) -> Result<()> {
         let attributes = self.access.attributes()?;
         let folder = files::folder_of(path);
         if !folder.is_dir() && !self.makedirs {
@@ -198,14 +196,14 @@ impl Installation {
             self.check.run(machine, &content, attributes)?;
         }
 
-        files::make_folders(folder, self.access.for_folders(self.dir_mode).attributes()?)?;
-        let mut staged = Staged::create(path, attributes)?;
+        machine.make_folders(folder, self.access.for_folders(self.dir_mode).attributes()?)?;
+        let mut staged = machine.stage(path, attributes)?;
         content.copy_to(machine, &mut staged)?;
         if !path.exists() && self.is_one_of_many {
             return staged.commit_unsynced();
         }
         if path.is_file() && self.keeps_backups() {
-            back_up(path)?;
+            back_up(machine, path)?;
         }
         staged.commit()
     }
@@ -229,7 +227,7 @@ impl Installation {
 
     fn conclude(
         &self,
-        machine: &Machine,
+        machine: &Act,
         path: &Path,
         comment: String,
         mut changes: Map,
@@ -249,7 +247,7 @@ impl Installation {
 }
 
 /// Salt's `diff`. Content that has to travel for it is kept, so that it travels once.
-fn describe(machine: &Machine, old: Option<&Path>, content: &mut Content) -> Result<String> {
+fn describe(machine: &Observe, old: Option<&Path>, content: &mut Content) -> Result<String> {
     let mut before = Vec::new();
     if let Some(path) = old {
         let file = files::open(path)?;
@@ -276,11 +274,11 @@ fn describe(machine: &Machine, old: Option<&Path>, content: &mut Content) -> Res
     Ok(description)
 }
 
-fn back_up(path: &Path) -> Result<()> {
+fn back_up(machine: &Act, path: &Path) -> Result<()> {
     let below_root = path.strip_prefix("/").unwrap_or(path);
     let mut copy = files::kept_folder("file_backup").join(below_root);
     let stamp = crate::system::clock::now().strftime("_%a_%b_%d_%H:%M:%S_%6f_%Y");
     copy.as_mut_os_string().push(stamp.to_string());
-    files::make_folders(files::folder_of(&copy), Attributes::PRIVATE_FOLDER)?;
-    files::back_up(path, &copy)
+    machine.make_folders(files::folder_of(&copy), Attributes::PRIVATE_FOLDER)?;
+    machine.back_up(path, &copy)
 }

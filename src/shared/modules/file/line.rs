@@ -2,7 +2,7 @@
 
 use crate::system::files::{FilePath, Mode, TextFile};
 use crate::system::text::given;
-use crate::system::{Machine, Result, clock};
+use crate::system::{Act, Result, clock};
 use crate::value::Value;
 use crate::value::pattern::{Flags, Regex};
 use crate::{arguments, refuse};
@@ -51,7 +51,7 @@ arguments! {
     }
 }
 
-pub fn line(_: &Machine, wanted: Line) -> Result<Value> {
+pub fn line(machine: &Act, wanted: Line) -> Result<Value> {
     if !wanted.name.is_file() && !wanted.quiet {
         refuse!("File \"{}\" does not exist or is not a file.", wanted.name);
     }
@@ -59,7 +59,7 @@ pub fn line(_: &Machine, wanted: Line) -> Result<Value> {
     if new == file.text || !wanted.name.is_file() {
         return Ok(false.into());
     }
-    file.save(&new, wanted.backup_suffix().as_deref())?;
+    file.save(machine, &new, wanted.backup_suffix().as_deref())?;
     Ok(file.changes(&new, wanted.show_changes))
 }
 

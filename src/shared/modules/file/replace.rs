@@ -2,7 +2,7 @@
 
 use crate::declare::FromValue;
 use crate::system::files::{Encoding, FilePath, TextFile};
-use crate::system::{Machine, Result};
+use crate::system::{Act, Observe, Result};
 use crate::value::Value;
 use crate::value::pattern::{Flags, Regex, escape};
 use crate::{arguments, refuse};
@@ -132,13 +132,13 @@ impl Replace {
     }
 }
 
-pub fn replace(_: &Machine, wanted: Replace) -> Result<Value> {
+pub fn replace(machine: &Act, wanted: Replace) -> Result<Value> {
     if !is_present(&wanted.name, wanted.ignore_if_missing)? {
         return Ok(false.into());
     }
     let (file, new) = wanted.edit()?;
     if new != file.text && !wanted.dry_run {
-        file.save(&new, wanted.backup.0.as_deref())?;
+        file.save(machine, &new, wanted.backup.0.as_deref())?;
     }
     Ok(file.changes(&new, wanted.show_changes))
 }
@@ -172,7 +172,7 @@ arguments! {
     }
 }
 
-pub fn search(_: &Machine, wanted: Search) -> Result<bool> {
+pub fn search(_: &Observe, wanted: Search) -> Result<bool> {
     if !is_present(&wanted.path, wanted.ignore_if_missing)? {
         return Ok(false);
     }

@@ -1,12 +1,12 @@
 //! The `gem` states.
 
 use crate::modules::waiting::observed;
-use crate::modules::{Context, Plan, State};
+use crate::modules::{Plan, State};
 use crate::protocol::Outcome;
 use crate::system::passwd::expand_home;
 use crate::system::process::Command;
 use crate::system::text::{Word, given};
-use crate::system::{Machine, Result};
+use crate::system::{Observe, Result};
 use crate::{arguments, map, refuse, state};
 
 pub const STATES: &[State] = &[
@@ -23,7 +23,7 @@ struct Gem {
 
 impl Gem {
     /// The program that was named, else that of the user's RVM or rbenv, else the one on `PATH`.
-    fn command<'a>(&self, machine: &'a Machine, action: &str) -> Command<'a> {
+    fn command<'a>(&self, machine: &'a Observe, action: &str) -> Command<'a> {
         let user = given(&self.user);
         let manager = |name: &str, program: &str| {
             let path = match user {
@@ -50,7 +50,7 @@ impl Gem {
     }
 
     /// `gem` itself judges the version, which may be a condition such as `~> 2.1`.
-    fn has(&self, machine: &Machine, name: &Word, version: Option<&str>) -> Result<bool> {
+    fn has(&self, machine: &Observe, name: &Word, version: Option<&str>) -> Result<bool> {
         let exactly = format!("^{}$", name.replace('.', "\\."));
         let list = self
             .command(machine, "list")
@@ -98,7 +98,7 @@ arguments! {
     }
 }
 
-fn installed(context: &Context, state: Installed) -> Result<Plan> {
+fn installed(machine: &Observe, state: Installed) -> Result<Plan> {
     let gem = Gem {
         program: state.gem_bin,
         ruby: state.ruby,
@@ -106,11 +106,11 @@ fn installed(context: &Context, state: Installed) -> Result<Plan> {
     };
     let name = state.name;
     let preview = format!("The gem {name} would have been installed");
-    if observed!(gem.has(context, &name, given(&state.version)), "{preview}") {
+    if observed!(gem.has(machine, &name, given(&state.version)), "{preview}") {
         return Ok(Plan::unchanged("Gem is already installed."));
     }
-    Ok(Plan::change(Outcome::pending(preview), move |context| {
-        let mut install = gem.command(context, "install").arg(&name);
+    Ok(Plan::change(Outcome::pending(preview), move |machine| {
+        let mut install = gem.command(machine, "install").arg(&name);
         if let Some(proxy) = given(&state.proxy) {
             install = install.env("http_proxy", proxy).env("https_proxy", proxy);
         }
@@ -119,7 +119,7 @@ fn installed(context: &Context, state: Installed) -> Result<Plan> {
             .args(given(&state.source).map(|source| format!("--source={source}")))
             .args((!state.rdoc || !state.ri).then_some("--no-document"))
             .args(state.pre_releases.then_some("--prerelease"))
-            .run()?;
+            .run(machine)?;
         Ok(Outcome::succeeded("Gem was successfully installed")
             .with_changes(map! {&name => "Installed"}))
     }))
@@ -144,7 +144,7 @@ arguments! {
 }
 
 fn removed(
-    context: &Context,
+    machine: &Observe,
     Removed {
         name,
         ruby,
@@ -158,15 +158,15 @@ fn removed(
         user,
     };
     let preview = format!("The gem {name} would have been removed");
-    if !observed!(gem.has(context, &name, None), "{preview}") {
+    if !observed!(gem.has(machine, &name, None), "{preview}") {
         return Ok(Plan::unchanged("Gem is not installed."));
     }
-    Ok(Plan::change(Outcome::pending(preview), move |context| {
+    Ok(Plan::change(Outcome::pending(preview), move |machine| {
         let said = gem
-            .command(context, "uninstall")
+            .command(machine, "uninstall")
             .args([&name, "--all", "--executables"])
-            .run()?;
-        if gem.has(context, &name, None)? {
+            .run(machine)?;
+        if gem.has(machine, &name, None)? {
             refuse!("Could not remove gem. {said}");
         }
         Ok(Outcome::succeeded("Gem was successfully removed.")

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use crate::modules::Function;
 use crate::system::text::Operand;
-use crate::system::{Machine, Result};
+use crate::system::{Act, Observe, Result};
 use crate::{arguments, function};
 
 pub const FUNCTIONS: &[Function] = &[
@@ -33,7 +33,7 @@ arguments! {
     ignores ["password", "ignore_retcode", "output_encoding"]
 }
 
-fn revision(machine: &Machine, call: Revision) -> Result<String> {
+fn revision(machine: &Act, call: Revision) -> Result<String> {
     let form = if call.short { "--short" } else { "--verify" };
     Git::new(Some(&call.cwd), call.user).run(machine, &["rev-parse", form, &call.rev])
 }
@@ -53,7 +53,7 @@ arguments! {
     ignores ["password", "ignore_retcode", "output_encoding"]
 }
 
-fn current_branch(machine: &Machine, call: CurrentBranch) -> Result<String> {
+fn current_branch(machine: &Act, call: CurrentBranch) -> Result<String> {
     Git::new(Some(&call.cwd), call.user).run(machine, &["rev-parse", "--abbrev-ref", "HEAD"])
 }
 
@@ -66,7 +66,7 @@ arguments! {
     struct Version {}
 }
 
-fn version(machine: &Machine, _: Version) -> Result<String> {
-    let said = machine.command("git").arg("--version").run()?;
+fn version(machine: &Observe, _: Version) -> Result<String> {
+    let said = machine.command("git").arg("--version").read()?;
     Ok(said.split(' ').nth(2).unwrap_or_default().into())
 }

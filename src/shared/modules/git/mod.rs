@@ -9,7 +9,7 @@ use crate::refuse;
 use crate::system::handover::Handover;
 use crate::system::process::Command;
 use crate::system::text::given;
-use crate::system::{Error, Machine, Result, files};
+use crate::system::{Act, Error, Observe, Result, files};
 
 /// Answers git from the environment, which keeps the login out of command lines and `.git/config`.
 const CREDENTIAL_HELPER: &str =
@@ -37,7 +37,7 @@ impl Git {
     }
 
     /// Fails if another user's symlink would lead git to a repository that is not that user's.
-    pub fn check_folder(&self, machine: &Machine) -> Result<()> {
+    pub fn check_folder(&self, machine: &Observe) -> Result<()> {
         let default_user = machine.default_user.borrow();
         let user = given(&self.user).or(default_user.as_deref());
         let Some(settings) = self.folder.as_ref().map(|top| top.join(".git/config")) else {
@@ -47,7 +47,7 @@ impl Git {
     }
 
     /// Offers these SSH keys. A server that is not known yet is accepted, as it is by Salt.
-    pub fn with_identities(mut self, machine: &Machine, sources: &[String]) -> Result<Self> {
+    pub fn with_identities(mut self, machine: &Observe, sources: &[String]) -> Result<Self> {
         if sources.is_empty() {
             return Ok(self);
         }
@@ -103,7 +103,7 @@ impl Git {
     }
 
     /// For a command that needs no repository, such as `clone`.
-    pub fn anywhere<'a>(&self, machine: &'a Machine, arguments: &[&str]) -> Command<'a> {
+    pub fn anywhere<'a>(&self, machine: &'a Observe, arguments: &[&str]) -> Command<'a> {
         let git = machine.command("git").user(self.user.as_deref());
         let git = git
             .env("GIT_TERMINAL_PROMPT", "0")
@@ -115,13 +115,17 @@ impl Git {
         git.args(&self.options).args(arguments)
     }
 
-    pub fn command<'a>(&self, machine: &'a Machine, arguments: &[&str]) -> Command<'a> {
+    pub fn command<'a>(&self, machine: &'a Observe, arguments: &[&str]) -> Command<'a> {
         self.anywhere(machine, arguments).cwd(self.folder.as_ref())
     }
 
-    pub fn run(&self, machine: &Machine, arguments: &[&str]) -> Result<String> {
+    pub fn run(&self, machine: &Act, arguments: &[&str]) -> Result<String> {
+        self.read(machine, arguments)
+    }
+
+    pub fn read(&self, machine: &Observe, arguments: &[&str]) -> Result<String> {
         self.command(machine, arguments)
-            .run()
+            .read()
             .map_err(|error| match error {
                 Error::Command { output, .. } => Error::Refused(output),
                 other => other,
@@ -130,28 +134,28 @@ impl Git {
 
     /// git searches upwards, and would take a folder inside another checkout for that checkout.
     /// This also brings out its own complaints, such as that the repository is someone else's.
-    pub fn require_own_repository(&self, machine: &Machine) -> Result<()> {
-        let below_top = self.run(machine, &["rev-parse", "--show-prefix"])?;
+    pub fn require_own_repository(&self, machine: &Observe) -> Result<()> {
+        let below_top = self.read(machine, &["rev-parse", "--show-prefix"])?;
         if !below_top.is_empty() {
             refuse!("the target is no repository, but the folder {below_top} of another");
         }
         Ok(())
     }
 
-    pub fn is_ancestor(&self, machine: &Machine, older: &str, newer: &str) -> Result<bool> {
+    pub fn is_ancestor(&self, machine: &Observe, older: &str, newer: &str) -> Result<bool> {
         Ok(self
             .ask(machine, &["merge-base", "--is-ancestor", older, newer])?
             .is_some())
     }
 
     /// The answer to a question to which git says no by failing.
-    pub fn ask(&self, machine: &Machine, arguments: &[&str]) -> Result<Option<String>> {
+    pub fn ask(&self, machine: &Observe, arguments: &[&str]) -> Result<Option<String>> {
         let output = self.command(machine, arguments).output()?;
         Ok(output.succeeded().then(|| output.text()))
     }
 
     /// The commit that a name stands for, if the repository has it.
-    pub fn commit(&self, machine: &Machine, name: &str) -> Result<Option<String>> {
+    pub fn commit(&self, machine: &Observe, name: &str) -> Result<Option<String>> {
         self.ask(
             machine,
             &[
@@ -164,7 +168,7 @@ impl Git {
     }
 
     /// `HEAD` where none is checked out.
-    pub fn branch(&self, machine: &Machine) -> Result<String> {
+    pub fn branch(&self, machine: &Observe) -> Result<String> {
         let branch = self.ask(machine, &["symbolic-ref", "--quiet", "HEAD"])?;
         let branch = branch
             .as_deref()

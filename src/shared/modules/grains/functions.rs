@@ -1,8 +1,9 @@
 //! Writing the host's own grains, which are kept in `/etc/salt/grains`.
 
+use super::Place;
 use crate::modules::Function;
-use crate::system::grains::{Place, custom};
-use crate::system::{Error, Machine, Result};
+use crate::system::grains::custom;
+use crate::system::{Act, Error, Result};
 use crate::value::{Map, Value};
 use crate::{arguments, function, map};
 
@@ -34,7 +35,7 @@ arguments! {
 }
 
 fn setval(
-    machine: &Machine,
+    machine: &Act,
     Setval {
         key,
         val,
@@ -66,8 +67,8 @@ arguments! {
     ignores ["refresh_pillar"]
 }
 
-fn setvals(_: &Machine, new: Setvals) -> Result<Map> {
-    custom::update(|grains| {
+fn setvals(machine: &Act, new: Setvals) -> Result<Map> {
+    custom::update(machine, |grains| {
         grains.extend(&new.grains);
         grains.retain(|name, value| {
             !(new.destructive && value.is_null() && new.grains.contains_key(name))
@@ -96,7 +97,7 @@ arguments! {
     }
 }
 
-fn set(_: &Machine, call: Set) -> Result<Map> {
+fn set(machine: &Act, call: Set) -> Result<Map> {
     let place = Place::find(&call.key, &call.delimiter)?;
     let new = Some(call.val).filter(|value| !(call.destructive && value.is_null()));
     let report = |comment: &str, changes: Map, result: bool| map! {"comment" => comment, "changes" => changes, "result" => result};
@@ -104,7 +105,7 @@ fn set(_: &Machine, call: Set) -> Result<Map> {
         return Ok(report("Grain is already set", Map::new(), true));
     }
     match place.set(new, call.force) {
-        Ok(edit) => Ok(report("", edit.save()?, true)),
+        Ok(edit) => Ok(report("", edit.save(machine)?, true)),
         Err(Error::Refused(reason)) => Ok(report(&reason, Map::new(), false)),
         Err(error) => Err(error),
     }
@@ -128,7 +129,7 @@ arguments! {
     }
 }
 
-fn append(_: &Machine, call: Append) -> Result<Value> {
+fn append(machine: &Act, call: Append) -> Result<Value> {
     let place = Place::find(&call.key, &call.delimiter)?;
     let old = match place.value() {
         Some(old) if call.convert || old.as_list().is_some() => old.as_items(),
@@ -139,7 +140,10 @@ fn append(_: &Machine, call: Append) -> Result<Value> {
         return Ok(format!("The val {} was already in the list {}", call.val, call.key).into());
     }
     let new = [old, call.val.as_items()].concat();
-    Ok(place.replace(Some(new.into()), false)?.save()?.into())
+    Ok(place
+        .replace(Some(new.into()), false)?
+        .save(machine)?
+        .into())
 }
 
 arguments! {
@@ -158,7 +162,7 @@ arguments! {
     }
 }
 
-fn remove(_: &Machine, call: Remove) -> Result<Value> {
+fn remove(machine: &Act, call: Remove) -> Result<Value> {
     let place = Place::find(&call.key, &call.delimiter)?;
     let Some(old) = place.value().map_or(Some(&[][..]), Value::as_list) else {
         return Ok(format!("The key {} is not a valid list", call.key).into());
@@ -167,7 +171,7 @@ fn remove(_: &Machine, call: Remove) -> Result<Value> {
         return Ok(format!("The val {} was not in the list {}", call.val, call.key).into());
     }
     let kept = old.iter().filter(|value| **value != call.val).collect();
-    Ok(place.replace(Some(kept), false)?.save()?.into())
+    Ok(place.replace(Some(kept), false)?.save(machine)?.into())
 }
 
 arguments! {
@@ -187,7 +191,7 @@ arguments! {
 }
 
 fn delval(
-    machine: &Machine,
+    machine: &Act,
     Delval {
         key,
         destructive,
@@ -221,7 +225,7 @@ arguments! {
     }
 }
 
-fn delkey(machine: &Machine, Delkey { key, force }: Delkey) -> Result<Map> {
+fn delkey(machine: &Act, Delkey { key, force }: Delkey) -> Result<Map> {
     let destructive = true;
     delval(
         machine,

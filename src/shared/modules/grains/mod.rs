@@ -3,8 +3,8 @@
 pub mod functions;
 pub mod states;
 
-use crate::system::Result;
 use crate::system::grains::custom;
+use crate::system::{Act, Result};
 use crate::value::{MAX_DEPTH, Map, Value};
 use crate::{map, refuse};
 
@@ -122,9 +122,9 @@ impl Place {
 
 impl Edit {
     /// Saves the grain, and gives its name with its new value.
-    pub fn save(self) -> Result<Map> {
+    pub fn save(self, machine: &Act) -> Result<Map> {
         let saved = map! {&self.name => self.value.clone()};
-        custom::update(|grains| {
+        custom::update(machine, |grains| {
             drop(match self.value {
                 Some(value) => grains.insert(self.name, value),
                 None => grains.remove(&self.name),

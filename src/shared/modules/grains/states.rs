@@ -1,9 +1,9 @@
 //! The host's own grains, which are kept in `/etc/salt/grains`.
 
-use crate::modules::{Context, Plan, State, Traits};
+use super::{Edit, Place};
+use crate::modules::{Plan, State, Traits};
 use crate::protocol::Outcome;
-use crate::system::Result;
-use crate::system::grains::{Edit, Place};
+use crate::system::{Observe, Result};
 use crate::value::{Map, Value};
 use crate::{arguments, map, refuse, state};
 
@@ -25,8 +25,8 @@ pub const STATES: &[State] = &TRAITS.of([
 fn saving(edit: Edit, forecast: String, news: String, changes: Map) -> Plan {
     Plan::change(
         Outcome::pending(forecast).with_changes(changes.clone()),
-        |_| {
-            edit.save()?;
+        |machine| {
+            edit.save(machine)?;
             Ok(Outcome::succeeded(news).with_changes(changes))
         },
     )
@@ -47,7 +47,7 @@ arguments! {
     }
 }
 
-fn exists(_: &Context, state: Exists) -> Result<Plan> {
+fn exists(_: &Observe, state: Exists) -> Result<Plan> {
     match Place::find(&state.name, &state.delimiter)?.value() {
         Some(_) => Ok(Plan::unchanged("Grain exists")),
         None => refuse!("Grain does not exist"),
@@ -74,7 +74,7 @@ arguments! {
     }
 }
 
-fn present(_: &Context, state: Present) -> Result<Plan> {
+fn present(_: &Observe, state: Present) -> Result<Plan> {
     let place = Place::find(&state.name, &state.delimiter)?;
     let (name, value) = (state.name.replace(&state.delimiter, ":"), state.value);
     let (verb, changes) = match place.value() {
@@ -84,9 +84,13 @@ fn present(_: &Context, state: Present) -> Result<Plan> {
     };
     let edit = place.set(Some(value.clone()), state.force)?;
     let preview = Outcome::pending(format!("Grain {name} is set to be {verb}"));
-    Ok(Plan::change(preview.with_changes(changes), move |_| {
-        Ok(Outcome::succeeded(format!("Set grain {name} to {value}")).with_changes(edit.save()?))
-    }))
+    Ok(Plan::change(
+        preview.with_changes(changes),
+        move |machine| {
+            Ok(Outcome::succeeded(format!("Set grain {name} to {value}"))
+                .with_changes(edit.save(machine)?))
+        },
+    ))
 }
 
 arguments! {
@@ -109,7 +113,7 @@ arguments! {
     }
 }
 
-fn absent(_: &Context, state: Absent) -> Result<Plan> {
+fn absent(_: &Observe, state: Absent) -> Result<Plan> {
     let place = Place::find(&state.name, &state.delimiter)?;
     let name = state.name.replace(&state.delimiter, ":");
     Ok(match place.value() {
@@ -163,7 +167,7 @@ impl Members {
     }
 }
 
-fn list_present(_: &Context, state: Members) -> Result<Plan> {
+fn list_present(_: &Observe, state: Members) -> Result<Plan> {
     let (place, name, members) = state.find()?;
     let wanted = state.value.as_items().iter().cloned();
     let (known, new): (Vec<_>, Vec<_>) = wanted.partition(|value| members.contains(value));
@@ -191,12 +195,12 @@ fn list_present(_: &Context, state: Members) -> Result<Plan> {
         );
     }
     let edit = place.replace(Some([members, new].concat().into()), false)?;
-    Ok(Plan::change(preview, |_| {
-        Ok(Outcome::succeeded(comment).with_changes(map! {"new" => edit.save()?}))
+    Ok(Plan::change(preview, |machine| {
+        Ok(Outcome::succeeded(comment).with_changes(map! {"new" => edit.save(machine)?}))
     }))
 }
 
-fn list_absent(_: &Context, state: Members) -> Result<Plan> {
+fn list_absent(_: &Observe, state: Members) -> Result<Plan> {
     let (place, name, members) = state.find()?;
     if members.is_empty() {
         return Ok(Plan::unchanged(format!("Grain {name} does not exist")));
@@ -250,7 +254,7 @@ arguments! {
     }
 }
 
-fn append(_: &Context, state: Append) -> Result<Plan> {
+fn append(_: &Observe, state: Append) -> Result<Plan> {
     let place = Place::find(&state.name, &state.delimiter)?;
     let (name, value) = (state.name.replace(&state.delimiter, ":"), state.value);
     let mut new = value.as_items().to_vec();

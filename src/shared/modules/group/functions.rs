@@ -3,7 +3,7 @@
 use crate::modules::Function;
 use crate::system::accounts::{Accounts, Membership, describe_group};
 use crate::system::passwd::{Entry, Group};
-use crate::system::{Machine, Result};
+use crate::system::{Act, Observe, Result};
 use crate::value::{Map, Value};
 use crate::{arguments, function, refuse};
 
@@ -38,14 +38,14 @@ arguments! {
     lacks ["root"]
 }
 
-fn info(_: &Machine, call: Named) -> Result<Map> {
+fn info(_: &Observe, call: Named) -> Result<Map> {
     Ok(Group::by_name(&call.name)
         .as_ref()
         .map(describe_group)
         .unwrap_or_default())
 }
 
-fn delete(machine: &Machine, call: Named) -> Result<bool> {
+fn delete(machine: &Act, call: Named) -> Result<bool> {
     Accounts::of(machine)
         .remove_group(&existing(&call.name)?)
         .map(|()| true)
@@ -62,7 +62,7 @@ arguments! {
     lacks ["root"]
 }
 
-fn getent(_: &Machine, _: Getent) -> Result<Value> {
+fn getent(_: &Observe, _: Getent) -> Result<Value> {
     Ok(Group::all().iter().map(describe_group).collect())
 }
 
@@ -86,7 +86,7 @@ arguments! {
     lacks ["root"]
 }
 
-fn add(machine: &Machine, call: Add) -> Result<bool> {
+fn add(machine: &Act, call: Add) -> Result<bool> {
     Accounts::of(machine)
         .add_group(&call.name, call.gid, call.system, call.non_unique)
         .map(|()| true)
@@ -109,7 +109,7 @@ arguments! {
     lacks ["root"]
 }
 
-fn chgid(machine: &Machine, call: Chgid) -> Result<bool> {
+fn chgid(machine: &Act, call: Chgid) -> Result<bool> {
     let group = existing(&call.name)?;
     if group.gid != call.gid {
         Accounts::of(machine).renumber_group(&group, call.gid, call.non_unique)?;
@@ -132,11 +132,11 @@ arguments! {
     lacks ["root"]
 }
 
-fn adduser(machine: &Machine, call: Member) -> Result<bool> {
+fn adduser(machine: &Act, call: Member) -> Result<bool> {
     change(machine, &call.name, Membership::Add(&call.username))
 }
 
-fn deluser(machine: &Machine, call: Member) -> Result<bool> {
+fn deluser(machine: &Act, call: Member) -> Result<bool> {
     if !existing(&call.name)?.members.contains(&call.username) {
         return Ok(true);
     }
@@ -158,12 +158,12 @@ arguments! {
     lacks ["root"]
 }
 
-fn members(machine: &Machine, call: Members) -> Result<bool> {
+fn members(machine: &Act, call: Members) -> Result<bool> {
     let members = crate::modules::user::whole_list("members_list", call.members_list.as_deref())?;
     change(machine, &call.name, Membership::Only(&members))
 }
 
-fn change(machine: &Machine, group: &str, change: Membership) -> Result<bool> {
+fn change(machine: &Act, group: &str, change: Membership) -> Result<bool> {
     Accounts::of(machine)
         .change_members(&existing(group)?, change)
         .map(|()| true)

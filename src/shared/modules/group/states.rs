@@ -6,7 +6,7 @@ use crate::modules::{Context, Plan, State};
 use crate::protocol::{Effect, Fingerprint, Outcome, Resource};
 use crate::system::accounts::{self, Accounts, Membership};
 use crate::system::passwd::{Entry, Group};
-use crate::system::{Machine, Result};
+use crate::system::{Act, Observe, Result};
 use crate::value::Map;
 use crate::{arguments, map, refuse, state};
 
@@ -65,7 +65,7 @@ impl Difference {
     }
 
     /// Tries every step, so that one unknown user does not keep the others out.
-    fn apply(&self, machine: &Machine, group: &Group, share_gid: bool) -> Result<()> {
+    fn apply(&self, machine: &Act, group: &Group, share_gid: bool) -> Result<()> {
         let accounts = Accounts::of(machine);
         let renumbered = self
             .gid
@@ -123,7 +123,7 @@ impl Present {
     }
 
     /// Brings the group in line, and gives the failure if some of it stays out of line.
-    fn settle(&self, machine: &Machine, group: &Group, comment: &str) -> Result<Option<Outcome>> {
+    fn settle(&self, machine: &Act, group: &Group, comment: &str) -> Result<Option<Outcome>> {
         let applied = self
             .difference(group)?
             .apply(machine, group, self.non_unique);
@@ -136,7 +136,7 @@ impl Present {
         Ok((!remaining.is_empty()).then(|| failure.with_changes(map! {"Failed" => remaining})))
     }
 
-    fn create(&self, machine: &Machine) -> Result<Outcome> {
+    fn create(&self, machine: &Act) -> Result<Outcome> {
         let (name, gid) = (&self.name, self.gid()?);
         if let Some(other) = gid.filter(|_| !self.non_unique).and_then(Group::by_id) {
             refuse!(
@@ -185,7 +185,7 @@ fn present(context: &Context, state: Present) -> Result<Plan> {
     let Some(group) = accounts::find::<Group>(name, state.local) else {
         let preview = Outcome::pending(format!("Group {name} set to be added"));
         let touched = effect(name, None, Fingerprint::of(context.arguments));
-        return Ok(Plan::change(preview, move |context| state.create(context)).touching([touched]));
+        return Ok(Plan::change(preview, move |machine| state.create(machine)).touching([touched]));
     };
     let due = state.difference(&group)?.describe();
     if due.is_empty() {
@@ -199,9 +199,9 @@ fn present(context: &Context, state: Present) -> Result<Plan> {
         .collect();
     let comment = format!("The following group attributes are set to be changed:\n{lines}");
     let touched = effect(name, Some(&group), Fingerprint::of(&due));
-    Ok(Plan::change(Outcome::pending(&comment), move |context| {
+    Ok(Plan::change(Outcome::pending(&comment), move |machine| {
         let failure = state.settle(
-            context,
+            machine,
             &group,
             &format!("{comment}Some changes could not be applied"),
         )?;
@@ -226,14 +226,14 @@ arguments! {
     }
 }
 
-fn absent(_: &Context, Absent { name, local }: Absent) -> Result<Plan> {
+fn absent(_: &Observe, Absent { name, local }: Absent) -> Result<Plan> {
     let Some(group) = accounts::find::<Group>(&name, local) else {
         return Ok(Plan::unchanged("Group not present"));
     };
     let preview = Outcome::pending(format!("Group {name} is set for removal"));
     let touched = effect(&name, Some(&group), Fingerprint::Absent);
-    Ok(Plan::change(preview, move |context| {
-        match Accounts::of(context).remove_group(&group) {
+    Ok(Plan::change(preview, move |machine| {
+        match Accounts::of(machine).remove_group(&group) {
             Ok(()) => {
                 Ok(Outcome::succeeded(format!("Removed group {name}"))
                     .with_changes(map! {name => ""}))

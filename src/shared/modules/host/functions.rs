@@ -4,7 +4,7 @@ use super::{Entry, Hosts};
 
 use crate::modules::Function;
 use crate::system::text::Word;
-use crate::system::{Machine, Result};
+use crate::system::{Act, Observe, Result};
 use crate::value::Map;
 use crate::{arguments, function, map};
 
@@ -27,7 +27,7 @@ arguments! {
     struct ListHosts {}
 }
 
-fn list_hosts(_: &Machine, _: ListHosts) -> Result<Map> {
+fn list_hosts(_: &Observe, _: ListHosts) -> Result<Map> {
     let describe = |(address, entry): (String, Entry)| {
         let mut described = map! {"aliases" => entry.names};
         described.extend(entry.comment.map(|comment| ("comment", comment)));
@@ -48,7 +48,7 @@ arguments! {
     }
 }
 
-fn get_ip(_: &Machine, call: GetIp) -> Result<String> {
+fn get_ip(_: &Observe, call: GetIp) -> Result<String> {
     let mut entries = Hosts::read()?.entries().into_iter();
     let found = entries.find(|(_, entry)| entry.has(&call.host));
     Ok(found.map(|(address, _)| address).unwrap_or_default())
@@ -66,7 +66,7 @@ arguments! {
     }
 }
 
-fn get_alias(_: &Machine, call: GetAlias) -> Result<Vec<String>> {
+fn get_alias(_: &Observe, call: GetAlias) -> Result<Vec<String>> {
     Ok(Hosts::read()?.entry(&call.ip).names)
 }
 
@@ -84,15 +84,15 @@ arguments! {
     }
 }
 
-fn has_pair(_: &Machine, call: HasPair) -> Result<bool> {
+fn has_pair(_: &Observe, call: HasPair) -> Result<bool> {
     let entry = Hosts::read()?.entry(&call.ip);
     Ok(call.alias.iter().all(|name| entry.has(name)))
 }
 
-fn edit(edit: impl FnOnce(&mut Hosts) -> Result<bool>) -> Result<bool> {
+fn edit(machine: &Act, edit: impl FnOnce(&mut Hosts) -> Result<bool>) -> Result<bool> {
     let mut hosts = Hosts::read()?;
     if edit(&mut hosts)? {
-        hosts.save()?;
+        hosts.save(machine)?;
     }
     Ok(true)
 }
@@ -111,8 +111,8 @@ arguments! {
     }
 }
 
-fn add_host(_: &Machine, call: AddHost) -> Result<bool> {
-    edit(|hosts| hosts.add(&call.ip, &call.alias))
+fn add_host(machine: &Act, call: AddHost) -> Result<bool> {
+    edit(machine, |hosts| hosts.add(&call.ip, &call.alias))
 }
 
 arguments! {
@@ -129,8 +129,8 @@ arguments! {
     }
 }
 
-fn rm_host(_: &Machine, call: RmHost) -> Result<bool> {
-    edit(|hosts| hosts.remove(&call.ip, &call.alias))
+fn rm_host(machine: &Act, call: RmHost) -> Result<bool> {
+    edit(machine, |hosts| hosts.remove(&call.ip, &call.alias))
 }
 
 arguments! {
@@ -149,8 +149,8 @@ arguments! {
     }
 }
 
-fn set_host(_: &Machine, call: SetHost) -> Result<bool> {
-    edit(|hosts| {
+fn set_host(machine: &Act, call: SetHost) -> Result<bool> {
+    edit(machine, |hosts| {
         hosts.set(&call.ip, &call.alias)?;
         if !call.alias.trim().is_empty() {
             hosts.update(&call.ip, |entry| entry.comment = call.comment)?;

@@ -8,8 +8,8 @@ use std::net::IpAddr;
 use indexmap::IndexMap;
 
 use crate::refuse;
-use crate::system::Result;
 use crate::system::lines::Lines;
+use crate::system::{Act, Result};
 
 /// What a line says about an address, or what all of its lines say together.
 #[derive(Default)]
@@ -52,8 +52,8 @@ impl Hosts {
         Lines::read("/etc/hosts").map(Self)
     }
 
-    pub fn save(&self) -> Result<()> {
-        self.0.save()
+    pub fn save(&self, machine: &Act) -> Result<()> {
+        self.0.save(machine)
     }
 
     pub fn entries(&self) -> IndexMap<String, Entry> {

@@ -1,10 +1,10 @@
 //! Entries in `/etc/hosts`.
 
 use super::Hosts;
-use crate::modules::{Context, Plan, State};
+use crate::modules::{Plan, State};
 use crate::protocol::Outcome;
-use crate::system::Result;
 use crate::system::text::{Line, Word, is_blank};
+use crate::system::{Observe, Result};
 use crate::value::{Map, Value};
 use crate::{arguments, map, refuse, state};
 
@@ -44,7 +44,7 @@ impl Report {
         (preview.warnings, done.warnings) = (warnings.clone(), warnings);
         match done.changes.is_empty() {
             true => Plan::Settled(done),
-            false => Plan::change(preview, move |_| hosts.save().map(|()| done)),
+            false => Plan::change(preview, move |machine| hosts.save(machine).map(|()| done)),
         }
     }
 }
@@ -69,7 +69,7 @@ arguments! {
     }
 }
 
-fn present(_: &Context, state: Present) -> Result<Plan> {
+fn present(_: &Observe, state: Present) -> Result<Plan> {
     let Present {
         name,
         ip,
@@ -157,7 +157,7 @@ fn remove(hosts: &mut Hosts, address: &str, names: &str) -> Result<bool> {
     names.try_fold(false, |had, name| Ok(had | hosts.remove(address, name)?))
 }
 
-fn absent(_: &Context, state: Absent) -> Result<Plan> {
+fn absent(_: &Observe, state: Absent) -> Result<Plan> {
     if state.ip.is_empty() {
         refuse!("the argument `ip` is missing");
     }
@@ -196,7 +196,7 @@ arguments! {
     }
 }
 
-fn only(_: &Context, state: Only) -> Result<Plan> {
+fn only(_: &Observe, state: Only) -> Result<Plan> {
     let Only {
         name,
         hostnames: Some(hostnames),

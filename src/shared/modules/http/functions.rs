@@ -4,11 +4,11 @@ use super::Query;
 
 use crate::function;
 use crate::modules::Function;
-use crate::system::{Machine, Result};
+use crate::system::{Act, Result};
 use crate::value::Map;
 
 pub const FUNCTIONS: &[Function] = &[function!("http.query", query: Query)];
 
-fn query(machine: &Machine, query: Query) -> Result<Map> {
+fn query(machine: &Act, query: Query) -> Result<Map> {
     query.send(machine)
 }

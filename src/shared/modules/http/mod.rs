@@ -10,7 +10,7 @@ use percent_encoding::{AsciiSet, utf8_percent_encode};
 
 use crate::system::files::{self, FilePath};
 use crate::system::http::{IN_QUERY, Request, Response};
-use crate::system::{Error, Machine, Result};
+use crate::system::{Act, Error, Result};
 use crate::value::{Map, Value, json, yaml};
 use crate::{arguments, map, refuse};
 
@@ -76,7 +76,7 @@ arguments! {
 }
 
 impl Query {
-    pub fn send(&self, machine: &Machine) -> Result<Map> {
+    pub fn send(&self, machine: &Act) -> Result<Map> {
         let mut bytes = Vec::new();
         let response = match self.request()?.send(machine, &mut bytes) {
             Ok(response) => response,
@@ -97,7 +97,7 @@ impl Query {
         }
 
         if let Some(path) = &self.text_out {
-            files::write(path, &bytes, Default::default())?;
+            machine.write(path, &bytes, Default::default())?;
         }
         let mut answer = map! {"body" => &body};
         answer.extend(self.status.then_some(("status", response.status)));

@@ -4,9 +4,9 @@ use std::time::{Duration, Instant};
 
 use super::Query;
 use crate::declare::{Arguments, Call, Extra};
-use crate::modules::{Context, Plan, State};
+use crate::modules::{Plan, State};
 use crate::protocol::{Outcome, Verdict};
-use crate::system::Result;
+use crate::system::{Observe, Result};
 use crate::value::pattern::{Flags, Regex};
 use crate::value::{Map, Value};
 use crate::{arguments, refuse, state};
@@ -46,12 +46,12 @@ arguments! {
     }
 }
 
-fn wait_for_successful_query(context: &Context, mut state: Check) -> Result<Plan> {
+fn wait_for_successful_query(machine: &Observe, mut state: Check) -> Result<Plan> {
     state.wait_for.get_or_insert(Duration::from_secs(300));
-    query(context, state)
+    query(machine, state)
 }
 
-fn query(_: &Context, state: Check) -> Result<Plan> {
+fn query(_: &Observe, state: Check) -> Result<Plan> {
     if state.r#match.is_none() && state.status.is_none() {
         refuse!("Either match text (match) or a status code (status) is required.");
     }
@@ -79,10 +79,10 @@ fn query(_: &Context, state: Check) -> Result<Plan> {
     let request = Query::parse(Call::named(named))?;
 
     let preview = Outcome::pending(state.judge(&Map::new())?.comment + " (TEST MODE)");
-    Ok(Plan::change(preview, move |context| {
+    Ok(Plan::change(preview, move |machine| {
         let started = Instant::now();
         loop {
-            let answer = request.send(context)?;
+            let answer = request.send(machine)?;
             let mut outcome = state.judge(&answer)?;
             if !outcome.is_failure() || started.elapsed() >= state.wait_for.unwrap_or_default() {
                 let cause = answer.get("error").filter(|_| outcome.is_failure());

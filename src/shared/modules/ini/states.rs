@@ -2,11 +2,11 @@
 
 use super::document::Document;
 use crate::modules::file::effects;
-use crate::modules::{Context, Plan, State};
+use crate::modules::{Plan, State};
 use crate::protocol::Outcome;
-use crate::system::Result;
 use crate::system::files::{Encoding, FilePath, TextFile};
 use crate::system::text::is_blank;
+use crate::system::{Observe, Result};
 use crate::value::{Map, Value};
 use crate::{arguments, map, refuse, state};
 
@@ -115,9 +115,9 @@ impl Editor {
         }
         let text = self.document.text(has_spaces);
         let effect = effects::replacing(self.file.path(), &text);
-        Plan::change(Outcome::pending(self.notes), move |_| {
+        Plan::change(Outcome::pending(self.notes), move |machine| {
             self.file
-                .save(&text.replace('\n', self.file.newline()), None)?;
+                .save(machine, &text.replace('\n', self.file.newline()), None)?;
             Ok(Outcome::succeeded("Changes take effect").with_changes(self.changes))
         })
         .touching([effect])
@@ -153,7 +153,7 @@ arguments! {
     }
 }
 
-fn options_present(_: &Context, state: OptionsPresent) -> Result<Plan> {
+fn options_present(_: &Observe, state: OptionsPresent) -> Result<Plan> {
     let mut editor = Editor::open(&state.name, &state.separator, state.encoding)?;
     let is_strict = state.strict && !state.sections.is_empty();
     let is_missing = |value: &Value| value.is_null() || value.as_str().is_some_and(is_blank);
@@ -208,7 +208,7 @@ arguments! {
     }
 }
 
-fn options_absent(_: &Context, state: OptionsAbsent) -> Result<Plan> {
+fn options_absent(_: &Observe, state: OptionsAbsent) -> Result<Plan> {
     let mut editor = Editor::open(&state.name, &state.separator, state.encoding)?;
     for (name, keys) in state.sections {
         let (section, keys) = match keys {
@@ -259,7 +259,7 @@ impl Sections {
     }
 }
 
-fn sections_present(_: &Context, state: Sections) -> Result<Plan> {
+fn sections_present(_: &Observe, state: Sections) -> Result<Plan> {
     let mut editor = Editor::open(&state.name, &state.separator, state.encoding)?;
     for name in state.names() {
         if editor.document.options(&name).is_some() {
@@ -272,7 +272,7 @@ fn sections_present(_: &Context, state: Sections) -> Result<Plan> {
     Ok(editor.plan(true))
 }
 
-fn sections_absent(_: &Context, state: Sections) -> Result<Plan> {
+fn sections_absent(_: &Observe, state: Sections) -> Result<Plan> {
     let mut editor = Editor::open(&state.name, &state.separator, state.encoding)?;
     for name in state.names() {
         let Some(options) = editor.document.options(&name).filter(|_| name != TOP) else {

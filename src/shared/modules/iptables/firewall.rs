@@ -8,7 +8,7 @@ use crate::refuse;
 use crate::system::lines::Lines;
 use crate::system::process::{Command, which};
 use crate::system::text::Word;
-use crate::system::{Machine, Result};
+use crate::system::{Observe, Result};
 use crate::value::Value;
 
 pub struct Firewall {
@@ -37,15 +37,15 @@ fn usual_file(is_ipv6: bool) -> &'static str {
 }
 
 /// Saved rules without their dates and packet counts.
-fn essence(saved: &Lines) -> Vec<String> {
+fn comparable(saved: &Lines) -> Vec<String> {
     let lines = saved
         .iter()
         .filter(|line| !line.is_empty() && !line.starts_with('#'));
-    let essence = |line: &str| match line.starts_with(':') {
+    let comparable = |line: &str| match line.starts_with(':') {
         true => line.split(" [").next().unwrap_or(line).to_owned(),
         false => line.to_owned(),
     };
-    lines.map(|line| essence(&line)).collect()
+    lines.map(|line| comparable(&line)).collect()
 }
 
 impl Firewall {
@@ -68,7 +68,7 @@ impl Firewall {
         })
     }
 
-    pub fn command<'a>(&self, machine: &'a Machine, arguments: &[&str]) -> Command<'a> {
+    pub fn command<'a>(&self, machine: &'a Observe, arguments: &[&str]) -> Command<'a> {
         machine
             .command(self.program)
             .args(["--wait", "-t", &self.table])
@@ -82,23 +82,23 @@ impl Firewall {
     }
 
     /// The table's policies, chains and rules, each as the arguments that would make it.
-    pub fn list(&self, machine: &Machine) -> Result<Vec<String>> {
+    pub fn list(&self, machine: &Observe) -> Result<Vec<String>> {
         Ok(self
             .command(machine, &["-S"])
-            .run()?
+            .read()?
             .lines()
             .map(Into::into)
             .collect())
     }
 
     /// The running rules, if they are to be saved and the file has others.
-    fn unsaved(&self, machine: &Machine) -> Result<Option<Lines>> {
+    fn unsaved(&self, machine: &Observe) -> Result<Option<Lines>> {
         let Some(file) = &self.file else {
             return Ok(None);
         };
-        let running = machine.command(format!("{}-save", self.program)).run()?;
+        let running = machine.command(format!("{}-save", self.program)).read()?;
         let running = Lines::new(file, running.as_bytes());
-        Ok((essence(&running) != essence(&Lines::read(file)?)).then_some(running))
+        Ok((comparable(&running) != comparable(&Lines::read(file)?)).then_some(running))
     }
 
     pub fn is_saved(&self) -> bool {
@@ -106,14 +106,14 @@ impl Firewall {
     }
 
     /// The plan for rules that are right, and may still need saving.
-    pub fn settled(self, machine: &Machine, comment: String) -> Result<Plan> {
+    pub fn settled(self, machine: &Observe, comment: String) -> Result<Plan> {
         let Some(running) = self.unsaved(machine)? else {
             return Ok(Plan::unchanged(comment));
         };
         let preview = Outcome::succeeded(format!("{comment}\nThe rules would be saved"));
         let done = Outcome::succeeded(format!("{comment}\nSaved the rules"));
-        Ok(Plan::change(preview, move |_| {
-            running.save().map(|()| done)
+        Ok(Plan::change(preview, move |machine| {
+            running.save(machine).map(|()| done)
         }))
     }
 
@@ -126,12 +126,12 @@ impl Firewall {
         done: String,
     ) -> Plan {
         let done = Outcome::succeeded(done).with_changes(crate::map! {"locale" => name});
-        Plan::change(Outcome::pending(preview), move |context| {
+        Plan::change(Outcome::pending(preview), move |machine| {
             for arguments in commands {
-                self.command(context, &[]).args(arguments).run()?;
+                self.command(machine, &[]).args(arguments).run(machine)?;
             }
-            self.unsaved(context)?
-                .map_or(Ok(()), |running| running.save())?;
+            self.unsaved(machine)?
+                .map_or(Ok(()), |running| running.save(machine))?;
             Ok(done)
         })
     }

@@ -3,12 +3,12 @@
 use std::collections::BTreeSet;
 use std::fs;
 
-use crate::modules::{Context, Plan, State};
+use crate::modules::{Plan, State};
 use crate::protocol::{Outcome, Verdict};
-use crate::system::Result;
 use crate::system::lines::Lines;
 use crate::system::process::which;
 use crate::system::text::{Limit, Operand, split_word};
+use crate::system::{Act, Observe, Result};
 use crate::{arguments, state};
 
 pub const STATES: &[State] = &[
@@ -73,19 +73,19 @@ struct Direction {
 fn plan(
     direction: Direction,
     (settled, pending): (Vec<Operand>, Vec<Operand>),
-    mut step: impl FnMut(&Context, &Operand) -> Result<()> + 'static,
+    mut step: impl FnMut(&Act, &Operand) -> Result<()> + 'static,
 ) -> Plan {
     if pending.is_empty() {
         return Plan::unchanged(sentence(&settled, direction.settled));
     }
     let change = direction.done.to_lowercase();
     let preview = Outcome::pending(sentence(&pending, &format!("set to be {change}")));
-    Plan::change(preview, move |context| {
+    Plan::change(preview, move |machine| {
         let before = loaded();
         let (mut done, mut comments) = (Vec::new(), Vec::new());
         let mut outcome = Outcome::succeeded("");
         for module in pending {
-            match step(context, &module) {
+            match step(machine, &module) {
                 Ok(()) => done.push(module),
                 Err(error) => {
                     let verb = direction.verb;
@@ -132,7 +132,7 @@ fn modules(name: Operand, mods: Limit<Vec<Operand>>) -> Vec<Operand> {
     }
 }
 
-fn present(_: &Context, state: Present) -> Result<Plan> {
+fn present(_: &Observe, state: Present) -> Result<Plan> {
     let running = &loaded() | &built_in();
     plan_loading(
         modules(state.name, state.mods),
@@ -154,13 +154,13 @@ fn plan_loading(
         done: "Loaded",
         settled: "already present",
     };
-    Ok(plan(direction, modules, move |context, module| {
+    Ok(plan(direction, modules, move |machine, module| {
         if !running.contains(&module_of(module)) {
-            context
+            machine
                 .command("modprobe")
                 .arg("--")
                 .args(module.split_whitespace())
-                .run()?;
+                .run(machine)?;
         }
         let Some(boot) = boot.as_mut().filter(|boot| !lists(boot, module)) else {
             return Ok(());
@@ -169,7 +169,7 @@ fn plan_loading(
             |line| line.trim_start_matches('#').trim() == &**module,
             module,
         )?;
-        boot.save()
+        boot.save(machine)
     }))
 }
 
@@ -193,7 +193,7 @@ arguments! {
     }
 }
 
-fn absent(_: &Context, state: Absent) -> Result<Plan> {
+fn absent(_: &Observe, state: Absent) -> Result<Plan> {
     let (running, mut boot) = (loaded(), boot_list(state.persist)?);
     let modules = modules(state.name, state.mods).into_iter();
     let modules = modules.partition(|module: &Operand| {
@@ -204,10 +204,10 @@ fn absent(_: &Context, state: Absent) -> Result<Plan> {
         done: "Removed",
         settled: "already removed",
     };
-    Ok(plan(direction, modules, move |context, module| {
+    Ok(plan(direction, modules, move |machine, module| {
         let module = module_of(module);
         if running.contains(&module) {
-            context.command("rmmod").arg(&module).run()?;
+            machine.command("rmmod").arg(&module).run(machine)?;
         }
         let Some(boot) = boot.as_mut().filter(|boot| lists(boot, &module)) else {
             return Ok(());
@@ -217,7 +217,7 @@ fn absent(_: &Context, state: Absent) -> Result<Plan> {
         } else {
             boot.remove(|line| module_of(line) == module);
         }
-        boot.save()
+        boot.save(machine)
     }))
 }
 

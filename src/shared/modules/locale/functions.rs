@@ -3,7 +3,7 @@
 use super::{available, system_default};
 
 use crate::modules::Function;
-use crate::system::{Machine, Result};
+use crate::system::{Observe, Result};
 use crate::{arguments, function};
 
 pub const FUNCTIONS: &[Function] = &[
@@ -20,7 +20,7 @@ arguments! {
     struct GetLocale {}
 }
 
-fn get_locale(_: &Machine, _: GetLocale) -> Result<String> {
+fn get_locale(_: &Observe, _: GetLocale) -> Result<String> {
     system_default()
 }
 
@@ -33,6 +33,6 @@ arguments! {
     struct ListAvail {}
 }
 
-fn list_avail(machine: &Machine, _: ListAvail) -> Result<Vec<String>> {
+fn list_avail(machine: &Observe, _: ListAvail) -> Result<Vec<String>> {
     available(machine)
 }

@@ -10,7 +10,7 @@ use crate::refuse;
 use crate::system::lines::{Lines, assignment, assigns};
 use crate::system::process::which;
 use crate::system::text::split_word;
-use crate::system::{Machine, Result};
+use crate::system::{Act, Observe, Result};
 use crate::value::Value;
 
 /// Such as `en_GB.UTF-8`, or `en_GB ISO-8859-1` with a character map. Shells read the files that
@@ -35,8 +35,8 @@ fn normalized(locale: &str) -> String {
     split_word(locale).0.to_lowercase().replace('-', "")
 }
 
-fn available(machine: &Machine) -> Result<Vec<String>> {
-    let listing = machine.command("locale").arg("-a").run()?;
+fn available(machine: &Observe) -> Result<Vec<String>> {
+    let listing = machine.command("locale").arg("-a").read()?;
     Ok(listing.lines().map(Into::into).collect())
 }
 
@@ -61,11 +61,11 @@ impl Locale {
         normalized(other) == normalized(&self.0)
     }
 
-    pub fn is_available(&self, machine: &Machine) -> Result<bool> {
+    pub fn is_available(&self, machine: &Observe) -> Result<bool> {
         Ok(available(machine)?.iter().any(|other| self.is(other)))
     }
 
-    pub fn make_default(&self, machine: &Machine) -> Result<()> {
+    pub fn make_default(&self, machine: &Act) -> Result<()> {
         let mut settings = Lines::read(settings_file())?;
         // systemd also tells running services, and replaces any variable that it is not given.
         let others = settings.iter().filter_map(|line| {
@@ -78,10 +78,10 @@ impl Locale {
             return Ok(());
         }
         settings.set(assigns("LANG"), &format!("LANG=\"{}\"", self.0))?;
-        settings.save()
+        settings.save(machine)
     }
 
-    pub fn generate(&self, machine: &Machine) -> Result<()> {
+    pub fn generate(&self, machine: &Act) -> Result<()> {
         let supported = Lines::read("/usr/share/i18n/SUPPORTED")?;
         let entry = supported.iter().find(|line| self.is(line));
         match entry.zip(which("locale-gen")) {
@@ -89,8 +89,8 @@ impl Locale {
                 let mut wanted = Lines::read("/etc/locale.gen")?;
                 let is_entry = |line: &str| line.trim_start_matches(['#', ' ']).trim() == entry;
                 wanted.set(is_entry, &entry)?;
-                wanted.save()?;
-                machine.command(locale_gen).run()?
+                wanted.save(machine)?;
+                machine.command(locale_gen).run(machine)?
             }
             None => {
                 let (name, charmap) = split_word(&self.0);
@@ -105,7 +105,7 @@ impl Locale {
                 let localedef = machine.command("localedef").args(charmap);
                 localedef
                     .args([&format!("--inputfile={source}{modifier}"), name])
-                    .run()?
+                    .run(machine)?
             }
         };
         if !self.is_available(machine)? {

@@ -1,9 +1,9 @@
 //! The `locale` states.
 
 use super::{Locale, system_default};
-use crate::modules::{Context, Plan, State};
+use crate::modules::{Plan, State};
 use crate::protocol::Outcome;
-use crate::system::Result;
+use crate::system::{Observe, Result};
 use crate::{arguments, map, refuse, state};
 
 pub const STATES: &[State] = &[
@@ -23,14 +23,14 @@ arguments! {
     }
 }
 
-fn system(_: &Context, System { name: locale }: System) -> Result<Plan> {
+fn system(_: &Observe, System { name: locale }: System) -> Result<Plan> {
     let name = locale.0.clone();
     if system_default()? == name {
         return Ok(Plan::unchanged(format!("System locale {name} already set")));
     }
     let preview = Outcome::pending(format!("System locale {name} needs to be set"));
-    Ok(Plan::change(preview, move |context| {
-        locale.make_default(context)?;
+    Ok(Plan::change(preview, move |machine| {
+        locale.make_default(machine)?;
         let comment = format!("Set system locale {name}");
         Ok(Outcome::succeeded(comment).with_changes(map! {"locale" => name}))
     }))
@@ -48,14 +48,14 @@ arguments! {
     }
 }
 
-fn present(context: &Context, Present { name: locale }: Present) -> Result<Plan> {
+fn present(machine: &Observe, Present { name: locale }: Present) -> Result<Plan> {
     let name = locale.0.clone();
-    if locale.is_available(context)? {
+    if locale.is_available(machine)? {
         return Ok(Plan::unchanged(format!("Locale {name} is already present")));
     }
     let preview = Outcome::pending(format!("Locale {name} needs to be generated"));
-    Ok(Plan::change(preview, move |context| {
-        if let Err(error) = locale.generate(context) {
+    Ok(Plan::change(preview, move |machine| {
+        if let Err(error) = locale.generate(machine) {
             refuse!("Failed to generate locale {name}: {error}");
         }
         let comment = format!("Generated locale {name}");

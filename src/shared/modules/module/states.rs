@@ -2,9 +2,9 @@
 
 use crate::declare::{Call, Extra, Parameter};
 use crate::modules::functions;
-use crate::modules::{Calls, Context, Plan, Reaction, State, Traits, strays};
+use crate::modules::{Calls, Plan, Reaction, State, Traits, strays};
 use crate::protocol::{Outcome, Verdict};
-use crate::system::Result;
+use crate::system::{Observe, Result};
 use crate::value::{Map, Value};
 use crate::{arguments, map, refuse, state};
 
@@ -111,29 +111,29 @@ fn validate(state: &Run) -> Result<()> {
     }
 }
 
-fn wait(_: &Context, _: Run) -> Result<Plan> {
+fn wait(_: &Observe, _: Run) -> Result<Plan> {
     Ok(Plan::unchanged(""))
 }
 
-fn run(context: &Context, state: Run) -> Result<Plan> {
+fn run(machine: &Observe, state: Run) -> Result<Plan> {
     let calls = listed_calls(&state.calls.0);
     if calls.is_empty() {
-        return run_older(context, state.name, state.calls.0);
+        return run_older(machine, state.name, state.calls.0);
     }
     let warnings = stray_warnings(&state.calls.0)?;
     let names: Vec<_> = calls.iter().map(|(label, _)| function_of(label)).collect();
-    if let Some(missing) = names.iter().find(|n| !functions::is_available(context, n)) {
+    if let Some(missing) = names.iter().find(|n| !functions::is_available(machine, n)) {
         refuse!("Unavailable function: {missing}.");
     }
     let preview = Outcome::pending(format!("Function {} to be executed.", names.join(", ")));
-    Ok(Plan::change(preview, |context| {
+    Ok(Plan::change(preview, |machine| {
         let (mut failures, mut successes, mut changes) = (Vec::new(), Vec::new(), Map::new());
         for (label, call) in calls {
             let said = |value: &Value, usual: &str| match value {
                 Value::Map(map) => map.get("comment").map_or(usual.into(), Value::to_string),
                 other => other.to_string(),
             };
-            match functions::call(context, function_of(&label), call).map(|done| done.value) {
+            match functions::call(machine, function_of(&label), call).map(|done| done.value) {
                 Ok(value) if means_success(&value) => {
                     successes.push(format!("{label}: {}", said(&value, "Success")));
                     changes.insert(label, value);
@@ -185,14 +185,14 @@ fn fitted_call(name: &str, arguments: Map) -> Result<(Call, Vec<String>)> {
     Ok((call, warnings))
 }
 
-fn run_older(context: &Context, name: String, arguments: Map) -> Result<Plan> {
-    if !functions::is_available(context, &name) {
+fn run_older(machine: &Observe, name: String, arguments: Map) -> Result<Plan> {
+    if !functions::is_available(machine, &name) {
         refuse!("Module function {name} is not available");
     }
     let (call, warnings) = fitted_call(&name, arguments)?;
     let preview = Outcome::pending(format!("Module function {name} is set to execute"));
-    Ok(Plan::change(preview, move |context| {
-        let value = match functions::call(context, &name, call) {
+    Ok(Plan::change(preview, move |machine| {
+        let value = match functions::call(machine, &name, call) {
             Ok(returned) => returned.value,
             Err(error) => refuse!("Module function {name} threw an exception. Exception: {error}"),
         };

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use super::fstab::{Entry, unescape};
 use crate::system::passwd::{Entry as _, Group, User};
-use crate::system::{IoContext, Machine, Result};
+use crate::system::{IoContext, Observe, Result};
 
 /// Options that `mount` or a helper acts on, and that the kernel does not list.
 const UNLISTED: [&str; 34] = [
@@ -102,10 +102,13 @@ pub fn at(place: &str) -> Result<Option<Mounted>> {
 }
 
 /// The device that a tag such as `UUID=...` names. Anything else is given back.
-pub fn resolve(machine: &Machine, device: &str) -> Result<String> {
+pub fn resolve(machine: &Observe, device: &str) -> Result<String> {
     let tags = ["UUID", "LABEL", "PARTUUID", "PARTLABEL"];
     match device.split_once('=').filter(|(tag, _)| tags.contains(tag)) {
-        Some(_) => machine.command("findfs").arg(device.replace('"', "")).run(),
+        Some(_) => machine
+            .command("findfs")
+            .arg(device.replace('"', ""))
+            .read(),
         None => Ok(device.into()),
     }
 }
@@ -154,7 +157,7 @@ impl Mounted {
         })
     }
 
-    pub fn is_of(&self, machine: &Machine, entry: &Entry) -> Result<bool> {
+    pub fn is_of(&self, machine: &Observe, entry: &Entry) -> Result<bool> {
         if entry
             .options
             .iter()

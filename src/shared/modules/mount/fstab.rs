@@ -1,8 +1,8 @@
 //! The file systems that are mounted at boot.
 
 use crate::refuse;
-use crate::system::Result;
 use crate::system::lines::{Edit, Lines};
+use crate::system::{Act, Result};
 
 /// What `match_on` calls each field.
 const FIELDS: [&str; 6] = ["device", "name", "fstype", "opts", "dump", "pass_num"];
@@ -172,8 +172,8 @@ impl Fstab {
         Lines::read(path).map(Self)
     }
 
-    pub fn save(&self) -> Result<()> {
-        self.0.save()
+    pub fn save(&self, machine: &Act) -> Result<()> {
+        self.0.save(machine)
     }
 
     pub fn entries(&self) -> impl Iterator<Item = Entry> {

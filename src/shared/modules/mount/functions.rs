@@ -4,7 +4,7 @@ use super::{active, swaps};
 
 use super::fstab::Fstab;
 use crate::modules::Function;
-use crate::system::{Machine, Result};
+use crate::system::{Observe, Result};
 use crate::value::Map;
 use crate::{arguments, function, map};
 
@@ -25,7 +25,7 @@ arguments! {
     lacks ["extended"]
 }
 
-fn list_active(_: &Machine, _: Active) -> Result<Map> {
+fn list_active(_: &Observe, _: Active) -> Result<Map> {
     let mounts = active::all()?.into_iter().map(|mounted| {
         let details = map! {
             "device" => &mounted.device,
@@ -50,7 +50,7 @@ arguments! {
     }
 }
 
-fn is_mounted(_: &Machine, call: IsMounted) -> Result<bool> {
+fn is_mounted(_: &Observe, call: IsMounted) -> Result<bool> {
     Ok(active::at(&call.name)?.is_some())
 }
 
@@ -66,7 +66,7 @@ arguments! {
     }
 }
 
-fn list_fstab(_: &Machine, call: ListFstab) -> Result<Map> {
+fn list_fstab(_: &Observe, call: ListFstab) -> Result<Map> {
     let mut entries = Map::new();
     for mut entry in Fstab::read(&call.config)?.entries() {
         while entries.contains_key(&entry.place) {
@@ -93,6 +93,6 @@ arguments! {
     struct Swaps {}
 }
 
-fn list_swaps(_: &Machine, _: Swaps) -> Result<Map> {
+fn list_swaps(_: &Observe, _: Swaps) -> Result<Map> {
     swaps()
 }

@@ -3,7 +3,7 @@
 use crate::function;
 use crate::modules::Function;
 use crate::modules::mysql::Server;
-use crate::system::{Machine, Result};
+use crate::system::{Observe, Result};
 
 use crate::arguments;
 
@@ -23,7 +23,7 @@ arguments! {
     }
 }
 
-fn version(machine: &Machine, call: Version) -> Result<String> {
+fn version(machine: &Observe, call: Version) -> Result<String> {
     call.server.version(machine)
 }
 
@@ -38,6 +38,6 @@ arguments! {
     }
 }
 
-fn db_list(machine: &Machine, call: DbList) -> Result<Vec<String>> {
+fn db_list(machine: &Observe, call: DbList) -> Result<Vec<String>> {
     call.server.column(machine, "SHOW DATABASES")
 }

@@ -8,7 +8,7 @@ use crate::arguments;
 use crate::refuse;
 use crate::system::process::which;
 use crate::system::text::given;
-use crate::system::{Machine, Result};
+use crate::system::{Act, Observe, Result};
 use crate::value::Map;
 
 /// So that [`literal`] means the same on every server.
@@ -78,7 +78,7 @@ impl Server {
     }
 
     /// Runs statements up to the first that fails. Each row is by column name, and all text.
-    pub fn query(&self, machine: &Machine, sql: &str) -> Result<Vec<Map>> {
+    pub fn query(&self, machine: &Observe, sql: &str) -> Result<Vec<Map>> {
         let mut client = machine.command(which("mariadb").unwrap_or("mysql".into()));
         if let Some(password) = given(&self.connection_pass) {
             // A password in `~/.my.cnf` would win over the one in the environment.
@@ -118,8 +118,12 @@ impl Server {
             .collect())
     }
 
+    pub fn execute(&self, machine: &Act, sql: &str) -> Result<()> {
+        self.query(machine, sql).map(drop)
+    }
+
     /// The first value of each row.
-    pub fn column(&self, machine: &Machine, sql: &str) -> Result<Vec<String>> {
+    pub fn column(&self, machine: &Observe, sql: &str) -> Result<Vec<String>> {
         let rows = self.query(machine, sql)?;
         Ok(rows
             .iter()
@@ -127,7 +131,7 @@ impl Server {
             .collect())
     }
 
-    pub fn version(&self, machine: &Machine) -> Result<String> {
+    pub fn version(&self, machine: &Observe) -> Result<String> {
         Ok(self.column(machine, "SELECT VERSION()")?.concat())
     }
 }

@@ -8,7 +8,7 @@ use crate::modules::{Context, Plan, State};
 use crate::protocol::Outcome;
 use crate::system::process::Command;
 use crate::system::text::{Operand, given};
-use crate::system::{Machine, Result};
+use crate::system::{Observe, Result};
 use crate::value::{Map, Value, json};
 use crate::{arguments, map, refuse, state};
 
@@ -25,7 +25,7 @@ struct Npm {
 }
 
 impl Npm {
-    fn command<'a>(&self, machine: &'a Machine, action: &str) -> Command<'a> {
+    fn command<'a>(&self, machine: &'a Observe, action: &str) -> Command<'a> {
         let npm = machine
             .command("npm")
             .arg(action)
@@ -37,7 +37,7 @@ impl Npm {
 
     /// Each top-level package's name, with npm's details. npm fails over any flaw in the tree, and
     /// lists it all the same.
-    fn list(&self, machine: &Machine, only: Option<&str>) -> Result<Map> {
+    fn list(&self, machine: &Observe, only: Option<&str>) -> Result<Map> {
         let output = self
             .command(machine, "list")
             .args(["--json", "--depth=0"])
@@ -58,7 +58,7 @@ impl Npm {
     /// The installed `name@version` that meets a request, if any.
     fn provider(
         &self,
-        machine: &Machine,
+        machine: &Observe,
         installed: &Map,
         request: &str,
     ) -> Result<Option<String>> {
@@ -144,12 +144,12 @@ fn installed(context: &Context, state: Installed) -> Result<Plan> {
     let preview = Outcome::pending(format!("NPM package(s) '{names}' are set to be installed"));
     Ok(Plan::change(
         preview.with_changes(changes.clone()),
-        move |context| {
-            if let Err(error) = npm.command(context, "install").args(&missing).run() {
+        move |machine| {
+            if let Err(error) = npm.command(machine, "install").args(&missing).run(machine) {
                 refuse!("Error installing '{names}': {error}");
             }
             // What a URL or a tag such as `latest` stands for shows only now.
-            if !state.force_reinstall && npm.list(context, None)? == before {
+            if !state.force_reinstall && npm.list(machine, None)? == before {
                 return Ok(Outcome::succeeded(format!(
                     "Package(s) '{all}' already installed"
                 )));
@@ -178,20 +178,20 @@ arguments! {
     }
 }
 
-fn removed(context: &Context, Removed { name, dir, user }: Removed) -> Result<Plan> {
+fn removed(machine: &Observe, Removed { name, dir, user }: Removed) -> Result<Plan> {
     let npm = Npm {
         folder: dir,
         user,
         variables: Map::new(),
     };
     let preview = format!("Package '{name}' is set to be removed");
-    if !observed!(npm.list(context, None), "{preview}").contains_key(&*name) {
+    if !observed!(npm.list(machine, None), "{preview}").contains_key(&*name) {
         return Ok(Plan::unchanged(format!(
             "Package '{name}' is not installed"
         )));
     }
-    Ok(Plan::change(Outcome::pending(preview), move |context| {
-        npm.command(context, "uninstall").arg(&name).run()?;
+    Ok(Plan::change(Outcome::pending(preview), move |machine| {
+        npm.command(machine, "uninstall").arg(&name).run(machine)?;
         let done = Outcome::succeeded(format!("Package '{name}' was successfully removed"));
         Ok(done.with_changes(map! {&name => "Removed"}))
     }))

@@ -4,7 +4,7 @@ use super::{Pip, normalized};
 use std::path::PathBuf;
 
 use crate::modules::Function;
-use crate::system::{Machine, Result};
+use crate::system::{Observe, Result};
 use crate::value::Map;
 use crate::{arguments, function};
 
@@ -33,7 +33,7 @@ arguments! {
     }
 }
 
-fn list(machine: &Machine, call: List) -> Result<Map> {
+fn list(machine: &Observe, call: List) -> Result<Map> {
     let List {
         prefix,
         bin_env,
@@ -70,7 +70,7 @@ arguments! {
     ignores ["use_vt"]
 }
 
-fn freeze(machine: &Machine, Freeze { bin_env, user }: Freeze) -> Result<Vec<String>> {
+fn freeze(machine: &Observe, Freeze { bin_env, user }: Freeze) -> Result<Vec<String>> {
     Pip {
         bin_env,
         user,

@@ -12,7 +12,7 @@ use std::path::{Path, PathBuf};
 use crate::refuse;
 use crate::system::handover::Handover;
 use crate::system::process::{Command, Output, which};
-use crate::system::{Machine, Result};
+use crate::system::{Act, Observe, Result};
 use crate::value::{Map, json};
 
 pub use requirement::{Requirement, normalized};
@@ -75,7 +75,7 @@ impl Pip {
         self
     }
 
-    pub fn command<'a>(&self, machine: &'a Machine, action: &str) -> Result<Command<'a>> {
+    pub fn command<'a>(&self, machine: &'a Observe, action: &str) -> Result<Command<'a>> {
         let python = |path: &Path| machine.command(path).args(["-m", "pip"]);
         let pip = match self
             .bin_env
@@ -111,11 +111,11 @@ impl Pip {
     }
 
     /// With a `target`, the packages in that folder.
-    pub fn installed(&self, machine: &Machine, target: Option<&str>) -> Result<Installed> {
+    pub fn installed(&self, machine: &Observe, target: Option<&str>) -> Result<Installed> {
         let list = self.command(machine, "list")?.arg("--format=json");
         let listing = list
             .args(target.map(|target| format!("--path={target}")))
-            .run()?;
+            .read()?;
         let Ok(packages) = json::load(listing.lines().next().unwrap_or_default()) else {
             refuse!("cannot make sense of `pip list`: {listing}");
         };
@@ -127,14 +127,14 @@ impl Pip {
     }
 
     /// Unlike the versions alone, this tells one commit of a package from another.
-    pub fn freeze(&self, machine: &Machine) -> Result<Vec<String>> {
-        let listing = self.command(machine, "freeze")?.arg("--all").run()?;
+    pub fn freeze(&self, machine: &Observe) -> Result<Vec<String>> {
+        let listing = self.command(machine, "freeze")?.arg("--all").read()?;
         Ok(listing.lines().map(Into::into).collect())
     }
 
     pub fn install(
         &self,
-        machine: &Machine,
+        machine: &Act,
         how: &Installation,
         packages: &[Requirement],
     ) -> Result<Output> {
@@ -149,13 +149,13 @@ impl Pip {
         }
         install
             .args(packages.iter().map(|package| &package.text))
-            .output()
+            .attempt(machine)
     }
 
     /// Asks the index. A pip too old to say, before 22.2, counts as yes.
     pub fn would_upgrade(
         &self,
-        machine: &Machine,
+        machine: &Observe,
         how: &Installation,
         packages: &[Requirement],
     ) -> Result<bool> {
@@ -170,7 +170,7 @@ impl Pip {
     /// Whether the requirements files plainly ask for nothing more.
     pub fn has_files(
         &self,
-        machine: &Machine,
+        machine: &Observe,
         how: &Installation,
         installed: &Installed,
     ) -> Result<bool> {

@@ -6,8 +6,8 @@ use super::{Installation, Installed, Options, Pip, Requirement, normalized};
 use crate::modules::waiting::observed;
 use crate::modules::{Context, Plan, State};
 use crate::protocol::Outcome;
-use crate::system::Result;
 use crate::system::text::{Commas, Operand, given};
+use crate::system::{Act, Observe, Result};
 use crate::value::{Map, Value};
 use crate::{arguments, map, refuse, state};
 
@@ -151,8 +151,8 @@ impl Install {
         Installation { files, options }
     }
 
-    fn list(&self, context: &Context) -> Result<Installed> {
-        self.pip().installed(context, given(&self.target))
+    fn list(&self, machine: &Observe) -> Result<Installed> {
+        self.pip().installed(machine, given(&self.target))
     }
 
     fn is_forced(&self) -> bool {
@@ -160,14 +160,14 @@ impl Install {
     }
 
     /// Runs pip, and says whether it installed anything.
-    fn run(&self, context: &Context, packages: &[Requirement], failure: &str) -> Result<bool> {
+    fn run(&self, machine: &Act, packages: &[Requirement], failure: &str) -> Result<bool> {
         let pip = self.pip();
-        let before = pip.freeze(context)?;
-        let output = pip.install(context, &self.installation(), packages)?;
+        let before = pip.freeze(machine)?;
+        let output = pip.install(machine, &self.installation(), packages)?;
         if !output.succeeded() {
             refuse!("{failure} Error: {} {}", output.text(), output.error_text());
         }
-        Ok(self.is_forced() || given(&self.target).is_some() || pip.freeze(context)? != before)
+        Ok(self.is_forced() || given(&self.target).is_some() || pip.freeze(machine)? != before)
     }
 }
 
@@ -208,7 +208,7 @@ fn installed(context: &Context, state: Install) -> Result<Plan> {
         return Ok(Plan::unchanged(settled));
     }
 
-    Ok(Plan::change(Outcome::pending(preview), move |context| {
+    Ok(Plan::change(Outcome::pending(preview), move |machine| {
         let packages: Vec<_> = missing
             .iter()
             .map(|package| package.text.as_str())
@@ -217,10 +217,10 @@ fn installed(context: &Context, state: Install) -> Result<Plan> {
             "{already}Failed to install packages: {}.",
             packages.join(", ")
         );
-        if !state.run(context, &missing, &failure)? {
+        if !state.run(machine, &missing, &failure)? {
             return Ok(Outcome::succeeded(settled));
         }
-        let after = state.list(context)?;
+        let after = state.list(machine)?;
         let is_new = |name: &String| state.is_forced() || before.get(name) != after.get(name);
         let mut changes = Map::new();
         for package in &missing {
@@ -239,7 +239,7 @@ fn installed(context: &Context, state: Install) -> Result<Plan> {
     }))
 }
 
-fn from_files(context: &Context, state: Install) -> Result<Plan> {
+fn from_files(machine: &Observe, state: Install) -> Result<Plan> {
     const SETTLED: &str = "Requirements were already installed.";
     let (files, editable) = (state.requirements.0.join(","), state.editable.0.join(","));
     let (key, preview, done, failure) = match editable.is_empty() {
@@ -256,17 +256,17 @@ fn from_files(context: &Context, state: Install) -> Result<Plan> {
             format!("Unable to install from VCS checkout {editable}."),
         ),
     };
-    let installed = observed!(state.list(context), "{preview}");
+    let installed = observed!(state.list(machine), "{preview}");
     let needs_pip = state.upgrade || state.is_forced() || !editable.is_empty();
     if state
         .pip()
-        .has_files(context, &state.installation(), &installed)?
+        .has_files(machine, &state.installation(), &installed)?
         && !needs_pip
     {
         return Ok(Plan::unchanged(SETTLED));
     }
-    Ok(Plan::change(Outcome::pending(preview), move |context| {
-        Ok(match state.run(context, &[], &failure)? {
+    Ok(Plan::change(Outcome::pending(preview), move |machine| {
+        Ok(match state.run(machine, &[], &failure)? {
             true => Outcome::succeeded(done).with_changes(map! {key => true}),
             false => Outcome::succeeded(SETTLED),
         })
@@ -319,13 +319,13 @@ fn removed(context: &Context, state: Remove) -> Result<Plan> {
     if !observed!(pip.installed(context, None), "{preview}").contains_key(&key) {
         return Ok(Plan::unchanged("Package is not installed."));
     }
-    Ok(Plan::change(Outcome::pending(preview), move |context| {
-        let uninstall = pip.command(context, "uninstall")?.arg("--yes").arg(&name);
+    Ok(Plan::change(Outcome::pending(preview), move |machine| {
+        let uninstall = pip.command(machine, "uninstall")?.arg("--yes").arg(&name);
         let output = uninstall
             .args(log.map(|log| format!("--log={log}")))
-            .output()?;
+            .attempt(machine)?;
         // pip exits with 0 when it declines to touch the system's packages.
-        if pip.installed(context, None)?.contains_key(&key) {
+        if pip.installed(machine, None)?.contains_key(&key) {
             refuse!("Could not remove package. {}", output.complaint());
         }
         let done = Outcome::succeeded("Package was successfully removed.");

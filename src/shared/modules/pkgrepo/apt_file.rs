@@ -1,12 +1,11 @@
 //! A `.list` or a deb822 `.sources` file. Edits leave the other lines as they are.
 
-use std::fs;
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 
 use super::{AptEntry, read_lines, write_lines};
 use crate::system::files::names_in;
-use crate::system::{IoContext, Result};
+use crate::system::{Act, Result};
 
 pub const MAIN_LIST: &str = "/etc/apt/sources.list";
 const FOLDER: &str = "/etc/apt/sources.list.d";
@@ -152,11 +151,11 @@ impl AptFile {
     }
 
     /// A file in the folder that has no entry left is deleted.
-    pub fn save(&self) -> Result<()> {
+    pub fn save(&self, machine: &Act) -> Result<()> {
         if self.entries().is_empty() && self.path.starts_with(FOLDER) {
-            return fs::remove_file(&self.path).doing("remove", &self.path);
+            return machine.remove(&self.path).map(drop);
         }
-        write_lines(&self.path, &self.lines)
+        write_lines(machine, &self.path, &self.lines)
     }
 }
 

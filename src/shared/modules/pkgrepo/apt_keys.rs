@@ -1,6 +1,5 @@
 //! The keys that apt checks a repository against. They are plain files, so `apt-key` is not needed.
 
-use std::fs;
 use std::path::{Path, PathBuf};
 
 use base64::Engine;
@@ -8,7 +7,7 @@ use base64::engine::general_purpose::STANDARD;
 
 use crate::refuse;
 use crate::system::process::which;
-use crate::system::{IoContext, Machine, Result, files, source};
+use crate::system::{Act, IoContext, Observe, Result, files, source};
 use crate::value::{Value, json};
 
 /// Keys in here count for every repository that names no `signed-by`.
@@ -33,7 +32,7 @@ pub fn trusted_path(label: &str) -> PathBuf {
 }
 
 impl Key {
-    pub fn install(&self, machine: &Machine, path: &Path) -> Result<()> {
+    pub fn install(&self, machine: &Act, path: &Path) -> Result<()> {
         let wants_armour = path.extension().is_some_and(|ending| ending == "asc");
         let mut key = self.fetch(machine)?;
         let text = String::from_utf8_lossy(&key).into_owned();
@@ -51,10 +50,10 @@ impl Key {
         } else if !wants_armour {
             key = dearmor(&text)?;
         }
-        files::write_public(path, &key)
+        machine.write_public(path, &key)
     }
 
-    fn fetch(&self, machine: &Machine) -> Result<Vec<u8>> {
+    fn fetch(&self, machine: &Observe) -> Result<Vec<u8>> {
         match self {
             Self::Url(url) => source::fetch(machine, url, None),
             Self::Text(text) => Ok(text.clone().into_bytes()),
@@ -77,7 +76,7 @@ impl Key {
 }
 
 /// Through gpg, which checks that the keys that come are the ones asked for.
-fn receive(machine: &Machine, server: &str, ids: &[String]) -> Result<Vec<u8>> {
+fn receive(machine: &Observe, server: &str, ids: &[String]) -> Result<Vec<u8>> {
     let home = files::private_folder().doing("create", "a temporary folder")?;
     let gpg = || {
         machine
@@ -88,7 +87,7 @@ fn receive(machine: &Machine, server: &str, ids: &[String]) -> Result<Vec<u8>> {
     let received = gpg()
         .args(["--keyserver", server, "--recv-keys", "--"])
         .args(ids)
-        .run();
+        .read();
     // Its helper daemons would outlive their folder. There is nothing to do if they stay.
     let _ = machine
         .command("gpgconf")
@@ -99,15 +98,19 @@ fn receive(machine: &Machine, server: &str, ids: &[String]) -> Result<Vec<u8>> {
     Ok(gpg().args(["--export", "--armor"]).output()?.stdout)
 }
 
-pub fn remove(machine: &Machine, id: &str) -> Result<()> {
+pub fn remove(machine: &Act, id: &str) -> Result<()> {
     let path = trusted_path(id);
     if path.exists() {
-        return fs::remove_file(&path).doing("remove", &path);
+        return machine.remove(&path).map(drop);
     }
     if which("apt-key").is_none() || !id.chars().all(|c| c.is_ascii_alphanumeric()) {
         refuse!("there is no key {id} in {TRUSTED}");
     }
-    machine.command("apt-key").args(["del", id]).run().map(drop)
+    machine
+        .command("apt-key")
+        .args(["del", id])
+        .run(machine)
+        .map(drop)
 }
 
 fn dearmor(text: &str) -> Result<Vec<u8>> {

@@ -9,7 +9,7 @@ pub mod states;
 use std::path::Path;
 
 use crate::refuse;
-use crate::system::{Result, files};
+use crate::system::{Act, Result, files};
 
 pub use apt_entry::AptEntry;
 pub use apt_file::{AptFile, MAIN_LIST};
@@ -22,7 +22,7 @@ fn read_lines(path: &Path) -> Result<Vec<String>> {
     }
 }
 
-fn write_lines(path: &Path, lines: &[String]) -> Result<()> {
+fn write_lines(machine: &Act, path: &Path, lines: &[String]) -> Result<()> {
     let text: String = lines.iter().map(|line| format!("{line}\n")).collect();
-    files::write_public(path, text.as_bytes())
+    machine.write_public(path, text.as_bytes())
 }

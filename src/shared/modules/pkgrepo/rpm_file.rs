@@ -1,13 +1,12 @@
 //! One repository's section in a `.repo` file of dnf or zypper. Edits leave the other lines alone.
 
-use std::fs;
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 
 use super::{read_lines, write_lines};
 use crate::refuse;
 use crate::system::files::names_in;
-use crate::system::{IoContext, Result};
+use crate::system::{Act, Result};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct RpmFile {
@@ -120,16 +119,16 @@ impl RpmFile {
             })
     }
 
-    pub fn save(&self) -> Result<()> {
-        write_lines(&self.path, &self.lines)
+    pub fn save(&self, machine: &Act) -> Result<()> {
+        write_lines(machine, &self.path, &self.lines)
     }
 
     /// The file goes with its last repository.
-    pub fn remove_repository(mut self) -> Result<()> {
+    pub fn remove_repository(mut self, machine: &Act) -> Result<()> {
         self.lines.drain(self.section().unwrap_or_default());
         match self.lines.iter().any(|line| line.starts_with('[')) {
-            true => self.save(),
-            false => fs::remove_file(&self.path).doing("remove", &self.path),
+            true => self.save(machine),
+            false => machine.remove(&self.path).map(drop),
         }
     }
 }

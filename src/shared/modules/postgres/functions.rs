@@ -2,7 +2,7 @@
 
 use super::{Role, Server, database, role};
 use crate::modules::Function;
-use crate::system::{Machine, Result};
+use crate::system::{Act, Observe, Result};
 use crate::value::Map;
 use crate::{arguments, function};
 
@@ -59,7 +59,7 @@ arguments! {
     }
 }
 
-fn psql_query(machine: &Machine, call: PsqlQuery) -> Result<Vec<Map>> {
+fn psql_query(machine: &Act, call: PsqlQuery) -> Result<Vec<Map>> {
     let guard = if call.write {
         ""
     } else {
@@ -85,7 +85,7 @@ arguments! {
     }
 }
 
-fn db_exists(machine: &Machine, call: DbExists) -> Result<bool> {
+fn db_exists(machine: &Observe, call: DbExists) -> Result<bool> {
     Ok(database(machine, &call.login.server(call.runas), &call.name)?.is_some())
 }
 
@@ -104,7 +104,7 @@ arguments! {
     }
 }
 
-fn user_exists(machine: &Machine, call: UserExists) -> Result<bool> {
+fn user_exists(machine: &Observe, call: UserExists) -> Result<bool> {
     role::exists(machine, &call.login.server(call.runas), &call.name)
 }
 
@@ -128,7 +128,7 @@ arguments! {
     }
 }
 
-fn user_create(machine: &Machine, call: UserCreate) -> Result<bool> {
+fn user_create(machine: &Act, call: UserCreate) -> Result<bool> {
     let server = call.login.server(call.runas);
     if role::exists(machine, &server, &call.username)? {
         return Ok(false);

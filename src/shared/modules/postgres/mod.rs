@@ -6,13 +6,13 @@ pub mod role;
 mod server;
 pub mod states;
 
-use crate::system::{Machine, Result};
+use crate::system::{Observe, Result};
 use crate::value::Map;
 
 pub use role::Role;
 pub use server::{Server, identifier, is_true, literal};
 
-pub fn database(machine: &Machine, server: &Server, name: &str) -> Result<Option<Map>> {
+pub fn database(machine: &Observe, server: &Server, name: &str) -> Result<Option<Map>> {
     let select = "SELECT pg_get_userbyid(datdba) AS owner, spcname AS tablespace, datcollate, datctype, \
                   pg_encoding_to_char(encoding) AS encoding \
                   FROM pg_database JOIN pg_tablespace t ON t.oid = dattablespace";

@@ -4,7 +4,7 @@ use super::password::{Hashing, Password};
 use super::{Server, identifier, is_true, literal};
 use crate::arguments;
 use crate::system::text::Commas;
-use crate::system::{Machine, Result};
+use crate::system::{Observe, Result};
 use crate::value::Map;
 
 /// Each ability's argument, its SQL keyword, and its column in `pg_roles`.
@@ -76,7 +76,7 @@ impl Description {
     }
 }
 
-pub fn exists(machine: &Machine, server: &Server, name: &str) -> Result<bool> {
+pub fn exists(machine: &Observe, server: &Server, name: &str) -> Result<bool> {
     Ok(server
         .find(machine, "SELECT rolname FROM pg_roles", "rolname", name)?
         .is_some())
@@ -104,7 +104,7 @@ impl Role {
     /// Drops whatever the role has already. `false` if there is no such role.
     pub fn narrow(
         &mut self,
-        machine: &Machine,
+        machine: &Observe,
         server: &Server,
         refresh_password: bool,
     ) -> Result<bool> {

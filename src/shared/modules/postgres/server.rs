@@ -2,7 +2,7 @@
 
 use crate::refuse;
 use crate::system::text::given;
-use crate::system::{Machine, Result};
+use crate::system::{Act, Observe, Result};
 use crate::value::Map;
 
 /// ASCII's unit separator.
@@ -31,7 +31,11 @@ pub fn literal(text: &str) -> String {
 
 impl Server {
     /// Runs statements up to the first that fails, and gives what they print.
-    pub fn execute(&self, machine: &Machine, sql: &str) -> Result<String> {
+    pub fn execute(&self, machine: &Act, sql: &str) -> Result<String> {
+        self.send(machine, sql)
+    }
+
+    fn send(&self, machine: &Observe, sql: &str) -> Result<String> {
         if sql.contains('\0') {
             refuse!("PostgreSQL cannot store a NUL character");
         }
@@ -74,8 +78,8 @@ impl Server {
     }
 
     /// Each row by column name. Every value is text: `t` or `f` for a boolean, empty for null.
-    pub fn rows(&self, machine: &Machine, query: &str) -> Result<Vec<Map>> {
-        let listing = self.execute(machine, query)?;
+    pub fn rows(&self, machine: &Observe, query: &str) -> Result<Vec<Map>> {
+        let listing = self.send(machine, query)?;
         let mut records = listing
             .split_terminator('\0')
             .map(|record| record.split(BETWEEN_FIELDS));
@@ -90,7 +94,7 @@ impl Server {
     /// The row of a system catalog whose `column` is `name`.
     pub fn find(
         &self,
-        machine: &Machine,
+        machine: &Observe,
         select: &str,
         column: &str,
         name: &str,

@@ -2,7 +2,7 @@
 
 use crate::modules::Function;
 use crate::system::services::{Action, Activity, Manager, Service, systemd};
-use crate::system::{Machine, Result};
+use crate::system::{Act, Observe, Result};
 use crate::value::{Map, Value, pattern};
 use crate::{arguments, function};
 
@@ -51,7 +51,7 @@ arguments! {
 }
 
 impl Control {
-    fn prepare(self, machine: &Machine) -> Result<Service> {
+    fn prepare(self, machine: &Act) -> Result<Service> {
         let service = Service {
             no_block: self.no_block,
             ..Service::new(&self.name, None)?
@@ -61,40 +61,40 @@ impl Control {
         Ok(service)
     }
 
-    fn perform(self, machine: &Machine, action: Action) -> Result<bool> {
+    fn perform(self, machine: &Act, action: Action) -> Result<bool> {
         self.prepare(machine)?
             .perform(machine, action)
             .map(|()| true)
     }
 }
 
-fn start(machine: &Machine, call: Control) -> Result<bool> {
+fn start(machine: &Act, call: Control) -> Result<bool> {
     call.perform(machine, Action::Start)
 }
 
-fn stop(machine: &Machine, call: Control) -> Result<bool> {
+fn stop(machine: &Act, call: Control) -> Result<bool> {
     call.perform(machine, Action::Stop)
 }
 
-fn restart(machine: &Machine, call: Control) -> Result<bool> {
+fn restart(machine: &Act, call: Control) -> Result<bool> {
     call.perform(machine, Action::Restart)
 }
 
-fn reload(machine: &Machine, call: Control) -> Result<bool> {
+fn reload(machine: &Act, call: Control) -> Result<bool> {
     call.perform(machine, Action::Reload)
 }
 
-fn force_reload(machine: &Machine, call: Control) -> Result<bool> {
+fn force_reload(machine: &Act, call: Control) -> Result<bool> {
     call.perform(machine, Action::ForceReload)
 }
 
-fn enable(machine: &Machine, call: Control) -> Result<bool> {
+fn enable(machine: &Act, call: Control) -> Result<bool> {
     call.prepare(machine)?
         .set_enabled(machine, true)
         .map(|()| true)
 }
 
-fn disable(machine: &Machine, call: Control) -> Result<bool> {
+fn disable(machine: &Act, call: Control) -> Result<bool> {
     call.prepare(machine)?
         .set_enabled(machine, false)
         .map(|()| true)
@@ -114,7 +114,7 @@ arguments! {
     }
 }
 
-fn status(machine: &Machine, call: Status) -> Result<Value> {
+fn status(machine: &Observe, call: Status) -> Result<Value> {
     let runs = |name: &str| {
         let service = Service {
             signature: call.sig.clone(),
@@ -144,19 +144,19 @@ arguments! {
     lacks ["root"]
 }
 
-fn available(machine: &Machine, call: Question) -> Result<bool> {
+fn available(machine: &Observe, call: Question) -> Result<bool> {
     Ok(Service::new(&call.name, None)?.status(machine)?.is_some())
 }
 
-fn missing(machine: &Machine, call: Question) -> Result<bool> {
+fn missing(machine: &Observe, call: Question) -> Result<bool> {
     available(machine, call).map(|is| !is)
 }
 
-fn enabled(machine: &Machine, call: Question) -> Result<bool> {
+fn enabled(machine: &Observe, call: Question) -> Result<bool> {
     Service::new(&call.name, None)?.is_enabled(machine)
 }
 
-fn disabled(machine: &Machine, call: Question) -> Result<bool> {
+fn disabled(machine: &Observe, call: Question) -> Result<bool> {
     enabled(machine, call).map(|is| !is)
 }
 
@@ -172,7 +172,7 @@ arguments! {
     }
 }
 
-fn show(machine: &Machine, call: Show) -> Result<Map> {
+fn show(machine: &Observe, call: Show) -> Result<Map> {
     systemd::properties(machine, &Service::new(&call.name, None)?.name, None)
 }
 
@@ -191,19 +191,19 @@ arguments! {
     lacks ["root"]
 }
 
-fn mask(machine: &Machine, call: Mask) -> Result<bool> {
+fn mask(machine: &Act, call: Mask) -> Result<bool> {
     Service::new(&call.name, None)?
         .set_masked(machine, call.runtime, true)
         .map(|()| true)
 }
 
-fn unmask(machine: &Machine, call: Mask) -> Result<bool> {
+fn unmask(machine: &Act, call: Mask) -> Result<bool> {
     Service::new(&call.name, None)?
         .set_masked(machine, call.runtime, false)
         .map(|()| true)
 }
 
-fn masked(_: &Machine, call: Mask) -> Result<bool> {
+fn masked(_: &Observe, call: Mask) -> Result<bool> {
     Service::new(&call.name, None)?.is_masked(call.runtime)
 }
 
@@ -218,26 +218,26 @@ arguments! {
     lacks ["root"]
 }
 
-fn get_all(_: &Machine, _: List) -> Result<Vec<String>> {
+fn get_all(_: &Observe, _: List) -> Result<Vec<String>> {
     Ok(Manager::detect().all())
 }
 
-fn get_running(machine: &Machine, _: List) -> Result<Vec<String>> {
+fn get_running(machine: &Observe, _: List) -> Result<Vec<String>> {
     match Manager::detect() {
         Manager::Systemd => systemd::list(machine, "list-units", "running"),
         _ => select(|service| Ok(service.activity(machine)? == Activity::Running)),
     }
 }
 
-fn get_enabled(machine: &Machine, _: List) -> Result<Vec<String>> {
+fn get_enabled(machine: &Observe, _: List) -> Result<Vec<String>> {
     by_boot_setting(machine, true)
 }
 
-fn get_disabled(machine: &Machine, _: List) -> Result<Vec<String>> {
+fn get_disabled(machine: &Observe, _: List) -> Result<Vec<String>> {
     by_boot_setting(machine, false)
 }
 
-fn by_boot_setting(machine: &Machine, enabled: bool) -> Result<Vec<String>> {
+fn by_boot_setting(machine: &Observe, enabled: bool) -> Result<Vec<String>> {
     match Manager::detect() {
         Manager::Systemd | Manager::Offline => systemd::list(
             machine,
@@ -271,6 +271,6 @@ arguments! {
     struct SystemctlReload {}
 }
 
-fn systemctl_reload(machine: &Machine, _: SystemctlReload) -> Result<bool> {
+fn systemctl_reload(machine: &Act, _: SystemctlReload) -> Result<bool> {
     systemd::daemon_reload(machine).map(|()| true)
 }

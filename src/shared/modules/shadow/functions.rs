@@ -4,7 +4,7 @@ use crate::modules::Function;
 use crate::modules::user::existing;
 use crate::system::accounts::shadow::{self, Shadow};
 use crate::system::passwd::User;
-use crate::system::{Machine, Result, accounts};
+use crate::system::{Act, Observe, Result, accounts};
 use crate::value::Map;
 use crate::{arguments, function, refuse};
 
@@ -30,7 +30,7 @@ arguments! {
     lacks ["root"]
 }
 
-fn info(_: &Machine, call: Named) -> Result<Map> {
+fn info(_: &Observe, call: Named) -> Result<Map> {
     let unknown = || {
         Shadow::blank("")
             .describe()
@@ -41,22 +41,22 @@ fn info(_: &Machine, call: Named) -> Result<Map> {
     Ok(Shadow::of(&call.name)?.map_or_else(unknown, |shadow| shadow.describe()))
 }
 
-fn lock_password(_: &Machine, call: Named) -> Result<bool> {
-    set_lock(&call.name, true)
+fn lock_password(machine: &Act, call: Named) -> Result<bool> {
+    set_lock(machine, &call.name, true)
 }
 
-fn unlock_password(_: &Machine, call: Named) -> Result<bool> {
-    set_lock(&call.name, false)
+fn unlock_password(machine: &Act, call: Named) -> Result<bool> {
+    set_lock(machine, &call.name, false)
 }
 
-fn set_lock(name: &str, locked: bool) -> Result<bool> {
+fn set_lock(machine: &Act, name: &str, locked: bool) -> Result<bool> {
     let old = Shadow::of(name)?.unwrap_or_else(|| Shadow::blank(name));
     let hash = shadow::with_lock(&old.hash, locked);
-    Ok(store(name, &hash)? && hash.starts_with('!') == locked)
+    Ok(store(machine, name, &hash)? && hash.starts_with('!') == locked)
 }
 
-fn del_password(_: &Machine, call: Named) -> Result<bool> {
-    store(&call.name, "")
+fn del_password(machine: &Act, call: Named) -> Result<bool> {
+    store(machine, &call.name, "")
 }
 
 arguments! {
@@ -75,14 +75,14 @@ arguments! {
     lacks ["root"]
 }
 
-fn set_password(_: &Machine, call: SetPassword) -> Result<bool> {
-    store(&call.name, &call.password)
+fn set_password(machine: &Act, call: SetPassword) -> Result<bool> {
+    store(machine, &call.name, &call.password)
 }
 
-fn store(name: &str, hash: &str) -> Result<bool> {
+fn store(machine: &Act, name: &str, hash: &str) -> Result<bool> {
     existing(name)?;
     if accounts::find::<User>(name, true).is_none() {
         refuse!("User '{name}' is not in /etc/passwd, so its password is not kept on this host");
     }
-    shadow::update(name, Some(hash), [None; 6]).map(|()| true)
+    shadow::update(machine, name, Some(hash), [None; 6]).map(|()| true)
 }

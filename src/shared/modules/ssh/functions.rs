@@ -5,7 +5,7 @@ use super::{FingerprintHash, Key, authorized_keys, known_hosts};
 use crate::modules::Function;
 use crate::system::passwd::{Entry, User};
 use crate::system::text::{Word, given};
-use crate::system::{Machine, Result};
+use crate::system::{Observe, Result};
 use crate::value::{Map, Value};
 use crate::{arguments, function, map};
 
@@ -31,7 +31,7 @@ arguments! {
     }
 }
 
-fn auth_keys(_: &Machine, call: AuthKeys) -> Result<Map> {
+fn auth_keys(_: &Observe, call: AuthKeys) -> Result<Map> {
     let keys_of = |user: User| -> Result<Map> {
         let file = authorized_keys(user, &call.config)?;
         let mut keys = Map::new();
@@ -78,7 +78,7 @@ arguments! {
     }
 }
 
-fn get_known_host_entries(_: &Machine, call: GetKnownHostEntries) -> Result<Value> {
+fn get_known_host_entries(_: &Observe, call: GetKnownHostEntries) -> Result<Value> {
     let user = given(&call.user);
     let file = known_hosts::read(user, &known_hosts::file_name(user, given(&call.config))?)?;
     let server = Server {
@@ -110,7 +110,7 @@ arguments! {
     }
 }
 
-fn recv_known_host_entries(machine: &Machine, call: RecvKnownHostEntries) -> Result<Value> {
+fn recv_known_host_entries(machine: &Observe, call: RecvKnownHostEntries) -> Result<Value> {
     let server = Server {
         host: call.hostname,
         port: call.port,

@@ -10,7 +10,7 @@ use crate::system::files::{self, Attributes};
 use crate::system::lines::Lines;
 use crate::system::passwd::User;
 use crate::system::process::which;
-use crate::system::{IoContext, Machine, Result};
+use crate::system::{Act, IoContext, Result};
 
 pub struct KeyFile {
     pub lines: Lines,
@@ -44,7 +44,7 @@ impl KeyFile {
         &self.real
     }
 
-    pub fn save(self, machine: &Machine) -> Result<()> {
+    pub fn save(self, machine: &Act) -> Result<()> {
         let owner = self.owner.as_ref();
         let at_home = owner.filter(|user| self.path.starts_with(&user.home));
         if let Some(user) = at_home.filter(|user| !user.home.is_dir()) {
@@ -58,9 +58,9 @@ impl KeyFile {
         let is_new_folder = !folder.is_dir();
         // A new folder outside the home may come to hold other users' files too.
         let folder_mode = if at_home.is_some() { 0o700 } else { 0o755 };
-        files::make_folders(folder, belonging_to(at_home, folder_mode))?;
+        machine.make_folders(folder, belonging_to(at_home, folder_mode))?;
         let new = belonging_to(owner, if owner.is_some() { 0o600 } else { 0o644 });
-        files::write(
+        machine.write(
             &self.real,
             &self.lines.content(),
             self.existing.unwrap_or(new),
@@ -72,7 +72,7 @@ impl KeyFile {
                 .command(restorecon)
                 .args(folder)
                 .arg(&self.path)
-                .output()?;
+                .attempt(machine)?;
         }
         Ok(())
     }

@@ -8,7 +8,7 @@ use sha1::Sha1;
 
 use super::{FingerprintHash, Key, KeyFile, account};
 use crate::system::text::Word;
-use crate::system::{Error, Machine, Result};
+use crate::system::{Error, Observe, Result};
 use crate::value::Value;
 use crate::{map, refuse};
 
@@ -104,7 +104,7 @@ impl Server {
     /// Asks the server for its keys. One that does not answer has none.
     pub fn scan(
         &self,
-        machine: &Machine,
+        machine: &Observe,
         kind: Option<&str>,
         timeout: u32,
         hashed: bool,

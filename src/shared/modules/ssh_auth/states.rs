@@ -5,11 +5,11 @@ use indexmap::IndexMap;
 use crate::modules::file::effects;
 use crate::modules::ssh::{Key, KeyFile, account, authorized_keys, full_kind};
 use crate::modules::waiting::observed;
-use crate::modules::{Context, Plan, State};
+use crate::modules::{Plan, State};
 use crate::protocol::Outcome;
 use crate::system::lines::Edit;
 use crate::system::text::{Limit, Line, is_blank, split_word};
-use crate::system::{Result, source};
+use crate::system::{Observe, Result, source};
 use crate::value::Map;
 use crate::{arguments, map, refuse, state};
 
@@ -74,8 +74,8 @@ impl Keys {
         Ok(key)
     }
 
-    fn keys_from(&self, context: &Context, url: &str) -> Result<Vec<Key>> {
-        let content = source::fetch(context, url, None)?;
+    fn keys_from(&self, machine: &Observe, url: &str) -> Result<Vec<Key>> {
+        let content = source::fetch(machine, url, None)?;
         let content = String::from_utf8_lossy(&content);
         let mut keys: Vec<_> = content.lines().filter_map(Key::parse).collect();
         if keys.is_empty() {
@@ -88,9 +88,9 @@ impl Keys {
     }
 
     /// The keys that one state means, and the name that its result gives them.
-    fn resolve(&self, context: &Context, name: &Line) -> Result<(String, Vec<Key>)> {
+    fn resolve(&self, machine: &Observe, name: &Line) -> Result<(String, Vec<Key>)> {
         match self.source.text() {
-            Some(url) => Ok((name.to_string(), self.keys_from(context, url)?)),
+            Some(url) => Ok((name.to_string(), self.keys_from(machine, url)?)),
             None => self.key(name).map(|key| (key.blob.clone(), vec![key])),
         }
     }
@@ -131,8 +131,8 @@ fn already_present(name: &str, user: &str) -> String {
 
 fn save(file: KeyFile, preview: String, done: String, changes: Map) -> Plan {
     let effect = effects::replacing(file.path(), &file.lines.content());
-    Plan::change(Outcome::pending(preview), move |context| {
-        file.save(context)?;
+    Plan::change(Outcome::pending(preview), move |machine| {
+        file.save(machine)?;
         Ok(Outcome::succeeded(done).with_changes(changes))
     })
     .touching([effect])
@@ -154,9 +154,9 @@ arguments! {
     }
 }
 
-fn present(context: &Context, state: Present) -> Result<Plan> {
+fn present(machine: &Observe, state: Present) -> Result<Plan> {
     let user = &state.keys.user;
-    let resolved = state.keys.resolve(context, &state.name);
+    let resolved = state.keys.resolve(machine, &state.name);
     let (name, keys) = match state.keys.source.text() {
         // An earlier state may make the file, as when it generates a key.
         Some(url) if !url.starts_with("salt://") => {
@@ -200,8 +200,8 @@ arguments! {
     }
 }
 
-fn absent(context: &Context, state: Absent) -> Result<Plan> {
-    let (name, keys) = state.keys.resolve(context, &state.name)?;
+fn absent(machine: &Observe, state: Absent) -> Result<Plan> {
+    let (name, keys) = state.keys.resolve(machine, &state.name)?;
     let already = Plan::unchanged_with_preview("Key not present", "Key is already absent");
     let Ok(account) = account(&state.keys.user) else {
         return Ok(already);
@@ -242,7 +242,7 @@ arguments! {
     }
 }
 
-fn manage(context: &Context, state: Manage) -> Result<Plan> {
+fn manage(machine: &Observe, state: Manage) -> Result<Plan> {
     let user = &state.keys.user;
     let Some(texts) = &state.ssh_keys else {
         refuse!("the argument `ssh_keys` is missing");
@@ -252,7 +252,7 @@ fn manage(context: &Context, state: Manage) -> Result<Plan> {
         .map(|text| state.keys.key(text))
         .collect::<Result<Vec<_>>>()?;
     if let Some(url) = state.keys.source.text() {
-        keys.extend(state.keys.keys_from(context, url)?);
+        keys.extend(state.keys.keys_from(machine, url)?);
     }
     let account = observed!(
         account(user),

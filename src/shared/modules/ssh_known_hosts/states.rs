@@ -4,10 +4,10 @@ use crate::modules::file::effects;
 use crate::modules::ssh::known_hosts::{self, Server, describe};
 use crate::modules::ssh::{FingerprintHash, Key, account, full_kind};
 use crate::modules::waiting::observed;
-use crate::modules::{Context, Plan, State};
+use crate::modules::{Plan, State};
 use crate::protocol::Outcome;
-use crate::system::Result;
 use crate::system::text::{Limit, Word, given};
+use crate::system::{Observe, Result};
 use crate::{arguments, map, refuse, state};
 
 pub const STATES: &[State] = &[
@@ -62,9 +62,9 @@ impl Present {
     }
 
     /// A fingerprint vouches for one key, so the server's others are left out.
-    fn offered(&self, context: &Context, server: &Server) -> Result<Vec<Key>> {
+    fn offered(&self, machine: &Observe, server: &Server) -> Result<Vec<Key>> {
         let keys = server.scan(
-            context,
+            machine,
             given(&self.enc),
             self.timeout,
             self.hash_known_hosts,
@@ -99,7 +99,7 @@ fn check_scope(user: &Limit<String>, config: &Option<String>) -> Result<()> {
     }
 }
 
-fn present(context: &Context, state: Present) -> Result<Plan> {
+fn present(machine: &Observe, state: Present) -> Result<Plan> {
     let (name, user) = (&state.name, state.user.text());
     let config = known_hosts::file_name(user, given(&state.config))?;
     let server = Server {
@@ -124,7 +124,7 @@ fn present(context: &Context, state: Present) -> Result<Plan> {
     };
     let new = match given_key.or(state.fingerprinted(&old)?.cloned()) {
         Some(key) => vec![key],
-        None => observed!(state.offered(context, &server), "{preview}"),
+        None => observed!(state.offered(machine, &server), "{preview}"),
     };
     let is_known = |key: &Key| old.iter().any(|known| known.blob == key.blob);
     let Some(first) = new.first().filter(|_| !new.iter().all(is_known)) else {
@@ -151,8 +151,8 @@ fn present(context: &Context, state: Present) -> Result<Plan> {
     let done = Outcome::succeeded(state.saved(&config, first)).with_changes(changes);
     let keys: Vec<_> = new.iter().map(|key| &key.blob).collect();
     let effect = effects::replacing(file.path(), &keys);
-    let plan = Plan::change(Outcome::pending(preview), |context| {
-        file.save(context).map(|()| done)
+    let plan = Plan::change(Outcome::pending(preview), |machine| {
+        file.save(machine).map(|()| done)
     });
     Ok(plan.touching([effect]))
 }
@@ -177,7 +177,7 @@ arguments! {
     }
 }
 
-fn absent(_: &Context, state: Absent) -> Result<Plan> {
+fn absent(_: &Observe, state: Absent) -> Result<Plan> {
     let (name, user) = (&state.name, state.user.text());
     let config = known_hosts::file_name(user, given(&state.config))?;
     let already = Plan::unchanged("Host is already absent");
@@ -197,7 +197,7 @@ fn absent(_: &Context, state: Absent) -> Result<Plan> {
     let preview = Outcome::pending(format!("Key for {name} is set to be removed from {config}"));
     let done = Outcome::succeeded(format!("Key for {name} was removed from {config}"));
     let done = done.with_changes(map! {"old" => old, "new" => ()});
-    Ok(Plan::change(preview, |context| {
-        file.save(context).map(|()| done)
+    Ok(Plan::change(preview, |machine| {
+        file.save(machine).map(|()| done)
     }))
 }

@@ -5,7 +5,7 @@ use std::fs;
 use jiff::{SignedDuration, Timestamp};
 
 use crate::modules::Function;
-use crate::system::{Error, IoContext, Machine, Result, clock};
+use crate::system::{Error, IoContext, Observe, Result, clock};
 use crate::value::Map;
 use crate::{arguments, function, map};
 
@@ -29,7 +29,7 @@ arguments! {
     struct Uptime {}
 }
 
-fn uptime(machine: &Machine, _: Uptime) -> Result<Map> {
+fn uptime(machine: &Observe, _: Uptime) -> Result<Map> {
     let seconds = numbers("/proc/uptime")?
         .first()
         .map_or(0, |&seconds| seconds as i64);
@@ -43,7 +43,7 @@ fn uptime(machine: &Machine, _: Uptime) -> Result<Map> {
         "days" => seconds / 86_400,
         "time" => format!("{}:{}", seconds % 86_400 / 3600, seconds % 3600 / 60),
     };
-    let sessions = machine.command("who").run().ok();
+    let sessions = machine.command("who").read().ok();
     uptime.extend(sessions.map(|sessions| ("users", sessions.lines().count())));
     Ok(uptime)
 }
@@ -57,7 +57,7 @@ arguments! {
     struct Loadavg {}
 }
 
-fn loadavg(_: &Machine, _: Loadavg) -> Result<Map> {
+fn loadavg(_: &Observe, _: Loadavg) -> Result<Map> {
     Ok(["1-min", "5-min", "15-min"]
         .into_iter()
         .zip(numbers("/proc/loadavg")?)
@@ -76,7 +76,7 @@ arguments! {
     }
 }
 
-fn time(_: &Machine, call: Time) -> Result<String> {
+fn time(_: &Observe, call: Time) -> Result<String> {
     // Python's `%f` always has six digits.
     let format = call.format.replace("%f", "%6f");
     jiff::fmt::strtime::format(&format, &clock::now())

@@ -4,7 +4,7 @@ use super::{path, read, write};
 
 use crate::modules::Function;
 use crate::system::text::{Line, Word};
-use crate::system::{Machine, Result};
+use crate::system::{Act, Observe, Result};
 use crate::value::Map;
 use crate::{arguments, function, map};
 
@@ -25,7 +25,7 @@ arguments! {
     }
 }
 
-fn get(_: &Machine, call: Get) -> Result<String> {
+fn get(_: &Observe, call: Get) -> Result<String> {
     match path(&call.name)?.exists() {
         true => read(&call.name),
         false => Ok(String::new()),
@@ -46,7 +46,7 @@ arguments! {
     }
 }
 
-fn assign(_: &Machine, Assign { name, value }: Assign) -> Result<Map> {
-    write(&name, &value)?;
+fn assign(machine: &Act, Assign { name, value }: Assign) -> Result<Map> {
+    write(machine, &name, &value)?;
     Ok(map! {&name => &value})
 }

@@ -3,12 +3,14 @@
 pub mod functions;
 pub mod states;
 
-use std::fs::{self, OpenOptions};
+use std::fs;
 use std::io::Write;
 use std::path::PathBuf;
 
+use nix::fcntl::OFlag;
+
 use crate::refuse;
-use crate::system::{IoContext, Result};
+use crate::system::{Act, IoContext, Result};
 
 /// With dots as separators, a slash stands for a dot in a name, as in `eth0/100`.
 fn path(name: &str) -> Result<PathBuf> {
@@ -35,18 +37,14 @@ pub fn read(name: &str) -> Result<String> {
         .into())
 }
 
-pub fn write(name: &str, value: &str) -> Result<()> {
+pub fn write(machine: &Act, name: &str, value: &str) -> Result<()> {
     let path = path(name)?;
     if !path.is_file() {
         refuse!("sysctl {name} does not exist");
     }
-    let mut setting = OpenOptions::new()
-        .write(true)
-        .open(&path)
-        .doing("write", &path)?;
-    setting
-        .write_all(format!("{value}\n").as_bytes())
-        .doing("write", path)
+    let setting = machine.find(&path)?.open_to_write(OFlag::O_WRONLY);
+    let written = setting.and_then(|mut file| file.write_all(format!("{value}\n").as_bytes()));
+    written.doing("write", path)
 }
 
 #[cfg(test)]

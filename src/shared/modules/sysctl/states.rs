@@ -3,11 +3,11 @@
 use std::path::{Path, PathBuf};
 
 use crate::modules::sysctl;
-use crate::modules::{Context, Plan, State};
+use crate::modules::{Plan, State};
 use crate::protocol::Outcome;
-use crate::system::Result;
 use crate::system::lines::{Lines, assignment, assigns};
 use crate::system::text::Word;
+use crate::system::{Observe, Result};
 use crate::value::Value;
 use crate::{arguments, map, refuse, state};
 
@@ -39,7 +39,7 @@ fn default_file() -> PathBuf {
 }
 
 fn present(
-    _: &Context,
+    _: &Observe,
     Present {
         name,
         value,
@@ -77,15 +77,15 @@ fn present(
         settings = Lines::new(file, b"#\n# Kernel sysctl configuration\n#\n");
     }
     settings.set(assigns(&name), &format!("{name} = {text}"))?;
-    Ok(Plan::change(Outcome::pending(preview), move |_| {
+    Ok(Plan::change(Outcome::pending(preview), move |machine| {
         // The kernel goes first, so that a value that it refuses is not recorded.
         if in_effect != Some(true)
-            && let Err(error) = sysctl::write(&name, &text)
+            && let Err(error) = sysctl::write(machine, &name, &text)
         {
             refuse!("Failed to set {name} to {text}: {error}");
         }
         if recorded != Some(true) {
-            settings.save()?;
+            settings.save(machine)?;
         }
         let comment = format!("Updated sysctl value {name} = {text}");
         Ok(Outcome::succeeded(comment).with_changes(map! {&name => value}))

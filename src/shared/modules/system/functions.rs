@@ -7,7 +7,7 @@ use nix::unistd::geteuid;
 
 use crate::modules::Function;
 use crate::system::process::which;
-use crate::system::{IoContext, Machine, Result};
+use crate::system::{Act, IoContext, Observe, Result};
 use crate::{arguments, function, refuse};
 
 pub const FUNCTIONS: &[Function] = &[
@@ -38,7 +38,7 @@ arguments! {
     }
 }
 
-fn reboot(machine: &Machine, call: Reboot) -> Result<String> {
+fn reboot(machine: &Act, call: Reboot) -> Result<String> {
     if call.wait {
         refuse!("{CANNOT_WAIT}");
     }
@@ -59,7 +59,7 @@ fn reboot(machine: &Machine, call: Reboot) -> Result<String> {
                 .command(shutdown)
                 .args(["-r", &format!("+{minutes}")])
                 .merge_stderr(true)
-                .run();
+                .run(machine);
         }
         (Some(shutdown), _) => (shutdown, &["-r", "now"]),
         (None, Some(reboot)) => (reboot, &[]),
@@ -67,7 +67,7 @@ fn reboot(machine: &Machine, call: Reboot) -> Result<String> {
     };
     let delay = minutes.saturating_mul(60).max(call.grace);
     if delay == 0 {
-        let output = machine.command(&program).args(arguments).output()?;
+        let output = machine.command(&program).args(arguments).attempt(machine)?;
         // A signal is the shutdown itself, reaching the command that began it.
         if output.code > 0 {
             refuse!("{} refused: {}", program.display(), output.complaint());
@@ -77,14 +77,14 @@ fn reboot(machine: &Machine, call: Reboot) -> Result<String> {
     let later = machine
         .shell("sleep \"$0\"; exec \"$@\"")
         .arg(delay.to_string());
-    later.arg(program).args(arguments).detach()?;
+    later.arg(program).args(arguments).detach(machine)?;
     Ok(String::new())
 }
 
 /// Root's `shutdown` overrules these on most releases. Without logind to ask, there are none.
-fn blocking_inhibitor(machine: &Machine) -> Option<String> {
+fn blocking_inhibitor(machine: &Observe) -> Option<String> {
     let list = machine.command(which("systemd-inhibit")?).arg("--list");
-    let listing = list.timeout(Some(Duration::from_secs(10))).run().ok()?;
+    let listing = list.timeout(Some(Duration::from_secs(10))).read().ok()?;
     first_blocker(&listing)
 }
 
@@ -114,7 +114,7 @@ arguments! {
     struct BootId {}
 }
 
-fn boot_id(_: &Machine, _: BootId) -> Result<String> {
+fn boot_id(_: &Observe, _: BootId) -> Result<String> {
     let path = "/proc/sys/kernel/random/boot_id";
     Ok(fs::read_to_string(path).doing("read", path)?.trim().into())
 }

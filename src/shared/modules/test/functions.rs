@@ -3,7 +3,7 @@
 use crate::declare::{Extra, Rest};
 use crate::modules::Function;
 use crate::protocol::Returned;
-use crate::system::{Machine, Result};
+use crate::system::{Observe, Result};
 use crate::value::{Map, Value};
 use crate::{arguments, function, map};
 
@@ -27,7 +27,7 @@ arguments! {
     struct Ping {}
 }
 
-fn ping(_: &Machine, _: Ping) -> Result<bool> {
+fn ping(_: &Observe, _: Ping) -> Result<bool> {
     Ok(true)
 }
 
@@ -103,7 +103,7 @@ arguments! {
     }
 }
 
-fn sleep(_: &Machine, sleep: Sleep) -> Result<bool> {
+fn sleep(_: &Observe, sleep: Sleep) -> Result<bool> {
     std::thread::sleep(sleep.length);
     Ok(true)
 }

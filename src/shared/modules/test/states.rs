@@ -3,7 +3,7 @@
 use crate::declare::Extra;
 use crate::modules::{Context, Plan, Reaction, State, Traits};
 use crate::protocol::{Outcome, Verdict};
-use crate::system::Result;
+use crate::system::{Observe, Result};
 use crate::value::{Map, Value};
 use crate::{arguments, map, refuse, state};
 
@@ -65,20 +65,20 @@ fn pretend(preview: Outcome, outcome: Outcome) -> Result<Plan> {
     Ok(Plan::change(preview, |_| Ok(outcome)))
 }
 
-fn nop(_: &Context, _: Fixed) -> Result<Plan> {
+fn nop(_: &Observe, _: Fixed) -> Result<Plan> {
     Ok(Plan::unchanged("Success!"))
 }
 
-fn succeed(_: &Context, state: Fixed) -> Result<Plan> {
+fn succeed(_: &Observe, state: Fixed) -> Result<Plan> {
     Ok(Plan::Settled(state.outcome(Verdict::Succeeded)))
 }
 
-fn fail(_: &Context, state: Fixed) -> Result<Plan> {
+fn fail(_: &Observe, state: Fixed) -> Result<Plan> {
     let preview = Outcome::failed("If we weren't testing, this would be a failure!");
     pretend(preview, state.outcome(Verdict::Failed))
 }
 
-fn succeed_with_changes(_: &Context, state: Fixed) -> Result<Plan> {
+fn succeed_with_changes(_: &Observe, state: Fixed) -> Result<Plan> {
     let preview = Outcome::pending("If we weren't testing, this would be successful with changes");
     pretend(
         preview,
@@ -86,7 +86,7 @@ fn succeed_with_changes(_: &Context, state: Fixed) -> Result<Plan> {
     )
 }
 
-fn fail_with_changes(_: &Context, state: Fixed) -> Result<Plan> {
+fn fail_with_changes(_: &Observe, state: Fixed) -> Result<Plan> {
     let preview = Outcome::pending("If we weren't testing, this would be failed with changes");
     pretend(
         preview,
@@ -125,7 +125,7 @@ arguments! {
     }
 }
 
-fn configurable(_: &Context, state: Configurable) -> Result<Plan> {
+fn configurable(_: &Observe, state: Configurable) -> Result<Plan> {
     let choose = |name: &str, value: &Value| match value {
         Value::Bool(flag) => Ok(*flag),
         Value::Str(word) if word.eq_ignore_ascii_case("random") => Ok(fastrand::bool()),
@@ -169,7 +169,7 @@ arguments! {
     }
 }
 
-fn show_notification(_: &Context, state: Notification) -> Result<Plan> {
+fn show_notification(_: &Observe, state: Notification) -> Result<Plan> {
     Ok(Plan::unchanged(state.text.to_string()))
 }
 
@@ -205,7 +205,7 @@ arguments! {
     }
 }
 
-fn check_pillar(_: &Context, state: CheckPillar) -> Result<Plan> {
+fn check_pillar(_: &Observe, state: CheckPillar) -> Result<Plan> {
     let checks = [
         (&state.present, None),
         (&state.boolean, Some("bool")),

@@ -4,7 +4,7 @@ use super::{LOCALTIME, clock_is_local, is_set, linked_zone, named_zone, set};
 
 use crate::modules::Function;
 use crate::system::text::Word;
-use crate::system::{Machine, Result};
+use crate::system::{Act, Observe, Result};
 use crate::{arguments, function, refuse};
 
 pub const FUNCTIONS: &[Function] = &[
@@ -23,7 +23,7 @@ arguments! {
     struct GetZone {}
 }
 
-fn get_zone(_: &Machine, _: GetZone) -> Result<String> {
+fn get_zone(_: &Observe, _: GetZone) -> Result<String> {
     match linked_zone().or_else(named_zone) {
         Some(zone) => Ok(zone),
         None if is_set("UTC") => Ok("UTC".into()),
@@ -43,7 +43,7 @@ arguments! {
     }
 }
 
-fn set_zone(machine: &Machine, call: SetZone) -> Result<bool> {
+fn set_zone(machine: &Act, call: SetZone) -> Result<bool> {
     set(machine, &call.timezone).map(|()| true)
 }
 
@@ -56,8 +56,8 @@ arguments! {
     struct GetOffset {}
 }
 
-fn get_offset(machine: &Machine, _: GetOffset) -> Result<String> {
-    machine.command("date").arg("+%z").run()
+fn get_offset(machine: &Observe, _: GetOffset) -> Result<String> {
+    machine.command("date").arg("+%z").read()
 }
 
 arguments! {
@@ -69,7 +69,7 @@ arguments! {
     struct GetHwclock {}
 }
 
-fn get_hwclock(_: &Machine, _: GetHwclock) -> Result<&'static str> {
+fn get_hwclock(_: &Observe, _: GetHwclock) -> Result<&'static str> {
     Ok(if clock_is_local()? {
         "localtime"
     } else {

@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 
 use crate::refuse;
 use crate::system::lines::{Lines, assignment};
-use crate::system::{IoContext, Machine, Result, files};
+use crate::system::{Act, IoContext, Result, files};
 
 const LOCALTIME: &str = "/etc/localtime";
 /// Debian's second record of the zone.
@@ -44,19 +44,22 @@ pub fn is_set(zone: &str) -> bool {
 
 /// Tells systemd, so that running services hear of it. The files are what counts, and a
 /// container has no such service to tell.
-fn announce(machine: &Machine, arguments: [&str; 2]) {
-    let _ = machine.command("timedatectl").args(arguments).output();
+fn announce(machine: &Act, arguments: [&str; 2]) {
+    let _ = machine
+        .command("timedatectl")
+        .args(arguments)
+        .attempt(machine);
 }
 
-pub fn set(machine: &Machine, zone: &str) -> Result<()> {
+pub fn set(machine: &Act, zone: &str) -> Result<()> {
     let file = zone_file(zone)?;
     announce(machine, ["set-timezone", zone]);
     if fs::read_link(LOCALTIME).ok().as_ref() != Some(&file) {
-        let link = |new: &files::Place| new.make_symlink(&file).doing("write", LOCALTIME);
-        files::replace_entry(Path::new(LOCALTIME), link)?;
+        let link = |new: &files::Writable| new.make_symlink(&file).doing("write", LOCALTIME);
+        machine.replace_entry(Path::new(LOCALTIME), link)?;
     }
     if Path::new(TIMEZONE).exists() {
-        Lines::new(TIMEZONE, zone.as_bytes()).save()?;
+        Lines::new(TIMEZONE, zone.as_bytes()).save(machine)?;
     }
     let mut clock = Lines::read("/etc/sysconfig/clock")?;
     clock.rewrite(|line| match assignment(line)? {
@@ -66,7 +69,7 @@ pub fn set(machine: &Machine, zone: &str) -> Result<()> {
     if clock.is_empty() {
         Ok(())
     } else {
-        clock.save()
+        clock.save(machine)
     }
 }
 
@@ -74,12 +77,12 @@ pub fn clock_is_local() -> Result<bool> {
     Ok(Lines::read(ADJTIME)?.iter().any(|line| line == "LOCAL"))
 }
 
-pub fn set_clock_to_utc(machine: &Machine) -> Result<()> {
+pub fn set_clock_to_utc(machine: &Act) -> Result<()> {
     announce(machine, ["set-local-rtc", "false"]);
     if !clock_is_local()? {
         return Ok(());
     }
     let mut adjtime = Lines::read(ADJTIME)?;
     adjtime.set(|line| line == "LOCAL", "UTC")?;
-    adjtime.save()
+    adjtime.save(machine)
 }

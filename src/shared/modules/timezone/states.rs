@@ -2,10 +2,10 @@
 
 use crate::modules::timezone;
 use crate::modules::waiting::observed;
-use crate::modules::{Context, Plan, State};
+use crate::modules::{Plan, State};
 use crate::protocol::Outcome;
-use crate::system::Result;
 use crate::system::text::Word;
+use crate::system::{Observe, Result};
 use crate::value::Map;
 use crate::{arguments, state};
 
@@ -25,7 +25,7 @@ arguments! {
     }
 }
 
-fn system(_: &Context, System { name, utc }: System) -> Result<Plan> {
+fn system(_: &Observe, System { name, utc }: System) -> Result<Plan> {
     let needs_zone = !timezone::is_set(&name);
     let needs_clock = utc && timezone::clock_is_local()?;
     let (mut preview, mut done, mut changes) = (Vec::new(), Vec::new(), Map::new());
@@ -49,12 +49,12 @@ fn system(_: &Context, System { name, utc }: System) -> Result<Plan> {
     }
     Ok(Plan::change(
         Outcome::pending(preview.join(", ")),
-        move |context| {
+        move |machine| {
             if needs_zone {
-                timezone::set(context, &name)?;
+                timezone::set(machine, &name)?;
             }
             if needs_clock {
-                timezone::set_clock_to_utc(context)?;
+                timezone::set_clock_to_utc(machine)?;
             }
             Ok(Outcome::succeeded(done.join(", ")).with_changes(changes))
         },

@@ -4,7 +4,7 @@ use super::{existing, names, whole_list};
 use crate::modules::Function;
 use crate::system::accounts::{self, Accounts, Creation, Settings};
 use crate::system::passwd::{Entry, Group, User};
-use crate::system::{Machine, Result};
+use crate::system::{Act, Observe, Result};
 use crate::value::{Map, Value};
 use crate::{arguments, function, refuse};
 
@@ -45,21 +45,21 @@ arguments! {
     lacks ["root"]
 }
 
-fn info(_: &Machine, call: Named) -> Result<Map> {
+fn info(_: &Observe, call: Named) -> Result<Map> {
     Ok(User::by_name(&call.name)
         .as_ref()
         .map(accounts::describe_user)
         .unwrap_or_default())
 }
 
-fn list_groups(_: &Machine, call: Named) -> Result<Value> {
+fn list_groups(_: &Observe, call: Named) -> Result<Value> {
     Ok(User::by_name(&call.name)
         .iter()
         .flat_map(accounts::group_names)
         .collect())
 }
 
-fn primary_group(_: &Machine, call: Named) -> Result<String> {
+fn primary_group(_: &Observe, call: Named) -> Result<String> {
     Ok(Group::name_of(existing(&call.name)?.gid))
 }
 
@@ -74,13 +74,13 @@ arguments! {
     lacks ["root"]
 }
 
-fn list_users(_: &Machine, _: List) -> Result<Vec<String>> {
+fn list_users(_: &Observe, _: List) -> Result<Vec<String>> {
     let mut names: Vec<_> = User::all().into_iter().map(|user| user.name).collect();
     names.sort();
     Ok(names)
 }
 
-fn getent(_: &Machine, _: List) -> Result<Value> {
+fn getent(_: &Observe, _: List) -> Result<Value> {
     Ok(User::all().iter().map(accounts::describe_user).collect())
 }
 
@@ -128,7 +128,7 @@ arguments! {
     lacks ["root"]
 }
 
-fn add(machine: &Machine, call: Add) -> Result<bool> {
+fn add(machine: &Act, call: Add) -> Result<bool> {
     let gecos = [
         &call.fullname,
         &call.roomnumber,
@@ -174,7 +174,7 @@ arguments! {
     lacks ["root"]
 }
 
-fn delete(machine: &Machine, call: Delete) -> Result<bool> {
+fn delete(machine: &Act, call: Delete) -> Result<bool> {
     Accounts::of(machine)
         .remove_user(&existing(&call.name)?, call.remove, call.force)
         .map(|()| true)
@@ -196,7 +196,7 @@ arguments! {
 }
 
 fn change(
-    machine: &Machine,
+    machine: &Act,
     name: &str,
     move_home: bool,
     edit: impl FnOnce(&mut Settings),
@@ -208,7 +208,7 @@ fn change(
         .map(|()| true)
 }
 
-fn chuid(machine: &Machine, call: Change) -> Result<bool> {
+fn chuid(machine: &Act, call: Change) -> Result<bool> {
     let Ok(uid) = call.value.parse() else {
         refuse!("`uid` must be a whole number, not {}", call.value);
     };
@@ -217,20 +217,20 @@ fn chuid(machine: &Machine, call: Change) -> Result<bool> {
     })
 }
 
-fn chgid(machine: &Machine, call: Change) -> Result<bool> {
+fn chgid(machine: &Act, call: Change) -> Result<bool> {
     let gid = group_id(&call.value)?;
     change(machine, &call.name, false, |settings| {
         settings.gid = Some(gid)
     })
 }
 
-fn chshell(machine: &Machine, call: Change) -> Result<bool> {
+fn chshell(machine: &Act, call: Change) -> Result<bool> {
     change(machine, &call.name, false, |settings| {
         settings.shell = Some(call.value)
     })
 }
 
-fn chfullname(machine: &Machine, call: Change) -> Result<bool> {
+fn chfullname(machine: &Act, call: Change) -> Result<bool> {
     let old = existing(&call.name)?.gecos;
     let gecos = accounts::edit_gecos(&old, [Some(&call.value), None, None, None, None])?;
     change(machine, &call.name, false, |settings| {
@@ -255,7 +255,7 @@ arguments! {
     lacks ["root"]
 }
 
-fn chhome(machine: &Machine, call: Chhome) -> Result<bool> {
+fn chhome(machine: &Act, call: Chhome) -> Result<bool> {
     change(machine, &call.name, call.persist, |settings| {
         settings.home = Some(call.home)
     })
@@ -278,7 +278,7 @@ arguments! {
     lacks ["root"]
 }
 
-fn chgroups(machine: &Machine, call: Chgroups) -> Result<bool> {
+fn chgroups(machine: &Act, call: Chgroups) -> Result<bool> {
     let mut groups = whole_list("groups", call.groups.as_deref())?;
     if call.append {
         groups.extend(

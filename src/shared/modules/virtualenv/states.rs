@@ -4,11 +4,11 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use crate::modules::pip::{Installation, Options, Pip, Requirement};
-use crate::modules::{Context, Plan, State};
+use crate::modules::{Plan, State};
 use crate::protocol::{Outcome, Verdict};
 use crate::system::process::which;
 use crate::system::text::{Commas, given};
-use crate::system::{Result, files};
+use crate::system::{Act, Observe, Result, files};
 use crate::value::{Map, Value};
 use crate::{arguments, map, refuse, state};
 
@@ -126,19 +126,19 @@ impl Managed {
         !self.requirements.0.is_empty() || !self.pip_pkgs.0.is_empty()
     }
 
-    fn has_packages(&self, context: &Context, packages: &[Requirement]) -> Result<bool> {
+    fn has_packages(&self, machine: &Observe, packages: &[Requirement]) -> Result<bool> {
         let (pip, how) = (self.pip(), self.installation());
-        let installed = pip.installed(context, None)?;
-        if !pip.has_files(context, &how, &installed)?
+        let installed = pip.installed(machine, None)?;
+        if !pip.has_files(machine, &how, &installed)?
             || !packages.iter().all(|p| p.is_met(&installed))
         {
             return Ok(false);
         }
         Ok(!self.pip_upgrade
-            || (how.files.is_empty() && !pip.would_upgrade(context, &how, packages)?))
+            || (how.files.is_empty() && !pip.would_upgrade(machine, &how, packages)?))
     }
 
-    fn create(&self, context: &Context) -> Result<()> {
+    fn create(&self, machine: &Act) -> Result<()> {
         let default = if which("virtualenv").is_some() {
             "virtualenv"
         } else {
@@ -156,11 +156,11 @@ impl Managed {
             } else {
                 given(&self.python).unwrap_or("python3")
             };
-            context.command(python).args(["-m", "venv"])
+            machine.command(python).args(["-m", "venv"])
         } else {
             options.values("--python", &self.python);
             options.flags([("--never-download", self.never_download)]);
-            context.command(program)
+            machine.command(program)
         };
         options.values("--extra-search-dir", &self.extra_search_dir.0);
         options.values("--prompt", &self.prompt);
@@ -173,10 +173,10 @@ impl Managed {
             .user(self.user.as_deref())
             .args(options.0)
             .arg(&self.name)
-            .run();
+            .run(machine);
         // Half an environment would pass for a whole one on the next run.
         if created.is_err() && !had_python {
-            let _ = files::remove(&if existed {
+            let _ = machine.remove(&if existed {
                 self.python()
             } else {
                 self.name.to_path_buf()
@@ -187,14 +187,14 @@ impl Managed {
 
     fn install(
         &self,
-        context: &Context,
+        machine: &Act,
         packages: &[Requirement],
         outcome: &mut Outcome,
     ) -> Result<()> {
         let pip = self.pip();
-        let before = pip.freeze(context)?;
-        let output = pip.install(context, &self.installation(), packages)?;
-        let after = pip.freeze(context)?;
+        let before = pip.freeze(machine)?;
+        let output = pip.install(machine, &self.installation(), packages)?;
+        let after = pip.freeze(machine)?;
         let only_in = |one: &[String], other: &[String]| -> Value {
             let lines: Value = one.iter().filter(|line| !other.contains(line)).collect();
             if lines.is_truthy() { lines } else { "".into() }
@@ -211,7 +211,7 @@ impl Managed {
     }
 }
 
-fn managed(context: &Context, state: Managed) -> Result<Plan> {
+fn managed(machine: &Observe, state: Managed) -> Result<Plan> {
     let name = state.name.display().to_string();
     if !state.name.is_absolute()
         || fs::canonicalize(&state.name).is_ok_and(|real| real == Path::new("/"))
@@ -220,7 +220,7 @@ fn managed(context: &Context, state: Managed) -> Result<Plan> {
     }
     let user = given(&state.user)
         .map(String::from)
-        .or(context.default_user.borrow().clone());
+        .or(machine.default_user.borrow().clone());
     for folder in ["bin", "lib"] {
         files::follow_as(&state.name.join(folder), user.as_deref())?;
     }
@@ -237,9 +237,9 @@ fn managed(context: &Context, state: Managed) -> Result<Plan> {
     let (preview, done) = if !exists {
         ("be created", "Created new virtualenv")
     } else if state.clear {
-        changes = map! {"cleared_packages" => state.pip().freeze(context)?, "old" => ""};
+        changes = map! {"cleared_packages" => state.pip().freeze(machine)?, "old" => ""};
         ("be cleared", "Cleared existing virtualenv")
-    } else if state.wants_packages() && !state.has_packages(context, &packages)? {
+    } else if state.wants_packages() && !state.has_packages(machine, &packages)? {
         ("have its packages installed", "virtualenv exists")
     } else {
         let preview = format!("Virtualenv {name} is already created");
@@ -248,15 +248,15 @@ fn managed(context: &Context, state: Managed) -> Result<Plan> {
     let preview = Outcome::pending(format!("Virtualenv {name} is set to {preview}"));
     Ok(Plan::change(
         preview.with_changes(changes.clone()),
-        move |context| {
+        move |machine| {
             if !exists || state.clear {
-                state.create(context)?;
+                state.create(machine)?;
                 // Salt means to give Python's version here, and under Python 3 gives empty text.
                 changes.insert("new", "");
             }
             let mut outcome = Outcome::succeeded(done).with_changes(changes);
             if state.wants_packages()
-                && let Err(error) = state.install(context, &packages, &mut outcome)
+                && let Err(error) = state.install(machine, &packages, &mut outcome)
             {
                 outcome.verdict = Verdict::Failed;
                 outcome.comment += &format!("\n{error}");

@@ -2,12 +2,12 @@
 
 use std::path::{Path, PathBuf};
 
-use crate::modules::{Context, Plan, State};
+use crate::modules::{Plan, State};
 use crate::protocol::Outcome;
-use crate::system::Result;
 use crate::system::files::{self, Attributes};
 use crate::system::lines::{Edit, Lines};
 use crate::system::text::{Line, Word, is_blank};
+use crate::system::{Act, Observe, Result};
 use crate::{arguments, map, refuse, state};
 
 pub const STATES: &[State] = &[
@@ -24,11 +24,11 @@ fn is_listed(file: &Path, name: &str) -> Result<bool> {
 }
 
 /// `htpasswd` itself would write through any symlink.
-fn edit<T>(file: &Path, change: impl FnOnce(&mut Lines) -> Result<T>) -> Result<T> {
+fn edit<T>(machine: &Act, file: &Path, change: impl FnOnce(&mut Lines) -> Result<T>) -> Result<T> {
     let file = files::follow(file)?;
     let mut users = Lines::read(&file)?;
     let changed = change(&mut users)?;
-    files::write(&file, &users.content(), Attributes::default())?;
+    machine.write(&file, &users.content(), Attributes::default())?;
     Ok(changed)
 }
 
@@ -58,7 +58,7 @@ arguments! {
     }
 }
 
-fn exists(context: &Context, state: Exists) -> Result<Plan> {
+fn exists(machine: &Observe, state: Exists) -> Result<Plan> {
     let Exists {
         name,
         password,
@@ -73,7 +73,7 @@ fn exists(context: &Context, state: Exists) -> Result<Plan> {
         refuse!("`password` is empty or None, and would let anyone in as {name}");
     }
     let matches = || {
-        let verify = context
+        let verify = machine
             .command("htpasswd")
             .args(["-vi", "--"])
             .arg(&file)
@@ -87,16 +87,18 @@ fn exists(context: &Context, state: Exists) -> Result<Plan> {
     let preview = Outcome::pending(format!("User '{name}' is set to be added to htpasswd file"));
     Ok(Plan::change(
         preview.with_changes(changes.clone()),
-        move |context| {
-            let add = context
+        move |machine| {
+            let add = machine
                 .command("htpasswd")
                 .args([&format!("-ni{options}"), "--"])
                 .arg(&name);
-            let output = add.stdin(password.as_bytes()).output()?;
+            let output = add.stdin(password.as_bytes()).attempt(machine)?;
             if !output.succeeded() {
                 refuse!("{}", output.complaint());
             }
-            let verb = match edit(&file, |users| users.set(is_about(&name), &output.text()))? {
+            let verb = match edit(machine, &file, |users| {
+                users.set(is_about(&name), &output.text())
+            })? {
                 Edit::Added => "Adding",
                 _ => "Updating",
             };
@@ -125,7 +127,7 @@ arguments! {
 }
 
 fn absent(
-    _: &Context,
+    _: &Observe,
     Absent {
         name,
         htpasswd_file: file,
@@ -140,8 +142,8 @@ fn absent(
     ));
     Ok(Plan::change(
         preview.with_changes(changes.clone()),
-        move |_| {
-            edit(&file, |users| Ok(users.remove(is_about(&name))))?;
+        move |machine| {
+            edit(machine, &file, |users| Ok(users.remove(is_about(&name))))?;
             Ok(
                 Outcome::succeeded(format!("Deleting password for user {name}"))
                     .with_changes(changes),

@@ -13,18 +13,18 @@ use super::owed::{Replaced, Trigger};
 use super::{Run, conditions, is_need, rollback};
 use crate::modules::controls::{Controls, Retry};
 use crate::modules::{Context, Plan, Planner, states};
-use crate::modules::{Reaction, slots};
+use crate::modules::{Reaction, Traits, slots};
 use crate::protocol::{BundledState, Effect, Fingerprint, FromRunner, Outcome, Resource};
 use crate::refuse;
 use crate::runner::remote::Remote;
-use crate::system::{Machine, Result};
+use crate::system::{Act, Result};
 use crate::value::{Map, Value};
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Mode {
     Run,
     /// A preview, whatever kind of run this is.
-    Predict,
+    Preview,
     /// Only the reaction to a change, for `listen`.
     React,
 }
@@ -91,10 +91,10 @@ impl<'a> Attempt<'a> {
     }
 
     fn is_preview(&self) -> bool {
-        self.run.options.is_preview || self.mode == Mode::Predict
+        self.run.options.is_preview || self.mode == Mode::Preview
     }
 
-    pub fn make(&self, machine: &Rc<Machine>) -> Attempted {
+    pub fn make(&self, machine: &Rc<Act>) -> Attempted {
         let started = Instant::now();
         let mut attempted = match Controls::read(&self.state.controls) {
             Ok(controls) => match &controls.retry {
@@ -151,7 +151,7 @@ impl<'a> Attempt<'a> {
         attempted
     }
 
-    fn once(&self, machine: &Rc<Machine>, controls: &Controls) -> Attempted {
+    fn once(&self, machine: &Rc<Act>, controls: &Controls) -> Attempted {
         let (attachments, bundle) = (self.state.attachments.clone(), self.run.bundle.clone());
         let name = &self.state.name;
         let remote = Remote::for_state(self.run.peer, machine, attachments, Some(bundle), name);
@@ -175,7 +175,7 @@ impl<'a> Attempt<'a> {
         }
     }
 
-    fn guarded(&self, machine: &Machine, remote: &Remote, controls: &Controls) -> Result<Outcome> {
+    fn guarded(&self, machine: &Act, remote: &Remote, controls: &Controls) -> Result<Outcome> {
         let function = self.state.full_function();
         let Some(declared) = states::find(&function) else {
             let (sls, reason) = (&self.state.sls, self.state.failure.as_deref());
@@ -237,7 +237,7 @@ impl<'a> Attempt<'a> {
         let outcome = {
             let _settings = Settings::assume(machine, controls);
             let is_streamed = self.run.options.is_streamed && !self.state.controls.is_set("no_log");
-            let converge = || self.converge(&context, declared, &arguments);
+            let converge = || self.converge(machine, &context, declared);
             machine.echoing(self.run.peer.echo(is_streamed), converge)
         };
         if controls.check_cmd.is_empty() || self.is_preview() {
@@ -248,7 +248,7 @@ impl<'a> Attempt<'a> {
         Ok(outcome)
     }
 
-    fn arguments(&self, machine: &Machine, remote: &Remote) -> Result<Map> {
+    fn arguments(&self, machine: &Act, remote: &Remote) -> Result<Map> {
         let mut arguments = self.state.arguments.clone();
         if self.state.has_slots() {
             for value in arguments.values_mut() {
@@ -262,13 +262,14 @@ impl<'a> Attempt<'a> {
         Ok(arguments)
     }
 
-    fn converge(
-        &self,
-        context: &Context,
-        state: &states::State,
-        arguments: &Map,
-    ) -> Result<Outcome> {
-        let carry_out = |plan: Planner| self.carry_out(context, plan(context, arguments.clone())?);
+    fn converge(&self, machine: &Act, context: &Context, state: &states::State) -> Result<Outcome> {
+        let carry_out = |planner: Planner| {
+            let plan = planner(context, context.arguments.clone())?;
+            match self.is_preview() {
+                true => self.rehearse(machine, context, plan),
+                false => self.apply(machine, plan, state.traits),
+            }
+        };
         if self.mode == Mode::React {
             return match state.on_watch {
                 Some(react) => carry_out(react),
@@ -283,29 +284,30 @@ impl<'a> Attempt<'a> {
         }
     }
 
-    fn carry_out(&self, context: &Context, plan: Plan) -> Result<Outcome> {
-        if self.is_preview() {
-            return self.rehearse(context, plan);
-        }
+    fn apply(&self, machine: &Act, plan: Plan, traits: Traits) -> Result<Outcome> {
         if !plan.acts() {
-            return plan.apply(context);
+            return plan.apply(machine);
         }
         self.run.peer.send(&FromRunner::Busy { step: self.step });
-        if self.run.options.verifies_login {
-            rollback::before_change(self.state);
+        // An archive or a checkout is too large to keep whole, and half an undo is worse than none.
+        if traits.names_path {
+            machine.keep_for_undo(|undo| rollback::before_change(undo, plan.effects()));
         }
         let owed = &self.run.owed;
         owed.before_change(self.index, &mut self.replaced_markers.borrow_mut())?;
         self.has_acted.set(true);
         self.effects.borrow_mut().extend_from_slice(plan.effects());
-        owed.around(self.step, || plan.apply(context))
+        owed.around(self.step, || plan.apply(machine))
     }
 
-    fn rehearse(&self, context: &Context, plan: Plan) -> Result<Outcome> {
+    fn rehearse(&self, machine: &Act, context: &Context, plan: Plan) -> Result<Outcome> {
         self.has_acted.update(|has| has || plan.acts());
         let plan = plan.with_collateral(context);
         let mut effects = plan.effects().to_vec();
-        let outcome = plan.rehearse(context)?;
+        let outcome = match plan {
+            Plan::Rehearsed { rehearsal, .. } => rehearsal(machine)?,
+            plan => plan.preview(),
+        };
         // All that tells one opaque change from another is what it is given and what it says.
         for effect in effects
             .iter_mut()
@@ -321,12 +323,12 @@ impl<'a> Attempt<'a> {
 
 /// A state's `runas` and `umask`, for as long as this lives.
 struct Settings<'a> {
-    machine: &'a Machine,
+    machine: &'a Act,
     old_umask: Option<stat::Mode>,
 }
 
 impl<'a> Settings<'a> {
-    fn assume(machine: &'a Machine, controls: &Controls) -> Self {
+    fn assume(machine: &'a Act, controls: &Controls) -> Self {
         let user = controls.runas.clone().filter(|user| !user.is_empty());
         machine.default_user.replace(user);
         let set = |bits| umask(stat::Mode::from_bits_truncate(bits as _));

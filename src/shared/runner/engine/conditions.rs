@@ -8,7 +8,7 @@ use crate::modules::functions;
 use crate::modules::slots;
 use crate::protocol::Outcome;
 use crate::refuse;
-use crate::system::{Error, Machine, Result};
+use crate::system::{Act, Error, Result};
 use crate::value::traverse::traverse;
 use crate::value::{Map, Value};
 
@@ -19,7 +19,7 @@ pub enum Ruling {
     Undecided(Error),
 }
 
-pub fn check(machine: &Machine, controls: &Controls, slots: &[String]) -> Result<Ruling> {
+pub fn check(machine: &Act, controls: &Controls, slots: &[String]) -> Result<Ruling> {
     let mut comments = Vec::new();
     let (mut is_skipped, mut doubt) = (false, None);
     for (name, entries, skips_if) in [
@@ -83,7 +83,7 @@ fn lacks_folder(controls: &Controls) -> bool {
     folder.is_some_and(|folder| folder.is_absolute() && !folder.exists())
 }
 
-fn command_holds(machine: &Machine, controls: &Controls, command: &Value) -> Result<bool> {
+fn command_holds(machine: &Act, controls: &Controls, command: &Value) -> Result<bool> {
     let finished = run_guard(machine, command, command_options(controls))?;
     if finished.timed_out {
         refuse!("its command ran out of time");
@@ -94,7 +94,7 @@ fn command_holds(machine: &Machine, controls: &Controls, command: &Value) -> Res
     Ok(finished.code() == 0)
 }
 
-fn call_holds(machine: &Machine, entry: &Map, slots: &[String]) -> Result<bool> {
+fn call_holds(machine: &Act, entry: &Map, slots: &[String]) -> Result<bool> {
     let mut filled = Value::Map(entry.clone());
     slots::fill(machine, &mut filled, slots)?;
     let Some((function, call)) = filled.as_map().and_then(call_in) else {
@@ -109,7 +109,7 @@ fn call_holds(machine: &Machine, entry: &Map, slots: &[String]) -> Result<bool> 
 }
 
 /// Lets `check_cmd` overrule the state's own result.
-pub fn verify(machine: &Machine, commands: &[String], outcome: &mut Outcome) -> Result<()> {
+pub fn verify(machine: &Act, commands: &[String], outcome: &mut Outcome) -> Result<()> {
     let mut verdict = Outcome::succeeded("check_cmd determined the state succeeded");
     for command in commands {
         if run_guard(machine, &command.into(), Map::new())?.code() != 0 {

@@ -20,7 +20,7 @@ use crate::protocol::{
     Bundle, Effect, Fingerprint, FromRunner, Outcome, Report, Requisite, RunOptions, Step,
     ToRunner, Verdict,
 };
-use crate::system::Machine;
+use crate::system::Act;
 use crate::value::Value;
 use attempt::{Attempt, Attempted, Mode};
 use owed::{Owed, Trigger};
@@ -38,7 +38,7 @@ struct Run<'a> {
 
 struct Engine<'scope, 'run> {
     run: &'run Run<'run>,
-    machine: &'run Rc<Machine>,
+    machine: &'run Rc<Act>,
     record: Option<&'run Record>,
     threads: &'scope Scope<'scope, 'run>,
     results: Vec<Option<Seen>>,
@@ -50,7 +50,7 @@ struct Engine<'scope, 'run> {
 
 pub fn run(
     peer: &Arc<dyn Peer>,
-    machine: &Rc<Machine>,
+    machine: &Rc<Act>,
     bundle: &Arc<Bundle>,
     options: &RunOptions,
     journal: Option<&Journal>,
@@ -70,7 +70,7 @@ pub fn run(
         dependants,
     };
     if options.verifies_login {
-        rollback::prepare();
+        rollback::prepare(machine);
     }
     let results = thread::scope(|threads| {
         let mut engine = Engine {
@@ -129,7 +129,7 @@ impl<'scope, 'run> Engine<'scope, 'run> {
                 Step::Listen { targets, .. } => self.listen(index, targets),
                 // Its prediction found that it cannot run, and has said so.
                 Step::Run(state) if self.results[*state].is_some() => {}
-                Step::Run(_) | Step::Predict(_) => self.run_state(index),
+                Step::Run(_) | Step::Preview(_) => self.run_state(index),
             }
         }
         self.collect(|_| true);
@@ -150,7 +150,7 @@ impl<'scope, 'run> Engine<'scope, 'run> {
     fn run_state(&mut self, step: usize) {
         let bundle = self.run.bundle;
         let index = bundle.steps[step].state();
-        let is_prediction = matches!(bundle.steps[step], Step::Predict(_));
+        let is_prediction = matches!(bundle.steps[step], Step::Preview(_));
         let (results, predictions) = (&self.results, &self.predictions);
         let is_owed = self.run.owed.is_due(step, Trigger::Onchanges);
         let changed = match requisites::decide(bundle, index, results, predictions, is_owed) {
@@ -159,7 +159,7 @@ impl<'scope, 'run> Engine<'scope, 'run> {
             Decision::Postpone(outcome) => return self.skip(step, outcome, true),
         };
         if is_prediction {
-            let attempt = Attempt::new(self.run, step, Mode::Predict, &changed);
+            let attempt = Attempt::new(self.run, step, Mode::Preview, &changed);
             self.predictions[index] = Some(Seen::from(&attempt.make(self.machine).outcome));
             return;
         }
@@ -207,15 +207,18 @@ impl<'scope, 'run> Engine<'scope, 'run> {
         }
         let environment = self.machine.environment.borrow().clone();
         let accumulators = self.machine.accumulators.borrow().clone();
+        let undo = self.machine.undo.clone();
         let thread = thread::Builder::new().stack_size(super::STACK_SIZE);
         let spawned = thread.spawn_scoped(self.threads, move || {
             // Gives the thread a umask of its own.
             #[cfg(target_os = "linux")]
             let _ = nix::sched::unshare(nix::sched::CloneFlags::CLONE_FS);
-            let machine = Rc::new(Machine::default());
+            #[allow(clippy::disallowed_methods)]
+            let mut machine = Act::grant();
+            machine.undo = undo;
             machine.environment.replace(environment);
             machine.accumulators.replace(accumulators);
-            attempt.make(&machine)
+            attempt.make(&Rc::new(machine))
         });
         match spawned {
             Ok(thread) => self.running.push((step, clock, thread)),
@@ -248,7 +251,7 @@ impl<'scope, 'run> Engine<'scope, 'run> {
             // A prediction that finds that its state cannot run reports in the state's place.
             let is_its_run = |other: &Step| *other == Step::Run(index);
             let debtor = match bundle.steps[step] {
-                Step::Predict(_) => bundle.steps.iter().position(is_its_run).unwrap_or(step),
+                Step::Preview(_) => bundle.steps.iter().position(is_its_run).unwrap_or(step),
                 _ => step,
             };
             let owed = &self.run.owed;
@@ -313,7 +316,7 @@ fn send_report(peer: &Arc<dyn Peer>, report: Report) {
 }
 
 /// Without a link the run goes on, since a state that reads the pillar then stops it.
-fn await_pillar(peer: &Arc<dyn Peer>, machine: &Rc<Machine>) -> bool {
+fn await_pillar(peer: &Arc<dyn Peer>, machine: &Rc<Act>) -> bool {
     loop {
         match peer.receive() {
             Some(ToRunner::PillarReloaded(is_fresh)) => return is_fresh,

@@ -79,7 +79,7 @@ impl<'a> Owed<'a> {
             for (target, trigger) in owed.causes(step) {
                 owed.reactions[target].push((step, trigger));
             }
-            if found.is_empty() || matches!(bundle.steps[step], Step::Predict(_)) {
+            if found.is_empty() || matches!(bundle.steps[step], Step::Preview(_)) {
                 continue;
             }
             for reaction in TRIGGERS.map(|trigger| (step, trigger)) {
@@ -101,7 +101,7 @@ impl<'a> Owed<'a> {
     fn causes(&self, step: usize) -> Vec<(usize, Trigger)> {
         let state = self.state(step);
         let mut causes: Vec<_> = match &self.bundle.steps[step] {
-            Step::Predict(_) => Vec::new(),
+            Step::Preview(_) => Vec::new(),
             Step::Listen { targets, .. } => {
                 targets.iter().map(|&at| (at, Trigger::Watch)).collect()
             }
@@ -193,7 +193,7 @@ impl<'a> Owed<'a> {
     pub fn is_due(&self, step: usize, trigger: Trigger) -> bool {
         let steps = &self.bundle.steps;
         let is_meant = |other: usize| match steps[step] {
-            Step::Predict(state) => steps[other] == Step::Run(state),
+            Step::Preview(state) => steps[other] == Step::Run(state),
             _ => other == step,
         };
         let mut debts = self.inherited.iter();

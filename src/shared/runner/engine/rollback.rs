@@ -11,9 +11,10 @@ use nix::unistd::Pid;
 use super::Run;
 use super::attempt::{Attempt, Mode};
 use super::requisites::Seen;
-use crate::protocol::{BundledState, FromRunner, ToRunner};
-use crate::system::files::{self, Attributes};
-use crate::system::{Machine, Result, undo};
+use crate::protocol::{Effect, FromRunner, Resource, ToRunner};
+use crate::system::files::Attributes;
+use crate::system::undo::{self, Undo};
+use crate::system::{Act, Result};
 
 /// A login depends on these, and commands and packages change them without a file state.
 const LOGIN_FILES: [&str; 5] = [
@@ -26,35 +27,30 @@ const LOGIN_FILES: [&str; 5] = [
 const DROP_IN_FOLDERS: [&str; 2] = ["/etc/ssh/sshd_config.d", "/etc/sudoers.d"];
 const ACCOUNT_FILES: [&str; 4] = ["/etc/passwd", "/etc/shadow", "/etc/group", "/etc/gshadow"];
 
-pub fn prepare() {
-    undo::start_keeping();
+pub fn prepare(machine: &Act) {
+    let mut undo = Undo::default();
     for path in LOGIN_FILES.iter().chain(&ACCOUNT_FILES) {
-        undo::remember_all(Path::new(path));
+        undo.remember_all(Path::new(path));
     }
+    machine.kept().replace(undo);
 }
 
 /// Content is remembered as it is written. This is for modes, owners, links and removals.
-pub fn before_change(state: &BundledState) {
-    if state.module == "file" {
-        undo::remember_all(Path::new(&state.name));
-        let moved = state
-            .arguments
-            .get_str("source")
-            .filter(|_| state.function == "rename");
-        moved
-            .map(Path::new)
-            .into_iter()
-            .for_each(undo::remember_all);
+pub fn before_change(undo: &mut Undo, effects: &[Effect]) {
+    for effect in effects {
+        if let Resource::Path(path) = &effect.resource {
+            undo.remember_all(Path::new(path));
+        }
     }
 }
 
 /// A lost link undoes nothing: it is more often a sleeping laptop than a lock-out.
-pub(super) fn offer(run: &Run, machine: &Rc<Machine>, results: &[Option<Seen>]) {
+pub(super) fn offer(run: &Run, machine: &Rc<Act>, results: &[Option<Seen>]) {
     run.peer.send(&FromRunner::VerifyLogin);
     if !matches!(run.peer.receive(), Some(ToRunner::LoginWorks(false))) {
         return;
     }
-    let mut lines = restore_files();
+    let mut lines = restore_files(machine);
     machine.changed();
 
     let mut services: BTreeMap<usize, Vec<usize>> = BTreeMap::new();
@@ -85,19 +81,19 @@ pub(super) fn offer(run: &Run, machine: &Rc<Machine>, results: &[Option<Seen>]) 
     run.peer.send(&FromRunner::Undone(lines));
 }
 
-fn restore_files() -> Vec<String> {
-    DROP_IN_FOLDERS
-        .iter()
-        .for_each(|folder| undo::notice_new_in(Path::new(folder)));
+fn restore_files(machine: &Act) -> Vec<String> {
+    for folder in DROP_IN_FOLDERS {
+        machine.keep_for_undo(|undo| undo.notice_new_in(Path::new(folder)));
+    }
     let accounts = ACCOUNT_FILES.map(|path| (path, fs::read_to_string(path).unwrap_or_default()));
     let describe = |(path, restored): (std::path::PathBuf, Result<()>)| match restored {
         Ok(()) => format!("restored {}", path.display()),
         Err(error) => format!("could not restore {}: {error}", path.display()),
     };
-    let mut lines: Vec<_> = undo::restore().into_iter().map(describe).collect();
+    let mut lines: Vec<_> = undo::restore(machine).into_iter().map(describe).collect();
     for (path, changed) in accounts {
         lines.extend(
-            keep_new_accounts(path, &changed)
+            keep_new_accounts(machine, path, &changed)
                 .err()
                 .map(|error| error.to_string()),
         );
@@ -106,7 +102,7 @@ fn restore_files() -> Vec<String> {
 }
 
 /// Packages stay installed and files keep their owners, so their new accounts have to stay too.
-fn keep_new_accounts(path: &str, changed: &str) -> Result<()> {
+fn keep_new_accounts(machine: &Act, path: &str, changed: &str) -> Result<()> {
     fn name(line: &str) -> Option<&str> {
         line.split(':').next()
     }
@@ -122,7 +118,7 @@ fn keep_new_accounts(path: &str, changed: &str) -> Result<()> {
         return Ok(());
     }
     lines.splice(..0, restored.lines());
-    files::write(
+    machine.write(
         path,
         (lines.join("\n") + "\n").as_bytes(),
         Attributes::default(),

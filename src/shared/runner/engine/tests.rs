@@ -10,7 +10,7 @@ use crate::protocol::{
     Verdict,
 };
 use crate::runner::Peer;
-use crate::system::Machine;
+use crate::system::Act;
 use crate::value::Map;
 use Verdict::{Failed, Pending, Succeeded};
 
@@ -92,7 +92,7 @@ fn run(
         blobs: Default::default(),
     });
     let scripted = Arc::new(peer);
-    let (peer, machine): (Arc<dyn Peer>, _) = (scripted.clone(), Rc::new(Machine::default()));
+    let (peer, machine): (Arc<dyn Peer>, _) = (scripted.clone(), Rc::new(Act::grant()));
     super::run(&peer, &machine, &bundle, &options, None, None);
     scripted.reports.lock().unwrap().clone()
 }

@@ -10,12 +10,12 @@ use super::table::{self, Row, is_for};
 use super::{Creation, Membership, Settings, Tools, shadow};
 use crate::refuse;
 use crate::system::passwd::{Entry, Group, User};
-use crate::system::{Machine, Result, files};
+use crate::system::{Act, Result, files};
 
 const USERS: &str = "/etc/passwd";
 const GROUPS: &str = "/etc/group";
 
-pub struct BusyBox<'a>(pub &'a Machine);
+pub struct BusyBox<'a>(pub &'a Act);
 
 /// The ID that was asked for if it may be had, or else the lowest free one in BusyBox's range.
 fn allot<T: Entry>(asked: Option<u32>, system: bool, share: bool) -> Result<u32> {
@@ -42,16 +42,16 @@ fn must_exist<T: Entry>(name: &str) -> Result<()> {
     }
 }
 
-fn edit_row(path: &str, name: &str, change: impl Fn(&mut Row)) -> Result<()> {
-    table::edit(path, |rows| {
+fn edit_row(machine: &Act, path: &str, name: &str, change: impl Fn(&mut Row)) -> Result<()> {
+    table::edit(machine, path, |rows| {
         rows.iter_mut()
             .filter(|row| is_for(row, name))
             .for_each(change)
     })
 }
 
-fn remove_row(path: &str, name: &str) -> Result<()> {
-    table::edit(path, |rows| rows.retain(|row| !is_for(row, name)))
+fn remove_row(machine: &Act, path: &str, name: &str) -> Result<()> {
+    table::edit(machine, path, |rows| rows.retain(|row| !is_for(row, name)))
 }
 
 fn edit_members(group: &mut Row, change: Membership) {
@@ -67,8 +67,8 @@ fn edit_members(group: &mut Row, change: Membership) {
     table::set(group, [(3, Some(members.join(",")))]);
 }
 
-fn set_groups(user: &str, groups: &[String]) -> Result<()> {
-    table::edit(GROUPS, |rows| {
+fn set_groups(machine: &Act, user: &str, groups: &[String]) -> Result<()> {
+    table::edit(machine, GROUPS, |rows| {
         for row in rows {
             let belongs = groups.iter().any(|group| is_for(row, group));
             edit_members(
@@ -83,7 +83,7 @@ fn set_groups(user: &str, groups: &[String]) -> Result<()> {
     })
 }
 
-fn write_settings(name: &str, settings: &Settings) -> Result<()> {
+fn write_settings(machine: &Act, name: &str, settings: &Settings) -> Result<()> {
     let fields = [
         (2, settings.uid.map(|uid| uid.to_string())),
         (3, settings.gid.map(|gid| gid.to_string())),
@@ -91,15 +91,15 @@ fn write_settings(name: &str, settings: &Settings) -> Result<()> {
         (5, settings.home.clone()),
         (6, settings.shell.clone()),
     ];
-    edit_row(USERS, name, |row| table::set(row, fields.clone()))?;
+    edit_row(machine, USERS, name, |row| table::set(row, fields.clone()))?;
     settings
         .groups
         .as_ref()
-        .map_or(Ok(()), |groups| set_groups(name, groups))
+        .map_or(Ok(()), |groups| set_groups(machine, name, groups))
 }
 
 /// Gives what had the old IDs in the user's own home the new ones, as `usermod` does.
-fn hand_over_home(before: &User, settings: &Settings) -> Result<()> {
+fn hand_over_home(machine: &Act, before: &User, settings: &Settings) -> Result<()> {
     let home = settings.home.as_deref().map_or(&*before.home, Path::new);
     let top = home
         .symlink_metadata()
@@ -114,7 +114,7 @@ fn hand_over_home(before: &User, settings: &Settings) -> Result<()> {
         let uid = settings.uid.filter(|_| found.uid() == before.uid);
         let gid = settings.gid.filter(|_| found.gid() == before.gid);
         if uid.or(gid).is_some() && mounts.holding(&path).is_none() {
-            files::change_owner(&files::Place::entry(&path)?, uid, gid)?;
+            machine.entry(&path)?.change_owner(uid, gid)?;
         }
     }
     Ok(())
@@ -127,18 +127,19 @@ fn is_own_home(user: &User, home: &fs::Metadata) -> bool {
 
 impl BusyBox<'_> {
     fn make_home(&self, home: &str, uid: u32, gid: u32) -> Result<()> {
-        files::make_folders(Path::new(home), files::Attributes::default())?;
+        self.0
+            .make_folders(Path::new(home), files::Attributes::default())?;
         if Path::new("/etc/skel").is_dir() {
             self.0
                 .command("cp")
                 .args(["-a", "--", "/etc/skel/.", home])
-                .run()?;
+                .run(self.0)?;
         }
         let owner = format!("{uid}:{gid}");
         self.0
             .command("chown")
             .args(["-Rh", "--", &owner, home])
-            .run()
+            .run(self.0)
             .map(drop)
     }
 }
@@ -175,9 +176,11 @@ impl Tools for BusyBox<'_> {
             &home,
             "/bin/sh",
         ];
-        table::edit(USERS, |rows| rows.push(row.map(String::from).into()))?;
-        shadow::update(name, Some("!"), [None; 6])?;
-        write_settings(name, settings)?;
+        table::edit(self.0, USERS, |rows| {
+            rows.push(row.map(String::from).into())
+        })?;
+        shadow::update(self.0, name, Some("!"), [None; 6])?;
+        write_settings(self.0, name, settings)?;
         if creation.make_home && !Path::new(&home).exists() {
             self.make_home(&home, uid, gid)?;
         }
@@ -209,24 +212,24 @@ impl Tools for BusyBox<'_> {
                 .arg("--")
                 .arg(&user.home)
                 .arg(home)
-                .run()?;
+                .run(self.0)?;
         }
-        write_settings(&user.name, settings)?;
-        hand_over_home(user, settings)
+        write_settings(self.0, &user.name, settings)?;
+        hand_over_home(self.0, user, settings)
     }
 
     fn remove_user(&self, user: &User, purge: bool, _: bool) -> Result<()> {
-        remove_row(USERS, &user.name)?;
-        remove_row(shadow::FILE, &user.name)?;
-        set_groups(&user.name, &[])?;
+        remove_row(self.0, USERS, &user.name)?;
+        remove_row(self.0, shadow::FILE, &user.name)?;
+        set_groups(self.0, &user.name, &[])?;
         let own_group =
             Group::by_id(user.gid).filter(|g| g.name == user.name && g.members.is_empty());
         if own_group.is_some() && User::local().iter().all(|other| other.gid != user.gid) {
-            remove_row(GROUPS, &user.name)?;
+            remove_row(self.0, GROUPS, &user.name)?;
         }
         let is_own = |home| is_own_home(user, &home);
         if purge && user.home.is_absolute() && user.home.symlink_metadata().is_ok_and(is_own) {
-            files::remove(&user.home)?;
+            self.0.remove(&user.home)?;
         }
         Ok(())
     }
@@ -234,7 +237,7 @@ impl Tools for BusyBox<'_> {
     fn add_group(&self, name: &str, gid: Option<u32>, system: bool, share_gid: bool) -> Result<()> {
         must_be_new::<Group>(name)?;
         let gid = allot::<Group>(gid, system, share_gid)?.to_string();
-        table::edit(GROUPS, |rows| {
+        table::edit(self.0, GROUPS, |rows| {
             rows.push([name, "x", &gid, ""].map(String::from).into())
         })
     }
@@ -244,10 +247,10 @@ impl Tools for BusyBox<'_> {
             group.gid.to_string(),
             allot::<Group>(Some(gid), false, share_gid)?,
         );
-        edit_row(GROUPS, &group.name, |row| {
+        edit_row(self.0, GROUPS, &group.name, |row| {
             table::set(row, [(2, Some(new.to_string()))])
         })?;
-        table::edit(USERS, |rows| {
+        table::edit(self.0, USERS, |rows| {
             let users = rows.iter_mut().filter(|row| row.get(3) == Some(&old));
             users.for_each(|row| table::set(row, [(3, Some(new.to_string()))]));
         })
@@ -261,13 +264,13 @@ impl Tools for BusyBox<'_> {
             }
             Membership::Remove(_) => {}
         }
-        edit_row(GROUPS, group, |row| edit_members(row, change))
+        edit_row(self.0, GROUPS, group, |row| edit_members(row, change))
     }
 
     fn remove_group(&self, group: &Group) -> Result<()> {
         match User::local().iter().find(|user| user.gid == group.gid) {
             Some(user) => refuse!("it is the primary group of {}", user.name),
-            None => remove_row(GROUPS, &group.name),
+            None => remove_row(self.0, GROUPS, &group.name),
         }
     }
 }

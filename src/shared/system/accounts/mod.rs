@@ -9,7 +9,7 @@ use std::collections::BTreeSet;
 
 use super::passwd::{Entry, Group, User};
 use super::process::which;
-use super::{Machine, Result, files};
+use super::{Act, Result, files};
 use crate::value::{Map, Value};
 use crate::{map, refuse};
 
@@ -60,7 +60,7 @@ trait Tools {
 pub struct Accounts<'a>(Box<dyn Tools + 'a>);
 
 impl<'a> Accounts<'a> {
-    pub fn of(machine: &'a Machine) -> Self {
+    pub fn of(machine: &'a Act) -> Self {
         match which("useradd") {
             Some(_) => Self(Box::new(shadow_tools::ShadowTools(machine))),
             None => Self(Box::new(busybox::BusyBox(machine))),

@@ -4,7 +4,7 @@ use jiff::Timestamp;
 use sha_crypt::{PasswordHashRef, PasswordHasher, PasswordVerifier, ShaCrypt};
 
 use super::table;
-use crate::system::{Error, Result};
+use crate::system::{Act, Error, Result};
 use crate::value::Map;
 use crate::{map, refuse};
 
@@ -54,7 +54,12 @@ impl Shadow {
 }
 
 /// Sets the hash and the numbers that are given. A new password is dated today by default.
-pub fn update(name: &str, hash: Option<&str>, mut ageing: [Option<i64>; 6]) -> Result<()> {
+pub fn update(
+    machine: &Act,
+    name: &str,
+    hash: Option<&str>,
+    mut ageing: [Option<i64>; 6],
+) -> Result<()> {
     table::check_field("password hash", hash.unwrap_or_default())?;
     let old = Shadow::of(name)?;
     let is_new = |hash| {
@@ -71,7 +76,7 @@ pub fn update(name: &str, hash: Option<&str>, mut ageing: [Option<i64>; 6]) -> R
             number.to_string()
         }
     };
-    table::edit(FILE, |rows| {
+    table::edit(machine, FILE, |rows| {
         if !rows.iter().any(|row| table::is_for(row, name)) {
             rows.push(
                 [name, "!", "", "", "", "", "", "", ""]

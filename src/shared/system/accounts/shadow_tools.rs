@@ -3,22 +3,22 @@
 use super::{Creation, Membership, Settings, Tools};
 use crate::system::passwd::{Group, User};
 use crate::system::process::Command;
-use crate::system::{Error, Machine, Result};
+use crate::system::{Act, Error, Result};
 
 /// What `userdel` exits with when the user is gone and the home or the mail spool was a problem.
 const LEFT_FILES: i32 = 12;
 
-pub struct ShadowTools<'a>(pub &'a Machine);
+pub struct ShadowTools<'a>(pub &'a Act);
 
 fn option(flag: &str, value: Option<impl ToString>) -> Vec<String> {
     value.map_or_else(Vec::new, |value| vec![flag.into(), value.to_string()])
 }
 
-fn run_on(command: Command, name: &str) -> Result<()> {
-    command.args(["--", name]).run().map(drop)
-}
-
 impl ShadowTools<'_> {
+    fn run_on(&self, command: Command, name: &str) -> Result<()> {
+        command.args(["--", name]).run(self.0).map(drop)
+    }
+
     fn with_settings(&self, program: &str, settings: &Settings) -> Command<'_> {
         let command = self.0.command(program);
         command
@@ -44,17 +44,17 @@ impl Tools for ShadowTools<'_> {
             .args(creation.system.then_some("-r"))
             .args((creation.share_uid && settings.uid.is_some()).then_some("-o"))
             .args(creation.skip_login_records.then_some("-l"));
-        run_on(command, name)
+        self.run_on(command, name)
     }
 
     fn change_user(&self, user: &User, settings: &Settings, move_home: bool) -> Result<()> {
         let command = self.with_settings("usermod", settings);
-        run_on(command.args(move_home.then_some("-m")), &user.name)
+        self.run_on(command.args(move_home.then_some("-m")), &user.name)
     }
 
     fn remove_user(&self, user: &User, purge: bool, force: bool) -> Result<()> {
         let command = self.0.command("userdel").args(purge.then_some("-r"));
-        match run_on(command.args(force.then_some("-f")), &user.name) {
+        match self.run_on(command.args(force.then_some("-f")), &user.name) {
             Err(Error::Command {
                 code: LEFT_FILES, ..
             }) if !user.home.exists() => Ok(()),
@@ -65,12 +65,12 @@ impl Tools for ShadowTools<'_> {
     fn add_group(&self, name: &str, gid: Option<u32>, system: bool, share_gid: bool) -> Result<()> {
         let command = self.0.command("groupadd").args(option("-g", gid));
         let command = command.args((share_gid && gid.is_some()).then_some("-o"));
-        run_on(command.args(system.then_some("-r")), name)
+        self.run_on(command.args(system.then_some("-r")), name)
     }
 
     fn renumber_group(&self, group: &Group, gid: u32, share_gid: bool) -> Result<()> {
         let command = self.0.command("groupmod").args(option("-g", Some(gid)));
-        run_on(command.args(share_gid.then_some("-o")), &group.name)
+        self.run_on(command.args(share_gid.then_some("-o")), &group.name)
     }
 
     fn change_members(&self, group: &str, change: Membership) -> Result<()> {
@@ -79,10 +79,10 @@ impl Tools for ShadowTools<'_> {
             Membership::Remove(name) => option("-d", Some(name)),
             Membership::Only(names) => option("-M", Some(names.join(","))),
         };
-        run_on(self.0.command("gpasswd").args(arguments), group)
+        self.run_on(self.0.command("gpasswd").args(arguments), group)
     }
 
     fn remove_group(&self, group: &Group) -> Result<()> {
-        run_on(self.0.command("groupdel"), &group.name)
+        self.run_on(self.0.command("groupdel"), &group.name)
     }
 }

@@ -8,7 +8,7 @@ use nix::fcntl::{FcntlArg, fcntl};
 
 use crate::refuse;
 use crate::system::files::{self, Attributes};
-use crate::system::{Error, IoContext, Result};
+use crate::system::{Act, Error, IoContext, Result};
 
 /// What `lckpwdf` locks, and so the shadow tools and PAM.
 const LOCK: &str = "/etc/.pwd.lock";
@@ -37,7 +37,7 @@ pub fn read(path: &str) -> Result<Vec<Row>> {
 }
 
 /// Rewrites a file's rows under the system's lock. A file that has to be made is private.
-pub fn edit(path: &str, change: impl FnOnce(&mut Vec<Row>)) -> Result<()> {
+pub fn edit(machine: &Act, path: &str, change: impl FnOnce(&mut Vec<Row>)) -> Result<()> {
     let mut options = OpenOptions::new();
     let options = options.create(true).append(true).mode(0o600);
     let lock = options.open(LOCK).doing("open", LOCK)?;
@@ -61,7 +61,7 @@ pub fn edit(path: &str, change: impl FnOnce(&mut Vec<Row>)) -> Result<()> {
         mode: (!Path::new(path).exists()).then_some(0o600),
         ..Attributes::default()
     };
-    files::write(path, text.as_bytes(), attributes)
+    machine.write(path, text.as_bytes(), attributes)
 }
 
 /// Sets a row's fields, each given by its index. `None` keeps one.

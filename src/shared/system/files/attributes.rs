@@ -11,8 +11,8 @@ use nix::sys::stat::{FchmodatFlags, Mode, UtimensatFlags, fchmodat, utimensat};
 use nix::sys::time::TimeSpec;
 use nix::unistd::fchownat;
 
-use super::Place;
-use crate::system::{IoContext, Result};
+use super::Writable;
+use crate::system::{Act, IoContext, Result};
 
 /// What a file is to have. `None` keeps what it has, or gives a new file the usual.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -42,11 +42,11 @@ impl Attributes {
     }
 
     /// Changes what differs. A symlink itself gets the owner, and has no mode.
-    pub fn apply(self, path: &Path) -> Result<()> {
-        self.apply_at(&Place::entry(path)?)
+    pub fn apply(self, machine: &Act, path: &Path) -> Result<()> {
+        self.apply_at(&machine.entry(path)?)
     }
 
-    pub fn apply_at(self, place: &Place) -> Result<()> {
+    pub fn apply_at(self, place: &Writable) -> Result<()> {
         let path = place.path();
         let found = place.metadata().doing("read", path)?;
         let found = found.ok_or(Errno::ENOENT).doing("read", path)?;
@@ -55,7 +55,7 @@ impl Attributes {
         let gid = self.gid.filter(|_| self.gid != now.gid);
         let changes_owner = uid.or(gid).is_some();
         if changes_owner {
-            change_owner(place, uid, gid)?;
+            place.change_owner(uid, gid)?;
         }
         // A change of owner clears the set-ID bits, so the mode is set again after one.
         let mode = self.mode.or(now.mode).filter(|_| !found.is_symlink());
@@ -66,16 +66,28 @@ impl Attributes {
     }
 }
 
-/// Lets the kernel clear the set-ID bits, as `chown` does.
-pub fn change_owner(place: &Place, uid: Option<u32>, gid: Option<u32>) -> Result<()> {
-    let (uid, gid) = (uid.map(Into::into), gid.map(Into::into));
-    let (name, flags) = (place.name.as_os_str(), AtFlags::AT_SYMLINK_NOFOLLOW);
-    let change = |folder| Ok(fchownat(folder, name, uid, gid, flags)?);
-    let changed = place.holder().and_then(change);
-    changed.doing("change the owner of", place.path())
+impl Writable {
+    /// Lets the kernel clear the set-ID bits, as `chown` does.
+    pub fn change_owner(&self, uid: Option<u32>, gid: Option<u32>) -> Result<()> {
+        let (uid, gid) = (uid.map(Into::into), gid.map(Into::into));
+        let (name, flags) = (self.name.as_os_str(), AtFlags::AT_SYMLINK_NOFOLLOW);
+        let change = |folder| Ok(fchownat(folder, name, uid, gid, flags)?);
+        let changed = self.holder().and_then(change);
+        changed.doing("change the owner of", self.path())
+    }
+
+    /// Sets the times of last access and change, in seconds since 1970. `None` is now.
+    pub fn set_times(&self, atime: Option<i64>, mtime: Option<i64>) -> Result<()> {
+        let [atime, mtime] = [atime, mtime]
+            .map(|time| time.map_or(TimeSpec::UTIME_NOW, |time| TimeSpec::new(time as _, 0)));
+        let (name, flags) = (self.name.as_os_str(), UtimensatFlags::NoFollowSymlink);
+        let set = |folder| Ok(utimensat(folder, name, &atime, &mtime, flags)?);
+        let done = self.holder().and_then(set);
+        done.doing("set the times of", self.path())
+    }
 }
 
-fn set_mode(place: &Place, mode: u32) -> io::Result<()> {
+fn set_mode(place: &Writable, mode: u32) -> io::Result<()> {
     let bits = Mode::from_bits_truncate(mode as libc::mode_t);
     let flags = FchmodatFlags::NoFollowSymlink;
     match fchmodat(place.holder()?, place.name.as_os_str(), bits, flags) {
@@ -86,14 +98,4 @@ fn set_mode(place: &Place, mode: u32) -> io::Result<()> {
         }
         done => Ok(done?),
     }
-}
-
-/// Sets the times of last access and change, in seconds since 1970. `None` is now.
-pub fn set_times(place: &Place, atime: Option<i64>, mtime: Option<i64>) -> Result<()> {
-    let [atime, mtime] = [atime, mtime]
-        .map(|time| time.map_or(TimeSpec::UTIME_NOW, |time| TimeSpec::new(time as _, 0)));
-    let (name, flags) = (place.name.as_os_str(), UtimensatFlags::NoFollowSymlink);
-    let set = |folder| Ok(utimensat(folder, name, &atime, &mtime, flags)?);
-    let done = place.holder().and_then(set);
-    done.doing("set the times of", place.path())
 }

@@ -3,6 +3,7 @@
 use std::ffi::OsStr;
 use std::fs::File;
 use std::io;
+use std::ops::Deref;
 use std::os::fd::AsRawFd;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
@@ -16,7 +17,7 @@ use nix::unistd::{UnlinkatFlags, linkat, symlinkat, unlinkat};
 use super::place::{REFER, open_folder};
 use super::{Attributes, Place};
 use crate::refuse;
-use crate::system::{IoContext, Machine, Result};
+use crate::system::{IoContext, Observe, Result};
 
 /// A path for another program, which leads to one file whatever is renamed meanwhile.
 pub struct Pinned {
@@ -24,10 +25,20 @@ pub struct Pinned {
     pub path: PathBuf,
 }
 
-impl Place {
-    /// Does not wait for a writer if a named pipe is there.
-    pub fn open_to_read(&self) -> io::Result<File> {
-        self.open(OFlag::O_RDONLY | OFlag::O_NONBLOCK | OFlag::O_NOCTTY)
+/// A place that may be changed. Only an [`Act`](crate::system::Act) gives one out.
+pub struct Writable(pub(super) Place);
+
+impl Deref for Writable {
+    type Target = Place;
+
+    fn deref(&self) -> &Place {
+        &self.0
+    }
+}
+
+impl Writable {
+    pub fn open_to_write(&self, flags: OFlag) -> io::Result<File> {
+        self.open(flags)
     }
 
     /// Fails if the name is taken.
@@ -39,7 +50,7 @@ impl Place {
         Ok(symlinkat(target, self.holder()?, self.name.as_os_str())?)
     }
 
-    pub fn make_hard_link(&self, target: &Self) -> io::Result<()> {
+    pub fn make_hard_link(&self, target: &Place) -> io::Result<()> {
         let (old, new) = (target.name.as_os_str(), self.name.as_os_str());
         let flags = AtFlags::empty();
         Ok(linkat(target.holder()?, old, self.holder()?, new, flags)?)
@@ -59,23 +70,47 @@ impl Place {
     pub(super) fn make_folders(mut self, attributes: Attributes) -> Result<()> {
         const ACTION: &str = "create the directory";
         let initial = Mode::from_bits_truncate(attributes.mode.map_or(0o777, |_| 0o700));
-        let mut names = std::mem::take(&mut self.missing);
+        let mut names = std::mem::take(&mut self.0.missing);
         names.push(self.name.clone());
         for _ in &names {
-            self.path.pop();
+            self.0.path.pop();
         }
         for name in names {
-            self.path.push(&name);
-            self.name = name;
+            self.0.path.push(&name);
+            self.0.name = name;
             match stat::mkdirat(&self.folder, self.name.as_os_str(), initial) {
                 Ok(()) => attributes.apply_at(&self)?,
                 Err(Errno::EEXIST) => {}
                 Err(error) => return Err(error).doing(ACTION, &self.path),
             }
             let made = open_folder(&self.folder, &self.name, OFlag::O_NOFOLLOW);
-            self.folder = made.doing(ACTION, &self.path)?;
+            self.0.folder = made.doing(ACTION, &self.path)?;
         }
         Ok(())
+    }
+
+    pub fn rename(&self, to: &Self) -> io::Result<()> {
+        let (old, new) = (self.name.as_os_str(), to.name.as_os_str());
+        Ok(renameat(self.holder()?, old, to.holder()?, new)?)
+    }
+
+    /// Removes anything but a folder.
+    pub fn remove_file(&self) -> io::Result<()> {
+        let flag = UnlinkatFlags::NoRemoveDir;
+        Ok(unlinkat(self.holder()?, self.name.as_os_str(), flag)?)
+    }
+
+    /// Removes a folder if it is empty.
+    pub fn remove_folder(&self) -> io::Result<()> {
+        let flag = UnlinkatFlags::RemoveDir;
+        Ok(unlinkat(self.holder()?, self.name.as_os_str(), flag)?)
+    }
+}
+
+impl Place {
+    /// Does not wait for a writer if a named pipe is there.
+    pub fn open_to_read(&self) -> io::Result<File> {
+        self.open(OFlag::O_RDONLY | OFlag::O_NONBLOCK | OFlag::O_NOCTTY)
     }
 
     /// What is in the folder here, sorted by name.
@@ -99,30 +134,13 @@ impl Place {
         Ok(children)
     }
 
-    pub fn rename(&self, to: &Self) -> io::Result<()> {
-        let (old, new) = (self.name.as_os_str(), to.name.as_os_str());
-        Ok(renameat(self.holder()?, old, to.holder()?, new)?)
-    }
-
-    /// Removes anything but a folder.
-    pub fn remove_file(&self) -> io::Result<()> {
-        let flag = UnlinkatFlags::NoRemoveDir;
-        Ok(unlinkat(self.holder()?, self.name.as_os_str(), flag)?)
-    }
-
-    /// Removes a folder if it is empty.
-    pub fn remove_folder(&self) -> io::Result<()> {
-        let flag = UnlinkatFlags::RemoveDir;
-        Ok(unlinkat(self.holder()?, self.name.as_os_str(), flag)?)
-    }
-
     /// Makes a new or changed name in the folder survive a crash.
     pub(super) fn sync_name(&self) -> io::Result<()> {
         self.sibling(".").open(OFlag::O_RDONLY)?.sync_all()
     }
 
     /// Without `/proc`, or for a program that runs as another user, the path is an ordinary one.
-    pub fn pin(&self, machine: &Machine) -> Result<Pinned> {
+    pub fn pin(&self, machine: &Observe) -> Result<Pinned> {
         let file = self.open(REFER).doing("open", &self.path)?;
         if file.metadata().doing("open", &self.path)?.is_symlink() {
             refuse!("{} has become a symlink", self.path.display());

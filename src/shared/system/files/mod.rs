@@ -18,19 +18,19 @@ use std::io::{self, Read, Write};
 use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
-use super::{IoContext, Result};
+use super::{Act, IoContext, Result};
 use crate::refuse;
 
-pub use attributes::{Attributes, change_owner, set_times};
+pub use attributes::Attributes;
 pub use checksum::{Algorithm, Checksum};
 pub use encoding::{Encoding, Unencodable};
+pub use entry::Writable;
 pub use mode::Mode;
 pub use mounts::{Mounts, check_removal, unescape};
 pub use paths::{FilePath, folder_of, glob, normalize, resolve};
 pub use place::{Place, follow, follow_as};
-pub use staged::Staged;
 pub use text::{TextFile, is_binary, split_lines};
-pub use tree::{back_up, copy, make_folders, names_in, relocate, remove, replace_entry};
+pub use tree::names_in;
 pub use walk::walk;
 
 /// Opens a regular file to read it.
@@ -59,22 +59,39 @@ pub fn read_at(place: &Place) -> io::Result<Vec<u8>> {
     Ok(bytes)
 }
 
-/// Gives a file this content, wholly or not at all. A symlink is followed.
-pub fn write(path: impl AsRef<Path>, content: &[u8], attributes: Attributes) -> Result<()> {
-    let path = follow(path.as_ref())?;
-    let mut staged = Staged::create(&path, attributes)?;
-    staged.write_all(content).doing("write", &path)?;
-    staged.commit()
-}
+impl Act {
+    /// What is at a path itself, to be changed.
+    pub fn entry(&self, path: &Path) -> Result<Writable> {
+        Place::entry(path).map(Writable)
+    }
 
-/// The same for a system setting: a new file is readable by all, whatever the umask.
-pub fn write_public(path: &Path, content: &[u8]) -> Result<()> {
-    make_folders(folder_of(path), Attributes::default())?;
-    let attributes = Attributes {
-        mode: (!path.exists()).then_some(0o644),
-        ..Attributes::default()
-    };
-    write(path, content, attributes)
+    /// What a path leads to, to be changed.
+    pub fn find(&self, path: &Path) -> Result<Writable> {
+        Place::find(path).map(Writable)
+    }
+
+    /// Gives a file this content, wholly or not at all. A symlink is followed.
+    pub fn write(
+        &self,
+        path: impl AsRef<Path>,
+        content: &[u8],
+        attributes: Attributes,
+    ) -> Result<()> {
+        let path = follow(path.as_ref())?;
+        let mut staged = self.stage(&path, attributes)?;
+        staged.write_all(content).doing("write", &path)?;
+        staged.commit()
+    }
+
+    /// The same for a system setting: a new file is readable by all, whatever the umask.
+    pub fn write_public(&self, path: &Path, content: &[u8]) -> Result<()> {
+        self.make_folders(folder_of(path), Attributes::default())?;
+        let attributes = Attributes {
+            mode: (!path.exists()).then_some(0o644),
+            ..Attributes::default()
+        };
+        self.write(path, content, attributes)
+    }
 }
 
 /// A temporary folder that no other user can enter.

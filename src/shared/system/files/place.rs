@@ -239,7 +239,7 @@ impl Place {
         Ok(openat(self.holder()?, self.name.as_os_str(), flags, mode)?.into())
     }
 
-    pub fn open(&self, flags: OFlag) -> io::Result<File> {
+    pub(super) fn open(&self, flags: OFlag) -> io::Result<File> {
         self.open_with_mode(flags, 0o666)
     }
 

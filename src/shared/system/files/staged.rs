@@ -9,23 +9,23 @@ use nix::fcntl::OFlag;
 use sha2::{Digest, Sha256};
 use xattr::FileExt;
 
-use super::{Attributes, Place};
+use super::{Attributes, Place, Writable};
 use crate::refuse;
-use crate::system::{IoContext, Result, undo};
+use crate::system::{Act, IoContext, Result};
 
 /// A file's next content. Until [`Staged::commit`], the file itself is untouched.
 pub struct Staged {
     file: File,
     /// The content's name, until it has the destination's.
-    temporary: Option<Place>,
-    destination: Place,
+    temporary: Option<Writable>,
+    destination: Writable,
     attributes: Attributes,
 }
 
-impl Staged {
+impl Act {
     /// A symlink at the path is replaced.
-    pub fn create(path: &Path, attributes: Attributes) -> Result<Self> {
-        let destination = Place::entry(path)?;
+    pub fn stage(&self, path: &Path, attributes: Attributes) -> Result<Staged> {
+        let destination = self.entry(path)?;
         let old = match destination.metadata().doing("write", path)? {
             Some(old) if old.is_symlink() => {
                 let target = Place::find(path).ok();
@@ -36,7 +36,7 @@ impl Staged {
             Some(old) if !old.is_file() => refuse!("{} is not a regular file", path.display()),
             old => old,
         };
-        undo::remember(path);
+        self.keep_for_undo(|undo| undo.remember(path));
         let attributes = Attributes {
             uid: attributes.uid.or(old.as_ref().map(Metadata::uid)),
             gid: attributes.gid.or(old.as_ref().map(Metadata::gid)),
@@ -45,14 +45,16 @@ impl Staged {
         // With no mode to aim for, the umask and any default ACL decide, as for any new file.
         let initial = attributes.mode.map_or(0o666, |_| 0o600);
         let (file, temporary) = stage_beside(&destination, initial).doing("write", path)?;
-        Ok(Self {
+        Ok(Staged {
             file,
             temporary: Some(temporary),
             destination,
             attributes,
         })
     }
+}
 
+impl Staged {
     pub fn commit(mut self) -> Result<()> {
         let synced = self.finish().and_then(|()| self.file.sync_all());
         let renamed = synced.and_then(|()| self.rename());
@@ -110,18 +112,18 @@ impl Drop for Staged {
 
 /// The name follows from the destination's, so the next run clears what a killed one left. A file
 /// that is locked belongs to a run that is still at work, and this one takes a random name.
-fn stage_beside(destination: &Place, mode: u32) -> io::Result<(File, Place)> {
+fn stage_beside(destination: &Place, mode: u32) -> io::Result<(File, Writable)> {
     let name = Sha256::digest(destination.name.as_encoded_bytes());
     let name = format!(".salina-{}", hex::encode(&name[..6]));
     let create = |name: &str| {
-        let place = destination.sibling(name);
+        let place = Writable(destination.sibling(name));
         let file = place.create(mode)?;
         // Not every file system has locks.
         let _ = file.try_lock();
         Ok((file, place))
     };
     create(&name).or_else(|_: io::Error| {
-        let leftover = destination.sibling(&name);
+        let leftover = Writable(destination.sibling(&name));
         let opened = leftover.open_to_read();
         if opened.is_ok_and(|file| file.try_lock().is_ok()) {
             let _ = leftover.remove_file();

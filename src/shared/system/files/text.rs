@@ -4,9 +4,9 @@ use std::io::Write;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
-use super::{Attributes, Encoding, Place, Staged, Unencodable, back_up};
+use super::{Attributes, Encoding, Place, Unencodable};
 use crate::refuse;
-use crate::system::{Error, IoContext, Result, diff};
+use crate::system::{Act, Error, IoContext, Result, diff};
 use crate::value::{Value, pattern};
 
 impl From<pattern::Error> for Error {
@@ -85,14 +85,20 @@ impl TextFile {
     }
 
     /// Replaces the text, wholly or not at all, after copying the file to its name plus `backup`.
-    pub fn save(&self, new: &str, backup: Option<&str>) -> Result<()> {
-        self.save_with(new, backup, Attributes::default())
+    pub fn save(&self, machine: &Act, new: &str, backup: Option<&str>) -> Result<()> {
+        self.save_with(machine, new, backup, Attributes::default())
     }
 
-    pub fn save_with(&self, new: &str, backup: Option<&str>, attributes: Attributes) -> Result<()> {
+    pub fn save_with(
+        &self,
+        machine: &Act,
+        new: &str,
+        backup: Option<&str>,
+        attributes: Attributes,
+    ) -> Result<()> {
         let path = &self.path;
         let bytes = self.encoding.encode(new, Unencodable::Strict)?;
-        let mut staged = Staged::create(path, attributes)?;
+        let mut staged = machine.stage(path, attributes)?;
         staged.write_all(&bytes).doing("write", path)?;
         let Some(old) = Place::entry(path)?.metadata().doing("read", path)? else {
             return staged.commit();
@@ -101,7 +107,7 @@ impl TextFile {
             let mut name = path.clone().into_os_string();
             name.push(suffix);
             self.check_backup(name.as_ref())?;
-            back_up(path, name.as_ref())?;
+            machine.back_up(path, name.as_ref())?;
         }
         match old.nlink() {
             1 => staged.commit(),

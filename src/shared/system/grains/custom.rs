@@ -4,7 +4,7 @@ use std::fs;
 
 use crate::refuse;
 use crate::system::files::{self, Attributes};
-use crate::system::{IoContext, Result};
+use crate::system::{Act, IoContext, Result};
 use crate::value::{Map, Value, yaml};
 
 const FOLDER: &str = "/etc/salt";
@@ -24,7 +24,7 @@ pub fn read() -> Result<Map> {
 }
 
 /// Edits the file's grains and saves them. A file that cannot be read is left as it is.
-pub fn update(edit: impl FnOnce(&mut Map)) -> Result<()> {
+pub fn update(machine: &Act, edit: impl FnOnce(&mut Map)) -> Result<()> {
     let mut grains = read()?;
     edit(&mut grains);
     let style = yaml::Style {
@@ -33,5 +33,5 @@ pub fn update(edit: impl FnOnce(&mut Map)) -> Result<()> {
     };
     let text = yaml::dump(&grains.into(), &style);
     fs::create_dir_all(FOLDER).doing("create", FOLDER)?;
-    files::write(FILE, text.as_bytes(), Attributes::default())
+    machine.write(FILE, text.as_bytes(), Attributes::default())
 }

@@ -16,7 +16,6 @@ use std::path::Path;
 
 use crate::value::Map;
 
-pub use crate::modules::grains::{Edit, Place};
 pub use distribution::{Distribution, OsFamily};
 pub use software::SALT_VERSION;
 

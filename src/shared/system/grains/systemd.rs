@@ -4,7 +4,7 @@ use std::fs::File;
 use std::io::Read;
 
 use crate::map;
-use crate::system::Machine;
+use crate::system::Observe;
 use crate::system::files::names_in;
 use crate::system::process::which;
 use crate::value::Map;
@@ -13,10 +13,10 @@ use crate::value::Map;
 pub fn grain() -> Option<Map> {
     let systemctl = which("systemctl")?;
     let (version, features) = from_library().unwrap_or_else(|| {
-        let answer = Machine::default()
+        let answer = Observe::default()
             .command(systemctl)
             .arg("--version")
-            .run()
+            .read()
             .unwrap_or_default();
         let mut lines = answer.lines();
         let version = lines.next().and_then(|line| line.split(' ').nth(1));

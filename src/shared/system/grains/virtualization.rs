@@ -16,7 +16,7 @@ const FIRMWARE_MARKS: [(&str, Platform); 19] = [
     ("Google", ("gce", None)),
     ("VirtualBox", ("VirtualBox", None)),
     ("VMware", ("VMware", None)),
-    ("Virtual Machine", ("VirtualPC", None)),
+    ("Virtual Observe", ("VirtualPC", None)),
     ("Parallels", ("Parallels", None)),
     ("BHYVE", ("bhyve", None)),
     ("RHEV Hypervisor", ("kvm", Some("rhev"))),

@@ -6,11 +6,11 @@ use std::path::Path;
 use std::process::{Command, Stdio};
 
 use super::{Error, PATIENCE, Request, Response};
-use crate::system::Machine;
+use crate::system::Observe;
 
 pub fn send(
     curl: &Path,
-    machine: &Machine,
+    machine: &Observe,
     request: &Request,
     body: &mut dyn Write,
 ) -> Result<Response, Error> {

@@ -12,7 +12,7 @@ use std::time::Duration;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC};
 
 use super::process::which;
-use super::{Machine, Result};
+use super::{Observe, Result};
 
 /// How long a server may stay silent.
 const PATIENCE: Duration = Duration::from_secs(60);
@@ -71,7 +71,7 @@ impl Request {
     }
 
     /// Follows redirects, and streams the body of the last answer whatever its status.
-    pub fn send(&self, machine: &Machine, body: &mut dyn Write) -> Result<Response, Error> {
+    pub fn send(&self, machine: &Observe, body: &mut dyn Write) -> Result<Response, Error> {
         let is_plain = self.url.starts_with("http://");
         let by_curl = |body: &mut dyn Write| match which("curl") {
             Some(curl) => curl::send(&curl, machine, self, body),
@@ -105,7 +105,7 @@ impl Response {
 
 /// Streams what a URL holds. After an error, whatever was written is to be thrown away.
 pub fn download(url: &str, into: &mut dyn Write) -> Result<(), Error> {
-    Request::get(url).send(&Machine::default(), into)?.check()
+    Request::get(url).send(&Observe::default(), into)?.check()
 }
 
 /// What Python escapes in a URL's query.

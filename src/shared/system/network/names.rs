@@ -9,7 +9,7 @@ use std::time::Duration;
 
 use crate::refuse;
 use crate::system::process::which;
-use crate::system::{Machine, Result};
+use crate::system::{Observe, Result};
 
 /// Longer than the resolver takes to give up on one dead name server and ask the next.
 const PATIENCE: Duration = Duration::from_secs(15);
@@ -81,9 +81,9 @@ fn ask_the_system(name: &str) -> Option<Host> {
         let sockets = (name, 0).to_socket_addrs().ok()?;
         return Host::gather(sockets.map(|socket| (socket.ip(), name)));
     };
-    let machine = Machine::default();
+    let machine = Observe::default();
     let query = machine.command(getent).args(["ahosts", name]);
-    let answer = query.timeout(Some(PATIENCE)).run().ok()?;
+    let answer = query.timeout(Some(PATIENCE)).read().ok()?;
     Host::gather(answer.lines().filter_map(|line| {
         let mut words = line.split_whitespace();
         Some((words.next()?.parse().ok()?, words.nth(1).unwrap_or(name)))

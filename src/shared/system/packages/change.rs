@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 
 use super::provider::{Step, Target, Versions};
 use super::{Leniency, PackageFile, Packages, Request};
-use crate::system::{Error, Result};
+use crate::system::{Act, Error, Result};
 use crate::value::Map;
 use crate::{map, refuse};
 
@@ -40,10 +40,14 @@ fn difference(before: &Versions, after: &Versions) -> Map {
 }
 
 impl Packages<'_> {
-    fn transact(&self, operation: impl FnOnce() -> Result<()>) -> Result<Transaction> {
+    fn transact(
+        &self,
+        machine: &Act,
+        operation: impl FnOnce() -> Result<()>,
+    ) -> Result<Transaction> {
         let before = self.inventory()?;
         let failure = operation().err();
-        self.machine.changed();
+        machine.changed();
         let changes = difference(&before.installed, &self.inventory()?.installed);
         Ok(Transaction { changes, failure })
     }
@@ -51,6 +55,7 @@ impl Packages<'_> {
     /// Installs from the repositories, each package at the highest version that its request takes.
     pub fn install(
         &self,
+        machine: &Act,
         requests: &[Request],
         leniency: Leniency,
         again: bool,
@@ -59,7 +64,7 @@ impl Packages<'_> {
             .iter()
             .map(|request| request.name.as_str())
             .collect();
-        self.put(&names, again, || {
+        self.put(machine, &names, again, || {
             let versions = self.choose_versions(requests, leniency)?;
             let chosen = requests.iter().zip(versions);
             chosen
@@ -68,25 +73,33 @@ impl Packages<'_> {
         })
     }
 
-    pub fn install_files(&self, files: &[PackageFile], again: bool) -> Result<Transaction> {
+    pub fn install_files(
+        &self,
+        machine: &Act,
+        files: &[PackageFile],
+        again: bool,
+    ) -> Result<Transaction> {
         let names: Vec<_> = files.iter().map(|file| file.name.as_str()).collect();
         let target = |file: &PackageFile| {
             let mut target = self.target(&file.name, Some(file.version.clone()), again)?;
             target.file = Some(file.path.clone());
             Ok(target)
         };
-        self.put(&names, again, || files.iter().map(target).collect())
+        self.put(machine, &names, again, || {
+            files.iter().map(target).collect()
+        })
     }
 
     /// The targets are chosen after the holds are lifted, since dnf hides what a hold rules out.
     fn put(
         &self,
+        machine: &Act,
         names: &[&str],
         again: bool,
         targets: impl FnOnce() -> Result<Vec<Target>>,
     ) -> Result<Transaction> {
         if names.is_empty() {
-            return self.transact(|| Ok(()));
+            return self.transact(machine, || Ok(()));
         }
         let mut lifted = Vec::new();
         if self.options.update_holds || self.provider.name() == "apt" {
@@ -98,10 +111,10 @@ impl Packages<'_> {
             );
         }
         let before = self.inventory()?;
-        let mut transaction = self.transact(|| {
-            self.set_held(&lifted, false)?;
+        let mut transaction = self.transact(machine, || {
+            self.set_held(machine, &lifted, false)?;
             let installed = targets().and_then(|all| self.provider.install(self.shell(), &all));
-            installed.and(self.set_held(&lifted, true))
+            installed.and(self.set_held(machine, &lifted, true))
         })?;
         if again && transaction.failure.is_none() {
             for name in names.iter().map(|name| self.listed_name(name)) {
@@ -196,10 +209,11 @@ impl Packages<'_> {
     }
 
     /// With `purge` on apt, the changes come under `installed` and, for leftovers, `removed`.
-    pub fn remove(&self, names: &[String], purge: bool) -> Result<Transaction> {
+    pub fn remove(&self, machine: &Act, names: &[String], purge: bool) -> Result<Transaction> {
         let names = &Vec::from_iter(names.iter().map(String::as_str));
         let before = self.inventory()?;
-        let mut transaction = self.transact(|| self.provider.remove(self.shell(), names, purge))?;
+        let mut transaction =
+            self.transact(machine, || self.provider.remove(self.shell(), names, purge))?;
         let after = self.inventory()?;
         transaction
             .changes
@@ -213,21 +227,23 @@ impl Packages<'_> {
         Ok(transaction)
     }
 
-    pub fn upgrade(&self, whole_release: bool) -> Result<Transaction> {
-        self.transact(|| self.provider.upgrade(self.shell(), whole_release))
+    pub fn upgrade(&self, machine: &Act, whole_release: bool) -> Result<Transaction> {
+        self.transact(machine, || {
+            self.provider.upgrade(self.shell(), whole_release)
+        })
     }
 
-    pub fn autoremove(&self, purge: bool) -> Result<Transaction> {
-        self.transact(|| self.provider.autoremove(self.shell(), purge))
+    pub fn autoremove(&self, machine: &Act, purge: bool) -> Result<Transaction> {
+        self.transact(machine, || self.provider.autoremove(self.shell(), purge))
     }
 
     /// Holds or releases packages, and checks that it took.
-    pub fn set_held(&self, names: &[&str], held: bool) -> Result<()> {
+    pub fn set_held(&self, machine: &Act, names: &[&str], held: bool) -> Result<()> {
         if names.is_empty() {
             return Ok(());
         }
         self.provider.set_held(self.shell(), names, held)?;
-        self.machine.changed();
+        machine.changed();
         let holds = self.holds()?.unwrap_or_default();
         match names
             .iter()

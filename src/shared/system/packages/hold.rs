@@ -1,7 +1,7 @@
 //! Holding and releasing packages, with Salt's report on each.
 
 use super::{Packages, old_and_new};
-use crate::system::Result;
+use crate::system::{Act, Result};
 use crate::value::Map;
 use crate::{map, refuse};
 
@@ -84,12 +84,13 @@ impl Packages<'_> {
         Ok(names.into_iter().map(hold).collect())
     }
 
-    pub fn settle_holds(&self, holds: &[Hold]) -> Result<()> {
+    pub fn settle_holds(&self, machine: &Act, holds: &[Hold]) -> Result<()> {
         for held in [true, false] {
             let due = holds
                 .iter()
                 .filter(|hold| hold.differs() && hold.is_wanted == held);
             self.set_held(
+                machine,
                 &due.map(|hold| hold.name.as_str()).collect::<Vec<_>>(),
                 held,
             )?;

@@ -22,7 +22,7 @@ use std::rc::Rc;
 
 use super::grains::{Distribution, OsFamily};
 use super::process::which;
-use super::{Machine, Result};
+use super::{Observe, Result};
 use crate::refuse;
 use crate::value::{Map, Value};
 use provider::{Inventory, Offers, Provider, Shell};
@@ -49,18 +49,18 @@ const PROVIDERS: [(OsFamily, &str, &dyn Provider); 5] = [
 struct ListsAreFresh(Cell<bool>);
 
 pub struct Packages<'a> {
-    machine: &'a Machine,
+    machine: &'a Observe,
     pub family: OsFamily,
     provider: &'static dyn Provider,
     options: Options,
 }
 
 impl<'a> Packages<'a> {
-    pub fn of(machine: &'a Machine) -> Result<Self> {
+    pub fn of(machine: &'a Observe) -> Result<Self> {
         Self::with(machine, Options::default())
     }
 
-    pub fn with(machine: &'a Machine, options: Options) -> Result<Self> {
+    pub fn with(machine: &'a Observe, options: Options) -> Result<Self> {
         let stated = Distribution::read(Path::new("/")).family();
         let suits = |(family, program, _): &(OsFamily, &str, _)| match stated {
             Some(stated) => stated == *family,

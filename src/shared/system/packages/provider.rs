@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 use super::{Options, Scheme};
 use crate::refuse;
 use crate::system::process::Output;
-use crate::system::{Error, Machine, Result};
+use crate::system::{Error, Observe, Result};
 use crate::value::{Map, Value};
 
 /// Long enough for an unattended upgrade on a machine that has just booted.
@@ -89,7 +89,7 @@ pub enum Operation {
 /// The machine and the options, for one operation.
 #[derive(Clone, Copy)]
 pub struct Shell<'a> {
-    pub machine: &'a Machine,
+    pub machine: &'a Observe,
     pub options: &'a Options,
     /// Makes a refresh fail if any one list could not be fetched.
     pub needs_every_list: bool,

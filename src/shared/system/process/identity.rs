@@ -17,7 +17,7 @@ use nix::unistd::{Gid, Uid, geteuid, setgid, setsid, setuid};
 
 use crate::refuse;
 use crate::system::passwd::{Entry, Group, User};
-use crate::system::{Machine, Result};
+use crate::system::{Observe, Result};
 
 type Variables = Vec<(OsString, OsString)>;
 
@@ -61,7 +61,7 @@ impl Identity {
     }
 
     /// What the user's profile sets, since trees rely on it for `PATH` and the like.
-    pub fn login_environment(&self, machine: &Machine) -> Result<Variables> {
+    pub fn login_environment(&self, machine: &Observe) -> Result<Variables> {
         let Some(user) = &self.user else {
             return Ok(Vec::new());
         };
@@ -115,7 +115,7 @@ fn read_profile(user: &User) -> Variables {
         return Vec::new();
     }
     let shell = super::which("bash").unwrap_or("/bin/sh".into());
-    let plain = Machine::default();
+    let plain = Observe::default();
     let su = plain.command("su").arg("-s").arg(shell);
     // The first NUL ends whatever the profile printed.
     let su = su.args([

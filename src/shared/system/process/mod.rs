@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 use std::process::{self, Stdio};
 use std::time::Duration;
 
-use super::{Echo, Error, IoContext, Machine, Result};
+use super::{Act, Echo, Error, IoContext, Observe, Result};
 use crate::refuse;
 use identity::Identity;
 
@@ -43,7 +43,7 @@ const LOCALE_VARIABLES: [&str; 13] = [
 /// A program to run. It starts in its user's home, in a session of its own, with no input.
 #[must_use]
 pub struct Command<'a> {
-    machine: &'a Machine,
+    machine: &'a Observe,
     program: OsString,
     arguments: Vec<OsString>,
     variables: Vec<(OsString, OsString)>,
@@ -105,7 +105,7 @@ impl Output {
 }
 
 impl<'a> Command<'a> {
-    pub(super) fn new(machine: &'a Machine, program: &OsStr) -> Self {
+    pub(super) fn new(machine: &'a Observe, program: &OsStr) -> Self {
         Self {
             machine,
             program: program.into(),
@@ -206,7 +206,7 @@ impl<'a> Command<'a> {
         self
     }
 
-    /// Runs the program to its end, whatever its exit code.
+    /// Asks the program something, whatever its exit code. It must change nothing.
     pub fn output(mut self) -> Result<Output> {
         let command = self.prepare()?;
         let (input, echo) = (self.input.take(), self.echo.take());
@@ -214,8 +214,18 @@ impl<'a> Command<'a> {
             .doing("run", &self.program)
     }
 
-    /// Runs the program and gives its output as [`Output::text`] does. A failure is an error.
-    pub fn run(self) -> Result<String> {
+    /// The same for a program that changes the machine.
+    pub fn attempt(self, _: &Act) -> Result<Output> {
+        self.output()
+    }
+
+    /// As [`Self::read`], for a program that changes the machine.
+    pub fn run(self, _: &Act) -> Result<String> {
+        self.read()
+    }
+
+    /// Asks the program something, and gives [`Output::text`]. A failure is an error.
+    pub fn read(self) -> Result<String> {
         let program = self.program.to_string_lossy().into_owned();
         let output = self.output()?;
         if output.succeeded() {
@@ -234,7 +244,7 @@ impl<'a> Command<'a> {
     }
 
     /// Starts the program, lets it outlive the run, and gives its process ID.
-    pub fn detach(mut self) -> Result<u32> {
+    pub fn detach(mut self, _: &Act) -> Result<u32> {
         let mut command = self.prepare()?;
         command.stdout(Stdio::null()).stderr(Stdio::null());
         capture::detach(command, self.input.take()).doing("run", &self.program)
@@ -317,14 +327,14 @@ mod tests {
     #[test]
     fn feeds_input_larger_than_a_pipe() {
         let input = vec![b'x'; 1 << 20];
-        let machine = Machine::default();
+        let machine = Observe::default();
         let output = machine.command("cat").stdin(input.clone()).output();
         assert_eq!(output.unwrap().stdout, input);
     }
 
     #[test]
     fn timeout_ends_the_whole_group() {
-        let machine = Machine::default();
+        let machine = Observe::default();
         let command = machine.shell("sleep 600 & echo $!; wait");
         let limit = Some(Duration::from_millis(500));
         let output = command.timeout(limit).output().unwrap();
@@ -336,8 +346,8 @@ mod tests {
 
     #[test]
     fn does_not_wait_for_a_child_that_keeps_the_output_open() {
-        let machine = Machine::default();
-        let child = machine.shell("sleep 600 & echo $!").run().unwrap();
+        let machine = Observe::default();
+        let child = machine.shell("sleep 600 & echo $!").read().unwrap();
         assert!(machine.shell(&format!("kill {child}")).succeeds().unwrap());
     }
 }

@@ -9,7 +9,7 @@ use std::path::Path;
 
 use super::files::names_in;
 use super::process::which;
-use super::{Error, Machine, Result};
+use super::{Act, Error, Observe, Result};
 use crate::refuse;
 use crate::value::Value;
 use crate::value::pattern::{Flags, Regex};
@@ -147,7 +147,7 @@ impl Service {
     }
 
     /// `None` if there is no such service.
-    pub fn status(&self, machine: &Machine) -> Result<Option<Status>> {
+    pub fn status(&self, machine: &Observe) -> Result<Option<Status>> {
         let is_running = match (self.manager, &self.signature) {
             (Manager::Systemd, _) => return systemd::status(machine, &self.name),
             (Manager::Offline, _) if systemd::has_unit_file(&self.name) => false,
@@ -159,13 +159,13 @@ impl Service {
         Ok(Some(Status::of_script(is_running)))
     }
 
-    pub fn activity(&self, machine: &Machine) -> Result<Activity> {
+    pub fn activity(&self, machine: &Observe) -> Result<Activity> {
         Ok(self
             .status(machine)?
             .map_or(Activity::Stopped, |status| status.activity))
     }
 
-    pub fn is_enabled(&self, machine: &Machine) -> Result<bool> {
+    pub fn is_enabled(&self, machine: &Observe) -> Result<bool> {
         match self.manager {
             Manager::Systemd | Manager::Offline => systemd::is_enabled(machine, &self.name),
             Manager::OpenRc => Ok(openrc::is_enabled(&self.name)),
@@ -173,7 +173,7 @@ impl Service {
         }
     }
 
-    pub fn set_enabled(&self, machine: &Machine, enabled: bool) -> Result<()> {
+    pub fn set_enabled(&self, machine: &Act, enabled: bool) -> Result<()> {
         match self.manager {
             Manager::Systemd | Manager::Offline => {
                 systemd::set_enabled(machine, &self.name, enabled)
@@ -184,14 +184,14 @@ impl Service {
     }
 
     /// Has systemd read the unit files again, if this service's changed.
-    pub fn reload_definition(&self, machine: &Machine) -> Result<()> {
+    pub fn reload_definition(&self, machine: &Act) -> Result<()> {
         if self.manager == Manager::Systemd && self.status(machine)?.is_some_and(|s| s.is_stale) {
             systemd::daemon_reload(machine)?;
         }
         Ok(())
     }
 
-    pub fn perform(&self, machine: &Machine, action: Action) -> Result<()> {
+    pub fn perform(&self, machine: &Act, action: Action) -> Result<()> {
         match self.manager {
             Manager::Systemd => systemd::perform(machine, &self.name, action, self.no_block),
             Manager::OpenRc => openrc::perform(machine, &self.name, action),
@@ -222,13 +222,13 @@ impl Service {
             .collect()
     }
 
-    pub fn lift_masks(&self, machine: &Machine, masks: &[bool]) -> Result<()> {
+    pub fn lift_masks(&self, machine: &Act, masks: &[bool]) -> Result<()> {
         masks
             .iter()
             .try_for_each(|&runtime| self.set_masked(machine, runtime, false))
     }
 
-    pub fn set_masked(&self, machine: &Machine, runtime: bool, masked: bool) -> Result<()> {
+    pub fn set_masked(&self, machine: &Act, runtime: bool, masked: bool) -> Result<()> {
         if self.is_masked(runtime)? != masked {
             systemd::set_masked(machine, &self.name, runtime, masked)?;
         }

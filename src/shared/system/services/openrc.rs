@@ -3,18 +3,18 @@
 use std::path::Path;
 
 use super::{Action, names_in};
-use crate::system::{Machine, Result};
+use crate::system::{Act, Observe, Result};
 
 const RUNLEVELS: &str = "/etc/runlevels";
 
-pub fn is_running(machine: &Machine, name: &str) -> Result<bool> {
+pub fn is_running(machine: &Observe, name: &str) -> Result<bool> {
     machine
         .command("rc-service")
         .args([name, "status"])
         .succeeds()
 }
 
-pub fn perform(machine: &Machine, name: &str, action: Action) -> Result<()> {
+pub fn perform(machine: &Act, name: &str, action: Action) -> Result<()> {
     let word = match action {
         Action::ForceReload => "restart",
         // A crashed service still counts as started, and would not start again.
@@ -22,7 +22,7 @@ pub fn perform(machine: &Machine, name: &str, action: Action) -> Result<()> {
             machine
                 .command("rc-service")
                 .args(["--ifcrashed", name, "zap"])
-                .output()?;
+                .attempt(machine)?;
             action.word()
         }
         _ => action.word(),
@@ -30,7 +30,7 @@ pub fn perform(machine: &Machine, name: &str, action: Action) -> Result<()> {
     machine
         .command("rc-service")
         .args([name, word])
-        .run()
+        .run(machine)
         .map(drop)
 }
 
@@ -44,12 +44,12 @@ pub fn is_enabled(name: &str) -> bool {
     !levels_of(name).is_empty()
 }
 
-pub fn set_enabled(machine: &Machine, name: &str, enabled: bool) -> Result<()> {
+pub fn set_enabled(machine: &Act, name: &str, enabled: bool) -> Result<()> {
     let update = machine.command("rc-update");
     let update = match enabled {
         true => update.args(["add", name, "default"]),
         false if !is_enabled(name) => return Ok(()),
         false => update.args(["del", name]).args(levels_of(name)),
     };
-    update.run().map(drop)
+    update.run(machine).map(drop)
 }

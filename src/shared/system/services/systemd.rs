@@ -5,7 +5,7 @@ use std::path::Path;
 
 use super::{Action, Activity, Status, names_in, sysv};
 use crate::system::process::Command;
-use crate::system::{Machine, Result};
+use crate::system::{Act, Observe, Result};
 use crate::value::Map;
 
 const LOCAL_UNITS: &str = "/etc/systemd/system";
@@ -44,7 +44,7 @@ fn unit(name: &str) -> String {
     }
 }
 
-fn systemctl<'a>(machine: &'a Machine, verb: &str) -> Command<'a> {
+fn systemctl<'a>(machine: &'a Observe, verb: &str) -> Command<'a> {
     machine
         .command("systemctl")
         .args(["--no-ask-password", verb])
@@ -68,19 +68,19 @@ pub(super) fn has_unit_file(name: &str) -> bool {
 }
 
 /// A unit's properties: those named, with commas between them, or all.
-pub fn properties(machine: &Machine, name: &str, only: Option<&str>) -> Result<Map> {
+pub fn properties(machine: &Observe, name: &str, only: Option<&str>) -> Result<Map> {
     let only = only.map(|names| format!("--property={names}"));
     let text = systemctl(machine, "show")
         .args(only)
         .arg(unit(name))
-        .run()?;
+        .read()?;
     Ok(text
         .lines()
         .filter_map(|line| line.split_once('='))
         .collect())
 }
 
-pub(super) fn status(machine: &Machine, name: &str) -> Result<Option<Status>> {
+pub(super) fn status(machine: &Observe, name: &str) -> Result<Option<Status>> {
     let found = properties(
         machine,
         name,
@@ -99,7 +99,7 @@ pub(super) fn status(machine: &Machine, name: &str) -> Result<Option<Status>> {
 }
 
 /// The names that a listing command gives for units in this state, sorted.
-pub fn list(machine: &Machine, command: &str, state: &str) -> Result<Vec<String>> {
+pub fn list(machine: &Observe, command: &str, state: &str) -> Result<Vec<String>> {
     let options = ["--plain", "--no-legend", "--full", "--state", state];
     let table = systemctl(machine, command).args(options).output()?.text();
     let units = table
@@ -113,16 +113,16 @@ pub fn list(machine: &Machine, command: &str, state: &str) -> Result<Vec<String>
     Ok(names)
 }
 
-pub fn daemon_reload(machine: &Machine) -> Result<()> {
-    systemctl(machine, "daemon-reload").run().map(drop)
+pub fn daemon_reload(machine: &Act) -> Result<()> {
+    systemctl(machine, "daemon-reload").run(machine).map(drop)
 }
 
-pub(super) fn perform(machine: &Machine, name: &str, action: Action, no_block: bool) -> Result<()> {
+pub(super) fn perform(machine: &Act, name: &str, action: Action, no_block: bool) -> Result<()> {
     let command = systemctl(machine, action.word()).args(no_block.then_some("--no-block"));
-    command.arg(unit(name)).run().map(drop)
+    command.arg(unit(name)).run(machine).map(drop)
 }
 
-pub(super) fn is_enabled(machine: &Machine, name: &str) -> Result<bool> {
+pub(super) fn is_enabled(machine: &Observe, name: &str) -> Result<bool> {
     // The usual link spares a process. The property UnitFileState would too, but it goes stale.
     let link = format!("{LOCAL_UNITS}/multi-user.target.wants/{}", unit(name));
     if Path::new(&link).exists() && !is_masked(name, false) {
@@ -146,11 +146,11 @@ fn real_name(name: &str) -> String {
         .into()
 }
 
-pub(super) fn set_enabled(machine: &Machine, name: &str, enabled: bool) -> Result<()> {
+pub(super) fn set_enabled(machine: &Act, name: &str, enabled: bool) -> Result<()> {
     let verb = if enabled { "enable" } else { "disable" };
     systemctl(machine, verb)
         .arg(unit(&real_name(name)))
-        .run()
+        .run(machine)
         .map(drop)
 }
 
@@ -159,11 +159,11 @@ pub(super) fn is_masked(name: &str, runtime: bool) -> bool {
     fs::read_link(folder.join(unit(name))).is_ok_and(|target| target == Path::new("/dev/null"))
 }
 
-pub(super) fn set_masked(machine: &Machine, name: &str, runtime: bool, masked: bool) -> Result<()> {
+pub(super) fn set_masked(machine: &Act, name: &str, runtime: bool, masked: bool) -> Result<()> {
     let command = systemctl(machine, if masked { "mask" } else { "unmask" });
     command
         .args(runtime.then_some("--runtime"))
         .arg(unit(name))
-        .run()
+        .run(machine)
         .map(drop)
 }

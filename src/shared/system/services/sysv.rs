@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use super::{Action, names_in};
 use crate::refuse;
 use crate::system::process::which;
-use crate::system::{Machine, Result};
+use crate::system::{Act, Observe, Result};
 
 const SCRIPTS: &str = "/etc/init.d";
 
@@ -22,7 +22,7 @@ pub fn scripts() -> Vec<String> {
     names
 }
 
-pub fn is_running(machine: &Machine, name: &str) -> Result<bool> {
+pub fn is_running(machine: &Observe, name: &str) -> Result<bool> {
     machine
         .command(format!("{SCRIPTS}/{name}"))
         .arg("status")
@@ -30,7 +30,7 @@ pub fn is_running(machine: &Machine, name: &str) -> Result<bool> {
 }
 
 /// Like `service`, this keeps the caller's environment away from the daemon.
-pub fn perform(machine: &Machine, name: &str, action: Action) -> Result<()> {
+pub fn perform(machine: &Act, name: &str, action: Action) -> Result<()> {
     let script = machine
         .command(format!("{SCRIPTS}/{name}"))
         .arg(action.word());
@@ -38,7 +38,7 @@ pub fn perform(machine: &Machine, name: &str, action: Action) -> Result<()> {
         .clean_environment(true)
         .keep_locale(true)
         .cwd(Some("/"))
-        .run()
+        .run(machine)
         .map(drop)
 }
 
@@ -49,7 +49,7 @@ pub fn is_enabled(name: &str) -> bool {
         .any(|level| names_in(&format!("/etc/rc{level}.d")).iter().any(starts))
 }
 
-pub fn set_enabled(machine: &Machine, name: &str, enabled: bool) -> Result<()> {
+pub fn set_enabled(machine: &Act, name: &str, enabled: bool) -> Result<()> {
     let (program, steps): (_, &[[&str; 2]]) = match (which("update-rc.d"), which("chkconfig")) {
         (Some(debian), _) if enabled => (debian, &[[name, "defaults"], [name, "enable"]]),
         (Some(debian), _) => (debian, &[[name, "disable"]]),
@@ -59,5 +59,5 @@ pub fn set_enabled(machine: &Machine, name: &str, enabled: bool) -> Result<()> {
     };
     steps
         .iter()
-        .try_for_each(|step| machine.command(&program).args(step).run().map(drop))
+        .try_for_each(|step| machine.command(&program).args(step).run(machine).map(drop))
 }

@@ -7,7 +7,7 @@ use std::path::Path;
 
 use crate::protocol::Blob;
 use crate::system::files::{self, Algorithm, Checksum};
-use crate::system::{IoContext, Machine, Result};
+use crate::system::{IoContext, Observe, Result};
 
 const SOURCE: &str = "the source";
 
@@ -40,7 +40,7 @@ impl Content {
         }
     }
 
-    pub fn copy_to(&self, machine: &Machine, into: &mut dyn Write) -> Result<()> {
+    pub fn copy_to(&self, machine: &Observe, into: &mut dyn Write) -> Result<()> {
         match self {
             Self::Memory(bytes) => into.write_all(bytes).doing("copy", SOURCE),
             Self::Served(blob) => machine.controller()?.read(blob, into),
@@ -51,14 +51,14 @@ impl Content {
         }
     }
 
-    pub fn bytes(&self, machine: &Machine) -> Result<Vec<u8>> {
+    pub fn bytes(&self, machine: &Observe) -> Result<Vec<u8>> {
         let mut bytes = Vec::new();
         self.copy_to(machine, &mut bytes)?;
         Ok(bytes)
     }
 
     /// The content in an open file, at its start. Any copy that this takes is made `near` a path.
-    pub fn into_file(self, machine: &Machine, near: &Path) -> Result<File> {
+    pub fn into_file(self, machine: &Observe, near: &Path) -> Result<File> {
         let file = match self {
             Self::File(file) => file,
             elsewhere => elsewhere.spool(machine, near)?,
@@ -67,7 +67,7 @@ impl Content {
         Ok(file)
     }
 
-    fn spool(&self, machine: &Machine, near: &Path) -> Result<File> {
+    fn spool(&self, machine: &Observe, near: &Path) -> Result<File> {
         let mut file = scratch_file(near)?;
         self.copy_to(machine, &mut file)?;
         Ok(file)
@@ -76,7 +76,7 @@ impl Content {
     /// Content that has to travel for this is kept, so that it travels once.
     pub fn checksum(
         &mut self,
-        machine: &Machine,
+        machine: &Observe,
         algorithm: Algorithm,
         near: &Path,
     ) -> Result<Checksum> {
@@ -95,7 +95,7 @@ impl Content {
     }
 
     /// Whether a file holds exactly this. Nothing travels to find out.
-    pub fn is_in(&mut self, machine: &Machine, path: &Path) -> Result<bool> {
+    pub fn is_in(&mut self, machine: &Observe, path: &Path) -> Result<bool> {
         // Files under /proc and /sys have no true size.
         let sizes = [self.size()?, path.metadata().doing("read", path)?.len()];
         if sizes[0] != sizes[1] && sizes.iter().all(|size| ![0, 4096].contains(size)) {

@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 
 use super::files::{self, Checksum};
 use super::http::{self, Request, redacted};
-use super::{Error, Machine, Result};
+use super::{Error, Observe, Result};
 use crate::declare::FromValue;
 use crate::refuse;
 use crate::value::Value;
@@ -16,7 +16,7 @@ use crate::value::Value;
 pub use content::Content;
 
 /// The bytes at a URL or path, checked against `source_hash` if there is one. For small files.
-pub fn fetch(machine: &Machine, url: &str, source_hash: Option<&str>) -> Result<Vec<u8>> {
+pub fn fetch(machine: &Observe, url: &str, source_hash: Option<&str>) -> Result<Vec<u8>> {
     let source = Source::new(url).with_hash(source_hash);
     source.open_verified(machine)?.bytes(machine)
 }
@@ -82,7 +82,7 @@ impl Source {
     }
 
     /// The first that exists, where `source` is a list. An item may be `URL: source_hash`.
-    pub fn choose(&self, machine: &Machine, source: &Value) -> Result<Self> {
+    pub fn choose(&self, machine: &Observe, source: &Value) -> Result<Self> {
         let Value::List(candidates) = source else {
             return Ok(self.sibling(&source.to_string()));
         };
@@ -126,7 +126,7 @@ impl Source {
         })
     }
 
-    fn exists(&self, machine: &Machine) -> Result<bool> {
+    fn exists(&self, machine: &Observe) -> Result<bool> {
         Ok(match self.location()? {
             Location::FileServer => {
                 let controller = machine.controller()?;
@@ -141,7 +141,7 @@ impl Source {
     }
 
     /// Finds the content, which for a web source means downloading it. Nothing is verified yet.
-    pub fn open(&self, machine: &Machine) -> Result<Content> {
+    pub fn open(&self, machine: &Observe) -> Result<Content> {
         let url = self.shown();
         match self.location()? {
             Location::FileServer => match machine.controller()?.file(&self.url)? {
@@ -167,7 +167,7 @@ impl Source {
         }
     }
 
-    pub fn open_verified(&self, machine: &Machine) -> Result<Content> {
+    pub fn open_verified(&self, machine: &Observe) -> Result<Content> {
         let checksum = self.checksum(machine)?;
         let mut content = self.open(machine)?;
         if let Some(checksum) = checksum {
@@ -186,7 +186,7 @@ impl Source {
     }
 
     /// Renders the content as the state's template. The file server's comes rendered already.
-    pub fn render(&self, machine: &Machine, content: Content) -> Result<Content> {
+    pub fn render(&self, machine: &Observe, content: Content) -> Result<Content> {
         match self.location()? {
             Location::FileServer => return Ok(content),
             Location::Local(path) if files::resolve(&path) == files::resolve(&self.destination) => {
@@ -207,7 +207,7 @@ impl Source {
     /// [`http::Error::NeedsCurl`] means that this is for the controller to do.
     fn request(
         &self,
-        machine: &Machine,
+        machine: &Observe,
         method: &str,
         into: &mut dyn Write,
     ) -> Result<(), http::Error> {
@@ -223,7 +223,7 @@ impl Source {
     }
 
     /// What `source_hash` says that the content must be.
-    pub fn checksum(&self, machine: &Machine) -> Result<Option<Checksum>> {
+    pub fn checksum(&self, machine: &Observe) -> Result<Option<Checksum>> {
         let Some(hash) = self.hash.as_deref().map(str::trim) else {
             return Ok(None);
         };
@@ -246,7 +246,7 @@ impl Source {
         Ok(found)
     }
 
-    pub fn verify(&self, machine: &Machine, content: &mut Content, want: &Checksum) -> Result<()> {
+    pub fn verify(&self, machine: &Observe, content: &mut Content, want: &Checksum) -> Result<()> {
         let actual = content.checksum(machine, want.algorithm, &self.destination)?;
         match actual == *want {
             true => Ok(()),

@@ -13,7 +13,7 @@ use crate::modules::file::effects;
 use crate::protocol::{Blob, Effect, Fingerprint, Outcome};
 use crate::system::files::{self, Algorithm, Attributes, Checksum, Mounts};
 use crate::system::source::{Content, Location, Source};
-use crate::system::{Machine, Result};
+use crate::system::{Act, Observe, Result};
 use crate::value::{Map, Value};
 use crate::{map, refuse};
 
@@ -57,7 +57,7 @@ impl Job {
         self.state.name.join(member).components().collect()
     }
 
-    fn fetch(&self, machine: &Machine) -> Result<Content> {
+    fn fetch(&self, machine: &Observe) -> Result<Content> {
         let state = &self.state;
         let is_trusted = self.checksum.is_some() || state.skip_verify || state.use_etag;
         if !is_trusted && self.source.location()? == Location::Web {
@@ -68,7 +68,7 @@ impl Job {
 
     /// The failure for an archive with the wrong checksum. As in Salt, its changes show that
     /// checksum the first time that it is seen.
-    fn rejection(&self, machine: &Machine, content: &mut Content) -> Result<Option<Outcome>> {
+    fn rejection(&self, machine: &Act, content: &mut Content) -> Result<Option<Outcome>> {
         let Some(wanted) = &self.checksum else {
             return Ok(None);
         };
@@ -86,13 +86,13 @@ impl Job {
             let (checksums, members) = (vec![actual.digits], Vec::new());
             failure
                 .warnings
-                .extend(Record { checksums, members }.save(&path));
+                .extend(Record { checksums, members }.save(machine, &path));
         }
         Ok(Some(failure))
     }
 
     /// The archive in content that has been verified, and its SHA-256.
-    pub fn open(&self, machine: &Machine, mut content: Content) -> Result<(Archive, Checksum)> {
+    pub fn open(&self, machine: &Observe, mut content: Content) -> Result<(Archive, Checksum)> {
         let (state, near) = (&self.state, &self.source.destination);
         let sha256 = match self.checksum.clone() {
             Some(checksum) if checksum.algorithm == Algorithm::Sha256 => checksum,
@@ -238,13 +238,15 @@ impl Job {
         Ok(effect)
     }
 
-    pub fn own(&self, paths: &[PathBuf]) -> Result<()> {
+    pub fn own(&self, machine: &Act, paths: &[PathBuf]) -> Result<()> {
         let attributes = self.access.attributes()?;
-        paths.iter().try_for_each(|path| attributes.apply(path))
+        paths
+            .iter()
+            .try_for_each(|path| attributes.apply(machine, path))
     }
 
     /// Fetches the archive and does whatever turns out to be needed.
-    pub fn run(&self, machine: &Machine) -> Result<Outcome> {
+    pub fn run(&self, machine: &Act) -> Result<Outcome> {
         self.access.attributes()?;
         let mut content = self.fetch(machine)?;
         if let Some(failure) = self.rejection(machine, &mut content)? {
@@ -261,9 +263,9 @@ impl Job {
                 self.options.program(&archive)?;
             }
             let before = self.state.name.metadata().ok().as_ref().map(Attributes::of);
-            outcome.changes = self.clear(&members, &need)?;
+            outcome.changes = self.clear(machine, &members, &need)?;
             let unpacked = self.unpack(machine, &archive, &members, &mut outcome.changes);
-            let settled = self.settle_destination(&members, before);
+            let settled = self.settle_destination(machine, &members, before);
             if let Err(error) = unpacked.and(settled) {
                 return Ok(Outcome::failed(error.to_string()).with_changes(outcome.changes));
             }
@@ -278,7 +280,7 @@ impl Job {
         }
         let misowned = self.misowned(&members)?;
         if !misowned.is_empty() {
-            self.own(&misowned)?;
+            self.own(machine, &misowned)?;
             outcome.changes.insert("updated ownership", true);
         }
 
@@ -291,25 +293,32 @@ impl Job {
             checksums: checksums.collect(),
             members,
         };
-        outcome.warnings.extend(record.save(&self.record_path()));
+        outcome
+            .warnings
+            .extend(record.save(machine, &self.record_path()));
         Ok(outcome)
     }
 
     /// A member `./` speaks only for a destination that the archive makes. One that was there,
     /// such as /usr/local/bin, keeps its owner and mode, whatever the host's `tar` has done.
-    fn settle_destination(&self, members: &[Member], before: Option<Attributes>) -> Result<()> {
+    fn settle_destination(
+        &self,
+        machine: &Act,
+        members: &[Member],
+        before: Option<Attributes>,
+    ) -> Result<()> {
         if members.iter().all(|member| member.path() != Path::new(".")) {
             return Ok(());
         }
         let attributes = before.map_or_else(|| self.access.attributes(), Ok)?;
-        attributes.apply(&files::follow(&self.state.name)?)
+        attributes.apply(machine, &files::follow(&self.state.name)?)
     }
 
     /// Removes what `clean_parent`, `clean` or `force` asks to.
-    fn clear(&self, members: &[Member], need: &Need) -> Result<Map> {
+    fn clear(&self, machine: &Act, members: &[Member], need: &Need) -> Result<Map> {
         let mut changes = Map::new();
         if self.state.clean_parent {
-            if files::remove(&self.state.name)? {
+            if machine.remove(&self.state.name)? {
                 let note = format!(
                     "Directory {} was removed prior to the extraction",
                     self.folder()
@@ -340,7 +349,7 @@ impl Job {
         let mut sorted: Vec<_> = doomed.iter().collect();
         sorted.sort();
         for path in sorted {
-            removed.extend(files::remove(path)?.then(|| path.as_path().into()));
+            removed.extend(machine.remove(path)?.then(|| path.as_path().into()));
         }
         changes.extend((!removed.is_empty()).then_some(("removed", removed)));
         Ok(changes)
@@ -348,7 +357,7 @@ impl Job {
 
     fn unpack(
         &self,
-        machine: &Machine,
+        machine: &Act,
         archive: &Archive,
         members: &[Member],
         changes: &mut Map,
@@ -360,7 +369,7 @@ impl Job {
                 uid: self.access.attributes()?.uid,
                 ..Attributes::default()
             };
-            files::make_folders(name, owner)?;
+            machine.make_folders(name, owner)?;
             changes.insert("directories_created", vec![self.folder()]);
         }
         if self.options.need_a_program() {
@@ -372,7 +381,7 @@ impl Job {
             keeps_modes: self.state.extract_perms || self.format == Format::Tar,
             sets_destination: is_new,
         };
-        archive.unpack(name, settings)
+        archive.unpack(machine, name, settings)
     }
 
     fn report(&self, members: &[Member], outcome: &mut Outcome) {

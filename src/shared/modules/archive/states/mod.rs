@@ -7,11 +7,11 @@ use super::options::Options;
 use super::record::Record;
 use crate::modules::file::access::Access;
 use crate::modules::file::effects;
-use crate::modules::{Context, Plan, State};
+use crate::modules::{Plan, State};
 use crate::protocol::Outcome;
-use crate::system::Result;
 use crate::system::files::{self, Algorithm, FilePath};
 use crate::system::source::{Location, Source, Via};
+use crate::system::{Observe, Result};
 use crate::value::Value;
 use crate::{arguments, map, refuse, state};
 use job::Job;
@@ -87,7 +87,7 @@ arguments! {
     lacks ["signature", "source_hash_sig", "signed_by_any", "signed_by_all", "excludes"]
 }
 
-fn extracted(context: &Context, state: Extracted) -> Result<Plan> {
+fn extracted(machine: &Observe, state: Extracted) -> Result<Plan> {
     let name = &state.name;
     if name.exists() && !name.is_dir() {
         refuse!("{} exists and is not a directory", name.trimmed());
@@ -99,7 +99,7 @@ fn extracted(context: &Context, state: Extracted) -> Result<Plan> {
         return Ok(Plan::unchanged(format!("Path {path} exists")));
     }
     files::follow(&state.name)?;
-    let job = state.into_job(context)?;
+    let job = state.into_job(machine)?;
     let shown = job.source.shown();
     let record = Record::load(&job.record_path());
 
@@ -107,8 +107,8 @@ fn extracted(context: &Context, state: Extracted) -> Result<Plan> {
     let location = job.source.location()?;
     let identity = match &location {
         Location::Web => job.checksum.clone(),
-        Location::FileServer => match job.source.open(context) {
-            Ok(mut blob) => Some(blob.checksum(context, Algorithm::Sha256, &job.state.name)?),
+        Location::FileServer => match job.source.open(machine) {
+            Ok(mut blob) => Some(blob.checksum(machine, Algorithm::Sha256, &job.state.name)?),
             Err(_) => None,
         },
         Location::Local(path) if path.is_file() => Some(Algorithm::Sha256.of_file(path)?),
@@ -129,8 +129,8 @@ fn extracted(context: &Context, state: Extracted) -> Result<Plan> {
     let members = match record.filter(|_| is_current) {
         Some(record) => record.members,
         None if matches!(location, Location::Local(_)) => {
-            let content = job.source.open_verified(context)?;
-            job.open(context, content)?.0.list()?
+            let content = job.source.open_verified(machine)?;
+            job.open(machine, content)?.0.list()?
         }
         None => {
             let comment = format!(
@@ -138,7 +138,7 @@ fn extracted(context: &Context, state: Extracted) -> Result<Plan> {
                  extraction is needed"
             );
             let effect = job.effect(None, identity.as_ref())?;
-            let plan = Plan::change(Outcome::pending(comment), move |context| job.run(context));
+            let plan = Plan::change(Outcome::pending(comment), move |machine| job.run(machine));
             return Ok(plan.touching([effect]));
         }
     };
@@ -151,7 +151,7 @@ fn extracted(context: &Context, state: Extracted) -> Result<Plan> {
         let (folder, reason) = (job.folder(), need.reason);
         let comment = format!("Archive {shown} would be extracted to {folder}{cleaning}{reason}");
         let effect = job.effect(Some(&members), identity.as_ref())?;
-        let plan = Plan::change(Outcome::pending(comment), move |context| job.run(context));
+        let plan = Plan::change(Outcome::pending(comment), move |machine| job.run(machine));
         return Ok(plan.touching([effect]));
     }
 
@@ -165,20 +165,21 @@ fn extracted(context: &Context, state: Extracted) -> Result<Plan> {
             .iter()
             .map(|path| effects::owning(path, &job.access));
         let effect = effects::within(&job.state.name, owned);
-        return Ok(
-            Plan::change(preview.with_changes(outcome.changes.clone()), move |_| {
-                job.own(&misowned).map(|()| outcome)
-            })
-            .touching([effect]),
-        );
+        return Ok(Plan::change(
+            preview.with_changes(outcome.changes.clone()),
+            move |machine| job.own(machine, &misowned).map(|()| outcome),
+        )
+        .touching([effect]));
     }
-    Ok(match job.state.source_hash_update && !is_current {
-        // The next archive has to be compared with this one.
-        true => Plan::change(Outcome::succeeded(job::PRESENT), move |context| {
-            job.run(context)
-        }),
-        false => Plan::unchanged(job::PRESENT),
-    })
+    if is_current || !job.state.source_hash_update {
+        return Ok(Plan::unchanged(job::PRESENT));
+    }
+    // The next archive has to be compared with this one.
+    let effect = job.effect(Some(&members), identity.as_ref())?;
+    let plan = Plan::change(Outcome::succeeded(job::PRESENT), move |machine| {
+        job.run(machine)
+    });
+    Ok(plan.touching([effect]))
 }
 
 impl Extracted {
@@ -208,7 +209,7 @@ impl Extracted {
         Ok(())
     }
 
-    fn into_job(self, context: &Context) -> Result<Job> {
+    fn into_job(self, machine: &Observe) -> Result<Job> {
         let hash = self.source_hash.as_deref().filter(|_| !self.skip_verify);
         let settings = Source {
             hash_name: self.source_hash_name.clone(),
@@ -218,7 +219,7 @@ impl Extracted {
             via: self.fetch_via.unwrap_or_default(),
             ..Source::default().with_hash(hash)
         };
-        let source = settings.choose(context, &self.source)?;
+        let source = settings.choose(machine, &self.source)?;
         let Some(format) = self.archive_format.or(Format::of_name(source.file_name())) else {
             refuse!(
                 "Could not guess archive_format from the value of the 'source' argument. Please \
@@ -229,7 +230,7 @@ impl Extracted {
             refuse!("The 'password' argument is only supported for zip archives");
         }
         Ok(Job {
-            checksum: source.checksum(context)?,
+            checksum: source.checksum(machine)?,
             options: Options::parse(&self.options, format)?,
             access: Access::new(self.user.clone(), self.group.clone(), None),
             format,

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use super::owner::attributes;
 use crate::system::files::{self, FilePath, Mode, Place};
-use crate::system::{IoContext, Machine, Result};
+use crate::system::{Act, IoContext, Result};
 use crate::value::Map;
 use crate::{arguments, map, refuse};
 
@@ -26,9 +26,9 @@ arguments! {
     }
 }
 
-pub fn mkdir(_: &Machine, wanted: Mkdir) -> Result<bool> {
+pub fn mkdir(machine: &Act, wanted: Mkdir) -> Result<bool> {
     let attributes = attributes(wanted.user.as_deref(), wanted.group.as_deref(), wanted.mode)?;
-    files::make_folders(&wanted.dir_path, attributes)?;
+    machine.make_folders(&wanted.dir_path, attributes)?;
     Ok(true)
 }
 
@@ -50,7 +50,7 @@ arguments! {
     }
 }
 
-pub fn makedirs(_: &Machine, wanted: Makedirs) -> Result<Option<String>> {
+pub fn makedirs(machine: &Act, wanted: Makedirs) -> Result<Option<String>> {
     let folder = match wanted.path.to_string().ends_with('/') {
         true => wanted.path.trimmed(),
         false => FilePath(files::folder_of(&wanted.path).into()),
@@ -59,7 +59,9 @@ pub fn makedirs(_: &Machine, wanted: Makedirs) -> Result<Option<String>> {
         return Ok(Some(format!("Directory '{folder}' already exists")));
     }
     let (user, group) = (wanted.user.as_deref(), wanted.group.as_deref());
-    files::make_folders(&folder, attributes(user, group, wanted.mode)?).map(|()| None)
+    machine
+        .make_folders(&folder, attributes(user, group, wanted.mode)?)
+        .map(|()| None)
 }
 
 arguments! {
@@ -78,16 +80,21 @@ arguments! {
     }
 }
 
-pub fn touch(_: &Machine, wanted: Touch) -> Result<bool> {
-    touch_file(&wanted.name, wanted.atime, wanted.mtime).map(|()| true)
+pub fn touch(machine: &Act, wanted: Touch) -> Result<bool> {
+    touch_file(machine, &wanted.name, wanted.atime, wanted.mtime).map(|()| true)
 }
 
-pub fn touch_file(path: &Path, atime: Option<i64>, mtime: Option<i64>) -> Result<()> {
-    let place = Place::find(path)?;
+pub fn touch_file(
+    machine: &Act,
+    path: &Path,
+    atime: Option<i64>,
+    mtime: Option<i64>,
+) -> Result<()> {
+    let place = machine.find(path)?;
     if place.metadata().doing("read", path)?.is_none() {
         place.create(0o666).doing("create", path)?;
     }
-    files::set_times(&place, atime, mtime)
+    place.set_times(atime, mtime)
 }
 
 arguments! {
@@ -103,9 +110,9 @@ arguments! {
     ignores ["force"]
 }
 
-pub fn remove(_: &Machine, Remove { path }: Remove) -> Result<bool> {
+pub fn remove(machine: &Act, Remove { path }: Remove) -> Result<bool> {
     path.require_absolute()?;
-    files::remove(&path)
+    machine.remove(&path)
 }
 
 arguments! {
@@ -121,9 +128,9 @@ arguments! {
     lacks ["recurse", "verbose", "older_than"]
 }
 
-pub fn rmdir(_: &Machine, Rmdir { path }: Rmdir) -> Result<bool> {
+pub fn rmdir(machine: &Act, Rmdir { path }: Rmdir) -> Result<bool> {
     path.require_absolute()?;
-    match Place::entry(&path)?.remove_folder() {
+    match machine.entry(&path)?.remove_folder() {
         Err(error) if error.kind() == std::io::ErrorKind::DirectoryNotEmpty => Ok(false),
         removed => removed.map(|()| true).doing("remove", &path),
     }
@@ -147,7 +154,7 @@ arguments! {
     }
 }
 
-pub fn copy(_: &Machine, wanted: Copy) -> Result<bool> {
+pub fn copy(machine: &Act, wanted: Copy) -> Result<bool> {
     let (from, to) = (&wanted.src, &files::follow(&wanted.dst)?);
     from.require_absolute()?;
     if !from.exists() {
@@ -165,8 +172,8 @@ pub fn copy(_: &Machine, wanted: Copy) -> Result<bool> {
         ..Some(original).filter(|_| may_give_away).unwrap_or_default()
     };
     match wanted.remove_existing {
-        true => files::replace_entry(to, |new| files::copy(from, new.path(), &kept))?,
-        false => files::copy(from, to, &kept)?,
+        true => machine.replace_entry(to, |new| machine.copy(from, new.path(), &kept))?,
+        false => machine.copy(from, to, &kept)?,
     }
     Ok(true)
 }
@@ -185,9 +192,9 @@ arguments! {
     }
 }
 
-pub fn rename(_: &Machine, Rename { src, dst }: Rename) -> Result<bool> {
+pub fn rename(machine: &Act, Rename { src, dst }: Rename) -> Result<bool> {
     src.require_absolute()?;
-    let renamed = Place::entry(&src)?.rename(&Place::entry(&dst)?);
+    let renamed = machine.entry(&src)?.rename(&machine.entry(&dst)?);
     renamed.map(|()| true).doing("rename", src)
 }
 
@@ -206,7 +213,7 @@ arguments! {
     lacks ["disallow_copy_and_unlink"]
 }
 
-pub fn relocate(_: &Machine, Move { src, dst }: Move) -> Result<Map> {
+pub fn relocate(machine: &Act, Move { src, dst }: Move) -> Result<Map> {
     src.require_absolute()?;
     dst.require_absolute()?;
     let to = match dst.is_dir() {
@@ -216,7 +223,7 @@ pub fn relocate(_: &Machine, Move { src, dst }: Move) -> Result<Map> {
     if to.is_dir() || (to.exists() && src.is_dir()) {
         refuse!("Unable to move '{src}' to '{dst}': {} exists", to.display());
     }
-    files::relocate(&src.trimmed(), &to)?;
+    machine.relocate(&src.trimmed(), &to)?;
     Ok(map! {"result" => true, "comment" => format!("'{src}' moved to '{dst}'")})
 }
 
@@ -237,14 +244,14 @@ arguments! {
     ignores ["follow_symlinks"]
 }
 
-pub fn symlink(_: &Machine, Symlink { src, path, force }: Symlink) -> Result<bool> {
+pub fn symlink(machine: &Act, Symlink { src, path, force }: Symlink) -> Result<bool> {
     path.require_absolute()?;
     match path.entry() {
         Some(_) if path.read_link().is_ok_and(|target| target == src) => return Ok(true),
         Some(found) if found.is_dir() || !force => refuse!("{path} exists already"),
         _ => {}
     }
-    files::replace_entry(&path, |new| new.make_symlink(&src).doing("create", &path))?;
+    machine.replace_entry(&path, |new| new.make_symlink(&src).doing("create", &path))?;
     Ok(true)
 }
 
@@ -262,8 +269,8 @@ arguments! {
     }
 }
 
-pub fn link(_: &Machine, Link { src, path }: Link) -> Result<bool> {
+pub fn link(machine: &Act, Link { src, path }: Link) -> Result<bool> {
     src.require_absolute()?;
-    let linked = Place::entry(&path)?.make_hard_link(&Place::entry(&src)?);
+    let linked = machine.entry(&path)?.make_hard_link(&Place::entry(&src)?);
     linked.map(|()| true).doing("link", path)
 }

@@ -8,9 +8,9 @@ use nix::fcntl::OFlag;
 
 use crate::declare::{Extra, Rest};
 use crate::protocol::Returned;
-use crate::system::files::{self, Algorithm, Checksum, FilePath, Place};
+use crate::system::files::{self, Algorithm, Checksum, FilePath};
 use crate::system::process::Output;
-use crate::system::{IoContext, Machine, Result};
+use crate::system::{Act, IoContext, Observe, Result};
 use crate::value::pattern::{Flags, Regex};
 use crate::value::{Map, Value};
 use crate::{arguments, map, refuse};
@@ -29,7 +29,7 @@ arguments! {
     }
 }
 
-pub fn read(_: &Machine, Read { path, binary }: Read) -> Result<Value> {
+pub fn read(_: &Observe, Read { path, binary }: Read) -> Result<Value> {
     let bytes = files::read(&path)?;
     match binary {
         true => Ok(Value::Bytes(bytes)),
@@ -55,7 +55,7 @@ arguments! {
     ignores ["chunk_size"]
 }
 
-pub fn get_hash(_: &Machine, GetHash { path, form }: GetHash) -> Result<String> {
+pub fn get_hash(_: &Observe, GetHash { path, form }: GetHash) -> Result<String> {
     Ok(form.unwrap_or(Algorithm::Sha256).of_file(&path)?.digits)
 }
 
@@ -75,7 +75,7 @@ arguments! {
     }
 }
 
-pub fn check_hash(_: &Machine, wanted: CheckHash) -> Result<bool> {
+pub fn check_hash(_: &Observe, wanted: CheckHash) -> Result<bool> {
     let named = wanted.kwargs.0.iter().next();
     let named = named.map(|(kind, digits)| format!("{kind}={digits}"));
     let text = wanted.file_hash.or(named).unwrap_or_default();
@@ -100,7 +100,7 @@ arguments! {
     }
 }
 
-pub fn contains(_: &Machine, Contains { path, text }: Contains) -> Result<bool> {
+pub fn contains(_: &Observe, Contains { path, text }: Contains) -> Result<bool> {
     let content = files::read_optional(path)?;
     Ok(content.is_some_and(|bytes| String::from_utf8_lossy(&bytes).contains(text.trim())))
 }
@@ -121,7 +121,7 @@ arguments! {
     }
 }
 
-pub fn contains_regex(_: &Machine, wanted: ContainsRegex) -> Result<bool> {
+pub fn contains_regex(_: &Observe, wanted: ContainsRegex) -> Result<bool> {
     let regex = Regex::new(&wanted.regex, Flags::default())?;
     Ok(wanted.path.is_file() && has_line(&wanted.path, &regex, &wanted.lchar)?)
 }
@@ -157,7 +157,7 @@ arguments! {
     }
 }
 
-pub fn grep(machine: &Machine, wanted: Grep) -> Result<Returned> {
+pub fn grep(machine: &Observe, wanted: Grep) -> Result<Returned> {
     let mut paths = files::glob(&wanted.path);
     if paths.is_empty() {
         paths.push(wanted.path.0);
@@ -208,7 +208,7 @@ arguments! {
 }
 
 /// A file of the kernel cannot be renamed over, so that is written in place.
-pub fn write(_: &Machine, Write { path, lines, args }: Write) -> Result<String> {
+pub fn write(machine: &Act, Write { path, lines, args }: Write) -> Result<String> {
     let lines = [lines.0, args].concat();
     match files::follow(&path)? {
         real if ["/proc", "/sys", "/dev"]
@@ -216,11 +216,11 @@ pub fn write(_: &Machine, Write { path, lines, args }: Write) -> Result<String> 
             .any(|top| real.starts_with(top)) =>
         {
             let flags = OFlag::O_WRONLY | OFlag::O_CREAT | OFlag::O_TRUNC;
-            let file = Place::entry(&real)?.open(flags);
+            let file = machine.entry(&real)?.open_to_write(flags);
             let written = file.and_then(|mut file| file.write_all(joined(&lines).as_bytes()));
             written.doing("write", &path)?;
         }
-        real => files::write(real, joined(&lines).as_bytes(), Default::default())?,
+        real => machine.write(real, joined(&lines).as_bytes(), Default::default())?,
     }
     Ok(wrote(&lines, &path))
 }
@@ -241,10 +241,11 @@ arguments! {
     }
 }
 
-pub fn append(_: &Machine, Append { path, lines, args }: Append) -> Result<String> {
+pub fn append(machine: &Act, Append { path, lines, args }: Append) -> Result<String> {
     let lines = [lines.0, args].concat();
-    let appended = Place::find(&path)?
-        .open(OFlag::O_RDWR | OFlag::O_APPEND)
+    let appended = machine
+        .find(&path)?
+        .open_to_write(OFlag::O_RDWR | OFlag::O_APPEND)
         .and_then(|mut file| {
             let mut last = [b'\n'];
             file.read_at(&mut last, file.metadata()?.len().saturating_sub(1))?;

@@ -12,7 +12,7 @@ use crate::declare::Rest;
 use crate::system::files::{self, Algorithm, FilePath, Mounts};
 use crate::system::passwd::{Entry, Group, User};
 use crate::system::text::Limit;
-use crate::system::{Machine, Result};
+use crate::system::{Act, Result};
 use crate::value::Value;
 use crate::value::pattern::{self, Flags, Regex};
 use crate::{arguments, refuse};
@@ -64,7 +64,7 @@ arguments! {
 
 type Test<'a> = Box<dyn Fn(&Path, &Metadata) -> Result<bool> + 'a>;
 
-pub fn find(_: &Machine, mut wanted: Find) -> Result<Vec<Value>> {
+pub fn find(machine: &Act, mut wanted: Find) -> Result<Vec<Value>> {
     if wanted.args.0.iter().any(|word| word == "delete") {
         wanted.delete = Some("f".into());
     }
@@ -100,7 +100,7 @@ pub fn find(_: &Machine, mut wanted: Find) -> Result<Vec<Value>> {
         let mut paths = found.iter().map(|(_, path)| path);
         paths.try_for_each(|path| files::check_removal(path))?;
         for (_, path) in &found {
-            files::remove(&std::path::absolute(path).unwrap_or_default())?;
+            machine.remove(&std::path::absolute(path).unwrap_or_default())?;
         }
     }
     let mut rows: Vec<_> = found.into_iter().map(|(row, _)| row).collect();

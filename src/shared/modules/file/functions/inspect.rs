@@ -9,7 +9,7 @@ use nix::unistd::AccessFlags;
 use super::owner::account_name;
 use crate::system::files::{self, Algorithm, FilePath, Mode};
 use crate::system::passwd::{Group, User};
-use crate::system::{IoContext, Machine, Result};
+use crate::system::{IoContext, Observe, Result};
 use crate::value::{Map, Value};
 use crate::{arguments, map, refuse};
 
@@ -85,23 +85,23 @@ arguments! {
     }
 }
 
-pub fn file_exists(_: &Machine, FileExists { path }: FileExists) -> Result<bool> {
+pub fn file_exists(_: &Observe, FileExists { path }: FileExists) -> Result<bool> {
     Ok(path.is_file())
 }
 
-pub fn directory_exists(_: &Machine, DirectoryExists { path }: DirectoryExists) -> Result<bool> {
+pub fn directory_exists(_: &Observe, DirectoryExists { path }: DirectoryExists) -> Result<bool> {
     Ok(path.is_dir())
 }
 
-pub fn is_link(_: &Machine, IsLink { path }: IsLink) -> Result<bool> {
+pub fn is_link(_: &Observe, IsLink { path }: IsLink) -> Result<bool> {
     Ok(path.is_symlink())
 }
 
-pub fn path_exists_glob(_: &Machine, PathExistsGlob { path }: PathExistsGlob) -> Result<bool> {
+pub fn path_exists_glob(_: &Observe, PathExistsGlob { path }: PathExistsGlob) -> Result<bool> {
     Ok(!files::glob(&path).is_empty())
 }
 
-pub fn readdir(_: &Machine, Readdir { path }: Readdir) -> Result<Vec<String>> {
+pub fn readdir(_: &Observe, Readdir { path }: Readdir) -> Result<Vec<String>> {
     path.require_absolute()?;
     let mut names = vec![".".to_owned(), "..".to_owned()];
     for entry in fs::read_dir(&path).doing("list", &path)? {
@@ -112,7 +112,7 @@ pub fn readdir(_: &Machine, Readdir { path }: Readdir) -> Result<Vec<String>> {
     Ok(names)
 }
 
-pub fn diskusage(_: &Machine, Diskusage { path }: Diskusage) -> Result<u64> {
+pub fn diskusage(_: &Observe, Diskusage { path }: Diskusage) -> Result<u64> {
     let below = files::walk(&path, None).flatten().map(|(path, _)| path);
     let found = below.chain([path.0.clone()]).flat_map(fs::metadata);
     let mut seen = HashSet::new();
@@ -134,7 +134,7 @@ arguments! {
     }
 }
 
-pub fn readlink(_: &Machine, Readlink { path, canonicalize }: Readlink) -> Result<Value> {
+pub fn readlink(_: &Observe, Readlink { path, canonicalize }: Readlink) -> Result<Value> {
     path.require_absolute()?;
     match path.read_link() {
         Ok(_) if canonicalize => Ok(files::resolve(&path).as_path().into()),
@@ -157,7 +157,7 @@ arguments! {
     }
 }
 
-pub fn access(_: &Machine, Access { path, mode }: Access) -> Result<bool> {
+pub fn access(_: &Observe, Access { path, mode }: Access) -> Result<bool> {
     path.require_absolute()?;
     let wanted = match mode.as_str() {
         "f" => AccessFlags::F_OK,
@@ -185,7 +185,7 @@ arguments! {
     }
 }
 
-pub fn stats(_: &Machine, wanted: Stats) -> Result<Map> {
+pub fn stats(_: &Observe, wanted: Stats) -> Result<Map> {
     let path = &wanted.path;
     let found = status(path, wanted.follow_symlinks)?;
     let time = |seconds: i64, nanoseconds: i64| seconds as f64 + nanoseconds as f64 * 1e-9;

@@ -4,9 +4,9 @@ use std::fs::Metadata;
 use std::os::unix::fs::MetadataExt;
 
 use super::inspect::status;
-use crate::system::files::{self, Attributes, FilePath, Mode, Place};
+use crate::system::files::{Attributes, FilePath, Mode};
 use crate::system::passwd::{Entry, Group, User};
-use crate::system::{Machine, Result};
+use crate::system::{Act, Observe, Result};
 use crate::value::Value;
 use crate::{arguments, refuse};
 
@@ -58,23 +58,23 @@ impl Attribute {
     }
 }
 
-pub fn get_user(_: &Machine, file: Attribute) -> Result<Value> {
+pub fn get_user(_: &Observe, file: Attribute) -> Result<Value> {
     Ok(account_name::<User>(file.status()?.uid()))
 }
 
-pub fn get_group(_: &Machine, file: Attribute) -> Result<Value> {
+pub fn get_group(_: &Observe, file: Attribute) -> Result<Value> {
     Ok(account_name::<Group>(file.status()?.gid()))
 }
 
-pub fn get_uid(_: &Machine, file: Attribute) -> Result<u32> {
+pub fn get_uid(_: &Observe, file: Attribute) -> Result<u32> {
     Ok(file.status()?.uid())
 }
 
-pub fn get_gid(_: &Machine, file: Attribute) -> Result<u32> {
+pub fn get_gid(_: &Observe, file: Attribute) -> Result<u32> {
     Ok(file.status()?.gid())
 }
 
-pub fn get_mode(_: &Machine, file: Attribute) -> Result<String> {
+pub fn get_mode(_: &Observe, file: Attribute) -> Result<String> {
     Ok(Mode::of(&file.status()?).to_string())
 }
 
@@ -90,11 +90,11 @@ arguments! {
     }
 }
 
-pub fn uid_to_user(_: &Machine, id: Id) -> Result<Value> {
+pub fn uid_to_user(_: &Observe, id: Id) -> Result<Value> {
     Ok(account_name::<User>(id.uid))
 }
 
-pub fn gid_to_group(_: &Machine, id: Id) -> Result<Value> {
+pub fn gid_to_group(_: &Observe, id: Id) -> Result<Value> {
     Ok(account_name::<Group>(id.uid))
 }
 
@@ -110,11 +110,11 @@ arguments! {
     }
 }
 
-pub fn user_to_uid(_: &Machine, name: Name) -> Result<Value> {
+pub fn user_to_uid(_: &Observe, name: Name) -> Result<Value> {
     Ok(User::id_of(&name.user).map_or("".into(), Value::from))
 }
 
-pub fn group_to_gid(_: &Machine, name: Name) -> Result<Value> {
+pub fn group_to_gid(_: &Observe, name: Name) -> Result<Value> {
     Ok(Group::id_of(&name.user).map_or("".into(), Value::from))
 }
 
@@ -134,14 +134,14 @@ arguments! {
     }
 }
 
-pub fn chown(_: &Machine, wanted: Chown) -> Result<()> {
+pub fn chown(machine: &Act, wanted: Chown) -> Result<()> {
     let attributes = attributes(wanted.user.as_deref(), wanted.group.as_deref(), None)?;
-    give_away(&wanted.path, attributes)
+    give_away(machine, &wanted.path, attributes)
 }
 
 /// Unlike the states, this lets the kernel clear the set-ID bits, as `chown` does.
-fn give_away(path: &FilePath, to: Attributes) -> Result<()> {
-    files::change_owner(&Place::find(path)?, to.uid, to.gid)
+fn give_away(machine: &Act, path: &FilePath, to: Attributes) -> Result<()> {
+    machine.find(path)?.change_owner(to.uid, to.gid)
 }
 
 arguments! {
@@ -158,8 +158,8 @@ arguments! {
     }
 }
 
-pub fn chgrp(_: &Machine, Chgrp { path, group }: Chgrp) -> Result<()> {
-    give_away(&path, attributes(None, Some(&group), None)?)
+pub fn chgrp(machine: &Act, Chgrp { path, group }: Chgrp) -> Result<()> {
+    give_away(machine, &path, attributes(None, Some(&group), None)?)
 }
 
 arguments! {
@@ -176,7 +176,7 @@ arguments! {
     }
 }
 
-pub fn set_mode(_: &Machine, SetMode { path, mode }: SetMode) -> Result<String> {
-    Attributes::with_mode(mode.0).apply_at(&Place::find(&path)?)?;
+pub fn set_mode(machine: &Act, SetMode { path, mode }: SetMode) -> Result<String> {
+    Attributes::with_mode(mode.0).apply_at(&machine.find(&path)?)?;
     Ok(Mode::of(&status(&path, true)?).to_string())
 }

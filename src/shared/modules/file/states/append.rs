@@ -2,12 +2,12 @@
 
 use super::edit::source_texts;
 use super::presence::make_parent;
+use crate::modules::Plan;
 use crate::modules::file::effects;
 use crate::modules::file::install::HIDDEN_DIFF;
-use crate::modules::{Context, Plan};
 use crate::protocol::Outcome;
 use crate::system::files::{Encoding, FilePath, TextFile, split_lines};
-use crate::system::{Result, diff};
+use crate::system::{Observe, Result, diff};
 use crate::value::Value;
 use crate::{arguments, map, refuse};
 
@@ -44,10 +44,10 @@ impl Adding {
         self.name.require_absolute()
     }
 
-    fn read(self, context: &Context) -> Result<Addition> {
+    fn read(self, machine: &Observe) -> Result<Addition> {
         let template = self.template.as_deref();
         let (urls, hashes) = (&self.source, &self.source_hash);
-        let mut pieces = source_texts(context, &self.name, urls, hashes, template)?;
+        let mut pieces = source_texts(machine, &self.name, urls, hashes, template)?;
         if pieces.is_empty() {
             pieces.extend(self.text.as_items().iter().map(Value::to_string));
         }
@@ -99,9 +99,9 @@ struct Addition {
     show_changes: bool,
 }
 
-pub fn append(context: &Context, state: Append) -> Result<Plan> {
+pub fn append(machine: &Observe, state: Append) -> Result<Plan> {
     let ignores_whitespace = state.ignore_whitespace;
-    let addition = state.adding.read(context)?;
+    let addition = state.adding.read(machine)?;
     let file = &addition.file;
     let lines = addition.lines(|piece| match ignores_whitespace {
         true => has_words(&file.text, piece),
@@ -116,9 +116,9 @@ pub fn append(context: &Context, state: Append) -> Result<Plan> {
     Ok(addition.plan(new, diff, "Appended", count))
 }
 
-pub fn prepend(context: &Context, state: Prepend) -> Result<Plan> {
+pub fn prepend(machine: &Observe, state: Prepend) -> Result<Plan> {
     let is_header = state.header;
-    let addition = state.adding.read(context)?;
+    let addition = state.adding.read(machine)?;
     let file = &addition.file;
     let mut lines = addition.lines(|piece| !is_header && has_words(&file.text, piece));
     if split_lines(&file.text)
@@ -158,9 +158,9 @@ impl Addition {
         };
         let outcome = Outcome::succeeded(format!("{verb} {count} lines")).with_changes(changes);
         let effect = effects::replacing(self.file.path(), &new);
-        Plan::change(preview, move |_| {
-            make_parent(&name, self.makedirs)?;
-            self.file.save(&new, None)?;
+        Plan::change(preview, move |machine| {
+            make_parent(machine, &name, self.makedirs)?;
+            self.file.save(machine, &new, None)?;
             Ok(outcome)
         })
         .touching([effect])

@@ -1,11 +1,11 @@
 //! `file.comment` and `file.uncomment`.
 
 use super::edit::{Edit, require_file};
+use crate::modules::Plan;
 use crate::modules::file::replace::BackupSuffix;
-use crate::modules::{Context, Plan};
 use crate::protocol::Outcome;
-use crate::system::Result;
 use crate::system::files::{FilePath, TextFile};
+use crate::system::{Observe, Result};
 use crate::value::pattern::{Flags, Regex, escape};
 use crate::{arguments, map, refuse};
 
@@ -37,7 +37,7 @@ pub fn validate_comment(state: &Comment) -> Result<()> {
     Ok(())
 }
 
-pub fn comment(_: &Context, state: Comment) -> Result<Plan> {
+pub fn comment(_: &Observe, state: Comment) -> Result<Plan> {
     require_file(&state.name)?;
     let file = TextFile::read(&state.name, None)?;
     let sign = &state.char;
@@ -91,7 +91,7 @@ pub fn validate_uncomment(state: &Uncomment) -> Result<()> {
     Ok(())
 }
 
-pub fn uncomment(_: &Context, state: Uncomment) -> Result<Plan> {
+pub fn uncomment(_: &Observe, state: Uncomment) -> Result<Plan> {
     require_file(&state.name)?;
     let file = TextFile::read(&state.name, None)?;
     let commented = after(&format!(r"{}\s*", escape(&state.char)), &state.regex)?;

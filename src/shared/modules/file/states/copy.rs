@@ -2,13 +2,13 @@
 
 use std::path::Path;
 
+use crate::modules::Plan;
 use crate::modules::file::access::Access;
 use crate::modules::file::effects;
-use crate::modules::{Context, Plan};
 use crate::protocol::Outcome;
 use crate::system::files::{self, Attributes, FilePath, Mode, folder_of};
 use crate::system::source::Content;
-use crate::system::{IoContext, Machine, Result};
+use crate::system::{Act, IoContext, Observe, Result};
 use crate::value::Value;
 use crate::{arguments, map, refuse};
 
@@ -44,7 +44,7 @@ arguments! {
     }
 }
 
-pub fn copy(context: &Context, state: Copy) -> Result<Plan> {
+pub fn copy(machine: &Observe, state: Copy) -> Result<Plan> {
     let (mut name, source) = (state.name, state.source);
     name.require_reachable()?;
     let Ok(original) = source.metadata() else {
@@ -66,7 +66,7 @@ pub fn copy(context: &Context, state: Copy) -> Result<Plan> {
         if !state.force {
             return Ok(not_overwritten(&name));
         }
-        if access.drift(&found).is_empty() && is_copy(context, &real_source, &name.trimmed())? {
+        if access.drift(&found).is_empty() && is_copy(machine, &real_source, &name.trimmed())? {
             let comment = format!("The target file \"{name}\" is the same as \"{source}\"");
             return Ok(Plan::unchanged(comment));
         }
@@ -78,12 +78,12 @@ pub fn copy(context: &Context, state: Copy) -> Result<Plan> {
     let after = (effects::condition(&real_source), access.fingerprint());
     let effect = effects::replacing(&name.trimmed(), &after);
     let preview = format!("File \"{source}\" is set to be copied to \"{name}\"");
-    Ok(Plan::change(Outcome::pending(preview), move |_| {
+    Ok(Plan::change(Outcome::pending(preview), move |machine| {
         let wanted = access.attributes()?;
         let folders = access.for_folders(state.dir_mode).attributes()?;
-        make_target_folder(&name, state.makedirs, folders)?;
-        files::replace_entry(&name.trimmed(), |new| {
-            files::copy(&source, new.path(), &|original| Attributes {
+        make_target_folder(machine, &name, state.makedirs, folders)?;
+        machine.replace_entry(&name.trimmed(), |new| {
+            machine.copy(&source, new.path(), &|original| Attributes {
                 mode: original.mode,
                 ..if state.preserve { original } else { wanted }
             })?;
@@ -101,7 +101,7 @@ pub fn copy(context: &Context, state: Copy) -> Result<Plan> {
 }
 
 /// Whether `copy` has the same files, with the same content, as `original`.
-fn is_copy(machine: &Machine, original: &Path, copy: &Path) -> Result<bool> {
+fn is_copy(machine: &Observe, original: &Path, copy: &Path) -> Result<bool> {
     let is_same = |original: &Path, copy: &Path| -> Result<bool> {
         let kind = |path: &Path| path.symlink_metadata().map(|found| found.file_type()).ok();
         Ok(match kind(original) {
@@ -147,7 +147,7 @@ arguments! {
     }
 }
 
-pub fn rename(_: &Context, state: Rename) -> Result<Plan> {
+pub fn rename(_: &Observe, state: Rename) -> Result<Plan> {
     let (name, source) = (state.name, state.source);
     name.require_reachable()?;
     if source.as_os_str().is_empty() {
@@ -163,9 +163,9 @@ pub fn rename(_: &Context, state: Rename) -> Result<Plan> {
     }
     let effect = effects::replacing(&name.trimmed(), &source.as_os_str());
     let preview = format!("File \"{source}\" is set to be moved to \"{name}\"");
-    Ok(Plan::change(Outcome::pending(preview), move |_| {
-        make_target_folder(&name, state.makedirs, Attributes::default())?;
-        files::relocate(&source.trimmed(), &name.trimmed())?;
+    Ok(Plan::change(Outcome::pending(preview), move |machine| {
+        make_target_folder(machine, &name, state.makedirs, Attributes::default())?;
+        machine.relocate(&source.trimmed(), &name.trimmed())?;
         let comment = format!("Moved \"{source}\" to \"{name}\"");
         Ok(Outcome::succeeded(comment).with_changes(map! {&name => &source}))
     })
@@ -178,10 +178,15 @@ fn not_overwritten(name: &FilePath) -> Plan {
     ))
 }
 
-fn make_target_folder(name: &Path, makedirs: bool, attributes: Attributes) -> Result<()> {
+fn make_target_folder(
+    machine: &Act,
+    name: &Path,
+    makedirs: bool,
+    attributes: Attributes,
+) -> Result<()> {
     let folder = folder_of(name);
     if !makedirs && !folder.is_dir() {
         refuse!("The target directory {} is not present", folder.display());
     }
-    files::make_folders(folder, attributes)
+    machine.make_folders(folder, attributes)
 }

@@ -9,9 +9,9 @@ use crate::modules::file::clean::{self, Patterns, is_excluded};
 use crate::modules::file::effects;
 use crate::modules::{Context, Plan};
 use crate::protocol::Outcome;
-use crate::system::files::{self, FilePath, Mode, Mounts, Place};
+use crate::system::files::{self, FilePath, Mode, Mounts};
 use crate::system::text::Limit;
-use crate::system::{IoContext, Result};
+use crate::system::{Act, IoContext, Observe, Result};
 use crate::value::{Map, Value};
 use crate::{arguments, map, refuse};
 
@@ -126,7 +126,11 @@ pub fn validate(state: &Directory) -> Result<()> {
     Ok(())
 }
 
-pub fn directory(context: &Context, mut state: Directory) -> Result<Plan> {
+pub fn directory(context: &Context, state: Directory) -> Result<Plan> {
+    plan(context, state, context.required_paths)
+}
+
+pub fn plan(machine: &Observe, mut state: Directory, required: &[String]) -> Result<Plan> {
     state.name.require_reachable()?;
     state.name = state.name.trimmed();
     let access = Access::new(state.user.take(), state.group.take(), state.dir_mode);
@@ -145,7 +149,14 @@ pub fn directory(context: &Context, mut state: Directory) -> Result<Plan> {
 
     let repairs = state.repairs(&access)?;
     let strays = match state.clean {
-        true => clean::strays(context, &state.name, &[], &state.exclude_pat, None)?,
+        true => clean::strays(
+            machine,
+            required,
+            &state.name,
+            &[],
+            &state.exclude_pat,
+            None,
+        )?,
         false => Vec::new(),
     };
     let drifts = repairs
@@ -167,18 +178,18 @@ pub fn directory(context: &Context, mut state: Directory) -> Result<Plan> {
         effects::within(name, repaired),
         effects::cleaning(name, &strays),
     ];
-    Ok(Plan::change(preview(&changes), move |_| {
+    Ok(Plan::change(preview(&changes), move |machine| {
         let name = &state.name;
         access.attributes()?;
         if state.recurse.has("silent") {
             changes = map! {"recursion" => "Changes silenced"};
         }
         for repair in repairs {
-            repair.apply()?;
+            repair.apply(machine)?;
             changes.extend(repair.drift);
         }
         let comment = if !strays.is_empty() {
-            changes.insert("removed", clean::remove(&strays)?);
+            changes.insert("removed", clean::remove(machine, &strays)?);
             format!("Files cleaned from directory {name}")
         } else if state.children_only {
             format!("Directory {name}/* updated")
@@ -210,9 +221,9 @@ struct Repair {
 }
 
 impl Repair {
-    fn apply(&self) -> Result<()> {
+    fn apply(&self, machine: &Act) -> Result<()> {
         let path = &self.target;
-        match self.access.attributes()?.apply(path) {
+        match self.access.attributes()?.apply(machine, path) {
             // A busy directory, such as a spool, may have lost the file meanwhile.
             Err(_) if path.symlink_metadata().is_err() => Ok(()),
             applied => applied,
@@ -266,17 +277,17 @@ impl Directory {
         }
         let mut touched = vec![effects::replacing(&name, &access.fingerprint())];
         touched.extend(backup.as_deref().map(effects::removing));
-        Plan::change(preview, move |_| {
+        Plan::change(preview, move |machine| {
             let attributes = access.attributes()?;
             if !self.makedirs && !files::folder_of(&name).is_dir() {
                 refuse!("No directory to create {name} in");
             }
             if let Some(backup) = backup {
-                files::relocate(&name, &backup)?;
+                machine.relocate(&name, &backup)?;
             } else if obstacle.is_some() {
-                Place::entry(&name)?.remove_file().doing("remove", &name)?;
+                machine.entry(&name)?.remove_file().doing("remove", &name)?;
             }
-            files::make_folders(&name, attributes)?;
+            machine.make_folders(&name, attributes)?;
             Ok(Outcome::succeeded("").with_changes(changes))
         })
         .touching(touched)

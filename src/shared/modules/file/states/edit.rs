@@ -2,15 +2,15 @@
 
 use std::path::Path;
 
+use crate::modules::Plan;
 use crate::modules::file::access::Access;
 use crate::modules::file::effects;
 use crate::modules::file::line::Line;
 use crate::modules::file::replace::Replace;
-use crate::modules::{Context, Plan};
 use crate::protocol::Outcome;
-use crate::system::Result;
 use crate::system::files::{self, FilePath, TextFile};
 use crate::system::source::Source;
+use crate::system::{Observe, Result};
 use crate::{map, refuse};
 
 const NO_CHANGES: &str = "No changes needed to be made";
@@ -35,8 +35,8 @@ impl Edit {
     /// Saves the text and then reports `outcome`.
     pub fn plan(self, preview: Outcome, outcome: Outcome) -> Plan {
         let effect = effects::replacing(self.file.path(), &self.new);
-        Plan::change(preview, move |_| {
-            self.file.save(&self.new, self.backup.as_deref())?;
+        Plan::change(preview, move |machine| {
+            self.file.save(machine, &self.new, self.backup.as_deref())?;
             Ok(outcome)
         })
         .touching([effect])
@@ -58,7 +58,7 @@ pub fn validate_replace(state: &Replace) -> Result<()> {
     state.validate()
 }
 
-pub fn replace(_: &Context, state: Replace) -> Result<Plan> {
+pub fn replace(_: &Observe, state: Replace) -> Result<Plan> {
     if state.ignore_if_missing && !state.name.exists() {
         return Ok(Plan::unchanged(NO_CHANGES));
     }
@@ -74,7 +74,7 @@ pub fn validate_line(state: &Line) -> Result<()> {
     state.valid_mode().map(drop)
 }
 
-pub fn line(_: &Context, state: Line) -> Result<Plan> {
+pub fn line(_: &Observe, state: Line) -> Result<Plan> {
     if !state.create {
         require_file(&state.name)?;
     }
@@ -96,11 +96,11 @@ pub fn line(_: &Context, state: Line) -> Result<Plan> {
         true => effects::replacing(&path, &(&new, access.fingerprint())),
         false => effects::owning(&path, &access),
     };
-    Ok(Plan::change(preview, move |_| {
+    Ok(Plan::change(preview, move |machine| {
         let attributes = access.attributes()?;
         match writes {
-            true => file.save_with(&new, backup.as_deref(), attributes)?,
-            false => attributes.apply(&path)?,
+            true => file.save_with(machine, &new, backup.as_deref(), attributes)?,
+            false => attributes.apply(machine, &path)?,
         }
         Ok(Outcome::succeeded(CHANGED).with_changes(changes))
     })
@@ -109,7 +109,7 @@ pub fn line(_: &Context, state: Line) -> Result<Plan> {
 
 /// The text of each source, rendered unless `template` is empty.
 pub fn source_texts(
-    context: &Context,
+    machine: &Observe,
     destination: &Path,
     urls: &[String],
     hashes: &[String],
@@ -122,13 +122,13 @@ pub fn source_texts(
         };
         let is_rendered_already = url.starts_with("salt://");
         let mut content = match is_rendered_already {
-            true => source.open(context)?,
-            false => source.open_verified(context)?,
+            true => source.open(machine)?,
+            false => source.open_verified(machine)?,
         };
         if template.is_some_and(|name| !matches!(name, "" | "False")) {
-            content = source.render(context, content)?;
+            content = source.render(machine, content)?;
         }
-        files::Encoding::Utf8.decode(&content.bytes(context)?)
+        files::Encoding::Utf8.decode(&content.bytes(machine)?)
     };
     urls.iter().enumerate().map(text).collect()
 }

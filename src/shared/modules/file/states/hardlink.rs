@@ -2,12 +2,12 @@
 
 use std::os::unix::fs::MetadataExt;
 
+use crate::modules::Plan;
 use crate::modules::file::access::Access;
 use crate::modules::file::effects;
-use crate::modules::{Context, Plan};
 use crate::protocol::Outcome;
-use crate::system::files::{self, FilePath, Mode, Place, folder_of};
-use crate::system::{IoContext, Result};
+use crate::system::files::{FilePath, Mode, Place, folder_of};
+use crate::system::{IoContext, Observe, Result};
 use crate::value::{Map, Value};
 use crate::{arguments, map, refuse};
 
@@ -37,7 +37,7 @@ arguments! {
     }
 }
 
-pub fn hardlink(_: &Context, state: Hardlink) -> Result<Plan> {
+pub fn hardlink(_: &Observe, state: Hardlink) -> Result<Plan> {
     let (name, target) = (state.name, state.target);
     name.require_reachable()?;
     if !target.is_absolute() {
@@ -85,7 +85,7 @@ pub fn hardlink(_: &Context, state: Hardlink) -> Result<Plan> {
 
     let folders = Access::new(state.user, state.group, state.dir_mode).or_default_owner();
     let effect = effects::replacing(&name, &target.as_os_str());
-    Ok(Plan::change(preview, move |_| {
+    Ok(Plan::change(preview, move |machine| {
         let folder = folder_of(&name);
         if !state.makedirs && !folder.is_dir() {
             refuse!(
@@ -93,8 +93,8 @@ pub fn hardlink(_: &Context, state: Hardlink) -> Result<Plan> {
                 folder.display()
             );
         }
-        files::make_folders(folder, folders.attributes()?)?;
-        files::replace_entry(&name, |new| {
+        machine.make_folders(folder, folders.attributes()?)?;
+        machine.replace_entry(&name, |new| {
             new.make_hard_link(&Place::entry(&target)?)
                 .doing("link", &name)
         })?;

@@ -1,11 +1,11 @@
 //! `file.keyvalue`.
 
 use super::edit::Edit;
+use crate::modules::Plan;
 use crate::modules::file::install::HIDDEN_DIFF;
-use crate::modules::{Context, Plan};
 use crate::protocol::Outcome;
-use crate::system::Result;
 use crate::system::files::{FilePath, TextFile};
+use crate::system::{Observe, Result};
 use crate::value::{Map, Value};
 use crate::{arguments, map, refuse};
 
@@ -76,7 +76,7 @@ pub fn validate(state: &Keyvalue) -> Result<()> {
     Ok(())
 }
 
-pub fn keyvalue(_: &Context, state: Keyvalue) -> Result<Plan> {
+pub fn keyvalue(_: &Observe, state: Keyvalue) -> Result<Plan> {
     let name = &state.name;
     let mut settings = state.settings()?;
     if !name.exists() && !state.create_if_missing {

@@ -2,13 +2,13 @@
 
 use std::path::PathBuf;
 
+use crate::modules::Plan;
 use crate::modules::file::access::{Access, FileMode};
 use crate::modules::file::check::Check;
 use crate::modules::file::install::Installation;
-use crate::modules::{Context, Plan};
 use crate::system::files::{Encoding, FilePath, Mode, Unencodable, split_lines};
 use crate::system::source::{Content, Location, Source, Via};
-use crate::system::{Error, Result};
+use crate::system::{Error, Observe, Result};
 use crate::value::Value;
 use crate::{arguments, refuse};
 
@@ -123,7 +123,7 @@ pub fn validate(state: &Managed) -> Result<()> {
     Ok(())
 }
 
-pub fn managed(context: &Context, state: Managed) -> Result<Plan> {
+pub fn managed(machine: &Observe, state: Managed) -> Result<Plan> {
     let name = &state.name;
     let source = state.source.as_ref().filter(|source| source.is_truthy());
     if !state.create && !name.is_file() {
@@ -133,7 +133,7 @@ pub fn managed(context: &Context, state: Managed) -> Result<Plan> {
     let mut file = Installation::default();
     if state.replace || !name.exists() {
         if let Some(source) = source {
-            state.fetch(context, source, &mut file)?;
+            state.fetch(machine, source, &mut file)?;
         } else if let Some(contents) = &state.contents {
             file.content = Some(Content::Memory(state.inline(contents)?));
         }
@@ -163,7 +163,7 @@ pub fn managed(context: &Context, state: Managed) -> Result<Plan> {
         },
         ..file
     };
-    file.plan(context)
+    file.plan(machine)
 }
 
 pub fn not_to_be_created(name: &FilePath) -> Plan {
@@ -178,7 +178,7 @@ impl Managed {
     }
 
     /// Finds the content, unless the file is known by its checksum to hold it already.
-    fn fetch(&self, context: &Context, source: &Value, file: &mut Installation) -> Result<()> {
+    fn fetch(&self, machine: &Observe, source: &Value, file: &mut Installation) -> Result<()> {
         let settings = Source {
             hash_name: self.source_hash_name.clone(),
             destination: self.name.0.clone(),
@@ -186,11 +186,11 @@ impl Managed {
             via: self.fetch_via.unwrap_or_default(),
             ..Source::default().with_hash(self.source_hash.as_deref())
         };
-        let source = settings.choose(context, source).map_err(unable)?;
+        let source = settings.choose(machine, source).map_err(unable)?;
         let location = source.location()?;
         let is_template = self.template.as_ref().is_some_and(|name| !name.is_empty());
         if location != Location::FileServer && !self.skip_verify {
-            file.checksum = source.checksum(context).map_err(unable)?;
+            file.checksum = source.checksum(machine).map_err(unable)?;
         }
         if location == Location::Web {
             let is_in_place = self.name.is_file() && !is_template;
@@ -203,12 +203,12 @@ impl Managed {
             }
         }
 
-        let mut content = source.open(context).map_err(unable)?;
+        let mut content = source.open(machine).map_err(unable)?;
         if is_template {
             if let Some(checksum) = file.checksum.take() {
-                source.verify(context, &mut content, &checksum)?;
+                source.verify(machine, &mut content, &checksum)?;
             }
-            content = source.render(context, content)?;
+            content = source.render(machine, content)?;
         }
         file.content = Some(content);
         file.source = Some(source);

@@ -4,11 +4,12 @@ use std::os::unix::fs::MetadataExt;
 
 use nix::sys::stat::SFlag;
 
+use crate::modules::Plan;
 use crate::modules::file::access::Access;
-use crate::modules::{Context, Plan};
+use crate::modules::file::effects;
 use crate::protocol::Outcome;
-use crate::system::files::{self, FilePath, Mode, Place};
-use crate::system::{IoContext, Result};
+use crate::system::files::{self, FilePath, Mode};
+use crate::system::{IoContext, Observe, Result};
 use crate::value::Value;
 use crate::{arguments, map, refuse};
 
@@ -41,7 +42,7 @@ arguments! {
     }
 }
 
-pub fn mknod(_: &Context, state: Mknod) -> Result<Plan> {
+pub fn mknod(_: &Observe, state: Mknod) -> Result<Plan> {
     let name = state.name;
     name.require_reachable()?;
     let (kind, title) = match state.ntype.as_str() {
@@ -55,18 +56,20 @@ pub fn mknod(_: &Context, state: Mknod) -> Result<Plan> {
 
     let Some(found) = name.entry() else {
         let preview = Outcome::pending(format!("{title} {name} is set to be created"));
-        return Ok(Plan::change(preview, move |_| {
+        let effect = effects::replacing(&name, &(title, device, access.fingerprint()));
+        return Ok(Plan::change(preview, move |machine| {
             let attributes = access.attributes()?;
-            files::make_folders(
+            machine.make_folders(
                 files::folder_of(&name),
                 access.with_mode(None).attributes()?,
             )?;
-            let place = Place::entry(&name)?;
+            let place = machine.entry(&name)?;
             place.make_node(kind, device).doing("create", &name)?;
             attributes.apply_at(&place)?;
             let changes = map! {"new" => format!("{title} {name} created.")};
             Ok(Outcome::succeeded("").with_changes(changes))
-        }));
+        })
+        .touching([effect]));
     };
     if found.mode() as libc::mode_t & libc::S_IFMT != kind.bits() {
         let kind = title.to_lowercase();
@@ -82,8 +85,10 @@ pub fn mknod(_: &Context, state: Mknod) -> Result<Plan> {
         )));
     }
     let preview = Outcome::pending("").with_changes(changes.clone());
-    Ok(Plan::change(preview, move |_| {
-        access.attributes()?.apply(&name)?;
+    let effect = effects::owning(&name, &access);
+    Ok(Plan::change(preview, move |machine| {
+        access.attributes()?.apply(machine, &name)?;
         Ok(Outcome::succeeded("").with_changes(changes))
-    }))
+    })
+    .touching([effect]))
 }

@@ -3,14 +3,14 @@
 use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 
+use crate::modules::Plan;
 use crate::modules::file::effects;
 use crate::modules::file::functions::report;
-use crate::modules::{Context, Plan};
 use crate::protocol::Outcome;
 use crate::system::files::{self, FilePath, Place};
 use crate::system::process::{Output, which};
 use crate::system::source::{Location, Source, Via};
-use crate::system::{Machine, Result};
+use crate::system::{Observe, Result};
 use crate::value::Value;
 use crate::{arguments, refuse};
 
@@ -61,7 +61,7 @@ struct Patcher {
     patch: Vec<u8>,
 }
 
-pub fn patch(context: &Context, state: Patch) -> Result<Plan> {
+pub fn patch(machine: &Observe, state: Patch) -> Result<Plan> {
     state.name.require_absolute()?;
     if which("patch").is_none() {
         refuse!("patch executable not found on minion");
@@ -71,11 +71,11 @@ pub fn patch(context: &Context, state: Patch) -> Result<Plan> {
     }
     let patcher = Patcher {
         options: state.options()?,
-        patch: state.fetch(context)?,
+        patch: state.fetch(machine)?,
         name: state.name,
     };
 
-    let trial = patcher.run(context, &["-N", "--dry-run"])?;
+    let trial = patcher.run(machine, &["-N", "--dry-run"])?;
     if trial.succeeded() {
         let preview = Outcome::pending("The patch would be applied").with_changes(report(&trial));
         let patched = patcher.files()?;
@@ -83,8 +83,8 @@ pub fn patch(context: &Context, state: Patch) -> Result<Plan> {
             .iter()
             .map(|path| effects::replacing(path, &patcher.patch));
         let effect = effects::within(&patcher.name, patched);
-        return Ok(Plan::change(preview, move |context| {
-            let output = patcher.run(context, &["-N"])?;
+        return Ok(Plan::change(preview, move |machine| {
+            let output = patcher.run(machine, &["-N"])?;
             let outcome = match output.succeeded() {
                 true => Outcome::succeeded("Patch successfully applied"),
                 false => Outcome::failed("Failed to apply patch"),
@@ -94,7 +94,7 @@ pub fn patch(context: &Context, state: Patch) -> Result<Plan> {
         .touching([effect]));
     }
     if patcher
-        .run(context, &["-R", "-f", "--dry-run"])?
+        .run(machine, &["-R", "-f", "--dry-run"])?
         .succeeded()
     {
         return Ok(Plan::unchanged("Patch was already applied"));
@@ -105,14 +105,18 @@ pub fn patch(context: &Context, state: Patch) -> Result<Plan> {
     ));
     Ok(match state.reject_file {
         None => Plan::Settled(failure),
-        Some(rejects) => Plan::change(failure.clone(), move |context| {
-            let rejects = FilePath(files::follow(&rejects)?);
-            patcher.run(
-                context,
-                &["-N", "-o", "/dev/null", "-r", &rejects.to_string()],
-            )?;
-            Ok(failure)
-        }),
+        Some(rejects) => {
+            let effect = effects::replacing(&rejects, &patcher.patch);
+            Plan::change(failure.clone(), move |machine| {
+                let rejects = FilePath(files::follow(&rejects)?);
+                patcher.run(
+                    machine,
+                    &["-N", "-o", "/dev/null", "-r", &rejects.to_string()],
+                )?;
+                Ok(failure)
+            })
+            .touching([effect])
+        }
     })
 }
 
@@ -134,24 +138,24 @@ impl Patch {
         Ok(options)
     }
 
-    fn fetch(&self, context: &Context) -> Result<Vec<u8>> {
+    fn fetch(&self, machine: &Observe) -> Result<Vec<u8>> {
         let hash = self.source_hash.as_deref().filter(|_| !self.skip_verify);
         let settings = Source {
             hash_name: self.source_hash_name.clone(),
             via: self.fetch_via.unwrap_or_default(),
             ..Source::default().with_hash(hash)
         };
-        let source = settings.choose(context, &self.source)?;
+        let source = settings.choose(machine, &self.source)?;
         let content = match source.location()? {
-            Location::FileServer => source.open(context)?,
+            Location::FileServer => source.open(machine)?,
             Location::Web if source.hash.is_none() && !self.skip_verify => {
                 return Err(source.unverifiable());
             }
-            _ => source.open_verified(context)?,
+            _ => source.open_verified(machine)?,
         };
         match self.template {
-            Some(_) => source.render(context, content)?.bytes(context),
-            None => content.bytes(context),
+            Some(_) => source.render(machine, content)?.bytes(machine),
+            None => content.bytes(machine),
         }
     }
 }
@@ -185,7 +189,7 @@ impl Patcher {
         Ok(paths)
     }
 
-    fn run(&self, machine: &Machine, options: &[impl AsRef<OsStr>]) -> Result<Output> {
+    fn run(&self, machine: &Observe, options: &[impl AsRef<OsStr>]) -> Result<Output> {
         self.files()?;
         let pinned = Place::find(&self.name)?.pin(machine)?;
         let patch = machine.command("patch").args(&self.options).args(options);

@@ -2,13 +2,13 @@
 
 use std::os::unix::fs::MetadataExt;
 
+use crate::modules::Plan;
 use crate::modules::file::effects;
 use crate::modules::file::functions::touch_file;
 use crate::modules::waiting::observed;
-use crate::modules::{Context, Plan};
 use crate::protocol::Outcome;
-use crate::system::Result;
 use crate::system::files::{self, Attributes, FilePath};
+use crate::system::{Act, Observe, Result};
 use crate::{arguments, map, refuse};
 
 arguments! {
@@ -33,7 +33,7 @@ pub fn validate_absent(Absent { name }: &Absent) -> Result<()> {
     Ok(())
 }
 
-pub fn absent(_: &Context, Absent { name }: Absent) -> Result<Plan> {
+pub fn absent(_: &Observe, Absent { name }: Absent) -> Result<Plan> {
     name.require_reachable()?;
     let (kind, title) = match name.trimmed().entry() {
         None => return Ok(Plan::unchanged(format!("File {name} is not present"))),
@@ -48,8 +48,8 @@ pub fn absent(_: &Context, Absent { name }: Absent) -> Result<Plan> {
     let changes = map! {"removed" => &name};
     let preview = Outcome::pending(format!("{title} {name} is set for removal"));
     Ok(
-        Plan::change(preview.with_changes(changes.clone()), move |_| {
-            files::remove(&name)?;
+        Plan::change(preview.with_changes(changes.clone()), move |machine| {
+            machine.remove(&name)?;
             Ok(Outcome::succeeded(format!("Removed {kind} {name}")).with_changes(changes))
         })
         .touching([effect]),
@@ -69,7 +69,7 @@ arguments! {
     }
 }
 
-pub fn exists(_: &Context, Exists { name }: Exists) -> Result<Plan> {
+pub fn exists(_: &Observe, Exists { name }: Exists) -> Result<Plan> {
     if !name.exists() {
         refuse!("Specified path {name} does not exist");
     }
@@ -89,7 +89,7 @@ arguments! {
     }
 }
 
-pub fn missing(_: &Context, Missing { name }: Missing) -> Result<Plan> {
+pub fn missing(_: &Observe, Missing { name }: Missing) -> Result<Plan> {
     if name.as_os_str().is_empty() {
         refuse!("Must provide name to file.missing");
     }
@@ -119,7 +119,7 @@ arguments! {
     }
 }
 
-pub fn touch(_: &Context, state: Touch) -> Result<Plan> {
+pub fn touch(_: &Observe, state: Touch) -> Result<Plan> {
     let name = state.name;
     name.require_absolute()?;
     files::follow(&name)?;
@@ -146,18 +146,20 @@ pub fn touch(_: &Context, state: Touch) -> Result<Plan> {
         }
     };
     let preview = preview.with_changes(outcome.changes.clone());
-    Ok(Plan::change(preview, move |_| {
-        make_parent(&name, state.makedirs)?;
-        touch_file(&name, state.atime, state.mtime)?;
+    let effect = effects::touching(&name, (state.atime, state.mtime));
+    Ok(Plan::change(preview, move |machine| {
+        make_parent(machine, &name, state.makedirs)?;
+        touch_file(machine, &name, state.atime, state.mtime)?;
         Ok(outcome)
-    }))
+    })
+    .touching([effect]))
 }
 
 /// Makes sure of the directory that a new file is to stand in.
-pub fn make_parent(name: &FilePath, makedirs: bool) -> Result<()> {
+pub fn make_parent(machine: &Act, name: &FilePath, makedirs: bool) -> Result<()> {
     let folder = files::folder_of(name);
     if !makedirs && !folder.is_dir() {
         refuse!("Directory not present to touch file {name}");
     }
-    files::make_folders(folder, Attributes::default())
+    machine.make_folders(folder, Attributes::default())
 }

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, HashSet};
 use std::path::{Path, PathBuf};
 
-use super::directory::{Directory, directory};
+use super::directory::{self, Directory};
 use super::symlink::{Symlink, symlink};
 use crate::modules::file::access::{Access, FileMode};
 use crate::modules::file::clean::{self, ManagedTrees, Patterns, is_excluded, matches_any};
@@ -14,7 +14,7 @@ use crate::protocol::{Blob, Effect, Outcome, TreeEntry, TreeKind, Verdict};
 use crate::system::files::{self, FilePath, Mode};
 use crate::system::source::{Content, Source};
 use crate::system::text::Limit;
-use crate::system::{Error, Result};
+use crate::system::{Act, Error, Observe, Result};
 use crate::value::{Map, Value};
 use crate::{arguments, refuse};
 
@@ -153,7 +153,7 @@ pub fn recurse(context: &Context, mut state: Recurse) -> Result<Plan> {
     let mut touched = Vec::<Effect>::new();
     let mut preview = tree.visit(context, |plan| {
         touched.extend_from_slice(plan.effects());
-        plan.rehearse(context)
+        Ok(plan.preview())
     })?;
     if !strays.is_empty() {
         let paths: Vec<_> = strays.iter().map(|path| path.to_string_lossy()).collect();
@@ -170,11 +170,11 @@ pub fn recurse(context: &Context, mut state: Recurse) -> Result<Plan> {
         effects::cleaning(&name, &strays),
     ];
     // Each file is planned again, so that only one file's content is held at a time.
-    Ok(Plan::change(preview, move |context| {
+    Ok(Plan::change(preview, move |machine| {
         let folders = tree.access.with_mode(tree.state.dir_mode);
-        files::make_folders(&name, folders.attributes()?)?;
-        tree.expect(context, |_| true)?;
-        let mut report = tree.visit(context, |plan| plan.apply(context))?;
+        machine.make_folders(&name, folders.attributes()?)?;
+        tree.expect(machine, |_| true)?;
+        let mut report = tree.visit(machine, |plan| plan.apply(machine))?;
         // Where a folder has just become a symlink, its old contents now name someone else's files.
         let is_still_there = |stray: &PathBuf| {
             let mut between = stray
@@ -183,7 +183,10 @@ pub fn recurse(context: &Context, mut state: Recurse) -> Result<Plan> {
                 .take_while(|above| *above != name.0);
             !between.any(Path::is_symlink)
         };
-        let removed = clean::remove(&Vec::from_iter(strays.into_iter().filter(is_still_there)))?;
+        let removed = clean::remove(
+            machine,
+            &Vec::from_iter(strays.into_iter().filter(is_still_there)),
+        )?;
         if !removed.is_empty() {
             report.changes.insert("removed", removed);
         }
@@ -210,7 +213,14 @@ impl Tree {
             maxdepth,
             ..
         } = &self.state;
-        let strays = clean::strays(context, name, managed, exclude_pat, maxdepth.get().copied())?;
+        let strays = clean::strays(
+            context,
+            context.required_paths,
+            name,
+            managed,
+            exclude_pat,
+            maxdepth.get().copied(),
+        )?;
         if strays.iter().any(|path| path.parent() != Some(name)) {
             maxdepth.forbid_blank("maxdepth", "`clean` would reach every level")?;
         }
@@ -239,22 +249,22 @@ impl Tree {
             false => format!("Replacing {shown} with a directory"),
         };
         let (effect, path) = (effects::removing(path), path.to_owned());
-        let remove = move |_: &Context| files::remove(&path).map(|_| Outcome::succeeded(""));
+        let remove = move |machine: &Act| machine.remove(&path).map(|_| Outcome::succeeded(""));
         Ok(Plan::change(Outcome::pending(comment), remove).touching([effect]))
     }
 
-    fn gather(&mut self, context: &Context) -> Result<()> {
+    fn gather(&mut self, machine: &Observe) -> Result<()> {
         let mut found = false;
         for source in self.state.source.clone() {
             if found && !self.state.merge {
                 break;
             }
-            let Some(entries) = context.controller()?.tree(&source)? else {
+            let Some(entries) = machine.controller()?.tree(&source)? else {
                 continue;
             };
             found = true;
             for entry in entries {
-                self.add(context, &source, entry)?;
+                self.add(machine, &source, entry)?;
             }
         }
         if !found {
@@ -263,7 +273,7 @@ impl Tree {
         Ok(())
     }
 
-    fn add(&mut self, context: &Context, source: &str, entry: TreeEntry) -> Result<()> {
+    fn add(&mut self, machine: &Observe, source: &str, entry: TreeEntry) -> Result<()> {
         let state = &self.state;
         let path = state.name.join(&entry.path);
         let is_no_folder = |item: &Item| !matches!(item, Item::Folder);
@@ -286,7 +296,7 @@ impl Tree {
                 let (folder, query) = source.split_at(source.find('?').unwrap_or(source.len()));
                 let folder = folder.strip_suffix('/').unwrap_or(folder);
                 let source = Source::new(&format!("{folder}/{}{query}", entry.path));
-                let item = self.file(context, &source, &path);
+                let item = self.file(machine, &source, &path);
                 let item = item.or_else(|error| cause(error).map(Item::Unavailable))?;
                 let folder = files::folder_of(&path).to_owned();
                 self.items.entry(folder).or_insert(Item::Folder);
@@ -297,14 +307,14 @@ impl Tree {
         Ok(())
     }
 
-    fn file(&self, context: &Context, source: &Source, path: &Path) -> Result<Item> {
+    fn file(&self, machine: &Observe, source: &Source, path: &Path) -> Result<Item> {
         let state = &self.state;
-        let mut content = source.open(context)?;
+        let mut content = source.open(machine)?;
         let mode = state
             .file_mode
             .and_then(|mode| mode.or_from_source(content.mode()));
         let is_in_place = path.is_file() && (state.follow_symlinks || !path.is_symlink());
-        let is_right = is_in_place && (!state.replace || content.is_in(context, path)?);
+        let is_right = is_in_place && (!state.replace || content.is_in(machine, path)?);
         Ok(match content {
             Content::Served(blob) if !is_right => Item::File(Some(blob), mode),
             _ => Item::File(None, mode),
@@ -312,19 +322,19 @@ impl Tree {
     }
 
     /// Tells the controller which content is about to be read.
-    fn expect(&self, context: &Context, is_read: impl Fn(&Path) -> bool) -> Result<()> {
+    fn expect(&self, machine: &Observe, is_read: impl Fn(&Path) -> bool) -> Result<()> {
         let blobs = self.items.iter().filter_map(|(path, item)| match item {
             Item::File(blob, _) => blob.filter(|_| is_read(path)),
             _ => None,
         });
-        context.controller()?.expect(&blobs.collect::<Vec<_>>());
+        machine.controller()?.expect(&blobs.collect::<Vec<_>>());
         Ok(())
     }
 
     /// Plans each item and has `settle` preview or apply it. A failure stops no other item.
     fn visit(
         &self,
-        context: &Context,
+        machine: &Observe,
         mut settle: impl FnMut(Plan) -> Result<Outcome>,
     ) -> Result<Report> {
         let mut report = Report::default();
@@ -342,7 +352,7 @@ impl Tree {
                 .as_ref()
                 .is_ok_and(|o| o.verdict == Verdict::Succeeded)
             {
-                outcome = self.plan(context, path, item).and_then(&mut settle);
+                outcome = self.plan(machine, path, item).and_then(&mut settle);
             }
             report.add(
                 path,
@@ -352,7 +362,7 @@ impl Tree {
         Ok(report)
     }
 
-    fn plan(&self, context: &Context, path: &Path, item: &Item) -> Result<Plan> {
+    fn plan(&self, machine: &Observe, path: &Path, item: &Item) -> Result<Plan> {
         let state = &self.state;
         let name = FilePath(path.into());
         match item {
@@ -367,7 +377,7 @@ impl Tree {
                     allow_symlink: true,
                     ..Directory::default()
                 };
-                directory(context, folder)
+                directory::plan(machine, folder, &[])
             }
             Item::Link(target) => {
                 let link = Symlink {
@@ -380,7 +390,7 @@ impl Tree {
                     force: state.force_symlinks,
                     ..Symlink::default()
                 };
-                symlink(context, link)
+                symlink(machine, link)
             }
             Item::File(blob, mode) => {
                 let file = Installation {
@@ -394,7 +404,7 @@ impl Tree {
                     is_one_of_many: true,
                     ..Installation::default()
                 };
-                file.plan(context)
+                file.plan(machine)
             }
         }
     }

@@ -2,12 +2,12 @@
 
 use std::path::{Path, PathBuf};
 
+use crate::modules::Plan;
 use crate::modules::file::access::Access;
 use crate::modules::file::effects;
-use crate::modules::{Context, Plan};
 use crate::protocol::Outcome;
-use crate::system::files::{self, Attributes, FilePath, Mode, folder_of, normalize};
-use crate::system::{IoContext, Result};
+use crate::system::files::{Attributes, FilePath, Mode, folder_of, normalize};
+use crate::system::{Act, IoContext, Observe, Result};
 use crate::value::Value;
 use crate::{arguments, map, refuse};
 
@@ -52,7 +52,7 @@ pub fn validate(state: &Symlink) -> Result<()> {
     state.name.require_absolute()
 }
 
-pub fn symlink(_: &Context, mut state: Symlink) -> Result<Plan> {
+pub fn symlink(_: &Observe, mut state: Symlink) -> Result<Plan> {
     state.name.require_reachable()?;
     state.name = state.name.trimmed();
     let (name, target) = (&state.name, state.target.display());
@@ -97,7 +97,7 @@ pub fn symlink(_: &Context, mut state: Symlink) -> Result<Plan> {
     let after = (state.target.as_os_str(), access.fingerprint());
     let mut touched = vec![effects::replacing(name, &after)];
     touched.extend(state.backupname.as_deref().map(effects::removing));
-    Ok(Plan::change(preview, move |_| state.create(&access)).touching(touched))
+    Ok(Plan::change(preview, move |machine| state.create(machine, &access)).touching(touched))
 }
 
 fn no_folder(folder: &Path) -> String {
@@ -116,11 +116,14 @@ fn plan_ownership(name: FilePath, access: Access, link: &std::fs::Metadata) -> P
         "{present}, but the ownership of the symlink would be changed from {old} to {owner}"
     ));
     let effect = effects::owning(&name, &access);
-    Plan::change(preview.with_changes(map! {"ownership" => old}), move |_| {
-        access.attributes()?.apply(&name)?;
-        let comment = format!("Set ownership of symlink {name} to {owner}");
-        Ok(Outcome::succeeded(comment).with_changes(map! {"ownership" => owner}))
-    })
+    Plan::change(
+        preview.with_changes(map! {"ownership" => old}),
+        move |machine| {
+            access.attributes()?.apply(machine, &name)?;
+            let comment = format!("Set ownership of symlink {name} to {owner}");
+            Ok(Outcome::succeeded(comment).with_changes(map! {"ownership" => owner}))
+        },
+    )
     .touching([effect])
 }
 
@@ -144,19 +147,19 @@ impl Symlink {
         Ok(Some(backup.0))
     }
 
-    fn create(&self, access: &Access) -> Result<Outcome> {
+    fn create(&self, machine: &Act, access: &Access) -> Result<Outcome> {
         let name = &self.name;
         let attributes = access.attributes()?;
         if !self.makedirs && !folder_of(name).is_dir() {
             refuse!("{}", no_folder(folder_of(name)));
         }
-        files::make_folders(folder_of(name), attributes)?;
-        files::replace_entry(name, |new| {
+        machine.make_folders(folder_of(name), attributes)?;
+        machine.replace_entry(name, |new| {
             new.make_symlink(&self.target).doing("create", name)?;
             attributes.apply_at(new)?;
             match &self.backupname {
                 Some(backup) if name.exists() && !name.is_symlink() => {
-                    files::relocate(name, backup)
+                    machine.relocate(name, backup)
                 }
                 _ => Ok(()),
             }

@@ -5,7 +5,7 @@ use super::remote::{Refs, Wanted};
 use crate::modules::git::Git;
 use crate::protocol::Outcome;
 use crate::refuse;
-use crate::system::{Machine, Result};
+use crate::system::{Act, Observe, Result};
 use crate::value::Map;
 
 pub struct Checkout {
@@ -50,14 +50,14 @@ impl Log {
 }
 
 impl Checkout {
-    pub fn upstream(&self, machine: &Machine, branch: &str) -> Result<Option<String>> {
+    pub fn upstream(&self, machine: &Observe, branch: &str) -> Result<Option<String>> {
         let upstream = format!("{branch}@{{upstream}}");
         self.git
             .ask(machine, &["rev-parse", "--abbrev-ref", &upstream])
     }
 
     /// Makes the branch that is checked out track the wanted branch, or nothing.
-    pub fn track(&self, machine: &Machine, wanted: &Wanted, log: &mut Log) -> Result<()> {
+    pub fn track(&self, machine: &Act, wanted: &Wanted, log: &mut Log) -> Result<()> {
         let branch = self.git.branch(machine)?;
         let change = wanted.retracking(self.upstream(machine, &branch)?.as_deref());
         let Some(change) = change.filter(|_| branch != "HEAD") else {
@@ -73,13 +73,13 @@ impl Checkout {
         Ok(())
     }
 
-    pub fn reset(&self, machine: &Machine, commit: &str) -> Result<()> {
+    pub fn reset(&self, machine: &Act, commit: &str) -> Result<()> {
         self.git
             .run(machine, &["reset", "--hard", commit, "--"])
             .map(drop)
     }
 
-    pub fn update_submodules(&self, machine: &Machine) -> Result<()> {
+    pub fn update_submodules(&self, machine: &Act) -> Result<()> {
         let update = ["submodule", "update", "--init", "--recursive"];
         if self.state.submodules
             && let Err(error) = self.git.run(machine, &update)

@@ -10,35 +10,29 @@ use crate::modules::file::effects;
 use crate::modules::git::Git;
 use crate::protocol::Outcome;
 use crate::system::files::{self, Mounts};
-use crate::system::{IoContext, Machine, Result};
+use crate::system::{Act, IoContext, Result};
 use crate::{map, refuse};
 
 pub fn is_occupied(target: &Path) -> bool {
     fs::read_dir(target).is_ok_and(|mut entries| entries.next().is_some())
 }
 
-pub fn clone(
-    machine: &Machine,
-    git: &Git,
-    options: &[&str],
-    url: &str,
-    target: &Path,
-) -> Result<()> {
+pub fn clone(machine: &Act, git: &Git, options: &[&str], url: &str, target: &Path) -> Result<()> {
     git.check_folder(machine)?;
     let clone = git
         .anywhere(machine, &["clone"])
         .args(options)
         .args(["--", url]);
-    let output = clone.arg(target).output()?;
+    let output = clone.arg(target).attempt(machine)?;
     if !output.succeeded() {
         refuse!("Clone failed: {}", output.complaint());
     }
     Ok(())
 }
 
-fn empty(target: &Path) -> Result<()> {
+fn empty(machine: &Act, target: &Path) -> Result<()> {
     for entry in files::walk(target, Some(1)) {
-        files::remove(&entry?.0)?;
+        machine.remove(&entry?.0)?;
     }
     Ok(())
 }
@@ -74,13 +68,13 @@ pub fn plan(checkout: Checkout, wanted: Option<Wanted>) -> Result<Plan> {
         format!("Repository {url} would be cloned to {target}")
     };
     let preview = Outcome::pending(preview).with_changes(changes);
-    Ok(Plan::change(preview, move |context| {
+    Ok(Plan::change(preview, move |machine| {
         Log::record(|log| {
             if is_forced {
-                empty(&checkout.state.target)?;
+                empty(machine, &checkout.state.target)?;
                 log.changes.insert("forced clone", true);
             }
-            checkout.make(context, wanted.as_ref(), log)?;
+            checkout.make(machine, wanted.as_ref(), log)?;
             Ok(log.text())
         })
     })
@@ -88,7 +82,7 @@ pub fn plan(checkout: Checkout, wanted: Option<Wanted>) -> Result<Plan> {
 }
 
 impl Checkout {
-    fn make(&self, machine: &Machine, wanted: Option<&Wanted>, log: &mut Log) -> Result<()> {
+    fn make(&self, machine: &Act, wanted: Option<&Wanted>, log: &mut Log) -> Result<()> {
         let Self { state, git, .. } = self;
         let (mut options, manner) = match (state.mirror, state.bare) {
             (true, _) => (vec!["--mirror"], " as mirror"),

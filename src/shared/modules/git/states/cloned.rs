@@ -3,12 +3,12 @@
 use std::path::PathBuf;
 
 use super::clone::{clone, is_occupied};
+use crate::modules::Plan;
 use crate::modules::git::Git;
-use crate::modules::{Context, Plan};
 use crate::protocol::Outcome;
-use crate::system::Result;
 use crate::system::http::redacted;
 use crate::system::text::{Operand, given};
+use crate::system::{Observe, Result};
 use crate::{arguments, map, refuse};
 
 arguments! {
@@ -39,24 +39,24 @@ arguments! {
     ignores ["password", "output_encoding", "saltenv"]
 }
 
-pub fn plan(context: &Context, state: Cloned) -> Result<Plan> {
+pub fn plan(machine: &Observe, state: Cloned) -> Result<Plan> {
     if !state.target.is_absolute() {
         refuse!("'target' path must be absolute");
     }
     let git = Git::new(Some(&state.target), state.user.clone());
-    git.check_folder(context)?;
+    git.check_folder(machine)?;
     if !is_occupied(&state.target) {
         return Ok(plan_clone(git, state));
     }
-    git.require_own_repository(context)?;
+    git.require_own_repository(machine)?;
     let exists = format!("Repository already exists at {}", state.target.display());
     let Some(branch) = state.branch else {
         return Ok(Plan::unchanged(exists));
     };
-    let current = git.branch(context)?;
+    let current = git.branch(machine)?;
     // A tag leaves no branch checked out.
     let is_at_tag = current == "HEAD"
-        && git.commit(context, &format!("refs/tags/{branch}"))? == git.commit(context, "HEAD")?;
+        && git.commit(machine, &format!("refs/tags/{branch}"))? == git.commit(machine, "HEAD")?;
     if current == *branch || is_at_tag {
         return Ok(Plan::unchanged(format!(
             "{exists} and is checked out to branch '{branch}'"
@@ -66,8 +66,8 @@ pub fn plan(context: &Context, state: Cloned) -> Result<Plan> {
     let preview = Outcome::pending(format!("Branch would be changed to '{branch}'"));
     Ok(Plan::change(
         preview.with_changes(changes.clone()),
-        move |context| {
-            if let Err(error) = git.run(context, &["checkout", &branch, "--"]) {
+        move |machine| {
+            if let Err(error) = git.run(machine, &["checkout", &branch, "--"]) {
                 refuse!("Failed to change branch to '{branch}': {error}");
             }
             Ok(Outcome::succeeded(format!("Branch changed to '{branch}'")).with_changes(changes))
@@ -84,8 +84,8 @@ fn plan_clone(git: Git, state: Cloned) -> Plan {
     };
     let preview =
         Outcome::pending(format!("{url} would be {cloned}")).with_changes(changes.clone());
-    Plan::change(preview, move |context| {
-        let git = git.with_identities(context, &state.identity)?;
+    Plan::change(preview, move |machine| {
+        let git = git.with_identities(machine, &state.identity)?;
         let git = git.with_login(
             &state.name,
             given(&state.https_user),
@@ -96,7 +96,7 @@ fn plan_clone(git: Git, state: Cloned) -> Plan {
             .iter()
             .flat_map(|branch| ["--branch", branch])
             .collect();
-        clone(context, &git, &options, &state.name, &state.target)?;
+        clone(machine, &git, &options, &state.name, &state.target)?;
         Ok(Outcome::succeeded(format!("{url} {cloned}")).with_changes(changes))
     })
 }

@@ -4,12 +4,12 @@ use std::path::PathBuf;
 
 use indexmap::IndexMap;
 
+use crate::modules::Plan;
 use crate::modules::git::Git;
 use crate::modules::waiting::observed;
-use crate::modules::{Context, Plan};
 use crate::protocol::Outcome;
 use crate::system::text::{Commas, Limit, Operand};
-use crate::system::{Machine, Result};
+use crate::system::{Act, Observe, Result};
 use crate::value::{Map, Value};
 use crate::{arguments, map, refuse};
 
@@ -20,7 +20,7 @@ struct Config {
 
 impl Config {
     fn new(
-        machine: &Machine,
+        machine: &Observe,
         repo: Option<PathBuf>,
         user: Option<String>,
         global: bool,
@@ -36,7 +36,7 @@ impl Config {
     }
 
     /// The items that a query prints. Exit code 1 means that there are none.
-    fn query(&self, machine: &Machine, query: &str, patterns: &[&str]) -> Result<Vec<String>> {
+    fn query(&self, machine: &Observe, query: &str, patterns: &[&str]) -> Result<Vec<String>> {
         let config = self
             .git
             .command(machine, &["config", self.scope, "--null", query, "--"]);
@@ -48,7 +48,7 @@ impl Config {
         Ok(listing.split_terminator('\0').map(Into::into).collect())
     }
 
-    fn change(&self, machine: &Machine, action: &str, operands: &[&str]) -> Result<()> {
+    fn change(&self, machine: &Act, action: &str, operands: &[&str]) -> Result<()> {
         let arguments = [&["config", self.scope, action, "--"], operands].concat();
         self.git.run(machine, &arguments).map(drop)
     }
@@ -81,7 +81,7 @@ arguments! {
     ignores ["password", "output_encoding"]
 }
 
-pub fn set(context: &Context, state: Set) -> Result<Plan> {
+pub fn set(machine: &Observe, state: Set) -> Result<Plan> {
     let (values, shown) = match (state.value, state.multivar.0) {
         (Some(value), many) if many.is_empty() => (vec![value.clone()], format!("'{value}'")),
         (None, many) if !many.is_empty() => (many.clone(), Value::from(many).to_string()),
@@ -89,9 +89,9 @@ pub fn set(context: &Context, state: Set) -> Result<Plan> {
     };
     let name = state.name;
     let subject = format!("{}'{name}'", if state.global { "Global key " } else { "" });
-    let config = Config::new(context, state.repo, state.user, state.global)?;
+    let config = Config::new(machine, state.repo, state.user, state.global)?;
     let old = observed!(
-        config.query(context, "--get-all", &[&name]),
+        config.query(machine, "--get-all", &[&name]),
         "{subject} would be added as {shown}"
     );
     if old == values {
@@ -104,10 +104,10 @@ pub fn set(context: &Context, state: Set) -> Result<Plan> {
     let preview = Outcome::pending(format!("{subject} would be {verb} {shown}"));
     Ok(Plan::change(
         preview.with_changes(change.clone()),
-        move |context| {
+        move |machine| {
             for (index, value) in values.iter().enumerate() {
                 let action = if index == 0 { "--replace-all" } else { "--add" };
-                config.change(context, action, &[&name, value])?;
+                config.change(machine, action, &[&name, value])?;
             }
             let done = Outcome::succeeded(format!("{subject} was {verb} {shown}"));
             Ok(done.with_changes(map! {&name => change}))
@@ -140,8 +140,8 @@ arguments! {
     ignores ["password", "output_encoding"]
 }
 
-pub fn unset(context: &Context, state: Unset) -> Result<Plan> {
-    let config = Config::new(context, state.repo, state.user, state.global)?;
+pub fn unset(machine: &Observe, state: Unset) -> Result<Plan> {
+    let config = Config::new(machine, state.repo, state.user, state.global)?;
     let names = format!(
         "^{}$",
         state.name.trim_start_matches('^').trim_end_matches('$')
@@ -153,7 +153,7 @@ pub fn unset(context: &Context, state: Unset) -> Result<Plan> {
         .collect();
     let mut matches = IndexMap::<String, Vec<String>>::new();
     for item in observed!(
-        config.query(context, "--get-regexp", &patterns),
+        config.query(machine, "--get-regexp", &patterns),
         "Matching keys would be unset"
     ) {
         let (name, value) = item.split_once('\n').unwrap_or((&item, ""));
@@ -179,13 +179,13 @@ pub fn unset(context: &Context, state: Unset) -> Result<Plan> {
     ));
     Ok(Plan::change(
         preview.with_changes(changes.clone()),
-        move |context| {
+        move |machine| {
             for name in matches.keys() {
                 let operands: Vec<_> = [name.as_str()]
                     .into_iter()
                     .chain(value_regex.text())
                     .collect();
-                config.change(context, "--unset-all", &operands)?;
+                config.change(machine, "--unset-all", &operands)?;
             }
             Ok(Outcome::succeeded("Value(s) successfully unset").with_changes(changes))
         },

@@ -4,7 +4,7 @@ use super::checkout::{Checkout, Log};
 use super::remote::{Kind, Refs, Wanted};
 use crate::refuse;
 use crate::system::http::redacted;
-use crate::system::{Machine, Result};
+use crate::system::{Act, Observe, Result};
 use crate::value::Map;
 use crate::value::pattern::glob;
 
@@ -23,7 +23,7 @@ pub struct Drift {
 
 impl Drift {
     pub fn observe(
-        machine: &Machine,
+        machine: &Observe,
         checkout: &Checkout,
         local: &Refs,
         wanted: Option<&Wanted>,
@@ -108,7 +108,7 @@ impl Drift {
 
     pub fn mend(
         &self,
-        machine: &Machine,
+        machine: &Act,
         checkout: &Checkout,
         wanted: Option<&Wanted>,
         log: &mut Log,
@@ -130,7 +130,7 @@ impl Drift {
         if !self.stale_tags.is_empty() {
             git.command(machine, &["tag", "--delete", "--"])
                 .args(&self.stale_tags)
-                .run()?;
+                .run(machine)?;
             let tags = self.stale_tags.join(", ");
             log.step(format!(
                 "The following tags were removed from the local checkout: {tags}"
@@ -144,7 +144,7 @@ impl Drift {
             let output = fetch
                 .arg(remote)
                 .args(checkout.refspecs(wanted, &self.new_tags))
-                .output()?;
+                .attempt(machine)?;
             if !output.succeeded() {
                 refuse!(
                     "Fetch failed. Set 'force_fetch' to True to force the fetch if the failure was \

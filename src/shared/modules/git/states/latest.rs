@@ -8,12 +8,12 @@ use super::checkout::Checkout;
 use super::remote::{Kind, Refs, Wanted};
 use super::{clone, update};
 use crate::declare::{DefaultFor, FromValue};
+use crate::modules::Plan;
 use crate::modules::git::Git;
 use crate::modules::waiting::observed;
-use crate::modules::{Context, Plan};
-use crate::system::Result;
 use crate::system::http::redacted;
 use crate::system::text::{Operand, Word, given};
+use crate::system::{Observe, Result};
 use crate::value::Value;
 use crate::{arguments, refuse};
 
@@ -158,23 +158,23 @@ pub fn validate(state: &Latest) -> Result<()> {
     Ok(())
 }
 
-pub fn plan(context: &Context, state: Latest) -> Result<Plan> {
+pub fn plan(machine: &Observe, state: Latest) -> Result<Plan> {
     let (url, target) = state.shown();
     if state.target.is_file() {
         refuse!("Target '{target}' exists and is a regular file, cannot proceed");
     }
     let git = Git::new(Some(&state.target), state.user.clone())
-        .with_identities(context, &state.identity)?
+        .with_identities(machine, &state.identity)?
         .with_login(
             &state.name,
             given(&state.https_user),
             given(&state.https_pass),
         )?;
-    git.check_folder(context)?;
-    let has_git = git.anywhere(context, &["--version"]).run();
+    git.check_folder(machine)?;
+    let has_git = git.anywhere(machine, &["--version"]).read();
     observed!(has_git, "Repository {url} would be cloned to {target}");
 
-    let remote_refs = Refs::of_remote(context, &git, &state.name)?;
+    let remote_refs = Refs::of_remote(machine, &git, &state.name)?;
     let wanted = Wanted::find(&remote_refs, &state.rev, &state.remote)?;
     if state.depth.is_some() && wanted.as_ref().is_some_and(|w| w.kind == Kind::Commit) {
         refuse!(
@@ -193,7 +193,7 @@ pub fn plan(context: &Context, state: Latest) -> Result<Plan> {
         remote_refs,
     };
     match exists {
-        true => update::plan(context, checkout, wanted),
+        true => update::plan(machine, checkout, wanted),
         false => clone::plan(checkout, wanted),
     }
 }

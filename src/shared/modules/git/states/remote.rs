@@ -4,7 +4,7 @@ use indexmap::IndexMap;
 
 use crate::modules::git::Git;
 use crate::refuse;
-use crate::system::{Machine, Result};
+use crate::system::{Observe, Result};
 
 /// Full ref names with their object IDs.
 #[derive(Default, PartialEq)]
@@ -19,7 +19,7 @@ impl Refs {
         Self(pairs.map(|(id, name)| (name.into(), id.into())).collect())
     }
 
-    pub fn of_remote(machine: &Machine, git: &Git, url: &str) -> Result<Self> {
+    pub fn of_remote(machine: &Observe, git: &Git, url: &str) -> Result<Self> {
         let output = git.anywhere(machine, &["ls-remote", "--", url]).output()?;
         if !output.succeeded() {
             refuse!("Failed to check remote refs: {}", output.complaint());
@@ -27,7 +27,7 @@ impl Refs {
         Ok(Self::parse(&output.text()))
     }
 
-    pub fn of_local(machine: &Machine, git: &Git) -> Result<Self> {
+    pub fn of_local(machine: &Observe, git: &Git) -> Result<Self> {
         let listing = git.ask(machine, &["show-ref", "--dereference"])?;
         Ok(Self::parse(&listing.unwrap_or_default()))
     }

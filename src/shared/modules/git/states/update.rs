@@ -4,9 +4,9 @@ use super::checkout::{Checkout, Log};
 use super::fetch::Drift;
 use super::latest::ForceReset;
 use super::remote::{Kind, Refs, Wanted, short};
-use crate::modules::{Context, Plan};
+use crate::modules::Plan;
 use crate::protocol::Outcome;
-use crate::system::{Machine, Result};
+use crate::system::{Act, Observe, Result};
 use crate::{map, refuse};
 
 /// How the working tree gets from where it is to the wanted revision.
@@ -29,7 +29,7 @@ struct Move {
 
 impl Move {
     fn observe(
-        machine: &Machine,
+        machine: &Observe,
         checkout: &Checkout,
         local: &Refs,
         wanted: Wanted,
@@ -39,7 +39,7 @@ impl Move {
         let other = state.branch.as_deref().filter(|other| *other != branch);
         let tip = other.and_then(|other| local.commit(&format!("refs/heads/{other}")));
         // Unlike `diff`, `status` can be kept from rewriting the index.
-        let status = git.run(machine, &["status", "--porcelain", "--untracked-files=no"])?;
+        let status = git.read(machine, &["status", "--porcelain", "--untracked-files=no"])?;
         let has_edits = !status.is_empty();
         Ok(Self {
             base: match other {
@@ -62,7 +62,7 @@ impl Move {
     }
 
     /// `None` until the wanted commit has been fetched.
-    fn is_fast_forward(&self, machine: &Machine, checkout: &Checkout) -> Result<Option<bool>> {
+    fn is_fast_forward(&self, machine: &Observe, checkout: &Checkout) -> Result<Option<bool>> {
         let (git, commit) = (&checkout.git, &self.wanted.commit);
         Ok(match &self.base {
             _ if self.must_reset => Some(false),
@@ -101,7 +101,7 @@ impl Move {
         Ok(())
     }
 
-    fn preview(&self, machine: &Machine, checkout: &Checkout, log: &mut Log) -> Result<()> {
+    fn preview(&self, machine: &Observe, checkout: &Checkout, log: &mut Log) -> Result<()> {
         let is_fast_forward = self.is_fast_forward(machine, checkout)?;
         self.check(checkout, is_fast_forward)?;
         let Wanted { commit, shown, .. } = &self.wanted;
@@ -146,7 +146,7 @@ impl Move {
         Ok(())
     }
 
-    fn perform(&self, machine: &Machine, checkout: &Checkout, log: &mut Log) -> Result<()> {
+    fn perform(&self, machine: &Act, checkout: &Checkout, log: &mut Log) -> Result<()> {
         let (Checkout { state, git, .. }, wanted) = (checkout, &self.wanted);
         let Wanted { commit, shown, .. } = wanted;
         if git.commit(machine, commit)?.is_none() {
@@ -163,12 +163,14 @@ impl Move {
                 .command(machine, &["checkout"])
                 .args(state.force_checkout.then_some("--force"));
             if *is_new {
-                switch.args(["-b", branch, wanted.start(), "--"]).run()?;
+                switch
+                    .args(["-b", branch, wanted.start(), "--"])
+                    .run(machine)?;
                 log.step(format!(
                     "New branch '{branch}' was checked out, with {shown} as a starting point"
                 ));
             } else {
-                switch.args([branch, "--"]).run()?;
+                switch.args([branch, "--"]).run(machine)?;
                 log.step(format!("'{branch}' was checked out"));
             }
         }
@@ -238,20 +240,20 @@ fn check_moved_tag(checkout: &Checkout, local: &Refs, wanted: &Wanted) -> Result
     Ok(())
 }
 
-fn has_stale_submodules(machine: &Machine, checkout: &Checkout) -> Result<bool> {
+fn has_stale_submodules(machine: &Observe, checkout: &Checkout) -> Result<bool> {
     let status = || {
         checkout
             .git
-            .run(machine, &["submodule", "status", "--recursive"])
+            .read(machine, &["submodule", "status", "--recursive"])
     };
     Ok(checkout.state.submodules && status()?.lines().any(|line| !line.starts_with(' ')))
 }
 
-pub fn plan(context: &Context, checkout: Checkout, wanted: Option<Wanted>) -> Result<Plan> {
-    checkout.git.require_own_repository(context)?;
-    let local = Refs::of_local(context, &checkout.git)?;
-    let old_head = checkout.git.commit(context, "HEAD")?;
-    let drift = Drift::observe(context, &checkout, &local, wanted.as_ref())?;
+pub fn plan(machine: &Observe, checkout: Checkout, wanted: Option<Wanted>) -> Result<Plan> {
+    checkout.git.require_own_repository(machine)?;
+    let local = Refs::of_local(machine, &checkout.git)?;
+    let old_head = checkout.git.commit(machine, "HEAD")?;
+    let drift = Drift::observe(machine, &checkout, &local, wanted.as_ref())?;
     let mut log = Log::default();
     drift.preview(&checkout, &mut log);
 
@@ -262,12 +264,12 @@ pub fn plan(context: &Context, checkout: Checkout, wanted: Option<Wanted>) -> Re
     let mut movement = None;
     if let Some(wanted) = wanted.clone() {
         check_moved_tag(&checkout, &local, &wanted)?;
-        let planned = Move::observe(context, &checkout, &local, wanted)?;
+        let planned = Move::observe(machine, &checkout, &local, wanted)?;
         if let Some(reason) = planned.reason_to_stay(&checkout) {
             settled = reason;
         } else {
-            planned.preview(context, &checkout, &mut log)?;
-            if has_stale_submodules(context, &checkout)? {
+            planned.preview(machine, &checkout, &mut log)?;
+            if has_stale_submodules(machine, &checkout)? {
                 log.step("Submodules would be updated");
             }
             movement = Some(planned);
@@ -289,13 +291,13 @@ pub fn plan(context: &Context, checkout: Checkout, wanted: Option<Wanted>) -> Re
         true => Outcome::succeeded(log.after(settled.clone(), "Changes that would be made")),
         false => Outcome::pending(log.text()).with_changes(log.changes),
     };
-    Ok(Plan::change(preview, move |context| {
+    Ok(Plan::change(preview, move |machine| {
         Log::record(|log| {
-            drift.mend(context, &checkout, wanted.as_ref(), log)?;
+            drift.mend(machine, &checkout, wanted.as_ref(), log)?;
             if let Some(movement) = &movement {
-                movement.perform(context, &checkout, log)?;
+                movement.perform(machine, &checkout, log)?;
             }
-            let head = checkout.git.commit(context, "HEAD")?;
+            let head = checkout.git.commit(machine, "HEAD")?;
             if head == old_head {
                 return Ok(log.after(settled, "Changes made"));
             }

@@ -2,11 +2,11 @@
 
 use super::count_rules;
 use crate::arguments;
+use crate::modules::Plan;
 use crate::modules::iptables::firewall::Firewall;
 use crate::modules::waiting::observed;
-use crate::modules::{Context, Plan};
-use crate::system::Result;
 use crate::system::text::Word;
+use crate::system::{Observe, Result};
 use crate::value::Value;
 
 fn command(words: &[&str]) -> Vec<String> {
@@ -17,9 +17,9 @@ fn command(words: &[&str]) -> Vec<String> {
         .collect()
 }
 
-fn has_chain(context: &Context, firewall: &Firewall, chain: &str) -> Result<bool> {
+fn has_chain(machine: &Observe, firewall: &Firewall, chain: &str) -> Result<bool> {
     let names = |line: &String| line.split(' ').nth(1) == Some(chain);
-    Ok(firewall.list(context)?.iter().any(names))
+    Ok(firewall.list(machine)?.iter().any(names))
 }
 
 arguments! {
@@ -39,7 +39,7 @@ arguments! {
 }
 
 pub fn present(
-    context: &Context,
+    machine: &Observe,
     Present {
         name,
         table,
@@ -51,7 +51,7 @@ pub fn present(
     let already = format!("iptables {name} chain is already exist in {table} table for {family}");
     let firewall = Firewall::new(table, family, &Value::Null)?;
     Ok(
-        match observed!(has_chain(context, &firewall, &name), "{preview}") {
+        match observed!(has_chain(machine, &firewall, &name), "{preview}") {
             true => Plan::unchanged(already),
             false => firewall.change(&name, vec![command(&["-N", &name])], preview, done),
         },
@@ -75,7 +75,7 @@ arguments! {
 }
 
 pub fn absent(
-    context: &Context,
+    machine: &Observe,
     Absent {
         name,
         table,
@@ -86,7 +86,7 @@ pub fn absent(
     let done = format!("iptables {name} chain in {table} table delete success for {family}");
     let already = format!("iptables {name} chain is already absent in {table} table for {family}");
     let firewall = Firewall::new(table, family, &Value::Null)?;
-    if !observed!(has_chain(context, &firewall, &name), "{preview}") {
+    if !observed!(has_chain(machine, &firewall, &name), "{preview}") {
         return Ok(Plan::unchanged(already));
     }
     let commands = ["-F", "-X"].map(|action| command(&[action, &name]));
@@ -118,7 +118,7 @@ arguments! {
     }
 }
 
-pub fn set_policy(context: &Context, state: SetPolicy) -> Result<Plan> {
+pub fn set_policy(machine: &Observe, state: SetPolicy) -> Result<Plan> {
     let SetPolicy {
         name,
         chain,
@@ -138,8 +138,8 @@ pub fn set_policy(context: &Context, state: SetPolicy) -> Result<Plan> {
     let done = format!("{verb} default policy for {chain} to {policy} family {family}");
     let firewall = Firewall::new(table, family, &save)?;
     let command = command(&["-P", &chain, &policy]);
-    match observed!(firewall.list(context), "{preview}").contains(&command.join(" ")) {
-        true => firewall.settled(context, format!("{subject} already set to {policy}")),
+    match observed!(firewall.list(machine), "{preview}").contains(&command.join(" ")) {
+        true => firewall.settled(machine, format!("{subject} already set to {policy}")),
         false => Ok(firewall.change(&name, vec![command], preview, done)),
     }
 }
@@ -165,7 +165,7 @@ arguments! {
 }
 
 pub fn flush(
-    context: &Context,
+    machine: &Observe,
     Flush {
         name,
         chain,
@@ -179,7 +179,7 @@ pub fn flush(
     let firewall = Firewall::new(table, family, &Value::Null)?;
     Ok(
         match count_rules(
-            &observed!(firewall.list(context), "{preview}"),
+            &observed!(firewall.list(machine), "{preview}"),
             chain.as_deref(),
         ) {
             0 => Plan::unchanged(format!("No {subject}")),

@@ -6,9 +6,9 @@ use super::firewall::Firewall;
 use super::rule::Rule;
 use crate::declare::Extra;
 use crate::modules::waiting::observed;
-use crate::modules::{Context, Plan, State};
-use crate::system::Result;
+use crate::modules::{Plan, State};
 use crate::system::text::Word;
+use crate::system::{Observe, Result};
 use crate::value::Value;
 use crate::{arguments, refuse, state};
 
@@ -95,8 +95,8 @@ impl Request {
     }
 
     /// A rule that names a chain or a set that is yet to be made is simply not there.
-    fn exists(&self, context: &Context) -> Result<bool> {
-        let check = self.firewall.command(context, &["-C", &self.chain]);
+    fn exists(&self, machine: &Observe) -> Result<bool> {
+        let check = self.firewall.command(machine, &["-C", &self.chain]);
         let answer = check.args(&self.rule.words).output()?;
         let (exists, complaint) = (answer.succeeded(), answer.complaint());
         if self.action == "-D"
@@ -108,7 +108,7 @@ impl Request {
         }
         if !exists {
             // Tells a missing rule from a firewall that cannot be read.
-            self.firewall.list(context)?;
+            self.firewall.list(machine)?;
         }
         Ok(exists)
     }
@@ -124,18 +124,18 @@ impl Request {
     }
 
     /// `detail` ends the comments, which each state words in its own order.
-    fn add(mut self, context: &Context, detail: String) -> Result<Plan> {
+    fn add(mut self, machine: &Observe, detail: String) -> Result<Plan> {
         let (name, family, shown) = (&self.name, &self.firewall.family, self.shown());
         if self.rule.words.is_empty() {
             refuse!("the rule is empty: give it at least a `jump`");
         }
         let preview = format!("iptables rule for {name} needs to be set {detail}");
-        if observed!(self.exists(context), "{preview}") {
+        if observed!(self.exists(machine), "{preview}") {
             let comment = format!("iptables rule for {name} already set {detail}");
-            return self.firewall.settled(context, comment);
+            return self.firewall.settled(machine, comment);
         }
         if let Some(from_end @ ..0) = self.position {
-            let count = count_rules(&self.firewall.list(context)?, Some(&self.chain));
+            let count = count_rules(&self.firewall.list(machine)?, Some(&self.chain));
             self.position = Some((count as i64 + from_end + 2).max(1));
         }
         let done = match self.firewall.is_saved() {
@@ -165,10 +165,10 @@ arguments! {
     }
 }
 
-fn append(context: &Context, state: Append) -> Result<Plan> {
+fn append(machine: &Observe, state: Append) -> Result<Plan> {
     let request = state.placed.request("-A", None)?;
     let detail = format!("({}) for {}", request.shown(), request.firewall.family);
-    request.add(context, detail)
+    request.add(machine, detail)
 }
 
 arguments! {
@@ -189,11 +189,11 @@ arguments! {
     }
 }
 
-fn insert(context: &Context, state: Insert) -> Result<Plan> {
+fn insert(machine: &Observe, state: Insert) -> Result<Plan> {
     let position = state.position;
     let request = state.placed.request("-I", Some(position))?;
     let detail = format!("for {} ({})", request.firewall.family, request.shown());
-    request.add(context, detail)
+    request.add(machine, detail)
 }
 
 arguments! {
@@ -214,15 +214,15 @@ arguments! {
     }
 }
 
-fn delete(context: &Context, state: Delete) -> Result<Plan> {
+fn delete(machine: &Observe, state: Delete) -> Result<Plan> {
     let position = state.position.filter(|_| state.placed.rule.0.is_empty());
     let request = state.placed.request("-D", position.map(i64::from))?;
     let (name, family, shown) = (&request.name, &request.firewall.family, request.shown());
     let preview = format!("iptables rule for {name} needs to be deleted for {family} ({shown})");
     let exists = match position {
-        None => request.exists(context),
+        None => request.exists(machine),
         Some(position) => {
-            let listing = request.firewall.list(context);
+            let listing = request.firewall.list(machine);
             listing.map(|listing| count_rules(&listing, Some(&request.chain)) >= position as usize)
         }
     };

@@ -1,17 +1,17 @@
 //! The states that edit fstab in its own terms.
 
+use crate::modules::Plan;
 use crate::modules::mount::active;
 use crate::modules::mount::fstab::{self, Entry, Fstab};
 use crate::modules::waiting::observed;
-use crate::modules::{Context, Plan};
 use crate::protocol::Outcome;
 use crate::system::lines::Edit;
 use crate::system::text::{Commas, Operand, Word};
-use crate::system::{Machine, Result};
+use crate::system::{Observe, Result};
 use crate::{arguments, map, refuse};
 
 /// A device in the form that `mount_by` asks for.
-fn converted(machine: &Machine, device: &str, mount_by: Option<&str>) -> Result<String> {
+fn converted(machine: &Observe, device: &str, mount_by: Option<&str>) -> Result<String> {
     let Some(tag) = mount_by
         .map(str::to_uppercase)
         .filter(|tag| !device.starts_with(&format!("{tag}=")))
@@ -73,12 +73,12 @@ arguments! {
     ignores ["fs_mount"]
 }
 
-pub fn present(context: &Context, state: Present) -> Result<Plan> {
+pub fn present(machine: &Observe, state: Present) -> Result<Plan> {
     let (name, config, place) = (state.name, state.config, fstab::place(&state.fs_file));
     super::check_place(&place)?;
     let to_write = format!("{place} entry will be written in {config}.");
     let device = observed!(
-        converted(context, &name, state.mount_by.as_deref()),
+        converted(machine, &name, state.mount_by.as_deref()),
         "{to_write}"
     );
     let entry = Entry::new(&device, &place, &state.fs_vfstype, &state.fs_mntops.0);
@@ -115,8 +115,8 @@ pub fn present(context: &Context, state: Present) -> Result<Plan> {
             "change",
         ),
     };
-    Ok(Plan::change(Outcome::pending(preview), move |context| {
-        fstab.save()?;
+    Ok(Plan::change(Outcome::pending(preview), move |machine| {
+        fstab.save(machine)?;
         let saved = format!("{place} entry {verb} in {config}.");
         let mount = [
             "-o",
@@ -126,7 +126,7 @@ pub fn present(context: &Context, state: Present) -> Result<Plan> {
             &entry.device,
             &place,
         ];
-        let outcome = match mounts.then(|| context.command("mount").args(mount).run()) {
+        let outcome = match mounts.then(|| machine.command("mount").args(mount).run(machine)) {
             None => Outcome::succeeded(saved),
             Some(Ok(_)) => Outcome::succeeded(format!("{saved}\nMounted {name} on {place}")),
             Some(Err(error)) => Outcome::failed(format!("{saved}\nError while mounting: {error}")),
@@ -155,10 +155,10 @@ arguments! {
     }
 }
 
-pub fn absent(context: &Context, state: Absent) -> Result<Plan> {
+pub fn absent(machine: &Observe, state: Absent) -> Result<Plan> {
     let (config, place) = (state.config, fstab::place(&state.fs_file));
     // A device that is gone has no tags left to read, and then the mount point alone decides.
-    let device = converted(context, &state.name, state.mount_by.as_deref()).ok();
+    let device = converted(machine, &state.name, state.mount_by.as_deref()).ok();
     // Swap entries all share theirs.
     let device = device.or_else(|| (!place.starts_with('/')).then(|| state.name.to_string()));
     let mut fstab = Fstab::read(&config)?;
@@ -170,5 +170,7 @@ pub fn absent(context: &Context, state: Absent) -> Result<Plan> {
     let preview = Outcome::pending(format!("{place} entry will be removed from {config}."));
     let done = Outcome::succeeded(format!("{place} entry removed from {config}."));
     let done = done.with_changes(map! {"persist" => "removed"});
-    Ok(Plan::change(preview, move |_| fstab.save().map(|()| done)))
+    Ok(Plan::change(preview, move |machine| {
+        fstab.save(machine).map(|()| done)
+    }))
 }

@@ -10,7 +10,7 @@ use crate::modules::State;
 use crate::protocol::Outcome;
 use crate::state;
 use crate::system::lines::Edit;
-use crate::system::{Error, Result, files};
+use crate::system::{Act, Error, Result, files};
 
 pub const STATES: &[State] = &[
     state!("mount.mounted", mounted::plan: mounted::Mounted, on_watch = mounted::remount),
@@ -21,13 +21,13 @@ pub const STATES: &[State] = &[
 ];
 
 /// Saves an edited fstab, and adds that to a state's outcome.
-fn persist(fstab: &Fstab, edit: Edit, mut outcome: Outcome) -> Result<Outcome> {
+fn persist(machine: &Act, fstab: &Fstab, edit: Edit, mut outcome: Outcome) -> Result<Outcome> {
     let (change, comment) = match edit {
         Edit::Unchanged => return Ok(outcome),
         Edit::Added => ("new", ". Added new entry to the fstab."),
         Edit::Updated => ("update", ". Updated the entry in the fstab."),
     };
-    fstab.save()?;
+    fstab.save(machine)?;
     outcome.changes.insert("persist", change);
     outcome.comment += comment;
     Ok(outcome)

@@ -3,14 +3,14 @@
 use std::path::Path;
 
 use super::{check_place, persist};
+use crate::modules::Plan;
 use crate::modules::mount::active;
 use crate::modules::mount::fstab::{Entry, Fstab};
-use crate::modules::{Context, Plan};
 use crate::protocol::Outcome;
-use crate::system::files::{self, Attributes};
+use crate::system::files::Attributes;
 use crate::system::lines::Edit;
 use crate::system::text::{Commas, Operand, Word, is_one_line};
-use crate::system::{Machine, Result};
+use crate::system::{Act, Observe, Result};
 use crate::value::pattern::{Flags, Regex};
 use crate::value::{Map, Value};
 use crate::{arguments, map, refuse};
@@ -129,7 +129,7 @@ impl Mounted {
     }
 
     /// `listed` is the old fstab entry, which tells the options that have been dropped since.
-    fn step(&self, machine: &Machine, entry: &Entry, listed: Option<Entry>) -> Result<Step> {
+    fn step(&self, machine: &Observe, entry: &Entry, listed: Option<Entry>) -> Result<Step> {
         let place = &entry.place;
         let Some(now) = active::at(place)? else {
             return Ok(match (self.mount, Path::new(place).exists()) {
@@ -159,15 +159,17 @@ impl Mounted {
         })
     }
 
-    fn make_folder(&self, entry: &Entry) -> Result<()> {
+    fn make_folder(&self, machine: &Act, entry: &Entry) -> Result<()> {
         match Path::new(&entry.place).exists() {
             true => Ok(()),
-            false if self.mkmnt => files::make_folders(entry.place.as_ref(), Attributes::default()),
+            false if self.mkmnt => {
+                machine.make_folders(entry.place.as_ref(), Attributes::default())
+            }
             false => refuse!("Mount directory is not present"),
         }
     }
 
-    fn run_mount(&self, machine: &Machine, entry: &Entry, is_remount: bool) -> Result<()> {
+    fn run_mount(&self, machine: &Act, entry: &Entry, is_remount: bool) -> Result<()> {
         let options = entry.options.join(",") + if is_remount { ",remount" } else { "" };
         let mount = machine.command("mount").user(self.user.as_deref());
         mount
@@ -179,7 +181,7 @@ impl Mounted {
                 &entry.device,
                 &entry.place,
             ])
-            .run()?;
+            .run(machine)?;
         if active::at(&entry.place)?.is_none() {
             refuse!(
                 "mount reported no error, but nothing is mounted at {}",
@@ -189,17 +191,17 @@ impl Mounted {
         Ok(())
     }
 
-    fn mount_afresh(&self, machine: &Machine, entry: &Entry) -> Result<()> {
+    fn mount_afresh(&self, machine: &Act, entry: &Entry) -> Result<()> {
         machine
             .command("umount")
             .user(self.user.as_deref())
             .arg(&entry.place)
-            .run()?;
+            .run(machine)?;
         self.run_mount(machine, entry, false)
     }
 
     /// Network and FUSE file systems take no new options while they are mounted.
-    fn remount(&self, machine: &Machine, entry: &Entry) -> Result<&'static str> {
+    fn remount(&self, machine: &Act, entry: &Entry) -> Result<&'static str> {
         if ["nfs", "cvfs", "fuse"]
             .iter()
             .any(|kind| entry.kind.starts_with(kind))
@@ -211,16 +213,16 @@ impl Mounted {
         self.run_mount(machine, entry, true).map(|()| "remount")
     }
 
-    fn take(&self, machine: &Machine, entry: &Entry, step: Step) -> Result<Outcome> {
+    fn take(&self, machine: &Act, entry: &Entry, step: Step) -> Result<Outcome> {
         let mounted = Outcome::succeeded("Target was successfully mounted");
         Ok(match step {
             Step::Nothing(comment) => Outcome::succeeded(comment),
             Step::MakeFolder => {
-                self.make_folder(entry)?;
+                self.make_folder(machine, entry)?;
                 Outcome::succeeded(format!("{} was created, not mounted", entry.place))
             }
             Step::Mount => {
-                self.make_folder(entry)?;
+                self.make_folder(machine, entry)?;
                 self.run_mount(machine, entry, false)?;
                 mounted.with_changes(map! {"mount" => true})
             }
@@ -242,7 +244,7 @@ impl Mounted {
     }
 }
 
-pub fn plan(context: &Context, state: Mounted) -> Result<Plan> {
+pub fn plan(machine: &Observe, state: Mounted) -> Result<Plan> {
     let entry = state.entry()?;
     let place = &entry.place;
     check_place(place)?;
@@ -257,7 +259,7 @@ pub fn plan(context: &Context, state: Mounted) -> Result<Plan> {
     let listed = fstab
         .entries()
         .find(|old| state.persist && old.place == *place);
-    let step = state.step(context, &entry, listed)?;
+    let step = state.step(machine, &entry, listed)?;
     let (edit, already) = match state.persist {
         true => (
             fstab.set(&entry, entry.matcher(&state.match_on)?)?,
@@ -294,23 +296,23 @@ pub fn plan(context: &Context, state: Mounted) -> Result<Plan> {
             )
         }
     };
-    Ok(Plan::change(Outcome::pending(preview), move |context| {
-        let mut outcome = state.take(context, &entry, step)?;
+    Ok(Plan::change(Outcome::pending(preview), move |machine| {
+        let mut outcome = state.take(machine, &entry, step)?;
         if edit == Edit::Unchanged {
             outcome.comment += already;
         }
-        persist(&fstab, edit, outcome)
+        persist(machine, &fstab, edit, outcome)
     }))
 }
 
-pub fn remount(_: &Context, state: Mounted) -> Result<Plan> {
+pub fn remount(_: &Observe, state: Mounted) -> Result<Plan> {
     let entry = state.entry()?;
     if active::at(&entry.place)?.is_none() {
         return Ok(Plan::unchanged(format!("{} not mounted", entry.place)));
     }
     let preview = Outcome::pending(format!("{} would be remounted", entry.place));
-    Ok(Plan::change(preview, move |context| {
-        state.remount(context, &entry)?;
+    Ok(Plan::change(preview, move |machine| {
+        state.remount(machine, &entry)?;
         Ok(Outcome::succeeded(format!("{} remounted", entry.place)))
     }))
 }

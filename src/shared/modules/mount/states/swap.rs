@@ -1,13 +1,13 @@
 //! `mount.swap`.
 
 use super::persist;
+use crate::modules::Plan;
 use crate::modules::mount::fstab::{Entry, Fstab};
 use crate::modules::mount::{active, swaps};
-use crate::modules::{Context, Plan};
 use crate::protocol::Outcome;
 use crate::system::lines::Edit;
 use crate::system::text::Operand;
-use crate::system::{Machine, Result};
+use crate::system::{Observe, Result};
 use crate::value::{Map, Value};
 use crate::{arguments, refuse};
 
@@ -28,7 +28,7 @@ arguments! {
 }
 
 /// The kernel's details of the area, if it is in use.
-fn in_use(machine: &Machine, name: &str) -> Result<Option<Map>> {
+fn in_use(machine: &Observe, name: &str) -> Result<Option<Map>> {
     let path = active::real(&active::resolve(machine, name)?);
     Ok(swaps()?
         .get(&Value::from(path.as_path()))
@@ -36,8 +36,8 @@ fn in_use(machine: &Machine, name: &str) -> Result<Option<Map>> {
         .cloned())
 }
 
-pub fn plan(context: &Context, state: Swap) -> Result<Plan> {
-    let is_active = in_use(context, &state.name)?.is_some();
+pub fn plan(machine: &Observe, state: Swap) -> Result<Plan> {
+    let is_active = in_use(machine, &state.name)?.is_some();
     plan_from(Fstab::read(&state.config)?, is_active, state)
 }
 
@@ -58,15 +58,15 @@ fn plan_from(mut fstab: Fstab, is_active: bool, state: Swap) -> Result<Plan> {
         (true, _) => format!("Swap {name} is set to be added to the fstab"),
         (false, _) => format!("Swap {name} is set to be activated"),
     };
-    Ok(Plan::change(Outcome::pending(preview), move |context| {
+    Ok(Plan::change(Outcome::pending(preview), move |machine| {
         if !is_active {
-            context.command("swapon").arg(&name).run()?;
-            let Some(details) = in_use(context, &name)? else {
+            machine.command("swapon").arg(&name).run(machine)?;
+            let Some(details) = in_use(machine, &name)? else {
                 refuse!("Swap {name} failed to activate");
             };
             done = Outcome::succeeded(format!("Swap {name} activated")).with_changes(details);
         }
-        persist(&fstab, edit, done)
+        persist(machine, &fstab, edit, done)
     }))
 }
 

@@ -1,12 +1,12 @@
 //! `mount.unmounted`.
 
 use crate::arguments;
+use crate::modules::Plan;
 use crate::modules::mount::active;
 use crate::modules::mount::fstab::{self, Fstab};
-use crate::modules::{Context, Plan};
 use crate::protocol::Outcome;
-use crate::system::Result;
 use crate::system::text::{Limit, Operand};
+use crate::system::{Observe, Result};
 
 arguments! {
     /// Unmounts a file system.
@@ -31,14 +31,14 @@ arguments! {
     ignores ["fstype", "opts", "mkmnt"]
 }
 
-pub fn plan(context: &Context, state: Unmounted) -> Result<Plan> {
+pub fn plan(machine: &Observe, state: Unmounted) -> Result<Plan> {
     let (place, device) = (fstab::place(&state.name), state.device.text());
     let mut fstab = Fstab::read(&state.config)?;
     let is_mounted = match (active::at(&place)?, device) {
         (Some(now), Some(device)) => {
             let is_as = |options: &[String]| {
                 now.is_of(
-                    context,
+                    machine,
                     &fstab::Entry::new(device, &place, &now.kind, options),
                 )
             };
@@ -72,16 +72,16 @@ pub fn plan(context: &Context, state: Unmounted) -> Result<Plan> {
     if is_mounted {
         super::check_place(&place)?;
     }
-    Ok(Plan::change(Outcome::pending(preview), move |context| {
+    Ok(Plan::change(Outcome::pending(preview), move |machine| {
         if is_mounted {
-            context
+            machine
                 .command("umount")
                 .user(state.user.as_deref())
                 .arg(&place)
-                .run()?;
+                .run(machine)?;
         }
         if is_listed {
-            fstab.save()?;
+            fstab.save(machine)?;
         }
         Ok(done)
     }))

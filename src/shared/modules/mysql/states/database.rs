@@ -1,23 +1,23 @@
 //! Databases.
 
 use super::execute;
+use crate::modules::Plan;
 use crate::modules::mysql::{Server, identifier, literal};
 use crate::modules::waiting::observed;
-use crate::modules::{Context, Plan};
 use crate::protocol::Outcome;
-use crate::system::Result;
 use crate::system::text::given;
+use crate::system::{Observe, Result};
 use crate::value::Map;
 use crate::{arguments, map, refuse};
 
 /// Its `character_set` and `collate`.
-fn find(context: &Context, server: &Server, name: &str) -> Result<Option<Map>> {
+fn find(machine: &Observe, server: &Server, name: &str) -> Result<Option<Map>> {
     let query = format!(
         "SELECT default_character_set_name AS character_set, default_collation_name AS `collate` \
          FROM information_schema.schemata WHERE schema_name = {}",
         literal(name)
     );
-    Ok(server.query(context, &query)?.pop())
+    Ok(server.query(machine, &query)?.pop())
 }
 
 arguments! {
@@ -39,7 +39,7 @@ arguments! {
     }
 }
 
-pub fn present(context: &Context, state: Present) -> Result<Plan> {
+pub fn present(machine: &Observe, state: Present) -> Result<Plan> {
     let (name, server) = (state.name.clone(), state.server.clone());
     let wanted = [
         ("character_set", "character set", &state.character_set),
@@ -56,7 +56,7 @@ pub fn present(context: &Context, state: Present) -> Result<Plan> {
     );
 
     let to_create = format!("Database {name} is not present and needs to be created");
-    let Some(before) = observed!(find(context, &server, &name), "{to_create}") else {
+    let Some(before) = observed!(find(machine, &server, &name), "{to_create}") else {
         let done = format!("The database {name} has been created");
         return Ok(execute(
             server,
@@ -82,9 +82,9 @@ pub fn present(context: &Context, state: Present) -> Result<Plan> {
             "Database {name} is already present"
         )));
     }
-    Ok(Plan::change(Outcome::pending(&comment), move |context| {
-        server.query(context, &format!("ALTER {definition}"))?;
-        let after = find(context, &server, &name)?.unwrap_or_default();
+    Ok(Plan::change(Outcome::pending(&comment), move |machine| {
+        server.execute(machine, &format!("ALTER {definition}"))?;
+        let after = find(machine, &server, &name)?.unwrap_or_default();
         let changed = after
             .iter()
             .filter(|(key, now)| before.get(*key) != Some(now));
@@ -108,13 +108,13 @@ arguments! {
     ignores ["host"]
 }
 
-pub fn absent(context: &Context, state: Absent) -> Result<Plan> {
+pub fn absent(machine: &Observe, state: Absent) -> Result<Plan> {
     let (name, server) = (&state.name, state.server.clone());
     if ["mysql", "information_schema"].contains(&name.as_str()) {
         refuse!("Database {name} belongs to the server, and cannot be removed");
     }
     let preview = format!("Database {name} is present and needs to be removed");
-    if observed!(find(context, &server, name), "{preview}").is_none() {
+    if observed!(find(machine, &server, name), "{preview}").is_none() {
         return Ok(Plan::unchanged(format!(
             "Database {name} is not present, so it cannot be removed"
         )));

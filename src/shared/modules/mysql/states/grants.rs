@@ -3,12 +3,12 @@
 use super::execute;
 use super::user::Account;
 use crate::arguments;
+use crate::modules::Plan;
 use crate::modules::mysql::privileges::{GRANT_OPTION, Privileges};
 use crate::modules::mysql::{Server, identifier, literal};
 use crate::modules::waiting::observed;
-use crate::modules::{Context, Plan};
 use crate::protocol::Outcome;
-use crate::system::Result;
+use crate::system::{Observe, Result};
 use crate::value::Value;
 use crate::{map, refuse};
 
@@ -31,15 +31,15 @@ fn scope(text: &str, escape: bool) -> Result<String> {
 
 /// `None` if there is no such account.
 fn held(
-    context: &Context,
+    machine: &Observe,
     server: &Server,
     account: &Account,
     scope: &str,
 ) -> Result<Option<Privileges>> {
-    if account.find(context, server)?.is_none() {
+    if account.find(machine, server)?.is_none() {
         return Ok(None);
     }
-    let grants = server.column(context, &format!("SHOW GRANTS FOR {}", account.quoted()))?;
+    let grants = server.column(machine, &format!("SHOW GRANTS FOR {}", account.quoted()))?;
     Privileges::held(&grants, scope).map(Some)
 }
 
@@ -129,12 +129,12 @@ fn requirements(ssl_option: &Value) -> Result<Vec<String>> {
     Ok(requirements)
 }
 
-pub fn present(context: &Context, state: Present) -> Result<Plan> {
+pub fn present(machine: &Observe, state: Present) -> Result<Plan> {
     let ((account, mut wanted, scope), server) = (state.grant.request()?, state.server.clone());
     let (subject, quoted) = (state.grant.subject(), account.quoted());
     let requirements = requirements(&state.ssl_option)?;
     let preview = format!("MySQL grant {} is set to be created", state.grant.name);
-    let Some(held) = observed!(held(context, &server, &account, &scope), "{preview}") else {
+    let Some(held) = observed!(held(machine, &server, &account, &scope), "{preview}") else {
         // Some servers would create the account, without a password.
         return Ok(Plan::waiting_for(
             Outcome::pending(preview),
@@ -198,11 +198,11 @@ arguments! {
     }
 }
 
-pub fn absent(context: &Context, state: Absent) -> Result<Plan> {
+pub fn absent(machine: &Observe, state: Absent) -> Result<Plan> {
     let ((account, mut unwanted, scope), server) = (state.grant.request()?, state.server.clone());
     let subject = state.grant.subject();
     let preview = format!("MySQL grant {} is set to be revoked", state.grant.name);
-    let held = observed!(held(context, &server, &account, &scope), "{preview}").unwrap_or_default();
+    let held = observed!(held(machine, &server, &account, &scope), "{preview}").unwrap_or_default();
     unwanted.0.retain(|privilege| held.would_lose(privilege));
     if unwanted.0.is_empty() {
         return Ok(Plan::unchanged(format!(

@@ -20,8 +20,8 @@ pub const STATES: &[State] = &[
 ];
 
 fn execute(server: Server, sql: String, preview: String, done: String, changes: Map) -> Plan {
-    Plan::change(Outcome::pending(preview), move |context| {
-        server.query(context, &sql)?;
+    Plan::change(Outcome::pending(preview), move |machine| {
+        server.execute(machine, &sql)?;
         Ok(Outcome::succeeded(done).with_changes(changes))
     })
 }

@@ -5,11 +5,11 @@ use std::fmt;
 use sha1::{Digest, Sha1};
 
 use super::execute;
+use crate::modules::Plan;
 use crate::modules::mysql::{Server, identifier, literal};
 use crate::modules::waiting::observed;
-use crate::modules::{Context, Plan};
-use crate::system::Result;
 use crate::system::text::given;
+use crate::system::{Observe, Result};
 use crate::value::Map;
 use crate::{arguments, map, refuse};
 
@@ -26,12 +26,12 @@ impl Account<'_> {
     }
 
     /// Its `plugin` and `authentication_string`.
-    pub fn find(&self, context: &Context, server: &Server) -> Result<Option<Map>> {
+    pub fn find(&self, machine: &Observe, server: &Server) -> Result<Option<Map>> {
         let (user, host) = (literal(self.user), literal(&self.host.to_lowercase()));
         let query = format!(
             "SELECT plugin, authentication_string FROM mysql.user WHERE User = {user} AND Host = {host}"
         );
-        Ok(server.query(context, &query)?.pop())
+        Ok(server.query(machine, &query)?.pop())
     }
 }
 
@@ -137,7 +137,7 @@ pub fn validate(state: &Present) -> Result<()> {
     state.login().map(drop)
 }
 
-pub fn present(context: &Context, state: Present) -> Result<Plan> {
+pub fn present(machine: &Observe, state: Present) -> Result<Plan> {
     let (account, server) = (
         Account {
             user: &state.name,
@@ -153,7 +153,7 @@ pub fn present(context: &Context, state: Present) -> Result<Plan> {
     };
     let to_add = format!("User {account} is set to be added{manner}");
     let (command, preview, done, change) =
-        match observed!(account.find(context, &server), "{to_add}") {
+        match observed!(account.find(machine, &server), "{to_add}") {
             None => (
                 "CREATE",
                 to_add,
@@ -171,7 +171,7 @@ pub fn present(context: &Context, state: Present) -> Result<Plan> {
                 ("ALTER", preview, done, "Updated")
             }
         };
-    let identified = state.identified(&login, server.version(context)?.contains("MariaDB"));
+    let identified = state.identified(&login, server.version(machine)?.contains("MariaDB"));
     let sql = format!("{command} USER {} {identified}", account.quoted());
     Ok(execute(
         server,
@@ -197,7 +197,7 @@ arguments! {
     }
 }
 
-pub fn absent(context: &Context, state: Absent) -> Result<Plan> {
+pub fn absent(machine: &Observe, state: Absent) -> Result<Plan> {
     let (account, server) = (
         Account {
             user: &state.name,
@@ -206,7 +206,7 @@ pub fn absent(context: &Context, state: Absent) -> Result<Plan> {
         state.server.clone(),
     );
     let preview = format!("User {account} is set to be removed");
-    if observed!(account.find(context, &server), "{preview}").is_none() {
+    if observed!(account.find(machine, &server), "{preview}").is_none() {
         return Ok(Plan::unchanged(format!(
             "User {account} is not present, so it cannot be removed"
         )));

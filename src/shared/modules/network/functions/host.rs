@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use super::arithmetic::{holds, is_unroutable};
 use crate::system::network::{self, Address, Family, Interface};
-use crate::system::{Machine, Result};
+use crate::system::{Observe, Result};
 use crate::value::{Map, Value, pattern};
 use crate::{arguments, map, refuse};
 
@@ -73,18 +73,18 @@ arguments! {
     pub struct Everything {}
 }
 
-pub fn interfaces(_: &Machine, _: Everything) -> Result<Map> {
+pub fn interfaces(_: &Observe, _: Everything) -> Result<Map> {
     Ok(network::interfaces()?
         .iter()
         .map(|i| (&i.name, describe(i)))
         .collect())
 }
 
-pub fn get_hostname(_: &Machine, _: Everything) -> Result<String> {
+pub fn get_hostname(_: &Observe, _: Everything) -> Result<String> {
     Ok(network::hostname())
 }
 
-pub fn get_fqdn(_: &Machine, _: Everything) -> Result<String> {
+pub fn get_fqdn(_: &Observe, _: Everything) -> Result<String> {
     let name = network::hostname();
     Ok(network::look_up(&name).map_or(name, |host| host.canonical_name))
 }
@@ -122,15 +122,15 @@ impl OneInterface {
     }
 }
 
-pub fn interface(_: &Machine, call: OneInterface) -> Result<Value> {
+pub fn interface(_: &Observe, call: OneInterface) -> Result<Value> {
     call.answer(|about| about.get("inet"))
 }
 
-pub fn interface_ip(_: &Machine, call: OneInterface) -> Result<Value> {
+pub fn interface_ip(_: &Observe, call: OneInterface) -> Result<Value> {
     call.answer(|about| about.get("inet")?.as_items().first()?.get("address"))
 }
 
-pub fn hw_addr(_: &Machine, call: OneInterface) -> Result<Value> {
+pub fn hw_addr(_: &Observe, call: OneInterface) -> Result<Value> {
     call.answer(|about| about.get("hwaddr"))
 }
 
@@ -166,11 +166,11 @@ impl IpAddrs {
     }
 }
 
-pub fn ip_addrs(_: &Machine, call: IpAddrs) -> Result<Vec<String>> {
+pub fn ip_addrs(_: &Observe, call: IpAddrs) -> Result<Vec<String>> {
     call.select(Family::V4)
 }
 
-pub fn ip_addrs6(_: &Machine, call: IpAddrs) -> Result<Vec<String>> {
+pub fn ip_addrs6(_: &Observe, call: IpAddrs) -> Result<Vec<String>> {
     call.select(Family::V6)
 }
 
@@ -198,11 +198,11 @@ impl Subnets {
     }
 }
 
-pub fn subnets(_: &Machine, call: Subnets) -> Result<Value> {
+pub fn subnets(_: &Observe, call: Subnets) -> Result<Value> {
     call.select(Family::V4)
 }
 
-pub fn subnets6(_: &Machine, call: Subnets) -> Result<Value> {
+pub fn subnets6(_: &Observe, call: Subnets) -> Result<Value> {
     call.select(Family::V6)
 }
 
@@ -218,7 +218,7 @@ arguments! {
     }
 }
 
-pub fn in_subnet(_: &Machine, call: InSubnet) -> Result<bool> {
+pub fn in_subnet(_: &Observe, call: InSubnet) -> Result<bool> {
     let addresses = network::addresses(&network::interfaces()?);
     Ok(addresses
         .iter()
@@ -241,7 +241,7 @@ arguments! {
     }
 }
 
-pub fn ping(machine: &Machine, call: Ping) -> Result<Value> {
+pub fn ping(machine: &Observe, call: Ping) -> Result<Value> {
     let patience = call
         .timeout
         .filter(|&seconds| seconds > 0)
@@ -279,7 +279,7 @@ arguments! {
 }
 
 pub fn connect(
-    _: &Machine,
+    _: &Observe,
     Connect {
         host,
         port,

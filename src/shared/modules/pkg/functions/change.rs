@@ -4,7 +4,7 @@ use crate::modules::debconf;
 use crate::system::packages::{
     Leniency, Options, PackageList, PackageSource, Packages, Request, requests,
 };
-use crate::system::{Machine, Result};
+use crate::system::{Act, Result};
 use crate::value::{Map, Value, pattern};
 use crate::{arguments, refuse};
 
@@ -23,7 +23,7 @@ arguments! {
     ignores ["saltenv", "timeout", "force", "check_update"]
 }
 
-pub fn refresh_db(machine: &Machine, call: RefreshDb) -> Result<Value> {
+pub fn refresh_db(machine: &Act, call: RefreshDb) -> Result<Value> {
     let options = Options {
         cache_valid_time: call.cache_valid_time,
         ..Options::default()
@@ -59,7 +59,7 @@ arguments! {
     ignores ["normalize", "saltenv"]
 }
 
-pub fn install(machine: &Machine, call: Install) -> Result<Map> {
+pub fn install(machine: &Act, call: Install) -> Result<Map> {
     let packages = Packages::with(machine, call.options.clone())?;
     call.debconf
         .iter()
@@ -72,7 +72,7 @@ pub fn install(machine: &Machine, call: Install) -> Result<Map> {
         Some(sources) => {
             let sources = PackageSource::all(sources, true)?;
             let files = sources.iter().map(|source| source.fetch(&packages));
-            packages.install_files(&files.collect::<Result<Vec<_>>>()?, call.reinstall)
+            packages.install_files(machine, &files.collect::<Result<Vec<_>>>()?, call.reinstall)
         }
         None => {
             let wanted = requests(&call.name, call.version.as_deref(), call.pkgs.as_ref())?;
@@ -80,7 +80,7 @@ pub fn install(machine: &Machine, call: Install) -> Result<Map> {
                 ignore_epoch: call.ignore_epoch,
                 allow_updates: false,
             };
-            packages.install(&wanted, leniency, call.reinstall)
+            packages.install(machine, &wanted, leniency, call.reinstall)
         }
     };
     transaction?.into_result()
@@ -101,15 +101,15 @@ arguments! {
     ignores ["normalize", "saltenv"]
 }
 
-pub fn remove(machine: &Machine, call: Remove) -> Result<Map> {
+pub fn remove(machine: &Act, call: Remove) -> Result<Map> {
     take_out(machine, &call, false)
 }
 
-pub fn purge(machine: &Machine, call: Remove) -> Result<Map> {
+pub fn purge(machine: &Act, call: Remove) -> Result<Map> {
     take_out(machine, &call, true)
 }
 
-fn take_out(machine: &Machine, call: &Remove, purge: bool) -> Result<Map> {
+fn take_out(machine: &Act, call: &Remove, purge: bool) -> Result<Map> {
     let unwanted = requests(&call.name, None, call.pkgs.as_ref())?;
     let packages = Packages::of(machine)?;
     let inventory = packages.inventory()?;
@@ -131,7 +131,7 @@ fn take_out(machine: &Machine, call: &Remove, purge: bool) -> Result<Map> {
     if names.is_empty() {
         return Ok(Map::new());
     }
-    packages.remove(&names, purge)?.into_result()
+    packages.remove(machine, &names, purge)?.into_result()
 }
 
 arguments! {
@@ -151,10 +151,10 @@ arguments! {
     lacks ["security", "minimal", "allow_downgrades", "name", "pkgs"]
 }
 
-pub fn upgrade(machine: &Machine, call: Upgrade) -> Result<Map> {
+pub fn upgrade(machine: &Act, call: Upgrade) -> Result<Map> {
     let packages = Packages::with(machine, call.options.clone())?;
     packages.refresh_if(Some(call.refresh))?;
-    packages.upgrade(call.dist_upgrade)?.into_result()
+    packages.upgrade(machine, call.dist_upgrade)?.into_result()
 }
 
 arguments! {
@@ -171,11 +171,13 @@ arguments! {
     }
 }
 
-pub fn autoremove(machine: &Machine, call: Autoremove) -> Result<Map> {
+pub fn autoremove(machine: &Act, call: Autoremove) -> Result<Map> {
     if call.list_only {
         refuse!("`list_only` is not supported");
     }
-    Packages::of(machine)?.autoremove(call.purge)?.into_result()
+    Packages::of(machine)?
+        .autoremove(machine, call.purge)?
+        .into_result()
 }
 
 arguments! {
@@ -192,19 +194,19 @@ arguments! {
     }
 }
 
-pub fn hold(machine: &Machine, call: Hold) -> Result<Map> {
+pub fn hold(machine: &Act, call: Hold) -> Result<Map> {
     set_held(machine, &call, true)
 }
 
-pub fn unhold(machine: &Machine, call: Hold) -> Result<Map> {
+pub fn unhold(machine: &Act, call: Hold) -> Result<Map> {
     set_held(machine, &call, false)
 }
 
-fn set_held(machine: &Machine, call: &Hold, held: bool) -> Result<Map> {
+fn set_held(machine: &Act, call: &Hold, held: bool) -> Result<Map> {
     let named = requests(&call.name, None, call.pkgs.as_ref())?;
     let packages = Packages::of(machine)?;
     let holds = packages.survey_holds(named.iter().map(|r| r.name.as_str()), held)?;
-    packages.settle_holds(&holds)?;
+    packages.settle_holds(machine, &holds)?;
     Ok(holds
         .iter()
         .map(|hold| (&hold.name, hold.report()))

@@ -2,7 +2,7 @@
 
 use crate::declare::Rest;
 use crate::system::packages::{Options, Packages, Request, Scheme, without_epoch};
-use crate::system::{Machine, Result};
+use crate::system::{Observe, Result};
 use crate::value::{Map, Value, pattern};
 use crate::{arguments, refuse};
 
@@ -35,7 +35,7 @@ fn spelled(versions: &[String], as_list: bool) -> Value {
 
 /// The packages of one repository or of all, after any refresh.
 fn repositories(
-    machine: &Machine,
+    machine: &Observe,
     fromrepo: Option<String>,
     refresh: bool,
 ) -> Result<Packages<'_>> {
@@ -66,7 +66,7 @@ arguments! {
     ignores ["saltenv"]
 }
 
-pub fn version(machine: &Machine, call: Version) -> Result<Value> {
+pub fn version(machine: &Observe, call: Version) -> Result<Value> {
     let packages = Packages::of(machine)?;
     let names: Vec<_> = call.names.0.iter().map(Value::to_string).collect();
     let mut answers = Map::new();
@@ -110,7 +110,7 @@ arguments! {
     }
 }
 
-pub fn version_cmp(machine: &Machine, call: VersionCmp) -> Result<i32> {
+pub fn version_cmp(machine: &Observe, call: VersionCmp) -> Result<i32> {
     // Versions can be compared on a host without a package manager too.
     let scheme = Packages::of(machine).map_or(Scheme::Debian, |packages| packages.scheme());
     let [left, right] = [&call.pkg1, &call.pkg2].map(|v| {
@@ -139,7 +139,7 @@ arguments! {
     lacks ["purge_desired", "attr"]
 }
 
-pub fn list_pkgs(machine: &Machine, call: ListPkgs) -> Result<Map> {
+pub fn list_pkgs(machine: &Observe, call: ListPkgs) -> Result<Map> {
     let inventory = Packages::of(machine)?.inventory()?;
     let listed = if call.removed {
         &inventory.leftovers
@@ -167,7 +167,7 @@ arguments! {
     lacks ["attr", "all_versions"]
 }
 
-pub fn info_installed(machine: &Machine, call: InfoInstalled) -> Result<Map> {
+pub fn info_installed(machine: &Observe, call: InfoInstalled) -> Result<Map> {
     let packages = Packages::of(machine)?;
     let inventory = packages.inventory()?;
     let patterns = if call.names.0.is_empty() {
@@ -205,7 +205,7 @@ arguments! {
     }
 }
 
-pub fn owner(machine: &Machine, call: Owner) -> Result<Value> {
+pub fn owner(machine: &Observe, call: Owner) -> Result<Value> {
     let packages = Packages::of(machine)?;
     let answer = |path: &Value| {
         Ok((
@@ -241,7 +241,7 @@ arguments! {
     ignores ["saltenv", "cache_valid_time"]
 }
 
-pub fn latest_version(machine: &Machine, call: LatestVersion) -> Result<Value> {
+pub fn latest_version(machine: &Observe, call: LatestVersion) -> Result<Value> {
     let names = checked(&call.names)?;
     let packages = repositories(machine, call.fromrepo, call.refresh)?;
     let asked = names.iter().map(String::as_str);
@@ -278,7 +278,7 @@ arguments! {
     }
 }
 
-pub fn upgrade_available(machine: &Machine, call: UpgradeAvailable) -> Result<bool> {
+pub fn upgrade_available(machine: &Observe, call: UpgradeAvailable) -> Result<bool> {
     let name = Request::new(&call.name, None)?.name;
     let packages = repositories(machine, None, call.refresh)?;
     Ok(!packages.newer_versions([name.as_str()])?.is_empty())
@@ -299,7 +299,7 @@ arguments! {
     lacks ["byrepo"]
 }
 
-pub fn list_repo_pkgs(machine: &Machine, call: ListRepoPkgs) -> Result<Map> {
+pub fn list_repo_pkgs(machine: &Observe, call: ListRepoPkgs) -> Result<Map> {
     let names = checked(&call.names)?;
     if names.is_empty() {
         refuse!("name at least one package");
@@ -329,7 +329,7 @@ arguments! {
     ignores ["cache_valid_time"]
 }
 
-pub fn list_upgrades(machine: &Machine, call: ListUpgrades) -> Result<Map> {
+pub fn list_upgrades(machine: &Observe, call: ListUpgrades) -> Result<Map> {
     let packages = repositories(machine, call.fromrepo, call.refresh)?;
     Ok(packages.upgrades(call.dist_upgrade)?.into_iter().collect())
 }

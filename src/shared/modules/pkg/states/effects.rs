@@ -1,10 +1,10 @@
 //! What the package states touch, and what goes with it unasked.
 
 use super::listing;
-use crate::modules::{Collateral, Context};
+use crate::modules::Collateral;
 use crate::protocol::{Effect, Fingerprint, Resource};
-use crate::system::Result;
 use crate::system::packages::{Hold, Operation, Options, Packages};
+use crate::system::{Observe, Result};
 
 /// The effect of taking a package from the versions that it has to `after`.
 pub fn change(packages: &Packages, name: &str, after: Fingerprint) -> Result<Effect> {
@@ -28,8 +28,8 @@ pub fn holds(holds: &[Hold]) -> Vec<Effect> {
 }
 
 /// Finds the packages that an operation removes although no state names them.
-pub fn removals(options: Options, operation: Operation) -> impl FnOnce(&Context) -> Collateral {
-    move |context: &Context| match others_removed(context, options, &operation) {
+pub fn removals(options: Options, operation: Operation) -> impl FnOnce(&Observe) -> Collateral {
+    move |machine: &Observe| match others_removed(machine, options, &operation) {
         Ok(collateral) => collateral,
         Err(error) if matches!(operation, Operation::Remove { .. }) => Collateral {
             line: Some(format!(
@@ -43,11 +43,11 @@ pub fn removals(options: Options, operation: Operation) -> impl FnOnce(&Context)
 }
 
 fn others_removed(
-    context: &Context,
+    machine: &Observe,
     options: Options,
     operation: &Operation,
 ) -> Result<Collateral> {
-    let packages = Packages::with(context, options)?;
+    let packages = Packages::with(machine, options)?;
     let mut others = packages.removals(operation)?;
     if let Operation::Remove { names, .. } = operation {
         others.retain(|other| !names.iter().any(|name| packages.listed_name(name) == other));

@@ -117,8 +117,8 @@ fn plan(mut holds: Vec<Hold>) -> Plan {
     };
     let preview = Outcome::pending(holds.iter().map(forecast).collect::<Vec<_>>().join("\n"));
     let touched = effects::holds(&holds);
-    Plan::change(preview, move |context| {
-        Packages::of(context)?.settle_holds(&holds)?;
+    Plan::change(preview, move |machine| {
+        Packages::of(machine)?.settle_holds(machine, &holds)?;
         let comment = holds.iter().map(news).collect::<Vec<_>>().join("\n");
         let changes = holds.iter().map(|hold| (&hold.name, hold.report()));
         Ok(Outcome::succeeded(comment).with_changes(changes.collect()))

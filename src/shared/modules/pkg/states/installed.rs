@@ -4,12 +4,12 @@ use super::{NOTHING_LISTED, effects, listing, problem};
 use crate::modules::debconf;
 use crate::modules::{Context, Plan};
 use crate::protocol::{Fingerprint, Outcome, Verdict};
-use crate::system::Result;
 use crate::system::packages::Options;
 use crate::system::packages::{
     Hold, Leniency, Operation, PackageFile, PackageList, PackageSource, Packages, Request,
     Transaction, old_and_new, requests,
 };
+use crate::system::{Act, Result};
 use crate::value::{Map, Value};
 use crate::{arguments, refuse};
 
@@ -125,9 +125,9 @@ pub fn installed(context: &Context, mut state: Installed) -> Result<Plan> {
         names.push(name);
     }
     let conflicts = effects::removals(state.options.clone(), Operation::Install(names));
-    let plan = Plan::change(preview, move |context| {
-        let packages = Packages::with(context, state.options.clone())?;
-        state.apply(context, &packages, survey, &holds)
+    let plan = Plan::change(preview, move |machine| {
+        let packages = Packages::with(machine, state.options.clone())?;
+        state.apply(machine, &packages, survey, &holds)
     });
     Ok(plan.touching(touched).foreseeing(conflicts))
 }
@@ -212,25 +212,35 @@ impl Installed {
         packages.survey_holds(all.map(|r| r.name.as_str()), is_wanted)
     }
 
-    fn install(&self, packages: &Packages, survey: &mut Survey) -> Result<Transaction> {
+    fn install(
+        &self,
+        machine: &Act,
+        packages: &Packages,
+        survey: &mut Survey,
+    ) -> Result<Transaction> {
         if self.sources.is_none() {
-            return packages.install(&survey.to_install(), self.leniency(), self.reinstall);
+            return packages.install(
+                machine,
+                &survey.to_install(),
+                self.leniency(),
+                self.reinstall,
+            );
         }
         for source in &survey.sources {
             survey.files.push(source.fetch(packages)?);
         }
-        packages.install_files(&survey.files, self.reinstall)
+        packages.install_files(machine, &survey.files, self.reinstall)
     }
 
     fn apply(
         &self,
-        context: &Context,
+        machine: &Act,
         packages: &Packages,
         mut survey: Survey,
         holds: &[Hold],
     ) -> Result<Outcome> {
         if let Some(answers) = &self.debconf {
-            debconf::load_file(context, answers)?;
+            debconf::load_file(machine, answers)?;
         }
         if let Err(error) = packages.refresh_if(self.refresh) {
             let comment = format!("An error was encountered while installing package(s): {error}");
@@ -239,7 +249,7 @@ impl Installed {
         let Transaction {
             mut changes,
             failure,
-        } = self.install(packages, &mut survey)?;
+        } = self.install(machine, packages, &mut survey)?;
         if let Some(error) = failure {
             return Ok(problem("installing", &error, changes));
         }
@@ -261,7 +271,7 @@ impl Installed {
             let lines: Vec<_> = [comment].into_iter().chain(installed_line(&done)).collect();
             return Ok(Outcome::failed(lines.join("\n")).with_changes(changes));
         }
-        if let Err(error) = packages.settle_holds(holds) {
+        if let Err(error) = packages.settle_holds(machine, holds) {
             return Ok(problem("holding", &error, changes));
         }
 
@@ -306,8 +316,8 @@ fn only_holds(comment: String, holds: Vec<Hold>, state: Installed) -> Plan {
         return Plan::Settled(done);
     }
     let touched = effects::holds(&moved);
-    Plan::change(outcome(Verdict::Pending, Hold::forecast), move |context| {
-        Packages::with(context, state.options.clone())?.settle_holds(&moved)?;
+    Plan::change(outcome(Verdict::Pending, Hold::forecast), move |machine| {
+        Packages::with(machine, state.options.clone())?.settle_holds(machine, &moved)?;
         Ok(done)
     })
     .touching(touched)

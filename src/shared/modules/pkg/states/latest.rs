@@ -94,9 +94,10 @@ pub fn latest(context: &Context, state: Latest) -> Result<Plan> {
     let touched = upgrades(&packages, &due)?;
     let operation = Operation::Install(due.keys().cloned().collect());
     let conflicts = effects::removals(state.options.clone(), operation);
-    let plan = Plan::change(preview, move |context| {
-        let packages = Packages::with(context, state.options.clone())?;
-        let transaction = packages.install(&unversioned(&due)?, Leniency::default(), false)?;
+    let plan = Plan::change(preview, move |machine| {
+        let packages = Packages::with(machine, state.options.clone())?;
+        let transaction =
+            packages.install(machine, &unversioned(&due)?, Leniency::default(), false)?;
         if let Some(error) = &transaction.failure {
             return Ok(problem("installing", error, transaction.changes));
         }
@@ -182,11 +183,13 @@ pub fn uptodate(context: &Context, state: Uptodate) -> Result<Plan> {
     let conflicts = effects::removals(state.options.clone(), operation);
     let plan = Plan::change(
         preview.with_changes(expected(&packages, &due)?),
-        move |context| {
-            let packages = Packages::with(context, state.options.clone())?;
+        move |machine| {
+            let packages = Packages::with(machine, state.options.clone())?;
             let transaction = match state.pkgs {
-                Some(_) => packages.install(&unversioned(&due)?, Leniency::default(), false)?,
-                None => packages.upgrade(state.dist_upgrade)?,
+                Some(_) => {
+                    packages.install(machine, &unversioned(&due)?, Leniency::default(), false)?
+                }
+                None => packages.upgrade(machine, state.dist_upgrade)?,
             };
             if let Some(error) = &transaction.failure {
                 return Ok(problem("upgrading", error, transaction.changes));

@@ -86,9 +86,9 @@ impl Removed {
             purge,
         };
         let dependants = effects::removals(options.clone(), operation);
-        let plan = Plan::change(preview.with_changes(changes.collect()), move |context| {
-            let packages = Packages::with(context, options)?;
-            let transaction = packages.remove(&names, purge)?;
+        let plan = Plan::change(preview.with_changes(changes.collect()), move |machine| {
+            let packages = Packages::with(machine, options)?;
+            let transaction = packages.remove(machine, &names, purge)?;
             if let Some(error) = &transaction.failure {
                 return Ok(problem("removing", error, transaction.changes));
             }

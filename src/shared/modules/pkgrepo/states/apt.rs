@@ -3,13 +3,13 @@
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 
-use super::{Absent, Context, Managed, Plan, Switch};
+use super::{Absent, Managed, Plan, Switch};
 use crate::modules::pkgrepo::apt_keys::{self, Key};
 use crate::modules::pkgrepo::{AptEntry, AptFile, MAIN_LIST};
 use crate::protocol::{Outcome, Verdict};
 use crate::system::grains::Distribution;
 use crate::system::packages::Packages;
-use crate::system::{Machine, Result};
+use crate::system::{Act, Observe, Result};
 use crate::value::Map;
 use crate::{map, refuse};
 
@@ -259,21 +259,21 @@ pub fn managed(state: Managed, is_enabled: bool) -> Result<Plan> {
         None if changes.is_empty() => changes = map! {"repo" => &state.name},
         _ => {}
     }
-    let write = move |context: &Context| {
+    let write = move |machine: &Act| {
         key.iter()
-            .try_for_each(|(key, path)| key.install(context, path))?;
-        files.iter().try_for_each(AptFile::save)
+            .try_for_each(|(key, path)| key.install(machine, path))?;
+        files.iter().try_for_each(|file| file.save(machine))
     };
     let wants_refresh = state.refresh;
     Ok(super::configuring(
         state.name,
         changes,
         write,
-        move |context| refresh(context, wants_refresh),
+        move |machine| refresh(machine, wants_refresh),
     ))
 }
 
-fn refresh(machine: &Machine, asked: Option<bool>) -> Result<()> {
+fn refresh(machine: &Observe, asked: Option<bool>) -> Result<()> {
     let packages = Packages::of(machine)?;
     if asked == Some(false) {
         packages.expire_lists();
@@ -311,12 +311,12 @@ pub fn absent(state: Absent) -> Result<Plan> {
     }
     Ok(Plan::change(
         super::removal_preview(&name),
-        move |context| {
-            files.iter().try_for_each(AptFile::save)?;
+        move |machine| {
+            files.iter().try_for_each(|file| file.save(machine))?;
             let mut outcome = super::removed(&name);
-            let finished = refresh(context, state.refresh).and_then(|()| {
+            let finished = refresh(machine, state.refresh).and_then(|()| {
                 state.keyid.iter().try_for_each(|id| {
-                    apt_keys::remove(context, id)?;
+                    apt_keys::remove(machine, id)?;
                     outcome.changes.insert("keyid", id);
                     outcome.comment += &format!(", and keyid {id}");
                     Ok(())

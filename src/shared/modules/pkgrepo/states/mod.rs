@@ -4,12 +4,12 @@ mod apt;
 mod rpm;
 
 use crate::declare::Extra;
-use crate::modules::{Context, Plan, State, strays};
+use crate::modules::{Plan, State, strays};
 use crate::protocol::Outcome;
 use crate::system::grains::OsFamily;
 use crate::system::packages::Packages;
 use crate::system::text::Switch;
-use crate::system::{Error, Machine, Result};
+use crate::system::{Act, Error, Observe, Result};
 use crate::value::Map;
 use crate::{arguments, map, refuse, state};
 
@@ -95,9 +95,9 @@ fn validate(state: &Managed) -> Result<()> {
     apt::validate(state)
 }
 
-fn managed(context: &Context, state: Managed) -> Result<Plan> {
+fn managed(machine: &Observe, state: Managed) -> Result<Plan> {
     let is_enabled = state.enabled != Some(Switch(false)) && state.disabled != Some(Switch(true));
-    match rpm_folder(context)? {
+    match rpm_folder(machine)? {
         Some(folder) => rpm::managed(state, folder, is_enabled),
         None => {
             let unused = state.settings.0.keys();
@@ -130,15 +130,15 @@ arguments! {
     lacks ["copr", "ppa_auth", "keyid_ppa", "basedir", "root"]
 }
 
-fn absent(context: &Context, state: Absent) -> Result<Plan> {
-    match rpm_folder(context)? {
+fn absent(machine: &Observe, state: Absent) -> Result<Plan> {
+    match rpm_folder(machine)? {
         Some(folder) => rpm::absent(state, folder),
         None => apt::absent(state),
     }
 }
 
 /// Where the `.repo` files are, or `None` for apt.
-fn rpm_folder(machine: &Machine) -> Result<Option<&'static str>> {
+fn rpm_folder(machine: &Observe) -> Result<Option<&'static str>> {
     let packages = Packages::of(machine)?;
     match packages.family {
         OsFamily::Debian => Ok(None),
@@ -159,20 +159,20 @@ fn already_configured(name: &str) -> Plan {
 fn configuring(
     name: String,
     changes: Map,
-    write: impl FnOnce(&Context) -> Result<()> + 'static,
-    afterwards: impl FnOnce(&Context) -> Result<()> + 'static,
+    write: impl FnOnce(&Act) -> Result<()> + 'static,
+    afterwards: impl FnOnce(&Act) -> Result<()> + 'static,
 ) -> Plan {
     let preview = Outcome::pending(format!(
         "Package repo '{name}' would be configured. {CAVEAT}"
     ));
-    Plan::change(preview.with_changes(changes.clone()), move |context| {
+    Plan::change(preview.with_changes(changes.clone()), move |machine| {
         let failed =
             |error: Error| Outcome::failed(format!("Failed to configure repo '{name}': {error}"));
-        if let Err(error) = write(context) {
+        if let Err(error) = write(machine) {
             return Ok(failed(error));
         }
         let done = Outcome::succeeded(format!("Configured package repo '{name}'"));
-        Ok(afterwards(context)
+        Ok(afterwards(machine)
             .map_or_else(failed, |()| done)
             .with_changes(changes))
     })

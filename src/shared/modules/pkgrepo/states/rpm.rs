@@ -1,9 +1,9 @@
 //! Repositories of dnf and zypper.
 
-use super::{Absent, Context, Managed, Plan};
+use super::{Absent, Managed, Plan};
 use crate::modules::pkgrepo::RpmFile;
-use crate::system::Result;
 use crate::system::packages::Packages;
+use crate::system::{Act, Result};
 use crate::value::{Map, Value};
 use crate::{map, refuse};
 
@@ -50,8 +50,8 @@ pub fn managed(state: Managed, folder: &'static str, is_enabled: bool) -> Result
         changes = map! {"repo" => &state.name};
     }
     let name = state.name.clone();
-    let afterwards = move |context: &Context| {
-        Packages::of(context)?.expire_lists();
+    let afterwards = move |machine: &Act| {
+        Packages::of(machine)?.expire_lists();
         if is_zypper && is_enabled && state.gpgautoimport {
             let options = [
                 "--non-interactive",
@@ -59,14 +59,14 @@ pub fn managed(state: Managed, folder: &'static str, is_enabled: bool) -> Result
                 "refresh",
                 &state.name,
             ];
-            context.command("zypper").args(options).run()?;
+            machine.command("zypper").args(options).run(machine)?;
         }
         Ok(())
     };
     Ok(super::configuring(
         name,
         changes,
-        move |_| file.save(),
+        move |machine| file.save(machine),
         afterwards,
     ))
 }
@@ -123,8 +123,8 @@ pub fn absent(state: Absent, folder: &str) -> Result<Plan> {
     }
     Ok(Plan::change(
         super::removal_preview(&state.name),
-        move |_| {
-            file.remove_repository()
+        move |machine| {
+            file.remove_repository(machine)
                 .map(|()| super::removed(&state.name))
         },
     ))

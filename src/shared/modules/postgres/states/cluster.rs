@@ -1,16 +1,16 @@
 //! Clusters, as Debian's `pg_createcluster` makes them.
 
 use super::done;
+use crate::modules::Plan;
 use crate::modules::waiting::observed;
-use crate::modules::{Context, Plan};
 use crate::protocol::Outcome;
-use crate::system::Result;
 use crate::system::text::Word;
+use crate::system::{Observe, Result};
 use crate::{arguments, refuse};
 
 /// Its port and its data folder.
-fn find(context: &Context, version: &str, name: &str) -> Result<Option<(String, String)>> {
-    let listing = context.command("pg_lsclusters").arg("--no-header").run()?;
+fn find(machine: &Observe, version: &str, name: &str) -> Result<Option<(String, String)>> {
+    let listing = machine.command("pg_lsclusters").arg("--no-header").read()?;
     Ok(listing.lines().find_map(
         |line| match line.split_whitespace().collect::<Vec<_>>()[..] {
             [own_version, own_name, port, _, _, folder, ..]
@@ -54,10 +54,10 @@ arguments! {
     }
 }
 
-pub fn present(context: &Context, state: Present) -> Result<Plan> {
+pub fn present(machine: &Observe, state: Present) -> Result<Plan> {
     let cluster = format!("{}/{}", state.version, state.name);
     let preview = format!("Cluster {cluster} is set to be created");
-    if let Some((port, folder)) = observed!(find(context, &state.version, &state.name), "{preview}")
+    if let Some((port, folder)) = observed!(find(machine, &state.version, &state.name), "{preview}")
     {
         if state.port.is_some_and(|wanted| wanted != port)
             || state.datadir.is_some_and(|wanted| wanted != folder)
@@ -70,7 +70,7 @@ pub fn present(context: &Context, state: Present) -> Result<Plan> {
             "Cluster {cluster} is already present"
         )));
     }
-    Ok(Plan::change(Outcome::pending(preview), move |context| {
+    Ok(Plan::change(Outcome::pending(preview), move |machine| {
         let option = |name: &str, value: &Option<String>| {
             value.as_ref().map(|value| format!("--{name}={value}"))
         };
@@ -80,7 +80,7 @@ pub fn present(context: &Context, state: Present) -> Result<Plan> {
             ("locale", &state.locale),
             ("datadir", &state.datadir),
         ];
-        context
+        machine
             .command("pg_createcluster")
             .args(
                 own.into_iter()
@@ -91,7 +91,7 @@ pub fn present(context: &Context, state: Present) -> Result<Plan> {
             .args(state.allow_group_access.then_some("--allow-group-access"))
             .args(state.data_checksums.then_some("--data-checksums"))
             .args(option("wal-segsize", &state.wal_segsize))
-            .run()?;
+            .run(machine)?;
         Ok(done(
             format!("The cluster {cluster} has been created"),
             &cluster,
@@ -116,19 +116,19 @@ arguments! {
     }
 }
 
-pub fn absent(context: &Context, Absent { name, version }: Absent) -> Result<Plan> {
+pub fn absent(machine: &Observe, Absent { name, version }: Absent) -> Result<Plan> {
     let preview = format!("Cluster {version}/{name} is set to be removed");
-    if observed!(find(context, &version, &name), "{preview}").is_none() {
+    if observed!(find(machine, &version, &name), "{preview}").is_none() {
         return Ok(Plan::unchanged(format!(
             "Cluster {version}/{name} is not present, so it cannot be removed"
         )));
     }
-    Ok(Plan::change(Outcome::pending(preview), move |context| {
-        context
+    Ok(Plan::change(Outcome::pending(preview), move |machine| {
+        machine
             .command("pg_dropcluster")
             .arg("--stop")
             .args([&version, &name])
-            .run()?;
+            .run(machine)?;
         Ok(done(
             format!("Cluster {version}/{name} has been removed"),
             &name,

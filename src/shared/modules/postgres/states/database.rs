@@ -2,13 +2,13 @@
 
 use super::{Login, done, execute, removal};
 use crate::arguments;
+use crate::modules::Plan;
 use crate::modules::postgres::{Server, database, identifier, literal};
 use crate::modules::waiting::observed;
-use crate::modules::{Context, Plan};
 use crate::protocol::Outcome;
 use crate::refuse;
-use crate::system::Result;
 use crate::system::text::given;
+use crate::system::{Observe, Result};
 
 /// Has the server write, then run, a statement for each of a database's own objects. A sequence
 /// that belongs to a table follows it, and an extension's objects stay as they are.
@@ -79,10 +79,10 @@ impl Present {
     }
 }
 
-pub fn present(context: &Context, state: Present) -> Result<Plan> {
+pub fn present(machine: &Observe, state: Present) -> Result<Plan> {
     let (name, server) = (&state.name, state.login.server());
     let to_create = format!("Database {name} is set to be created");
-    let Some(found) = observed!(database(context, &server, name), "{to_create}") else {
+    let Some(found) = observed!(database(machine, &server, name), "{to_create}") else {
         let done = done(
             format!("The database {name} has been created"),
             name,
@@ -143,10 +143,10 @@ pub fn present(context: &Context, state: Present) -> Result<Plan> {
         name,
         "Parameters changed",
     );
-    Ok(Plan::change(preview, move |context| {
-        server.execute(context, &sql)?;
+    Ok(Plan::change(preview, move |machine| {
+        server.execute(machine, &sql)?;
         inside
-            .map(|inside| inside.execute(context, HAND_OVER_OBJECTS))
+            .map(|inside| inside.execute(machine, HAND_OVER_OBJECTS))
             .transpose()?;
         Ok(done)
     }))
@@ -165,9 +165,9 @@ arguments! {
     }
 }
 
-pub fn absent(context: &Context, state: Absent) -> Result<Plan> {
+pub fn absent(machine: &Observe, state: Absent) -> Result<Plan> {
     let (name, server) = (&state.name, state.login.server());
-    let exists = database(context, &server, name).map(|found| found.is_some());
+    let exists = database(machine, &server, name).map(|found| found.is_some());
     let sql = format!(
         "REVOKE CONNECT ON DATABASE {0} FROM public; \
          SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE datname = {1} AND pid <> pg_backend_pid(); \

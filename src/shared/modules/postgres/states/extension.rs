@@ -2,17 +2,17 @@
 
 use super::{Login, done, execute, or_empty, removal};
 use crate::arguments;
+use crate::modules::Plan;
 use crate::modules::postgres::{Server, identifier, is_true, literal};
 use crate::modules::waiting::observed;
-use crate::modules::{Context, Plan};
 use crate::protocol::Outcome;
-use crate::system::Result;
 use crate::system::text::given;
+use crate::system::{Observe, Result};
 use crate::value::Map;
 
-fn find(context: &Context, server: &Server, name: &str) -> Result<Option<Map>> {
+fn find(machine: &Observe, server: &Server, name: &str) -> Result<Option<Map>> {
     let select = "SELECT extversion, extrelocatable, nspname FROM pg_extension JOIN pg_namespace n ON n.oid = extnamespace";
-    server.find(context, select, "extname", name)
+    server.find(machine, select, "extname", name)
 }
 
 fn numbers(version: &str) -> Vec<u64> {
@@ -44,7 +44,7 @@ arguments! {
     ignores ["if_not_exists"]
 }
 
-pub fn present(context: &Context, state: Present) -> Result<Plan> {
+pub fn present(machine: &Observe, state: Present) -> Result<Plan> {
     let (name, server) = (&state.name, state.login.server());
     let (quoted, schema, version) = (
         identifier(name),
@@ -52,7 +52,7 @@ pub fn present(context: &Context, state: Present) -> Result<Plan> {
         given(&state.ext_version),
     );
     let found = observed!(
-        find(context, &server, name),
+        find(machine, &server, name),
         "Extension {name} is set to be installed"
     );
     let mut sql = String::new();
@@ -118,9 +118,9 @@ arguments! {
     ignores ["if_exists"]
 }
 
-pub fn absent(context: &Context, state: Absent) -> Result<Plan> {
+pub fn absent(machine: &Observe, state: Absent) -> Result<Plan> {
     let (name, server) = (&state.name, state.login.server());
-    let exists = or_empty(find(context, &server, name)).map(|found| found.is_some());
+    let exists = or_empty(find(machine, &server, name)).map(|found| found.is_some());
     let manner = if state.restrict || state.cascade == Some(false) {
         "RESTRICT"
     } else {

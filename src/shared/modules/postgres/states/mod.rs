@@ -70,8 +70,8 @@ fn done(comment: String, name: &str, change: impl Into<Value>) -> Outcome {
 }
 
 fn execute(server: Server, sql: String, preview: Outcome, done: Outcome) -> Plan {
-    Plan::change(preview, move |context| {
-        server.execute(context, &sql).map(|_| done)
+    Plan::change(preview, move |machine| {
+        server.execute(machine, &sql).map(|_| done)
     })
 }
 

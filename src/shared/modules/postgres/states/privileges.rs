@@ -4,13 +4,13 @@ use indexmap::IndexSet;
 
 use super::{Login, done, execute, or_empty};
 use crate::arguments;
+use crate::modules::Plan;
 use crate::modules::postgres::{Server, identifier, is_true, literal};
 use crate::modules::waiting::observed;
-use crate::modules::{Context, Plan};
 use crate::protocol::Outcome;
 use crate::refuse;
-use crate::system::Result;
 use crate::system::text::Commas;
+use crate::system::{Observe, Result};
 use crate::value::Map;
 
 /// One role's privileges on one object, or on all of a kind in a schema.
@@ -116,7 +116,7 @@ impl<'a> Request<'a> {
 
     /// A row for each object and privilege: `object`, and whether it is `held` and `grantable`.
     /// What `ALL` stands for, in this version of the server, is what an owner starts with.
-    fn observe(&self, context: &Context, server: &Server) -> Result<Vec<Map>> {
+    fn observe(&self, machine: &Observe, server: &Server) -> Result<Vec<Map>> {
         let role = match self.role {
             "public" => "0".into(),
             name => format!(
@@ -144,7 +144,7 @@ impl<'a> Request<'a> {
                 self.privileges.join(",")
             )
         };
-        server.rows(context, &query)
+        server.rows(machine, &query)
     }
 
     /// What stands between `GRANT` and `TO`, for the objects in these rows.
@@ -204,7 +204,7 @@ arguments! {
     }
 }
 
-pub fn present(context: &Context, state: Present) -> Result<Plan> {
+pub fn present(machine: &Observe, state: Present) -> Result<Plan> {
     let (request, server) = (Request::new(&state.grant)?, state.login.server());
     let Request {
         role,
@@ -214,7 +214,7 @@ pub fn present(context: &Context, state: Present) -> Result<Plan> {
         ..
     } = &request;
     let preview = format!("The privilege(s): {shown} are set to be granted to {role}");
-    let mut rows = observed!(request.observe(context, &server), "{preview}");
+    let mut rows = observed!(request.observe(machine, &server), "{preview}");
     let preview = Outcome::pending(preview);
     if rows.is_empty() && !request.is_for_all() {
         let failure = format!(
@@ -271,11 +271,11 @@ arguments! {
     }
 }
 
-pub fn absent(context: &Context, state: Absent) -> Result<Plan> {
+pub fn absent(machine: &Observe, state: Absent) -> Result<Plan> {
     let (request, server) = (Request::new(&state.grant)?, state.login.server());
     let Request { role, shown, .. } = &request;
     let preview = format!("The privilege(s): {shown} are set to be revoked from {role}");
-    let mut rows = observed!(or_empty(request.observe(context, &server)), "{preview}");
+    let mut rows = observed!(or_empty(request.observe(machine, &server)), "{preview}");
     rows.retain(|row| is_true(row, "held"));
     if rows.is_empty() {
         return Ok(Plan::unchanged(

@@ -1,11 +1,11 @@
 //! Users and groups.
 
 use super::{Login, done, execute, removal};
+use crate::modules::Plan;
 use crate::modules::postgres::{Role, Server, identifier, role};
 use crate::modules::waiting::observed;
-use crate::modules::{Context, Plan};
 use crate::protocol::Outcome;
-use crate::system::Result;
+use crate::system::{Observe, Result};
 use crate::value::Value;
 use crate::{arguments, map};
 
@@ -20,7 +20,7 @@ fn password(given: &Value) -> Option<String> {
 
 /// `kind` is `User` or `Group`.
 fn present(
-    context: &Context,
+    machine: &Observe,
     server: Server,
     kind: &str,
     mut role: Role,
@@ -30,7 +30,7 @@ fn present(
     let (name, noun) = (role.name.clone(), kind.to_lowercase());
     let to_create = format!("{kind} {name} is set to be created");
     if !observed!(
-        role.narrow(context, &server, refresh_password),
+        role.narrow(machine, &server, refresh_password),
         "{to_create}"
     ) {
         role.password = role.password.or(default_password);
@@ -56,8 +56,8 @@ fn present(
     Ok(execute(server, role.sql("ALTER ROLE")?, preview, done))
 }
 
-fn absent(context: &Context, server: Server, kind: &str, name: &str) -> Result<Plan> {
-    let exists = role::exists(context, &server, name);
+fn absent(machine: &Observe, server: Server, kind: &str, name: &str) -> Result<Plan> {
+    let exists = role::exists(machine, &server, name);
     removal(
         server,
         kind,
@@ -90,12 +90,12 @@ arguments! {
     }
 }
 
-pub fn user_present(context: &Context, state: UserPresent) -> Result<Plan> {
+pub fn user_present(machine: &Observe, state: UserPresent) -> Result<Plan> {
     let role = state
         .description
         .role(&state.name, password(&state.password).as_deref());
     present(
-        context,
+        machine,
         state.login.server(),
         "User",
         role,
@@ -122,12 +122,12 @@ arguments! {
     }
 }
 
-pub fn group_present(context: &Context, state: GroupPresent) -> Result<Plan> {
+pub fn group_present(machine: &Observe, state: GroupPresent) -> Result<Plan> {
     let role = state
         .description
         .role(&state.name, password(&state.password).as_deref());
     present(
-        context,
+        machine,
         state.login.server(),
         "Group",
         role,
@@ -149,8 +149,8 @@ arguments! {
     }
 }
 
-pub fn user_absent(context: &Context, state: UserAbsent) -> Result<Plan> {
-    absent(context, state.login.server(), "User", &state.name)
+pub fn user_absent(machine: &Observe, state: UserAbsent) -> Result<Plan> {
+    absent(machine, state.login.server(), "User", &state.name)
 }
 
 arguments! {
@@ -166,6 +166,6 @@ arguments! {
     }
 }
 
-pub fn group_absent(context: &Context, state: GroupAbsent) -> Result<Plan> {
-    absent(context, state.login.server(), "Group", &state.name)
+pub fn group_absent(machine: &Observe, state: GroupAbsent) -> Result<Plan> {
+    absent(machine, state.login.server(), "Group", &state.name)
 }

@@ -2,16 +2,16 @@
 
 use super::{Login, done, execute, or_empty};
 use crate::arguments;
+use crate::modules::Plan;
 use crate::modules::postgres::{Server, identifier};
 use crate::modules::waiting::observed;
-use crate::modules::{Context, Plan};
 use crate::protocol::Outcome;
-use crate::system::Result;
 use crate::system::text::given;
+use crate::system::{Observe, Result};
 
-fn exists(context: &Context, server: &Server, name: &str) -> Result<bool> {
+fn exists(machine: &Observe, server: &Server, name: &str) -> Result<bool> {
     Ok(server
-        .find(context, "SELECT nspname FROM pg_namespace", "nspname", name)?
+        .find(machine, "SELECT nspname FROM pg_namespace", "nspname", name)?
         .is_some())
 }
 
@@ -35,14 +35,14 @@ arguments! {
     }
 }
 
-pub fn present(context: &Context, state: Present) -> Result<Plan> {
+pub fn present(machine: &Observe, state: Present) -> Result<Plan> {
     let Present { name, dbname, .. } = &state;
     let server = Server {
         database: Some(dbname.clone()),
         ..state.login.server()
     };
     let preview = format!("Schema {name} is set to be created in database {dbname}.");
-    if observed!(exists(context, &server, name), "{preview}") {
+    if observed!(exists(machine, &server, name), "{preview}") {
         return Ok(Plan::unchanged(format!(
             "Schema {name} already exists in database {dbname}"
         )));
@@ -74,14 +74,14 @@ arguments! {
     }
 }
 
-pub fn absent(context: &Context, state: Absent) -> Result<Plan> {
+pub fn absent(machine: &Observe, state: Absent) -> Result<Plan> {
     let Absent { name, dbname, .. } = &state;
     let server = Server {
         database: Some(dbname.clone()),
         ..state.login.server()
     };
     let preview = format!("Schema {name} is set to be removed from database {dbname}");
-    if !observed!(or_empty(exists(context, &server, name)), "{preview}") {
+    if !observed!(or_empty(exists(machine, &server, name)), "{preview}") {
         return Ok(Plan::unchanged(format!(
             "Schema {name} is not present in database {dbname}, so it cannot be removed"
         )));

@@ -2,19 +2,19 @@
 
 use super::{Login, done, execute, removal};
 use crate::arguments;
+use crate::modules::Plan;
 use crate::modules::postgres::{Server, identifier, literal};
 use crate::modules::waiting::observed;
-use crate::modules::{Context, Plan};
 use crate::protocol::Outcome;
-use crate::system::Result;
 use crate::system::text::given;
+use crate::system::{Observe, Result};
 use crate::value::Map;
 use crate::{map, refuse};
 
-fn find(context: &Context, server: &Server, name: &str) -> Result<Option<Map>> {
+fn find(machine: &Observe, server: &Server, name: &str) -> Result<Option<Map>> {
     let query = "SELECT spcname, pg_get_userbyid(spcowner) AS owner, pg_tablespace_location(oid) AS location, \
                  array_to_string(spcoptions, ',') AS options FROM pg_tablespace";
-    server.find(context, query, "spcname", name)
+    server.find(machine, query, "spcname", name)
 }
 
 fn settings(options: &Map) -> String {
@@ -49,7 +49,7 @@ arguments! {
     }
 }
 
-pub fn present(context: &Context, state: Present) -> Result<Plan> {
+pub fn present(machine: &Observe, state: Present) -> Result<Plan> {
     let (
         Present {
             name, directory, ..
@@ -58,7 +58,7 @@ pub fn present(context: &Context, state: Present) -> Result<Plan> {
     ) = (&state, state.login.server());
     let (quoted, owner) = (identifier(name), given(&state.owner));
     let preview = format!("Tablespace {name} is set to be created");
-    let Some(found) = observed!(find(context, &server, name), "{preview}") else {
+    let Some(found) = observed!(find(machine, &server, name), "{preview}") else {
         let owner = owner.map_or(String::new(), |owner| {
             format!(" OWNER {}", identifier(owner))
         });
@@ -126,9 +126,9 @@ arguments! {
     }
 }
 
-pub fn absent(context: &Context, state: Absent) -> Result<Plan> {
+pub fn absent(machine: &Observe, state: Absent) -> Result<Plan> {
     let (name, server) = (&state.name, state.login.server());
-    let exists = find(context, &server, name).map(|found| found.is_some());
+    let exists = find(machine, &server, name).map(|found| found.is_some());
     removal(
         server,
         "Tablespace",

@@ -1,10 +1,10 @@
 //! Plug-ins.
 
+use crate::modules::Plan;
 use crate::modules::waiting::observed;
-use crate::modules::{Context, Plan};
 use crate::protocol::Outcome;
-use crate::system::Result;
 use crate::system::text::Word;
+use crate::system::{Observe, Result};
 use crate::{arguments, map, refuse};
 
 const PROGRAM: &str = "rabbitmq-plugins";
@@ -23,28 +23,28 @@ arguments! {
 
 impl Plugin {
     /// By name, or because another plug-in needs it.
-    fn is_enabled(&self, context: &Context) -> Result<bool> {
-        let listing = context.command(PROGRAM).args(["list", "-m", "-e"]).run()?;
+    fn is_enabled(&self, machine: &Observe) -> Result<bool> {
+        let listing = machine.command(PROGRAM).args(["list", "-m", "-e"]).read()?;
         Ok(listing.lines().any(|line| line.trim() == &*self.name))
     }
 }
 
-pub fn switch<const ON: bool>(context: &Context, state: Plugin) -> Result<Plan> {
+pub fn switch<const ON: bool>(machine: &Observe, state: Plugin) -> Result<Plan> {
     let name = state.name.clone();
     let (verb, changes) = match ON {
         true => ("enable", map! {"old" => "", "new" => &name}),
         false => ("disable", map! {"old" => &name, "new" => ""}),
     };
     let preview = format!("Plugin '{name}' is set to be {verb}d.");
-    if observed!(state.is_enabled(context), "{preview}") == ON {
+    if observed!(state.is_enabled(machine), "{preview}") == ON {
         return Ok(Plan::unchanged(format!(
             "Plugin '{name}' is already {verb}d."
         )));
     }
     let preview = Outcome::pending(preview).with_changes(changes.clone());
-    Ok(Plan::change(preview, move |context| {
-        let said = context.command(PROGRAM).args([verb, &name]).run()?;
-        if state.is_enabled(context)? != ON {
+    Ok(Plan::change(preview, move |machine| {
+        let said = machine.command(PROGRAM).args([verb, &name]).run(machine)?;
+        if state.is_enabled(machine)? != ON {
             refuse!("Plugin '{name}' was not {verb}d: {said}");
         }
         Ok(Outcome::succeeded(format!("Plugin '{name}' was {verb}d.")).with_changes(changes))

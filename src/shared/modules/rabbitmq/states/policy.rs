@@ -1,16 +1,16 @@
 //! Policies.
 
+use crate::modules::Plan;
 use crate::modules::rabbitmq::control;
 use crate::modules::waiting::observed;
-use crate::modules::{Context, Plan};
 use crate::protocol::Outcome;
-use crate::system::Result;
 use crate::system::text::Operand;
+use crate::system::{Observe, Result};
 use crate::value::{Map, Value, json};
 use crate::{arguments, map, refuse};
 
-fn find(context: &Context, vhost: &str, name: &str) -> Result<Option<Value>> {
-    control::find(context, &["list_policies", "-p", vhost], "name", name)
+fn find(machine: &Observe, vhost: &str, name: &str) -> Result<Option<Value>> {
+    control::find(machine, &["list_policies", "-p", vhost], "name", name)
 }
 
 arguments! {
@@ -79,12 +79,12 @@ fn describe(policy: &Value) -> Map {
         .collect()
 }
 
-pub fn present(context: &Context, state: Present) -> Result<Plan> {
+pub fn present(machine: &Observe, state: Present) -> Result<Plan> {
     let Some(definition) = parsed(&state.definition) else {
         refuse!("`definition` must be a mapping, or the JSON text of one");
     };
     let policy = format!("Policy {} {}", state.vhost, state.name);
-    let found = find(context, &state.vhost, &state.name);
+    let found = find(machine, &state.vhost, &state.name);
     let found = observed!(found, "{policy} is set to be created");
     let (verb, changes) = match &found {
         None => ("created", map! {"old" => Map::new(), "new" => &state.name}),
@@ -98,20 +98,20 @@ pub fn present(context: &Context, state: Present) -> Result<Plan> {
     let preview = Outcome::pending(format!("{policy} is set to be {verb}"));
     Ok(Plan::change(
         preview.with_changes(changes.clone()),
-        move |context| {
+        move |machine| {
             // Left out, it would go back to `all`.
             let kept = found
                 .as_ref()
                 .and_then(|found| found.get("apply-to")?.as_str());
             let apply_to = state.apply_to.as_deref().or(kept).unwrap_or("all");
             let said = control::command(
-                context,
+                machine,
                 &["set_policy", "-p", &state.vhost, "--apply-to", apply_to],
             )
             .arg(format!("--priority={}", state.priority))
             .args(["--", &state.name, &state.pattern])
             .arg(json::dump(&definition, &json::Style::default()))
-            .run()?;
+            .run(machine)?;
             Ok(Outcome::succeeded(said).with_changes(changes))
         },
     ))
@@ -131,17 +131,17 @@ arguments! {
     }
 }
 
-pub fn absent(context: &Context, Absent { name, vhost }: Absent) -> Result<Plan> {
+pub fn absent(machine: &Observe, Absent { name, vhost }: Absent) -> Result<Plan> {
     let preview = format!("Policy '{vhost} {name}' will be removed.");
-    if observed!(find(context, &vhost, &name), "{preview}").is_none() {
+    if observed!(find(machine, &vhost, &name), "{preview}").is_none() {
         return Ok(Plan::unchanged(format!(
             "Policy '{vhost} {name}' is not present."
         )));
     }
     let changes = map! {"new" => "", "old" => &name};
     let preview = Outcome::pending(preview).with_changes(changes.clone());
-    Ok(Plan::change(preview, move |context| {
-        control::command(context, &["clear_policy", "-p", &vhost, &name]).run()?;
+    Ok(Plan::change(preview, move |machine| {
+        control::command(machine, &["clear_policy", "-p", &vhost, &name]).run(machine)?;
         Ok(Outcome::succeeded("Deleted").with_changes(changes))
     }))
 }

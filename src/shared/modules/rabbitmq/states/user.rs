@@ -2,12 +2,12 @@
 
 use std::collections::BTreeSet;
 
+use crate::modules::Plan;
 use crate::modules::rabbitmq::control;
 use crate::modules::waiting::observed;
-use crate::modules::{Context, Plan};
 use crate::protocol::Outcome;
 use crate::system::text::{Operand, is_one_line};
-use crate::system::{IoContext, Result};
+use crate::system::{Act, IoContext, Observe, Result};
 use crate::value::{Map, Value};
 use crate::{arguments, map, refuse};
 
@@ -69,13 +69,13 @@ impl Work {
     }
 
     /// A failure still reports what was done before it.
-    fn carry_out(&self, context: &Context, comment: String) -> Outcome {
+    fn carry_out(&self, machine: &Act, comment: String) -> Outcome {
         for (done, step) in self.steps.iter().enumerate() {
-            let mut command = control::command(context, &[]).args(&step.words);
+            let mut command = control::command(machine, &[]).args(&step.words);
             if let Some(password) = &step.password {
                 command = command.stdin(format!("{password}\n"));
             }
-            if let Err(error) = command.run() {
+            if let Err(error) = command.run(machine) {
                 return Outcome::failed(error.to_string())
                     .with_changes(Self::changes(&self.steps[..done]));
             }
@@ -109,8 +109,8 @@ impl Present {
         Ok(())
     }
 
-    fn logs_in(&self, context: &Context, password: &str) -> Result<bool> {
-        let login = control::command(context, &["authenticate_user", &self.name]);
+    fn logs_in(&self, machine: &Observe, password: &str) -> Result<bool> {
+        let login = control::command(machine, &["authenticate_user", &self.name]);
         let output = login.stdin(format!("{password}\n")).output()?;
         if !output.succeeded() && output.code != DENIED {
             refuse!(
@@ -122,9 +122,9 @@ impl Present {
         Ok(output.succeeded())
     }
 
-    fn password(&self, context: &Context, work: &mut Work) -> Result<()> {
+    fn password(&self, machine: &Observe, work: &mut Work) -> Result<()> {
         match &self.password {
-            Some(password) if self.force || !self.logs_in(context, password)? => {
+            Some(password) if self.force || !self.logs_in(machine, password)? => {
                 let change = ("password", old_and_new("", "Set password."));
                 work.add(
                     &["change_password", &self.name],
@@ -209,11 +209,11 @@ pub fn validate(state: &Present) -> Result<()> {
     state.permissions(&[], &mut Work::default())
 }
 
-pub fn present(context: &Context, state: Present) -> Result<Plan> {
+pub fn present(machine: &Observe, state: Present) -> Result<Plan> {
     let name = state.name.clone();
     let to_create = format!("User '{name}' is set to be created.");
     let user = observed!(
-        control::find(context, &["list_users"], "user", &name),
+        control::find(machine, &["list_users"], "user", &name),
         "{to_create}"
     );
 
@@ -222,9 +222,9 @@ pub fn present(context: &Context, state: Present) -> Result<Plan> {
     if user.is_none() {
         state.creation(&mut work)?;
     } else {
-        state.password(context, &mut work)?;
+        state.password(machine, &mut work)?;
         if !state.perms.is_empty() {
-            held = control::list(context, &["list_user_permissions", &name])?;
+            held = control::list(machine, &["list_user_permissions", &name])?;
         }
     }
     state.tags(user.as_ref(), &mut work);
@@ -245,8 +245,8 @@ pub fn present(context: &Context, state: Present) -> Result<Plan> {
         (Some(_), steps) => Outcome::pending(format!("Configuration for '{name}' will change."))
             .with_changes(Work::changes(steps)),
     };
-    Ok(Plan::change(preview, move |context| {
-        Ok(work.carry_out(context, format!("'{name}' was configured.")))
+    Ok(Plan::change(preview, move |machine| {
+        Ok(work.carry_out(machine, format!("'{name}' was configured.")))
     }))
 }
 
@@ -262,10 +262,10 @@ arguments! {
     }
 }
 
-pub fn absent(context: &Context, Absent { name }: Absent) -> Result<Plan> {
+pub fn absent(machine: &Observe, Absent { name }: Absent) -> Result<Plan> {
     let preview = format!("The user '{name}' will be removed.");
     if observed!(
-        control::find(context, &["list_users"], "user", &name),
+        control::find(machine, &["list_users"], "user", &name),
         "{preview}"
     )
     .is_none()
@@ -276,8 +276,8 @@ pub fn absent(context: &Context, Absent { name }: Absent) -> Result<Plan> {
     }
     let changes = map! {"name" => old_and_new(&name, "")};
     let preview = Outcome::pending(preview).with_changes(changes.clone());
-    Ok(Plan::change(preview, move |context| {
-        control::command(context, &["delete_user", &name]).run()?;
+    Ok(Plan::change(preview, move |machine| {
+        control::command(machine, &["delete_user", &name]).run(machine)?;
         Ok(Outcome::succeeded(format!("The user '{name}' was removed.")).with_changes(changes))
     }))
 }

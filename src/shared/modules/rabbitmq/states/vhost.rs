@@ -1,11 +1,11 @@
 //! Virtual hosts.
 
+use crate::modules::Plan;
 use crate::modules::rabbitmq::control;
 use crate::modules::waiting::observed;
-use crate::modules::{Context, Plan};
 use crate::protocol::Outcome;
-use crate::system::Result;
 use crate::system::text::Operand;
+use crate::system::{Observe, Result};
 use crate::value::Map;
 use crate::{arguments, map};
 
@@ -22,23 +22,23 @@ arguments! {
 }
 
 impl Vhost {
-    fn exists(&self, context: &Context) -> Result<bool> {
-        Ok(control::find(context, &["list_vhosts"], "name", &self.name)?.is_some())
+    fn exists(&self, machine: &Observe) -> Result<bool> {
+        Ok(control::find(machine, &["list_vhosts"], "name", &self.name)?.is_some())
     }
 
     fn change(self, verb: &'static str, preview: String, changes: Map) -> Plan {
         let preview = Outcome::pending(preview).with_changes(changes.clone());
-        Plan::change(preview, move |context| {
-            let said = control::command(context, &[verb, &self.name]).run()?;
+        Plan::change(preview, move |machine| {
+            let said = control::command(machine, &[verb, &self.name]).run(machine)?;
             Ok(Outcome::succeeded(said).with_changes(changes))
         })
     }
 }
 
-pub fn present(context: &Context, state: Vhost) -> Result<Plan> {
+pub fn present(machine: &Observe, state: Vhost) -> Result<Plan> {
     let name = &state.name;
     let preview = format!("Virtual Host '{name}' will be created.");
-    if observed!(state.exists(context), "{preview}") {
+    if observed!(state.exists(machine), "{preview}") {
         return Ok(Plan::unchanged(format!(
             "Virtual Host '{name}' already exists."
         )));
@@ -47,10 +47,10 @@ pub fn present(context: &Context, state: Vhost) -> Result<Plan> {
     Ok(state.change("add_vhost", preview, changes))
 }
 
-pub fn absent(context: &Context, state: Vhost) -> Result<Plan> {
+pub fn absent(machine: &Observe, state: Vhost) -> Result<Plan> {
     let name = &state.name;
     let preview = format!("Virtual Host '{name}' will be removed.");
-    if !observed!(state.exists(context), "{preview}") {
+    if !observed!(state.exists(machine), "{preview}") {
         return Ok(Plan::unchanged(format!(
             "Virtual Host '{name}' is not present."
         )));

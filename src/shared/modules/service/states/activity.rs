@@ -10,7 +10,7 @@ use crate::modules::{Context, Plan};
 use crate::protocol::Outcome;
 use crate::system::services::{Action, Activity, Manager, Service};
 use crate::system::text::Switch;
-use crate::system::{Machine, Result};
+use crate::system::{Act, Observe, Result};
 use crate::value::Value;
 use crate::{arguments, map, refuse};
 
@@ -88,10 +88,10 @@ fn plan(context: &Context, state: Arguments, goal: Activity) -> Result<Plan> {
     );
     let is_stale = status.is_stale;
     let must_unmask = !masks.is_empty();
-    let prepare = move |context: &Context, service: &Service| {
-        service.lift_masks(context, &masks)?;
+    let prepare = move |machine: &Act, service: &Service| {
+        service.lift_masks(machine, &masks)?;
         if is_stale {
-            service.reload_definition(context)
+            service.reload_definition(machine)
         } else {
             Ok(())
         }
@@ -108,25 +108,26 @@ fn plan(context: &Context, state: Arguments, goal: Activity) -> Result<Plan> {
         touched.push(effect(name, condition(!should_run), condition(should_run)));
         let forecast = if should_run { "start" } else { "be killed" };
         let preview = Outcome::pending(format!("Service {name} is set to {forecast}"));
-        return Ok(Plan::change(preview, move |context| {
-            prepare(context, &service)?;
-            state.switch(context, &service, goal, must_unmask)
+        return Ok(Plan::change(preview, move |machine| {
+            prepare(machine, &service)?;
+            state.switch(machine, &service, goal, must_unmask)
         })
         .touching(touched));
     }
     if let Some(wanted) = switch_at_boot {
-        return Ok(Plan::change(boot::forecast(name, wanted), move |context| {
-            prepare(context, &service)?;
+        let must_restart = should_run && !context.changed_watches.is_empty();
+        return Ok(Plan::change(boot::forecast(name, wanted), move |machine| {
+            prepare(machine, &service)?;
             let outcome = boot::settle(
-                context,
+                machine,
                 &service,
                 wanted,
                 boot::AS_DESIRED,
                 Outcome::succeeded(""),
             )?;
             // This change would keep the engine from calling `restart`.
-            if should_run && !outcome.changes.is_empty() && !context.changed_watches.is_empty() {
-                let restarted = restart(context, state)?.apply(context)?;
+            if must_restart && !outcome.changes.is_empty() {
+                let restarted = restart(machine, state)?.apply(machine)?;
                 let comment = format!("{}\n{}", outcome.comment, restarted.comment);
                 return Ok(Outcome::new(restarted.verdict, comment).with_changes(outcome.changes));
             }
@@ -147,15 +148,15 @@ fn plan(context: &Context, state: Arguments, goal: Activity) -> Result<Plan> {
         true => Outcome::pending(format!("Service {name} would be unmasked")),
         false => outcome.clone(),
     };
-    Ok(Plan::change(preview, move |context| {
-        prepare(context, &service).map(|()| outcome)
+    Ok(Plan::change(preview, move |machine| {
+        prepare(machine, &service).map(|()| outcome)
     })
     .touching(touched))
 }
 
 /// systemd is installed and not running. That is as meant only while an image is built.
 fn offline(
-    context: &Context,
+    machine: &Observe,
     service: &Service,
     should_run: bool,
     enable: Option<Switch>,
@@ -163,13 +164,13 @@ fn offline(
     let name = &service.name;
     let is_met = || -> Result<bool> {
         Ok(match enable {
-            Some(Switch(wanted)) if service.status(context)?.is_some() => {
-                service.is_enabled(context)? == wanted
+            Some(Switch(wanted)) if service.status(machine)?.is_some() => {
+                service.is_enabled(machine)? == wanted
             }
             _ => true,
         })
     };
-    if !is_image_build(context) && (should_run || !is_met()?) {
+    if !is_image_build(machine) && (should_run || !is_met()?) {
         refuse!(
             "systemd is not running, so {name} cannot be managed\n  \
              hint: while building an image, set SYSTEMD_OFFLINE=1 with `environ.setenv`"
@@ -182,7 +183,7 @@ fn offline(
 }
 
 /// As systemd tells it: by its own variable, or by a root folder other than that of process 1.
-fn is_image_build(machine: &Machine) -> bool {
+fn is_image_build(machine: &Observe) -> bool {
     let identity = |path| {
         fs::metadata(path)
             .ok()
@@ -227,7 +228,7 @@ impl Arguments {
     /// Starts or stops the service, and sees whether it did.
     fn switch(
         &self,
-        machine: &Machine,
+        machine: &Act,
         service: &Service,
         goal: Activity,
         was_masked: bool,
@@ -282,15 +283,15 @@ impl Arguments {
         let preview = Outcome::pending(format!("Service is set to be {participle}"));
         let was_running = !matches!(actions, [Action::Start]);
         let touched = effect(&service.name, condition(was_running), participle);
-        Plan::change(preview, move |context| {
-            service.reload_definition(context)?;
+        Plan::change(preview, move |machine| {
+            service.reload_definition(machine)?;
             actions
                 .iter()
-                .try_for_each(|&action| service.perform(context, action))?;
+                .try_for_each(|&action| service.perform(machine, action))?;
             sleep(self.init_delay.unwrap_or_default());
             // A one-shot service is started, and rightly stops again.
             let was_running = !matches!(actions, [Action::Start] | [Action::Stop]);
-            let outcome = match was_running && service.activity(context)? == Activity::Stopped {
+            let outcome = match was_running && service.activity(machine)? == Activity::Stopped {
                 true => Outcome::failed(format!(
                     "Service {} was {participle}, and is no longer running",
                     service.name
@@ -303,11 +304,11 @@ impl Arguments {
     }
 }
 
-pub fn restart(context: &Context, state: Arguments) -> Result<Plan> {
+pub fn restart(machine: &Observe, state: Arguments) -> Result<Plan> {
     let service = state.service()?;
     let (actions, participle): (&[_], _) = match service.manager {
         Manager::Offline => return Ok(Plan::unchanged(OFFLINE)),
-        _ if service.activity(context)? != Activity::Running => (&[Action::Start], "started"),
+        _ if service.activity(machine)? != Activity::Running => (&[Action::Start], "started"),
         _ if state.reload && state.force => (&[Action::ForceReload], "forcefully reloaded"),
         _ if state.reload => (&[Action::Reload], "reloaded"),
         Manager::SysV | Manager::OpenRc if state.full_restart => {
@@ -318,9 +319,9 @@ pub fn restart(context: &Context, state: Arguments) -> Result<Plan> {
     Ok(state.respond(service, actions, participle))
 }
 
-pub fn stop(context: &Context, state: Arguments) -> Result<Plan> {
+pub fn stop(machine: &Observe, state: Arguments) -> Result<Plan> {
     let service = state.service()?;
-    Ok(match service.activity(context)? {
+    Ok(match service.activity(machine)? {
         Activity::Stopped => Plan::unchanged("Service is already stopped"),
         _ => state.respond(service, &[Action::Stop], "stopped"),
     })

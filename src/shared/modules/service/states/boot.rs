@@ -1,10 +1,10 @@
 //! `service.enabled` and `service.disabled`, and the `enable` argument of the other states.
 
 use super::{not_available, not_present_yet};
-use crate::modules::{Context, Plan};
+use crate::modules::Plan;
 use crate::protocol::{Effect, Outcome, Verdict};
 use crate::system::services::Service;
-use crate::system::{Machine, Result};
+use crate::system::{Act, Observe, Result};
 use crate::{arguments, map};
 
 pub const AS_DESIRED: &str = "in the desired state";
@@ -31,33 +31,33 @@ arguments! {
     lacks ["root", "runlevels"]
 }
 
-pub fn enabled(context: &Context, state: Arguments) -> Result<Plan> {
-    plan(context, state, true)
+pub fn enabled(machine: &Observe, state: Arguments) -> Result<Plan> {
+    plan(machine, state, true)
 }
 
-pub fn disabled(context: &Context, state: Arguments) -> Result<Plan> {
-    plan(context, state, false)
+pub fn disabled(machine: &Observe, state: Arguments) -> Result<Plan> {
+    plan(machine, state, false)
 }
 
-fn plan(context: &Context, state: Arguments, wanted: bool) -> Result<Plan> {
+fn plan(machine: &Observe, state: Arguments, wanted: bool) -> Result<Plan> {
     let service = Service::new(&state.name, state.provider.as_deref())?;
     let name = &service.name;
-    if service.status(context)?.is_none() {
+    if service.status(machine)?.is_none() {
         return Ok(match wanted {
             true => Plan::waiting_for(not_present_yet(name, "enabled"), not_available(name)),
             false => Plan::unchanged(not_available(name)),
         });
     }
-    if service.is_enabled(context)? == wanted {
+    if service.is_enabled(machine)? == wanted {
         return Ok(Plan::unchanged(already(name, wanted, AS_DESIRED)));
     }
     let touched = effect(name, wanted);
-    Ok(Plan::change(forecast(name, wanted), move |context| {
+    Ok(Plan::change(forecast(name, wanted), move |machine| {
         let masks = service.masks(wanted && state.unmask, wanted && state.unmask_runtime);
-        service.lift_masks(context, &masks)?;
-        service.reload_definition(context)?;
+        service.lift_masks(machine, &masks)?;
+        service.reload_definition(machine)?;
         settle(
-            context,
+            machine,
             &service,
             wanted,
             AS_DESIRED,
@@ -88,7 +88,7 @@ pub fn forecast(name: &str, enabled: bool) -> Outcome {
 
 /// Enables or disables a service, and rewrites the outcome so far to say so.
 pub fn settle(
-    machine: &Machine,
+    machine: &Act,
     service: &Service,
     wanted: bool,
     condition: &str,

@@ -1,9 +1,9 @@
 //! `service.masked` and `service.unmasked`
 
-use crate::modules::{Context, Plan};
+use crate::modules::Plan;
 use crate::protocol::Outcome;
-use crate::system::Result;
 use crate::system::services::Service;
+use crate::system::{Observe, Result};
 use crate::{arguments, map};
 
 arguments! {
@@ -21,11 +21,11 @@ arguments! {
     }
 }
 
-pub fn masked(_: &Context, state: Arguments) -> Result<Plan> {
+pub fn masked(_: &Observe, state: Arguments) -> Result<Plan> {
     plan(state, true)
 }
 
-pub fn unmasked(_: &Context, state: Arguments) -> Result<Plan> {
+pub fn unmasked(_: &Observe, state: Arguments) -> Result<Plan> {
     plan(state, false)
 }
 
@@ -50,8 +50,8 @@ fn plan(Arguments { name, runtime }: Arguments, masked: bool) -> Result<Plan> {
         participle,
     );
     Ok(
-        Plan::change(preview.with_changes(changes.clone()), move |context| {
-            service.set_masked(context, runtime, masked)?;
+        Plan::change(preview.with_changes(changes.clone()), move |machine| {
+            service.set_masked(machine, runtime, masked)?;
             Ok(
                 Outcome::succeeded(format!("Service {name} was {scope}{participle}"))
                     .with_changes(changes),

@@ -6,10 +6,10 @@ use std::path::Path;
 
 use super::present::Present;
 use crate::refuse;
-use crate::system::Result;
 use crate::system::accounts::shadow::{self, Shadow};
 use crate::system::accounts::{self, GECOS_FIELDS, Settings};
 use crate::system::passwd::{Entry, Group, User};
+use crate::system::{Act, Result};
 use crate::value::Value;
 
 pub const REDACTED: &str = "XXX-REDACTED-XXX";
@@ -52,11 +52,11 @@ impl Difference {
         Ok(difference)
     }
 
-    pub fn write_shadow(&self, name: &str) -> Result<()> {
+    pub fn write_shadow(&self, machine: &Act, name: &str) -> Result<()> {
         if self.hash.is_none() && self.ageing == [None; 6] {
             return Ok(());
         }
-        shadow::update(name, self.hash.as_deref(), self.ageing)
+        shadow::update(machine, name, self.hash.as_deref(), self.ageing)
     }
 
     fn note(&mut self, attribute: &str, value: impl Display) {

@@ -3,11 +3,11 @@
 mod difference;
 mod present;
 
-use crate::modules::{Context, Plan, State};
+use crate::modules::{Plan, State};
 use crate::protocol::{Effect, Fingerprint, Outcome, Resource};
-use crate::system::Result;
 use crate::system::accounts::{self, Accounts};
 use crate::system::passwd::{Entry, Group, User};
+use crate::system::{Observe, Result};
 use crate::value::Map;
 use crate::{arguments, refuse, state};
 
@@ -36,7 +36,7 @@ arguments! {
     }
 }
 
-fn absent(_: &Context, state: Absent) -> Result<Plan> {
+fn absent(_: &Observe, state: Absent) -> Result<Plan> {
     let name = state.name;
     let Some(user) = accounts::find::<User>(&name, state.local) else {
         return Ok(Plan::unchanged(format!("User {name} is not present")));
@@ -49,10 +49,10 @@ fn absent(_: &Context, state: Absent) -> Result<Plan> {
         true => preview.with_warning(format!("{} would be removed as well", user.home.display())),
         false => preview,
     };
-    Ok(Plan::change(preview, move |context| {
+    Ok(Plan::change(preview, move |machine| {
         let mut groups = accounts::group_names(&user);
         groups.retain(|group| Group::by_name(group).is_some());
-        if let Err(error) = Accounts::of(context).remove_user(&user, state.purge, state.force) {
+        if let Err(error) = Accounts::of(machine).remove_user(&user, state.purge, state.force) {
             refuse!("Failed to remove user {name}: {error}");
         }
         groups.retain(|group| Group::by_name(group).is_none());

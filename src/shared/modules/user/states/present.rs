@@ -5,9 +5,9 @@ use crate::modules::{Context, Plan};
 use crate::protocol::{Effect, Fingerprint, Outcome, Resource};
 use crate::system::accounts::shadow::Shadow;
 use crate::system::accounts::{self, Accounts, Creation, Settings};
-use crate::system::files::{self, Attributes};
+use crate::system::files::Attributes;
 use crate::system::passwd::{Entry, Group, User};
-use crate::system::{Machine, Result};
+use crate::system::{Act, Result};
 use crate::value::{Map, Value};
 use crate::{arguments, refuse};
 
@@ -147,9 +147,9 @@ pub fn present(context: &Context, mut state: Present) -> Result<Plan> {
         return Ok(Plan::waiting_for(preview, failure).touching([touched]));
     }
     Ok(
-        Plan::change(preview, move |context| match user.zip(difference) {
-            Some((user, difference)) => state.update(context, &user, &difference),
-            None => state.create(context),
+        Plan::change(preview, move |machine| match user.zip(difference) {
+            Some((user, difference)) => state.update(machine, &user, &difference),
+            None => state.create(machine),
         })
         .touching([touched]),
     )
@@ -210,7 +210,7 @@ impl Present {
         }
     }
 
-    fn create(&self, machine: &Machine) -> Result<Outcome> {
+    fn create(&self, machine: &Act) -> Result<Outcome> {
         let name = &self.name;
         let groups = [
             self.groups.as_deref().unwrap_or_default(),
@@ -250,7 +250,9 @@ impl Present {
         if !self.createhome {
             changes.insert("home", "");
         }
-        if let Err(error) = Difference::in_shadow(self).and_then(|rest| rest.write_shadow(name)) {
+        if let Err(error) =
+            Difference::in_shadow(self).and_then(|rest| rest.write_shadow(machine, name))
+        {
             let comment = format!("User {name} created but failed to set the password: {error}");
             return Ok(Outcome::failed(comment).with_changes(changes));
         }
@@ -264,7 +266,7 @@ impl Present {
         Ok(Outcome::succeeded(format!("New user {name} created")).with_changes(changes))
     }
 
-    fn update(&self, machine: &Machine, user: &User, difference: &Difference) -> Result<Outcome> {
+    fn update(&self, machine: &Act, user: &User, difference: &Difference) -> Result<Outcome> {
         let before = describe(user);
         let applied = self.apply(machine, user, difference);
         let after = describe(&self.read_back()?);
@@ -284,12 +286,12 @@ impl Present {
         Ok(outcome.with_changes(changes))
     }
 
-    fn apply(&self, machine: &Machine, user: &User, difference: &Difference) -> Result<()> {
+    fn apply(&self, machine: &Act, user: &User, difference: &Difference) -> Result<()> {
         Accounts::of(machine).change_user(user, &difference.settings, self.persist_home)?;
-        difference.write_shadow(&self.name)?;
+        difference.write_shadow(machine, &self.name)?;
         let user = self.read_back()?;
         if self.createhome && !user.home.exists() {
-            make_empty_home(&user)?;
+            make_empty_home(machine, &user)?;
         }
         match Difference::between(&user, self)?.lines.concat() {
             remaining if remaining.is_empty() => Ok(()),
@@ -311,14 +313,14 @@ pub fn describe(user: &User) -> Map {
 }
 
 /// The folders above it stay root's.
-fn make_empty_home(user: &User) -> Result<()> {
+fn make_empty_home(machine: &Act, user: &User) -> Result<()> {
     if let Some(parent) = user.home.parent() {
-        files::make_folders(parent, Attributes::default())?;
+        machine.make_folders(parent, Attributes::default())?;
     }
     let own = Attributes {
         uid: Some(user.uid),
         gid: Some(user.gid),
         mode: Some(0o755),
     };
-    files::make_folders(&user.home, own)
+    machine.make_folders(&user.home, own)
 }

@@ -6,13 +6,13 @@ use std::path::PathBuf;
 
 use super::managed::not_to_be_created;
 use crate::declare::Pairs;
+use crate::modules::Plan;
 use crate::modules::file::access::Access;
 use crate::modules::file::check::Check;
 use crate::modules::file::install::{HIDDEN_DIFF, Installation};
-use crate::modules::{Context, Plan};
-use crate::system::Result;
 use crate::system::files::{Encoding, FilePath, Mode, TextFile, Unencodable};
 use crate::system::source::Content;
+use crate::system::{Observe, Result};
 use crate::value::{Map, Value, merge};
 use crate::{arguments, map, refuse};
 use formats::Format;
@@ -77,7 +77,7 @@ pub fn validate(state: &Serialize) -> Result<()> {
     Ok(())
 }
 
-pub fn serialize(context: &Context, state: Serialize) -> Result<Plan> {
+pub fn serialize(machine: &Observe, state: Serialize) -> Result<Plan> {
     let name = state.name;
     if !state.create && !name.is_file() {
         return Ok(not_to_be_created(&name));
@@ -116,7 +116,7 @@ pub fn serialize(context: &Context, state: Serialize) -> Result<Plan> {
         },
         ..Installation::default()
     };
-    let (mut preview, effects, action) = match file.plan(context)? {
+    let (mut preview, effects, action) = match file.plan(machine)? {
         Plan::Change {
             preview,
             effects,
@@ -139,8 +139,8 @@ pub fn serialize(context: &Context, state: Serialize) -> Result<Plan> {
     if !state.show_changes {
         preview.changes.insert("diff", HIDDEN_DIFF);
     }
-    Ok(Plan::change(preview, move |context| {
-        let mut outcome = action(context)?;
+    Ok(Plan::change(preview, move |machine| {
+        let mut outcome = action(machine)?;
         outcome.changes.extend(diff);
         Ok(outcome)
     })
