@@ -42,7 +42,7 @@ impl Outside for Host {
         if function == "cmd.run" {
             return Ok(call.positional.into());
         }
-        Ok(crate::modules::functions::call(&Default::default(), function, call)?.value)
+        Ok(crate::modules::functions::call(&crate::system::Act::grant(), function, call)?.value)
     }
 
     fn deferred_grains(&self) -> Result<Map, CallError> {

@@ -22,9 +22,9 @@ pub const STATES: &[State] = &TRAITS.of([
 ]);
 
 /// A plan whose preview and real run report the same changes.
-fn saving(edit: Edit, forecast: String, news: String, changes: Map) -> Plan {
+fn saving(edit: Edit, preview: String, news: String, changes: Map) -> Plan {
     Plan::change(
-        Outcome::pending(forecast).with_changes(changes.clone()),
+        Outcome::pending(preview).with_changes(changes.clone()),
         |machine| {
             edit.save(machine)?;
             Ok(Outcome::succeeded(news).with_changes(changes))
@@ -213,7 +213,7 @@ fn list_absent(_: &Observe, state: Members) -> Result<Plan> {
         };
         unwanted.iter().map(line).collect::<Vec<_>>().join("\n")
     };
-    let forecast = report(&format!("in grain {name} is set to be deleted"));
+    let preview = report(&format!("in grain {name} is set to be deleted"));
     let news = report(&format!("was deleted from grain {name}"));
     let deleted: Value = unwanted
         .iter()
@@ -228,7 +228,7 @@ fn list_absent(_: &Observe, state: Members) -> Result<Plan> {
         .collect();
     Ok(saving(
         place.replace(Some(kept), false)?,
-        forecast,
+        preview,
         news,
         map! {"deleted" => deleted},
     ))
@@ -258,7 +258,7 @@ fn append(_: &Observe, state: Append) -> Result<Plan> {
     let place = Place::find(&state.name, &state.delimiter)?;
     let (name, value) = (state.name.replace(&state.delimiter, ":"), state.value);
     let mut new = value.as_items().to_vec();
-    let (old, forecast) = match place.value() {
+    let (old, preview) = match place.value() {
         None => refuse!("Grain {name} does not exist"),
         Some(Value::List(old)) => (
             old.as_slice(),
@@ -278,5 +278,5 @@ fn append(_: &Observe, state: Append) -> Result<Plan> {
     }
     let edit = place.replace(Some([old, &new].concat().into()), false)?;
     let news = format!("Value {value} was added to grain {name}");
-    Ok(saving(edit, forecast, news, map! {"added" => value}))
+    Ok(saving(edit, preview, news, map! {"added" => value}))
 }

@@ -40,7 +40,7 @@ impl KeyFile {
     }
 
     /// With symlinks followed.
-    pub fn path(&self) -> &Path {
+    pub fn real_path(&self) -> &Path {
         &self.real
     }
 

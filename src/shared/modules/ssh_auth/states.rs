@@ -130,7 +130,7 @@ fn already_present(name: &str, user: &str) -> String {
 }
 
 fn save(file: KeyFile, preview: String, done: String, changes: Map) -> Plan {
-    let effect = effects::replacing(file.path(), &file.lines.content());
+    let effect = effects::replacing(file.real_path(), &file.lines.content());
     Plan::change(Outcome::pending(preview), move |machine| {
         file.save(machine)?;
         Ok(Outcome::succeeded(done).with_changes(changes))

@@ -150,7 +150,7 @@ fn present(machine: &Observe, state: Present) -> Result<Plan> {
     let changes = map! {"old" => describe(&old, hash)?, "new" => describe(&new, hash)?};
     let done = Outcome::succeeded(state.saved(&config, first)).with_changes(changes);
     let keys: Vec<_> = new.iter().map(|key| &key.blob).collect();
-    let effect = effects::replacing(file.path(), &keys);
+    let effect = effects::replacing(file.real_path(), &keys);
     let plan = Plan::change(Outcome::pending(preview), |machine| {
         file.save(machine).map(|()| done)
     });

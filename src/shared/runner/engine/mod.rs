@@ -42,7 +42,7 @@ struct Engine<'scope, 'run> {
     record: Option<&'run Record>,
     threads: &'scope Scope<'scope, 'run>,
     results: Vec<Option<Seen>>,
-    predictions: Vec<Option<Seen>>,
+    previews: Vec<Option<Seen>>,
     /// Steps with `parallel: True` that have yet to be collected.
     running: Vec<(usize, Clock, ScopedJoinHandle<'scope, Attempted>)>,
     is_halted: bool,
@@ -79,7 +79,7 @@ pub fn run(
             record,
             threads,
             results: vec![None; bundle.states.len()],
-            predictions: vec![None; bundle.states.len()],
+            previews: vec![None; bundle.states.len()],
             running: Vec::new(),
             is_halted: false,
         };
@@ -127,7 +127,7 @@ impl<'scope, 'run> Engine<'scope, 'run> {
             }
             match step {
                 Step::Listen { targets, .. } => self.listen(index, targets),
-                // Its prediction found that it cannot run, and has said so.
+                // Its preview step found that it cannot run, and has said so.
                 Step::Run(state) if self.results[*state].is_some() => {}
                 Step::Run(_) | Step::Preview(_) => self.run_state(index),
             }
@@ -150,24 +150,24 @@ impl<'scope, 'run> Engine<'scope, 'run> {
     fn run_state(&mut self, step: usize) {
         let bundle = self.run.bundle;
         let index = bundle.steps[step].state();
-        let is_prediction = matches!(bundle.steps[step], Step::Preview(_));
-        let (results, predictions) = (&self.results, &self.predictions);
+        let is_preview_step = matches!(bundle.steps[step], Step::Preview(_));
+        let (results, previews) = (&self.results, &self.previews);
         let is_owed = self.run.owed.is_due(step, Trigger::Onchanges);
-        let changed = match requisites::decide(bundle, index, results, predictions, is_owed) {
+        let changed = match requisites::decide(bundle, index, results, previews, is_owed) {
             Decision::Run { changed_watches } => changed_watches,
             Decision::Skip(outcome) => return self.skip(step, outcome, false),
             Decision::Postpone(outcome) => return self.skip(step, outcome, true),
         };
-        if is_prediction {
+        if is_preview_step {
             let attempt = Attempt::new(self.run, step, Mode::Preview, &changed);
-            self.predictions[index] = Some(Seen::from(&attempt.make(self.machine).outcome));
+            self.previews[index] = Some(Seen::from(&attempt.make(self.machine).outcome));
             return;
         }
         self.start(step, Attempt::new(self.run, step, Mode::Run, &changed));
     }
 
     fn skip(&mut self, step: usize, outcome: Outcome, keeps_debts: bool) {
-        self.predictions[self.run.bundle.steps[step].state()] = Some(Seen::from(&outcome));
+        self.previews[self.run.bundle.steps[step].state()] = Some(Seen::from(&outcome));
         let skipped = Attempted {
             ran: false,
             keeps_debts,
@@ -248,7 +248,7 @@ impl<'scope, 'run> Engine<'scope, 'run> {
             controls::mask(&mut outcome);
         }
         if !attempted.keeps_debts {
-            // A prediction that finds that its state cannot run reports in the state's place.
+            // A preview step that finds that its state cannot run reports in the state's place.
             let is_its_run = |other: &Step| *other == Step::Run(index);
             let debtor = match bundle.steps[step] {
                 Step::Preview(_) => bundle.steps.iter().position(is_its_run).unwrap_or(step),

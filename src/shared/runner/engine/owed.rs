@@ -189,7 +189,7 @@ impl<'a> Owed<'a> {
         reactions.into_iter().try_for_each(|r| self.write(r, new))
     }
 
-    /// Whether a step has to react for an earlier run. A prediction asks on behalf of its state.
+    /// Whether a step has to react for an earlier run. A preview step asks on behalf of its state.
     pub fn is_due(&self, step: usize, trigger: Trigger) -> bool {
         let steps = &self.bundle.steps;
         let is_meant = |other: usize| match steps[step] {

@@ -42,14 +42,14 @@ pub fn decide(
     bundle: &Bundle,
     state: usize,
     results: &[Option<Seen>],
-    predictions: &[Option<Seen>],
+    previews: &[Option<Seen>],
     is_owed: bool,
 ) -> Decision {
     let of = |kinds: &[Requisite]| -> Vec<(usize, Seen)> {
         let requisites = bundle.states[state].requisites.iter();
         let wanted = requisites.filter(|(kind, _)| kinds.contains(kind));
         let seen = |&(kind, target): &(Requisite, usize)| {
-            let source = if kind == Prereq { predictions } else { results };
+            let source = if kind == Prereq { previews } else { results };
             Some((target, source[target]?))
         };
         wanted.filter_map(seen).collect()

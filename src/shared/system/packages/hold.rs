@@ -20,7 +20,7 @@ impl Hold {
         self.was_held != self.is_wanted
     }
 
-    pub fn forecast(&self) -> String {
+    pub fn preview(&self) -> String {
         match (self.differs(), self.is_wanted) {
             (true, true) => format!("Package {} is set to be held.", self.name),
             (true, false) => format!("Package {} is set not to be held.", self.name),

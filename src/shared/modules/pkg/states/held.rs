@@ -107,7 +107,7 @@ fn plan(mut holds: Vec<Hold>) -> Plan {
     if holds.is_empty() {
         return Plan::unchanged("No changes made");
     }
-    let forecast = |hold: &Hold| {
+    let preview = |hold: &Hold| {
         let state = if hold.is_wanted { "held" } else { "unheld" };
         format!("The following package would be {state}: {}", hold.name)
     };
@@ -115,7 +115,7 @@ fn plan(mut holds: Vec<Hold>) -> Plan {
         true => format!("Package {} is now being held", hold.name),
         false => hold.comment(),
     };
-    let preview = Outcome::pending(holds.iter().map(forecast).collect::<Vec<_>>().join("\n"));
+    let preview = Outcome::pending(holds.iter().map(preview).collect::<Vec<_>>().join("\n"));
     let touched = effects::holds(&holds);
     Plan::change(preview, move |machine| {
         Packages::of(machine)?.settle_holds(machine, &holds)?;

@@ -316,7 +316,7 @@ fn only_holds(comment: String, holds: Vec<Hold>, state: Installed) -> Plan {
         return Plan::Settled(done);
     }
     let touched = effects::holds(&moved);
-    Plan::change(outcome(Verdict::Pending, Hold::forecast), move |machine| {
+    Plan::change(outcome(Verdict::Pending, Hold::preview), move |machine| {
         Packages::with(machine, state.options.clone())?.settle_holds(machine, &moved)?;
         Ok(done)
     })

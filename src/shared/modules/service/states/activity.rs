@@ -106,8 +106,8 @@ fn plan(context: &Context, state: Arguments, goal: Activity) -> Result<Plan> {
 
     if status.activity != goal {
         touched.push(effect(name, condition(!should_run), condition(should_run)));
-        let forecast = if should_run { "start" } else { "be killed" };
-        let preview = Outcome::pending(format!("Service {name} is set to {forecast}"));
+        let verb = if should_run { "start" } else { "be killed" };
+        let preview = Outcome::pending(format!("Service {name} is set to {verb}"));
         return Ok(Plan::change(preview, move |machine| {
             prepare(machine, &service)?;
             state.switch(machine, &service, goal, must_unmask)
@@ -116,7 +116,7 @@ fn plan(context: &Context, state: Arguments, goal: Activity) -> Result<Plan> {
     }
     if let Some(wanted) = switch_at_boot {
         let must_restart = should_run && !context.changed_watches.is_empty();
-        return Ok(Plan::change(boot::forecast(name, wanted), move |machine| {
+        return Ok(Plan::change(boot::preview(name, wanted), move |machine| {
             prepare(machine, &service)?;
             let outcome = boot::settle(
                 machine,

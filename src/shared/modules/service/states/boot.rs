@@ -52,7 +52,7 @@ fn plan(machine: &Observe, state: Arguments, wanted: bool) -> Result<Plan> {
         return Ok(Plan::unchanged(already(name, wanted, AS_DESIRED)));
     }
     let touched = effect(name, wanted);
-    Ok(Plan::change(forecast(name, wanted), move |machine| {
+    Ok(Plan::change(preview(name, wanted), move |machine| {
         let masks = service.masks(wanted && state.unmask, wanted && state.unmask_runtime);
         service.lift_masks(machine, &masks)?;
         service.reload_definition(machine)?;
@@ -82,7 +82,7 @@ pub fn effect(name: &str, enabled: bool) -> Effect {
     super::effect(name, participle(!enabled), participle(enabled))
 }
 
-pub fn forecast(name: &str, enabled: bool) -> Outcome {
+pub fn preview(name: &str, enabled: bool) -> Outcome {
     Outcome::pending(format!("Service {name} set to be {}", participle(enabled)))
 }
 
