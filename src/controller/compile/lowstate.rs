@@ -36,6 +36,8 @@ pub struct Chunk {
     place_in_names: u32,
 }
 
+/// One host's states, in the order in which they run. The compiler fills it from the highstate. Its
+/// sources are still URLs: it holds no content, which bundling adds.
 pub struct Lowstate {
     pub chunks: Vec<Chunk>,
     pub needs: Vec<Vec<Need>>,

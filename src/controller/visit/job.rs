@@ -15,6 +15,8 @@ use crate::roster::Target;
 use crate::secrets;
 use crate::value::Map;
 
+/// What to do on each host, as the command line, a rerun or the schedule gives it. It names no host
+/// and no pace: those are the selection and the rollout.
 #[derive(Clone, PartialEq)]
 pub enum Job {
     /// Shell text, run without the runner.

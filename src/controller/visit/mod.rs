@@ -81,7 +81,8 @@ impl Trees {
     }
 }
 
-/// What all hosts of one run share.
+/// What all hosts of one job share. `jobs` fills it. What one host says or renders stays with that
+/// host's visit, and reaches another only through the mine.
 pub struct Run {
     pub trees: Trees,
     pub roster: Roster,

@@ -17,8 +17,8 @@ pub struct Collateral {
     pub effects: Vec<Effect>,
 }
 
-/// A state function only reads the host. Whatever changes the host goes in the plan's action,
-/// which the engine runs unless this is a preview.
+/// What a state has to do. Its planner fills it from what it observes, and is not told whether the
+/// run is a preview. Whatever changes the host goes in the action, which a preview never runs.
 pub enum Plan {
     /// Nothing to do; a preview and a real run say the same.
     Settled(Outcome),

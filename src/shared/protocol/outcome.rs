@@ -19,7 +19,8 @@ pub enum Verdict {
     Pending,
 }
 
-/// What one state did, or would do.
+/// What one state did, or would do. Its planner or action fills it, for the user to read: what a
+/// later stage acts on is the verdict and the effects, never the comment.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Outcome {
     pub verdict: Verdict,

@@ -42,6 +42,8 @@ struct Deferred {
     destination: Option<String>,
 }
 
+/// All that one host's runner may ask for. Bundling fills it, with only what that host's states
+/// name, so a request for anything else finds nothing here and is refused.
 #[derive(Default)]
 pub struct Supplies {
     scopes: RefCell<Vec<Arc<Scope>>>,
