@@ -216,13 +216,13 @@ fn a_runner_that_lies_fails_its_own_host_and_nothing_else() {
         // A request for content of an arbitrary hash, then for a render of `salt://top.sls`.
         (
             "thief",
-            format!(r"{START}; printf '\0\0\0\46\3\0\0\1%032d\1\0' 0"),
-            "outside its package",
+            format!(r"{START}; printf '\0\0\0\47\3\0\0\0\1%032d\1\0' 0"),
+            "outside its bundle",
         ),
         (
             "spy",
-            format!(r"{START}; printf '\0\0\0\25\3\0\1\16salt://top.sls\0\0\0'"),
-            "outside its package",
+            format!(r"{START}; printf '\0\0\0\26\3\0\0\1\16salt://top.sls\0\0\0'"),
+            "outside its bundle",
         ),
         // Notices without end, each of which would clear the screen.
         (
