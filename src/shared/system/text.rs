@@ -111,12 +111,8 @@ impl FromValue for Commas {
 impl From<&str> for Commas {
     fn from(text: &str) -> Self {
         let items = text.split(',').map(str::trim);
-        Self(
-            items
-                .filter(|item| !item.is_empty())
-                .map(Into::into)
-                .collect(),
-        )
+        let items = items.filter(|item| !item.is_empty());
+        Self(items.map(Into::into).collect())
     }
 }
 
@@ -128,9 +124,8 @@ impl FromValue for Switch {
     fn from_value(value: Value) -> Result<Self, String> {
         let text = value.to_string().to_lowercase();
         let is_positive = text.trim().parse().is_ok_and(|number: f64| number > 0.0);
-        Ok(Self(
-            is_positive || matches!(text.as_str(), "true" | "yes" | "on"),
-        ))
+        let is_word = matches!(text.as_str(), "true" | "yes" | "on");
+        Ok(Self(is_positive || is_word))
     }
 }
 

@@ -46,23 +46,17 @@ impl Target {
         if id.is_none() && !name.is_empty() {
             refuse!("there is no {kind} {name}");
         }
-        let tag = format!(
-            "{scope}{kind}:{}:",
-            id.map(|id| id.to_string()).unwrap_or_default()
-        );
+        let id = id.map(|id| id.to_string()).unwrap_or_default();
+        let tag = format!("{scope}{kind}:{id}:");
         Ok(Self { path, recurse, tag })
     }
 
     /// Each file that can have the entry, the top one first, with the entry's permissions.
     fn read(&self, machine: &Observe) -> Result<Vec<(PathBuf, Option<String>)>> {
-        let getfacl =
-            machine
-                .command("getfacl")
-                .args(["--absolute-names", "--numeric", "--no-effective"]);
-        let listing = getfacl
-            .args(self.recurse.then_some("-R"))
-            .arg(&self.path)
-            .read()?;
+        let options = ["--absolute-names", "--numeric", "--no-effective"];
+        let recursion = self.recurse.then_some("-R");
+        let getfacl = machine.command("getfacl").args(options).args(recursion);
+        let listing = getfacl.arg(&self.path).read()?;
         let file = |block: &str| {
             let name = block.lines().next()?.strip_prefix("# file: ")?;
             let path = files::unescape(name.replace(r"\\", r"\134").as_bytes());
@@ -82,16 +76,11 @@ impl Target {
     ) -> Result<Vec<PathBuf>> {
         let mounts = Mounts::below(&self.path)?;
         for (path, _) in current.iter().filter(|(_, now)| !is_right(now.as_deref())) {
-            mounts.keep_out(
-                path,
-                "change the ACL of",
-                "Give it a state of its own, before this one",
-            )?;
+            let hint = "Give it a state of its own, before this one";
+            mounts.keep_out(path, "change the ACL of", hint)?;
         }
         let paths = current.into_iter().map(|(path, _)| path);
-        Ok(paths
-            .filter(|path| mounts.holding(path).is_none())
-            .collect())
+        Ok(paths.filter(|at| mounts.holding(at).is_none()).collect())
     }
 }
 
@@ -150,21 +139,14 @@ arguments! {
 }
 
 fn present(machine: &Observe, state: Present) -> Result<Plan> {
-    let Present {
-        name,
-        acl_type,
-        acl_name,
-        perms,
-        recurse,
-        force,
-    } = state;
+    let (acl_type, perms, recurse) = (state.acl_type, state.perms, state.recurse);
     if !perms.chars().all(|letter| "rwxX-".contains(letter)) {
         refuse!("`perms` must be letters from rwxX-, not {perms:?}");
     }
-    let Some(acl_name) = acl_name else {
+    let Some(acl_name) = state.acl_name else {
         refuse!("`acl_name` is None. Name an account, or leave it out for the file's own");
     };
-    let name = real_path(name)?;
+    let name = real_path(state.name)?;
     let is_new = format!("New permissions will be applied for {acl_name}: {perms}");
     let target = observed!(Target::new(name, recurse, &acl_type, &acl_name), "{is_new}");
     let current = observed!(target.read(machine), "{is_new}");
@@ -188,17 +170,15 @@ fn present(machine: &Observe, state: Present) -> Result<Plan> {
         _ => (is_new, format!("Applied new permissions for {acl_name}")),
     };
     let paths = target.files(current, is_right)?;
-    Ok(Plan::change(
-        Outcome::pending(preview).with_changes(changes.clone()),
-        move |machine| {
-            if force {
-                setfacl(machine, &["-b"], &paths)?;
-            }
-            let perms = if perms.is_empty() { "-" } else { &perms };
-            setfacl(machine, &["-m", &format!("{}{perms}", target.tag)], &paths)?;
-            Ok(Outcome::succeeded(done).with_changes(changes))
-        },
-    ))
+    let preview = Outcome::pending(preview).with_changes(changes.clone());
+    Ok(Plan::change(preview, move |machine| {
+        if state.force {
+            setfacl(machine, &["-b"], &paths)?;
+        }
+        let perms = if perms.is_empty() { "-" } else { &perms };
+        setfacl(machine, &["-m", &format!("{}{perms}", target.tag)], &paths)?;
+        Ok(Outcome::succeeded(done).with_changes(changes))
+    }))
 }
 
 arguments! {
@@ -225,12 +205,8 @@ arguments! {
 
 fn absent(machine: &Observe, state: Absent) -> Result<Plan> {
     const REMOVING: &str = "Removing permissions";
-    let target = Target::new(
-        real_path(state.name)?,
-        state.recurse,
-        &state.acl_type,
-        &state.acl_name,
-    );
+    let path = real_path(state.name)?;
+    let target = Target::new(path, state.recurse, &state.acl_type, &state.acl_name);
     let target = observed!(target, "{REMOVING}");
     let current = observed!(target.read(machine), "{REMOVING}");
     if current.iter().all(|(_, found)| found.is_none()) {

@@ -17,6 +17,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::declare::FromValue;
 use crate::refuse;
+use crate::system::files::normalize;
 use crate::system::{IoContext, Result};
 use crate::value::Value;
 
@@ -100,7 +101,7 @@ impl Archive {
                 read::Body::Symlink(_) => Kind::Symlink,
                 _ => Kind::File,
             };
-            let normal = crate::system::files::normalize(&path);
+            let normal = normalize(&path);
             if kind != Kind::Folder && normal.as_os_str().is_empty() {
                 refuse!("the archive has a member that would replace its own folder");
             }
@@ -117,16 +118,11 @@ impl Archive {
 
         let paths = members.iter().map(Member::path);
         for path in paths.chain(link_targets.iter().map(PathBuf::as_path)) {
-            let normal = crate::system::files::normalize(path);
-            if normal
-                .ancestors()
-                .skip(1)
-                .any(|above| links.contains(above))
-            {
-                refuse!(
-                    "the archive member {} lies behind a symlink",
-                    path.display()
-                );
+            let normal = normalize(path);
+            let is_link = |above| links.contains(above);
+            if normal.ancestors().skip(1).any(is_link) {
+                let path = path.display();
+                refuse!("the archive member {path} lies behind a symlink");
             }
         }
         Ok(members)
@@ -138,10 +134,8 @@ impl Archive {
         let parts = name.as_os_str().as_bytes().split(|&byte| byte == b'/');
         let parts = parts.filter(|part| !part.is_empty()).map(OsStr::from_bytes);
         if parts.clone().any(|part| part == "..") {
-            refuse!(
-                "the archive member {} would escape its folder",
-                name.display()
-            );
+            let name = name.display();
+            refuse!("the archive member {name} would escape its folder");
         }
         let path: PathBuf = parts.skip(self.strip).collect();
         Ok(Some(path).filter(|path| !path.as_os_str().is_empty()))

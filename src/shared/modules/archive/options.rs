@@ -67,10 +67,8 @@ impl Options {
             Format::Zip => "unzip",
         };
         if which(program).is_none() {
-            refuse!(
-                "`options: {}` takes {program}, which is not installed",
-                self.foreign.join(" ")
-            );
+            let options = self.foreign.join(" ");
+            refuse!("`options: {options}` takes {program}, which is not installed");
         }
         if archive.password.is_some() {
             refuse!("`options` cannot go with `password`, which unzip would show to every user");
@@ -82,11 +80,8 @@ impl Options {
     pub fn run_program(&self, machine: &Act, archive: &Archive, folder: &Path) -> Result<()> {
         let program = self.program(archive)?;
         // A download has no name but this one.
-        let path = format!(
-            "/proc/{}/fd/{}",
-            std::process::id(),
-            archive.file.as_raw_fd()
-        );
+        let (process, descriptor) = (std::process::id(), archive.file.as_raw_fd());
+        let path = format!("/proc/{process}/fd/{descriptor}");
         let folder = Place::find(folder)?.pin(machine)?;
         let command = machine.command(program).cwd(Some(&folder.path));
         let command = match archive.format {

@@ -146,8 +146,8 @@ fn tar_header(entry: &tar::Entry<impl Read>) -> io::Result<Option<Header>> {
         _ => Body::File,
     };
     let account = |name: Option<&[u8]>, id: io::Result<u64>| {
-        let name = String::from_utf8_lossy(name.unwrap_or_default()).into();
-        Some((name, id.ok()?.try_into().ok()?))
+        let name = str::from_utf8(name.unwrap_or_default()).unwrap_or_default();
+        Some((name.into(), id.ok()?.try_into().ok()?))
     };
     Ok(Some(Header {
         name: entry.path()?.into_owned(),
@@ -162,10 +162,8 @@ fn tar_header(entry: &tar::Entry<impl Read>) -> io::Result<Option<Header>> {
 fn read_zip(file: BufReader<&File>, password: Option<&str>, visit: Visitor) -> Result<()> {
     let mut archive = zip::ZipArchive::new(file).doing("read", ARCHIVE)?;
     for index in 0..archive.len() {
-        let is_encrypted = archive
-            .by_index_raw(index)
-            .doing("read", ARCHIVE)?
-            .encrypted();
+        let raw = archive.by_index_raw(index).map(|entry| entry.encrypted());
+        let is_encrypted = raw.doing("read", ARCHIVE)?;
         let entry = match password.filter(|_| is_encrypted) {
             Some(password) => archive.by_index_decrypt(index, password.as_bytes()),
             None if is_encrypted => refuse!(
@@ -181,11 +179,8 @@ fn read_zip(file: BufReader<&File>, password: Option<&str>, visit: Visitor) -> R
         };
         let body = if entry.is_symlink() {
             let mut target = Vec::new();
-            let longest = libc::PATH_MAX as u64;
-            (&mut entry)
-                .take(longest)
-                .read_to_end(&mut target)
-                .doing("read", ARCHIVE)?;
+            let mut start = (&mut entry).take(libc::PATH_MAX as u64);
+            start.read_to_end(&mut target).doing("read", ARCHIVE)?;
             Body::Symlink(OsString::from_vec(target).into())
         } else if name.ends_with('/') {
             Body::Folder

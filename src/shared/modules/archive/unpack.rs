@@ -86,10 +86,8 @@ impl Unpacker<'_> {
             return Ok(());
         }
         if path.is_dir() && !path.is_symlink() {
-            refuse!(
-                "{} is a directory, and a file in the archive",
-                path.display()
-            );
+            let path = path.display();
+            refuse!("{path} is a directory, and a file in the archive");
         }
         machine.make_folders(files::folder_of(&path), Attributes::default())?;
         machine.replace_entry(&path, |new| {

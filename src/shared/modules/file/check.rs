@@ -5,23 +5,28 @@ use std::path::{Path, PathBuf};
 
 use nix::unistd::geteuid;
 
-use crate::refuse;
 use crate::system::files::{self, Attributes};
 use crate::system::passwd::{Entry, User};
 use crate::system::source::Content;
 use crate::system::{Act, IoContext, Result};
+use crate::{arguments, refuse};
 
-#[derive(Default)]
-pub struct Check {
-    pub commands: Vec<String>,
-    pub folder: Option<PathBuf>,
-    pub suffix: String,
+arguments! {
+    #[derive(Clone, Default)]
+    pub struct Check {
+        /// A command that must succeed, given the path of a private copy of the new content.
+        pub check_cmd: Vec<String>,
+        /// The directory for that copy.
+        tmp_dir: Option<PathBuf>,
+        /// The end of that copy's name.
+        tmp_ext: String = "",
+    }
 }
 
 impl Check {
     /// An empty command would leave the copy itself to be run.
     pub fn validate(&self) -> Result<()> {
-        if self.commands.iter().any(|text| text.trim().is_empty()) {
+        if self.check_cmd.iter().any(|text| text.trim().is_empty()) {
             refuse!("`check_cmd` is empty. Give it a command, or leave it out");
         }
         Ok(())
@@ -33,7 +38,7 @@ impl Check {
             uid: (machine.default_user.borrow().as_deref()).and_then(User::id_of),
             ..Attributes::default()
         };
-        let folder = self.folder.as_ref().filter(|f| !f.as_os_str().is_empty());
+        let folder = self.tmp_dir.as_ref().filter(|f| !f.as_os_str().is_empty());
         let attributes = match folder {
             // There, the folder may be open or be swapped, so the copy has to be private itself.
             Some(_) => Attributes {
@@ -52,7 +57,7 @@ impl Check {
             false => Some(files::private_folder_in(&above).doing("write in", &above)?),
         };
         let folder = private.as_ref().map_or(&*above, |private| private.path());
-        let name = format!("salina-{:08x}{}", fastrand::u32(..), self.suffix);
+        let name = format!("salina-{:08x}{}", fastrand::u32(..), self.tmp_ext);
         let copy = machine.entry(&folder.join(name))?;
         let mut file = copy.create(0o600).doing("write in", folder)?;
         let written = content.copy_to(machine, &mut file);
@@ -68,13 +73,10 @@ impl Check {
     }
 
     fn run_commands(&self, machine: &Act, copy: &Path) -> Result<()> {
-        for command in &self.commands {
+        for command in &self.check_cmd {
             let script = format!("{} \"$1\"", command.trim_end());
-            let output = machine
-                .shell(&script)
-                .arg("sh")
-                .arg(copy)
-                .attempt(machine)?;
+            let check = machine.shell(&script).arg("sh").arg(copy);
+            let output = check.attempt(machine)?;
             if !output.succeeded() {
                 let headline = "check_cmd execution failed".into();
                 let mut lines = vec![headline, output.text(), output.error_text()];

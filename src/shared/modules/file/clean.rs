@@ -22,13 +22,12 @@ pub enum Pattern {
 impl FromValue for Pattern {
     fn from_value(value: Value) -> Result<Self, String> {
         let text = String::from_value(value)?;
-        match text
-            .strip_prefix("E@")
-            .map(|regex| Regex::new(regex, Flags::default()))
-        {
-            Some(Ok(regex)) => Ok(Self::Regex(regex.into())),
-            Some(Err(error)) => Err(format!("is no regular expression: {error}")),
-            None => Ok(Self::Glob(text)),
+        let Some(regex) = text.strip_prefix("E@") else {
+            return Ok(Self::Glob(text));
+        };
+        match Regex::new(regex, Flags::default()) {
+            Ok(regex) => Ok(Self::Regex(regex.into())),
+            Err(error) => Err(format!("is no regular expression: {error}")),
         }
     }
 }
@@ -75,10 +74,7 @@ pub fn strays(
     }
     let trees = machine.note::<ManagedTrees>();
     let trees = trees.0.borrow();
-    let required = required.iter();
-    let required: Vec<_> = required
-        .map(|p| files::normalize(&expand_home(p)))
-        .collect();
+    let required = Vec::from_iter(required.iter().map(|p| files::normalize(&expand_home(p))));
     let mut named: HashSet<_> = managed.iter().chain(&required).collect();
     let mut whole = Vec::new();
     for path in required.iter().filter(|path| path.starts_with(top)) {
@@ -109,20 +105,13 @@ pub fn strays(
         }
     }
     // A folder that a preview has not filled yet will hold managed files too.
-    spared.extend(
-        named
-            .iter()
-            .flat_map(|path| path.ancestors())
-            .map(Path::to_owned),
-    );
+    let holders = named.iter().flat_map(|path| path.ancestors());
+    spared.extend(holders.map(Path::to_owned));
     strays.retain(|path| !spared.contains(path));
     for path in &strays {
         exclude.forbid_blank("exclude_pat", "`clean` would spare nothing")?;
-        mounts.keep_out(
-            path,
-            "clean away",
-            "Name it in `exclude_pat`, or unmount it",
-        )?;
+        let hint = "Name it in `exclude_pat`, or unmount it";
+        mounts.keep_out(path, "clean away", hint)?;
     }
     Ok(strays)
 }

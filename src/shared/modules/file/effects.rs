@@ -61,11 +61,8 @@ pub fn owning(path: &Path, access: &Access) -> Effect {
 
 /// As with [`owning`], the content may change meanwhile.
 pub fn touching(path: &Path, times: impl Serialize) -> Effect {
-    effect(
-        path,
-        Fingerprint::of(&path.exists()),
-        Fingerprint::of(&times),
-    )
+    let before = Fingerprint::of(&path.exists());
+    effect(path, before, Fingerprint::of(&times))
 }
 
 /// The effects on a whole tree as one, which keeps a preview small.

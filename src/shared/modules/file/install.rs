@@ -4,9 +4,8 @@ use std::fs::{self, Metadata};
 use std::io::Read;
 use std::path::{Path, PathBuf};
 
-use super::access::Access;
 use super::check::Check;
-use super::{effects, flags};
+use super::{Access, effects, flags};
 use crate::modules::Plan;
 use crate::protocol::{Effect, Outcome};
 use crate::system::files::{self, Algorithm, Attributes, Checksum, FilePath, Mode, is_binary};
@@ -72,15 +71,17 @@ impl Installation {
         if changes.is_empty() {
             return Ok(Plan::unchanged_with_preview(comment, preview));
         }
-        let effect = match changes.contains_key("diff") {
-            true => self
-                .check_backup()
-                .and_then(|()| self.effect(machine, &path))?,
+        let writes = changes.contains_key("diff");
+        if writes {
+            self.check_backup()?;
+        }
+        let effect = match writes {
+            true => self.effect(machine, &path)?,
             false => effects::owning(&path, &self.access),
         };
         let preview = Outcome::pending(preview).with_changes(changes.clone());
         Ok(Plan::change(preview, move |machine| {
-            match changes.contains_key("diff") {
+            match writes {
                 true => self.write(machine, &path)?,
                 false => self.access.attributes()?.apply(machine, &path)?,
             }
@@ -191,7 +192,7 @@ impl Installation {
         if let (Some(source), Some(checksum)) = (&self.source, &self.checksum) {
             source.verify(machine, &mut content, checksum)?;
         }
-        if !self.check.commands.is_empty() {
+        if !self.check.check_cmd.is_empty() {
             content = Content::File(content.into_file(machine, path)?);
             self.check.run(machine, &content, attributes)?;
         }

@@ -73,10 +73,8 @@ impl<'a> Finder<'a> {
             ..Flags::default()
         };
         let literal = || Regex::new(&crate::value::pattern::escape(pattern), flags);
-        Ok(Self(
-            pattern,
-            Regex::new(pattern, flags).or_else(|_| literal())?,
-        ))
+        let regex = Regex::new(pattern, flags).or_else(|_| literal())?;
+        Ok(Self(pattern, regex))
     }
 
     fn finds(&self, line: &str) -> Result<bool> {
@@ -171,11 +169,8 @@ impl Line {
         let found = finder.all(lines)?;
         if !replaces {
             let mut indices = 0..;
-            lines.retain(|_| {
-                indices
-                    .next()
-                    .is_some_and(|i| found.binary_search(&i).is_err())
-            });
+            let is_kept = |index| found.binary_search(&index).is_err();
+            lines.retain(|_| indices.next().is_some_and(is_kept));
             return Ok(());
         }
         // Salt replaces the first match on each run. This goes straight to where its runs end.

@@ -1,6 +1,7 @@
 //! The `file` states.
 
 pub mod access;
+pub mod arguments;
 mod check;
 mod clean;
 pub mod effects;
@@ -10,3 +11,5 @@ mod install;
 pub mod line;
 pub mod replace;
 pub mod states;
+
+pub use access::Access;

@@ -30,14 +30,22 @@ impl crate::declare::DefaultFor<BackupSuffix> for &str {
     }
 }
 
+arguments! {
+    /// What is kept and shown of an edit.
+    pub struct Saving {
+        /// What the name of the old file's copy ends with, or `False`.
+        pub backup: BackupSuffix = ".bak",
+        /// Whether the result shows the diff.
+        pub show_changes | "show_diff": bool = true,
+    }
+}
+
 /// Python's flags, by number or name.
 fn flags(given: &Value) -> Result<Flags> {
     let mut bits = 0;
     for flag in given.as_items() {
-        match flag
-            .as_int()
-            .or_else(|| Flags::bit_named(&flag.to_string()))
-        {
+        let named = || Flags::bit_named(&flag.to_string());
+        match flag.as_int().or_else(named) {
             Some(bit) => bits |= bit,
             None => refuse!("Invalid re flag given: {flag}"),
         }
@@ -74,10 +82,7 @@ arguments! {
         prepend_if_not_found: bool = false,
         /// That line. By default, `repl`.
         not_found_content: Option<String>,
-        /// What the name of the old file's copy ends with, or `False`.
-        pub backup: BackupSuffix = ".bak",
-        /// Whether the result shows the diff.
-        pub show_changes | "show_diff": bool = true,
+        pub saving: Saving as Included,
         /// Does nothing if there is no such file.
         pub ignore_if_missing: bool = false,
         /// Takes backslashes in `repl` as they are.
@@ -138,9 +143,9 @@ pub fn replace(machine: &Act, wanted: Replace) -> Result<Value> {
     }
     let (file, new) = wanted.edit()?;
     if new != file.text && !wanted.dry_run {
-        file.save(machine, &new, wanted.backup.0.as_deref())?;
+        file.save(machine, &new, wanted.saving.backup.0.as_deref())?;
     }
-    Ok(file.changes(&new, wanted.show_changes))
+    Ok(file.changes(&new, wanted.saving.show_changes))
 }
 
 fn is_present(path: &FilePath, may_be_missing: bool) -> Result<bool> {

@@ -1,8 +1,8 @@
 //! The `git` functions.
 
-use super::Git;
 use std::path::PathBuf;
 
+use super::Git;
 use crate::modules::Function;
 use crate::system::text::Operand;
 use crate::system::{Act, Observe, Result};

@@ -5,15 +5,30 @@ pub mod states;
 
 use std::path::{Path, PathBuf};
 
-use crate::refuse;
 use crate::system::handover::Handover;
 use crate::system::process::Command;
 use crate::system::text::given;
 use crate::system::{Act, Error, Observe, Result, files};
+use crate::{arguments, refuse};
 
 /// Answers git from the environment, which keeps the login out of command lines and `.git/config`.
 const CREDENTIAL_HELPER: &str =
     r#"!f() { printf 'username=%s\npassword=%s\n' "$SALINA_GIT_USER" "$SALINA_GIT_PASS"; }; f"#;
+
+arguments! {
+    /// Who runs git, and how it logs in to the remote.
+    pub struct Login {
+        /// The user to run git as.
+        user: Option<String>,
+        /// The path or `salt://` URL of a private SSH key, or a list of them.
+        identity: Vec<String> as FileUrl,
+        /// The user for an HTTPS URL.
+        https_user: Option<String>,
+        /// The password for an HTTPS URL.
+        https_pass: Option<String>,
+    }
+    ignores ["password", "output_encoding", "saltenv"]
+}
 
 /// git, as one user in one repository.
 #[derive(Default)]
@@ -46,8 +61,13 @@ impl Git {
         files::follow_as(&settings, user).map(drop)
     }
 
+    pub fn logged_in(self, machine: &Observe, url: &str, login: &Login) -> Result<Self> {
+        let git = self.with_identities(machine, &login.identity)?;
+        git.with_password(url, given(&login.https_user), given(&login.https_pass))
+    }
+
     /// Offers these SSH keys. A server that is not known yet is accepted, as it is by Salt.
-    pub fn with_identities(mut self, machine: &Observe, sources: &[String]) -> Result<Self> {
+    fn with_identities(mut self, machine: &Observe, sources: &[String]) -> Result<Self> {
         if sources.is_empty() {
             return Ok(self);
         }
@@ -56,13 +76,10 @@ impl Git {
             true => only_new,
             false => "-oStrictHostKeyChecking=no",
         };
-        let mut words = ["ssh", "-oBatchMode=yes", checking]
-            .map(String::from)
-            .to_vec();
+        let mut words = Vec::from(["ssh", "-oBatchMode=yes", checking].map(String::from));
+        let user = self.user.as_deref();
         for source in sources {
-            let path = self
-                .identities
-                .path(machine, source, self.user.as_deref())?;
+            let path = self.identities.path(machine, source, user)?;
             if !path.is_absolute() {
                 refuse!("identity '{source}' is not an absolute path");
             }
@@ -76,27 +93,20 @@ impl Git {
     }
 
     /// The login goes to the server in `url` alone, and not to those of any submodules.
-    pub fn with_login(
-        mut self,
-        url: &str,
-        user: Option<&str>,
-        password: Option<&str>,
-    ) -> Result<Self> {
-        if user.or(password).is_none() {
+    fn with_password(mut self, url: &str, user: Option<&str>, pass: Option<&str>) -> Result<Self> {
+        if user.or(pass).is_none() {
             return Ok(self);
         }
-        let Some(server) = url
-            .strip_prefix("https://")
-            .and_then(|rest| rest.split('/').next())
-        else {
+        let Some(rest) = url.strip_prefix("https://") else {
             refuse!("Basic Auth only supported for HTTPS");
         };
+        let server = rest.split('/').next().unwrap_or_default();
         // The empty value first drops helpers that would store the password.
         for helper in ["", CREDENTIAL_HELPER] {
             let setting = format!("credential.https://{server}.helper={helper}");
             self.options.extend(["-c".into(), setting]);
         }
-        let login = [("SALINA_GIT_USER", user), ("SALINA_GIT_PASS", password)];
+        let login = [("SALINA_GIT_USER", user), ("SALINA_GIT_PASS", pass)];
         self.variables
             .extend(login.map(|(name, value)| (name, value.unwrap_or_default().into())));
         Ok(self)
@@ -104,14 +114,12 @@ impl Git {
 
     /// For a command that needs no repository, such as `clone`.
     pub fn anywhere<'a>(&self, machine: &'a Observe, arguments: &[&str]) -> Command<'a> {
-        let git = machine.command("git").user(self.user.as_deref());
-        let git = git
-            .env("GIT_TERMINAL_PROMPT", "0")
-            .env("GIT_OPTIONAL_LOCKS", "0");
-        let git = self
-            .variables
-            .iter()
-            .fold(git, |git, (name, value)| git.env(name, value));
+        let mut git = machine.command("git").user(self.user.as_deref());
+        git = git.env("GIT_TERMINAL_PROMPT", "0");
+        git = git.env("GIT_OPTIONAL_LOCKS", "0");
+        for (name, value) in &self.variables {
+            git = git.env(name, value);
+        }
         git.args(&self.options).args(arguments)
     }
 
@@ -124,12 +132,10 @@ impl Git {
     }
 
     pub fn read(&self, machine: &Observe, arguments: &[&str]) -> Result<String> {
-        self.command(machine, arguments)
-            .read()
-            .map_err(|error| match error {
-                Error::Command { output, .. } => Error::Refused(output),
-                other => other,
-            })
+        match self.command(machine, arguments).read() {
+            Err(Error::Command { output, .. }) => Err(Error::Refused(output)),
+            other => other,
+        }
     }
 
     /// git searches upwards, and would take a folder inside another checkout for that checkout.
@@ -143,9 +149,8 @@ impl Git {
     }
 
     pub fn is_ancestor(&self, machine: &Observe, older: &str, newer: &str) -> Result<bool> {
-        Ok(self
-            .ask(machine, &["merge-base", "--is-ancestor", older, newer])?
-            .is_some())
+        let answer = self.ask(machine, &["merge-base", "--is-ancestor", older, newer])?;
+        Ok(answer.is_some())
     }
 
     /// The answer to a question to which git says no by failing.
@@ -156,23 +161,14 @@ impl Git {
 
     /// The commit that a name stands for, if the repository has it.
     pub fn commit(&self, machine: &Observe, name: &str) -> Result<Option<String>> {
-        self.ask(
-            machine,
-            &[
-                "rev-parse",
-                "--verify",
-                "--quiet",
-                &format!("{name}^{{commit}}"),
-            ],
-        )
+        let commit = format!("{name}^{{commit}}");
+        self.ask(machine, &["rev-parse", "--verify", "--quiet", &commit])
     }
 
     /// `HEAD` where none is checked out.
     pub fn branch(&self, machine: &Observe) -> Result<String> {
         let branch = self.ask(machine, &["symbolic-ref", "--quiet", "HEAD"])?;
-        let branch = branch
-            .as_deref()
-            .and_then(|full| full.strip_prefix("refs/heads/"));
-        Ok(branch.unwrap_or("HEAD").into())
+        let full = branch.unwrap_or_default();
+        Ok(full.strip_prefix("refs/heads/").unwrap_or("HEAD").into())
     }
 }

@@ -20,6 +20,18 @@ pub const STATES: &[State] = &[
 /// The name of what stands before any heading.
 const TOP: &str = "";
 
+arguments! {
+    /// The file, and how it is read.
+    struct IniFile {
+        /// The file.
+        name: FilePath,
+        /// What stands between a key and its value.
+        separator: String = "=",
+        /// The file's encoding.
+        encoding: Option<Encoding>,
+    }
+}
+
 /// An edit under way, with what a preview and a real run say about it.
 struct Editor {
     file: TextFile,
@@ -29,11 +41,11 @@ struct Editor {
 }
 
 impl Editor {
-    fn open(name: &FilePath, separator: &str, encoding: Option<Encoding>) -> Result<Self> {
-        name.require_absolute()?;
-        let file = TextFile::read(name, encoding)?;
+    fn open(ini: &IniFile) -> Result<Self> {
+        ini.name.require_absolute()?;
+        let file = TextFile::read(&ini.name, ini.encoding)?;
         Ok(Self {
-            document: Document::parse(&file.text, separator),
+            document: Document::parse(&file.text, &ini.separator),
             file,
             notes: String::new(),
             changes: Map::new(),
@@ -71,14 +83,11 @@ impl Editor {
             }
             wanted.insert(key, value.trim());
         }
-        for (key, value) in old
-            .iter()
-            .filter(|(key, _)| is_strict && !wanted.contains_key(*key))
-        {
-            let verb = if section == TOP {
-                "Removed key"
-            } else {
-                "Deleted key"
+        let is_unwanted = |(key, _): &(&Value, _)| is_strict && !wanted.contains_key(*key);
+        for (key, value) in old.iter().filter(is_unwanted) {
+            let verb = match section {
+                TOP => "Removed key",
+                _ => "Deleted key",
             };
             self.note_key(verb, section, key, "");
             self.document.remove(section, &key.to_string());
@@ -138,23 +147,18 @@ arguments! {
     ///         PHP: {memory_limit: 256M}
     /// ```
     struct OptionsPresent {
-        /// The file.
-        name: FilePath,
+        file: IniFile as Included,
         /// Each section's options, beside those that stand before any section.
         sections: Map,
-        /// What stands between a key and its value.
-        separator: String = "=",
         /// Removes every other option and section.
         strict: bool = false,
-        /// The file's encoding.
-        encoding: Option<Encoding>,
         /// Writes no spaces around the separator.
         no_spaces: bool = false,
     }
 }
 
 fn options_present(_: &Observe, state: OptionsPresent) -> Result<Plan> {
-    let mut editor = Editor::open(&state.name, &state.separator, state.encoding)?;
+    let mut editor = Editor::open(&state.file)?;
     let is_strict = state.strict && !state.sections.is_empty();
     let is_missing = |value: &Value| value.is_null() || value.as_str().is_some_and(is_blank);
     let mut names = editor.document.section_names().into_iter();
@@ -175,9 +179,8 @@ fn options_present(_: &Observe, state: OptionsPresent) -> Result<Plan> {
     for name in editor.document.section_names() {
         if is_strict && !sections.contains_key(&name) {
             editor.notes += &format!("Removed section {name}.\n");
-            editor
-                .changes
-                .insert(&name, change(editor.document.options(&name), ()));
+            let options = editor.document.options(&name);
+            editor.changes.insert(&name, change(options, ()));
             editor.document.remove_section(&name);
         }
     }
@@ -197,19 +200,14 @@ arguments! {
     ///         web: [debug]
     /// ```
     struct OptionsAbsent {
-        /// The file.
-        name: FilePath,
+        file: IniFile as Included,
         /// A list of keys for each section. A name with no list is a key before any section.
         sections: Map,
-        /// What stands between a key and its value.
-        separator: String = "=",
-        /// The file's encoding.
-        encoding: Option<Encoding>,
     }
 }
 
 fn options_absent(_: &Observe, state: OptionsAbsent) -> Result<Plan> {
-    let mut editor = Editor::open(&state.name, &state.separator, state.encoding)?;
+    let mut editor = Editor::open(&state.file)?;
     for (name, keys) in state.sections {
         let (section, keys) = match keys {
             Value::List(keys) => (name.to_string(), keys),
@@ -239,14 +237,9 @@ arguments! {
     ///     - sections: [legacy]
     /// ```
     struct Sections {
-        /// The file.
-        name: FilePath,
+        file: IniFile as Included,
         /// The names of the sections.
         sections: Value = Value::Null,
-        /// What stands between a key and its value.
-        separator: String = "=",
-        /// The file's encoding.
-        encoding: Option<Encoding>,
     }
 }
 
@@ -260,7 +253,7 @@ impl Sections {
 }
 
 fn sections_present(_: &Observe, state: Sections) -> Result<Plan> {
-    let mut editor = Editor::open(&state.name, &state.separator, state.encoding)?;
+    let mut editor = Editor::open(&state.file)?;
     for name in state.names() {
         if editor.document.options(&name).is_some() {
             editor.notes += &format!("Section unchanged {name}.\n");
@@ -273,7 +266,7 @@ fn sections_present(_: &Observe, state: Sections) -> Result<Plan> {
 }
 
 fn sections_absent(_: &Observe, state: Sections) -> Result<Plan> {
-    let mut editor = Editor::open(&state.name, &state.separator, state.encoding)?;
+    let mut editor = Editor::open(&state.file)?;
     for name in state.names() {
         let Some(options) = editor.document.options(&name).filter(|_| name != TOP) else {
             editor.notes += &format!("Section {name} does not exist.\n");

@@ -66,6 +66,17 @@ impl Attributes {
     }
 }
 
+impl Act {
+    /// Creates an empty file if there is none, and sets its times.
+    pub fn touch(&self, path: &Path, atime: Option<i64>, mtime: Option<i64>) -> Result<()> {
+        let place = self.find(path)?;
+        if place.metadata().doing("read", path)?.is_none() {
+            place.create(0o666).doing("create", path)?;
+        }
+        place.set_times(atime, mtime)
+    }
+}
+
 impl Writable {
     /// Lets the kernel clear the set-ID bits, as `chown` does.
     pub fn change_owner(&self, uid: Option<u32>, gid: Option<u32>) -> Result<()> {

@@ -1,5 +1,9 @@
 //! The text encodings that a state's `encoding` can name.
 
+use std::ffi::OsString;
+use std::os::unix::ffi::OsStringExt;
+use std::path::PathBuf;
+
 use encoding_rs::mem::decode_latin1;
 
 use crate::declare::FromValue;
@@ -37,7 +41,7 @@ impl Encoding {
     pub fn decode(self, bytes: &[u8]) -> Result<String> {
         let utf16 = |order| decode_as(order, bytes).ok().map(String::from);
         let text = match self {
-            Self::Utf8 | Self::Utf8WithMark => Some(decode_utf8(bytes)),
+            Self::Utf8 | Self::Utf8WithMark => Some(text_of(bytes)),
             Self::Ascii | Self::Latin1 => Some(decode_latin1(bytes).into()),
             Self::Utf16WithMark if marked_as(bytes) == Some(UTF_16BE) => utf16(UTF_16BE),
             Self::Utf16WithMark | Self::Utf16Little => utf16(UTF_16LE),
@@ -75,7 +79,13 @@ fn stray_byte(character: char) -> Option<u8> {
     u8::try_from(byte).ok().filter(|byte| !byte.is_ascii())
 }
 
-fn decode_utf8(bytes: &[u8]) -> String {
+/// The reverse of [`text_of`], for a file's name.
+pub fn path_of(text: &str) -> PathBuf {
+    OsString::from_vec(encode_utf8(text)).into()
+}
+
+/// Any bytes as text, with none lost.
+pub fn text_of(bytes: &[u8]) -> String {
     let hold = |byte: u8| char::from_u32(STRAY_BYTES + u32::from(byte));
     let mut text = String::with_capacity(bytes.len());
     for chunk in bytes.utf8_chunks() {

@@ -23,7 +23,7 @@ use crate::refuse;
 
 pub use attributes::Attributes;
 pub use checksum::{Algorithm, Checksum};
-pub use encoding::{Encoding, Unencodable};
+pub use encoding::{Encoding, Unencodable, path_of, text_of};
 pub use entry::Writable;
 pub use mode::Mode;
 pub use mounts::{Mounts, check_removal, unescape};
@@ -102,10 +102,8 @@ pub fn private_folder() -> io::Result<tempfile::TempDir> {
 pub fn private_folder_in(above: &Path) -> io::Result<tempfile::TempDir> {
     let mut builder = tempfile::Builder::new();
     let private = fs::Permissions::from_mode(0o700);
-    builder
-        .prefix("salina-")
-        .permissions(private)
-        .tempdir_in(above)
+    let builder = builder.prefix("salina-").permissions(private);
+    builder.tempdir_in(above)
 }
 
 /// The private folder, not yet made, where this user's backups or records of one kind are kept.

@@ -104,15 +104,10 @@ pub fn resolve(path: &Path) -> PathBuf {
             break;
         };
         let rest = path.strip_prefix(existing).into_iter().flatten();
+        let with_rest = |start| rest.fold(start, |path: PathBuf, part| path.join(part));
         match (existing.canonicalize(), existing.read_link()) {
-            (Ok(real), _) => return normalize(&real.iter().chain(rest).collect::<PathBuf>()),
-            (_, Ok(target)) => {
-                path = folder_of(existing)
-                    .join(target)
-                    .iter()
-                    .chain(rest)
-                    .collect()
-            }
+            (Ok(real), _) => return normalize(&with_rest(real)),
+            (_, Ok(target)) => path = with_rest(folder_of(existing).join(target)),
             _ => break,
         }
     }

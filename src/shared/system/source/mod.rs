@@ -87,13 +87,12 @@ impl Source {
             return Ok(self.sibling(&source.to_string()));
         };
         for candidate in candidates {
-            let candidate = match candidate.as_map().and_then(|map| map.iter().next()) {
-                Some((url, hash)) if hash.is_truthy() => self
-                    .sibling(&url.to_string())
-                    .with_hash(Some(&hash.to_string())),
-                Some((url, _)) => self.sibling(&url.to_string()),
-                None => self.sibling(&candidate.to_string()),
-            };
+            let pair = candidate.as_map().and_then(|map| map.iter().next());
+            let (url, hash) = pair.unwrap_or((candidate, &Value::Null));
+            let mut candidate = self.sibling(&url.to_string());
+            if hash.is_truthy() {
+                candidate.hash = Some(hash.to_string());
+            }
             if candidate.exists(machine)? {
                 return Ok(candidate);
             }
@@ -232,7 +231,7 @@ impl Source {
             let list = self.sibling(hash).open(machine).map_err(|error| {
                 Error::Refused(format!("Source hash file {shown} not found: {error}"))
             })?;
-            hashes::find(&String::from_utf8_lossy(&list.bytes(machine)?), self)
+            hashes::find(&files::text_of(&list.bytes(machine)?), self)
         } else {
             Checksum::parse(hash)
         };

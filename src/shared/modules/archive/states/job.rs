@@ -5,12 +5,12 @@ use std::fs::Metadata;
 use std::path::{Path, PathBuf};
 
 use super::Extracted;
+use crate::modules::Plan;
 use crate::modules::archive::options::Options;
 use crate::modules::archive::record::Record;
 use crate::modules::archive::{self, Archive, Format, Kind, Member, Unpacking};
-use crate::modules::file::access::Access;
-use crate::modules::file::effects;
-use crate::protocol::{Blob, Effect, Fingerprint, Outcome};
+use crate::modules::file::{Access, effects};
+use crate::protocol::{Blob, Fingerprint, Outcome};
 use crate::system::files::{self, Algorithm, Attributes, Checksum, Mounts};
 use crate::system::source::{Content, Location, Source};
 use crate::system::{Act, Observe, Result};
@@ -43,12 +43,7 @@ impl Job {
     }
 
     pub fn record_path(&self) -> PathBuf {
-        let key = format!(
-            "{}\0{}\0{}",
-            self.folder(),
-            self.source.url,
-            self.state.options
-        );
+        let key = [&*self.folder(), &self.source.url, &self.state.options].join("\0");
         let hash = Blob::of(key.as_bytes(), 0).sha256;
         files::kept_folder("archives").join(hex::encode(hash))
     }
@@ -59,7 +54,7 @@ impl Job {
 
     fn fetch(&self, machine: &Observe) -> Result<Content> {
         let state = &self.state;
-        let is_trusted = self.checksum.is_some() || state.skip_verify || state.use_etag;
+        let is_trusted = self.checksum.is_some() || state.download.skip_verify || state.use_etag;
         if !is_trusted && self.source.location()? == Location::Web {
             return Err(self.source.unverifiable());
         }
@@ -80,13 +75,10 @@ impl Job {
         let path = self.record_path().with_extension("rejected");
         let old = Record::load(&path).and_then(|mut record| record.checksums.pop());
         if old.as_ref() != Some(&actual.digits) {
-            failure
-                .changes
-                .insert("hash", map! {"old" => old, "new" => &actual.digits});
+            failure.changes = map! {"hash" => map! {"old" => old, "new" => &actual.digits}};
             let (checksums, members) = (vec![actual.digits], Vec::new());
-            failure
-                .warnings
-                .extend(Record { checksums, members }.save(machine, &path));
+            let warning = Record { checksums, members }.save(machine, &path);
+            failure.warnings.extend(warning);
         }
         Ok(Some(failure))
     }
@@ -118,10 +110,7 @@ impl Job {
         }
         let mut is_incomplete = false;
         let mut misfits = Vec::new();
-        for member in members
-            .iter()
-            .filter(|member| member.path() != Path::new("."))
-        {
+        for member in members.iter().filter(|m| m.path() != Path::new(".")) {
             let path = self.path_of(member.path());
             match path.symlink_metadata() {
                 Ok(found) if kind_of(&found) != member.kind => misfits.push(path),
@@ -214,14 +203,18 @@ impl Job {
         Ok(paths)
     }
 
-    /// That of unpacking. Where the members are not known yet, any name may be among them.
-    pub fn effect(
-        &self,
+    /// Plans to [`Self::run`]. Where the members are not known yet, any name may be among them.
+    pub fn plan(
+        self,
+        preview: Outcome,
         members: Option<&[Member]>,
-        identity: Option<&Checksum>,
-    ) -> Result<Effect> {
+        identity: Option<Checksum>,
+    ) -> Result<Plan> {
         let (state, name) = (&self.state, &self.state.name);
-        let after = (identity.map(Checksum::to_string), self.access.fingerprint());
+        let after = (
+            identity.map(|sum| sum.to_string()),
+            self.access.fingerprint(),
+        );
         let paths = match members.filter(|_| !state.clean_parent) {
             Some(members) if state.clean => self.tops(members),
             Some(members) => {
@@ -235,7 +228,7 @@ impl Job {
         let replaced = paths.iter().map(|path| effects::replacing(path, &()));
         let mut effect = effects::within(name, replaced);
         effect.after = Fingerprint::of(&after);
-        Ok(effect)
+        Ok(Plan::change(preview, move |machine| self.run(machine)).touching([effect]))
     }
 
     pub fn own(&self, machine: &Act, paths: &[PathBuf]) -> Result<()> {
@@ -246,7 +239,7 @@ impl Job {
     }
 
     /// Fetches the archive and does whatever turns out to be needed.
-    pub fn run(&self, machine: &Act) -> Result<Outcome> {
+    fn run(&self, machine: &Act) -> Result<Outcome> {
         self.access.attributes()?;
         let mut content = self.fetch(machine)?;
         if let Some(failure) = self.rejection(machine, &mut content)? {
@@ -284,18 +277,10 @@ impl Job {
             outcome.changes.insert("updated ownership", true);
         }
 
-        let checksums = self
-            .checksum
-            .iter()
-            .chain([&sha256])
-            .map(Checksum::to_string);
-        let record = Record {
-            checksums: checksums.collect(),
-            members,
-        };
-        outcome
-            .warnings
-            .extend(record.save(machine, &self.record_path()));
+        let checksums = self.checksum.iter().chain([&sha256]);
+        let checksums = checksums.map(Checksum::to_string).collect();
+        let warning = Record { checksums, members }.save(machine, &self.record_path());
+        outcome.warnings.extend(warning);
         Ok(outcome)
     }
 
@@ -319,24 +304,20 @@ impl Job {
         let mut changes = Map::new();
         if self.state.clean_parent {
             if machine.remove(&self.state.name)? {
-                let note = format!(
-                    "Directory {} was removed prior to the extraction",
-                    self.folder()
-                );
+                let folder = self.folder();
+                let note = format!("Directory {folder} was removed prior to the extraction");
                 changes.insert("removed", note);
             }
             return Ok(changes);
         }
-        let doomed: Vec<_> = match self.state.clean {
-            true => self.tops(members).into_iter().collect(),
-            false => need.misfits.clone(),
+        let doomed = match self.state.clean {
+            true => self.tops(members),
+            false => need.misfits.iter().cloned().collect(),
         };
         // What lies behind a symlink that is about to go is no longer in the way.
         let stays = |member: &&Member| {
             let path = self.path_of(member.path());
-            !doomed
-                .iter()
-                .any(|gone| path.starts_with(gone) && path != *gone)
+            !path.ancestors().skip(1).any(|above| doomed.contains(above))
         };
         let staying: Vec<_> = members.iter().filter(stays).cloned().collect();
         archive::check_folders(&self.state.name, &staying)?;
@@ -346,9 +327,7 @@ impl Job {
             .try_for_each(|path| files::check_removal(path))?;
 
         let mut removed = Vec::<Value>::new();
-        let mut sorted: Vec<_> = doomed.iter().collect();
-        sorted.sort();
-        for path in sorted {
+        for path in &doomed {
             removed.extend(machine.remove(path)?.then(|| path.as_path().into()));
         }
         changes.extend((!removed.is_empty()).then_some(("removed", removed)));
@@ -385,11 +364,7 @@ impl Job {
     }
 
     fn report(&self, members: &[Member], outcome: &mut Outcome) {
-        let limit = self
-            .state
-            .trim_output
-            .as_ref()
-            .filter(|limit| limit.is_truthy());
+        let limit = self.state.trim_output.clone().filter(Value::is_truthy);
         let limit = limit.map(|limit| limit.to_string().parse().unwrap_or(100));
         // Salt's names come from Python, which drops a folder's slash, unless there are options.
         let drops_slash = self.format == Format::Tar && self.state.options.is_empty();

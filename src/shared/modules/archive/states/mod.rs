@@ -5,13 +5,13 @@ mod job;
 use super::Format;
 use super::options::Options;
 use super::record::Record;
-use crate::modules::file::access::Access;
-use crate::modules::file::effects;
+use crate::modules::file::arguments::Download;
+use crate::modules::file::{Access, effects};
 use crate::modules::{Plan, State};
 use crate::protocol::Outcome;
 use crate::system::files::{self, Algorithm, FilePath};
-use crate::system::source::{Location, Source, Via};
-use crate::system::{Observe, Result};
+use crate::system::source::Location;
+use crate::system::{Act, Observe, Result};
 use crate::value::Value;
 use crate::{arguments, map, refuse, state};
 use job::Job;
@@ -35,22 +35,15 @@ arguments! {
         name: FilePath,
         /// The archive, given as for `file.managed`.
         source: Value as SourceUrl,
-        /// Its checksum, or the URL or path of a list of checksums.
-        source_hash: Option<String> as FileUrl,
-        /// The name to look for in that list.
-        source_hash_name: Option<String>,
+        download: Download as Included,
         /// Unpacks again when the archive at that source has changed.
         source_hash_update: bool = false,
         /// Does not look for the members once this archive has been unpacked.
         skip_files_list_verify: bool = false,
-        /// Takes a web source without a checksum.
-        skip_verify: bool = false,
-        /// The same, and downloads it on every run.
+        /// The same as `skip_verify`, and downloads the archive on every run.
         use_etag: bool = false,
         /// Whether to check the web server's certificate.
         verify_ssl: bool = true,
-        /// `controller` downloads a web source there, for a host with no route out.
-        fetch_via: Option<Via>,
         /// `tar` or `zip`, where the source's name does not tell.
         archive_format: Option<Format>,
         /// A zip archive's password.
@@ -116,7 +109,7 @@ fn extracted(machine: &Observe, state: Extracted) -> Result<Plan> {
     };
     let is_current = record.as_ref().is_some_and(|record| match &identity {
         Some(checksum) => record.checksums.contains(&checksum.to_string()),
-        None => location == Location::Web && job.state.skip_verify && !job.state.use_etag,
+        None => location == Location::Web && job.state.download.skip_verify && !job.state.use_etag,
     });
     if is_current && job.state.skip_files_list_verify {
         return Ok(Plan::unchanged(format!(
@@ -137,22 +130,18 @@ fn extracted(machine: &Observe, state: Extracted) -> Result<Plan> {
                 "Archive {shown} would be cached (if necessary) and checked to discover if \
                  extraction is needed"
             );
-            let effect = job.effect(None, identity.as_ref())?;
-            let plan = Plan::change(Outcome::pending(comment), move |machine| job.run(machine));
-            return Ok(plan.touching([effect]));
+            return job.plan(Outcome::pending(comment), None, identity);
         }
     };
     if let Some(need) = job.assess(&members, is_updated)? {
-        let cleaning = if job.state.clean {
-            ", after cleaning destination path(s)"
-        } else {
-            ""
-        };
+        let cleaning = job
+            .state
+            .clean
+            .then_some(", after cleaning destination path(s)");
+        let cleaning = cleaning.unwrap_or_default();
         let (folder, reason) = (job.folder(), need.reason);
         let comment = format!("Archive {shown} would be extracted to {folder}{cleaning}{reason}");
-        let effect = job.effect(Some(&members), identity.as_ref())?;
-        let plan = Plan::change(Outcome::pending(comment), move |machine| job.run(machine));
-        return Ok(plan.touching([effect]));
+        return job.plan(Outcome::pending(comment), Some(&members), identity);
     }
 
     let misowned = job.misowned(&members)?;
@@ -161,32 +150,24 @@ fn extracted(machine: &Observe, state: Extracted) -> Result<Plan> {
             Outcome::succeeded(job::PRESENT).with_changes(map! {"updated ownership" => true});
         let comment = ". Ownership would be updated on one or more files/directories.";
         let preview = Outcome::pending([job::PRESENT, comment].concat());
-        let owned = misowned
-            .iter()
-            .map(|path| effects::owning(path, &job.access));
+        let preview = preview.with_changes(outcome.changes.clone());
+        let owned = misowned.iter().map(|at| effects::owning(at, &job.access));
         let effect = effects::within(&job.state.name, owned);
-        return Ok(Plan::change(
-            preview.with_changes(outcome.changes.clone()),
-            move |machine| job.own(machine, &misowned).map(|()| outcome),
-        )
-        .touching([effect]));
+        let own = move |machine: &Act| job.own(machine, &misowned).map(|()| outcome);
+        return Ok(Plan::change(preview, own).touching([effect]));
     }
     if is_current || !job.state.source_hash_update {
         return Ok(Plan::unchanged(job::PRESENT));
     }
     // The next archive has to be compared with this one.
-    let effect = job.effect(Some(&members), identity.as_ref())?;
-    let plan = Plan::change(Outcome::succeeded(job::PRESENT), move |machine| {
-        job.run(machine)
-    });
-    Ok(plan.touching([effect]))
+    job.plan(Outcome::succeeded(job::PRESENT), Some(&members), identity)
 }
 
 impl Extracted {
     fn validate(&self) -> Result<()> {
         let name = &self.name;
         name.require_absolute()?;
-        if self.skip_files_list_verify && self.skip_verify {
+        if self.skip_files_list_verify && self.download.skip_verify {
             refuse!(
                 "Only one of \"skip_files_list_verify\" and \"skip_verify\" can be set to True"
             );
@@ -194,11 +175,7 @@ impl Extracted {
         if self.clean && self.clean_parent {
             refuse!("Only one of 'clean' and 'clean_parent' can be set to True");
         }
-        if self
-            .if_missing
-            .as_ref()
-            .is_some_and(|path| !path.is_absolute())
-        {
+        if self.if_missing.iter().any(|path| !path.is_absolute()) {
             refuse!("Value for 'if_missing' is not an absolute path");
         }
         let is_outside =
@@ -210,15 +187,9 @@ impl Extracted {
     }
 
     fn into_job(self, machine: &Observe) -> Result<Job> {
-        let hash = self.source_hash.as_deref().filter(|_| !self.skip_verify);
-        let settings = Source {
-            hash_name: self.source_hash_name.clone(),
-            // No name to look for in a list of checksums, and the right file system.
-            destination: self.name.join(".salina"),
-            skip_ssl_check: !self.verify_ssl,
-            via: self.fetch_via.unwrap_or_default(),
-            ..Source::default().with_hash(hash)
-        };
+        // No name to look for in a list of checksums, and the right file system.
+        let destination = self.name.join(".salina");
+        let settings = self.download.settings(&destination, self.verify_ssl);
         let source = settings.choose(machine, &self.source)?;
         let Some(format) = self.archive_format.or(Format::of_name(source.file_name())) else {
             refuse!(

@@ -9,14 +9,8 @@ use crate::value::Map;
 use crate::{arguments, map, refuse};
 
 arguments! {
-    /// Makes a directory and any missing ones above it.
-    ///
-    /// ```sh
-    /// salina '*' file.mkdir /srv/app/cache user=deploy mode=750
-    /// ```
-    pub struct Mkdir {
-        /// The directory.
-        dir_path: FilePath,
+    /// What new directories get.
+    struct NewFolders {
         /// The owner of each new directory.
         user: Option<String>,
         /// Its group.
@@ -26,9 +20,29 @@ arguments! {
     }
 }
 
+impl NewFolders {
+    fn make(&self, machine: &Act, folder: &Path) -> Result<()> {
+        let mut attributes = attributes(self.user.as_deref(), self.group.as_deref())?;
+        attributes.mode = self.mode.map(|mode| mode.0);
+        machine.make_folders(folder, attributes)
+    }
+}
+
+arguments! {
+    /// Makes a directory and any missing ones above it.
+    ///
+    /// ```sh
+    /// salina '*' file.mkdir /srv/app/cache user=deploy mode=750
+    /// ```
+    pub struct Mkdir {
+        /// The directory.
+        dir_path: FilePath,
+        folders: NewFolders as Included,
+    }
+}
+
 pub fn mkdir(machine: &Act, wanted: Mkdir) -> Result<bool> {
-    let attributes = attributes(wanted.user.as_deref(), wanted.group.as_deref(), wanted.mode)?;
-    machine.make_folders(&wanted.dir_path, attributes)?;
+    wanted.folders.make(machine, &wanted.dir_path)?;
     Ok(true)
 }
 
@@ -41,12 +55,7 @@ arguments! {
     pub struct Makedirs {
         /// The path.
         path: FilePath,
-        /// The owner of each new directory.
-        user: Option<String>,
-        /// Their group.
-        group: Option<String>,
-        /// Their mode.
-        mode: Option<Mode>,
+        folders: NewFolders as Included,
     }
 }
 
@@ -58,10 +67,7 @@ pub fn makedirs(machine: &Act, wanted: Makedirs) -> Result<Option<String>> {
     if folder.is_dir() {
         return Ok(Some(format!("Directory '{folder}' already exists")));
     }
-    let (user, group) = (wanted.user.as_deref(), wanted.group.as_deref());
-    machine
-        .make_folders(&folder, attributes(user, group, wanted.mode)?)
-        .map(|()| None)
+    wanted.folders.make(machine, &folder).map(|()| None)
 }
 
 arguments! {
@@ -81,20 +87,8 @@ arguments! {
 }
 
 pub fn touch(machine: &Act, wanted: Touch) -> Result<bool> {
-    touch_file(machine, &wanted.name, wanted.atime, wanted.mtime).map(|()| true)
-}
-
-pub fn touch_file(
-    machine: &Act,
-    path: &Path,
-    atime: Option<i64>,
-    mtime: Option<i64>,
-) -> Result<()> {
-    let place = machine.find(path)?;
-    if place.metadata().doing("read", path)?.is_none() {
-        place.create(0o666).doing("create", path)?;
-    }
-    place.set_times(atime, mtime)
+    machine.touch(&wanted.name, wanted.atime, wanted.mtime)?;
+    Ok(true)
 }
 
 arguments! {

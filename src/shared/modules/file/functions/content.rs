@@ -102,7 +102,7 @@ arguments! {
 
 pub fn contains(_: &Observe, Contains { path, text }: Contains) -> Result<bool> {
     let content = files::read_optional(path)?;
-    Ok(content.is_some_and(|bytes| String::from_utf8_lossy(&bytes).contains(text.trim())))
+    Ok(content.is_some_and(|bytes| files::text_of(&bytes).contains(text.trim())))
 }
 
 arguments! {
@@ -131,7 +131,7 @@ pub fn has_line(path: &Path, regex: &Regex, prefixes: &str) -> Result<bool> {
     let mut file = BufReader::new(files::open(path)?);
     let mut line = Vec::new();
     while file.read_until(b'\n', &mut line).doing("read", path)? > 0 {
-        let text = String::from_utf8_lossy(&line);
+        let text = files::text_of(&line);
         let text = text.trim_start_matches(|c| prefixes.contains(c));
         if regex.search(text)?.is_some() {
             return Ok(true);
@@ -165,16 +165,11 @@ pub fn grep(machine: &Observe, wanted: Grep) -> Result<Returned> {
     for path in &paths {
         files::follow(path)?;
     }
-    let options = wanted
-        .opts
-        .0
-        .iter()
-        .map(|o| o.to_string().trim().to_owned());
+    let options = wanted.opts.0.iter().map(Value::to_string);
+    let options = options.map(|option| option.trim().to_owned());
     let grep = machine.command("grep").args(options);
-    let output = grep
-        .args(["-e", &wanted.pattern, "--"])
-        .args(paths)
-        .output()?;
+    let grep = grep.args(["-e", &wanted.pattern, "--"]).args(paths);
+    let output = grep.output()?;
     Ok(Returned {
         retcode: output.code,
         value: report(&output).into(),
@@ -210,17 +205,15 @@ arguments! {
 /// A file of the kernel cannot be renamed over, so that is written in place.
 pub fn write(machine: &Act, Write { path, lines, args }: Write) -> Result<String> {
     let lines = [lines.0, args].concat();
-    match files::follow(&path)? {
-        real if ["/proc", "/sys", "/dev"]
-            .iter()
-            .any(|top| real.starts_with(top)) =>
-        {
-            let flags = OFlag::O_WRONLY | OFlag::O_CREAT | OFlag::O_TRUNC;
-            let file = machine.entry(&real)?.open_to_write(flags);
-            let written = file.and_then(|mut file| file.write_all(joined(&lines).as_bytes()));
-            written.doing("write", &path)?;
-        }
-        real => machine.write(real, joined(&lines).as_bytes(), Default::default())?,
+    let (real, text) = (files::follow(&path)?, joined(&lines));
+    let is_below = |top| real.starts_with(top);
+    if ["/proc", "/sys", "/dev"].into_iter().any(is_below) {
+        let flags = OFlag::O_WRONLY | OFlag::O_CREAT | OFlag::O_TRUNC;
+        let file = machine.entry(&real)?.open_to_write(flags);
+        let written = file.and_then(|mut file| file.write_all(text.as_bytes()));
+        written.doing("write", &path)?;
+    } else {
+        machine.write(real, text.as_bytes(), Default::default())?;
     }
     Ok(wrote(&lines, &path))
 }

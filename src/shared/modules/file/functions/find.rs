@@ -75,14 +75,9 @@ pub fn find(machine: &Act, mut wanted: Find) -> Result<Vec<Value>> {
         let mounts = deletes_below.then(|| Mounts::below(&top)).transpose()?;
         // As with the `find` program, an unreadable directory does not end the search.
         let below = files::walk(&top, wanted.maxdepth).flatten();
-        let itself = top
-            .symlink_metadata()
-            .ok()
-            .map(|entry| (top.clone(), entry));
+        let itself = top.symlink_metadata().map(|entry| (top.clone(), entry));
         for (path, entry) in itself.into_iter().chain(below) {
-            let depth = path
-                .strip_prefix(&top)
-                .map_or(0, |below| below.iter().count());
+            let depth = path.strip_prefix(&top).into_iter().flatten().count();
             let mut passes = depth >= wanted.mindepth;
             for test in &tests {
                 passes = passes && test(&path, &entry)?;
@@ -105,10 +100,8 @@ pub fn find(machine: &Act, mut wanted: Find) -> Result<Vec<Value>> {
     }
     let mut rows: Vec<_> = found.into_iter().map(|(row, _)| row).collect();
     rows.sort_by_cached_key(|row| {
-        let cells = row.as_items().iter();
-        cells
-            .map(|cell| (cell.as_int(), cell.to_string()))
-            .collect::<Vec<_>>()
+        let key = |cell: &Value| (cell.as_int(), cell.to_string());
+        Vec::from_iter(row.as_items().iter().map(key))
     });
     Ok(rows)
 }
@@ -172,10 +165,7 @@ impl Find {
             let test = move |path: &Path| Ok(regex.match_start(&name_of(path))?.is_some());
             tests.push(Box::new(move |path, _| test(path)));
         }
-        for letters in [self.r#type.get(), self.delete.as_ref()]
-            .into_iter()
-            .flatten()
-        {
+        for letters in self.r#type.get().into_iter().chain(&self.delete) {
             if letters.contains(|letter| !"abcdflps, ".contains(letter)) {
                 refuse!("{letters} is no type of file");
             }
@@ -246,10 +236,7 @@ fn sizes(text: &str) -> Option<std::ops::RangeInclusive<f64>> {
     let text = text.trim().to_lowercase();
     let unit = text.chars().next_back().and_then(|last| "bkmgt".find(last));
     let number = text.trim_start_matches(['+', '-']);
-    let number = number
-        .strip_suffix(['b', 'k', 'm', 'g', 't'])
-        .unwrap_or(number)
-        .trim();
+    let number = number[..number.len() - unit.map_or(0, |_| 1)].trim();
     let unit = 1024_f64.powi(unit.unwrap_or_default() as i32);
     let size = number.parse::<f64>().ok()? * unit;
     Some(match text.chars().next() {

@@ -11,7 +11,6 @@ use super::{line, replace};
 use crate::function;
 use crate::modules::Function;
 
-pub use change::touch_file;
 pub use content::report;
 
 pub const FUNCTIONS: &[Function] = &[

@@ -26,15 +26,11 @@ pub fn account_id<T: Entry>(name: Option<&str>) -> Result<Option<u32>> {
     }
 }
 
-pub fn attributes(
-    user: Option<&str>,
-    group: Option<&str>,
-    mode: Option<Mode>,
-) -> Result<Attributes> {
+pub fn attributes(user: Option<&str>, group: Option<&str>) -> Result<Attributes> {
     Ok(Attributes {
         uid: account_id::<User>(user)?,
         gid: account_id::<Group>(group)?,
-        mode: mode.map(|mode| mode.0),
+        mode: None,
     })
 }
 
@@ -135,7 +131,7 @@ arguments! {
 }
 
 pub fn chown(machine: &Act, wanted: Chown) -> Result<()> {
-    let attributes = attributes(wanted.user.as_deref(), wanted.group.as_deref(), None)?;
+    let attributes = attributes(wanted.user.as_deref(), wanted.group.as_deref())?;
     give_away(machine, &wanted.path, attributes)
 }
 
@@ -159,7 +155,7 @@ arguments! {
 }
 
 pub fn chgrp(machine: &Act, Chgrp { path, group }: Chgrp) -> Result<()> {
-    give_away(machine, &path, attributes(None, Some(&group), None)?)
+    give_away(machine, &path, attributes(None, Some(&group))?)
 }
 
 arguments! {

@@ -1,8 +1,8 @@
 //! `file.append` and `file.prepend`.
 
-use super::edit::source_texts;
 use super::presence::make_parent;
 use crate::modules::Plan;
+use crate::modules::file::arguments::Pieces;
 use crate::modules::file::effects;
 use crate::modules::file::install::HIDDEN_DIFF;
 use crate::protocol::Outcome;
@@ -20,44 +20,34 @@ arguments! {
         text: Value = Value::Null,
         /// Creates missing directories above the file.
         makedirs: bool = false,
-        /// A file that holds the text, or as `sources` a list of them.
-        source | "sources": Vec<String> as SourceUrls,
-        /// Its checksum, or as `source_hashes` a list of them.
-        source_hash | "source_hashes": Vec<String> as FileUrl,
-        /// How the sources are rendered.
-        template: Option<String> as Language = "jinja",
-        /// Variables for the template.
-        _context: Option<Value> as Context,
-        /// Variables that `context` may override.
-        _defaults: Option<Value> as Defaults,
+        pieces: Pieces as Included,
         /// Whether the result shows the diff.
         show_changes | "show_diff": bool = true,
     }
-    ignores ["saltenv"]
 }
 
 impl Adding {
     pub fn validate(&self) -> Result<()> {
-        if self.source.is_empty() && self.text.is_null() {
+        if self.pieces.source.is_empty() && self.text.is_null() {
             refuse!("No text found to add: give `text` or `source`");
         }
         self.name.require_absolute()
     }
 
-    fn read(self, machine: &Observe) -> Result<Addition> {
-        let template = self.template.as_deref();
-        let (urls, hashes) = (&self.source, &self.source_hash);
-        let mut pieces = source_texts(machine, &self.name, urls, hashes, template)?;
+    /// The file, and the lines of the pieces that it lacks.
+    fn read(
+        &self,
+        machine: &Observe,
+        has: impl Fn(&TextFile, &str) -> bool,
+    ) -> Result<(TextFile, Vec<String>)> {
+        let mut pieces = self.pieces.read(machine, &self.name)?;
         if pieces.is_empty() {
             pieces.extend(self.text.as_items().iter().map(Value::to_string));
         }
-        Ok(Addition {
-            file: TextFile::read(&self.name, Some(Encoding::Utf8))?,
-            name: self.name,
-            pieces,
-            makedirs: self.makedirs,
-            show_changes: self.show_changes,
-        })
+        let file = TextFile::read(&self.name, Some(Encoding::Utf8))?;
+        pieces.retain(|piece| !has(&file, piece));
+        let lines = pieces.iter().flat_map(|piece| split_lines(piece));
+        Ok((file, lines.map(String::from).collect()))
     }
 }
 
@@ -91,60 +81,35 @@ arguments! {
     }
 }
 
-struct Addition {
-    name: FilePath,
-    file: TextFile,
-    pieces: Vec<String>,
-    makedirs: bool,
-    show_changes: bool,
-}
-
 pub fn append(machine: &Observe, state: Append) -> Result<Plan> {
-    let ignores_whitespace = state.ignore_whitespace;
-    let addition = state.adding.read(machine)?;
-    let file = &addition.file;
-    let lines = addition.lines(|piece| match ignores_whitespace {
+    let unix = |text: &str| text.replace("\r\n", "\n");
+    let has = |file: &TextFile, piece: &str| match state.ignore_whitespace {
         true => has_words(&file.text, piece),
-        false => file
-            .terminated()
-            .replace("\r\n", "\n")
-            .contains(&piece.replace("\r\n", "\n")),
-    });
-    let new = file.terminated() + &addition.joined(&lines);
+        false => unix(&file.terminated()).contains(&unix(piece)),
+    };
+    let (file, lines) = state.adding.read(machine, has)?;
+    let new = file.terminated() + &joined(&lines, file.newline());
     let diff = double_spaced(&diff::unified(&file.terminated(), &new));
-    let count = lines.len();
-    Ok(addition.plan(new, diff, "Appended", count))
+    Ok(state.adding.plan(file, new, diff, "Appended", lines.len()))
 }
 
 pub fn prepend(machine: &Observe, state: Prepend) -> Result<Plan> {
-    let is_header = state.header;
-    let addition = state.adding.read(machine)?;
-    let file = &addition.file;
-    let mut lines = addition.lines(|piece| !is_header && has_words(&file.text, piece));
-    if split_lines(&file.text)
-        .take(lines.len())
-        .eq(lines.iter().copied())
-    {
+    let has = |file: &TextFile, piece: &str| !state.header && has_words(&file.text, piece);
+    let (file, mut lines) = state.adding.read(machine, has)?;
+    if split_lines(&file.text).take(lines.len()).eq(&lines) {
         lines.clear();
     }
-    let new = addition.joined(&lines) + &file.text;
-    let (diff, count) = (file.diff(&new), lines.len());
-    Ok(addition.plan(new, diff, "Prepended", count))
+    let new = joined(&lines, file.newline()) + &file.text;
+    let diff = file.diff(&new);
+    Ok(state.adding.plan(file, new, diff, "Prepended", lines.len()))
 }
 
-impl Addition {
-    /// The lines of the pieces that the file lacks.
-    fn lines(&self, is_there: impl Fn(&str) -> bool) -> Vec<&str> {
-        let missing = self.pieces.iter().filter(|piece| !is_there(piece));
-        missing.flat_map(|piece| split_lines(piece)).collect()
-    }
+fn joined(lines: &[String], newline: &str) -> String {
+    lines.iter().flat_map(|line| [line, newline]).collect()
+}
 
-    fn joined(&self, lines: &[&str]) -> String {
-        let newline = self.file.newline();
-        lines.iter().flat_map(|line| [line, newline]).collect()
-    }
-
-    fn plan(self, new: String, diff: String, verb: &str, count: usize) -> Plan {
+impl Adding {
+    fn plan(self, file: TextFile, new: String, diff: String, verb: &str, count: usize) -> Plan {
         let name = self.name;
         let changes = map! {"diff" => if self.show_changes { &diff } else { HIDDEN_DIFF }};
         let preview = if !name.exists() {
@@ -157,10 +122,10 @@ impl Addition {
             return Plan::unchanged(format!("File {name} is in correct state"));
         };
         let outcome = Outcome::succeeded(format!("{verb} {count} lines")).with_changes(changes);
-        let effect = effects::replacing(self.file.path(), &new);
+        let effect = effects::replacing(file.path(), &new);
         Plan::change(preview, move |machine| {
             make_parent(machine, &name, self.makedirs)?;
-            self.file.save(machine, &new, None)?;
+            file.save(machine, &new, None)?;
             Ok(outcome)
         })
         .touching([effect])

@@ -3,8 +3,9 @@
 use std::cell::RefCell;
 use std::collections::HashSet;
 
-use super::edit::{Edit, WOULD_CHANGE, require_file, source_texts};
-use crate::modules::file::replace::BackupSuffix;
+use super::edit::{WOULD_CHANGE, plan_plainly, require_file};
+use crate::modules::file::arguments::Pieces;
+use crate::modules::file::replace::Saving;
 use crate::modules::{Context, Plan};
 use crate::system::Result;
 use crate::system::files::{FilePath, TextFile};
@@ -44,11 +45,8 @@ pub fn accumulated(context: &Context, state: Accumulated) -> Result<Plan> {
         refuse!("No text supplied for accumulator");
     }
     if context.dependants.is_empty() {
-        refuse!(
-            "Orphaned accumulator {name} in {}:{}",
-            context.sls,
-            context.id
-        );
+        let (sls, id) = (context.sls, context.id);
+        refuse!("Orphaned accumulator {name} in {sls}:{id}");
     }
     let readers = context.dependants.iter();
     let readers = readers.map(|id| [filename.clone(), name.clone(), id.clone()]);
@@ -72,13 +70,9 @@ pub fn accumulated(context: &Context, state: Accumulated) -> Result<Plan> {
 /// The pieces gathered for the running state, or if none are, all those for its file.
 fn gathered(context: &Context, filename: &str) -> Vec<String> {
     let all = context.accumulators.borrow();
-    let of_file = all
-        .get(filename)
-        .and_then(Value::as_map)
-        .into_iter()
-        .flatten();
+    let of_file = all.get(filename).and_then(Value::as_map);
     let readers = context.note::<Readers>();
-    let (own, others): (Vec<_>, Vec<_>) = of_file.partition(|(name, _)| {
+    let (own, others): (Vec<_>, Vec<_>) = of_file.into_iter().flatten().partition(|(name, _)| {
         let key = [filename.into(), name.to_string(), context.id.into()];
         readers.0.borrow().contains(&key)
     });
@@ -107,16 +101,7 @@ arguments! {
         marker_end: String = "#-- end managed zone --",
         /// The block. Accumulated text and sources follow it.
         content: String = "",
-        /// A file that holds the block, or as `sources` a list of them.
-        source | "sources": Vec<String> as SourceUrls,
-        /// Its checksum, or as `source_hashes` a list of them.
-        source_hash | "source_hashes": Vec<String> as FileUrl,
-        /// How the sources are rendered.
-        template: Option<String> as Language = "jinja",
-        /// Variables for the template.
-        _context: Option<Value> as Context,
-        /// Variables that `context` may override.
-        _defaults: Option<Value> as Defaults,
+        pieces: Pieces as Included,
         /// Adds a missing block at the end.
         append_if_not_found: bool = false,
         /// Adds a missing block at the start.
@@ -127,12 +112,8 @@ arguments! {
         insert_after_match: Option<String>,
         /// Whether a newline is added to the block. By default, if it ends without one.
         append_newline: Option<bool>,
-        /// What the name of the old file's copy ends with, or `False`.
-        backup: BackupSuffix = ".bak",
-        /// Whether the result shows the diff.
-        show_changes | "show_diff": bool = true,
+        saving: Saving as Included,
     }
-    ignores ["saltenv"]
 }
 
 pub fn validate(state: &Blockreplace) -> Result<()> {
@@ -164,8 +145,7 @@ pub fn blockreplace(context: &Context, state: Blockreplace) -> Result<Plan> {
         Some(new) => new,
         None => state.insert(&file, &block)?,
     };
-    let backup = state.backup.0;
-    Ok(Edit { file, new, backup }.plan_plainly(WOULD_CHANGE, state.show_changes))
+    Ok(plan_plainly(file, new, state.saving, WOULD_CHANGE))
 }
 
 impl Blockreplace {
@@ -177,14 +157,7 @@ impl Blockreplace {
             }
             block += &piece;
         }
-        let template = self.template.as_deref();
-        block.extend(source_texts(
-            context,
-            &self.name,
-            &self.source,
-            &self.source_hash,
-            template,
-        )?);
+        block.extend(self.pieces.read(context, &self.name)?);
         if self.append_newline.unwrap_or(!block.ends_with('\n')) {
             block.push('\n');
         }
@@ -200,11 +173,8 @@ impl Blockreplace {
                 new += line;
                 is_inside = line.contains(self.marker_start.trim_end_matches('\n'));
             } else if let Some(end) = line.find(self.marker_end.trim_end_matches('\n')) {
-                new.extend([
-                    block,
-                    line[end..].trim_end_matches(['\r', '\n']),
-                    file.newline(),
-                ]);
+                let marker = line[end..].trim_end_matches(['\r', '\n']);
+                new.extend([block, marker, file.newline()]);
                 (is_inside, is_found) = (false, true);
             }
         }
@@ -225,16 +195,13 @@ impl Blockreplace {
         if self.append_if_not_found {
             return Ok(text + &marked);
         }
-        if let Some(pattern) = self
-            .insert_before_match
-            .as_ref()
-            .or(self.insert_after_match.as_ref())
-        {
+        let (before, after) = (&self.insert_before_match, &self.insert_after_match);
+        if let Some(pattern) = before.as_ref().or(after.as_ref()) {
             let regex = Regex::new(pattern, Flags::default())?;
             let mut offset = 0;
             for line in file.terminated().split_inclusive('\n') {
                 if regex.search(line)?.is_some() {
-                    let past = self.insert_after_match.as_ref().map_or(0, |_| line.len());
+                    let past = after.as_ref().map_or(0, |_| line.len());
                     text.insert_str(offset + past, &marked);
                     return Ok(text);
                 }

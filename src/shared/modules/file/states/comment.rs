@@ -1,6 +1,6 @@
 //! `file.comment` and `file.uncomment`.
 
-use super::edit::{Edit, require_file};
+use super::edit::{self, require_file};
 use crate::modules::Plan;
 use crate::modules::file::replace::BackupSuffix;
 use crate::protocol::Outcome;
@@ -8,6 +8,27 @@ use crate::system::files::{FilePath, TextFile};
 use crate::system::{Observe, Result};
 use crate::value::pattern::{Flags, Regex, escape};
 use crate::{arguments, map, refuse};
+
+arguments! {
+    /// The lines of a file, and their comment sign.
+    pub struct Lines {
+        /// The file.
+        name: FilePath,
+        /// A regular expression for the line as it is without the comment sign.
+        regex: String,
+        /// The comment sign.
+        char: String = "#",
+        /// What the name of the old file's copy ends with, or `False`.
+        backup: BackupSuffix = ".bak",
+    }
+}
+
+impl Lines {
+    pub fn validate(&self) -> Result<()> {
+        self.name.require_absolute()?;
+        after("", &self.regex).map(drop)
+    }
+}
 
 arguments! {
     /// Comments out the lines that start with a match.
@@ -18,26 +39,14 @@ arguments! {
     ///     - regex: ^/swapfile
     /// ```
     pub struct Comment {
-        /// The file.
-        name: FilePath,
-        /// A regular expression for the line as it is without the comment sign.
-        regex: String,
-        /// The comment sign.
-        char: String = "#",
-        /// What the name of the old file's copy ends with, or `False`.
-        backup: BackupSuffix = ".bak",
+        pub lines: Lines as Included,
         /// Succeeds where no line matches, commented or not.
         ignore_missing: bool = false,
     }
 }
 
-pub fn validate_comment(state: &Comment) -> Result<()> {
-    state.name.require_absolute()?;
-    after("", &state.regex)?;
-    Ok(())
-}
-
-pub fn comment(_: &Observe, state: Comment) -> Result<Plan> {
+pub fn comment(_: &Observe, wanted: Comment) -> Result<Plan> {
+    let state = wanted.lines;
     require_file(&state.name)?;
     let file = TextFile::read(&state.name, None)?;
     let sign = &state.char;
@@ -50,15 +59,14 @@ pub fn comment(_: &Observe, state: Comment) -> Result<Plan> {
         new += line;
     }
     if new != file.text {
-        return Ok(plan(&state.name, file, new, state.backup, "Commented"));
+        return Ok(plan(state, file, new, "Commented"));
     }
     let commented = after(&format!(r"{}[ \t]*", escape(sign)), &state.regex)?;
     if commented.search(&file.text)?.is_some() {
         Ok(Plan::unchanged("Pattern already commented"))
-    } else if state.ignore_missing {
-        Ok(Plan::unchanged(
-            "Pattern not found and ignore_missing set to True",
-        ))
+    } else if wanted.ignore_missing {
+        let comment = "Pattern not found and ignore_missing set to True";
+        Ok(Plan::unchanged(comment))
     } else {
         let unanchored = state.regex.trim_start_matches('^').trim_end_matches('$');
         refuse!("{unanchored}: Pattern not found")
@@ -74,24 +82,11 @@ arguments! {
     ///     - regex: en_GB.UTF-8
     /// ```
     pub struct Uncomment {
-        /// The file.
-        name: FilePath,
-        /// A regular expression for what follows the comment sign.
-        regex: String,
-        /// The comment sign.
-        char: String = "#",
-        /// What the name of the old file's copy ends with, or `False`.
-        backup: BackupSuffix = ".bak",
+        pub lines: Lines as Included,
     }
 }
 
-pub fn validate_uncomment(state: &Uncomment) -> Result<()> {
-    state.name.require_absolute()?;
-    after("", &state.regex)?;
-    Ok(())
-}
-
-pub fn uncomment(_: &Observe, state: Uncomment) -> Result<Plan> {
+pub fn uncomment(_: &Observe, Uncomment { lines: state }: Uncomment) -> Result<Plan> {
     require_file(&state.name)?;
     let file = TextFile::read(&state.name, None)?;
     let commented = after(&format!(r"{}\s*", escape(&state.char)), &state.regex)?;
@@ -103,7 +98,7 @@ pub fn uncomment(_: &Observe, state: Uncomment) -> Result<Plan> {
         };
     }
     if new != file.text {
-        Ok(plan(&state.name, file, new, state.backup, "Uncommented"))
+        Ok(plan(state, file, new, "Uncommented"))
     } else if after(r"^[ \t]*", &state.regex)?.search(&new)?.is_some() {
         Ok(Plan::unchanged("Pattern already uncommented"))
     } else {
@@ -116,11 +111,9 @@ fn after(prefix: &str, regex: &str) -> Result<Regex> {
     if regex.trim_start_matches('^').is_empty() {
         refuse!("`regex` is empty, and would match every line. If that is intended, write `.*`");
     }
-    let is_flags = |group: &str| group.chars().all(|c| c.is_ascii_alphabetic());
-    let group = regex
-        .strip_prefix("(?")
-        .and_then(|rest| rest.split_once(')'));
-    let (flags, rest) = match group.filter(|(group, _)| is_flags(group)) {
+    let is_flags = |(group, _): &(&str, &str)| group.chars().all(|c| c.is_ascii_alphabetic());
+    let opened = regex.strip_prefix("(?").unwrap_or_default();
+    let (flags, rest) = match opened.split_once(')').filter(is_flags) {
         Some((group, rest)) => (format!("(?{group})"), rest),
         None => (String::new(), regex),
     };
@@ -132,11 +125,10 @@ fn after(prefix: &str, regex: &str) -> Result<Regex> {
     Ok(Regex::new(&pattern, multiline)?)
 }
 
-fn plan(name: &FilePath, file: TextFile, new: String, backup: BackupSuffix, verb: &str) -> Plan {
+fn plan(Lines { name, backup, .. }: Lines, file: TextFile, new: String, verb: &str) -> Plan {
     let preview = Outcome::pending(format!("File {name} is set to be updated"))
-        .with_changes(map! {name => "updated"});
+        .with_changes(map! {&name => "updated"});
     let outcome = Outcome::succeeded(format!("{verb} lines successfully"))
         .with_changes(map! {"diff" => file.diff(&new)});
-    let backup = backup.0;
-    Edit { file, new, backup }.plan(preview, outcome)
+    edit::plan(file, new, backup.0, [preview, outcome])
 }

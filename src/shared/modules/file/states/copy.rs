@@ -3,8 +3,7 @@
 use std::path::Path;
 
 use crate::modules::Plan;
-use crate::modules::file::access::Access;
-use crate::modules::file::effects;
+use crate::modules::file::{Access, effects};
 use crate::protocol::Outcome;
 use crate::system::files::{self, Attributes, FilePath, Mode, folder_of};
 use crate::system::source::Content;
@@ -81,7 +80,7 @@ pub fn copy(machine: &Observe, state: Copy) -> Result<Plan> {
     Ok(Plan::change(Outcome::pending(preview), move |machine| {
         let wanted = access.attributes()?;
         let folders = access.for_folders(state.dir_mode).attributes()?;
-        make_target_folder(machine, &name, state.makedirs, folders)?;
+        make_parent(machine, &name, state.makedirs, folders)?;
         machine.replace_entry(&name.trimmed(), |new| {
             machine.copy(&source, new.path(), &|original| Attributes {
                 mode: original.mode,
@@ -116,10 +115,8 @@ fn is_copy(machine: &Observe, original: &Path, copy: &Path) -> Result<bool> {
     let mut count = 0;
     for entry in files::walk(original, None) {
         let (path, _) = entry?;
-        if !is_same(
-            &path,
-            &copy.join(path.strip_prefix(original).unwrap_or(&path)),
-        )? {
+        let below = path.strip_prefix(original).unwrap_or(&path);
+        if !is_same(&path, &copy.join(below))? {
             return Ok(false);
         }
         count += 1;
@@ -164,7 +161,7 @@ pub fn rename(_: &Observe, state: Rename) -> Result<Plan> {
     let effect = effects::replacing(&name.trimmed(), &source.as_os_str());
     let preview = format!("File \"{source}\" is set to be moved to \"{name}\"");
     Ok(Plan::change(Outcome::pending(preview), move |machine| {
-        make_target_folder(machine, &name, state.makedirs, Attributes::default())?;
+        make_parent(machine, &name, state.makedirs, Attributes::default())?;
         machine.relocate(&source.trimmed(), &name.trimmed())?;
         let comment = format!("Moved \"{source}\" to \"{name}\"");
         Ok(Outcome::succeeded(comment).with_changes(map! {&name => &source}))
@@ -178,12 +175,7 @@ fn not_overwritten(name: &FilePath) -> Plan {
     ))
 }
 
-fn make_target_folder(
-    machine: &Act,
-    name: &Path,
-    makedirs: bool,
-    attributes: Attributes,
-) -> Result<()> {
+fn make_parent(machine: &Act, name: &Path, makedirs: bool, attributes: Attributes) -> Result<()> {
     let folder = folder_of(name);
     if !makedirs && !folder.is_dir() {
         refuse!("The target directory {} is not present", folder.display());

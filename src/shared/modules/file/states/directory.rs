@@ -4,9 +4,8 @@ use std::fs::Metadata;
 use std::path::{Path, PathBuf};
 
 use crate::declare::{FromValue, Role};
-use crate::modules::file::access::Access;
 use crate::modules::file::clean::{self, Patterns, is_excluded};
-use crate::modules::file::effects;
+use crate::modules::file::{Access, effects};
 use crate::modules::{Context, Plan};
 use crate::protocol::Outcome;
 use crate::system::files::{self, FilePath, Mode, Mounts};
@@ -69,14 +68,7 @@ arguments! {
 pub struct Recursion(Vec<String>);
 
 impl Recursion {
-    const WORDS: [&str; 6] = [
-        "user",
-        "group",
-        "mode",
-        "ignore_files",
-        "ignore_dirs",
-        "silent",
-    ];
+    const WORDS: &str = "user, group, mode, ignore_files, ignore_dirs, silent";
 
     fn has(&self, word: &str) -> bool {
         self.0.iter().any(|given| given == word)
@@ -100,12 +92,9 @@ impl FromValue for Recursion {
             return Ok(Self::default());
         }
         let words = Self(Vec::from_value(value)?);
-        if !words
-            .0
-            .iter()
-            .all(|word| Self::WORDS.contains(&word.as_str()))
-        {
-            return Err(format!("must be a list of {}", Self::WORDS.join(", ")));
+        let is_known = |word: &String| Self::WORDS.split(", ").any(|known| known == word);
+        if !words.0.iter().all(is_known) {
+            return Err(format!("must be a list of {}", Self::WORDS));
         }
         if words.has("ignore_files") && words.has("ignore_dirs") {
             return Err("cannot have both ignore_files and ignore_dirs".into());
@@ -148,34 +137,23 @@ pub fn plan(machine: &Observe, mut state: Directory, required: &[String]) -> Res
     }
 
     let repairs = state.repairs(&access)?;
+    let (name, exclude) = (&state.name, &state.exclude_pat);
     let strays = match state.clean {
-        true => clean::strays(
-            machine,
-            required,
-            &state.name,
-            &[],
-            &state.exclude_pat,
-            None,
-        )?,
+        true => clean::strays(machine, required, name, &[], exclude, None)?,
         false => Vec::new(),
     };
-    let drifts = repairs
-        .iter()
-        .map(|one| (one.path.as_path(), one.drift.clone()));
+    let drifts = repairs.iter().map(|one| (&*one.path, one.drift.clone()));
     let removal = map! {"removed" => "Removed due to clean"};
     let removals = strays.iter().map(|path| (path.as_path(), removal.clone()));
     let mut changes: Map = drifts.chain(removals).collect();
-    let name = &state.name;
     if changes.is_empty() {
         let comment = format!("The directory {name} is in the correct state");
         return Ok(Plan::unchanged(comment));
     }
 
-    let repaired = repairs
-        .iter()
-        .map(|one| effects::owning(&one.path, &one.access));
+    let owning = |one: &Repair| effects::owning(&one.path, &one.access);
     let touched = [
-        effects::within(name, repaired),
+        effects::within(name, repairs.iter().map(owning)),
         effects::cleaning(name, &strays),
     ];
     Ok(Plan::change(preview(&changes), move |machine| {

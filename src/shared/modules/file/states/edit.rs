@@ -1,15 +1,11 @@
 //! `file.replace` and `file.line`, and what all the states that edit text share.
 
-use std::path::Path;
-
 use crate::modules::Plan;
-use crate::modules::file::access::Access;
-use crate::modules::file::effects;
 use crate::modules::file::line::Line;
-use crate::modules::file::replace::Replace;
+use crate::modules::file::replace::{Replace, Saving};
+use crate::modules::file::{Access, effects};
 use crate::protocol::Outcome;
-use crate::system::files::{self, FilePath, TextFile};
-use crate::system::source::Source;
+use crate::system::files::{FilePath, TextFile};
 use crate::system::{Observe, Result};
 use crate::{map, refuse};
 
@@ -24,33 +20,30 @@ pub fn require_file(name: &FilePath) -> Result<()> {
     Ok(())
 }
 
-/// A file, and the text that it should have.
-pub struct Edit {
-    pub file: TextFile,
-    pub new: String,
-    pub backup: Option<String>,
+/// Saves the new text and then reports `outcome`.
+pub fn plan(
+    file: TextFile,
+    new: String,
+    backup: Option<String>,
+    [preview, outcome]: [Outcome; 2],
+) -> Plan {
+    let effect = effects::replacing(file.path(), &new);
+    let plan = Plan::change(preview, move |machine| {
+        file.save(machine, &new, backup.as_deref())?;
+        Ok(outcome)
+    });
+    plan.touching([effect])
 }
 
-impl Edit {
-    /// Saves the text and then reports `outcome`.
-    pub fn plan(self, preview: Outcome, outcome: Outcome) -> Plan {
-        let effect = effects::replacing(self.file.path(), &self.new);
-        Plan::change(preview, move |machine| {
-            self.file.save(machine, &self.new, self.backup.as_deref())?;
-            Ok(outcome)
-        })
-        .touching([effect])
+/// With the comments and changes that `replace` and `blockreplace` have in common.
+pub fn plan_plainly(file: TextFile, new: String, saving: Saving, preview: &str) -> Plan {
+    if new == file.text {
+        return Plan::unchanged(NO_CHANGES);
     }
-
-    /// With the comments and changes that `replace`, `line` and `blockreplace` have in common.
-    pub fn plan_plainly(self, preview: &str, show_changes: bool) -> Plan {
-        if self.new == self.file.text {
-            return Plan::unchanged(NO_CHANGES);
-        }
-        let changes = map! {"diff" => self.file.changes(&self.new, show_changes)};
-        let preview = Outcome::pending(preview).with_changes(changes.clone());
-        self.plan(preview, Outcome::succeeded(CHANGED).with_changes(changes))
-    }
+    let changes = map! {"diff" => file.changes(&new, saving.show_changes)};
+    let outcomes = [Outcome::pending(preview), Outcome::succeeded(CHANGED)];
+    let outcomes = outcomes.map(|outcome| outcome.with_changes(changes.clone()));
+    plan(file, new, saving.backup.0, outcomes)
 }
 
 pub fn validate_replace(state: &Replace) -> Result<()> {
@@ -64,9 +57,8 @@ pub fn replace(_: &Observe, state: Replace) -> Result<Plan> {
     }
     require_file(&state.name)?;
     let (file, new) = state.edit()?;
-    let backup = state.backup.0;
-    let edit = Edit { file, new, backup };
-    Ok(edit.plan_plainly("Changes would have been made", state.show_changes))
+    let preview = "Changes would have been made";
+    Ok(plan_plainly(file, new, state.saving, preview))
 }
 
 pub fn validate_line(state: &Line) -> Result<()> {
@@ -105,30 +97,4 @@ pub fn line(_: &Observe, state: Line) -> Result<Plan> {
         Ok(Outcome::succeeded(CHANGED).with_changes(changes))
     })
     .touching([effect]))
-}
-
-/// The text of each source, rendered unless `template` is empty.
-pub fn source_texts(
-    machine: &Observe,
-    destination: &Path,
-    urls: &[String],
-    hashes: &[String],
-    template: Option<&str>,
-) -> Result<Vec<String>> {
-    let text = |(index, url): (usize, &String)| {
-        let source = Source {
-            destination: destination.into(),
-            ..Source::new(url).with_hash(hashes.get(index).map(String::as_str))
-        };
-        let is_rendered_already = url.starts_with("salt://");
-        let mut content = match is_rendered_already {
-            true => source.open(machine)?,
-            false => source.open_verified(machine)?,
-        };
-        if template.is_some_and(|name| !matches!(name, "" | "False")) {
-            content = source.render(machine, content)?;
-        }
-        files::Encoding::Utf8.decode(&content.bytes(machine)?)
-    };
-    urls.iter().enumerate().map(text).collect()
 }

@@ -3,8 +3,7 @@
 use std::os::unix::fs::MetadataExt;
 
 use crate::modules::Plan;
-use crate::modules::file::access::Access;
-use crate::modules::file::effects;
+use crate::modules::file::{Access, effects};
 use crate::protocol::Outcome;
 use crate::system::files::{FilePath, Mode, Place, folder_of};
 use crate::system::{IoContext, Observe, Result};
@@ -67,10 +66,8 @@ pub fn hardlink(_: &Observe, state: Hardlink) -> Result<Plan> {
         }
         Some(found) if found.nlink() > 1 => {
             comment = format!("Set target of hard link {name} -> {target}");
-            Outcome::pending(format!(
-                "Link {name} target is set to be changed to {target}"
-            ))
-            .with_changes(map! {"change" => &name})
+            let comment = format!("Link {name} target is set to be changed to {target}");
+            Outcome::pending(comment).with_changes(map! {"change" => &name})
         }
         Some(_) if state.force => {
             changes.insert("forced", "File for hard link was forcibly replaced");
@@ -88,10 +85,8 @@ pub fn hardlink(_: &Observe, state: Hardlink) -> Result<Plan> {
     Ok(Plan::change(preview, move |machine| {
         let folder = folder_of(&name);
         if !state.makedirs && !folder.is_dir() {
-            refuse!(
-                "Directory {} for hard link is not present",
-                folder.display()
-            );
+            let folder = folder.display();
+            refuse!("Directory {folder} for hard link is not present");
         }
         machine.make_folders(folder, folders.attributes()?)?;
         machine.replace_entry(&name, |new| {

@@ -1,6 +1,6 @@
 //! `file.keyvalue`.
 
-use super::edit::Edit;
+use super::edit;
 use crate::modules::Plan;
 use crate::modules::file::install::HIDDEN_DIFF;
 use crate::protocol::Outcome;
@@ -72,8 +72,7 @@ struct Rewrite {
 }
 
 pub fn validate(state: &Keyvalue) -> Result<()> {
-    state.settings()?;
-    Ok(())
+    state.settings().map(drop)
 }
 
 pub fn keyvalue(_: &Observe, state: Keyvalue) -> Result<Plan> {
@@ -105,12 +104,8 @@ pub fn keyvalue(_: &Observe, state: Keyvalue) -> Result<Plan> {
     }
     let preview = Outcome::pending(foreseen).with_changes(changes.clone());
     let outcome = Outcome::succeeded(format!("Changed {changed}, deleted {pruned} lines"));
-    let edit = Edit {
-        file,
-        new: rewrite.text,
-        backup: None,
-    };
-    Ok(edit.plan(preview, outcome.with_changes(changes)))
+    let outcomes = [preview, outcome.with_changes(changes)];
+    Ok(edit::plan(file, rewrite.text, None, outcomes))
 }
 
 fn folded(text: &str, ignore_case: bool) -> String {
@@ -144,11 +139,8 @@ impl Keyvalue {
             if format!("{key}{value}").trim_end().contains('\n') {
                 refuse!("the key {key:?} and its value must fit on one line");
             }
-            Ok(Setting {
-                key,
-                value,
-                seen: 0,
-            })
+            let seen = 0;
+            Ok(Setting { key, value, seen })
         };
         pairs.into_iter().map(setting).collect()
     }
@@ -205,9 +197,7 @@ impl Keyvalue {
 
     fn add_missing(&self, settings: &[Setting], newline: &str, into: &mut Rewrite) {
         let missing = settings.iter().filter(|s| s.seen == 0 && self.count != 0);
-        let mut lines: Vec<_> = missing
-            .map(|s| self.line(&s.key, &s.value, newline))
-            .collect();
+        let mut lines = Vec::from_iter(missing.map(|s| self.line(&s.key, &s.value, newline)));
         let appends = self.append_if_not_found || !self.name.exists();
         if lines.is_empty() || !(appends || self.prepend_if_not_found) {
             return;

@@ -1,13 +1,11 @@
 //! `file.managed`.
 
-use std::path::PathBuf;
-
 use crate::modules::Plan;
 use crate::modules::file::access::{Access, FileMode};
-use crate::modules::file::check::Check;
+use crate::modules::file::arguments::{Download, Variables, Writing};
 use crate::modules::file::install::Installation;
-use crate::system::files::{Encoding, FilePath, Mode, Unencodable, split_lines};
-use crate::system::source::{Content, Location, Source, Via};
+use crate::system::files::{FilePath, Mode, split_lines};
+use crate::system::source::{Content, Location, Source};
 use crate::system::{Error, Observe, Result};
 use crate::value::Value;
 use crate::{arguments, refuse};
@@ -28,18 +26,11 @@ arguments! {
         name: FilePath,
         /// A `salt://`, `http://` or `https://` URL, a path on the host, or a list to choose from.
         source: Option<Value> as SourceUrl,
-        /// The checksum of a web source, or the URL or path of a list of checksums.
-        source_hash: Option<String> as FileUrl,
-        /// The name to look for in that list.
-        source_hash_name: Option<String>,
-        /// Takes a web source without a checksum, and so downloads it on every run.
-        skip_verify: bool = false,
+        download: Download as Included,
         /// The same as `skip_verify`, where there is no `source_hash`.
         use_etag: bool = false,
         /// Whether to check the web server's certificate.
         verify_ssl: bool = true,
-        /// `controller` downloads a web source there, for a host with no route out.
-        fetch_via: Option<Via>,
         /// The text itself, or a list of lines.
         contents: Option<Value> as Content,
         /// The pillar key that holds the text, or a list of keys.
@@ -52,16 +43,9 @@ arguments! {
         contents_newline: bool = true,
         /// Whether the contents may be empty.
         allow_empty: bool = true,
-        /// The encoding to write the contents in.
-        encoding: Option<Encoding>,
-        /// `strict`, `ignore` or `replace`, for characters that the encoding lacks.
-        encoding_errors: Option<Unencodable>,
         /// `jinja` renders the source or the contents.
         template: Option<String> as Language,
-        /// Variables for the template.
-        _context: Option<Value> as Context,
-        /// Variables that `context` may override.
-        _defaults: Option<Value> as Defaults,
+        _variables: Variables as Included,
         /// The owner's name or ID.
         user | "owner": Option<Value>,
         /// The group's name or ID.
@@ -70,28 +54,15 @@ arguments! {
         mode: Option<FileMode>,
         /// The flags that `lsattr` is to show, such as `i`.
         attrs: Option<String>,
-        /// Creates missing directories above the file.
-        makedirs: bool = false,
-        /// The mode of those directories.
+        writing: Writing as Included,
+        /// The mode of the directories that `makedirs` creates.
         dir_mode: Option<Mode>,
         /// Whether the content of an existing file is replaced.
         replace: bool = true,
-        /// Whether a missing file is created.
-        create: bool = true,
         /// Whether to write through a symlink. Otherwise the file replaces the link.
         follow_symlinks: bool = true,
-        /// `minion` keeps a dated copy of the old file on the host.
-        backup: Option<String>,
-        /// Whether the result shows the diff.
-        show_changes | "show_diff": bool = true,
         /// Shows a diff for a new file too.
         new_file_diff: bool = false,
-        /// A command that must succeed, given the path of a private copy of the new content.
-        check_cmd: Vec<String>,
-        /// The directory for that copy.
-        tmp_dir: Option<PathBuf>,
-        /// The end of that copy's name.
-        tmp_ext: String = "",
     }
     ignores [
         "keep_source", "saltenv", "env", "sig_backend", "keyring", "gnupghome", "win_owner",
@@ -114,8 +85,8 @@ pub fn validate(state: &Managed) -> Result<()> {
         refuse!("Mode preservation cannot be used in combination with {others}");
     }
     // A file that is only created needs no source once it is there.
-    if let (Some(Value::Str(url)), true) = (source, state.replace && state.create) {
-        let source = Source::new(url).with_hash(state.source_hash.as_deref());
+    if let (Some(Value::Str(url)), true) = (source, state.replace && state.writing.create) {
+        let source = Source::new(url).with_hash(state.download.source_hash.as_deref());
         if source.location()? == Location::Web && source.hash.is_none() && state.needs_hash() {
             return Err(unable(source.unverifiable()));
         }
@@ -126,11 +97,11 @@ pub fn validate(state: &Managed) -> Result<()> {
 pub fn managed(machine: &Observe, state: Managed) -> Result<Plan> {
     let name = &state.name;
     let source = state.source.as_ref().filter(|source| source.is_truthy());
-    if !state.create && !name.is_file() {
+    if !state.writing.create && !name.is_file() {
         return Ok(not_to_be_created(name));
     }
 
-    let mut file = Installation::default();
+    let mut file = state.writing.installation();
     if state.replace || !name.exists() {
         if let Some(source) = source {
             state.fetch(machine, source, &mut file)?;
@@ -140,65 +111,45 @@ pub fn managed(machine: &Observe, state: Managed) -> Result<Plan> {
     }
     let is_download = |source: &Source| source.location().is_ok_and(|at| at == Location::Web);
     let has_mode = !file.source.as_ref().is_some_and(is_download);
-    let source_mode = file
-        .content
-        .as_ref()
-        .filter(|_| has_mode)
-        .and_then(Content::mode);
+    let content = file.content.as_ref().filter(|_| has_mode);
+    let source_mode = content.and_then(Content::mode);
     let mode = state.mode.and_then(|mode| mode.or_from_source(source_mode));
     let file = Installation {
         name: state.name,
         access: Access::new(state.user, state.group, mode),
         attrs: state.attrs,
-        makedirs: state.makedirs,
         dir_mode: state.dir_mode,
         replaces_links: !state.follow_symlinks,
-        hides_changes: !state.show_changes,
         new_file_diff: state.new_file_diff,
-        backup: state.backup,
-        check: Check {
-            commands: state.check_cmd,
-            folder: state.tmp_dir,
-            suffix: state.tmp_ext,
-        },
         ..file
     };
     file.plan(machine)
 }
 
 pub fn not_to_be_created(name: &FilePath) -> Plan {
-    Plan::unchanged(format!(
-        "File {name} is not present and is not set for creation"
-    ))
+    let comment = format!("File {name} is not present and is not set for creation");
+    Plan::unchanged(comment)
 }
 
 impl Managed {
     fn needs_hash(&self) -> bool {
-        !self.skip_verify && !self.use_etag
+        !self.download.skip_verify && !self.use_etag
     }
 
     /// Finds the content, unless the file is known by its checksum to hold it already.
     fn fetch(&self, machine: &Observe, source: &Value, file: &mut Installation) -> Result<()> {
-        let settings = Source {
-            hash_name: self.source_hash_name.clone(),
-            destination: self.name.0.clone(),
-            skip_ssl_check: !self.verify_ssl,
-            via: self.fetch_via.unwrap_or_default(),
-            ..Source::default().with_hash(self.source_hash.as_deref())
-        };
+        let settings = self.download.settings(&self.name, self.verify_ssl);
         let source = settings.choose(machine, source).map_err(unable)?;
         let location = source.location()?;
         let is_template = self.template.as_ref().is_some_and(|name| !name.is_empty());
-        if location != Location::FileServer && !self.skip_verify {
+        if location != Location::FileServer && !self.download.skip_verify {
             file.checksum = source.checksum(machine).map_err(unable)?;
         }
         if location == Location::Web {
             let is_in_place = self.name.is_file() && !is_template;
             match &file.checksum {
                 Some(sum) if is_in_place && sum.matches_file(&self.name)? => return Ok(()),
-                None if self.needs_hash() => {
-                    return Err(unable(source.unverifiable()));
-                }
+                None if self.needs_hash() => return Err(unable(source.unverifiable())),
                 _ => {}
             }
         }
@@ -231,12 +182,10 @@ impl Managed {
         };
         let lines = parts.iter().flat_map(|part| split_lines(part));
         let text: String = lines.flat_map(|line| [line, "\n"]).collect();
-        let text = match self.contents_newline {
+        self.writing.encode(match self.contents_newline {
             true => &text,
             false => text.trim_end_matches('\n'),
-        };
-        let unencodable = self.encoding_errors.unwrap_or_default();
-        self.encoding.unwrap_or_default().encode(text, unencodable)
+        })
     }
 }
 

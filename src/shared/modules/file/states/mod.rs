@@ -31,7 +31,7 @@ pub const STATES: &[State] = &TRAITS.of([
     state!("file.accumulated", block::accumulated: block::Accumulated),
     state!("file.append", append::append: append::Append, validate = |state: &append::Append| state.adding.validate()),
     state!("file.blockreplace", block::blockreplace: block::Blockreplace, validate = block::validate),
-    state!("file.comment", comment::comment: comment::Comment, validate = comment::validate_comment),
+    state!("file.comment", comment::comment: comment::Comment, validate = |state: &comment::Comment| state.lines.validate()),
     state!("file.copy", copy::copy: copy::Copy),
     state!("file.directory", directory::directory: directory::Directory, validate = directory::validate),
     state!("file.exists", presence::exists: presence::Exists),
@@ -49,5 +49,5 @@ pub const STATES: &[State] = &TRAITS.of([
     state!("file.serialize", serialize::serialize: serialize::Serialize, validate = serialize::validate),
     state!("file.symlink", symlink::symlink: symlink::Symlink, validate = symlink::validate),
     state!("file.touch", presence::touch: presence::Touch),
-    state!("file.uncomment", comment::uncomment: comment::Uncomment, validate = comment::validate_uncomment),
+    state!("file.uncomment", comment::uncomment: comment::Uncomment, validate = |state: &comment::Uncomment| state.lines.validate()),
 ]);

@@ -5,8 +5,7 @@ use std::os::unix::fs::MetadataExt;
 use nix::sys::stat::SFlag;
 
 use crate::modules::Plan;
-use crate::modules::file::access::Access;
-use crate::modules::file::effects;
+use crate::modules::file::{Access, effects};
 use crate::protocol::Outcome;
 use crate::system::files::{self, FilePath, Mode};
 use crate::system::{IoContext, Observe, Result};
@@ -59,10 +58,8 @@ pub fn mknod(_: &Observe, state: Mknod) -> Result<Plan> {
         let effect = effects::replacing(&name, &(title, device, access.fingerprint()));
         return Ok(Plan::change(preview, move |machine| {
             let attributes = access.attributes()?;
-            machine.make_folders(
-                files::folder_of(&name),
-                access.with_mode(None).attributes()?,
-            )?;
+            let folders = access.with_mode(None).attributes()?;
+            machine.make_folders(files::folder_of(&name), folders)?;
             let place = machine.entry(&name)?;
             place.make_node(kind, device).doing("create", &name)?;
             attributes.apply_at(&place)?;
@@ -80,9 +77,8 @@ pub fn mknod(_: &Observe, state: Mknod) -> Result<Plan> {
     }
     let changes = access.drift(&found);
     if changes.is_empty() {
-        return Ok(Plan::unchanged(format!(
-            "{title} {name} is in the correct state"
-        )));
+        let comment = format!("{title} {name} is in the correct state");
+        return Ok(Plan::unchanged(comment));
     }
     let preview = Outcome::pending("").with_changes(changes.clone());
     let effect = effects::owning(&name, &access);

@@ -1,15 +1,15 @@
 //! `file.patch`, through the host's `patch` program.
 
-use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 
 use crate::modules::Plan;
+use crate::modules::file::arguments::{Download, Variables};
 use crate::modules::file::effects;
 use crate::modules::file::functions::report;
 use crate::protocol::Outcome;
 use crate::system::files::{self, FilePath, Place};
 use crate::system::process::{Output, which};
-use crate::system::source::{Location, Source, Via};
+use crate::system::source::Location;
 use crate::system::{Observe, Result};
 use crate::value::Value;
 use crate::{arguments, refuse};
@@ -28,20 +28,10 @@ arguments! {
         name: FilePath,
         /// The patch, given as for `file.managed`.
         source: Value as SourceUrl,
-        /// The checksum of a web source, or the URL or path of a list of checksums.
-        source_hash: Option<String> as FileUrl,
-        /// The name to look for in that list.
-        source_hash_name: Option<String>,
-        /// Takes a web source without a checksum.
-        skip_verify: bool = false,
-        /// `controller` downloads a web source there.
-        fetch_via: Option<Via>,
+        download: Download as Included,
         /// `jinja` renders the patch.
         template: Option<String> as Language,
-        /// Variables for the template.
-        _context: Option<Value> as Context,
-        /// Variables that `context` may override.
-        _defaults: Option<Value> as Defaults,
+        _variables: Variables as Included,
         /// More options for `patch`.
         options: String = "",
         /// Where to keep the parts that do not apply.
@@ -78,11 +68,8 @@ pub fn patch(machine: &Observe, state: Patch) -> Result<Plan> {
     let trial = patcher.run(machine, &["-N", "--dry-run"])?;
     if trial.succeeded() {
         let preview = Outcome::pending("The patch would be applied").with_changes(report(&trial));
-        let patched = patcher.files()?;
-        let patched = patched
-            .iter()
-            .map(|path| effects::replacing(path, &patcher.patch));
-        let effect = effects::within(&patcher.name, patched);
+        let replacing = |path: PathBuf| effects::replacing(&path, &patcher.patch);
+        let effect = effects::within(&patcher.name, patcher.files()?.into_iter().map(replacing));
         return Ok(Plan::change(preview, move |machine| {
             let output = patcher.run(machine, &["-N"])?;
             let outcome = match output.succeeded() {
@@ -93,31 +80,24 @@ pub fn patch(machine: &Observe, state: Patch) -> Result<Plan> {
         })
         .touching([effect]));
     }
-    if patcher
-        .run(machine, &["-R", "-f", "--dry-run"])?
-        .succeeded()
-    {
+    let reversal = patcher.run(machine, &["-R", "-f", "--dry-run"])?;
+    if reversal.succeeded() {
         return Ok(Plan::unchanged("Patch was already applied"));
     }
     let failure = Outcome::failed(format!(
         "Patch would not apply cleanly, no changes made. Results of dry-run are below.\n\n{}",
         trial.complaint()
     ));
-    Ok(match state.reject_file {
-        None => Plan::Settled(failure),
-        Some(rejects) => {
-            let effect = effects::replacing(&rejects, &patcher.patch);
-            Plan::change(failure.clone(), move |machine| {
-                let rejects = FilePath(files::follow(&rejects)?);
-                patcher.run(
-                    machine,
-                    &["-N", "-o", "/dev/null", "-r", &rejects.to_string()],
-                )?;
-                Ok(failure)
-            })
-            .touching([effect])
-        }
-    })
+    let Some(rejects) = state.reject_file else {
+        return Ok(Plan::Settled(failure));
+    };
+    let effect = effects::replacing(&rejects, &patcher.patch);
+    let plan = Plan::change(failure.clone(), move |machine| {
+        let rejects = FilePath(files::follow(&rejects)?).to_string();
+        patcher.run(machine, &["-N", "-o", "/dev/null", "-r", &rejects])?;
+        Ok(failure)
+    });
+    Ok(plan.touching([effect]))
 }
 
 impl Patch {
@@ -139,16 +119,11 @@ impl Patch {
     }
 
     fn fetch(&self, machine: &Observe) -> Result<Vec<u8>> {
-        let hash = self.source_hash.as_deref().filter(|_| !self.skip_verify);
-        let settings = Source {
-            hash_name: self.source_hash_name.clone(),
-            via: self.fetch_via.unwrap_or_default(),
-            ..Source::default().with_hash(hash)
-        };
+        let settings = self.download.settings(Path::new(""), true);
         let source = settings.choose(machine, &self.source)?;
         let content = match source.location()? {
             Location::FileServer => source.open(machine)?,
-            Location::Web if source.hash.is_none() && !self.skip_verify => {
+            Location::Web if source.hash.is_none() && !self.download.skip_verify => {
                 return Err(source.unverifiable());
             }
             _ => source.open_verified(machine)?,
@@ -166,19 +141,19 @@ impl Patcher {
         if !self.name.is_dir() {
             return Ok(vec![files::follow(&self.name)?]);
         }
-        let patch = String::from_utf8_lossy(&self.patch);
+        let patch = files::text_of(&self.patch);
         let names = patch.lines().filter_map(|line| {
-            let mut marks = ["--- ", "+++ ", "*** "].into_iter();
-            marks
-                .find_map(|mark| line.strip_prefix(mark))?
-                .split('\t')
-                .next()
+            let (mark, rest) = line.split_once(' ')?;
+            matches!(mark, "---" | "+++" | "***").then_some(rest.split('\t').next()?)
         });
         let mut paths = Vec::new();
         for name in names.map(|name| name.trim_matches(['"', '/', ' '])) {
             let starts = name.match_indices('/').map(|(index, _)| index + 1);
-            for tail in starts.chain([0]).map(|start| Path::new(&name[start..])) {
-                let path = self.name.join(tail);
+            for tail in starts
+                .chain([0])
+                .map(|start| files::path_of(&name[start..]))
+            {
+                let path = self.name.join(&tail);
                 let first = tail.iter().next().map(|first| self.name.join(first));
                 let is_there = first.is_some_and(|first| first.symlink_metadata().is_ok());
                 if is_there && tail.is_relative() && !path.is_dir() {
@@ -189,7 +164,7 @@ impl Patcher {
         Ok(paths)
     }
 
-    fn run(&self, machine: &Observe, options: &[impl AsRef<OsStr>]) -> Result<Output> {
+    fn run(&self, machine: &Observe, options: &[&str]) -> Result<Output> {
         self.files()?;
         let pinned = Place::find(&self.name)?.pin(machine)?;
         let patch = machine.command("patch").args(&self.options).args(options);

@@ -4,7 +4,6 @@ use std::os::unix::fs::MetadataExt;
 
 use crate::modules::Plan;
 use crate::modules::file::effects;
-use crate::modules::file::functions::touch_file;
 use crate::modules::waiting::observed;
 use crate::protocol::Outcome;
 use crate::system::files::{self, Attributes, FilePath};
@@ -40,20 +39,16 @@ pub fn absent(_: &Observe, Absent { name }: Absent) -> Result<Plan> {
         Some(found) if found.is_dir() => ("directory", "Directory"),
         Some(_) => ("file", "File"),
     };
-    observed!(
-        files::check_removal(&name),
-        "{title} {name} is set for removal"
-    );
+    let preview = format!("{title} {name} is set for removal");
+    observed!(files::check_removal(&name), "{preview}");
     let effect = effects::removing(&name.trimmed());
     let changes = map! {"removed" => &name};
-    let preview = Outcome::pending(format!("{title} {name} is set for removal"));
-    Ok(
-        Plan::change(preview.with_changes(changes.clone()), move |machine| {
-            machine.remove(&name)?;
-            Ok(Outcome::succeeded(format!("Removed {kind} {name}")).with_changes(changes))
-        })
-        .touching([effect]),
-    )
+    let preview = Outcome::pending(preview).with_changes(changes.clone());
+    let plan = Plan::change(preview, move |machine| {
+        machine.remove(&name)?;
+        Ok(Outcome::succeeded(format!("Removed {kind} {name}")).with_changes(changes))
+    });
+    Ok(plan.touching([effect]))
 }
 
 arguments! {
@@ -149,7 +144,7 @@ pub fn touch(_: &Observe, state: Touch) -> Result<Plan> {
     let effect = effects::touching(&name, (state.atime, state.mtime));
     Ok(Plan::change(preview, move |machine| {
         make_parent(machine, &name, state.makedirs)?;
-        touch_file(machine, &name, state.atime, state.mtime)?;
+        machine.touch(&name, state.atime, state.mtime)?;
         Ok(outcome)
     })
     .touching([effect]))

@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use super::directory::{self, Directory};
 use super::symlink::{Symlink, symlink};
 use crate::modules::file::access::{Access, FileMode};
+use crate::modules::file::arguments::Variables;
 use crate::modules::file::clean::{self, ManagedTrees, Patterns, is_excluded, matches_any};
 use crate::modules::file::effects;
 use crate::modules::file::install::Installation;
@@ -51,10 +52,7 @@ arguments! {
         mode: Option<Value>,
         /// `jinja` renders every file.
         _template: Option<String> as Language,
-        /// Variables for the templates.
-        _context: Option<Value> as Context,
-        /// Variables that `context` may override.
-        _defaults: Option<Value> as Defaults,
+        _variables: Variables as Included,
         /// Whether the content of existing files is replaced.
         replace: bool = true,
         /// Creates the source's empty folders too.
@@ -177,16 +175,12 @@ pub fn recurse(context: &Context, mut state: Recurse) -> Result<Plan> {
         let mut report = tree.visit(machine, |plan| plan.apply(machine))?;
         // Where a folder has just become a symlink, its old contents now name someone else's files.
         let is_still_there = |stray: &PathBuf| {
-            let mut between = stray
-                .ancestors()
-                .skip(1)
-                .take_while(|above| *above != name.0);
+            let above = stray.ancestors().skip(1);
+            let mut between = above.take_while(|above| *above != name.0);
             !between.any(Path::is_symlink)
         };
-        let removed = clean::remove(
-            machine,
-            &Vec::from_iter(strays.into_iter().filter(is_still_there)),
-        )?;
+        let strays = Vec::from_iter(strays.into_iter().filter(is_still_there));
+        let removed = clean::remove(machine, &strays)?;
         if !removed.is_empty() {
             report.changes.insert("removed", removed);
         }
@@ -197,30 +191,18 @@ pub fn recurse(context: &Context, mut state: Recurse) -> Result<Plan> {
 
 /// Whether a `salt://` URL names no folder, as when a variable in it is empty.
 fn is_whole_tree(url: &str) -> bool {
-    let path = url.trim_start_matches("salt://").split('?').next();
-    let path = path
-        .unwrap_or_default()
-        .trim()
-        .trim_start_matches(['/', '|']);
+    let url = url.trim_start_matches("salt://");
+    let path = url.split('?').next().unwrap_or_default();
+    let path = path.trim().trim_start_matches(['/', '|']);
     files::normalize(Path::new(path)).as_os_str().is_empty()
 }
 
 impl Tree {
     fn find_strays(&self, context: &Context, managed: &[PathBuf]) -> Result<Vec<PathBuf>> {
-        let Recurse {
-            name,
-            exclude_pat,
-            maxdepth,
-            ..
-        } = &self.state;
-        let strays = clean::strays(
-            context,
-            context.required_paths,
-            name,
-            managed,
-            exclude_pat,
-            maxdepth.get().copied(),
-        )?;
+        let (name, maxdepth) = (&self.state.name, &self.state.maxdepth);
+        let (required, exclude) = (context.required_paths, &self.state.exclude_pat);
+        let deepest = maxdepth.get().copied();
+        let strays = clean::strays(context, required, name, managed, exclude, deepest)?;
         if strays.iter().any(|path| path.parent() != Some(name)) {
             maxdepth.forbid_blank("maxdepth", "`clean` would reach every level")?;
         }
@@ -310,9 +292,8 @@ impl Tree {
     fn file(&self, machine: &Observe, source: &Source, path: &Path) -> Result<Item> {
         let state = &self.state;
         let mut content = source.open(machine)?;
-        let mode = state
-            .file_mode
-            .and_then(|mode| mode.or_from_source(content.mode()));
+        let of_source = |mode: FileMode| mode.or_from_source(content.mode());
+        let mode = state.file_mode.and_then(of_source);
         let is_in_place = path.is_file() && (state.follow_symlinks || !path.is_symlink());
         let is_right = is_in_place && (!state.replace || content.is_in(machine, path)?);
         Ok(match content {
@@ -348,16 +329,11 @@ impl Tree {
             if is_misfit && self.state.clean {
                 outcome = self.plan_removal(path).and_then(&mut settle);
             }
-            if outcome
-                .as_ref()
-                .is_ok_and(|o| o.verdict == Verdict::Succeeded)
-            {
+            if matches!(&outcome, Ok(done) if done.verdict == Verdict::Succeeded) {
                 outcome = self.plan(machine, path, item).and_then(&mut settle);
             }
-            report.add(
-                path,
-                outcome.or_else(|error| cause(error).map(Outcome::failed))?,
-            );
+            let outcome = outcome.or_else(|error| cause(error).map(Outcome::failed))?;
+            report.add(path, outcome);
         }
         Ok(report)
     }
@@ -421,14 +397,16 @@ fn cause(error: Error) -> Result<String> {
 /// The outcomes of all items as one.
 #[derive(Default)]
 struct Report {
-    has_failure: bool,
+    failure: Option<Verdict>,
     sections: Vec<String>,
     changes: Map,
 }
 
 impl Report {
     fn add(&mut self, path: &Path, outcome: Outcome) {
-        self.has_failure |= outcome.is_failure();
+        self.failure = self
+            .failure
+            .or(outcome.is_failure().then_some(outcome.verdict));
         if outcome.verdict != Verdict::Succeeded {
             let section = format!("#### {} ####\n{}", path.display(), outcome.comment);
             self.sections.push(section);
@@ -443,11 +421,7 @@ impl Report {
             true => usual_comment,
             false => self.sections.join("\n\n").trim().into(),
         };
-        let verdict = if self.has_failure {
-            Verdict::Failed
-        } else {
-            verdict
-        };
+        let verdict = self.failure.unwrap_or(verdict);
         Outcome::new(verdict, comment).with_changes(self.changes)
     }
 }

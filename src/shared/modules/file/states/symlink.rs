@@ -3,8 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use crate::modules::Plan;
-use crate::modules::file::access::Access;
-use crate::modules::file::effects;
+use crate::modules::file::{Access, effects};
 use crate::protocol::Outcome;
 use crate::system::files::{Attributes, FilePath, Mode, folder_of, normalize};
 use crate::system::{Act, IoContext, Observe, Result};
@@ -69,10 +68,8 @@ pub fn symlink(_: &Observe, mut state: Symlink) -> Result<Plan> {
         if normalize(&name.read_link().doing("read", name)?) == normalize(&state.target) {
             return Ok(plan_ownership(state.name, access, link));
         }
-        Outcome::pending(format!(
-            "Link {name} target is set to be changed to {target}"
-        ))
-        .with_changes(map! {"change" => name})
+        let comment = format!("Link {name} target is set to be changed to {target}");
+        Outcome::pending(comment).with_changes(map! {"change" => name})
     } else if let Some(found) = found {
         if !state.force && state.backupname.is_none() && (found.is_dir() || !state.atomic) {
             let kind = if found.is_dir() { "Directory" } else { "File" };
@@ -116,14 +113,12 @@ fn plan_ownership(name: FilePath, access: Access, link: &std::fs::Metadata) -> P
         "{present}, but the ownership of the symlink would be changed from {old} to {owner}"
     ));
     let effect = effects::owning(&name, &access);
-    Plan::change(
-        preview.with_changes(map! {"ownership" => old}),
-        move |machine| {
-            access.attributes()?.apply(machine, &name)?;
-            let comment = format!("Set ownership of symlink {name} to {owner}");
-            Ok(Outcome::succeeded(comment).with_changes(map! {"ownership" => owner}))
-        },
-    )
+    let preview = preview.with_changes(map! {"ownership" => old});
+    Plan::change(preview, move |machine| {
+        access.attributes()?.apply(machine, &name)?;
+        let comment = format!("Set ownership of symlink {name} to {owner}");
+        Ok(Outcome::succeeded(comment).with_changes(map! {"ownership" => owner}))
+    })
     .touching([effect])
 }
 

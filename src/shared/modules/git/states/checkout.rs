@@ -63,12 +63,11 @@ impl Checkout {
         let Some(change) = change.filter(|_| branch != "HEAD") else {
             return Ok(());
         };
-        match &wanted.upstream {
-            Some(upstream) => self
-                .git
-                .run(machine, &["branch", "--set-upstream-to", upstream])?,
-            None => self.git.run(machine, &["branch", "--unset-upstream"])?,
+        let arguments: &[&str] = match &wanted.upstream {
+            Some(upstream) => &["branch", "--set-upstream-to", upstream],
+            None => &["branch", "--unset-upstream"],
         };
+        self.git.run(machine, arguments)?;
         log.step(format!("Tracking branch was {change}"));
         Ok(())
     }

@@ -19,11 +19,8 @@ pub fn is_occupied(target: &Path) -> bool {
 
 pub fn clone(machine: &Act, git: &Git, options: &[&str], url: &str, target: &Path) -> Result<()> {
     git.check_folder(machine)?;
-    let clone = git
-        .anywhere(machine, &["clone"])
-        .args(options)
-        .args(["--", url]);
-    let output = clone.arg(target).attempt(machine)?;
+    let clone = git.anywhere(machine, &["clone"]).args(options);
+    let output = clone.args(["--", url]).arg(target).attempt(machine)?;
     if !output.succeeded() {
         refuse!("Clone failed: {}", output.complaint());
     }
@@ -96,7 +93,7 @@ impl Checkout {
         if let Some(depth) = &depth {
             options.extend(["--depth", depth]);
             if wanted.is_some_and(|wanted| wanted.kind != Kind::Head) {
-                options.extend(["--branch", &state.rev]);
+                options.extend(["--branch", state.rev()]);
             }
         }
         clone(machine, git, &options, &state.name, &state.target)?;
@@ -105,10 +102,9 @@ impl Checkout {
         log.step(format!("{url} cloned to {target}{manner}"));
 
         if let Some(wanted) = wanted {
+            let tip = |branch| git.commit(machine, &format!("refs/heads/{branch}"));
             if let Some(branch) = &state.branch
-                && git
-                    .commit(machine, &format!("refs/heads/{branch}"))?
-                    .is_none()
+                && tip(branch)?.is_none()
             {
                 git.run(machine, &["checkout", "-b", branch, wanted.start(), "--"])?;
                 let start = &wanted.shown;

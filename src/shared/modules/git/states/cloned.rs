@@ -4,10 +4,10 @@ use std::path::PathBuf;
 
 use super::clone::{clone, is_occupied};
 use crate::modules::Plan;
-use crate::modules::git::Git;
+use crate::modules::git::{Git, Login};
 use crate::protocol::Outcome;
 use crate::system::http::redacted;
-use crate::system::text::{Operand, given};
+use crate::system::text::Operand;
 use crate::system::{Observe, Result};
 use crate::{arguments, map, refuse};
 
@@ -27,23 +27,15 @@ arguments! {
         target: PathBuf,
         /// The branch to have checked out.
         branch: Option<Operand>,
-        /// The user to run git as.
-        user: Option<String>,
-        /// The path or `salt://` URL of a private SSH key, or a list of them.
-        identity: Vec<String> as FileUrl,
-        /// The user for an HTTPS URL.
-        https_user: Option<String>,
-        /// The password for an HTTPS URL.
-        https_pass: Option<String>,
+        login: Login as Included,
     }
-    ignores ["password", "output_encoding", "saltenv"]
 }
 
 pub fn plan(machine: &Observe, state: Cloned) -> Result<Plan> {
     if !state.target.is_absolute() {
         refuse!("'target' path must be absolute");
     }
-    let git = Git::new(Some(&state.target), state.user.clone());
+    let git = Git::new(Some(&state.target), state.login.user.clone());
     git.check_folder(machine)?;
     if !is_occupied(&state.target) {
         return Ok(plan_clone(git, state));
@@ -64,15 +56,13 @@ pub fn plan(machine: &Observe, state: Cloned) -> Result<Plan> {
     }
     let changes = map! {"branch" => map! {"old" => current, "new" => &branch}};
     let preview = Outcome::pending(format!("Branch would be changed to '{branch}'"));
-    Ok(Plan::change(
-        preview.with_changes(changes.clone()),
-        move |machine| {
-            if let Err(error) = git.run(machine, &["checkout", &branch, "--"]) {
-                refuse!("Failed to change branch to '{branch}': {error}");
-            }
-            Ok(Outcome::succeeded(format!("Branch changed to '{branch}'")).with_changes(changes))
-        },
-    ))
+    let preview = preview.with_changes(changes.clone());
+    Ok(Plan::change(preview, move |machine| {
+        if let Err(error) = git.run(machine, &["checkout", &branch, "--"]) {
+            refuse!("Failed to change branch to '{branch}': {error}");
+        }
+        Ok(Outcome::succeeded(format!("Branch changed to '{branch}'")).with_changes(changes))
+    }))
 }
 
 fn plan_clone(git: Git, state: Cloned) -> Plan {
@@ -85,17 +75,8 @@ fn plan_clone(git: Git, state: Cloned) -> Plan {
     let preview =
         Outcome::pending(format!("{url} would be {cloned}")).with_changes(changes.clone());
     Plan::change(preview, move |machine| {
-        let git = git.with_identities(machine, &state.identity)?;
-        let git = git.with_login(
-            &state.name,
-            given(&state.https_user),
-            given(&state.https_pass),
-        )?;
-        let options: Vec<_> = state
-            .branch
-            .iter()
-            .flat_map(|branch| ["--branch", branch])
-            .collect();
+        let git = git.logged_in(machine, &state.name, &state.login)?;
+        let options = Vec::from_iter(state.branch.iter().flat_map(|branch| ["--branch", branch]));
         clone(machine, &git, &options, &state.name, &state.target)?;
         Ok(Outcome::succeeded(format!("{url} {cloned}")).with_changes(changes))
     })

@@ -28,28 +28,24 @@ impl Drift {
         local: &Refs,
         wanted: Option<&Wanted>,
     ) -> Result<Self> {
-        let Checkout {
-            state,
-            git,
-            remote_refs: remote,
-        } = checkout;
-        let old_url = git.ask(
-            machine,
-            &["config", "--get", &format!("remote.{}.url", state.remote)],
-        )?;
+        let (Checkout { state, git, .. }, remote) = (checkout, &checkout.remote_refs);
+        let setting = format!("remote.{}.url", state.remote);
+        let old_url = git.ask(machine, &["config", "--get", &setting])?;
         let tags_only_in = |one: &Refs, other: &Refs| -> Vec<String> {
             let is_missing = |tag: &&str| other.commit(&format!("{TAGS}{tag}")).is_none();
             one.below(TAGS).filter(is_missing).map(Into::into).collect()
         };
         let mut new_tags = tags_only_in(remote, local);
         new_tags.retain(|tag| checkout.fetches_all_tags() && glob(&state.refspec_tag, tag));
+        let mut stale_tags = tags_only_in(local, remote);
+        stale_tags.retain(|_| state.syncs_tags());
         let has = |name: String, commit: Option<&str>| local.commit(&name) == commit;
         let is_current = match wanted {
             Some(wanted) => match (&wanted.upstream, wanted.kind) {
                 (Some(upstream), _) => {
                     has(format!("refs/remotes/{upstream}"), Some(&wanted.commit))
                 }
-                (None, Kind::Tag) => has(format!("{TAGS}{}", state.rev), Some(&wanted.commit)),
+                (None, Kind::Tag) => has(format!("{TAGS}{}", state.rev()), Some(&wanted.commit)),
                 (None, _) => git.commit(machine, &wanted.commit)?.is_some(),
             },
             None => {
@@ -63,11 +59,7 @@ impl Drift {
             has_wrong_url: old_url.as_deref() != Some(&state.name),
             old_url,
             new_tags,
-            stale_tags: if state.syncs_tags() {
-                tags_only_in(local, remote)
-            } else {
-                Vec::new()
-            },
+            stale_tags,
             is_behind: !is_current,
         })
     }
@@ -96,10 +88,8 @@ impl Drift {
     pub fn preview(&self, checkout: &Checkout, log: &mut Log) {
         let (remote, (url, _)) = (&checkout.state.remote, checkout.state.shown());
         if self.has_wrong_url {
-            log.step(format!(
-                "Remote '{remote}' would be {}",
-                self.url_change(&url)
-            ));
+            let change = self.url_change(&url);
+            log.step(format!("Remote '{remote}' would be {change}"));
         }
         if self.is_behind || !self.new_tags.is_empty() {
             log.step(format!("Remote '{remote}' would be fetched"));
@@ -116,11 +106,7 @@ impl Drift {
         let Checkout { state, git, .. } = checkout;
         let (remote, (url, _)) = (&state.remote, state.shown());
         if self.has_wrong_url {
-            let verb = if self.old_url.is_some() {
-                "set-url"
-            } else {
-                "add"
-            };
+            let verb = self.old_url.as_ref().map_or("add", |_| "set-url");
             git.run(machine, &["remote", verb, "--", remote, &state.name])?;
             log.step(format!("Remote '{remote}' {}", self.url_change(&url)));
             if self.old_url.is_none() {
@@ -138,13 +124,10 @@ impl Drift {
             log.changes.insert("deleted_tags", self.stale_tags.clone());
         }
         if self.is_behind || !self.new_tags.is_empty() {
-            let fetch = git
-                .command(machine, &["fetch"])
-                .args(state.force_fetch.then_some("--force"));
-            let output = fetch
-                .arg(remote)
-                .args(checkout.refspecs(wanted, &self.new_tags))
-                .attempt(machine)?;
+            let force = state.force_fetch.then_some("--force");
+            let fetch = git.command(machine, &["fetch"]).args(force).arg(remote);
+            let refspecs = checkout.refspecs(wanted, &self.new_tags);
+            let output = fetch.args(refspecs).attempt(machine)?;
             if !output.succeeded() {
                 refuse!(
                     "Fetch failed. Set 'force_fetch' to True to force the fetch if the failure was \
@@ -180,14 +163,14 @@ impl Checkout {
             }
             // By name, so that a local tag that differs from the remote's stays where it is.
             kind if self.fetches_all_tags() => {
-                let wanted = (kind == Some(Kind::Tag)).then_some(&*state.rev);
+                let wanted = (kind == Some(Kind::Tag)).then_some(state.rev());
                 let others = new_tags.iter().map(String::as_str);
                 let names = others.filter(|tag| Some(*tag) != wanted).chain(wanted);
                 let branches = branches(&state.refspec_branch);
                 [branches].into_iter().chain(names.map(tags)).collect()
             }
-            Some(Kind::Tag) => vec![tags(&state.rev)],
-            Some(Kind::Branch) => vec![branches(&state.rev)],
+            Some(Kind::Tag) => vec![tags(state.rev())],
+            Some(Kind::Branch) => vec![branches(state.rev())],
             None => vec![branches(&state.refspec_branch)],
             Some(Kind::Head | Kind::Commit) => Vec::new(),
         }

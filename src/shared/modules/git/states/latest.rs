@@ -1,18 +1,16 @@
 //! `git.latest`: its arguments, and the choice between cloning and updating.
 
-use std::fmt;
-use std::ops::Deref;
 use std::path::PathBuf;
 
 use super::checkout::Checkout;
 use super::remote::{Kind, Refs, Wanted};
 use super::{clone, update};
-use crate::declare::{DefaultFor, FromValue};
+use crate::declare::FromValue;
 use crate::modules::Plan;
-use crate::modules::git::Git;
+use crate::modules::git::{Git, Login};
 use crate::modules::waiting::observed;
 use crate::system::http::redacted;
-use crate::system::text::{Operand, Word, given};
+use crate::system::text::{Operand, Word};
 use crate::system::{Observe, Result};
 use crate::value::Value;
 use crate::{arguments, refuse};
@@ -35,39 +33,6 @@ impl FromValue for ForceReset {
     }
 }
 
-/// An explicit `None` is empty, and does not bring back the default.
-pub struct Revision(String);
-
-impl FromValue for Revision {
-    fn from_value(value: Value) -> Result<Self, String> {
-        Operand::from_value(value).map(|name| Self(name.to_string()))
-    }
-
-    fn from_null() -> Option<Self> {
-        Some(Self(String::new()))
-    }
-}
-
-impl DefaultFor<Revision> for &str {
-    fn build(self) -> Revision {
-        Revision(self.into())
-    }
-}
-
-impl Deref for Revision {
-    type Target = str;
-
-    fn deref(&self) -> &str {
-        &self.0
-    }
-}
-
-impl fmt::Display for Revision {
-    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        out.write_str(&self.0)
-    }
-}
-
 arguments! {
     /// Clones a repository, or brings its checkout to a revision. Local edits and commits are
     /// discarded only when one of the `force_` arguments says so.
@@ -85,11 +50,9 @@ arguments! {
         /// The folder of the checkout.
         pub target: PathBuf,
         /// A remote branch, a tag or a commit.
-        pub rev: Revision = "HEAD",
+        rev: Option<Operand> = "HEAD",
         /// The local branch to have checked out.
         pub branch: Option<Operand>,
-        /// The user to run git as.
-        user: Option<String>,
         /// `False` fetches, and leaves the checkout where it is.
         pub update_head: bool = true,
         /// Discards local edits in order to change branch.
@@ -115,21 +78,20 @@ arguments! {
         sync_tags: Option<bool>,
         /// Clones only this many commits.
         pub depth: Option<u32>,
-        /// The path or `salt://` URL of a private SSH key, or a list of them.
-        identity: Vec<String> as FileUrl,
-        /// The user for an HTTPS URL.
-        https_user: Option<String>,
-        /// The password for an HTTPS URL.
-        https_pass: Option<String>,
+        login: Login as Included,
         /// A glob for the branches to fetch.
         pub refspec_branch: Word = "*",
         /// A glob for the tags to fetch.
         pub refspec_tag: Word = "*",
     }
-    ignores ["password", "output_encoding", "saltenv"]
 }
 
 impl Latest {
+    /// Empty for an explicit `None`, which does not bring back the default.
+    pub fn rev(&self) -> &str {
+        self.rev.as_deref().unwrap_or_default()
+    }
+
     pub fn is_bare(&self) -> bool {
         self.bare || self.mirror
     }
@@ -149,10 +111,10 @@ pub fn validate(state: &Latest) -> Result<()> {
     if !state.target.is_absolute() {
         refuse!("target '{target}' is not an absolute path");
     }
-    if state.rev.is_empty() {
+    if state.rev().is_empty() {
         refuse!("`rev` is None. Name a revision, or leave it out for the remote's HEAD");
     }
-    if state.is_bare() && &*state.rev != "HEAD" {
+    if state.is_bare() && state.rev() != "HEAD" {
         refuse!("'rev' is not compatible with the 'mirror' and 'bare' arguments");
     }
     Ok(())
@@ -163,29 +125,22 @@ pub fn plan(machine: &Observe, state: Latest) -> Result<Plan> {
     if state.target.is_file() {
         refuse!("Target '{target}' exists and is a regular file, cannot proceed");
     }
-    let git = Git::new(Some(&state.target), state.user.clone())
-        .with_identities(machine, &state.identity)?
-        .with_login(
-            &state.name,
-            given(&state.https_user),
-            given(&state.https_pass),
-        )?;
+    let git = Git::new(Some(&state.target), state.login.user.clone());
+    let git = git.logged_in(machine, &state.name, &state.login)?;
     git.check_folder(machine)?;
     let has_git = git.anywhere(machine, &["--version"]).read();
     observed!(has_git, "Repository {url} would be cloned to {target}");
 
     let remote_refs = Refs::of_remote(machine, &git, &state.name)?;
-    let wanted = Wanted::find(&remote_refs, &state.rev, &state.remote)?;
+    let wanted = Wanted::find(&remote_refs, state.rev(), &state.remote)?;
     if state.depth.is_some() && wanted.as_ref().is_some_and(|w| w.kind == Kind::Commit) {
         refuse!(
             "When 'depth' is used, 'rev' must be set to the name of a branch or tag on the remote \
              repository"
         );
     }
-    let exists = state
-        .target
-        .join(if state.is_bare() { "refs" } else { ".git" })
-        .exists();
+    let sign = if state.is_bare() { "refs" } else { ".git" };
+    let exists = state.target.join(sign).exists();
     let wanted = wanted.filter(|_| !state.is_bare());
     let checkout = Checkout {
         state,

@@ -74,10 +74,8 @@ impl Move {
 
     /// Refuses to lose work unless the state allows it.
     fn check(&self, checkout: &Checkout, is_fast_forward: Option<bool>) -> Result<()> {
-        let (from, to) = (
-            short(self.base.as_deref().unwrap_or_default()),
-            short(&self.wanted.commit),
-        );
+        let from = short(self.base.as_deref().unwrap_or_default());
+        let to = short(&self.wanted.commit);
         if is_fast_forward == Some(false) && checkout.state.force_reset == ForceReset::Never {
             if self.has_edits {
                 refuse!(
@@ -105,10 +103,8 @@ impl Move {
         let is_fast_forward = self.is_fast_forward(machine, checkout)?;
         self.check(checkout, is_fast_forward)?;
         let Wanted { commit, shown, .. } = &self.wanted;
-        let (from, to) = (
-            short(self.head.as_deref().unwrap_or("nothing")),
-            short(commit),
-        );
+        let from = short(self.head.as_deref().unwrap_or("nothing"));
+        let to = short(commit);
         let verb = match is_fast_forward {
             Some(true) => "fast-forwarded",
             Some(false) => "hard-reset",
@@ -125,21 +121,15 @@ impl Move {
             None => log.step(format!("Repository would be {verb} from {from} to {to}")),
         }
         if !self.is_there() {
-            log.changes.insert(
-                "revision",
-                map! {"old" => self.head.clone(), "new" => commit},
-            );
+            let revision = map! {"old" => self.head.clone(), "new" => commit};
+            log.changes.insert("revision", revision);
         } else if self.must_reset {
             log.step("Uncommitted changes would be discarded");
             log.changes.insert("forced update", true);
         }
-        let branch = self
-            .switch
-            .as_ref()
-            .map_or(&self.branch, |(other, _)| other);
-        let change = self
-            .wanted
-            .retracking(checkout.upstream(machine, branch)?.as_deref());
+        let branch = self.switch.as_ref().map_or(&self.branch, |to| &to.0);
+        let upstream = checkout.upstream(machine, branch)?;
+        let change = self.wanted.retracking(upstream.as_deref());
         if let Some(change) = change.filter(|_| branch != "HEAD") {
             log.step(format!("Tracking branch would be {change}"));
         }
@@ -150,11 +140,8 @@ impl Move {
         let (Checkout { state, git, .. }, wanted) = (checkout, &self.wanted);
         let Wanted { commit, shown, .. } = wanted;
         if git.commit(machine, commit)?.is_none() {
-            refuse!(
-                "Fetch did not successfully retrieve rev '{}' from {}",
-                state.rev,
-                state.shown().0
-            );
+            let (rev, (url, _)) = (state.rev(), state.shown());
+            refuse!("Fetch did not successfully retrieve rev '{rev}' from {url}");
         }
         let is_fast_forward = self.is_fast_forward(machine, checkout)?;
         self.check(checkout, is_fast_forward)?;
@@ -179,7 +166,6 @@ impl Move {
             log.step("Uncommitted changes were discarded");
         }
         // After a fetch Salt goes by the history alone, since the edits are gone by now.
-
         let is_forced = match &self.base {
             Some(base) if self.needs_fetch => !git.is_ancestor(machine, base, commit)?,
             _ => is_fast_forward == Some(false),
@@ -195,7 +181,7 @@ impl Move {
             log.step(match wanted.kind {
                 Kind::Head | Kind::Branch => format!("Repository was fast-forwarded to {shown}"),
                 Kind::Tag | Kind::Commit => {
-                    format!("Repository was reset to {} (fast-forward)", state.rev)
+                    format!("Repository was reset to {} (fast-forward)", state.rev())
                 }
             });
         }
@@ -224,7 +210,7 @@ impl Move {
 }
 
 fn check_moved_tag(checkout: &Checkout, local: &Refs, wanted: &Wanted) -> Result<()> {
-    let rev = &checkout.state.rev;
+    let rev = checkout.state.rev();
     if let Some(own) = local.commit(&format!("refs/tags/{rev}"))
         && wanted.kind == Kind::Tag
         && own != wanted.commit
@@ -241,11 +227,8 @@ fn check_moved_tag(checkout: &Checkout, local: &Refs, wanted: &Wanted) -> Result
 }
 
 fn has_stale_submodules(machine: &Observe, checkout: &Checkout) -> Result<bool> {
-    let status = || {
-        checkout
-            .git
-            .read(machine, &["submodule", "status", "--recursive"])
-    };
+    let query = ["submodule", "status", "--recursive"];
+    let status = || checkout.git.read(machine, &query);
     Ok(checkout.state.submodules && status()?.lines().any(|line| !line.starts_with(' ')))
 }
 
@@ -257,10 +240,8 @@ pub fn plan(machine: &Observe, checkout: Checkout, wanted: Option<Wanted>) -> Re
     let mut log = Log::default();
     drift.preview(&checkout, &mut log);
 
-    let mut settled = format!(
-        "Repository {} is up-to-date",
-        checkout.state.target.display()
-    );
+    let target = checkout.state.target.display();
+    let mut settled = format!("Repository {target} is up-to-date");
     let mut movement = None;
     if let Some(wanted) = wanted.clone() {
         check_moved_tag(&checkout, &local, &wanted)?;
