@@ -3,11 +3,15 @@
 //! A static program cannot safely load NSS modules, so this reads `/etc/passwd` and `/etc/group`
 //! and asks `getent` about whatever is not there.
 
+use std::ffi::OsString;
 use std::fs;
+use std::os::unix::ffi::OsStringExt;
 use std::path::PathBuf;
 use std::process::{Command, Stdio};
 
 use nix::unistd::geteuid;
+
+use super::lines::{to_bytes, to_text};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct User {
@@ -78,7 +82,7 @@ fn local_file<T: Entry>() -> Vec<u8> {
 
 fn entries<T: Entry>(text: &[u8]) -> impl Iterator<Item = T> {
     text.split(|&byte| byte == b'\n').filter_map(|line| {
-        let line = String::from_utf8_lossy(line);
+        let line = to_text(line);
         T::parse(&line.trim_end_matches('\r').split(':').collect::<Vec<_>>())
     })
 }
@@ -109,7 +113,7 @@ impl Entry for User {
             uid: uid.parse().ok()?,
             gid: gid.parse().ok()?,
             gecos: gecos.into(),
-            home: home.into(),
+            home: OsString::from_vec(to_bytes(home)).into(),
             shell: shell.into(),
         })
     }
@@ -163,8 +167,7 @@ impl User {
     pub fn group_ids(&self) -> Vec<u32> {
         let listed = Group::local().into_iter();
         let local = listed.filter(|group| group.members.contains(&self.name));
-        let remote = getent_output("initgroups", Some(&self.name));
-        let remote = String::from_utf8_lossy(&remote);
+        let remote = to_text(&getent_output("initgroups", Some(&self.name)));
         let remote = remote.split_whitespace().skip(1).flat_map(str::parse);
         let mut ids = vec![self.gid];
         for id in local.map(|group| group.gid).chain(remote) {

@@ -6,6 +6,7 @@ use std::collections::HashMap;
 use std::rc::Rc;
 
 use crate::refuse;
+use crate::system::lines::to_text;
 use crate::system::{Act, Observe, Result, files, source};
 
 const FOLDER: &str = "/var/cache/debconf";
@@ -117,10 +118,7 @@ fn records(file: &str) -> Result<Records> {
             fields.map(|(n, v)| (n.into(), v.trim().into())).collect();
         Some((fields.remove("Name")?, fields))
     };
-    Ok(String::from_utf8_lossy(&bytes)
-        .split("\n\n")
-        .filter_map(record)
-        .collect())
+    Ok(to_text(&bytes).split("\n\n").filter_map(record).collect())
 }
 
 /// Checks that the selections can be stored, and gives the input for [`store`].

@@ -2,9 +2,9 @@
 
 use super::{Database, Selection};
 use crate::declare::Pairs;
-use crate::modules::debconf;
-use crate::modules::{Plan, State};
+use crate::modules::{Plan, State, debconf};
 use crate::protocol::Outcome;
+use crate::system::lines::{to_bytes, to_text};
 use crate::system::source::{Location, Source};
 use crate::system::{Error, Observe, Result};
 use crate::value::{Map, Value};
@@ -72,17 +72,14 @@ fn set(machine: &Observe, state: Set) -> Result<Plan> {
         due.iter().map(|one| (&one.question, shown(one))).collect()
     };
     let preview = Outcome::pending(&comment).with_changes(changes("New value: "));
-    storing(
-        &due,
-        preview,
-        Outcome::succeeded(comment).with_changes(changes("")),
-    )
+    let done = Outcome::succeeded(comment).with_changes(changes(""));
+    storing(&due, preview, done)
 }
 
 fn storing(due: &[Selection], preview: Outcome, done: Outcome) -> Result<Plan> {
     let lines = debconf::spell(due)?;
-    Ok(Plan::change(preview, |machine| {
-        debconf::store(machine, lines).map(|()| done)
+    Ok(Plan::change(preview, move |machine| {
+        debconf::store(machine, to_bytes(&lines)).map(|()| done)
     }))
 }
 
@@ -123,7 +120,7 @@ fn set_file(machine: &Observe, state: SetFile) -> Result<Plan> {
         content = source.render(machine, content)?;
     }
     let bytes = content.bytes(machine)?;
-    let mut due = Selection::parse_all(&String::from_utf8_lossy(&bytes))
+    let mut due = Selection::parse_all(&to_text(&bytes))
         .map_err(|error| Error::Refused(format!("cannot read {}: {error}", state.source)))?;
     let database = Database::read(machine)?;
     due.retain(|one| !database.has(one));

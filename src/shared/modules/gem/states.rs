@@ -14,11 +14,16 @@ pub const STATES: &[State] = &[
     state!("gem.removed", removed: Removed),
 ];
 
-/// One Ruby installation's `gem`.
-struct Gem {
-    program: Option<String>,
-    ruby: Option<Word>,
-    user: Option<String>,
+arguments! {
+    /// One Ruby installation's `gem`.
+    struct Gem {
+        /// The Ruby to use, under RVM or rbenv.
+        ruby: Option<Word>,
+        /// The path of the `gem` program.
+        gem_bin: Option<String>,
+        /// The user to run it as.
+        user: Option<String>,
+    }
 }
 
 impl Gem {
@@ -32,7 +37,7 @@ impl Gem {
             };
             Some(path).filter(|path| path.exists())
         };
-        let gem = if let Some(program) = given(&self.program) {
+        let gem = if let Some(program) = given(&self.gem_bin) {
             machine.command(program)
         } else if let Some(rvm) = manager("rvm", "bin/rvm") {
             machine
@@ -77,12 +82,7 @@ arguments! {
     struct Installed {
         /// The gem.
         name: Word,
-        /// The Ruby to use, under RVM or rbenv.
-        ruby: Option<Word>,
-        /// The path of the `gem` program.
-        gem_bin: Option<String>,
-        /// The user to run it as.
-        user: Option<String>,
+        gem: Gem as Included,
         /// A version, or a condition on it.
         version: Option<String>,
         /// With `ri`, generates documentation.
@@ -99,12 +99,7 @@ arguments! {
 }
 
 fn installed(machine: &Observe, state: Installed) -> Result<Plan> {
-    let gem = Gem {
-        program: state.gem_bin,
-        ruby: state.ruby,
-        user: state.user,
-    };
-    let name = state.name;
+    let (name, gem) = (state.name, state.gem);
     let preview = format!("The gem {name} would have been installed");
     if observed!(gem.has(machine, &name, given(&state.version)), "{preview}") {
         return Ok(Plan::unchanged("Gem is already installed."));
@@ -134,29 +129,11 @@ arguments! {
     struct Removed {
         /// The gem.
         name: Word,
-        /// The Ruby to use, under RVM or rbenv.
-        ruby: Option<Word>,
-        /// The user to run `gem` as.
-        user: Option<String>,
-        /// The path of the `gem` program.
-        gem_bin: Option<String>,
+        gem: Gem as Included,
     }
 }
 
-fn removed(
-    machine: &Observe,
-    Removed {
-        name,
-        ruby,
-        user,
-        gem_bin,
-    }: Removed,
-) -> Result<Plan> {
-    let gem = Gem {
-        program: gem_bin,
-        ruby,
-        user,
-    };
+fn removed(machine: &Observe, Removed { name, gem }: Removed) -> Result<Plan> {
     let preview = format!("The gem {name} would have been removed");
     if !observed!(gem.has(machine, &name, None), "{preview}") {
         return Ok(Plan::unchanged("Gem is not installed."));

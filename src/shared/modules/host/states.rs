@@ -70,12 +70,7 @@ arguments! {
 }
 
 fn present(_: &Observe, state: Present) -> Result<Plan> {
-    let Present {
-        name,
-        ip,
-        comment,
-        clean,
-    } = state;
+    let (name, ip, comment, clean) = (state.name, state.ip, state.comment, state.clean);
     if ip.is_empty() || name.is_empty() || name.contains('#') {
         refuse!("host.present needs an `ip`, and a `name` without `#`");
     }

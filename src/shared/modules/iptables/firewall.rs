@@ -4,12 +4,22 @@ use std::path::{Path, PathBuf};
 
 use crate::modules::Plan;
 use crate::protocol::Outcome;
-use crate::refuse;
 use crate::system::lines::Lines;
 use crate::system::process::{Command, which};
 use crate::system::text::Word;
 use crate::system::{Observe, Result};
 use crate::value::Value;
+use crate::{arguments, refuse};
+
+arguments! {
+    /// Which firewall a state is about.
+    pub struct Table {
+        /// The table.
+        table: Word = "filter",
+        /// `ipv4` or `ipv6`.
+        family: Word = "ipv4",
+    }
+}
 
 pub struct Firewall {
     pub table: Word,
@@ -49,17 +59,14 @@ fn comparable(saved: &Lines) -> Vec<String> {
 }
 
 impl Firewall {
-    pub fn new(table: Word, family: Word, save: &Value) -> Result<Self> {
+    pub fn new(Table { table, family }: Table, save: &Value) -> Result<Self> {
         let program = match &*family {
             "ipv4" => "iptables",
             "ipv6" => "ip6tables",
             other => refuse!("`family` must be ipv4 or ipv6, not {other}"),
         };
-        let file = save.is_truthy().then(|| {
-            save.as_str()
-                .unwrap_or(usual_file(&*family == "ipv6"))
-                .into()
-        });
+        let file = save.as_str().unwrap_or(usual_file(&*family == "ipv6"));
+        let file = save.is_truthy().then(|| file.into());
         Ok(Self {
             table,
             family,
@@ -83,12 +90,8 @@ impl Firewall {
 
     /// The table's policies, chains and rules, each as the arguments that would make it.
     pub fn list(&self, machine: &Observe) -> Result<Vec<String>> {
-        Ok(self
-            .command(machine, &["-S"])
-            .read()?
-            .lines()
-            .map(Into::into)
-            .collect())
+        let listing = self.command(machine, &["-S"]).read()?;
+        Ok(listing.lines().map(Into::into).collect())
     }
 
     /// The running rules, if they are to be saved and the file has others.

@@ -5,6 +5,7 @@ use std::os::unix::fs::{FileTypeExt, MetadataExt};
 use std::path::{Path, PathBuf};
 
 use super::fstab::{Entry, unescape};
+use crate::system::lines::to_text;
 use crate::system::passwd::{Entry as _, Group, User};
 use crate::system::{IoContext, Observe, Result};
 
@@ -83,10 +84,7 @@ fn parse(line: &str) -> Option<Mounted> {
 pub fn all() -> Result<Vec<Mounted>> {
     let path = "/proc/self/mountinfo";
     let listing = fs::read(path).doing("read", path)?;
-    Ok(String::from_utf8_lossy(&listing)
-        .lines()
-        .filter_map(parse)
-        .collect())
+    Ok(to_text(&listing).lines().filter_map(parse).collect())
 }
 
 pub fn real(path: &str) -> PathBuf {
@@ -158,16 +156,8 @@ impl Mounted {
     }
 
     pub fn is_of(&self, machine: &Observe, entry: &Entry) -> Result<bool> {
-        if entry
-            .options
-            .iter()
-            .any(|option| option == "bind" || option == "rbind")
-        {
-            let identity = |path| {
-                fs::metadata(path)
-                    .ok()
-                    .map(|found| (found.dev(), found.ino()))
-            };
+        if entry.is_bind() {
+            let identity = |path| fs::metadata(path).ok().map(|it| (it.dev(), it.ino()));
             return Ok(identity(&entry.device) == identity(&self.place));
         }
         let device = resolve(machine, &entry.device)?;

@@ -2,6 +2,7 @@
 
 use crate::refuse;
 use crate::system::lines::{Edit, Lines};
+use crate::system::process::Command;
 use crate::system::{Act, Result};
 
 /// What `match_on` calls each field.
@@ -88,18 +89,24 @@ impl Entry {
         }
     }
 
+    pub fn is_bind(&self) -> bool {
+        self.options.iter().any(|o| o == "bind" || o == "rbind")
+    }
+
+    /// `more` follows the entry's own options.
+    pub fn mount<'a>(&self, machine: &'a Act, more: &str) -> Command<'a> {
+        let options = self.options.join(",") + more;
+        let mount = machine.command("mount").args(["-o", &options]);
+        mount.args(["-t", &self.kind, &self.device, &self.place])
+    }
+
     fn parse(line: &str) -> Option<Self> {
         let mut fields = line
             .split_whitespace()
             .take_while(|field| !field.starts_with('#'));
         let (device, at, kind) = (fields.next()?, fields.next()?, fields.next()?);
         let entry = Self::new(device, at, kind, fields.next().map(String::from).as_slice());
-        let mut number = || {
-            fields
-                .next()
-                .and_then(|field| field.parse().ok())
-                .unwrap_or(0)
-        };
+        let mut number = || fields.next().and_then(|n| n.parse().ok()).unwrap_or(0);
         Some(Self {
             dump: number(),
             pass: number(),
@@ -108,39 +115,18 @@ impl Entry {
     }
 
     fn line(&self) -> String {
-        let [device, place, kind, options] = [
-            &self.device,
-            &self.place,
-            &self.kind,
-            &self.options.join(","),
-        ]
-        .map(|field| escape(field));
-        format!(
-            "{device}\t\t{place}\t{kind}\t{options}\t{} {}",
-            self.dump, self.pass
-        )
+        let [device, place, kind] = [&self.device, &self.place, &self.kind].map(|f| escape(f));
+        let (options, dump, pass) = (escape(&self.options.join(",")), self.dump, self.pass);
+        format!("{device}\t\t{place}\t{kind}\t{options}\t{dump} {pass}")
     }
 
     /// The fields as they compare, where the order of options does not count.
     fn fields(&self) -> [String; 6] {
         let mut options = self.options.clone();
         options.sort();
-        let Self {
-            device,
-            place,
-            kind,
-            dump,
-            pass,
-            ..
-        } = self.clone();
-        [
-            device,
-            place,
-            kind,
-            options.join(","),
-            dump.to_string(),
-            pass.to_string(),
-        ]
+        let [device, place, kind] = [&self.device, &self.place, &self.kind].map(String::clone);
+        let [dump, pass] = [self.dump, self.pass].map(|number| number.to_string());
+        [device, place, kind, options.join(","), dump, pass]
     }
 
     /// Tells the entries that are an earlier form of this one.

@@ -1,11 +1,9 @@
 //! The `mysql` functions.
 
-use crate::function;
 use crate::modules::Function;
 use crate::modules::mysql::Server;
 use crate::system::{Observe, Result};
-
-use crate::arguments;
+use crate::{arguments, function};
 
 pub const FUNCTIONS: &[Function] = &[
     function!("mysql.version", version: Version),

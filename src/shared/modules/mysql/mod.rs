@@ -4,12 +4,11 @@ pub mod functions;
 mod privileges;
 pub mod states;
 
-use crate::arguments;
-use crate::refuse;
 use crate::system::process::which;
 use crate::system::text::given;
 use crate::system::{Act, Observe, Result};
 use crate::value::Map;
+use crate::{arguments, refuse};
 
 /// So that [`literal`] means the same on every server.
 const PRELUDE: &str = "SET SESSION sql_mode = REPLACE(@@sql_mode, 'NO_BACKSLASH_ESCAPES', '');";
@@ -42,12 +41,8 @@ pub fn identifier(name: &str) -> String {
 }
 
 pub fn literal(text: &str) -> String {
-    format!(
-        "'{}'",
-        text.replace('\\', "\\\\")
-            .replace('\'', "''")
-            .replace('\0', "\\0")
-    )
+    let escaped = text.replace('\\', "\\\\").replace('\'', "''");
+    format!("'{}'", escaped.replace('\0', "\\0"))
 }
 
 /// Undoes the escapes of the client's batch output.
@@ -57,11 +52,7 @@ fn unescape(field: &str) -> String {
             .replace("\\t", "\t")
             .replace("\\0", "\0")
     };
-    field
-        .split("\\\\")
-        .map(plain)
-        .collect::<Vec<_>>()
-        .join("\\")
+    Vec::from_iter(field.split("\\\\").map(plain)).join("\\")
 }
 
 impl Server {
@@ -102,13 +93,8 @@ impl Server {
         if !output.succeeded() {
             // The client also prints the statement, which may hold a password.
             let complaint = output.complaint();
-            refuse!(
-                "{}",
-                complaint
-                    .lines()
-                    .last()
-                    .unwrap_or("the mysql client failed")
-            );
+            let last = complaint.lines().last();
+            refuse!("{}", last.unwrap_or("the mysql client failed"));
         }
         let listing = output.whole_text()?;
         let mut lines = listing.lines().map(|line| line.split('\t').map(unescape));

@@ -46,11 +46,8 @@ impl Npm {
         let Ok(listing) = json::load(&output.text()) else {
             refuse!("npm cannot list its packages: {}", output.complaint());
         };
-        let mut packages = listing
-            .get("dependencies")
-            .and_then(Value::as_map)
-            .cloned()
-            .unwrap_or_default();
+        let packages = listing.get("dependencies").and_then(Value::as_map);
+        let mut packages = packages.cloned().unwrap_or_default();
         packages.retain(|_, details| details.get("version").is_some());
         Ok(packages)
     }
@@ -122,10 +119,8 @@ fn installed(context: &Context, state: Installed) -> Result<Plan> {
     };
     let requests: Vec<String> = requests.iter().map(Operand::to_string).collect();
     let all = requests.join(", ");
-    let before = observed!(
-        npm.list(context, None),
-        "NPM package(s) '{all}' are set to be installed"
-    );
+    let before = npm.list(context, None);
+    let before = observed!(before, "NPM package(s) '{all}' are set to be installed");
     let (mut providers, mut missing) = (Vec::new(), Vec::new());
     for request in requests {
         match npm.provider(context, &before, &request)? {
@@ -142,24 +137,20 @@ fn installed(context: &Context, state: Installed) -> Result<Plan> {
     let names = missing.join(", ");
     let changes = map! {"old" => Vec::<Value>::new(), "new" => missing.clone()};
     let preview = Outcome::pending(format!("NPM package(s) '{names}' are set to be installed"));
-    Ok(Plan::change(
-        preview.with_changes(changes.clone()),
-        move |machine| {
-            if let Err(error) = npm.command(machine, "install").args(&missing).run(machine) {
-                refuse!("Error installing '{names}': {error}");
-            }
-            // What a URL or a tag such as `latest` stands for shows only now.
-            if !state.force_reinstall && npm.list(machine, None)? == before {
-                return Ok(Outcome::succeeded(format!(
-                    "Package(s) '{all}' already installed"
-                )));
-            }
-            Ok(
-                Outcome::succeeded(format!("Package(s) '{names}' successfully installed"))
-                    .with_changes(changes),
-            )
-        },
-    ))
+    let preview = preview.with_changes(changes.clone());
+    Ok(Plan::change(preview, move |machine| {
+        if let Err(error) = npm.command(machine, "install").args(&missing).run(machine) {
+            refuse!("Error installing '{names}': {error}");
+        }
+        // What a URL or a tag such as `latest` stands for shows only now.
+        if !state.force_reinstall && npm.list(machine, None)? == before {
+            return Ok(Outcome::succeeded(format!(
+                "Package(s) '{all}' already installed"
+            )));
+        }
+        let done = Outcome::succeeded(format!("Package(s) '{names}' successfully installed"));
+        Ok(done.with_changes(changes))
+    }))
 }
 
 arguments! {

@@ -1,8 +1,6 @@
 //! The `pip` functions.
 
-use super::{Pip, normalized};
-use std::path::PathBuf;
-
+use super::{Pip, Session, normalized};
 use crate::modules::Function;
 use crate::system::{Observe, Result};
 use crate::value::Map;
@@ -24,35 +22,14 @@ arguments! {
         prefix: String = "",
         /// A virtual environment, a pip or a Python. By default, the host's `python3`.
         bin_env: Option<String>,
-        /// The user to run pip as.
-        user: Option<String>,
-        /// The folder to run it in.
-        cwd: Option<PathBuf>,
-        /// Environment variables for it.
-        env_vars: Map,
+        session: Session as Included,
     }
 }
 
 fn list(machine: &Observe, call: List) -> Result<Map> {
-    let List {
-        prefix,
-        bin_env,
-        user,
-        cwd,
-        env_vars: variables,
-    } = call;
-    let installed = Pip {
-        bin_env,
-        user,
-        cwd,
-        variables,
-    }
-    .installed(machine, None)?;
-    let prefix = normalized(&prefix);
-    Ok(installed
-        .into_iter()
-        .filter(|(name, _)| name.starts_with(&prefix))
-        .collect())
+    let mut installed = Pip::new(call.bin_env, call.session).installed(machine, None)?;
+    installed.retain(|name, _| name.starts_with(&normalized(&call.prefix)));
+    Ok(installed.into_iter().collect())
 }
 
 arguments! {
@@ -71,10 +48,9 @@ arguments! {
 }
 
 fn freeze(machine: &Observe, Freeze { bin_env, user }: Freeze) -> Result<Vec<String>> {
-    Pip {
-        bin_env,
+    let session = Session {
         user,
-        ..Pip::default()
-    }
-    .freeze(machine)
+        ..Session::default()
+    };
+    Pip::new(bin_env, session).freeze(machine)
 }

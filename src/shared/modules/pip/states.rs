@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use super::{Installation, Installed, Options, Pip, Requirement, normalized};
+use super::{Common, Installation, Installed, Options, Pip, Requirement, Session, normalized};
 use crate::modules::waiting::observed;
 use crate::modules::{Context, Plan, State};
 use crate::protocol::Outcome;
@@ -26,38 +26,21 @@ arguments! {
     ///     - bin_env: /srv/app/env
     /// ```
     struct Install {
-        /// A package with any conditions on its version, a URL or a path.
+        /// A package with any conditions on its version, a URL or a path, unless `requirements` is given.
         name: String,
         /// A list of such packages, in place of `name`.
         pkgs: Vec<Value>,
-        /// The paths or `salt://` URLs of requirements files, in place of packages.
-        requirements: Commas as FileUrl,
         /// Paths or repository URLs to install in editable mode, in place of packages.
         editable: Commas,
         /// A virtual environment, a pip or a Python. By default, the host's `python3`.
         bin_env | "pip_bin": Option<String>,
-        /// The user to run pip as.
-        user: Option<String>,
-        /// The folder to run it in.
-        cwd: Option<PathBuf>,
-        /// Environment variables for it.
-        env_vars: Map,
+        common: Common as Included,
         /// Brings the packages to the newest version that is allowed.
         upgrade: bool = false,
         /// Installs them again on each run.
         force_reinstall: bool = false,
         /// Installs over whatever is there, on each run.
         ignore_installed: bool = false,
-        /// The package index.
-        index_url: Option<String>,
-        /// A further index.
-        extra_index_url: Option<String>,
-        /// Asks no index.
-        no_index: bool = false,
-        /// Folders or pages to look for packages in.
-        find_links: Commas,
-        /// The proxy.
-        proxy: Option<String>,
         /// Hosts that need no valid HTTPS.
         trusted_host: Commas,
         /// The path of a bundle of certificate authorities.
@@ -72,12 +55,6 @@ arguments! {
         log: Option<String>,
         /// What to do when a path exists: `s`, `i`, `w` or `b`.
         exists_action: Option<String>,
-        /// Leaves out dependencies.
-        no_deps: bool = false,
-        /// Allows pre-releases.
-        pre_releases: bool = false,
-        /// Packages to build from source, or `:all:`.
-        no_binary: Commas,
         /// Turns off pip's cache.
         no_cache_dir: bool = false,
         /// The folder of pip's cache.
@@ -109,17 +86,7 @@ fn words(item: &Value) -> Vec<String> {
 
 impl Install {
     fn pip(&self) -> Pip {
-        let pip = Pip {
-            bin_env: self.bin_env.clone(),
-            user: self.user.clone(),
-            cwd: self.cwd.clone(),
-            variables: self.env_vars.clone(),
-        };
-        pip.with_servers(
-            given(&self.index_url),
-            given(&self.extra_index_url),
-            given(&self.proxy),
-        )
+        self.common.pip(self.bin_env.clone())
     }
 
     fn installation(&self) -> Installation {
@@ -128,15 +95,10 @@ impl Install {
             ("--upgrade", self.upgrade),
             ("--force-reinstall", self.force_reinstall),
             ("--ignore-installed", self.ignore_installed),
-            ("--no-index", self.no_index),
-            ("--no-deps", self.no_deps),
-            ("--pre", self.pre_releases),
             ("--no-cache-dir", self.no_cache_dir),
         ]);
         options.values("--editable", &self.editable.0);
-        options.values("--find-links", &self.find_links.0);
         options.values("--trusted-host", &self.trusted_host.0);
-        options.values("--no-binary", &self.no_binary.0);
         options.values("--install-option", &self.install_options.0);
         options.values("--global-option", &self.global_options.0);
         options.values("--cert", &self.cert);
@@ -147,8 +109,7 @@ impl Install {
         options.values("--exists-action", &self.exists_action);
         options.values("--cache-dir", &self.cache_dir);
         options.0.extend(self.extra_args.iter().flat_map(words));
-        let files = self.requirements.0.clone();
-        Installation { files, options }
+        self.common.installation(options)
     }
 
     fn list(&self, machine: &Observe) -> Result<Installed> {
@@ -175,7 +136,7 @@ fn installed(context: &Context, state: Install) -> Result<Plan> {
     if context.lists_nothing(&["pkgs", "requirements", "editable"]) {
         return Ok(Plan::unchanged("No packages to install provided"));
     }
-    if !state.requirements.0.is_empty() || !state.editable.0.is_empty() {
+    if !state.common.requirements.0.is_empty() || !state.editable.0.is_empty() {
         return from_files(context, state);
     }
     let texts: Vec<String> = match state.pkgs.as_slice() {
@@ -191,12 +152,8 @@ fn installed(context: &Context, state: Install) -> Result<Plan> {
     let before = observed!(state.list(context), "{preview}");
     let is_met = |package: &Requirement| !state.is_forced() && package.is_met(&before);
     let (mut met, mut missing): (Vec<_>, Vec<_>) = wanted.into_iter().partition(is_met);
-    if state.upgrade
-        && (!missing.is_empty()
-            || state
-                .pip()
-                .would_upgrade(context, &state.installation(), &met)?)
-    {
+    let (pip, how) = (state.pip(), state.installation());
+    if state.upgrade && (!missing.is_empty() || pip.would_upgrade(context, &how, &met)?) {
         missing.append(&mut met);
     }
     let already =
@@ -209,14 +166,8 @@ fn installed(context: &Context, state: Install) -> Result<Plan> {
     }
 
     Ok(Plan::change(Outcome::pending(preview), move |machine| {
-        let packages: Vec<_> = missing
-            .iter()
-            .map(|package| package.text.as_str())
-            .collect();
-        let failure = format!(
-            "{already}Failed to install packages: {}.",
-            packages.join(", ")
-        );
+        let packages = Vec::from_iter(missing.iter().map(|package| &*package.text)).join(", ");
+        let failure = format!("{already}Failed to install packages: {packages}.");
         if !state.run(machine, &missing, &failure)? {
             return Ok(Outcome::succeeded(settled));
         }
@@ -224,11 +175,8 @@ fn installed(context: &Context, state: Install) -> Result<Plan> {
         let is_new = |name: &String| state.is_forced() || before.get(name) != after.get(name);
         let mut changes = Map::new();
         for package in &missing {
-            match package
-                .name
-                .as_ref()
-                .and_then(|name| after.get_key_value(name))
-            {
+            let name = package.name.as_ref();
+            match name.and_then(|name| after.get_key_value(name)) {
                 Some((name, _)) if !is_new(name) => None,
                 Some((name, version)) => changes.insert(format!("{name}=={version}"), "Installed"),
                 None => changes.insert(format!("{}==???", package.text), "Installed"),
@@ -241,7 +189,8 @@ fn installed(context: &Context, state: Install) -> Result<Plan> {
 
 fn from_files(machine: &Observe, state: Install) -> Result<Plan> {
     const SETTLED: &str = "Requirements were already installed.";
-    let (files, editable) = (state.requirements.0.join(","), state.editable.0.join(","));
+    let files = state.common.requirements.0.join(",");
+    let editable = state.editable.0.join(",");
     let (key, preview, done, failure) = match editable.is_empty() {
         true => (
             "requirements",
@@ -258,11 +207,8 @@ fn from_files(machine: &Observe, state: Install) -> Result<Plan> {
     };
     let installed = observed!(state.list(machine), "{preview}");
     let needs_pip = state.upgrade || state.is_forced() || !editable.is_empty();
-    if state
-        .pip()
-        .has_files(machine, &state.installation(), &installed)?
-        && !needs_pip
-    {
+    let (pip, how) = (state.pip(), state.installation());
+    if pip.has_files(machine, &how, &installed)? && !needs_pip {
         return Ok(Plan::unchanged(SETTLED));
     }
     Ok(Plan::change(Outcome::pending(preview), move |machine| {
@@ -301,19 +247,13 @@ fn removed(context: &Context, state: Remove) -> Result<Plan> {
     if context.lists_nothing(&["requirements"]) {
         return Ok(Plan::unchanged("No packages to remove provided"));
     }
-    let Remove {
-        name,
-        bin_env,
-        user,
-        cwd,
-        log,
-    } = state;
-    let pip = Pip {
-        bin_env,
-        user,
-        cwd,
-        variables: Map::new(),
+    let (name, log) = (state.name, state.log);
+    let session = Session {
+        user: state.user,
+        cwd: state.cwd,
+        env_vars: Map::new(),
     };
+    let pip = Pip::new(state.bin_env, session);
     let key = normalized(&name);
     let preview = format!("Package {name} is set to be removed");
     if !observed!(pip.installed(context, None), "{preview}").contains_key(&key) {

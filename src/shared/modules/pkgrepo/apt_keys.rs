@@ -6,6 +6,7 @@ use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 
 use crate::refuse;
+use crate::system::lines::to_text;
 use crate::system::process::which;
 use crate::system::{Act, IoContext, Observe, Result, files, source};
 use crate::value::{Value, json};
@@ -35,7 +36,7 @@ impl Key {
     pub fn install(&self, machine: &Act, path: &Path) -> Result<()> {
         let wants_armour = path.extension().is_some_and(|ending| ending == "asc");
         let mut key = self.fetch(machine)?;
-        let text = String::from_utf8_lossy(&key).into_owned();
+        let text = to_text(&key);
         if !text.contains("-----BEGIN PGP PUBLIC KEY BLOCK-----") {
             // Every OpenPGP packet starts with its top bit set, and an error page does not.
             if key.first().is_none_or(|byte| byte & 0x80 == 0) {
@@ -60,12 +61,9 @@ impl Key {
             Self::Server { server, ids } => receive(machine, server, ids),
             Self::Ppa(ppa) => {
                 let archive = ppa.replacen('/', "/+archive/ubuntu/", 1);
-                let about = source::fetch(
-                    machine,
-                    &format!("https://api.launchpad.net/1.0/~{archive}"),
-                    None,
-                )?;
-                let about = json::load(&String::from_utf8_lossy(&about)).unwrap_or_default();
+                let url = format!("https://api.launchpad.net/1.0/~{archive}");
+                let about = to_text(&source::fetch(machine, &url, None)?);
+                let about = json::load(&about).unwrap_or_default();
                 match about.get("signing_key_fingerprint").and_then(Value::as_str) {
                     Some(id) => receive(machine, "keyserver.ubuntu.com", &[id.into()]),
                     None => refuse!("Launchpad names no key for {ppa}"),
@@ -78,24 +76,14 @@ impl Key {
 /// Through gpg, which checks that the keys that come are the ones asked for.
 fn receive(machine: &Observe, server: &str, ids: &[String]) -> Result<Vec<u8>> {
     let home = files::private_folder().doing("create", "a temporary folder")?;
-    let gpg = || {
-        machine
-            .command("gpg")
-            .env("GNUPGHOME", home.path())
-            .arg("--batch")
-    };
-    let received = gpg()
-        .args(["--keyserver", server, "--recv-keys", "--"])
-        .args(ids)
-        .read();
+    let tool = |program| machine.command(program).env("GNUPGHOME", home.path());
+    let receive = tool("gpg").args(["--batch", "--keyserver", server, "--recv-keys", "--"]);
+    let received = receive.args(ids).read();
     // Its helper daemons would outlive their folder. There is nothing to do if they stay.
-    let _ = machine
-        .command("gpgconf")
-        .env("GNUPGHOME", home.path())
-        .args(["--kill", "all"])
-        .output();
+    let _ = tool("gpgconf").args(["--kill", "all"]).output();
     received?;
-    Ok(gpg().args(["--export", "--armor"]).output()?.stdout)
+    let export = tool("gpg").args(["--batch", "--export", "--armor"]);
+    Ok(export.output()?.stdout)
 }
 
 pub fn remove(machine: &Act, id: &str) -> Result<()> {

@@ -8,7 +8,7 @@ pub mod states;
 
 use std::path::Path;
 
-use crate::refuse;
+use crate::system::lines::{to_bytes, to_text};
 use crate::system::{Act, Result, files};
 
 pub use apt_entry::AptEntry;
@@ -16,13 +16,11 @@ pub use apt_file::{AptFile, MAIN_LIST};
 pub use rpm_file::RpmFile;
 
 fn read_lines(path: &Path) -> Result<Vec<String>> {
-    match String::from_utf8(files::read_optional(path)?.unwrap_or_default()) {
-        Ok(text) => Ok(text.lines().map(Into::into).collect()),
-        Err(_) => refuse!("{} is not UTF-8 text", path.display()),
-    }
+    let text = to_text(&files::read_optional(path)?.unwrap_or_default());
+    Ok(text.lines().map(Into::into).collect())
 }
 
 fn write_lines(machine: &Act, path: &Path, lines: &[String]) -> Result<()> {
     let text: String = lines.iter().map(|line| format!("{line}\n")).collect();
-    machine.write_public(path, text.as_bytes())
+    machine.write_public(path, &to_bytes(&text))
 }

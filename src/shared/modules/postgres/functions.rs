@@ -1,6 +1,6 @@
 //! The `postgres` functions.
 
-use super::{Role, Server, database, role};
+use super::{Server, database, role};
 use crate::modules::Function;
 use crate::system::{Act, Observe, Result};
 use crate::value::Map;
@@ -133,14 +133,9 @@ fn user_create(machine: &Act, call: UserCreate) -> Result<bool> {
     if role::exists(machine, &server, &call.username)? {
         return Ok(false);
     }
-    let role = call
-        .description
-        .role(&call.username, call.rolepassword.as_deref());
-    let role = Role {
-        connection_limit: call.connlimit,
-        ..role
-    };
-    server
-        .execute(machine, &role.sql("CREATE USER")?)
-        .map(|_| true)
+    let password = call.rolepassword.as_deref();
+    let mut role = call.description.role(&call.username, password);
+    role.connection_limit = call.connlimit;
+    server.execute(machine, &role.sql("CREATE USER")?)?;
+    Ok(true)
 }

@@ -9,7 +9,6 @@ pub mod states;
 use crate::system::{Observe, Result};
 use crate::value::Map;
 
-pub use role::Role;
 pub use server::{Server, identifier, is_true, literal};
 
 pub fn database(machine: &Observe, server: &Server, name: &str) -> Result<Option<Map>> {

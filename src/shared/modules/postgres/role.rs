@@ -77,9 +77,8 @@ impl Description {
 }
 
 pub fn exists(machine: &Observe, server: &Server, name: &str) -> Result<bool> {
-    Ok(server
-        .find(machine, "SELECT rolname FROM pg_roles", "rolname", name)?
-        .is_some())
+    let found = server.find(machine, "SELECT rolname FROM pg_roles", "rolname", name)?;
+    Ok(found.is_some())
 }
 
 impl Role {
@@ -125,11 +124,8 @@ impl Role {
             wanted.take_if(|wanted| *wanted == is_true(&found, column));
         }
         let stored = found.get_str("rolpassword").unwrap_or_default();
-        if compares_password
-            && self
-                .password()
-                .is_some_and(|password| password.is_stored_as(stored))
-        {
+        let is_stored = |password: Password| password.is_stored_as(stored);
+        if compares_password && self.password().is_some_and(is_stored) {
             self.password = None;
         }
         self.valid_until
@@ -170,20 +166,15 @@ impl Role {
             Some(password) => sql += &format!(" PASSWORD {}", literal(&password.to_store()?)),
             None => {}
         }
-        sql.extend(
-            self.valid_until
-                .as_ref()
-                .map(|time| format!(" VALID UNTIL {}", literal(time))),
-        );
-        sql.extend(
-            self.connection_limit
-                .map(|limit| format!(" CONNECTION LIMIT {limit}")),
-        );
-        sql.extend(
-            self.groups
-                .iter()
-                .map(|group| format!("; GRANT {} TO {name}", identifier(group))),
-        );
+        if let Some(time) = &self.valid_until {
+            sql += &format!(" VALID UNTIL {}", literal(time));
+        }
+        if let Some(limit) = self.connection_limit {
+            sql += &format!(" CONNECTION LIMIT {limit}");
+        }
+        for group in &self.groups {
+            sql += &format!("; GRANT {} TO {name}", identifier(group));
+        }
         Ok(sql + "; COMMIT")
     }
 }

@@ -35,6 +35,20 @@ impl Server {
         self.send(machine, sql)
     }
 
+    /// The same server, in another database.
+    pub fn inside(&self, database: &str) -> Self {
+        let mut server = self.clone();
+        server.database = Some(database.into());
+        server
+    }
+
+    /// Whether the server answers, and says that it has no such database.
+    pub fn lacks_database(&self, machine: &Observe) -> bool {
+        let name = given(&self.database).unwrap_or("postgres");
+        let ask = |other| super::database(machine, &self.inside(other), name);
+        matches!(ask("postgres").or_else(|_| ask("template1")), Ok(None))
+    }
+
     fn send(&self, machine: &Observe, sql: &str) -> Result<String> {
         if sql.contains('\0') {
             refuse!("PostgreSQL cannot store a NUL character");
@@ -56,18 +70,10 @@ impl Server {
                 psql = psql.env(name, value);
             }
         }
-        let psql = psql.args([
-            "--no-psqlrc",
-            "--no-password",
-            "--quiet",
-            "--no-align",
-            "--pset=footer=off",
-        ]);
-        let psql = psql.args([
-            "--record-separator-zero",
-            "--field-separator",
-            BETWEEN_FIELDS,
-        ]);
+        let psql = psql
+            .args(["--no-psqlrc", "--no-password", "--quiet", "--no-align"])
+            .args(["--pset=footer=off", "--record-separator-zero"])
+            .args(["--field-separator", BETWEEN_FIELDS]);
         // A terse error does not quote the statement, which may hold a password.
         let psql = psql.args(["--set=ON_ERROR_STOP=1", "--set=VERBOSITY=terse"]);
         let output = psql.stdin(format!("{sql};\n")).output()?;
@@ -99,12 +105,8 @@ impl Server {
         column: &str,
         name: &str,
     ) -> Result<Option<Map>> {
-        Ok(self
-            .rows(
-                machine,
-                &format!("{select} WHERE {column} = {}", literal(name)),
-            )?
-            .pop())
+        let query = format!("{select} WHERE {column} = {}", literal(name));
+        Ok(self.rows(machine, &query)?.pop())
     }
 }
 

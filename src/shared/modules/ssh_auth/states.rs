@@ -7,7 +7,7 @@ use crate::modules::ssh::{Key, KeyFile, account, authorized_keys, full_kind};
 use crate::modules::waiting::observed;
 use crate::modules::{Plan, State};
 use crate::protocol::Outcome;
-use crate::system::lines::Edit;
+use crate::system::lines::{Edit, to_text};
 use crate::system::text::{Limit, Line, is_blank, split_word};
 use crate::system::{Observe, Result, source};
 use crate::value::Map;
@@ -75,8 +75,7 @@ impl Keys {
     }
 
     fn keys_from(&self, machine: &Observe, url: &str) -> Result<Vec<Key>> {
-        let content = source::fetch(machine, url, None)?;
-        let content = String::from_utf8_lossy(&content);
+        let content = to_text(&source::fetch(machine, url, None)?);
         let mut keys: Vec<_> = content.lines().filter_map(Key::parse).collect();
         if keys.is_empty() {
             refuse!("No keys detected in {url}. Is file properly formatted?");
@@ -214,12 +213,8 @@ fn absent(machine: &Observe, state: Absent) -> Result<Plan> {
         return Ok(already);
     }
     let preview = format!("Key {name} for user {} is set for removal", state.keys.user);
-    Ok(save(
-        file,
-        preview,
-        "Key removed".into(),
-        map! {name => "Removed"},
-    ))
+    let changes = map! {name => "Removed"};
+    Ok(save(file, preview, "Key removed".into(), changes))
 }
 
 arguments! {

@@ -1,6 +1,6 @@
 //! The `user` functions.
 
-use super::{existing, names, whole_list};
+use super::{Gecos, existing, names, whole_list};
 use crate::modules::Function;
 use crate::system::accounts::{self, Accounts, Creation, Settings};
 use crate::system::passwd::{Entry, Group, User};
@@ -46,17 +46,13 @@ arguments! {
 }
 
 fn info(_: &Observe, call: Named) -> Result<Map> {
-    Ok(User::by_name(&call.name)
-        .as_ref()
-        .map(accounts::describe_user)
-        .unwrap_or_default())
+    let user = User::by_name(&call.name);
+    Ok(user.iter().flat_map(accounts::describe_user).collect())
 }
 
 fn list_groups(_: &Observe, call: Named) -> Result<Value> {
-    Ok(User::by_name(&call.name)
-        .iter()
-        .flat_map(accounts::group_names)
-        .collect())
+    let user = User::by_name(&call.name);
+    Ok(user.iter().flat_map(accounts::group_names).collect())
 }
 
 fn primary_group(_: &Observe, call: Named) -> Result<String> {
@@ -107,16 +103,7 @@ arguments! {
         unique: bool = true,
         /// Numbers the user as a system account.
         system: bool = false,
-        /// The full name.
-        fullname: Option<String>,
-        /// The room.
-        roomnumber: Option<String>,
-        /// The telephone number at work.
-        workphone: Option<String>,
-        /// The telephone number at home.
-        homephone: Option<String>,
-        /// The rest of the comment field.
-        other: Option<String>,
+        gecos: Gecos as Included,
         /// Creates the home.
         createhome: bool = true,
         /// Keeps the user out of lastlog and faillog.
@@ -129,20 +116,14 @@ arguments! {
 }
 
 fn add(machine: &Act, call: Add) -> Result<bool> {
-    let gecos = [
-        &call.fullname,
-        &call.roomnumber,
-        &call.workphone,
-        &call.homephone,
-        &call.other,
-    ];
     let settings = Settings {
         uid: call.uid,
         gid: call.gid.as_deref().map(group_id).transpose()?,
         groups: Some(names(&call.groups)).filter(|groups| !groups.is_empty()),
-        gecos: Some(accounts::edit_gecos("", gecos.map(Option::as_deref))?),
+        gecos: Some(accounts::edit_gecos("", call.gecos.parts())?),
         home: call.home,
         shell: call.shell,
+        move_home: false,
     };
     let creation = Creation {
         system: call.system,
@@ -195,47 +176,33 @@ arguments! {
     lacks ["root"]
 }
 
-fn change(
-    machine: &Act,
-    name: &str,
-    move_home: bool,
-    edit: impl FnOnce(&mut Settings),
-) -> Result<bool> {
+fn change(machine: &Act, name: &str, edit: impl FnOnce(&mut Settings)) -> Result<bool> {
     let mut settings = Settings::default();
     edit(&mut settings);
-    Accounts::of(machine)
-        .change_user(&existing(name)?, &settings, move_home)
-        .map(|()| true)
+    Accounts::of(machine).change_user(&existing(name)?, &settings)?;
+    Ok(true)
 }
 
 fn chuid(machine: &Act, call: Change) -> Result<bool> {
     let Ok(uid) = call.value.parse() else {
         refuse!("`uid` must be a whole number, not {}", call.value);
     };
-    change(machine, &call.name, false, |settings| {
-        settings.uid = Some(uid)
-    })
+    change(machine, &call.name, |new| new.uid = Some(uid))
 }
 
 fn chgid(machine: &Act, call: Change) -> Result<bool> {
     let gid = group_id(&call.value)?;
-    change(machine, &call.name, false, |settings| {
-        settings.gid = Some(gid)
-    })
+    change(machine, &call.name, |new| new.gid = Some(gid))
 }
 
 fn chshell(machine: &Act, call: Change) -> Result<bool> {
-    change(machine, &call.name, false, |settings| {
-        settings.shell = Some(call.value)
-    })
+    change(machine, &call.name, |new| new.shell = Some(call.value))
 }
 
 fn chfullname(machine: &Act, call: Change) -> Result<bool> {
     let old = existing(&call.name)?.gecos;
     let gecos = accounts::edit_gecos(&old, [Some(&call.value), None, None, None, None])?;
-    change(machine, &call.name, false, |settings| {
-        settings.gecos = Some(gecos)
-    })
+    change(machine, &call.name, |new| new.gecos = Some(gecos))
 }
 
 arguments! {
@@ -256,8 +223,9 @@ arguments! {
 }
 
 fn chhome(machine: &Act, call: Chhome) -> Result<bool> {
-    change(machine, &call.name, call.persist, |settings| {
-        settings.home = Some(call.home)
+    change(machine, &call.name, |new| {
+        new.home = Some(call.home);
+        new.move_home = call.persist;
     })
 }
 
@@ -281,13 +249,8 @@ arguments! {
 fn chgroups(machine: &Act, call: Chgroups) -> Result<bool> {
     let mut groups = whole_list("groups", call.groups.as_deref())?;
     if call.append {
-        groups.extend(
-            accounts::listing_groups(&call.name)
-                .into_iter()
-                .map(|group| group.name),
-        );
+        let current = accounts::listing_groups(&call.name);
+        groups.extend(current.into_iter().map(|group| group.name));
     }
-    change(machine, &call.name, false, |settings| {
-        settings.groups = Some(groups)
-    })
+    change(machine, &call.name, |new| new.groups = Some(groups))
 }

@@ -3,10 +3,39 @@
 pub mod functions;
 pub mod states;
 
-use crate::refuse;
 use crate::system::Result;
 use crate::system::passwd::{Entry, User};
 use crate::system::text::Commas;
+use crate::{arguments, refuse};
+
+arguments! {
+    /// The parts of a user's comment field.
+    pub struct Gecos {
+        /// The full name.
+        fullname: Option<String>,
+        /// The room.
+        roomnumber: Option<String>,
+        /// The telephone number at work.
+        workphone: Option<String>,
+        /// The telephone number at home.
+        homephone: Option<String>,
+        /// The rest of the comment field.
+        other: Option<String>,
+    }
+}
+
+impl Gecos {
+    fn parts(&self) -> [Option<&str>; 5] {
+        [
+            &self.fullname,
+            &self.roomnumber,
+            &self.workphone,
+            &self.homephone,
+            &self.other,
+        ]
+        .map(Option::as_deref)
+    }
+}
 
 pub fn existing(name: &str) -> Result<User> {
     match User::by_name(name) {

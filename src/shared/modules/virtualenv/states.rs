@@ -3,7 +3,7 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use crate::modules::pip::{Installation, Options, Pip, Requirement};
+use crate::modules::pip::{Common, Installation, Options, Pip, Requirement};
 use crate::modules::{Plan, State};
 use crate::protocol::{Outcome, Verdict};
 use crate::system::process::which;
@@ -18,7 +18,7 @@ pub const STATES: &[State] = &[
 ];
 
 arguments! {
-    /// Makes a Python virtual environment, and installs packages in it.
+    /// Makes a Python virtual environment, and installs packages in it. `user` does both.
     ///
     /// ```yaml
     /// /srv/app/env:
@@ -44,30 +44,11 @@ arguments! {
         never_download: bool = false,
         /// The shell prompt inside the environment.
         prompt: Option<String>,
-        /// The user who makes it and runs pip.
-        user: Option<String>,
-        /// The paths or `salt://` URLs of requirements files.
-        requirements: Commas as FileUrl,
+        common: Common as Included,
         /// Packages to install.
         pip_pkgs: Commas,
         /// Brings the packages to the newest version that is allowed.
         pip_upgrade: bool = false,
-        /// The folder to run pip in.
-        cwd: Option<PathBuf>,
-        /// Environment variables for pip.
-        env_vars: Map,
-        /// The package index.
-        index_url: Option<String>,
-        /// A further index.
-        extra_index_url: Option<String>,
-        /// The proxy.
-        proxy: Option<String>,
-        /// Allows pre-releases.
-        pre_releases: bool = false,
-        /// Leaves out dependencies.
-        no_deps: bool = false,
-        /// Packages to build from source, or `:all:`.
-        no_binary: Commas,
         /// What pip does when a path exists: `s`, `i`, `w` or `b`.
         pip_exists_action: Option<String>,
         /// Installs over whatever is there.
@@ -76,10 +57,6 @@ arguments! {
         pip_no_cache_dir: bool = false,
         /// The folder of pip's cache.
         pip_cache_dir | "pip_download_cache": Option<String>,
-        /// Folders or pages to look for packages in.
-        find_links: Commas,
-        /// Asks no index.
-        no_index: bool = false,
     }
     ignores ["use_vt", "saltenv", "distribute"]
     lacks ["use_wheel", "no_use_wheel", "pip_download", "process_dependency_links"]
@@ -91,17 +68,7 @@ impl Managed {
     }
 
     fn pip(&self) -> Pip {
-        let pip = Pip {
-            bin_env: Some(self.name.to_string_lossy().into_owned()),
-            user: self.user.clone(),
-            cwd: self.cwd.clone(),
-            variables: self.env_vars.clone(),
-        };
-        pip.with_servers(
-            given(&self.index_url),
-            given(&self.extra_index_url),
-            given(&self.proxy),
-        )
+        self.common.pip(Some(self.name.to_string_lossy().into()))
     }
 
     fn installation(&self) -> Installation {
@@ -110,20 +77,14 @@ impl Managed {
             ("--upgrade", self.pip_upgrade),
             ("--ignore-installed", self.pip_ignore_installed),
             ("--no-cache-dir", self.pip_no_cache_dir),
-            ("--no-index", self.no_index),
-            ("--no-deps", self.no_deps),
-            ("--pre", self.pre_releases),
         ]);
-        options.values("--no-binary", &self.no_binary.0);
-        options.values("--find-links", &self.find_links.0);
         options.values("--exists-action", &self.pip_exists_action);
         options.values("--cache-dir", &self.pip_cache_dir);
-        let files = self.requirements.0.clone();
-        Installation { files, options }
+        self.common.installation(options)
     }
 
     fn wants_packages(&self) -> bool {
-        !self.requirements.0.is_empty() || !self.pip_pkgs.0.is_empty()
+        !self.common.requirements.0.is_empty() || !self.pip_pkgs.0.is_empty()
     }
 
     fn has_packages(&self, machine: &Observe, packages: &[Requirement]) -> Result<bool> {
@@ -139,11 +100,7 @@ impl Managed {
     }
 
     fn create(&self, machine: &Act) -> Result<()> {
-        let default = if which("virtualenv").is_some() {
-            "virtualenv"
-        } else {
-            "venv"
-        };
+        let default = which("virtualenv").map_or("venv", |_| "virtualenv");
         let program = given(&self.venv_bin).unwrap_or(default);
         let is_python = program
             .rsplit('/')
@@ -151,11 +108,8 @@ impl Managed {
             .is_some_and(|name| name.starts_with("python"));
         let mut options = Options::default();
         let create = if program == "venv" || is_python {
-            let python = if is_python {
-                program
-            } else {
-                given(&self.python).unwrap_or("python3")
-            };
+            let python = is_python.then_some(program).or(given(&self.python));
+            let python = python.unwrap_or("python3");
             machine.command(python).args(["-m", "venv"])
         } else {
             options.values("--python", &self.python);
@@ -170,17 +124,14 @@ impl Managed {
         ]);
         let (existed, had_python) = (self.name.exists(), self.python().exists());
         let created = create
-            .user(self.user.as_deref())
+            .user(self.common.session.user.as_deref())
             .args(options.0)
             .arg(&self.name)
             .run(machine);
         // Half an environment would pass for a whole one on the next run.
         if created.is_err() && !had_python {
-            let _ = machine.remove(&if existed {
-                self.python()
-            } else {
-                self.name.to_path_buf()
-            });
+            let python = self.python();
+            let _ = machine.remove(if existed { &python } else { &self.name });
         }
         created.map(drop)
     }
@@ -218,7 +169,7 @@ fn managed(machine: &Observe, state: Managed) -> Result<Plan> {
     {
         refuse!("`name` must be the absolute path of a folder below /, not {name:?}");
     }
-    let user = given(&state.user)
+    let user = given(&state.common.session.user)
         .map(String::from)
         .or(machine.default_user.borrow().clone());
     for folder in ["bin", "lib"] {
@@ -246,22 +197,20 @@ fn managed(machine: &Observe, state: Managed) -> Result<Plan> {
         return Ok(Plan::unchanged_with_preview("virtualenv exists", preview));
     };
     let preview = Outcome::pending(format!("Virtualenv {name} is set to {preview}"));
-    Ok(Plan::change(
-        preview.with_changes(changes.clone()),
-        move |machine| {
-            if !exists || state.clear {
-                state.create(machine)?;
-                // Salt means to give Python's version here, and under Python 3 gives empty text.
-                changes.insert("new", "");
-            }
-            let mut outcome = Outcome::succeeded(done).with_changes(changes);
-            if state.wants_packages()
-                && let Err(error) = state.install(machine, &packages, &mut outcome)
-            {
-                outcome.verdict = Verdict::Failed;
-                outcome.comment += &format!("\n{error}");
-            }
-            Ok(outcome)
-        },
-    ))
+    let preview = preview.with_changes(changes.clone());
+    Ok(Plan::change(preview, move |machine| {
+        if !exists || state.clear {
+            state.create(machine)?;
+            // Salt means to give Python's version here, and under Python 3 gives empty text.
+            changes.insert("new", "");
+        }
+        let mut outcome = Outcome::succeeded(done).with_changes(changes);
+        if state.wants_packages()
+            && let Err(error) = state.install(machine, &packages, &mut outcome)
+        {
+            outcome.verdict = Verdict::Failed;
+            outcome.comment += &format!("\n{error}");
+        }
+        Ok(outcome)
+    }))
 }

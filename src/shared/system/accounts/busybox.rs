@@ -35,10 +35,11 @@ fn must_be_new<T: Entry>(name: &str) -> Result<()> {
     }
 }
 
-fn must_exist<T: Entry>(name: &str) -> Result<()> {
-    match T::by_name(name) {
-        Some(_) => Ok(()),
-        None => refuse!("{name} is not in /etc/{}", T::DATABASE),
+fn must_exist<T: Entry>(names: impl IntoIterator<Item = impl AsRef<str>>) -> Result<()> {
+    let mut names = names.into_iter();
+    match names.find(|name| T::by_name(name.as_ref()).is_none()) {
+        Some(name) => refuse!("{} is not in /etc/{}", name.as_ref(), T::DATABASE),
+        None => Ok(()),
     }
 }
 
@@ -70,15 +71,10 @@ fn edit_members(group: &mut Row, change: Membership) {
 fn set_groups(machine: &Act, user: &str, groups: &[String]) -> Result<()> {
     table::edit(machine, GROUPS, |rows| {
         for row in rows {
-            let belongs = groups.iter().any(|group| is_for(row, group));
-            edit_members(
-                row,
-                if belongs {
-                    Membership::Add(user)
-                } else {
-                    Membership::Remove(user)
-                },
-            );
+            match groups.iter().any(|group| is_for(row, group)) {
+                true => edit_members(row, Membership::Add(user)),
+                false => edit_members(row, Membership::Remove(user)),
+            }
         }
     })
 }
@@ -92,20 +88,16 @@ fn write_settings(machine: &Act, name: &str, settings: &Settings) -> Result<()> 
         (6, settings.shell.clone()),
     ];
     edit_row(machine, USERS, name, |row| table::set(row, fields.clone()))?;
-    settings
-        .groups
-        .as_ref()
-        .map_or(Ok(()), |groups| set_groups(machine, name, groups))
+    let groups = settings.groups.as_ref();
+    groups.map_or(Ok(()), |groups| set_groups(machine, name, groups))
 }
 
 /// Gives what had the old IDs in the user's own home the new ones, as `usermod` does.
 fn hand_over_home(machine: &Act, before: &User, settings: &Settings) -> Result<()> {
     let home = settings.home.as_deref().map_or(&*before.home, Path::new);
-    let top = home
-        .symlink_metadata()
-        .ok()
-        .filter(|top| is_own_home(before, top));
-    let Some(top) = top.filter(|_| settings.uid.or(settings.gid).is_some()) else {
+    let top = home.symlink_metadata().ok();
+    let is_renumbered = settings.uid.or(settings.gid).is_some();
+    let Some(top) = top.filter(|top| is_renumbered && is_own_home(before, top)) else {
         return Ok(());
     };
     let mounts = files::Mounts::below(home)?;
@@ -125,33 +117,21 @@ fn is_own_home(user: &User, home: &fs::Metadata) -> bool {
     home.is_dir() && home.uid() == user.uid && user.uid != 0
 }
 
-impl BusyBox<'_> {
-    fn make_home(&self, home: &str, uid: u32, gid: u32) -> Result<()> {
-        self.0
-            .make_folders(Path::new(home), files::Attributes::default())?;
-        if Path::new("/etc/skel").is_dir() {
-            self.0
-                .command("cp")
-                .args(["-a", "--", "/etc/skel/.", home])
-                .run(self.0)?;
-        }
-        let owner = format!("{uid}:{gid}");
-        self.0
-            .command("chown")
-            .args(["-Rh", "--", &owner, home])
-            .run(self.0)
-            .map(drop)
+fn make_home(machine: &Act, home: &str, uid: u32, gid: u32) -> Result<()> {
+    machine.make_folders(Path::new(home), files::Attributes::default())?;
+    if Path::new("/etc/skel").is_dir() {
+        let copy = machine.command("cp").args(["-a", "--", "/etc/skel/."]);
+        copy.arg(home).run(machine)?;
     }
+    let owner = format!("{uid}:{gid}");
+    let chown = machine.command("chown").args(["-Rh", "--", &owner, home]);
+    chown.run(machine).map(drop)
 }
 
 impl Tools for BusyBox<'_> {
     fn add_user(&self, name: &str, settings: &Settings, creation: Creation) -> Result<()> {
         must_be_new::<User>(name)?;
-        settings
-            .groups
-            .iter()
-            .flatten()
-            .try_for_each(|group| must_exist::<Group>(group))?;
+        must_exist::<Group>(settings.groups.iter().flatten())?;
         let uid = allot::<User>(settings.uid, creation.system, creation.share_uid)?;
         let gid = match (settings.gid, creation.own_group) {
             (Some(gid), _) => gid,
@@ -163,56 +143,30 @@ impl Tools for BusyBox<'_> {
                 gid
             }
         };
-        let home = settings
-            .home
-            .clone()
-            .unwrap_or_else(|| format!("/home/{name}"));
-        let row = [
-            name,
-            "x",
-            &uid.to_string(),
-            &gid.to_string(),
-            "",
-            &home,
-            "/bin/sh",
-        ];
-        table::edit(self.0, USERS, |rows| {
-            rows.push(row.map(String::from).into())
-        })?;
+        let home = settings.home.clone().unwrap_or(format!("/home/{name}"));
+        let row = table::row(&format!("{name}:x:{uid}:{gid}::{home}:/bin/sh"));
+        table::edit(self.0, USERS, |rows| rows.push(row))?;
         shadow::update(self.0, name, Some("!"), [None; 6])?;
         write_settings(self.0, name, settings)?;
         if creation.make_home && !Path::new(&home).exists() {
-            self.make_home(&home, uid, gid)?;
+            make_home(self.0, &home, uid, gid)?;
         }
         Ok(())
     }
 
-    fn change_user(&self, user: &User, settings: &Settings, move_home: bool) -> Result<()> {
-        settings
-            .groups
-            .iter()
-            .flatten()
-            .try_for_each(|group| must_exist::<Group>(group))?;
+    fn change_user(&self, user: &User, settings: &Settings) -> Result<()> {
+        must_exist::<Group>(settings.groups.iter().flatten())?;
         if settings.uid.is_some_and(|uid| uid != user.uid) {
             allot::<User>(settings.uid, false, false)?;
         }
-        if let Some(home) = settings
-            .home
-            .as_ref()
-            .filter(|_| move_home && user.home.is_dir())
-        {
+        let moves = settings.move_home && user.home.is_dir();
+        if let Some(home) = settings.home.as_ref().filter(|_| moves) {
+            let name = &user.name;
             if Path::new(home).exists() {
-                refuse!(
-                    "cannot move the home of {} to {home}, which exists",
-                    user.name
-                );
+                refuse!("cannot move the home of {name} to {home}, which exists");
             }
-            self.0
-                .command("mv")
-                .arg("--")
-                .arg(&user.home)
-                .arg(home)
-                .run(self.0)?;
+            let mv = self.0.command("mv").arg("--");
+            mv.arg(&user.home).arg(home).run(self.0)?;
         }
         write_settings(self.0, &user.name, settings)?;
         hand_over_home(self.0, user, settings)
@@ -236,17 +190,14 @@ impl Tools for BusyBox<'_> {
 
     fn add_group(&self, name: &str, gid: Option<u32>, system: bool, share_gid: bool) -> Result<()> {
         must_be_new::<Group>(name)?;
-        let gid = allot::<Group>(gid, system, share_gid)?.to_string();
-        table::edit(self.0, GROUPS, |rows| {
-            rows.push([name, "x", &gid, ""].map(String::from).into())
-        })
+        let gid = allot::<Group>(gid, system, share_gid)?;
+        let row = table::row(&format!("{name}:x:{gid}:"));
+        table::edit(self.0, GROUPS, |rows| rows.push(row))
     }
 
     fn renumber_group(&self, group: &Group, gid: u32, share_gid: bool) -> Result<()> {
-        let (old, new) = (
-            group.gid.to_string(),
-            allot::<Group>(Some(gid), false, share_gid)?,
-        );
+        let old = group.gid.to_string();
+        let new = allot::<Group>(Some(gid), false, share_gid)?;
         edit_row(self.0, GROUPS, &group.name, |row| {
             table::set(row, [(2, Some(new.to_string()))])
         })?;
@@ -258,10 +209,8 @@ impl Tools for BusyBox<'_> {
 
     fn change_members(&self, group: &str, change: Membership) -> Result<()> {
         match change {
-            Membership::Add(name) => must_exist::<User>(name)?,
-            Membership::Only(names) => {
-                names.iter().try_for_each(|name| must_exist::<User>(name))?
-            }
+            Membership::Add(name) => must_exist::<User>([name])?,
+            Membership::Only(names) => must_exist::<User>(names)?,
             Membership::Remove(_) => {}
         }
         edit_row(self.0, GROUPS, group, |row| edit_members(row, change))

@@ -24,6 +24,8 @@ pub struct Settings {
     /// All of the supplementary groups.
     pub groups: Option<Vec<String>>,
     pub home: Option<String>,
+    /// Takes the old home's content along to a new `home`.
+    pub move_home: bool,
     pub shell: Option<String>,
     pub gecos: Option<String>,
 }
@@ -49,7 +51,7 @@ pub enum Membership<'a> {
 /// A way to change the accounts. The names and settings have been checked.
 trait Tools {
     fn add_user(&self, name: &str, settings: &Settings, creation: Creation) -> Result<()>;
-    fn change_user(&self, user: &User, settings: &Settings, move_home: bool) -> Result<()>;
+    fn change_user(&self, user: &User, settings: &Settings) -> Result<()>;
     fn remove_user(&self, user: &User, purge: bool, force: bool) -> Result<()>;
     fn add_group(&self, name: &str, gid: Option<u32>, system: bool, share_gid: bool) -> Result<()>;
     fn renumber_group(&self, group: &Group, gid: u32, share_gid: bool) -> Result<()>;
@@ -73,27 +75,19 @@ impl<'a> Accounts<'a> {
         self.0.add_user(name, settings, creation)
     }
 
-    pub fn change_user(&self, user: &User, settings: &Settings, move_home: bool) -> Result<()> {
+    pub fn change_user(&self, user: &User, settings: &Settings) -> Result<()> {
         settings.check()?;
         if *settings == Settings::default() {
             return Ok(());
         }
-        self.0
-            .change_user(user, settings, move_home && settings.home.is_some())
+        self.0.change_user(user, settings)
     }
 
     /// `purge` removes the home too, and `force` goes ahead while the user is logged in.
     pub fn remove_user(&self, user: &User, purge: bool, force: bool) -> Result<()> {
-        if purge
-            && user
-                .home
-                .canonicalize()
-                .is_ok_and(|home| home.parent().is_none())
-        {
-            refuse!(
-                "the home of {} is the root folder, which is never purged",
-                user.name
-            );
+        let (name, real_home) = (&user.name, user.home.canonicalize());
+        if purge && real_home.is_ok_and(|home| home.parent().is_none()) {
+            refuse!("the home of {name} is the root folder, which is never purged");
         }
         if purge && user.home.is_dir() {
             files::check_removal(&user.home)?;
@@ -139,10 +133,8 @@ impl Settings {
         for (what, text) in texts {
             table::check_field(what, text.as_deref().unwrap_or_default())?;
         }
-        self.groups
-            .iter()
-            .flatten()
-            .try_for_each(|name| check_name(name))
+        let mut groups = self.groups.iter().flatten();
+        groups.try_for_each(|name| check_name(name))
     }
 }
 

@@ -69,20 +69,10 @@ pub fn update(
     if hash.is_some_and(is_new) {
         ageing[0].get_or_insert(Timestamp::now().as_second() / 86_400);
     }
-    let text = |number: i64| {
-        if number < 0 {
-            String::new()
-        } else {
-            number.to_string()
-        }
-    };
+    let text = |number: i64| String::from_iter((number >= 0).then(|| number.to_string()));
     table::edit(machine, FILE, |rows| {
         if !rows.iter().any(|row| table::is_for(row, name)) {
-            rows.push(
-                [name, "!", "", "", "", "", "", "", ""]
-                    .map(String::from)
-                    .into(),
-            );
+            rows.push(table::row(&format!("{name}:!:::::::")));
         }
         for row in rows.iter_mut().filter(|row| table::is_for(row, name)) {
             table::set(row, [(1, hash.map(String::from))]);

@@ -1,6 +1,10 @@
 //! `useradd` and its kin.
 
+use std::ffi::OsString;
+use std::os::unix::ffi::OsStringExt;
+
 use super::{Creation, Membership, Settings, Tools};
+use crate::system::lines::to_bytes;
 use crate::system::passwd::{Group, User};
 use crate::system::process::Command;
 use crate::system::{Act, Error, Result};
@@ -10,8 +14,9 @@ const LEFT_FILES: i32 = 12;
 
 pub struct ShadowTools<'a>(pub &'a Act);
 
-fn option(flag: &str, value: Option<impl ToString>) -> Vec<String> {
-    value.map_or_else(Vec::new, |value| vec![flag.into(), value.to_string()])
+fn option(flag: &str, value: Option<impl ToString>) -> Vec<OsString> {
+    let bytes = value.map(|value| OsString::from_vec(to_bytes(&value.to_string())));
+    bytes.map_or_else(Vec::new, |value| vec![flag.into(), value])
 }
 
 impl ShadowTools<'_> {
@@ -20,14 +25,12 @@ impl ShadowTools<'_> {
     }
 
     fn with_settings(&self, program: &str, settings: &Settings) -> Command<'_> {
+        let groups = settings.groups.as_ref().map(|all| all.join(","));
         let command = self.0.command(program);
         command
             .args(option("-u", settings.uid))
             .args(option("-g", settings.gid))
-            .args(option(
-                "-G",
-                settings.groups.as_ref().map(|all| all.join(",")),
-            ))
+            .args(option("-G", groups))
             .args(option("-d", settings.home.as_ref()))
             .args(option("-s", settings.shell.as_ref()))
             .args(option("-c", settings.gecos.as_ref()))
@@ -47,9 +50,9 @@ impl Tools for ShadowTools<'_> {
         self.run_on(command, name)
     }
 
-    fn change_user(&self, user: &User, settings: &Settings, move_home: bool) -> Result<()> {
+    fn change_user(&self, user: &User, settings: &Settings) -> Result<()> {
         let command = self.with_settings("usermod", settings);
-        self.run_on(command.args(move_home.then_some("-m")), &user.name)
+        self.run_on(command.args(settings.move_home.then_some("-m")), &user.name)
     }
 
     fn remove_user(&self, user: &User, purge: bool, force: bool) -> Result<()> {

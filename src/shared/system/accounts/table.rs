@@ -8,7 +8,8 @@ use nix::fcntl::{FcntlArg, fcntl};
 
 use crate::refuse;
 use crate::system::files::{self, Attributes};
-use crate::system::{Act, Error, IoContext, Result};
+use crate::system::lines::{to_bytes, to_text};
+use crate::system::{Act, IoContext, Result};
 
 /// What `lckpwdf` locks, and so the shadow tools and PAM.
 const LOCK: &str = "/etc/.pwd.lock";
@@ -26,14 +27,13 @@ pub fn is_for(row: &Row, name: &str) -> bool {
     row.first().is_some_and(|first| first == name)
 }
 
+pub fn row(line: &str) -> Row {
+    line.split(':').map(Into::into).collect()
+}
+
 pub fn read(path: &str) -> Result<Vec<Row>> {
     let bytes = files::read_optional(path)?.unwrap_or_default();
-    let text = String::from_utf8(bytes)
-        .map_err(|_| Error::Refused(format!("{path} is not UTF-8 text")))?;
-    Ok(text
-        .lines()
-        .map(|line| line.split(':').map(Into::into).collect())
-        .collect())
+    Ok(to_text(&bytes).split_terminator('\n').map(row).collect())
 }
 
 /// Rewrites a file's rows under the system's lock. A file that has to be made is private.
@@ -61,7 +61,7 @@ pub fn edit(machine: &Act, path: &str, change: impl FnOnce(&mut Vec<Row>)) -> Re
         mode: (!Path::new(path).exists()).then_some(0o600),
         ..Attributes::default()
     };
-    machine.write(path, text.as_bytes(), attributes)
+    machine.write(path, &to_bytes(&text), attributes)
 }
 
 /// Sets a row's fields, each given by its index. `None` keeps one.

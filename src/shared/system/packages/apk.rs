@@ -10,6 +10,7 @@ use flate2::read::MultiGzDecoder;
 use super::Scheme;
 use super::provider::{self, Inventory, Invocation, Offers, Provider, Shell, Step, Target};
 use crate::refuse;
+use crate::system::lines::to_text;
 use crate::system::{IoContext, Result};
 use crate::value::{Map, Value};
 
@@ -41,10 +42,7 @@ fn installed() -> Result<Vec<Map>> {
         let fields = entry.lines().filter_map(|line| line.split_once(':'));
         super::rename_fields(fields, &DESCRIPTION_KEYS)
     };
-    Ok(String::from_utf8_lossy(&database)
-        .split("\n\n")
-        .map(describe)
-        .collect())
+    Ok(to_text(&database).split("\n\n").map(describe).collect())
 }
 
 impl Provider for Apk {
@@ -92,11 +90,9 @@ impl Provider for Apk {
             .take(1 << 16)
             .read_to_end(&mut start)
             .doing("read", file)?;
-        let start = String::from_utf8_lossy(&start);
-        match start
-            .lines()
-            .find_map(|line| line.strip_prefix("pkgver = "))
-        {
+        let start = to_text(&start);
+        let mut lines = start.lines();
+        match lines.find_map(|line| line.strip_prefix("pkgver = ")) {
             Some(version) => Ok(version.into()),
             None => refuse!("{} is not an apk package", file.display()),
         }

@@ -60,10 +60,7 @@ impl Packages<'_> {
         leniency: Leniency,
         again: bool,
     ) -> Result<Transaction> {
-        let names: Vec<_> = requests
-            .iter()
-            .map(|request| request.name.as_str())
-            .collect();
+        let names = Vec::from_iter(requests.iter().map(|request| &*request.name));
         self.put(machine, &names, again, || {
             let versions = self.choose_versions(requests, leniency)?;
             let chosen = requests.iter().zip(versions);
@@ -104,11 +101,8 @@ impl Packages<'_> {
         let mut lifted = Vec::new();
         if self.options.update_holds || self.provider.name() == "apt" {
             let held = self.holds()?.unwrap_or_default();
-            lifted.extend(
-                names
-                    .iter()
-                    .filter(|name| held.contains(self.listed_name(name))),
-            );
+            let is_held = |name: &&&str| held.contains(self.listed_name(name));
+            lifted.extend(names.iter().filter(is_held));
         }
         let before = self.inventory()?;
         let mut transaction = self.transact(machine, || {
@@ -143,25 +137,15 @@ impl Packages<'_> {
                 return Ok(None);
             }
             let offer = offers.get(self.listed_name(&request.name));
-            let versions = offer
-                .map(|offer| offer.versions.as_slice())
-                .unwrap_or_default();
-            let find = |leniency| {
-                versions
-                    .iter()
-                    .find(|v| request.accepts(v, self.scheme(), leniency))
-            };
-            match find(exact).or_else(|| find(leniency)) {
-                Some(version) => Ok(Some(version.clone())),
-                None => refuse!(
-                    "No version matching '{request}' could be found (available: {})",
-                    if versions.is_empty() {
-                        "None".into()
-                    } else {
-                        versions.join(", ")
-                    }
-                ),
+            let versions = offer.map_or(&[][..], |offer| &offer.versions);
+            let scheme = self.scheme();
+            let find = |how| versions.iter().find(|v| request.accepts(v, scheme, how));
+            if let Some(version) = find(exact).or_else(|| find(leniency)) {
+                return Ok(Some(version.clone()));
             }
+            let all = versions.join(", ");
+            let all = if all.is_empty() { "None" } else { &all };
+            refuse!("No version matching '{request}' could be found (available: {all})")
         };
         requests.iter().map(choose).collect()
     }

@@ -63,10 +63,7 @@ impl Provider for Dnf {
 
     fn offers(&self, shell: Shell, names: &[&str]) -> Result<Offers> {
         let list = dnf(shell, &["list", "--showduplicates"]).args(names);
-        let listing = match list.text() {
-            Err(error) if error.to_string().to_lowercase().contains("no matching") => String::new(),
-            listing => listing?,
-        };
+        let listing = list.or_nothing_if("no matching").text()?;
         Ok(provider::offers(rows(&listing)))
     }
 

@@ -71,29 +71,21 @@ impl Packages<'_> {
         let Some(held) = self.holds()? else {
             refuse!("{} cannot hold packages", self.manager());
         };
+        let is_apt = self.manager() == "apt";
         let hold = |name: &str| Hold {
             name: name.into(),
             was_held: held.contains(self.listed_name(name)),
             is_wanted,
-            free: if self.manager() == "apt" {
-                "install"
-            } else {
-                ""
-            },
+            free: if is_apt { "install" } else { "" },
         };
         Ok(names.into_iter().map(hold).collect())
     }
 
     pub fn settle_holds(&self, machine: &Act, holds: &[Hold]) -> Result<()> {
         for held in [true, false] {
-            let due = holds
-                .iter()
-                .filter(|hold| hold.differs() && hold.is_wanted == held);
-            self.set_held(
-                machine,
-                &due.map(|hold| hold.name.as_str()).collect::<Vec<_>>(),
-                held,
-            )?;
+            let is_due = |hold: &&Hold| hold.differs() && hold.is_wanted == held;
+            let names = Vec::from_iter(holds.iter().filter(is_due).map(|hold| &*hold.name));
+            self.set_held(machine, &names, held)?;
         }
         Ok(())
     }

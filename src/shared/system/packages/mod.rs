@@ -186,17 +186,13 @@ impl<'a> Packages<'a> {
         let mut newer = BTreeMap::new();
         for (name, offer) in self.offers(names)? {
             let installed = self.versions(&name)?;
-            let is_newer = |new: &String| {
-                installed
+            if let Some(new) = &offer.preferred
+                && installed
                     .iter()
                     .all(|old| self.scheme().compare(new, old).is_gt())
-            };
-            newer.extend(
-                offer
-                    .preferred
-                    .filter(is_newer)
-                    .map(|version| (name, version)),
-            );
+            {
+                newer.insert(name, new.clone());
+            }
         }
         Ok(newer)
     }

@@ -153,6 +153,8 @@ pub struct Invocation<'a> {
     program: &'static str,
     arguments: Vec<String>,
     harmless_codes: &'static [i32],
+    /// In lower case, the complaint of a program that fails when it finds nothing.
+    no_results: Option<&'static str>,
 }
 
 impl<'a> Shell<'a> {
@@ -162,6 +164,7 @@ impl<'a> Shell<'a> {
             program,
             arguments: Vec::new(),
             harmless_codes: &[],
+            no_results: None,
         };
         invocation.args(arguments)
     }
@@ -187,6 +190,11 @@ impl Invocation<'_> {
     /// Exit codes besides 0 that mean no failure.
     pub fn allowing(mut self, codes: &'static [i32]) -> Self {
         self.harmless_codes = codes;
+        self
+    }
+
+    pub fn or_nothing_if(mut self, complaint: &'static str) -> Self {
+        self.no_results = Some(complaint);
         self
     }
 
@@ -219,6 +227,10 @@ impl Invocation<'_> {
         let output = self.output()?;
         if output.succeeded() || self.harmless_codes.contains(&output.code) {
             return Ok(output.text());
+        }
+        let complaint = output.complaint().to_lowercase();
+        if self.no_results.is_some_and(|it| complaint.contains(it)) {
+            return Ok(String::new());
         }
         Err(Error::Command {
             program: self.program.into(),

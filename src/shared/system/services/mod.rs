@@ -8,6 +8,7 @@ use std::fs;
 use std::path::Path;
 
 use super::files::names_in;
+use super::lines::to_text;
 use super::process::which;
 use super::{Act, Error, Observe, Result};
 use crate::refuse;
@@ -27,19 +28,6 @@ pub struct Status {
     pub activity: Activity,
     /// Whether the manager has yet to read the service's definition as it is on disk.
     pub is_stale: bool,
-}
-
-impl Status {
-    fn of_script(is_running: bool) -> Self {
-        Self {
-            activity: if is_running {
-                Activity::Running
-            } else {
-                Activity::Stopped
-            },
-            is_stale: false,
-        }
-    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -131,10 +119,8 @@ impl Service {
 
     pub fn new(name: &str, provider: Option<&str>) -> Result<Self> {
         Self::check_name(name)?;
-        let manager = match provider
-            .and_then(Manager::named)
-            .unwrap_or_else(Manager::detect)
-        {
+        let named = provider.and_then(Manager::named);
+        let manager = match named.unwrap_or_else(Manager::detect) {
             Manager::Offline if sysv::script(name).is_some() => Manager::SysV,
             manager => manager,
         };
@@ -156,7 +142,12 @@ impl Service {
             (Manager::OpenRc, None) => openrc::is_running(machine, &self.name)?,
             (_, None) => sysv::is_running(machine, &self.name)?,
         };
-        Ok(Some(Status::of_script(is_running)))
+        let activity = match is_running {
+            true => Activity::Running,
+            false => Activity::Stopped,
+        };
+        let is_stale = false;
+        Ok(Some(Status { activity, is_stale }))
     }
 
     pub fn activity(&self, machine: &Observe) -> Result<Activity> {
@@ -214,12 +205,9 @@ impl Service {
 
     /// Those of the lasting and the runtime mask that are asked about and in place.
     pub fn masks(&self, lasting: bool, runtime: bool) -> Vec<bool> {
-        let asked = [lasting.then_some(false), runtime.then_some(true)]
-            .into_iter()
-            .flatten();
-        asked
-            .filter(|&runtime| systemd::is_masked(&self.name, runtime))
-            .collect()
+        let asked = [lasting.then_some(false), runtime.then_some(true)];
+        let is_in_place = |&runtime: &bool| systemd::is_masked(&self.name, runtime);
+        asked.into_iter().flatten().filter(is_in_place).collect()
     }
 
     pub fn lift_masks(&self, machine: &Act, masks: &[bool]) -> Result<()> {
@@ -233,11 +221,8 @@ impl Service {
             systemd::set_masked(machine, &self.name, runtime, masked)?;
         }
         if self.is_masked(runtime)? != masked {
-            refuse!(
-                "Failed to {} service {}",
-                if masked { "mask" } else { "unmask" },
-                self.name
-            );
+            let verb = if masked { "mask" } else { "unmask" };
+            refuse!("Failed to {verb} service {}", self.name);
         }
         Ok(())
     }
@@ -250,7 +235,7 @@ fn has_process(pattern: &str) -> Result<bool> {
     let is_other = |name: &String| name.parse().is_ok_and(|pid: u32| pid != std::process::id());
     for pid in names_in("/proc").into_iter().filter(is_other) {
         let words = fs::read(format!("/proc/{pid}/cmdline")).unwrap_or_default();
-        let line = String::from_utf8_lossy(&words).replace('\0', " ");
+        let line = to_text(&words).replace('\0', " ");
         if regex.search(line.trim_end()).map_err(invalid)?.is_some() {
             return Ok(true);
         }

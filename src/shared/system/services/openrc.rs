@@ -3,35 +3,29 @@
 use std::path::Path;
 
 use super::{Action, names_in};
+use crate::system::process::Command;
 use crate::system::{Act, Observe, Result};
 
 const RUNLEVELS: &str = "/etc/runlevels";
 
+fn rc_service<'a>(machine: &'a Observe, arguments: &[&str]) -> Command<'a> {
+    machine.command("rc-service").args(arguments)
+}
+
 pub fn is_running(machine: &Observe, name: &str) -> Result<bool> {
-    machine
-        .command("rc-service")
-        .args([name, "status"])
-        .succeeds()
+    rc_service(machine, &[name, "status"]).succeeds()
 }
 
 pub fn perform(machine: &Act, name: &str, action: Action) -> Result<()> {
+    // A crashed service still counts as started, and would not start again.
+    if action == Action::Start {
+        rc_service(machine, &["--ifcrashed", name, "zap"]).attempt(machine)?;
+    }
     let word = match action {
         Action::ForceReload => "restart",
-        // A crashed service still counts as started, and would not start again.
-        Action::Start => {
-            machine
-                .command("rc-service")
-                .args(["--ifcrashed", name, "zap"])
-                .attempt(machine)?;
-            action.word()
-        }
         _ => action.word(),
     };
-    machine
-        .command("rc-service")
-        .args([name, word])
-        .run(machine)
-        .map(drop)
+    rc_service(machine, &[name, word]).run(machine).map(drop)
 }
 
 fn levels_of(name: &str) -> Vec<String> {

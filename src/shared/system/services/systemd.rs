@@ -81,11 +81,8 @@ pub fn properties(machine: &Observe, name: &str, only: Option<&str>) -> Result<M
 }
 
 pub(super) fn status(machine: &Observe, name: &str) -> Result<Option<Status>> {
-    let found = properties(
-        machine,
-        name,
-        Some("LoadState,ActiveState,NeedDaemonReload"),
-    )?;
+    let asked = "LoadState,ActiveState,NeedDaemonReload";
+    let found = properties(machine, name, Some(asked))?;
     let is_unknown = found.get_str("LoadState") == Some("not-found");
     let is_new = is_unknown && (has_unit_file(name) || sysv::script(name).is_some());
     let activity = match found.get_str("ActiveState") {
@@ -148,10 +145,8 @@ fn real_name(name: &str) -> String {
 
 pub(super) fn set_enabled(machine: &Act, name: &str, enabled: bool) -> Result<()> {
     let verb = if enabled { "enable" } else { "disable" };
-    systemctl(machine, verb)
-        .arg(unit(&real_name(name)))
-        .run(machine)
-        .map(drop)
+    let command = systemctl(machine, verb).arg(unit(&real_name(name)));
+    command.run(machine).map(drop)
 }
 
 pub(super) fn is_masked(name: &str, runtime: bool) -> bool {
@@ -161,9 +156,6 @@ pub(super) fn is_masked(name: &str, runtime: bool) -> bool {
 
 pub(super) fn set_masked(machine: &Act, name: &str, runtime: bool, masked: bool) -> Result<()> {
     let command = systemctl(machine, if masked { "mask" } else { "unmask" });
-    command
-        .args(runtime.then_some("--runtime"))
-        .arg(unit(name))
-        .run(machine)
-        .map(drop)
+    let command = command.args(runtime.then_some("--runtime"));
+    command.arg(unit(name)).run(machine).map(drop)
 }

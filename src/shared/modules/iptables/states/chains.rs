@@ -3,18 +3,15 @@
 use super::count_rules;
 use crate::arguments;
 use crate::modules::Plan;
-use crate::modules::iptables::firewall::Firewall;
+use crate::modules::iptables::firewall::{Firewall, Table};
 use crate::modules::waiting::observed;
 use crate::system::text::Word;
 use crate::system::{Observe, Result};
 use crate::value::Value;
 
 fn command(words: &[&str]) -> Vec<String> {
-    words
-        .iter()
-        .filter(|word| !word.is_empty())
-        .map(|&word| word.into())
-        .collect()
+    let words = words.iter().filter(|word| !word.is_empty());
+    words.map(|&word| word.into()).collect()
 }
 
 fn has_chain(machine: &Observe, firewall: &Firewall, chain: &str) -> Result<bool> {
@@ -31,31 +28,20 @@ arguments! {
     pub struct Present {
         /// The chain.
         name: Word,
-        /// The table.
-        table: Word = "filter",
-        /// `ipv4` or `ipv6`.
-        family: Word = "ipv4",
+        table: Table as Included,
     }
 }
 
-pub fn present(
-    machine: &Observe,
-    Present {
-        name,
-        table,
-        family,
-    }: Present,
-) -> Result<Plan> {
+pub fn present(machine: &Observe, Present { name, table }: Present) -> Result<Plan> {
+    let firewall = Firewall::new(table, &Value::Null)?;
+    let Firewall { table, family, .. } = &firewall;
     let preview = format!("iptables {name} chain in {table} table needs to be set for {family}");
     let done = format!("iptables {name} chain in {table} table create success for {family}");
     let already = format!("iptables {name} chain is already exist in {table} table for {family}");
-    let firewall = Firewall::new(table, family, &Value::Null)?;
-    Ok(
-        match observed!(has_chain(machine, &firewall, &name), "{preview}") {
-            true => Plan::unchanged(already),
-            false => firewall.change(&name, vec![command(&["-N", &name])], preview, done),
-        },
-    )
+    if observed!(has_chain(machine, &firewall, &name), "{preview}") {
+        return Ok(Plan::unchanged(already));
+    }
+    Ok(firewall.change(&name, vec![command(&["-N", &name])], preview, done))
 }
 
 arguments! {
@@ -67,25 +53,16 @@ arguments! {
     pub struct Absent {
         /// The chain.
         name: Word,
-        /// The table.
-        table: Word = "filter",
-        /// `ipv4` or `ipv6`.
-        family: Word = "ipv4",
+        table: Table as Included,
     }
 }
 
-pub fn absent(
-    machine: &Observe,
-    Absent {
-        name,
-        table,
-        family,
-    }: Absent,
-) -> Result<Plan> {
+pub fn absent(machine: &Observe, Absent { name, table }: Absent) -> Result<Plan> {
+    let firewall = Firewall::new(table, &Value::Null)?;
+    let Firewall { table, family, .. } = &firewall;
     let preview = format!("iptables {name} chain in {table} table needs to be removed {family}");
     let done = format!("iptables {name} chain in {table} table delete success for {family}");
     let already = format!("iptables {name} chain is already absent in {table} table for {family}");
-    let firewall = Firewall::new(table, family, &Value::Null)?;
     if !observed!(has_chain(machine, &firewall, &name), "{preview}") {
         return Ok(Plan::unchanged(already));
     }
@@ -109,24 +86,16 @@ arguments! {
         chain: Word,
         /// `ACCEPT` or `DROP`.
         policy: Word,
-        /// The table.
-        table: Word = "filter",
-        /// `ipv4` or `ipv6`.
-        family: Word = "ipv4",
+        table: Table as Included,
         /// Saves all rules for the next boot: `True` for the usual file, or a path.
         save: Value = Value::Null,
     }
 }
 
 pub fn set_policy(machine: &Observe, state: SetPolicy) -> Result<Plan> {
-    let SetPolicy {
-        name,
-        chain,
-        policy,
-        table,
-        family,
-        save,
-    } = state;
+    let (name, chain, policy, save) = (state.name, state.chain, state.policy, state.save);
+    let firewall = Firewall::new(state.table, &save)?;
+    let Firewall { table, family, .. } = &firewall;
     let subject =
         format!("iptables default policy for chain {chain} on table {table} for {family}");
     let preview = format!("{subject} needs to be set to {policy}");
@@ -136,7 +105,6 @@ pub fn set_policy(machine: &Observe, state: SetPolicy) -> Result<Plan> {
         "Set"
     };
     let done = format!("{verb} default policy for {chain} to {policy} family {family}");
-    let firewall = Firewall::new(table, family, &save)?;
     let command = command(&["-P", &chain, &policy]);
     match observed!(firewall.list(machine), "{preview}").contains(&command.join(" ")) {
         true => firewall.settled(machine, format!("{subject} already set to {policy}")),
@@ -157,38 +125,20 @@ arguments! {
         name: String,
         /// The chain. By default, all.
         chain: Option<Word>,
-        /// The table.
-        table: Word = "filter",
-        /// `ipv4` or `ipv6`.
-        family: Word = "ipv4",
+        table: Table as Included,
     }
 }
 
-pub fn flush(
-    machine: &Observe,
-    Flush {
-        name,
-        chain,
-        table,
-        family,
-    }: Flush,
-) -> Result<Plan> {
+pub fn flush(machine: &Observe, Flush { name, chain, table }: Flush) -> Result<Plan> {
+    let firewall = Firewall::new(table, &Value::Null)?;
+    let Firewall { table, family, .. } = &firewall;
     let named = chain.as_deref().unwrap_or_default();
     let subject = format!("iptables rules in {table} table {named} chain {family} family");
     let preview = format!("{subject} needs to be flushed");
-    let firewall = Firewall::new(table, family, &Value::Null)?;
-    Ok(
-        match count_rules(
-            &observed!(firewall.list(machine), "{preview}"),
-            chain.as_deref(),
-        ) {
-            0 => Plan::unchanged(format!("No {subject}")),
-            _ => firewall.change(
-                &name,
-                vec![command(&["-F", named])],
-                preview,
-                format!("Flush {subject}"),
-            ),
-        },
-    )
+    let listing = observed!(firewall.list(machine), "{preview}");
+    if count_rules(&listing, chain.as_deref()) == 0 {
+        return Ok(Plan::unchanged(format!("No {subject}")));
+    }
+    let done = format!("Flush {subject}");
+    Ok(firewall.change(&name, vec![command(&["-F", named])], preview, done))
 }

@@ -2,7 +2,7 @@
 
 mod chains;
 
-use super::firewall::Firewall;
+use super::firewall::{Firewall, Table};
 use super::rule::Rule;
 use crate::declare::Extra;
 use crate::modules::waiting::observed;
@@ -29,10 +29,7 @@ arguments! {
         name: String,
         /// The chain.
         chain: Word,
-        /// The table.
-        table: Word = "filter",
-        /// `ipv4` or `ipv6`.
-        family: Word = "ipv4",
+        table: Table as Included,
         /// Saves all rules for the next boot: `True` for the usual file, or a path.
         save: Value = Value::Null,
         /// The rule: any of iptables' options without its dashes. `!` in front negates a value.
@@ -49,7 +46,7 @@ impl Placed {
 
     fn request(self, action: &'static str, position: Option<i64>) -> Result<Request> {
         Ok(Request {
-            firewall: Firewall::new(self.table, self.family, &self.save)?,
+            firewall: Firewall::new(self.table, &self.save)?,
             rule: Rule::build(self.rule.0)?,
             name: self.name,
             chain: self.chain,
@@ -80,17 +77,9 @@ fn count_rules(listing: &[String], chain: Option<&str>) -> usize {
 
 impl Request {
     fn shown(&self) -> String {
-        let position = self
-            .position
-            .map(|position| position.to_string())
-            .unwrap_or_default();
-        let shown = format!(
-            "{} {} {} {position} {}",
-            self.firewall.shown(),
-            self.action,
-            self.chain,
-            self.rule
-        );
+        let position = String::from_iter(self.position.map(|position| position.to_string()));
+        let (program, action, chain) = (self.firewall.shown(), self.action, &self.chain);
+        let shown = format!("{program} {action} {chain} {position} {}", self.rule);
         shown.trim_end().into()
     }
 
@@ -99,11 +88,9 @@ impl Request {
         let check = self.firewall.command(machine, &["-C", &self.chain]);
         let answer = check.args(&self.rule.words).output()?;
         let (exists, complaint) = (answer.succeeded(), answer.complaint());
-        if self.action == "-D"
-            && ["unknown option", "Bad argument"]
-                .iter()
-                .any(|words| complaint.contains(words))
-        {
+        let is_malformed =
+            complaint.contains("unknown option") || complaint.contains("Bad argument");
+        if self.action == "-D" && is_malformed {
             refuse!("{complaint}");
         }
         if !exists {

@@ -22,12 +22,8 @@ fn converted(machine: &Observe, device: &str, mount_by: Option<&str>) -> Result<
     if tag == "DEVICE" {
         return Ok(path);
     }
-    match machine
-        .command("blkid")
-        .args(["-o", "value", "-s", &tag, &path])
-        .output()?
-        .text()
-    {
+    let blkid = machine.command("blkid").args(["-o", "value", "-s", &tag]);
+    match blkid.arg(path).output()?.text() {
         value if value.is_empty() => refuse!(
             "Device {device} cannot be converted to {}",
             tag.to_lowercase()
@@ -118,15 +114,7 @@ pub fn present(machine: &Observe, state: Present) -> Result<Plan> {
     Ok(Plan::change(Outcome::pending(preview), move |machine| {
         fstab.save(machine)?;
         let saved = format!("{place} entry {verb} in {config}.");
-        let mount = [
-            "-o",
-            &entry.options.join(","),
-            "-t",
-            &entry.kind,
-            &entry.device,
-            &place,
-        ];
-        let outcome = match mounts.then(|| machine.command("mount").args(mount).run(machine)) {
+        let outcome = match mounts.then(|| entry.mount(machine, "").run(machine)) {
             None => Outcome::succeeded(saved),
             Some(Ok(_)) => Outcome::succeeded(format!("{saved}\nMounted {name} on {place}")),
             Some(Err(error)) => Outcome::failed(format!("{saved}\nError while mounting: {error}")),

@@ -170,18 +170,8 @@ impl Mounted {
     }
 
     fn run_mount(&self, machine: &Act, entry: &Entry, is_remount: bool) -> Result<()> {
-        let options = entry.options.join(",") + if is_remount { ",remount" } else { "" };
-        let mount = machine.command("mount").user(self.user.as_deref());
-        mount
-            .args([
-                "-o",
-                &options,
-                "-t",
-                &entry.kind,
-                &entry.device,
-                &entry.place,
-            ])
-            .run(machine)?;
+        let mount = entry.mount(machine, if is_remount { ",remount" } else { "" });
+        mount.user(self.user.as_deref()).run(machine)?;
         if active::at(&entry.place)?.is_none() {
             refuse!(
                 "mount reported no error, but nothing is mounted at {}",
@@ -192,23 +182,17 @@ impl Mounted {
     }
 
     fn mount_afresh(&self, machine: &Act, entry: &Entry) -> Result<()> {
-        machine
-            .command("umount")
-            .user(self.user.as_deref())
-            .arg(&entry.place)
-            .run(machine)?;
+        let umount = machine.command("umount").user(self.user.as_deref());
+        umount.arg(&entry.place).run(machine)?;
         self.run_mount(machine, entry, false)
     }
 
     /// Network and FUSE file systems take no new options while they are mounted.
     fn remount(&self, machine: &Act, entry: &Entry) -> Result<&'static str> {
-        if ["nfs", "cvfs", "fuse"]
-            .iter()
-            .any(|kind| entry.kind.starts_with(kind))
-        {
-            return self
-                .mount_afresh(machine, entry)
-                .map(|()| "unmount and mount");
+        let is_kind = |kind| entry.kind.starts_with(kind);
+        if ["nfs", "cvfs", "fuse"].into_iter().any(is_kind) {
+            self.mount_afresh(machine, entry)?;
+            return Ok("unmount and mount");
         }
         self.run_mount(machine, entry, true).map(|()| "remount")
     }
@@ -248,11 +232,7 @@ pub fn plan(machine: &Observe, state: Mounted) -> Result<Plan> {
     let entry = state.entry()?;
     let place = &entry.place;
     check_place(place)?;
-    if entry
-        .options
-        .iter()
-        .any(|option| option == "bind" || option == "rbind")
-    {
+    if entry.is_bind() {
         check_place(&entry.device)?;
     }
     let mut fstab = Fstab::read(&state.config)?;

@@ -1,6 +1,5 @@
 //! Databases.
 
-use super::execute;
 use crate::modules::Plan;
 use crate::modules::mysql::{Server, identifier, literal};
 use crate::modules::waiting::observed;
@@ -49,22 +48,15 @@ pub fn present(machine: &Observe, state: Present) -> Result<Plan> {
         .into_iter()
         .filter_map(|(key, words, value)| Some((key, words, given(value)?)));
     let mut definition = format!("DATABASE {}", identifier(&name));
-    definition.extend(
-        wanted
-            .clone()
-            .map(|(_, words, value)| format!(" {words} {}", literal(value))),
-    );
+    for (_, words, value) in wanted.clone() {
+        definition += &format!(" {words} {}", literal(value));
+    }
 
     let to_create = format!("Database {name} is not present and needs to be created");
     let Some(before) = observed!(find(machine, &server, &name), "{to_create}") else {
         let done = format!("The database {name} has been created");
-        return Ok(execute(
-            server,
-            format!("CREATE {definition}"),
-            to_create,
-            done,
-            map! {name => "Present"},
-        ));
+        let (sql, changes) = (format!("CREATE {definition}"), map! {name => "Present"});
+        return Ok(server.plan(sql, to_create, done, changes));
     };
     // Newer servers list `utf8` under its full name.
     let plain = |text: &str| text.to_lowercase().replace("utf8mb3", "utf8");
@@ -119,9 +111,7 @@ pub fn absent(machine: &Observe, state: Absent) -> Result<Plan> {
             "Database {name} is not present, so it cannot be removed"
         )));
     }
-    let (sql, done) = (
-        format!("DROP DATABASE {}", identifier(name)),
-        format!("Database {name} has been removed"),
-    );
-    Ok(execute(server, sql, preview, done, map! {name => "Absent"}))
+    let sql = format!("DROP DATABASE {}", identifier(name));
+    let done = format!("Database {name} has been removed");
+    Ok(server.plan(sql, preview, done, map! {name => "Absent"}))
 }

@@ -1,8 +1,6 @@
 //! What accounts may do.
 
-use super::execute;
 use super::user::Account;
-use crate::arguments;
 use crate::modules::Plan;
 use crate::modules::mysql::privileges::{GRANT_OPTION, Privileges};
 use crate::modules::mysql::{Server, identifier, literal};
@@ -10,7 +8,7 @@ use crate::modules::waiting::observed;
 use crate::protocol::Outcome;
 use crate::system::{Observe, Result};
 use crate::value::Value;
-use crate::{map, refuse};
+use crate::{arguments, map, refuse};
 
 /// `database.table` as `SHOW GRANTS` writes it. In a grant on a whole database, `_` is a wildcard.
 fn scope(text: &str, escape: bool) -> Result<String> {
@@ -69,10 +67,7 @@ impl Grant {
         privileges
             .0
             .extend(self.grant_option.then(|| GRANT_OPTION.into()));
-        let account = Account {
-            user: &self.user,
-            host: &self.host,
-        };
+        let account = Account::new(&self.user, &self.host);
         Ok((account, privileges, scope(&self.database, self.escape)?))
     }
 
@@ -130,31 +125,22 @@ fn requirements(ssl_option: &Value) -> Result<Vec<String>> {
 }
 
 pub fn present(machine: &Observe, state: Present) -> Result<Plan> {
-    let ((account, mut wanted, scope), server) = (state.grant.request()?, state.server.clone());
+    let ((account, mut wanted, scope), server) = (state.grant.request()?, &state.server);
     let (subject, quoted) = (state.grant.subject(), account.quoted());
     let requirements = requirements(&state.ssl_option)?;
     let preview = format!("MySQL grant {} is set to be created", state.grant.name);
-    let Some(held) = observed!(held(machine, &server, &account, &scope), "{preview}") else {
+    let Some(held) = observed!(held(machine, server, &account, &scope), "{preview}") else {
         // Some servers would create the account, without a password.
-        return Ok(Plan::waiting_for(
-            Outcome::pending(preview),
-            format!("{subject}: there is no user {account}"),
-        ));
+        let failure = format!("{subject}: there is no user {account}");
+        return Ok(Plan::waiting_for(Outcome::pending(preview), failure));
     };
-    if wanted
-        .0
-        .iter()
-        .all(|privilege| privilege == "USAGE" || held.covers(privilege))
-    {
+    let is_held = |privilege: &String| privilege == "USAGE" || held.covers(privilege);
+    if wanted.0.iter().all(is_held) {
         return Ok(Plan::unchanged(format!(
             "{subject} to {account} is already present"
         )));
     }
-    let mut sql = if state.revoke_first {
-        held.revocation(&scope, &quoted)
-    } else {
-        String::new()
-    };
+    let mut sql = String::from_iter(state.revoke_first.then(|| held.revocation(&scope, &quoted)));
     let option = if wanted.0.remove(GRANT_OPTION) {
         " WITH GRANT OPTION"
     } else {
@@ -173,13 +159,8 @@ pub fn present(machine: &Observe, state: Present) -> Result<Plan> {
     }
     sql += &format!("GRANT {list} ON {scope} TO {quoted}{option}");
     let done = format!("{subject} to {account} has been added");
-    Ok(execute(
-        server,
-        sql,
-        preview,
-        done,
-        map! {&state.grant.name => "Present"},
-    ))
+    let changes = map! {&state.grant.name => "Present"};
+    Ok(server.plan(sql, preview, done, changes))
 }
 
 arguments! {
@@ -199,25 +180,18 @@ arguments! {
 }
 
 pub fn absent(machine: &Observe, state: Absent) -> Result<Plan> {
-    let ((account, mut unwanted, scope), server) = (state.grant.request()?, state.server.clone());
+    let ((account, mut unwanted, scope), server) = (state.grant.request()?, &state.server);
     let subject = state.grant.subject();
     let preview = format!("MySQL grant {} is set to be revoked", state.grant.name);
-    let held = observed!(held(machine, &server, &account, &scope), "{preview}").unwrap_or_default();
+    let held = observed!(held(machine, server, &account, &scope), "{preview}").unwrap_or_default();
     unwanted.0.retain(|privilege| held.would_lose(privilege));
     if unwanted.0.is_empty() {
         return Ok(Plan::unchanged(format!(
             "{subject} to {account} is not present, so it cannot be revoked"
         )));
     }
-    let (sql, done) = (
-        unwanted.revocation(&scope, &account.quoted()),
-        format!("{subject} for {account} has been revoked"),
-    );
-    Ok(execute(
-        server,
-        sql.trim_end_matches(';').into(),
-        preview,
-        done,
-        map! {&state.grant.name => "Absent"},
-    ))
+    let sql = unwanted.revocation(&scope, &account.quoted());
+    let done = format!("{subject} for {account} has been revoked");
+    let changes = map! {&state.grant.name => "Absent"};
+    Ok(server.plan(sql.trim_end_matches(';').into(), preview, done, changes))
 }

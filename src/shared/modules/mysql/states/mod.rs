@@ -19,9 +19,11 @@ pub const STATES: &[State] = &[
     state!("mysql_grants.absent", grants::absent: grants::Absent, validate = grants::validate_absent),
 ];
 
-fn execute(server: Server, sql: String, preview: String, done: String, changes: Map) -> Plan {
-    Plan::change(Outcome::pending(preview), move |machine| {
-        server.execute(machine, &sql)?;
-        Ok(Outcome::succeeded(done).with_changes(changes))
-    })
+impl Server {
+    fn plan(&self, sql: String, preview: String, done: String, changes: Map) -> Plan {
+        let (server, done) = (self.clone(), Outcome::succeeded(done).with_changes(changes));
+        Plan::change(Outcome::pending(preview), move |machine| {
+            server.execute(machine, &sql).map(|()| done)
+        })
+    }
 }

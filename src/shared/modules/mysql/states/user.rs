@@ -4,7 +4,6 @@ use std::fmt;
 
 use sha1::{Digest, Sha1};
 
-use super::execute;
 use crate::modules::Plan;
 use crate::modules::mysql::{Server, identifier, literal};
 use crate::modules::waiting::observed;
@@ -16,11 +15,14 @@ use crate::{arguments, map, refuse};
 const NATIVE: &str = "mysql_native_password";
 
 pub struct Account<'a> {
-    pub user: &'a str,
-    pub host: &'a str,
+    user: &'a str,
+    host: &'a str,
 }
 
-impl Account<'_> {
+impl<'a> Account<'a> {
+    pub fn new(user: &'a str, host: &'a str) -> Self {
+        Self { user, host }
+    }
     pub fn quoted(&self) -> String {
         format!("{}@{}", literal(self.user), literal(self.host))
     }
@@ -138,13 +140,7 @@ pub fn validate(state: &Present) -> Result<()> {
 }
 
 pub fn present(machine: &Observe, state: Present) -> Result<Plan> {
-    let (account, server) = (
-        Account {
-            user: &state.name,
-            host: &state.host,
-        },
-        state.server.clone(),
-    );
+    let (account, server) = (Account::new(&state.name, &state.host), &state.server);
     let login = state.login()?;
     let (manner, verb) = match login {
         Login::Socket => (" using unix_socket", "changed"),
@@ -152,34 +148,24 @@ pub fn present(machine: &Observe, state: Present) -> Result<Plan> {
         _ => ("", "changed"),
     };
     let to_add = format!("User {account} is set to be added{manner}");
-    let (command, preview, done, change) =
-        match observed!(account.find(machine, &server), "{to_add}") {
-            None => (
-                "CREATE",
-                to_add,
-                format!("The user {account} has been added{manner}"),
-                "Present",
-            ),
-            Some(found) => {
-                if let Some(ending) = state.confirm(&login, &found) {
-                    return Ok(Plan::unchanged(format!(
-                        "User {account} is already present{ending}"
-                    )));
-                }
-                let [preview, done] = ["is set to be", "has been"]
-                    .map(|when| format!("Password for user {account} {when} {verb}"));
-                ("ALTER", preview, done, "Updated")
-            }
-        };
+    let found = observed!(account.find(machine, server), "{to_add}");
+    if let Some(ending) = found.as_ref().and_then(|row| state.confirm(&login, row)) {
+        let comment = format!("User {account} is already present{ending}");
+        return Ok(Plan::unchanged(comment));
+    }
+    let added = format!("The user {account} has been added{manner}");
+    let altered = |when| format!("Password for user {account} {when} {verb}");
+    let (command, [preview, done], change) = match found {
+        None => ("CREATE", [to_add, added], "Present"),
+        Some(_) => (
+            "ALTER",
+            ["is set to be", "has been"].map(altered),
+            "Updated",
+        ),
+    };
     let identified = state.identified(&login, server.version(machine)?.contains("MariaDB"));
     let sql = format!("{command} USER {} {identified}", account.quoted());
-    Ok(execute(
-        server,
-        sql,
-        preview,
-        done,
-        map! {&state.name => change},
-    ))
+    Ok(server.plan(sql, preview, done, map! {&state.name => change}))
 }
 
 arguments! {
@@ -198,28 +184,14 @@ arguments! {
 }
 
 pub fn absent(machine: &Observe, state: Absent) -> Result<Plan> {
-    let (account, server) = (
-        Account {
-            user: &state.name,
-            host: &state.host,
-        },
-        state.server.clone(),
-    );
+    let (account, server) = (Account::new(&state.name, &state.host), &state.server);
     let preview = format!("User {account} is set to be removed");
-    if observed!(account.find(machine, &server), "{preview}").is_none() {
+    if observed!(account.find(machine, server), "{preview}").is_none() {
         return Ok(Plan::unchanged(format!(
             "User {account} is not present, so it cannot be removed"
         )));
     }
-    let (sql, done) = (
-        format!("DROP USER {}", account.quoted()),
-        format!("User {account} has been removed"),
-    );
-    Ok(execute(
-        server,
-        sql,
-        preview,
-        done,
-        map! {&state.name => "Absent"},
-    ))
+    let sql = format!("DROP USER {}", account.quoted());
+    let done = format!("User {account} has been removed");
+    Ok(server.plan(sql, preview, done, map! {&state.name => "Absent"}))
 }

@@ -17,10 +17,7 @@ fn checked(names: &Rest) -> Result<Vec<String>> {
 /// Salt answers about one name with the bare value, and about none with the empty text.
 fn bare_if_single(answers: Map) -> Value {
     match answers.len() {
-        0 | 1 => answers
-            .into_iter()
-            .next()
-            .map_or("".into(), |(_, value)| value),
+        0 | 1 => answers.values().next().cloned().unwrap_or("".into()),
         _ => answers.into(),
     }
 }
@@ -39,13 +36,11 @@ fn repositories(
     fromrepo: Option<String>,
     refresh: bool,
 ) -> Result<Packages<'_>> {
-    let packages = Packages::with(
-        machine,
-        Options {
-            fromrepo,
-            ..Options::default()
-        },
-    )?;
+    let options = Options {
+        fromrepo,
+        ..Options::default()
+    };
+    let packages = Packages::with(machine, options)?;
     packages.refresh_if(Some(refresh))?;
     Ok(packages)
 }
@@ -113,13 +108,10 @@ arguments! {
 pub fn version_cmp(machine: &Observe, call: VersionCmp) -> Result<i32> {
     // Versions can be compared on a host without a package manager too.
     let scheme = Packages::of(machine).map_or(Scheme::Debian, |packages| packages.scheme());
-    let [left, right] = [&call.pkg1, &call.pkg2].map(|v| {
-        if call.ignore_epoch {
-            without_epoch(v)
-        } else {
-            v
-        }
-    });
+    let [left, right] = match call.ignore_epoch {
+        true => [without_epoch(&call.pkg1), without_epoch(&call.pkg2)],
+        false => [&*call.pkg1, &*call.pkg2],
+    };
     Ok(scheme.compare(left, right) as i32)
 }
 
@@ -207,18 +199,11 @@ arguments! {
 
 pub fn owner(machine: &Observe, call: Owner) -> Result<Value> {
     let packages = Packages::of(machine)?;
-    let answer = |path: &Value| {
-        Ok((
-            path.clone(),
-            packages.owner(&path.to_string())?.unwrap_or_default(),
-        ))
-    };
-    call.paths
-        .0
-        .iter()
-        .map(answer)
-        .collect::<Result<_>>()
-        .map(bare_if_single)
+    let mut answers = Map::new();
+    for path in &call.paths.0 {
+        answers.insert(path, packages.owner(&path.to_string())?.unwrap_or_default());
+    }
+    Ok(bare_if_single(answers))
 }
 
 arguments! {
@@ -253,15 +238,9 @@ pub fn latest_version(machine: &Observe, call: LatestVersion) -> Result<Value> {
     } else {
         packages.newer_versions(asked)?
     };
-    let version = |name| {
-        found
-            .get(packages.listed_name(name))
-            .cloned()
-            .unwrap_or_default()
-    };
-    Ok(bare_if_single(
-        names.iter().map(|name| (name, version(name))).collect(),
-    ))
+    let version = |name| found.get(packages.listed_name(name)).map_or("", |v| v);
+    let answers = names.iter().map(|name| (name, version(name)));
+    Ok(bare_if_single(answers.collect()))
 }
 
 arguments! {

@@ -1,12 +1,11 @@
 //! `pkg.installed`
 
-use super::{NOTHING_LISTED, effects, listing, problem};
+use super::{NOTHING_LISTED, effects, following, listing, problem};
 use crate::modules::debconf;
 use crate::modules::{Context, Plan};
 use crate::protocol::{Fingerprint, Outcome, Verdict};
-use crate::system::packages::Options;
 use crate::system::packages::{
-    Hold, Leniency, Operation, PackageFile, PackageList, PackageSource, Packages, Request,
+    Hold, Leniency, Operation, Options, PackageFile, PackageList, PackageSource, Packages, Request,
     Transaction, old_and_new, requests,
 };
 use crate::system::{Act, Result};
@@ -117,11 +116,8 @@ pub fn installed(context: &Context, mut state: Installed) -> Result<Plan> {
     let preview = preview(&packages, &survey)?;
     let (mut touched, mut names) = (effects::holds(&holds), Vec::new());
     for Request { name, version } in survey.to_install() {
-        touched.push(effects::change(
-            &packages,
-            &name,
-            Fingerprint::of(&version),
-        )?);
+        let after = Fingerprint::of(&version);
+        touched.push(effects::change(&packages, &name, after)?);
         names.push(name);
     }
     let conflicts = effects::removals(state.options.clone(), Operation::Install(names));
@@ -219,12 +215,8 @@ impl Installed {
         survey: &mut Survey,
     ) -> Result<Transaction> {
         if self.sources.is_none() {
-            return packages.install(
-                machine,
-                &survey.to_install(),
-                self.leniency(),
-                self.reinstall,
-            );
+            let due = survey.to_install();
+            return packages.install(machine, &due, self.leniency(), self.reinstall);
         }
         for source in &survey.sources {
             survey.files.push(source.fetch(packages)?);
@@ -256,19 +248,14 @@ impl Installed {
 
         let (mut done, mut failed) = (Vec::new(), Vec::new());
         for request in &survey.due {
-            let list = if self.is_met(packages, request)? {
-                &mut done
-            } else {
-                &mut failed
-            };
-            list.push(request);
+            match self.is_met(packages, request)? {
+                true => done.push(request),
+                false => failed.push(request),
+            }
         }
         if !failed.is_empty() {
-            let comment = format!(
-                "The following packages failed to install/update: {}",
-                listing(failed)
-            );
-            let lines: Vec<_> = [comment].into_iter().chain(installed_line(&done)).collect();
+            let lines = following("failed to install/update", failed).into_iter();
+            let lines = Vec::from_iter(lines.chain(installed_line(&done)));
             return Ok(Outcome::failed(lines.join("\n")).with_changes(changes));
         }
         if let Err(error) = packages.settle_holds(machine, holds) {
@@ -280,20 +267,13 @@ impl Installed {
         let mut lines: Vec<_> = installed_line(&done).into_iter().collect();
         lines.extend(moved.iter().map(|hold| hold.comment()));
         lines.extend(match survey.fine.len() {
-            0 => None,
-            1..=20 => Some(format!(
-                "The following packages were already installed: {}",
-                listing(&survey.fine)
-            )),
+            ..=20 => following("were already installed", &survey.fine),
             count => Some(format!("{count} targeted packages were already installed")),
         });
         lines.extend(kept.iter().map(|hold| hold.comment()));
-        lines.extend(
-            survey
-                .again
-                .iter()
-                .map(|r| format!("Package {r} was reinstalled.")),
-        );
+        for request in &survey.again {
+            lines.push(format!("Package {request} was reinstalled."));
+        }
         Ok(Outcome::succeeded(lines.join("\n")).with_changes(changes))
     }
 }
@@ -337,32 +317,19 @@ fn preview(packages: &Packages, survey: &Survey) -> Result<Outcome> {
         let new = newer.get(&request.name).map_or("installed", String::as_str);
         (request.name.clone(), old_and_new("", new))
     };
-    let mut lines = Vec::new();
-    if !survey.due.is_empty() {
-        let names = listing(survey.due.iter().map(|request| &request.name));
-        lines.push(format!(
-            "The following packages would be installed/updated: {names}"
-        ));
-    }
-    if !survey.again.is_empty() {
-        lines.push(format!(
-            "The following packages would be reinstalled: {}",
-            listing(&survey.again)
-        ));
-    }
+    let names = survey.due.iter().map(|request| &request.name);
+    let mut lines = Vec::from_iter(following("would be installed/updated", names));
+    lines.extend(following("would be reinstalled", &survey.again));
     let changes = survey.to_install().iter().map(change).collect();
     Ok(Outcome::pending(lines.join("\n")).with_changes(changes))
 }
 
 /// Salt names the packages only while the list is short.
 fn installed_line(done: &[&Request]) -> Option<String> {
-    match (done.len(), listing(done)) {
-        (0, _) => None,
-        (_, names) if names.len() < 20 => Some(format!(
-            "The following packages were installed/updated: {names}"
-        )),
-        (1, _) => Some("1 targeted package was installed/updated.".into()),
-        (count, _) => Some(format!("{count} targeted packages were installed/updated.")),
+    match done.len() {
+        _ if listing(done).len() < 20 => following("were installed/updated", done),
+        1 => Some("1 targeted package was installed/updated.".into()),
+        count => Some(format!("{count} targeted packages were installed/updated.")),
     }
 }
 

@@ -4,13 +4,12 @@
 
 use std::collections::BTreeMap;
 
-use super::{NOTHING_LISTED, effects, listing, problem};
+use super::{NOTHING_LISTED, effects, following, listing, problem};
 use crate::modules::{Context, Plan};
 use crate::protocol::{Effect, Fingerprint, Outcome, Verdict};
 use crate::system::Result;
-use crate::system::packages::Options;
 use crate::system::packages::{
-    Leniency, Operation, PackageList, Packages, Request, old_and_new, requests,
+    Leniency, Operation, Options, PackageList, Packages, Request, old_and_new, requests,
 };
 use crate::value::Map;
 use crate::{arguments, refuse};
@@ -82,10 +81,7 @@ pub fn latest(context: &Context, state: Latest) -> Result<Plan> {
         ));
     }
 
-    let mut lines = vec![format!(
-        "The following packages would be installed/upgraded: {}",
-        listing(due.keys())
-    )];
+    let mut lines = Vec::from_iter(following("would be installed/upgraded", due.keys()));
     let with_versions = current
         .iter()
         .map(|(name, version)| format!("{name} ({version})"));
@@ -102,20 +98,9 @@ pub fn latest(context: &Context, state: Latest) -> Result<Plan> {
             return Ok(problem("installing", error, transaction.changes));
         }
         let failed = behind(&packages, &due)?;
-        let done: Vec<_> = due.keys().filter(|name| !failed.contains(name)).collect();
-        let mut sentences = Vec::new();
-        if !failed.is_empty() {
-            sentences.push(format!(
-                "The following packages failed to update: {}",
-                listing(&failed)
-            ));
-        }
-        if !done.is_empty() {
-            sentences.push(format!(
-                "The following packages were successfully installed/upgraded: {}",
-                listing(done)
-            ));
-        }
+        let done = due.keys().filter(|name| !failed.contains(name));
+        let mut sentences = Vec::from_iter(following("failed to update", &failed));
+        sentences.extend(following("were successfully installed/upgraded", done));
         sentences.extend(already(current.into_keys().collect(), "were"));
         let verdict = if failed.is_empty() {
             Verdict::Succeeded
@@ -129,11 +114,7 @@ pub fn latest(context: &Context, state: Latest) -> Result<Plan> {
 
 fn already(packages: Vec<String>, verb: &str) -> Option<String> {
     match packages.len() {
-        0 => None,
-        1..=MOST_NAMED => Some(format!(
-            "The following packages {verb} already up-to-date: {}",
-            listing(packages)
-        )),
+        ..=MOST_NAMED => following(&format!("{verb} already up-to-date"), packages),
         count => Some(format!("{count} packages {verb} already up-to-date")),
     }
 }
@@ -181,30 +162,28 @@ pub fn uptodate(context: &Context, state: Uptodate) -> Result<Plan> {
         },
     };
     let conflicts = effects::removals(state.options.clone(), operation);
-    let plan = Plan::change(
-        preview.with_changes(expected(&packages, &due)?),
-        move |machine| {
-            let packages = Packages::with(machine, state.options.clone())?;
-            let transaction = match state.pkgs {
-                Some(_) => {
-                    packages.install(machine, &unversioned(&due)?, Leniency::default(), false)?
-                }
-                None => packages.upgrade(machine, state.dist_upgrade)?,
-            };
-            if let Some(error) = &transaction.failure {
-                return Ok(problem("upgrading", error, transaction.changes));
+    let preview = preview.with_changes(expected(&packages, &due)?);
+    let plan = Plan::change(preview, move |machine| {
+        let packages = Packages::with(machine, state.options.clone())?;
+        let transaction = match state.pkgs {
+            Some(_) => {
+                packages.install(machine, &unversioned(&due)?, Leniency::default(), false)?
             }
-            let failed = behind(&packages, &due)?;
-            let outcome = match failed.is_empty() || state.pkgs.is_none() {
-                true => Outcome::succeeded("Upgrade ran successfully"),
-                false => Outcome::failed(format!(
-                    "The following package(s) failed to update: {}",
-                    listing(failed)
-                )),
-            };
-            Ok(outcome.with_changes(transaction.changes))
-        },
-    );
+            None => packages.upgrade(machine, state.dist_upgrade)?,
+        };
+        if let Some(error) = &transaction.failure {
+            return Ok(problem("upgrading", error, transaction.changes));
+        }
+        let failed = behind(&packages, &due)?;
+        let outcome = match failed.is_empty() || state.pkgs.is_none() {
+            true => Outcome::succeeded("Upgrade ran successfully"),
+            false => Outcome::failed(format!(
+                "The following package(s) failed to update: {}",
+                listing(failed)
+            )),
+        };
+        Ok(outcome.with_changes(transaction.changes))
+    });
     Ok(plan.touching(touched).foreseeing(conflicts))
 }
 
@@ -216,10 +195,8 @@ fn upgrades(packages: &Packages, due: &Due) -> Result<Vec<Effect>> {
 
 fn expected(packages: &Packages, due: &Due) -> Result<Map> {
     let change = |(name, new): (&String, &String)| {
-        Ok((
-            name.clone(),
-            old_and_new(&packages.versions(name)?.join(","), new),
-        ))
+        let old = packages.versions(name)?.join(",");
+        Ok((name.clone(), old_and_new(&old, new)))
     };
     due.iter().map(change).collect()
 }
@@ -231,16 +208,8 @@ fn unversioned(due: &Due) -> Result<Vec<Request>> {
 
 /// The packages that did not get their version.
 fn behind<'a>(packages: &Packages, due: &'a Due) -> Result<Vec<&'a String>> {
-    let inventory = packages.inventory()?;
-    let has = |name, version| {
-        inventory
-            .installed
-            .get(name)
-            .is_some_and(|all| all.contains(version))
-    };
-    Ok(due
-        .iter()
-        .filter(|(name, version)| !has(*name, version))
-        .map(|(name, _)| name)
-        .collect())
+    let installed = &packages.inventory()?.installed;
+    let has = |name, version| installed.get(name).is_some_and(|all| all.contains(version));
+    let behind = due.iter().filter(|(name, version)| !has(*name, version));
+    Ok(behind.map(|(name, _)| name).collect())
 }

@@ -32,6 +32,12 @@ fn problem(activity: &str, error: &Error, changes: Map) -> Outcome {
     .with_changes(changes)
 }
 
+/// A sentence that names the packages, if there are any.
+fn following(predicate: &str, packages: impl IntoIterator<Item = impl ToString>) -> Option<String> {
+    let names = listing(packages);
+    (!names.is_empty()).then(|| format!("The following packages {predicate}: {names}"))
+}
+
 fn listing(items: impl IntoIterator<Item = impl ToString>) -> String {
     let items = items.into_iter().map(|item| item.to_string());
     items.collect::<Vec<_>>().join(", ")

@@ -9,6 +9,7 @@ use crate::modules::pkgrepo::{AptEntry, AptFile, MAIN_LIST};
 use crate::protocol::{Outcome, Verdict};
 use crate::system::grains::Distribution;
 use crate::system::packages::Packages;
+use crate::system::text::given;
 use crate::system::{Act, Observe, Result};
 use crate::value::Map;
 use crate::{map, refuse};
@@ -62,40 +63,26 @@ impl Managed {
 
     fn entry(&self, is_enabled: bool) -> Result<AptEntry> {
         let split = |lists: &[String]| -> Vec<String> {
-            lists
-                .join(" ")
-                .replace(',', " ")
-                .split_whitespace()
-                .map(Into::into)
-                .collect()
+            let words = lists.join(" ").replace(',', " ");
+            words.split_whitespace().map(Into::into).collect()
         };
         let mut entry = parse(&self.name, self.ppa())?;
         entry.is_disabled = !is_enabled;
-        entry.suite = self
-            .dist
-            .clone()
-            .filter(|dist| !dist.is_empty())
-            .unwrap_or(entry.suite);
+        entry.suite = given(&self.dist).map_or(entry.suite, Into::into);
         if !self.comps.is_empty() {
             entry.components = split(&self.comps);
         }
         if !self.comments.is_empty() {
             entry.comment = Some(self.comments.join(" ").replace('\n', " ").trim().into());
         }
+        let is_trusted = self.trusted == Some(Switch(true));
         let options = [
-            ("arch", Some(split(&self.architectures).join(","))),
-            ("signed-by", self.signedby.clone()),
-            (
-                "trusted",
-                (self.trusted == Some(Switch(true))).then(|| "yes".into()),
-            ),
+            ("arch", split(&self.architectures).join(",")),
+            ("signed-by", self.signedby.clone().unwrap_or_default()),
+            ("trusted", if is_trusted { "yes" } else { "" }.into()),
         ];
-        for (name, value) in options {
-            entry.options.extend(
-                value
-                    .filter(|value| !value.is_empty())
-                    .map(|value| (name.into(), value)),
-            );
+        for (name, value) in options.into_iter().filter(|(_, value)| !value.is_empty()) {
+            entry.options.insert(name.into(), value);
         }
         if self.trusted == Some(Switch(false)) {
             entry.options.shift_remove("trusted");
@@ -127,13 +114,8 @@ impl Managed {
 
     /// The file for a new entry.
     fn home(&self, entry: &AptEntry) -> Result<AptFile> {
-        let of_ppa = |ppa: &str| {
-            format!(
-                "{MAIN_LIST}.d/{}-{}.list",
-                ppa.replace('/', "-"),
-                entry.suite
-            )
-        };
+        let suite = &entry.suite;
+        let of_ppa = |ppa: &str| format!("{MAIN_LIST}.d/{}-{suite}.list", ppa.replace('/', "-"));
         let usual = self.ppa().map_or(MAIN_LIST.into(), of_ppa);
         match self.file.as_deref() {
             None if self.clean_file && self.ppa().is_none() => refuse!("`clean_file` needs `file`"),
@@ -170,11 +152,8 @@ impl Managed {
 fn find(wanted: &AptEntry, home: &AptFile) -> Result<Option<Found>> {
     let mut found = Vec::new();
     for file in [home.clone()].into_iter().chain(AptFile::all()?) {
-        for (place, entry) in file
-            .entries()
-            .into_iter()
-            .filter(|(_, entry)| entry.overlaps(wanted))
-        {
+        let entries = file.entries().into_iter();
+        for (place, entry) in entries.filter(|(_, entry)| entry.overlaps(wanted)) {
             let file = file.clone();
             found.push(Found { file, place, entry });
         }
@@ -264,13 +243,8 @@ pub fn managed(state: Managed, is_enabled: bool) -> Result<Plan> {
             .try_for_each(|(key, path)| key.install(machine, path))?;
         files.iter().try_for_each(|file| file.save(machine))
     };
-    let wants_refresh = state.refresh;
-    Ok(super::configuring(
-        state.name,
-        changes,
-        write,
-        move |machine| refresh(machine, wants_refresh),
-    ))
+    let afterwards = move |machine: &Act| refresh(machine, state.refresh);
+    Ok(super::configuring(state.name, changes, write, afterwards))
 }
 
 fn refresh(machine: &Observe, asked: Option<bool>) -> Result<()> {
@@ -309,24 +283,22 @@ pub fn absent(state: Absent) -> Result<Plan> {
     if files.is_empty() {
         return Ok(super::already_absent(&name));
     }
-    Ok(Plan::change(
-        super::removal_preview(&name),
-        move |machine| {
-            files.iter().try_for_each(|file| file.save(machine))?;
-            let mut outcome = super::removed(&name);
-            let finished = refresh(machine, state.refresh).and_then(|()| {
-                state.keyid.iter().try_for_each(|id| {
-                    apt_keys::remove(machine, id)?;
-                    outcome.changes.insert("keyid", id);
-                    outcome.comment += &format!(", and keyid {id}");
-                    Ok(())
-                })
-            });
-            if let Err(error) = finished {
-                outcome.verdict = Verdict::Failed;
-                outcome.comment += &format!(", but {error}");
-            }
-            Ok(outcome)
-        },
-    ))
+    let preview = super::removal_preview(&name);
+    Ok(Plan::change(preview, move |machine| {
+        files.iter().try_for_each(|file| file.save(machine))?;
+        let mut outcome = super::removed(&name);
+        let finished = refresh(machine, state.refresh).and_then(|()| {
+            state.keyid.iter().try_for_each(|id| {
+                apt_keys::remove(machine, id)?;
+                outcome.changes.insert("keyid", id);
+                outcome.comment += &format!(", and keyid {id}");
+                Ok(())
+            })
+        });
+        if let Err(error) = finished {
+            outcome.verdict = Verdict::Failed;
+            outcome.comment += &format!(", but {error}");
+        }
+        Ok(outcome)
+    }))
 }

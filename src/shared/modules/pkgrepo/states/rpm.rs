@@ -53,22 +53,14 @@ pub fn managed(state: Managed, folder: &'static str, is_enabled: bool) -> Result
     let afterwards = move |machine: &Act| {
         Packages::of(machine)?.expire_lists();
         if is_zypper && is_enabled && state.gpgautoimport {
-            let options = [
-                "--non-interactive",
-                "--gpg-auto-import-keys",
-                "refresh",
-                &state.name,
-            ];
-            machine.command("zypper").args(options).run(machine)?;
+            let options = ["--non-interactive", "--gpg-auto-import-keys", "refresh"];
+            let refresh = machine.command("zypper").args(options);
+            refresh.arg(&state.name).run(machine)?;
         }
         Ok(())
     };
-    Ok(super::configuring(
-        name,
-        changes,
-        move |machine| file.save(machine),
-        afterwards,
-    ))
+    let write = move |machine: &Act| file.save(machine);
+    Ok(super::configuring(name, changes, write, afterwards))
 }
 
 /// The settings under the names that the file uses. `None` stands for one that must go.
@@ -121,11 +113,9 @@ pub fn absent(state: Absent, folder: &str) -> Result<Plan> {
     if !file.has_repository() {
         return Ok(super::already_absent(&state.name));
     }
-    Ok(Plan::change(
-        super::removal_preview(&state.name),
-        move |machine| {
-            file.remove_repository(machine)
-                .map(|()| super::removed(&state.name))
-        },
-    ))
+    let preview = super::removal_preview(&state.name);
+    Ok(Plan::change(preview, move |machine| {
+        file.remove_repository(machine)?;
+        Ok(super::removed(&state.name))
+    }))
 }

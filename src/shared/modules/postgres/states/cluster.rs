@@ -1,26 +1,21 @@
 //! Clusters, as Debian's `pg_createcluster` makes them.
 
-use super::done;
 use crate::modules::Plan;
 use crate::modules::waiting::observed;
 use crate::protocol::Outcome;
 use crate::system::text::Word;
 use crate::system::{Observe, Result};
-use crate::{arguments, refuse};
+use crate::{arguments, map, refuse};
 
 /// Its port and its data folder.
 fn find(machine: &Observe, version: &str, name: &str) -> Result<Option<(String, String)>> {
     let listing = machine.command("pg_lsclusters").arg("--no-header").read()?;
-    Ok(listing.lines().find_map(
-        |line| match line.split_whitespace().collect::<Vec<_>>()[..] {
-            [own_version, own_name, port, _, _, folder, ..]
-                if (own_version, own_name) == (version, name) =>
-            {
-                Some((port.into(), folder.into()))
-            }
-            _ => None,
-        },
-    ))
+    let mut rows = listing
+        .lines()
+        .map(str::split_whitespace)
+        .map(Vec::from_iter);
+    let row = rows.find(|row| row.len() > 5 && row[..2] == [version, name]);
+    Ok(row.map(|row| (row[2].into(), row[5].into())))
 }
 
 arguments! {
@@ -74,29 +69,20 @@ pub fn present(machine: &Observe, state: Present) -> Result<Plan> {
         let option = |name: &str, value: &Option<String>| {
             value.as_ref().map(|value| format!("--{name}={value}"))
         };
-        let own = [
-            ("port", &state.port),
-            ("encoding", &state.encoding),
-            ("locale", &state.locale),
-            ("datadir", &state.datadir),
-        ];
         machine
             .command("pg_createcluster")
-            .args(
-                own.into_iter()
-                    .filter_map(|(name, value)| option(name, value)),
-            )
+            .args(option("port", &state.port))
+            .args(option("encoding", &state.encoding))
+            .args(option("locale", &state.locale))
+            .args(option("datadir", &state.datadir))
             .args([&state.version, &state.name])
             .arg("--")
             .args(state.allow_group_access.then_some("--allow-group-access"))
             .args(state.data_checksums.then_some("--data-checksums"))
             .args(option("wal-segsize", &state.wal_segsize))
             .run(machine)?;
-        Ok(done(
-            format!("The cluster {cluster} has been created"),
-            &cluster,
-            "Present",
-        ))
+        let done = Outcome::succeeded(format!("The cluster {cluster} has been created"));
+        Ok(done.with_changes(map! {cluster => "Present"}))
     }))
 }
 
@@ -124,15 +110,9 @@ pub fn absent(machine: &Observe, Absent { name, version }: Absent) -> Result<Pla
         )));
     }
     Ok(Plan::change(Outcome::pending(preview), move |machine| {
-        machine
-            .command("pg_dropcluster")
-            .arg("--stop")
-            .args([&version, &name])
-            .run(machine)?;
-        Ok(done(
-            format!("Cluster {version}/{name} has been removed"),
-            &name,
-            "Absent",
-        ))
+        let drop = machine.command("pg_dropcluster").arg("--stop");
+        drop.args([&version, &name]).run(machine)?;
+        let done = Outcome::succeeded(format!("Cluster {version}/{name} has been removed"));
+        Ok(done.with_changes(map! {&name => "Absent"}))
     }))
 }

@@ -1,14 +1,13 @@
 //! Databases.
 
-use super::{Login, done, execute, removal};
-use crate::arguments;
+use super::Login;
 use crate::modules::Plan;
-use crate::modules::postgres::{Server, database, identifier, literal};
+use crate::modules::postgres::{database, identifier, literal};
 use crate::modules::waiting::observed;
 use crate::protocol::Outcome;
-use crate::refuse;
 use crate::system::text::given;
 use crate::system::{Observe, Result};
+use crate::{arguments, map, refuse};
 
 /// Has the server write, then run, a statement for each of a database's own objects. A sequence
 /// that belongs to a table follows it, and an extension's objects stay as they are.
@@ -69,31 +68,18 @@ impl Present {
         let names = names.map(|(key, value)| (key, given(value).map(identifier)));
         let texts = texts.map(|(key, value)| (key, given(value).map(literal)));
         let mut sql = format!("CREATE DATABASE {}", identifier(&self.name));
-        sql.extend(
-            names
-                .into_iter()
-                .chain(texts)
-                .filter_map(|(key, value)| Some(format!(" {key} {}", value?))),
-        );
+        let clauses = names.into_iter().chain(texts);
+        sql.extend(clauses.filter_map(|(key, value)| Some(format!(" {key} {}", value?))));
         sql
     }
 }
 
 pub fn present(machine: &Observe, state: Present) -> Result<Plan> {
-    let (name, server) = (&state.name, state.login.server());
+    let (name, object) = (&state.name, state.login.object(&state.name));
     let to_create = format!("Database {name} is set to be created");
-    let Some(found) = observed!(database(machine, &server, name), "{to_create}") else {
-        let done = done(
-            format!("The database {name} has been created"),
-            name,
-            "Present",
-        );
-        return Ok(execute(
-            server,
-            state.creation(),
-            Outcome::pending(to_create),
-            done,
-        ));
+    let Some(found) = observed!(database(machine, &object.server, name), "{to_create}") else {
+        let done = format!("The database {name} has been created");
+        return Ok(object.plan(state.creation(), to_create, done, "Present"));
     };
     // `UTF8`, `utf-8` and `UTF-8` are one.
     let plain = |text: &str| text.to_lowercase().replace(['-', '_'], "");
@@ -110,40 +96,23 @@ pub fn present(machine: &Observe, state: Present) -> Result<Plan> {
     }
     let alteration = |column: &str, wanted, action: &str| {
         let wanted = given(wanted).filter(|wanted| found.get_str(column) != Some(wanted))?;
-        Some(format!(
-            "ALTER DATABASE {} {action} {};",
-            identifier(name),
-            identifier(wanted)
-        ))
+        let [name, wanted] = [name, wanted].map(identifier);
+        Some(format!("ALTER DATABASE {name} {action} {wanted};"))
     };
     let new_owner = alteration("owner", &state.owner, "OWNER TO");
-    let inside = Server {
-        database: Some(name.clone()),
-        ..server.clone()
-    };
-    let inside = (state.owner_recurse && new_owner.is_some()).then_some(inside);
-    let sql: String = new_owner
-        .into_iter()
-        .chain(alteration(
-            "tablespace",
-            &state.tablespace,
-            "SET TABLESPACE",
-        ))
-        .collect();
+    let new_place = alteration("tablespace", &state.tablespace, "SET TABLESPACE");
+    let server = object.server;
+    let inside = (state.owner_recurse && new_owner.is_some()).then(|| server.inside(name));
+    let sql: String = new_owner.into_iter().chain(new_place).collect();
     if sql.is_empty() {
         return Ok(Plan::unchanged(format!(
             "Database {name} is already present"
         )));
     }
-    let preview = Outcome::pending(format!(
-        "Database {name} exists, but parameters need to be changed"
-    ));
-    let done = done(
-        format!("Parameters for database {name} have been changed"),
-        name,
-        "Parameters changed",
-    );
-    Ok(Plan::change(preview, move |machine| {
+    let preview = format!("Database {name} exists, but parameters need to be changed");
+    let done = Outcome::succeeded(format!("Parameters for database {name} have been changed"));
+    let done = done.with_changes(map! {name => "Parameters changed"});
+    Ok(Plan::change(Outcome::pending(preview), move |machine| {
         server.execute(machine, &sql)?;
         inside
             .map(|inside| inside.execute(machine, HAND_OVER_OBJECTS))
@@ -166,8 +135,8 @@ arguments! {
 }
 
 pub fn absent(machine: &Observe, state: Absent) -> Result<Plan> {
-    let (name, server) = (&state.name, state.login.server());
-    let exists = database(machine, &server, name).map(|found| found.is_some());
+    let (name, object) = (&state.name, state.login.object(&state.name));
+    let exists = database(machine, &object.server, name).map(|found| found.is_some());
     let sql = format!(
         "REVOKE CONNECT ON DATABASE {0} FROM public; \
          SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE datname = {1} AND pid <> pg_backend_pid(); \
@@ -175,5 +144,5 @@ pub fn absent(machine: &Observe, state: Absent) -> Result<Plan> {
         identifier(name),
         literal(name)
     );
-    removal(server, "Database", name, exists, sql)
+    object.removal("Database", exists, sql)
 }

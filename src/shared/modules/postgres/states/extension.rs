@@ -1,11 +1,10 @@
 //! Extensions.
 
-use super::{Login, done, execute, or_empty, removal};
+use super::Login;
 use crate::arguments;
 use crate::modules::Plan;
 use crate::modules::postgres::{Server, identifier, is_true, literal};
 use crate::modules::waiting::observed;
-use crate::protocol::Outcome;
 use crate::system::text::given;
 use crate::system::{Observe, Result};
 use crate::value::Map;
@@ -45,32 +44,20 @@ arguments! {
 }
 
 pub fn present(machine: &Observe, state: Present) -> Result<Plan> {
-    let (name, server) = (&state.name, state.login.server());
-    let (quoted, schema, version) = (
-        identifier(name),
-        given(&state.schema),
-        given(&state.ext_version),
-    );
-    let found = observed!(
-        find(machine, &server, name),
-        "Extension {name} is set to be installed"
-    );
+    let (name, object) = (&state.name, state.login.object(&state.name));
+    let quoted = identifier(name);
+    let (schema, version) = (given(&state.schema), given(&state.ext_version));
+    let found = find(machine, &object.server, name);
+    let found = observed!(found, "Extension {name} is set to be installed");
     let mut sql = String::new();
     let change = if let Some(found) = found {
         let is_movable = is_true(&found, "extrelocatable");
         let schema = schema.filter(|schema| is_movable && found.get_str("nspname") != Some(schema));
         let version = version
             .filter(|version| found.get_str("extversion").map(numbers) < Some(numbers(version)));
-        sql.extend(schema.map(|schema| {
-            format!(
-                "ALTER EXTENSION {quoted} SET SCHEMA {};",
-                identifier(schema)
-            )
-        }));
-        sql.extend(
-            version
-                .map(|version| format!("ALTER EXTENSION {quoted} UPDATE TO {};", literal(version))),
-        );
+        let alter = format!("ALTER EXTENSION {quoted}");
+        sql.extend(schema.map(|schema| format!("{alter} SET SCHEMA {};", identifier(schema))));
+        sql.extend(version.map(|version| format!("{alter} UPDATE TO {};", literal(version))));
         "Upgraded"
     } else {
         sql = format!("CREATE EXTENSION {quoted}");
@@ -85,17 +72,9 @@ pub fn present(machine: &Observe, state: Present) -> Result<Plan> {
         )));
     }
     let verb = change.to_lowercase();
-    let preview = Outcome::pending(format!("Extension {name} is set to be {verb}"));
-    Ok(execute(
-        server,
-        sql,
-        preview,
-        done(
-            format!("The extension {name} has been {verb}"),
-            name,
-            change,
-        ),
-    ))
+    let preview = format!("Extension {name} is set to be {verb}");
+    let done = format!("The extension {name} has been {verb}");
+    Ok(object.plan(sql, preview, done, change))
 }
 
 arguments! {
@@ -119,18 +98,14 @@ arguments! {
 }
 
 pub fn absent(machine: &Observe, state: Absent) -> Result<Plan> {
-    let (name, server) = (&state.name, state.login.server());
-    let exists = or_empty(find(machine, &server, name)).map(|found| found.is_some());
+    let (name, object) = (&state.name, state.login.object(&state.name));
+    let exists = find(machine, &object.server, name).map(|found| found.is_some());
+    let exists = object.or_empty(machine, exists);
     let manner = if state.restrict || state.cascade == Some(false) {
         "RESTRICT"
     } else {
         "CASCADE"
     };
-    removal(
-        server,
-        "Extension",
-        name,
-        exists,
-        format!("DROP EXTENSION {} {manner}", identifier(name)),
-    )
+    let sql = format!("DROP EXTENSION {} {manner}", identifier(name));
+    object.removal("Extension", exists, sql)
 }

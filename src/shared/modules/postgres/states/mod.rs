@@ -9,17 +9,18 @@ mod schema;
 mod tablespace;
 
 use super::Server;
+use crate::modules::waiting::observed;
 use crate::modules::{Plan, State};
 use crate::protocol::Outcome;
-use crate::system::Result;
+use crate::system::{Observe, Result};
 use crate::value::Value;
 use crate::{arguments, map, state};
 
 pub const STATES: &[State] = &[
     state!("postgres_user.present", role::user_present: role::UserPresent),
-    state!("postgres_user.absent", role::user_absent: role::UserAbsent),
+    state!("postgres_user.absent", role::user_absent: role::Absent),
     state!("postgres_group.present", role::group_present: role::GroupPresent),
-    state!("postgres_group.absent", role::group_absent: role::GroupAbsent),
+    state!("postgres_group.absent", role::group_absent: role::Absent),
     state!("postgres_database.present", database::present: database::Present),
     state!("postgres_database.absent", database::absent: database::Absent),
     state!("postgres_schema.present", schema::present: schema::Present),
@@ -53,57 +54,52 @@ arguments! {
 }
 
 impl Login {
-    fn server(&self) -> Server {
-        Server {
+    fn object<'a>(&self, name: &'a str) -> Object<'a> {
+        let server = Server {
             runas: self.user.clone(),
             user: self.db_user.clone(),
             password: self.db_password.clone(),
             host: self.db_host.clone(),
             port: self.db_port.clone(),
             database: self.maintenance_db.clone(),
-        }
+        };
+        Object { server, name }
     }
 }
 
-fn done(comment: String, name: &str, change: impl Into<Value>) -> Outcome {
-    Outcome::succeeded(comment).with_changes(map! {name => change})
-}
-
-fn execute(server: Server, sql: String, preview: Outcome, done: Outcome) -> Plan {
-    Plan::change(preview, move |machine| {
-        server.execute(machine, &sql).map(|_| done)
-    })
-}
-
-/// The plan for a state that removes `kind`, such as `Database`, by running `sql`.
-fn removal(
+/// Something on a server that a state manages.
+struct Object<'a> {
     server: Server,
-    kind: &str,
-    name: &str,
-    exists: Result<bool>,
-    sql: String,
-) -> Result<Plan> {
-    let preview = format!("{kind} {name} is set to be removed");
-    if !crate::modules::waiting::observed!(exists, "{preview}") {
-        return Ok(Plan::unchanged(format!(
-            "{kind} {name} is not present, so it cannot be removed"
-        )));
-    }
-    let done = done(format!("{kind} {name} has been removed"), name, "Absent");
-    Ok(execute(server, sql, Outcome::pending(preview), done))
+    name: &'a str,
 }
 
-/// A database that does not exist holds nothing to remove.
-fn or_empty<T: Default>(found: Result<T>) -> Result<T> {
-    match found {
-        Err(error)
-            if error
-                .to_string()
-                .split_once("FATAL:  database \"")
-                .is_some_and(|(_, rest)| rest.contains("\" does not exist")) =>
-        {
-            Ok(T::default())
+impl Object<'_> {
+    /// The plan that runs `sql`, and reports `change` under the object's name.
+    fn plan(self, sql: String, preview: String, done: String, change: impl Into<Value>) -> Plan {
+        let done = Outcome::succeeded(done).with_changes(map! {self.name => change});
+        let server = self.server;
+        Plan::change(Outcome::pending(preview), move |machine| {
+            server.execute(machine, &sql).map(|_| done)
+        })
+    }
+
+    /// The plan that drops a `kind`, such as `Database`, by running `sql`.
+    fn removal(self, kind: &str, exists: Result<bool>, sql: String) -> Result<Plan> {
+        let subject = format!("{kind} {}", self.name);
+        let preview = format!("{subject} is set to be removed");
+        if !observed!(exists, "{preview}") {
+            let comment = format!("{subject} is not present, so it cannot be removed");
+            return Ok(Plan::unchanged(comment));
         }
-        other => other,
+        let done = format!("{subject} has been removed");
+        Ok(self.plan(sql, preview, done, "Absent"))
+    }
+
+    /// A database that does not exist holds nothing to remove.
+    fn or_empty<T: Default>(&self, machine: &Observe, found: Result<T>) -> Result<T> {
+        match found {
+            Err(_) if self.server.lacks_database(machine) => Ok(T::default()),
+            other => other,
+        }
     }
 }

@@ -2,16 +2,15 @@
 
 use indexmap::IndexSet;
 
-use super::{Login, done, execute, or_empty};
-use crate::arguments;
+use super::Login;
 use crate::modules::Plan;
 use crate::modules::postgres::{Server, identifier, is_true, literal};
 use crate::modules::waiting::observed;
 use crate::protocol::Outcome;
-use crate::refuse;
 use crate::system::text::Commas;
 use crate::system::{Observe, Result};
 use crate::value::Map;
+use crate::{arguments, refuse};
 
 /// One role's privileges on one object, or on all of a kind in a schema.
 struct Request<'a> {
@@ -205,33 +204,20 @@ arguments! {
 }
 
 pub fn present(machine: &Observe, state: Present) -> Result<Plan> {
-    let (request, server) = (Request::new(&state.grant)?, state.login.server());
+    let request = Request::new(&state.grant)?;
     let Request {
-        role,
-        shown,
-        kind,
-        object,
-        ..
+        role, shown, kind, ..
     } = &request;
+    let (grantee, object) = (state.login.object(role), request.object);
     let preview = format!("The privilege(s): {shown} are set to be granted to {role}");
-    let mut rows = observed!(request.observe(machine, &server), "{preview}");
-    let preview = Outcome::pending(preview);
+    let mut rows = observed!(request.observe(machine, &grantee.server), "{preview}");
     if rows.is_empty() && !request.is_for_all() {
         let failure = format!(
             "Failed to grant privilege(s): {shown} to {role}: there is no {kind} {object} that has them"
         );
-        return Ok(Plan::waiting_for(preview, failure));
+        return Ok(Plan::waiting_for(Outcome::pending(preview), failure));
     }
-    rows.retain(|row| {
-        !is_true(
-            row,
-            if state.grant_option {
-                "grantable"
-            } else {
-                "held"
-            },
-        )
-    });
+    rows.retain(|row| !is_true(row, "held") || (state.grant_option && !is_true(row, "grantable")));
     if rows.is_empty() {
         return Ok(Plan::unchanged(
             "The requested privilege(s) are already set",
@@ -242,17 +228,10 @@ pub fn present(machine: &Observe, state: Present) -> Result<Plan> {
         (true, "group") => " WITH ADMIN OPTION",
         (true, _) => " WITH GRANT OPTION",
     };
-    let sql = format!(
-        "GRANT {} TO {}{option}",
-        request.clause(&rows),
-        identifier(role)
-    );
-    let done = done(
-        format!("The privilege(s): {shown} have been granted to {role}"),
-        role,
-        "Present",
-    );
-    Ok(execute(server, sql, preview, done))
+    let clause = request.clause(&rows);
+    let sql = format!("GRANT {clause} TO {}{option}", identifier(role));
+    let done = format!("The privilege(s): {shown} have been granted to {role}");
+    Ok(grantee.plan(sql, preview, done, "Present"))
 }
 
 arguments! {
@@ -272,10 +251,12 @@ arguments! {
 }
 
 pub fn absent(machine: &Observe, state: Absent) -> Result<Plan> {
-    let (request, server) = (Request::new(&state.grant)?, state.login.server());
+    let request = Request::new(&state.grant)?;
     let Request { role, shown, .. } = &request;
+    let grantee = state.login.object(role);
     let preview = format!("The privilege(s): {shown} are set to be revoked from {role}");
-    let mut rows = observed!(or_empty(request.observe(machine, &server)), "{preview}");
+    let rows = request.observe(machine, &grantee.server);
+    let mut rows = observed!(grantee.or_empty(machine, rows), "{preview}");
     rows.retain(|row| is_true(row, "held"));
     if rows.is_empty() {
         return Ok(Plan::unchanged(
@@ -283,10 +264,6 @@ pub fn absent(machine: &Observe, state: Absent) -> Result<Plan> {
         ));
     }
     let sql = format!("REVOKE {} FROM {}", request.clause(&rows), identifier(role));
-    let done = done(
-        format!("The privilege(s): {shown} have been revoked from {role}"),
-        role,
-        "Absent",
-    );
-    Ok(execute(server, sql, Outcome::pending(preview), done))
+    let done = format!("The privilege(s): {shown} have been revoked from {role}");
+    Ok(grantee.plan(sql, preview, done, "Absent"))
 }

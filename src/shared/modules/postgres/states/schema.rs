@@ -1,18 +1,16 @@
 //! Schemas.
 
-use super::{Login, done, execute, or_empty};
+use super::Login;
 use crate::arguments;
 use crate::modules::Plan;
 use crate::modules::postgres::{Server, identifier};
 use crate::modules::waiting::observed;
-use crate::protocol::Outcome;
 use crate::system::text::given;
 use crate::system::{Observe, Result};
 
 fn exists(machine: &Observe, server: &Server, name: &str) -> Result<bool> {
-    Ok(server
-        .find(machine, "SELECT nspname FROM pg_namespace", "nspname", name)?
-        .is_some())
+    let found = server.find(machine, "SELECT nspname FROM pg_namespace", "nspname", name)?;
+    Ok(found.is_some())
 }
 
 arguments! {
@@ -37,24 +35,18 @@ arguments! {
 
 pub fn present(machine: &Observe, state: Present) -> Result<Plan> {
     let Present { name, dbname, .. } = &state;
-    let server = Server {
-        database: Some(dbname.clone()),
-        ..state.login.server()
-    };
+    let mut schema = state.login.object(name);
+    schema.server = schema.server.inside(dbname);
     let preview = format!("Schema {name} is set to be created in database {dbname}.");
-    if observed!(exists(machine, &server, name), "{preview}") {
+    if observed!(exists(machine, &schema.server, name), "{preview}") {
         return Ok(Plan::unchanged(format!(
             "Schema {name} already exists in database {dbname}"
         )));
     }
     let mut sql = format!("CREATE SCHEMA {}", identifier(name));
     sql.extend(given(&state.owner).map(|owner| format!(" AUTHORIZATION {}", identifier(owner))));
-    let done = done(
-        format!("Schema {name} has been created in database {dbname}"),
-        name,
-        "Present",
-    );
-    Ok(execute(server, sql, Outcome::pending(preview), done))
+    let done = format!("Schema {name} has been created in database {dbname}");
+    Ok(schema.plan(sql, preview, done, "Present"))
 }
 
 arguments! {
@@ -76,25 +68,16 @@ arguments! {
 
 pub fn absent(machine: &Observe, state: Absent) -> Result<Plan> {
     let Absent { name, dbname, .. } = &state;
-    let server = Server {
-        database: Some(dbname.clone()),
-        ..state.login.server()
-    };
+    let mut schema = state.login.object(name);
+    schema.server = schema.server.inside(dbname);
     let preview = format!("Schema {name} is set to be removed from database {dbname}");
-    if !observed!(or_empty(exists(machine, &server, name)), "{preview}") {
+    let found = exists(machine, &schema.server, name);
+    if !observed!(schema.or_empty(machine, found), "{preview}") {
         return Ok(Plan::unchanged(format!(
             "Schema {name} is not present in database {dbname}, so it cannot be removed"
         )));
     }
-    let done = done(
-        format!("Schema {name} has been removed from database {dbname}"),
-        name,
-        "Absent",
-    );
-    Ok(execute(
-        server,
-        format!("DROP SCHEMA {}", identifier(name)),
-        Outcome::pending(preview),
-        done,
-    ))
+    let sql = format!("DROP SCHEMA {}", identifier(name));
+    let done = format!("Schema {name} has been removed from database {dbname}");
+    Ok(schema.plan(sql, preview, done, "Absent"))
 }

@@ -1,15 +1,13 @@
 //! Tablespaces.
 
-use super::{Login, done, execute, removal};
-use crate::arguments;
+use super::Login;
 use crate::modules::Plan;
 use crate::modules::postgres::{Server, identifier, literal};
 use crate::modules::waiting::observed;
-use crate::protocol::Outcome;
 use crate::system::text::given;
 use crate::system::{Observe, Result};
 use crate::value::Map;
-use crate::{map, refuse};
+use crate::{arguments, refuse};
 
 fn find(machine: &Observe, server: &Server, name: &str) -> Result<Option<Map>> {
     let query = "SELECT spcname, pg_get_userbyid(spcowner) AS owner, pg_tablespace_location(oid) AS location, \
@@ -18,13 +16,8 @@ fn find(machine: &Observe, server: &Server, name: &str) -> Result<Option<Map>> {
 }
 
 fn settings(options: &Map) -> String {
-    let each = options.iter().map(|(name, value)| {
-        format!(
-            "{} = {}",
-            identifier(&name.to_string()),
-            literal(&value.to_string())
-        )
-    });
+    let pairs = options.iter().map(|(k, v)| (k.to_string(), v.to_string()));
+    let each = pairs.map(|(name, value)| format!("{} = {}", identifier(&name), literal(&value)));
     Vec::from_iter(each).join(", ")
 }
 
@@ -50,31 +43,19 @@ arguments! {
 }
 
 pub fn present(machine: &Observe, state: Present) -> Result<Plan> {
-    let (
-        Present {
-            name, directory, ..
-        },
-        server,
-    ) = (&state, state.login.server());
+    let (name, directory) = (&state.name, &state.directory);
+    let object = state.login.object(name);
     let (quoted, owner) = (identifier(name), given(&state.owner));
     let preview = format!("Tablespace {name} is set to be created");
-    let Some(found) = observed!(find(machine, &server, name), "{preview}") else {
-        let owner = owner.map_or(String::new(), |owner| {
-            format!(" OWNER {}", identifier(owner))
-        });
-        let mut sql = format!(
-            "CREATE TABLESPACE {quoted}{owner} LOCATION {}",
-            literal(directory)
-        );
-        sql.extend(
-            (!state.options.is_empty()).then(|| format!(" WITH ({})", settings(&state.options))),
-        );
-        let done = done(
-            format!("The tablespace {name} has been created"),
-            name,
-            "Present",
-        );
-        return Ok(execute(server, sql, Outcome::pending(preview), done));
+    let Some(found) = observed!(find(machine, &object.server, name), "{preview}") else {
+        let mut sql = format!("CREATE TABLESPACE {quoted}");
+        sql.extend(owner.map(|owner| format!(" OWNER {}", identifier(owner))));
+        sql += &format!(" LOCATION {}", literal(directory));
+        if !state.options.is_empty() {
+            sql += &format!(" WITH ({})", settings(&state.options));
+        }
+        let done = format!("The tablespace {name} has been created");
+        return Ok(object.plan(sql, preview, done, "Present"));
     };
     let field = |column| found.get_str(column).unwrap_or_default();
     if field("location") != directory.trim_end_matches('/') {
@@ -90,27 +71,20 @@ pub fn present(machine: &Observe, state: Present) -> Result<Plan> {
         changes.insert("owner", owner);
     }
     let mut options = state.options.clone();
-    options.retain(|name, value| {
-        !field("options")
-            .split(',')
-            .any(|set| set == format!("{name}={value}"))
-    });
+    let set = Vec::from_iter(field("options").split(','));
+    options.retain(|name, value| !set.contains(&&*format!("{name}={value}")));
     if !options.is_empty() {
         sql += &format!("ALTER TABLESPACE {quoted} SET ({});", settings(&options));
-        changes.extend(map! {"options" => options});
+        changes.insert("options", options);
     }
     if changes.is_empty() {
         return Ok(Plan::unchanged(format!(
             "Tablespace {name} is already present"
         )));
     }
-    let done = done(format!("Tablespace {name} has been altered"), name, changes);
-    Ok(execute(
-        server,
-        sql,
-        Outcome::pending(format!("Tablespace {name} is set to be altered")),
-        done,
-    ))
+    let preview = format!("Tablespace {name} is set to be altered");
+    let done = format!("Tablespace {name} has been altered");
+    Ok(object.plan(sql, preview, done, changes))
 }
 
 arguments! {
@@ -127,13 +101,8 @@ arguments! {
 }
 
 pub fn absent(machine: &Observe, state: Absent) -> Result<Plan> {
-    let (name, server) = (&state.name, state.login.server());
-    let exists = find(machine, &server, name).map(|found| found.is_some());
-    removal(
-        server,
-        "Tablespace",
-        name,
-        exists,
-        format!("DROP TABLESPACE {}", identifier(name)),
-    )
+    let (name, object) = (&state.name, state.login.object(&state.name));
+    let exists = find(machine, &object.server, name).map(|found| found.is_some());
+    let sql = format!("DROP TABLESPACE {}", identifier(name));
+    object.removal("Tablespace", exists, sql)
 }

@@ -96,25 +96,19 @@ pub fn present(machine: &Observe, state: Present) -> Result<Plan> {
         },
     };
     let preview = Outcome::pending(format!("{policy} is set to be {verb}"));
-    Ok(Plan::change(
-        preview.with_changes(changes.clone()),
-        move |machine| {
-            // Left out, it would go back to `all`.
-            let kept = found
-                .as_ref()
-                .and_then(|found| found.get("apply-to")?.as_str());
-            let apply_to = state.apply_to.as_deref().or(kept).unwrap_or("all");
-            let said = control::command(
-                machine,
-                &["set_policy", "-p", &state.vhost, "--apply-to", apply_to],
-            )
+    let preview = preview.with_changes(changes.clone());
+    Ok(Plan::change(preview, move |machine| {
+        // Left out, it would go back to `all`.
+        let kept = found.as_ref().and_then(|old| old.get("apply-to")?.as_str());
+        let apply_to = state.apply_to.as_deref().or(kept).unwrap_or("all");
+        let said = control::command(machine, &["set_policy", "-p", &state.vhost])
+            .args(["--apply-to", apply_to])
             .arg(format!("--priority={}", state.priority))
             .args(["--", &state.name, &state.pattern])
             .arg(json::dump(&definition, &json::Style::default()))
             .run(machine)?;
-            Ok(Outcome::succeeded(said).with_changes(changes))
-        },
-    ))
+        Ok(Outcome::succeeded(said).with_changes(changes))
+    }))
 }
 
 arguments! {

@@ -84,6 +84,10 @@ impl Work {
     }
 }
 
+fn find(machine: &Observe, name: &str) -> Result<Option<Value>> {
+    control::find(machine, &["list_users"], "user", name)
+}
+
 fn old_and_new(old: impl Into<Value>, new: impl Into<Value>) -> Map {
     map! {"old" => old.into(), "new" => new.into()}
 }
@@ -181,16 +185,8 @@ impl Present {
             new.insert(&vhost, wanted);
             let mut change = map! {"new" => new.clone()};
             change.extend((!old.is_empty()).then(|| ("old", old.clone())));
-            let words = [
-                "set_permissions",
-                "-p",
-                &vhost,
-                "--",
-                &self.name,
-                configure,
-                write,
-                read,
-            ];
+            let command = ["set_permissions", "-p", &vhost, "--", &self.name];
+            let words = [&command[..], &[configure, write, read]].concat();
             work.add(&words, None, Some(("perms", change)));
         }
         Ok(())
@@ -212,10 +208,7 @@ pub fn validate(state: &Present) -> Result<()> {
 pub fn present(machine: &Observe, state: Present) -> Result<Plan> {
     let name = state.name.clone();
     let to_create = format!("User '{name}' is set to be created.");
-    let user = observed!(
-        control::find(machine, &["list_users"], "user", &name),
-        "{to_create}"
-    );
+    let user = observed!(find(machine, &name), "{to_create}");
 
     let mut work = Work::default();
     let mut held = Vec::new();
@@ -264,12 +257,7 @@ arguments! {
 
 pub fn absent(machine: &Observe, Absent { name }: Absent) -> Result<Plan> {
     let preview = format!("The user '{name}' will be removed.");
-    if observed!(
-        control::find(machine, &["list_users"], "user", &name),
-        "{preview}"
-    )
-    .is_none()
-    {
+    if observed!(find(machine, &name), "{preview}").is_none() {
         return Ok(Plan::unchanged(format!(
             "The user '{name}' is not present."
         )));

@@ -118,13 +118,7 @@ fn plan(context: &Context, state: Arguments, goal: Activity) -> Result<Plan> {
         let must_restart = should_run && !context.changed_watches.is_empty();
         return Ok(Plan::change(boot::preview(name, wanted), move |machine| {
             prepare(machine, &service)?;
-            let outcome = boot::settle(
-                machine,
-                &service,
-                wanted,
-                boot::AS_DESIRED,
-                Outcome::succeeded(""),
-            )?;
+            let outcome = boot::settle_alone(machine, &service, wanted)?;
             // This change would keep the engine from calling `restart`.
             if must_restart && !outcome.changes.is_empty() {
                 let restarted = restart(machine, state)?.apply(machine)?;
@@ -184,15 +178,8 @@ fn offline(
 
 /// As systemd tells it: by its own variable, or by a root folder other than that of process 1.
 fn is_image_build(machine: &Observe) -> bool {
-    let identity = |path| {
-        fs::metadata(path)
-            .ok()
-            .map(|found| (found.dev(), found.ino()))
-    };
-    machine
-        .variables()
-        .get("SYSTEMD_OFFLINE")
-        .is_some_and(|value| value == "1")
+    let identity = |path| fs::metadata(path).ok().map(|it| (it.dev(), it.ino()));
+    machine.variables().remove("SYSTEMD_OFFLINE").as_deref() == Some("1")
         || identity("/proc/1/root").is_some_and(|root| Some(root) != identity("/"))
 }
 
@@ -235,14 +222,10 @@ impl Arguments {
     ) -> Result<Outcome> {
         let name = &service.name;
         let should_run = goal == Activity::Running;
-        service.perform(
-            machine,
-            if should_run {
-                Action::Start
-            } else {
-                Action::Stop
-            },
-        )?;
+        match should_run {
+            true => service.perform(machine, Action::Start)?,
+            false => service.perform(machine, Action::Stop)?,
+        }
         sleep(self.init_delay.unwrap_or_default());
         let activity = service.activity(machine)?;
         let is_there = activity == goal || (self.no_block && activity == Activity::Unsettled);
@@ -256,13 +239,8 @@ impl Arguments {
             outcome.changes = map! {name => should_run};
         }
         if let Some(Switch(wanted)) = self.enable {
-            outcome = boot::settle(
-                machine,
-                service,
-                wanted,
-                condition(is_there == should_run),
-                outcome,
-            )?;
+            let condition = condition(is_there == should_run);
+            outcome = boot::settle(machine, service, wanted, condition, outcome)?;
         }
         if should_run && let Some(delay) = self.init_delay.filter(|delay| !delay.is_zero()) {
             outcome.comment += &format!("\nDelayed return for {} seconds", delay.as_secs_f64());

@@ -7,7 +7,7 @@ use crate::system::services::Service;
 use crate::system::{Act, Observe, Result};
 use crate::{arguments, map};
 
-pub const AS_DESIRED: &str = "in the desired state";
+const AS_DESIRED: &str = "in the desired state";
 
 arguments! {
     /// `service.enabled` has a service start at boot, and `service.disabled` has it not start.
@@ -52,19 +52,13 @@ fn plan(machine: &Observe, state: Arguments, wanted: bool) -> Result<Plan> {
         return Ok(Plan::unchanged(already(name, wanted, AS_DESIRED)));
     }
     let touched = effect(name, wanted);
-    Ok(Plan::change(preview(name, wanted), move |machine| {
+    let plan = Plan::change(preview(name, wanted), move |machine| {
         let masks = service.masks(wanted && state.unmask, wanted && state.unmask_runtime);
         service.lift_masks(machine, &masks)?;
         service.reload_definition(machine)?;
-        settle(
-            machine,
-            &service,
-            wanted,
-            AS_DESIRED,
-            Outcome::succeeded(""),
-        )
-    })
-    .touching([touched]))
+        settle_alone(machine, &service, wanted)
+    });
+    Ok(plan.touching([touched]))
 }
 
 fn participle(enabled: bool) -> &'static str {
@@ -84,6 +78,11 @@ pub fn effect(name: &str, enabled: bool) -> Effect {
 
 pub fn preview(name: &str, enabled: bool) -> Outcome {
     Outcome::pending(format!("Service {name} set to be {}", participle(enabled)))
+}
+
+/// Enables or disables a service, where that is all there is to do.
+pub fn settle_alone(machine: &Act, service: &Service, wanted: bool) -> Result<Outcome> {
+    settle(machine, service, wanted, AS_DESIRED, Outcome::succeeded(""))
 }
 
 /// Enables or disables a service, and rewrites the outcome so far to say so.

@@ -44,19 +44,12 @@ fn plan(Arguments { name, runtime }: Arguments, masked: bool) -> Result<Plan> {
     }
     let changes = map! {format!("{scope}masked") => map! {"old" => !masked, "new" => masked}};
     let preview = Outcome::pending(format!("Service {name} would be {scope}{participle}"));
-    let touched = super::effect(
-        &name,
-        if masked { "unmasked" } else { "masked" },
-        participle,
-    );
-    Ok(
-        Plan::change(preview.with_changes(changes.clone()), move |machine| {
-            service.set_masked(machine, runtime, masked)?;
-            Ok(
-                Outcome::succeeded(format!("Service {name} was {scope}{participle}"))
-                    .with_changes(changes),
-            )
-        })
-        .touching([touched]),
-    )
+    let before = if masked { "unmasked" } else { "masked" };
+    let touched = super::effect(&name, before, participle);
+    let done = Outcome::succeeded(format!("Service {name} was {scope}{participle}"));
+    let plan = Plan::change(preview.with_changes(changes.clone()), move |machine| {
+        service.set_masked(machine, runtime, masked)?;
+        Ok(done.with_changes(changes))
+    });
+    Ok(plan.touching([touched]))
 }

@@ -125,11 +125,10 @@ impl Difference {
     }
 
     fn compare_login(&mut self, user: &User, state: &Present) {
-        if let Some(home) = state
-            .home
-            .as_ref()
-            .filter(|home| user.home != Path::new(home))
+        if let Some(home) = &state.home
+            && user.home != Path::new(home)
         {
+            self.settings.move_home = state.persist_home;
             self.note("home", home);
             self.settings.home = Some(home.clone());
         }
@@ -175,7 +174,9 @@ impl Difference {
         self.ageing =
             std::array::from_fn(|i| wanted[i].filter(|&days| days.max(-1) != old.ageing[i]));
         for (argument, days) in AGEING_ARGUMENTS.into_iter().zip(self.ageing) {
-            days.inspect(|days| self.note(argument, days));
+            if let Some(days) = days {
+                self.note(argument, days);
+            }
         }
         if let Some(locked) = state.password_lock {
             hash = shadow::with_lock(&hash, locked);
@@ -191,10 +192,10 @@ impl Difference {
         let parts = GECOS_FIELDS
             .into_iter()
             .zip(accounts::split_gecos(&user.gecos));
-        for ((field, old), new) in parts.zip(state.gecos()) {
+        for ((field, old), new) in parts.zip(state.gecos.parts()) {
             if let Some(new) = new.filter(|new| *new != old) {
                 self.note(field, new);
-                self.settings.gecos = Some(accounts::edit_gecos(&user.gecos, state.gecos())?);
+                self.settings.gecos = Some(accounts::edit_gecos(&user.gecos, state.gecos.parts())?);
             }
         }
         Ok(())

@@ -1,6 +1,7 @@
 //! `user.present`
 
 use super::difference::{AGEING_ARGUMENTS, Difference, REDACTED};
+use crate::modules::user::Gecos;
 use crate::modules::{Context, Plan};
 use crate::protocol::{Effect, Fingerprint, Outcome, Resource};
 use crate::system::accounts::shadow::Shadow;
@@ -40,7 +41,7 @@ arguments! {
         /// Creates the home if it is missing.
         pub createhome: bool = true,
         /// Moves the old home's content when `home` changes.
-        persist_home: bool = false,
+        pub persist_home: bool = false,
         /// The password's hash.
         pub password: Option<String>,
         /// Says that `password` is plain text, to be hashed on the host.
@@ -57,16 +58,7 @@ arguments! {
         unique: bool = true,
         /// Numbers a new user as a system account.
         system: bool = false,
-        /// The full name.
-        fullname: Option<String>,
-        /// The room.
-        roomnumber: Option<String>,
-        /// The telephone number at work.
-        workphone: Option<String>,
-        /// The telephone number at home.
-        homephone: Option<String>,
-        /// The rest of the comment field.
-        other: Option<String>,
+        pub gecos: Gecos as Included,
         /// The day of the last password change, counted from 1970.
         date: Option<i64>,
         /// The fewest days between password changes.
@@ -93,7 +85,7 @@ arguments! {
 
 pub fn validate(state: &Present) -> Result<()> {
     accounts::check_name(&state.name)?;
-    accounts::edit_gecos("", state.gecos())?;
+    accounts::edit_gecos("", state.gecos.parts())?;
     state.uid().map(drop)
 }
 
@@ -130,10 +122,8 @@ pub fn present(context: &Context, mut state: Present) -> Result<Plan> {
             } else if lines.is_empty() {
                 return Ok(Plan::unchanged(up_to_date(name)));
             }
-            (
-                format!("The following user attributes are set to be changed:\n{lines}"),
-                Some(difference),
-            )
+            let comment = format!("The following user attributes are set to be changed:\n{lines}");
+            (comment, Some(difference))
         }
     };
     let before = user
@@ -146,13 +136,11 @@ pub fn present(context: &Context, mut state: Present) -> Result<Plan> {
         let failure = format!("The following group(s) are not present: {missing}");
         return Ok(Plan::waiting_for(preview, failure).touching([touched]));
     }
-    Ok(
-        Plan::change(preview, move |machine| match user.zip(difference) {
-            Some((user, difference)) => state.update(machine, &user, &difference),
-            None => state.create(machine),
-        })
-        .touching([touched]),
-    )
+    let plan = Plan::change(preview, move |machine| match user.zip(difference) {
+        Some((user, difference)) => state.update(machine, &user, &difference),
+        None => state.create(machine),
+    });
+    Ok(plan.touching([touched]))
 }
 
 fn up_to_date(name: &str) -> String {
@@ -160,17 +148,6 @@ fn up_to_date(name: &str) -> String {
 }
 
 impl Present {
-    pub fn gecos(&self) -> [Option<&str>; 5] {
-        [
-            &self.fullname,
-            &self.roomnumber,
-            &self.workphone,
-            &self.homephone,
-            &self.other,
-        ]
-        .map(Option::as_deref)
-    }
-
     /// In the order of `/etc/shadow`. As in Salt, an `expire` of 0 asks for nothing.
     pub fn ageing(&self) -> [Option<i64>; 6] {
         let expire = self.expire.filter(|&day| day != 0);
@@ -232,7 +209,8 @@ impl Present {
             groups: (!is_primary_alone).then_some(groups),
             home: self.home.clone(),
             shell: self.shell.clone(),
-            gecos: Some(accounts::edit_gecos("", self.gecos())?),
+            move_home: false,
+            gecos: Some(accounts::edit_gecos("", self.gecos.parts())?),
         };
         let creation = Creation {
             system: self.system,
@@ -287,7 +265,7 @@ impl Present {
     }
 
     fn apply(&self, machine: &Act, user: &User, difference: &Difference) -> Result<()> {
-        Accounts::of(machine).change_user(user, &difference.settings, self.persist_home)?;
+        Accounts::of(machine).change_user(user, &difference.settings)?;
         difference.write_shadow(machine, &self.name)?;
         let user = self.read_back()?;
         if self.createhome && !user.home.exists() {
@@ -304,11 +282,7 @@ impl Present {
 pub fn describe(user: &User) -> Map {
     let mut info = accounts::describe_user(user);
     let shadow = Shadow::of(&user.name).ok().flatten();
-    info.extend(
-        shadow
-            .unwrap_or_else(|| Shadow::blank(&user.name))
-            .describe(),
-    );
+    info.extend(shadow.unwrap_or(Shadow::blank(&user.name)).describe());
     info
 }
 
