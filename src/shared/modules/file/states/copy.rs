@@ -158,7 +158,8 @@ pub fn rename(_: &Observe, state: Rename) -> Result<Plan> {
     if name.entry().is_some() && !state.force {
         return Ok(not_overwritten(&name));
     }
-    let effect = effects::replacing(&name.trimmed(), &source.as_os_str());
+    let arrival = effects::replacing(&name.trimmed(), &source.as_os_str());
+    let departure = effects::removing(&source.trimmed());
     let preview = format!("File \"{source}\" is set to be moved to \"{name}\"");
     Ok(Plan::change(Outcome::pending(preview), move |machine| {
         make_parent(machine, &name, state.makedirs, Attributes::default())?;
@@ -166,7 +167,7 @@ pub fn rename(_: &Observe, state: Rename) -> Result<Plan> {
         let comment = format!("Moved \"{source}\" to \"{name}\"");
         Ok(Outcome::succeeded(comment).with_changes(map! {&name => &source}))
     })
-    .touching([effect]))
+    .touching([arrival, departure]))
 }
 
 fn not_overwritten(name: &FilePath) -> Plan {

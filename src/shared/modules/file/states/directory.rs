@@ -151,11 +151,12 @@ pub fn plan(machine: &Observe, mut state: Directory, required: &[String]) -> Res
         return Ok(Plan::unchanged(comment));
     }
 
-    let owning = |one: &Repair| effects::owning(&one.path, &one.access);
-    let touched = [
-        effects::within(name, repairs.iter().map(owning)),
-        effects::cleaning(name, &strays),
-    ];
+    // A link that is followed may lead out of the folder.
+    let (inside, beyond): (Vec<_>, _) = repairs.iter().partition(|one| one.target == one.path);
+    let owning = |one: &Repair| effects::owning(&one.target, &one.access);
+    let mut touched = Vec::from_iter(beyond.into_iter().map(owning));
+    touched.push(effects::within(name, inside.into_iter().map(owning)));
+    touched.push(effects::cleaning(name, &strays));
     Ok(Plan::change(preview(&changes), move |machine| {
         let name = &state.name;
         access.attributes()?;

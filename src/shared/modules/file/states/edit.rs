@@ -4,7 +4,7 @@ use crate::modules::Plan;
 use crate::modules::file::line::Line;
 use crate::modules::file::replace::{Replace, Saving};
 use crate::modules::file::{Access, effects};
-use crate::protocol::Outcome;
+use crate::protocol::{Effect, Outcome};
 use crate::system::files::{FilePath, TextFile};
 use crate::system::{Observe, Result};
 use crate::{map, refuse};
@@ -20,6 +20,12 @@ pub fn require_file(name: &FilePath) -> Result<()> {
     Ok(())
 }
 
+fn backing_up(file: &TextFile, suffix: Option<&str>) -> Option<Effect> {
+    let mut copy = file.path().as_os_str().to_owned();
+    copy.push(suffix?);
+    Some(effects::replacing(copy.as_ref(), &file.text))
+}
+
 /// Saves the new text and then reports `outcome`.
 pub fn plan(
     file: TextFile,
@@ -28,11 +34,12 @@ pub fn plan(
     [preview, outcome]: [Outcome; 2],
 ) -> Plan {
     let effect = effects::replacing(file.path(), &new);
+    let copy = backing_up(&file, backup.as_deref());
     let plan = Plan::change(preview, move |machine| {
         file.save(machine, &new, backup.as_deref())?;
         Ok(outcome)
     });
-    plan.touching([effect])
+    plan.touching([effect]).touching(copy)
 }
 
 /// With the comments and changes that `replace` and `blockreplace` have in common.
@@ -88,6 +95,7 @@ pub fn line(_: &Observe, state: Line) -> Result<Plan> {
         true => effects::replacing(&path, &(&new, access.fingerprint())),
         false => effects::owning(&path, &access),
     };
+    let copy = backing_up(&file, backup.as_deref().filter(|_| writes));
     Ok(Plan::change(preview, move |machine| {
         let attributes = access.attributes()?;
         match writes {
@@ -96,5 +104,6 @@ pub fn line(_: &Observe, state: Line) -> Result<Plan> {
         }
         Ok(Outcome::succeeded(CHANGED).with_changes(changes))
     })
-    .touching([effect]))
+    .touching([effect])
+    .touching(copy))
 }

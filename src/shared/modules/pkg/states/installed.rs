@@ -113,7 +113,7 @@ pub fn installed(context: &Context, mut state: Installed) -> Result<Plan> {
         let comment = format!("All specified packages are already installed{at_version}");
         return Ok(only_holds(comment, holds, state));
     }
-    let preview = preview(&packages, &survey)?;
+    let preview = preview(&packages, &survey, state.leniency())?;
     let (mut touched, mut names) = (effects::holds(&holds), Vec::new());
     for Request { name, version } in survey.to_install() {
         let after = Fingerprint::of(&version);
@@ -303,18 +303,23 @@ fn only_holds(comment: String, holds: Vec<Hold>, state: Installed) -> Plan {
     .touching(touched)
 }
 
-fn preview(packages: &Packages, survey: &Survey) -> Result<Outcome> {
+fn preview(packages: &Packages, survey: &Survey, mut leniency: Leniency) -> Result<Outcome> {
     let from_files = !survey.files.is_empty() || !survey.sources.is_empty();
-    let open = survey
-        .due
-        .iter()
-        .filter(|r| r.version.is_none() && !from_files);
+    let due = survey.due.iter().filter(|_| !from_files);
+    let (pinned, open): (Vec<_>, _) = due.partition(|r| r.conditions().is_some());
     // Lists that cannot be read yet are no reason to fail: the real run refreshes them first.
     let newer = packages
-        .newer_versions(open.map(|r| r.name.as_str()))
+        .newer_versions(open.iter().map(|r| r.name.as_str()))
         .unwrap_or_default();
+    let offers = packages.offers(pinned.iter().map(|r| r.name.as_str()));
+    let offers = offers.unwrap_or_default();
+    leniency.allow_updates = false;
     let change = |request: &Request| {
-        let new = newer.get(&request.name).map_or("installed", String::as_str);
+        let fits = |version: &&String| request.accepts(version, packages.scheme(), leniency);
+        let offer = offers.get(&request.name);
+        let pin = offer.and_then(|offer| offer.versions.iter().find(fits));
+        let new = pin.or(newer.get(&request.name));
+        let new = new.map_or("installed", String::as_str);
         (request.name.clone(), old_and_new("", new))
     };
     let names = survey.due.iter().map(|request| &request.name);
