@@ -228,7 +228,12 @@ impl FileServer {
 
 /// The path and the environment in `salt://path?saltenv=name`. Nothing for any other URL.
 pub fn parse_url(url: &str) -> Option<(String, Option<String>)> {
-    let resource = url.strip_prefix("salt://")?.trim_start_matches('/');
+    let resource = url.strip_prefix("salt://")?;
+    // In Salt, `|` keeps a `?` in the path from starting a query.
+    let resource = resource
+        .strip_prefix('|')
+        .unwrap_or(resource)
+        .trim_start_matches('/');
     let (path, saltenv) = match resource.split_once("?saltenv=") {
         Some((path, saltenv)) => (path, Some(saltenv.to_owned())),
         // Salt no longer heeds the old spelling, but still cuts it off.

@@ -8,6 +8,7 @@ use std::sync::Arc;
 use super::SourceFile;
 use crate::config;
 use crate::protocol::{TreeEntry, TreeKind};
+use crate::system::files::{path_of, text_of};
 
 #[derive(Clone, Debug)]
 pub struct Root {
@@ -34,7 +35,7 @@ impl Root {
     /// `path` is normalised.
     pub fn find(&self, path: &str) -> Option<Arc<SourceFile>> {
         let below = strip_folder(path, &self.mountpoint)?;
-        let location = self.folder.join(below);
+        let location = self.folder.join(path_of(below));
         let is_here = match fs::metadata(&location) {
             Ok(found) => found.is_file() && self.may_serve(&location),
             // The file may exist, so reading it must fail: a later root's copy must not be served.
@@ -54,7 +55,9 @@ impl Root {
                 entries.push(TreeEntry { path, kind, link });
             }
         }
-        let location = self.folder.join(strip_folder(&start, &self.mountpoint)?);
+        let location = self
+            .folder
+            .join(path_of(strip_folder(&start, &self.mountpoint)?));
         let is_folder = fs::metadata(&location)
             .map_or_else(|error| !is_absence(&error), |found| found.is_dir());
         if !is_folder || !self.may_serve(&location) {
@@ -79,16 +82,7 @@ impl Root {
         above.push(real);
         for child in children {
             let location = child.path();
-            let Ok(name) = child.file_name().into_string() else {
-                log::warn!(
-                    "cannot serve {}: its name is not UTF-8",
-                    config::shown(&location)
-                );
-                let path = join(path, &child.file_name().to_string_lossy());
-                let (kind, link) = (TreeKind::Unreadable, None);
-                out.push(TreeEntry { path, kind, link });
-                continue;
-            };
+            let name = text_of(child.file_name().as_encoded_bytes());
             let Some((kind, link)) = self.describe(&child) else {
                 continue;
             };
@@ -112,15 +106,12 @@ impl Root {
             return Some((kind_of(file_type)?, None));
         }
         let location = entry.path();
-        let Ok(link) = fs::read_link(&location)
-            .ok()?
-            .into_os_string()
-            .into_string()
-        else {
-            let shown = config::shown(&location);
-            log::warn!("cannot serve {shown}: the path that it links to is not UTF-8");
-            return Some((TreeKind::Unreadable, None));
-        };
+        let link = text_of(
+            fs::read_link(&location)
+                .ok()?
+                .as_os_str()
+                .as_encoded_bytes(),
+        );
         match fs::metadata(&location) {
             // A link that leads out of the root would mean nothing on a host, so it counts as
             // what it points to.
@@ -194,7 +185,6 @@ mod tests {
         let target = OsStr::from_bytes(b"caf\xe9");
         std::os::unix::fs::symlink(target, folder.path().join("link")).unwrap();
         let entries = Root::local(folder.path().into(), true).walk("").unwrap();
-        let found = Vec::from_iter(entries.iter().map(|it| (&*it.path, it.kind, &it.link)));
-        assert_eq!(found, [("link", TreeKind::Unreadable, &None)]);
+        assert_eq!(entries[0].link.as_deref().map(path_of), Some(target.into()));
     }
 }

@@ -1,7 +1,7 @@
 //! One file of a tree.
 
 use std::fs::File;
-use std::io::{self, Seek};
+use std::io::{self, Read, Seek};
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
@@ -10,6 +10,7 @@ use crate::config::{self, text};
 use crate::diagnostic::Diagnostic;
 use crate::protocol::Blob;
 use crate::system::files::Algorithm;
+use crate::system::source;
 use crate::value::text::{UTF_8, marked_as};
 
 /// Read and hashed at most once, however many hosts need it.
@@ -23,6 +24,7 @@ pub struct SourceFile {
     location: Result<PathBuf, Diagnostic>,
     /// The text, and whether a UTF-8 byte order mark came before it.
     text: OnceLock<Result<(Arc<str>, bool), Diagnostic>>,
+    is_verbatim: OnceLock<bool>,
     blob: OnceLock<Result<Blob, Arc<io::Error>>>,
 }
 
@@ -37,6 +39,7 @@ impl SourceFile {
             shown,
             location,
             text: OnceLock::new(),
+            is_verbatim: OnceLock::new(),
             blob: OnceLock::new(),
         })
     }
@@ -70,6 +73,20 @@ impl SourceFile {
             let text = text::decode(&bytes, &self.shown)?;
             Ok((text.into(), marked_as(&bytes) == Some(UTF_8)))
         })
+    }
+
+    /// Whether it is no template, whatever a state says. One that cannot be read may be one.
+    pub fn is_verbatim(&self) -> bool {
+        let read = || {
+            let (mut file, mut bytes) = (self.open()?, Vec::new());
+            // The start of a large binary tells enough.
+            (&mut file).take(1 << 20).read_to_end(&mut bytes)?;
+            if !bytes.contains(&0) {
+                file.read_to_end(&mut bytes)?;
+            }
+            io::Result::Ok(source::is_verbatim(&bytes))
+        };
+        *self.is_verbatim.get_or_init(|| read().unwrap_or(false))
     }
 
     pub fn open(&self) -> io::Result<File> {

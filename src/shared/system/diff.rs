@@ -72,21 +72,23 @@ fn span(lines: Range<usize>) -> String {
 fn edits(old: &[&str], new: &[&str]) -> Vec<Edit> {
     let mut matcher = Matcher::new(old, new);
     let mut edits = Vec::new();
-    let mut pending = vec![Edit {
+    let whole = Edit {
         old: 0..old.len(),
         new: 0..new.len(),
-    }];
-    while let Some(region) = pending.pop() {
-        let common = matcher.longest_run(&region);
+    };
+    let mut pending = vec![(whole, usize::MAX)];
+    while let Some((region, bound)) = pending.pop() {
+        let (common, bound) = matcher.longest_run(&region, bound);
         if !common.old.is_empty() {
-            pending.push(Edit {
+            let after = Edit {
                 old: common.old.end..region.old.end,
                 new: common.new.end..region.new.end,
-            });
-            pending.push(Edit {
+            };
+            let before = Edit {
                 old: region.old.start..common.old.start,
                 new: region.new.start..common.new.start,
-            });
+            };
+            pending.extend([(after, bound), (before, bound)]);
         } else if !region.old.is_empty() || !region.new.is_empty() {
             edits.push(region);
         }
@@ -120,22 +122,26 @@ impl<'a> Matcher<'a> {
     }
 
     /// The earliest of the longest runs of lines that both sides of a region have.
-    fn longest_run(&mut self, region: &Edit) -> Edit {
+    ///
+    /// No run is longer than `bound`, the longest in the region around this one, so the search ends
+    /// at the first of that length. The bound for the regions within this one is returned too.
+    fn longest_run(&mut self, region: &Edit, bound: usize) -> (Edit, usize) {
         let (mut old, mut new, mut length) = (region.old.start, region.new.start, 0);
         // The runs that reach the line before: where each ends in the new text, and its length.
         let mut runs: Vec<(usize, usize)> = Vec::new();
         for line in region.old.clone() {
-            if self.effort > EFFORT {
+            if length == bound || self.effort > EFFORT {
                 break;
             }
             let places = self.places.get(self.old[line]).map_or(&[][..], |p| p);
-            self.effort += places.len() + 1;
+            let [start, end] = [region.new.start, region.new.end]
+                .map(|edge| places.partition_point(|place| *place < edge));
+            self.effort += end - start + 1;
             let extend = |&place: &usize| {
                 let earlier = runs.binary_search_by_key(&place, |&(end, _)| end);
                 (place + 1, earlier.map_or(1, |run| runs[run].1 + 1))
             };
-            let within = places.iter().filter(|place| region.new.contains(place));
-            runs = within.map(extend).collect();
+            runs = places[start..end].iter().map(extend).collect();
             for &(end, run) in &runs {
                 if run > length {
                     (old, new, length) = (line + 1 - run, end - run, run);
@@ -143,6 +149,7 @@ impl<'a> Matcher<'a> {
             }
         }
 
+        let bound = length;
         let same = |old: usize, new: usize| {
             region.old.contains(&old) && region.new.contains(&new) && self.old[old] == self.new[new]
         };
@@ -152,10 +159,8 @@ impl<'a> Matcher<'a> {
         while same(old + length, new + length) {
             length += 1;
         }
-        Edit {
-            old: old..old + length,
-            new: new..new + length,
-        }
+        let (old, new) = (old..old + length, new..new + length);
+        (Edit { old, new }, bound)
     }
 }
 
@@ -172,6 +177,16 @@ mod tests {
             unified("1\n2\n3\n4\n5\n6\n7\n8\n9\n", "0\n2\n3\n4\n5\n6\n7\n8\n"),
             "--- \n+++ \n@@ -1,4 +1,4 @@\n-1\n+0\n 2\n 3\n 4\n@@ -6,4 +6,3 @@\n 6\n 7\n 8\n-9\n"
         );
+    }
+
+    #[test]
+    fn shows_thousands_of_edits_and_nothing_else() {
+        let text = |mark: &str| {
+            let line = |n| format!("line {n}{}\n", if n % 10 == 0 { mark } else { "" });
+            String::from_iter((0..50_000).map(line))
+        };
+        let diff = unified(&text(""), &text(" edited"));
+        assert_eq!(diff.matches("\n-line").count(), 5_000);
     }
 
     #[test]

@@ -140,3 +140,98 @@ fn data_is_merged_into_toml_and_written_as_pairs() {
     );
     assert_eq!(project.read("a.env"), "A='b c'\n");
 }
+
+#[test]
+fn a_byte_order_mark_stays_in_front_and_hides_no_first_line() {
+    let project = Project::local();
+    project.write("conf", "\u{feff}a=1\n");
+    project.write_bytes("wide", b"\xfe\xff\0a\0\n");
+    let name = "@DIR@/conf";
+    converge(
+        &project,
+        &[
+            (
+                "keyvalue",
+                "file.keyvalue",
+                json!({"name": name, "key": "a", "value": 2}),
+            ),
+            (
+                "prepend",
+                "file.prepend",
+                json!({"name": name, "text": "top"}),
+            ),
+            (
+                "append",
+                "file.append",
+                json!({"name": "@DIR@/wide", "text": "b"}),
+            ),
+        ],
+    );
+    assert_eq!(project.read("conf"), "\u{feff}top\na=2\n");
+    assert_eq!(
+        fs::read(project.path("wide")).unwrap(),
+        b"\xfe\xff\0a\0\n\0b\0\n"
+    );
+    let unmark = json!({"name": name, "pattern": "^\\ufeff", "repl": ""});
+    converge(&project, &[("unmark", "file.replace", unmark)]);
+    assert_eq!(project.read("conf"), "top\na=2\n");
+}
+
+#[test]
+fn a_key_is_found_however_its_line_is_spaced() {
+    let project = Project::local();
+    project.write("equals", "a = 1\n  b=1\nab=1\n");
+    project.write("spaces", "Port\t1\nMatch all\n  Port 3\n");
+    let set = |name: &str, separator: &str, pairs| json!({"name": format!("@DIR@/{name}"), "separator": separator, "key_values": pairs, "append_if_not_found": true});
+    converge(
+        &project,
+        &[
+            (
+                "equals",
+                "file.keyvalue",
+                set("equals", "=", json!({"a": 2, "b": 2})),
+            ),
+            (
+                "spaces",
+                "file.keyvalue",
+                set("spaces", " ", json!({"Port": 2})),
+            ),
+        ],
+    );
+    assert_eq!(project.read("equals"), "a = 2\n  b=2\nab=1\n");
+    assert_eq!(project.read("spaces"), "Port\t2\nMatch all\n  Port 3\n");
+}
+
+#[test]
+fn a_block_is_not_taken_for_one_with_a_longer_name() {
+    let project = Project::local();
+    let other = "# begin app-2\nother\n# end app-2\n";
+    project.write("conf", other);
+    let block = |content: &str| json!({"name": "@DIR@/conf", "marker_start": "# begin app", "marker_end": "# end app", "content": content, "append_if_not_found": true});
+    converge(&project, &[("block", "file.blockreplace", block("own"))]);
+    let run = apply(
+        &project,
+        &[("block", "file.blockreplace", block("# end app here"))],
+        &[],
+    );
+    assert_fails(&run, "block", "would not be found again");
+    assert_eq!(
+        project.read("conf"),
+        format!("{other}# begin app\nown\n# end app\n")
+    );
+}
+
+#[test]
+fn a_merge_reads_an_ini_file_with_its_defaults() {
+    let project = Project::local();
+    project.write("conf", "[web]\nroot = %(base)s/www\n");
+    let merge = json!({
+        "name": "@DIR@/conf", "serializer": "configparser", "merge_if_exists": true,
+        "dataset": {"web": {"port": 80}}, "deserializer_opts": [{"defaults": {"base": "/srv"}}],
+    });
+    converge(&project, &[("merge", "file.serialize", merge)]);
+    assert_eq!(
+        project.read("conf").trim_end(),
+        "[web]\nroot = /srv/www\nbase = /srv\nport = 80"
+    );
+}

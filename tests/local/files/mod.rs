@@ -340,3 +340,32 @@ fn a_tree_can_keep_its_modes_and_symlinks_and_replace_misfits() {
         ["x", "y"]
     );
 }
+
+#[test]
+fn nothing_is_replaced_by_a_way_to_itself() {
+    let project = Project::local();
+    project.write("real/tool", "program");
+    symlink("real", project.path("alias")).unwrap();
+    symlink("real/tool", project.path("link")).unwrap();
+    let onto = |name: &str, key: &str, other: &str| json!({"name": format!("@DIR@/{name}"), key: format!("@DIR@/{other}"), "force": true});
+    let states = [
+        (
+            "alias",
+            "file.symlink",
+            onto("alias/tool", "target", "real/tool"),
+        ),
+        ("loop", "file.symlink", onto("real/tool", "target", "link")),
+        (
+            "inside",
+            "file.symlink",
+            onto("real", "target", "real/tool"),
+        ),
+        ("hard", "file.hardlink", onto("real/tool", "target", "link")),
+        ("rename", "file.rename", onto("real/tool", "source", "link")),
+    ];
+    let run = apply(&project, &states, &[]);
+    for (id, ..) in states {
+        assert_fails(&run, id, "would be lost");
+    }
+    assert_eq!(project.read("real/tool"), "program");
+}

@@ -19,6 +19,7 @@ use crate::protocol::{
 };
 use crate::render::{Author, Session, TRUST_TEMPLATE, Template, Text};
 use crate::system::http;
+use crate::system::source::member_url;
 use crate::value::Value;
 
 /// How much content travels with a bundle, whether or not the host turns out to need it.
@@ -110,14 +111,11 @@ impl Supplies {
             let Some((path, own_environment)) = fileserver::parse_url(&url) else {
                 continue;
             };
-            let query = own_environment
-                .as_ref()
-                .map(|name| format!("?saltenv={name}"));
             let environment = own_environment.as_deref().unwrap_or(&scope.environment);
             let is_spare = mention.is_alternative && is_source_found;
             let mut add = |url: String, file: Arc<SourceFile>, destination| {
                 let key = Attachments::key(&url);
-                let attachment = if mention.is_template {
+                let attachment = if mention.is_template && !file.is_verbatim() {
                     let environment = environment.into();
                     let template = Deferred {
                         file,
@@ -151,7 +149,7 @@ impl Supplies {
                     let below = format!("{folder}/{}", entry.path);
                     let below = below.trim_start_matches('/');
                     if let Some(file) = session.files().find(environment, below) {
-                        let url = format!("salt://{below}{}", query.as_deref().unwrap_or(""));
+                        let url = member_url(&url, &entry.path);
                         let destination = format!("{}/{}", root.trim_end_matches('/'), entry.path);
                         add(url, file, Some(destination));
                     }

@@ -56,10 +56,19 @@ impl Target {
         let options = ["--absolute-names", "--numeric", "--no-effective"];
         let recursion = self.recurse.then_some("-R");
         let getfacl = machine.command("getfacl").args(options).args(recursion);
-        let listing = getfacl.arg(&self.path).read()?;
+        let output = getfacl.arg(&self.path).output()?;
+        if !output.succeeded() {
+            refuse!(
+                "getfacl failed with exit code {}: {}",
+                output.code,
+                output.complaint()
+            );
+        }
+        let listing = files::text_of(&output.stdout);
         let file = |block: &str| {
             let name = block.lines().next()?.strip_prefix("# file: ")?;
-            let path = files::unescape(name.replace(r"\\", r"\134").as_bytes());
+            let path = files::path_of(&name.replace(r"\\", r"\134"));
+            let path = files::unescape(path.as_os_str().as_encoded_bytes());
             let mut lines = block.lines();
             let permissions = lines.find_map(|line| line.strip_prefix(&self.tag));
             (!self.tag.starts_with("default:") || path.is_dir())

@@ -3,6 +3,8 @@
 mod options;
 mod read;
 mod record;
+mod space;
+mod sparse;
 pub mod states;
 mod unpack;
 
@@ -73,6 +75,9 @@ pub struct Member {
     /// Relative, and free of `..`. It starts with `.` if the archive's names do.
     path: OsString,
     pub kind: Kind,
+    /// The bytes that it takes on a disk. A record does not hold this.
+    #[serde(skip)]
+    size: u64,
 }
 
 impl Member {
@@ -89,7 +94,7 @@ impl Archive {
         let mut links = HashSet::new();
         let mut link_targets = Vec::new();
         self.read(&mut |header, content| {
-            io::copy(content, &mut io::sink()).doing("read", "the archive")?;
+            let length = io::copy(content, &mut io::sink()).doing("read", "the archive")?;
             let Some(path) = self.place(&header.name)? else {
                 return Ok(());
             };
@@ -112,6 +117,7 @@ impl Archive {
                 name: header.name.to_string_lossy().into(),
                 path: path.into(),
                 kind,
+                size: header.sparse_size.unwrap_or(length),
             });
             Ok(())
         })?;

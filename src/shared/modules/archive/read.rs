@@ -8,10 +8,12 @@ use std::path::PathBuf;
 
 use ruzstd::decoding::FrameDecoder;
 use tar::EntryType;
+use zip::ExtraField;
 
+use super::sparse::Layout;
 use super::{Archive, Format};
 use crate::refuse;
-use crate::system::{IoContext, Result};
+use crate::system::{IoContext, Result, clock};
 
 const ARCHIVE: &str = "the archive";
 
@@ -22,6 +24,8 @@ pub struct Header {
     pub mtime: Option<i64>,
     pub user: Option<Account>,
     pub group: Option<Account>,
+    /// If it has holes, the size of the rest.
+    pub sparse_size: Option<u64>,
 }
 
 /// The name, which wins if this machine knows it, and the ID.
@@ -112,13 +116,26 @@ impl<R: BufRead> Read for Zstd<R> {
     }
 }
 
-fn read_tar(stream: impl Read, visit: Visitor) -> Result<()> {
-    let mut archive = tar::Archive::new(stream);
+fn read_tar(mut stream: impl Read, visit: Visitor) -> Result<()> {
+    // GNU's volume label is a first header of the type V, with no size, which the library refuses.
+    let mut first = Vec::new();
+    let read = (&mut stream).take(512).read_to_end(&mut first);
+    if read.doing("read", ARCHIVE)? == 512 && first[156] == b'V' && first[124] == 0 {
+        first.clear();
+    }
+    let mut archive = tar::Archive::new(io::Cursor::new(first).chain(stream));
     for entry in archive.entries().doing("read", ARCHIVE)? {
         let mut entry = entry.doing("read", ARCHIVE)?;
-        if let Some(header) = tar_header(&entry).doing("read", ARCHIVE)? {
+        let Some(mut header) = tar_header(&entry).doing("read", ARCHIVE)? else {
+            continue;
+        };
+        let Some(mut layout) = Layout::of(&mut entry).doing("read", ARCHIVE)? else {
             visit(header, &mut entry)?;
-        }
+            continue;
+        };
+        header.name = layout.name.take().unwrap_or(header.name);
+        header.sparse_size = Some(entry.size());
+        visit(header, &mut layout.expand(entry))?;
     }
     // The checksum of a compressed stream comes at its very end.
     let rest = io::copy(&mut archive.into_inner(), &mut io::sink());
@@ -136,6 +153,7 @@ fn tar_header(entry: &tar::Entry<impl Read>) -> io::Result<Option<Header>> {
     };
     let body = match header.entry_type() {
         EntryType::XGlobalHeader => return Ok(None),
+        kind if kind.as_byte() == b'V' => return Ok(None),
         EntryType::Directory => Body::Folder,
         EntryType::Symlink => Body::Symlink(target()?),
         EntryType::Link => Body::Hardlink(target()?),
@@ -156,6 +174,10 @@ fn tar_header(entry: &tar::Entry<impl Read>) -> io::Result<Option<Header>> {
         mtime: header.mtime().ok().and_then(|time| time.try_into().ok()),
         user: account(header.username_bytes(), header.uid()),
         group: account(header.groupname_bytes(), header.gid()),
+        sparse_size: header
+            .entry_size()
+            .ok()
+            .filter(|_| header.entry_type().is_gnu_sparse()),
     }))
 }
 
@@ -192,11 +214,28 @@ fn read_zip(file: BufReader<&File>, password: Option<&str>, visit: Visitor) -> R
             body,
             // An archive from Windows has none.
             mode: Some(entry.external_attributes() >> 16).filter(|mode| mode & 0o7777 != 0),
-            mtime: None,
+            mtime: zip_time(entry.extra_data_fields(), entry.last_modified()),
             user: None,
             group: None,
+            sparse_size: None,
         };
         visit(header, &mut entry)?;
     }
     Ok(())
+}
+
+/// As `unzip` reads it: the time in UTC if the archive has that, or else one on this host's clock.
+fn zip_time<'a>(
+    mut fields: impl Iterator<Item = &'a ExtraField>,
+    local: Option<zip::DateTime>,
+) -> Option<i64> {
+    let universal = fields.find_map(|field| match field {
+        ExtraField::ExtendedTimestamp(times) => times.mod_time(),
+        _ => None,
+    });
+    universal.map(i64::from).or_else(|| {
+        let local: jiff::civil::DateTime = local?.to_string().parse().ok()?;
+        let time = clock::now().time_zone().to_timestamp(local).ok()?;
+        Some(time.as_second())
+    })
 }

@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeSet, HashMap};
 use std::io::{self, Read};
+use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 
 use nix::sys::stat::SFlag;
@@ -18,6 +19,7 @@ pub struct Unpacking {
     /// Only root can.
     pub keeps_owners: bool,
     pub keeps_modes: bool,
+    pub keeps_times: bool,
     /// Whether a member `./` gives the destination its owner and mode.
     pub sets_destination: bool,
 }
@@ -73,6 +75,7 @@ impl Unpacker<'_> {
         let Some(path) = self.locate(&header.name)? else {
             return Ok(());
         };
+        let mtime = header.mtime.filter(|_| self.settings.keeps_times);
         let attributes = Attributes {
             uid: self.id::<User>(header.user),
             gid: self.id::<Group>(header.group),
@@ -81,7 +84,7 @@ impl Unpacker<'_> {
         if let Body::Folder = header.body {
             machine.make_folders(&path, Attributes::default())?;
             if self.settings.sets_destination || path != self.destination {
-                self.folders.push((path, attributes, header.mtime));
+                self.folders.push((path, attributes, mtime));
             }
             return Ok(());
         }
@@ -103,10 +106,15 @@ impl Unpacker<'_> {
                 Body::Device(kind, major, minor) => {
                     new.make_node(*kind, libc::makedev(*major as _, *minor as _))
                 }
-                Body::File | Body::Folder => write(new, content, attributes.mode.is_some()),
+                Body::File | Body::Folder => write(
+                    new,
+                    content,
+                    attributes.mode.is_some(),
+                    header.sparse_size.is_some(),
+                ),
             }
             .doing("write", &path)?;
-            finish(new, attributes, header.mtime)
+            finish(new, attributes, mtime)
         })
     }
 
@@ -128,9 +136,26 @@ impl Unpacker<'_> {
     }
 }
 
-fn write(place: &files::Writable, content: &mut dyn Read, has_mode: bool) -> io::Result<()> {
+fn write(
+    place: &files::Writable,
+    content: &mut dyn Read,
+    has_mode: bool,
+    is_sparse: bool,
+) -> io::Result<()> {
     let mut file = place.create(if has_mode { 0o600 } else { 0o666 })?;
-    io::copy(content, &mut file).map(drop)
+    if !is_sparse {
+        return io::copy(content, &mut file).map(drop);
+    }
+    const HOLE: [u8; 4096] = [0; 4096];
+    let (mut block, mut length) = (Vec::new(), 0);
+    while content.take(HOLE.len() as u64).read_to_end(&mut block)? > 0 {
+        if !HOLE.starts_with(&block) {
+            file.write_all_at(&block, length)?;
+        }
+        length += block.len() as u64;
+        block.clear();
+    }
+    file.set_len(length)
 }
 
 fn finish(place: &files::Writable, attributes: Attributes, mtime: Option<i64>) -> Result<()> {

@@ -60,9 +60,12 @@ fn get_file(machine: &Act, get: GetFile) -> Result<Value> {
     if let Some(folder) = destination.parent().filter(|_| get.makedirs) {
         machine.make_folders(folder, Attributes::default())?;
     }
-    let mut staged = machine.stage(&files::follow(&destination)?, Attributes::default())?;
+    let real = files::follow(&destination)?;
+    let is_new = !real.exists();
+    let mut staged = machine.stage(&real, Attributes::default())?;
     content.copy_to(machine, &mut staged)?;
     staged.commit()?;
+    machine.label(is_new.then_some(real));
     Ok(destination.as_path().into())
 }
 

@@ -4,11 +4,11 @@ use std::path::Path;
 
 use super::check::Check;
 use super::install::Installation;
-use crate::arguments;
-use crate::system::files::{self, Encoding, Unencodable};
-use crate::system::source::{Source, Via};
+use crate::system::files::{Encoding, Unencodable};
+use crate::system::source::{Signatures, Source, Via};
 use crate::system::{Observe, Result};
 use crate::value::Value;
+use crate::{arguments, refuse};
 
 arguments! {
     /// What a template sees besides the grains and the pillar.
@@ -31,10 +31,18 @@ arguments! {
         pub skip_verify: bool = false,
         /// `controller` downloads a web source there, for a host with no route out.
         fetch_via: Option<Via>,
+        signatures: Signatures as Included,
     }
 }
 
 impl Download {
+    pub fn validate(&self, has_source: bool) -> Result<()> {
+        if self.signatures.are_wanted() && !has_source {
+            refuse!("there is no `source` whose signature could be checked");
+        }
+        self.signatures.validate()
+    }
+
     /// A source with no URL yet.
     pub fn settings(&self, destination: &Path, verify_ssl: bool) -> Source {
         let hash = self.source_hash.as_deref().filter(|_| !self.skip_verify);
@@ -43,6 +51,7 @@ impl Download {
             destination: destination.into(),
             skip_ssl_check: !verify_ssl,
             via: self.fetch_via.unwrap_or_default(),
+            signatures: self.signatures.clone(),
             ..Source::default().with_hash(hash)
         }
     }
@@ -77,7 +86,7 @@ impl Pieces {
             if !matches!(self.template.as_deref(), None | Some("" | "False")) {
                 content = source.render(machine, content)?;
             }
-            Ok(files::text_of(&content.bytes(machine)?))
+            content.text(machine)
         };
         self.source.iter().enumerate().map(text).collect()
     }

@@ -9,10 +9,24 @@ use crate::system::{Act, Observe, Result};
 /// The flags that a user can set or clear.
 const SETTABLE: &str = "aAcCdDijPsStTu";
 
+fn of(machine: &Observe, path: &Path) -> Result<String> {
+    let listing = machine.command("lsattr").arg("-d").arg(path).read()?;
+    Ok(settable(
+        listing.split_whitespace().next().unwrap_or_default(),
+    ))
+}
+
+/// Lifts the flags that forbid a change to a file while `change` runs.
+pub fn unlocked(machine: &Act, path: &Path, change: impl FnOnce() -> Result<()>) -> Result<()> {
+    let old = of(machine, path)?;
+    set(machine, path, &old.replace(['a', 'i'], ""))?;
+    let changed = change();
+    changed.and(set(machine, path, &old).map(drop))
+}
+
 /// The flags that a file has now, if they are not the wanted ones.
 pub fn drift(machine: &Observe, path: &Path, wanted: &str) -> Result<Option<String>> {
-    let listing = machine.command("lsattr").arg("-d").arg(path).read()?;
-    let now = settable(listing.split_whitespace().next().unwrap_or_default());
+    let now = of(machine, path)?;
     Ok((now != settable(wanted)).then_some(now))
 }
 

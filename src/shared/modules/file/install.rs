@@ -81,9 +81,14 @@ impl Installation {
         };
         let preview = Outcome::pending(preview).with_changes(changes.clone());
         Ok(Plan::change(preview, move |machine| {
-            match writes {
-                true => self.write(machine, &path)?,
-                false => self.access.attributes()?.apply(machine, &path)?,
+            let has_flags = self.attrs.is_some() && !found.is_symlink();
+            let mut change = || match writes {
+                true => self.write(machine, &path),
+                false => self.access.attributes()?.apply(machine, &path),
+            };
+            match has_flags {
+                true => flags::unlocked(machine, &path, change)?,
+                false => change()?,
             }
             self.conclude(machine, &path, comment, changes)
         })
@@ -150,7 +155,10 @@ impl Installation {
                 self.access.mode = Some(Mode::of(&fs::metadata(&path).doing("read", &path)?));
             }
             changes.extend(self.access.drift_from_new(&path, PRIVATE));
-            self.conclude(machine, &path, comment, changes)
+            let warning = machine.label((!self.is_one_of_many).then_some(&path));
+            let mut outcome = self.conclude(machine, &path, comment, changes)?;
+            outcome.warnings.extend(warning);
+            Ok(outcome)
         })
         .touching([effect]))
     }
@@ -191,6 +199,9 @@ impl Installation {
         let mut content = self.content.take().unwrap_or(Content::Memory(Vec::new()));
         if let (Some(source), Some(checksum)) = (&self.source, &self.checksum) {
             source.verify(machine, &mut content, checksum)?;
+        }
+        if let Some(source) = &self.source {
+            source.check_signature(machine, &mut content)?;
         }
         if !self.check.check_cmd.is_empty() {
             content = Content::File(content.into_file(machine, path)?);

@@ -127,6 +127,7 @@ impl Line {
         let last = lines.pop().unwrap_or_default();
         let ended = lines.into_iter().map(|line| match line.ends_with('\n') {
             true => line,
+            false if file.lines().last() == Some(&line) => line + file.newline(),
             false => [line.trim_end(), file.newline()].concat(),
         });
         let new = ended.chain([last]).collect();

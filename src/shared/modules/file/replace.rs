@@ -5,6 +5,7 @@ use crate::system::files::{Encoding, FilePath, TextFile};
 use crate::system::{Act, Observe, Result};
 use crate::value::Value;
 use crate::value::pattern::{Flags, Regex, escape};
+use crate::value::text::MARK;
 use crate::{arguments, refuse};
 
 /// What the name of an edited file's old copy ends with. `False` keeps none.
@@ -90,10 +91,11 @@ arguments! {
         /// The file's encoding.
         encoding: Option<Encoding>,
         /// Makes the function return the diff and change nothing.
-        dry_run: bool = false,
+        pub dry_run: bool = false,
+        /// Makes the function return whether anything matches, and change nothing.
+        pub search_only: bool = false,
     }
     ignores ["preserve_inode"]
-    lacks ["search_only"]
 }
 
 impl Replace {
@@ -108,13 +110,25 @@ impl Replace {
         Ok(())
     }
 
-    /// The file as it is, and its text as it should be.
-    pub fn edit(&self) -> Result<(TextFile, String)> {
-        self.validate()?;
-        let file = TextFile::read(&self.name, self.encoding)?;
+    fn read(&self) -> Result<TextFile> {
+        let mut file = TextFile::read(&self.name, self.encoding)?;
+        if self.pattern.contains(MARK) || self.pattern.to_lowercase().contains(r"\ufeff") {
+            file.expose_mark();
+        }
+        Ok(file)
+    }
+
+    fn flags(&self) -> Result<Flags> {
         let mut flags = flags(&self.flags)?;
         // With no encoding Salt matches bytes, among which only ASCII has letters and digits.
         flags.ascii |= self.encoding.is_none();
+        Ok(flags)
+    }
+
+    /// The file as it is, and its text as it should be.
+    pub fn edit(&self) -> Result<(TextFile, String)> {
+        self.validate()?;
+        let (file, mut flags) = (self.read()?, self.flags()?);
         let template = match self.backslash_literal {
             true => &self.repl.replace('\\', r"\\"),
             false => &self.repl,
@@ -140,6 +154,13 @@ impl Replace {
 pub fn replace(machine: &Act, wanted: Replace) -> Result<Value> {
     if !is_present(&wanted.name, wanted.ignore_if_missing)? {
         return Ok(false.into());
+    }
+    if wanted.search_only {
+        if wanted.append_if_not_found || wanted.prepend_if_not_found {
+            refuse!("search_only cannot be used with append/prepend_if_not_found");
+        }
+        let regex = Regex::new(&wanted.pattern, wanted.flags()?)?;
+        return Ok(regex.search(&wanted.read()?.text)?.is_some().into());
     }
     let (file, new) = wanted.edit()?;
     if new != file.text && !wanted.dry_run {
@@ -174,6 +195,8 @@ arguments! {
         ignore_if_missing: bool = false,
         /// Adds `MULTILINE` to the flags.
         multiline: bool = false,
+        /// The file's encoding.
+        encoding: Option<Encoding>,
     }
 }
 
@@ -183,7 +206,7 @@ pub fn search(_: &Observe, wanted: Search) -> Result<bool> {
     }
     let mut flags = flags(&wanted.flags)?;
     flags.multiline |= wanted.multiline;
-    let file = TextFile::read(&wanted.path, None)?;
+    let file = TextFile::read(&wanted.path, wanted.encoding)?;
     let regex = Regex::new(&wanted.pattern, flags)?;
     Ok(regex.search(&file.text)?.is_some())
 }

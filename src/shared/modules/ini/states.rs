@@ -45,7 +45,7 @@ impl Editor {
         ini.name.require_absolute()?;
         let file = TextFile::read(&ini.name, ini.encoding)?;
         Ok(Self {
-            document: Document::parse(&file.text, &ini.separator),
+            document: Document::parse(&file.text, &ini.separator, file.newline()),
             file,
             notes: String::new(),
             changes: Map::new(),
@@ -68,7 +68,13 @@ impl Editor {
         }
     }
 
-    fn set_all(&mut self, section: &str, options: &Map, is_strict: bool) -> Result<()> {
+    fn set_all(
+        &mut self,
+        section: &str,
+        options: &Map,
+        is_strict: bool,
+        has_spaces: bool,
+    ) -> Result<()> {
         let existing = self.document.options(section);
         let old = existing.clone().unwrap_or_default();
         let mut wanted = Map::new();
@@ -81,7 +87,8 @@ impl Editor {
             if !self.document.can_hold(&key) {
                 refuse!("{key:?} would not be read back as the name of an option");
             }
-            wanted.insert(key, value.trim());
+            let lines = Vec::from_iter(value.trim().lines().map(str::trim_end));
+            wanted.insert(key, lines.join("\n"));
         }
         let is_unwanted = |(key, _): &(&Value, _)| is_strict && !wanted.contains_key(*key);
         for (key, value) in old.iter().filter(is_unwanted) {
@@ -100,7 +107,7 @@ impl Editor {
             }
             self.note_key("Changed key", section, key, "");
             self.document
-                .set(section, &key.to_string(), &value.to_string());
+                .set(section, &key.to_string(), &value.to_string(), has_spaces);
             self.record(section, key, change(old.get(key), value));
         }
         if existing.is_none() {
@@ -118,15 +125,14 @@ impl Editor {
         Ok(())
     }
 
-    fn plan(self, has_spaces: bool) -> Plan {
+    fn plan(self) -> Plan {
         if self.changes.is_empty() {
             return Plan::unchanged_with_preview("No anomaly detected", self.notes);
         }
-        let text = self.document.text(has_spaces);
+        let text = self.document.text();
         let effect = effects::replacing(self.file.path(), &text);
         Plan::change(Outcome::pending(self.notes), move |machine| {
-            self.file
-                .save(machine, &text.replace('\n', self.file.newline()), None)?;
+            self.file.save(machine, &text, None)?;
             Ok(Outcome::succeeded("Changes take effect").with_changes(self.changes))
         })
         .touching([effect])
@@ -171,7 +177,7 @@ fn options_present(_: &Observe, state: OptionsPresent) -> Result<Plan> {
     }
     let mut top = state.sections.clone();
     top.retain(|_, value| value.as_map().is_none());
-    editor.set_all(TOP, &top, is_strict)?;
+    editor.set_all(TOP, &top, is_strict, !state.no_spaces)?;
 
     let sections = state.sections.iter();
     let sections = sections.filter_map(|(name, body)| Some((name.to_string(), body.as_map()?)));
@@ -185,9 +191,9 @@ fn options_present(_: &Observe, state: OptionsPresent) -> Result<Plan> {
         }
     }
     for (name, options) in sections {
-        editor.set_all(&name, options, is_strict)?;
+        editor.set_all(&name, options, is_strict, !state.no_spaces)?;
     }
-    Ok(editor.plan(!state.no_spaces))
+    Ok(editor.plan())
 }
 
 arguments! {
@@ -225,7 +231,7 @@ fn options_absent(_: &Observe, state: OptionsAbsent) -> Result<Plan> {
             editor.record(&section, &key, value);
         }
     }
-    Ok(editor.plan(true))
+    Ok(editor.plan())
 }
 
 arguments! {
@@ -262,7 +268,7 @@ fn sections_present(_: &Observe, state: Sections) -> Result<Plan> {
             editor.add_section(&name, Map::new())?;
         }
     }
-    Ok(editor.plan(true))
+    Ok(editor.plan())
 }
 
 fn sections_absent(_: &Observe, state: Sections) -> Result<Plan> {
@@ -276,5 +282,5 @@ fn sections_absent(_: &Observe, state: Sections) -> Result<Plan> {
         editor.document.remove_section(&name);
         editor.changes.insert(name, options);
     }
-    Ok(editor.plan(true))
+    Ok(editor.plan())
 }

@@ -38,6 +38,17 @@ pub enum Unencodable {
 const STRAY_BYTES: u32 = 0x10_ff00;
 
 impl Encoding {
+    /// The form of Unicode that a file's byte order mark announces, with the mark left to the text.
+    pub fn as_marked_in(self, bytes: &[u8]) -> Self {
+        match marked_as(bytes) {
+            None => self,
+            Some(_) if matches!(self, Self::Ascii | Self::Latin1) => self,
+            Some(order) if order == UTF_16BE => Self::Utf16Big,
+            Some(order) if order == UTF_16LE => Self::Utf16Little,
+            Some(_) => Self::Utf8,
+        }
+    }
+
     pub fn decode(self, bytes: &[u8]) -> Result<String> {
         let utf16 = |order| decode_as(order, bytes).ok().map(String::from);
         let text = match self {
@@ -77,6 +88,11 @@ impl Encoding {
 fn stray_byte(character: char) -> Option<u8> {
     let byte = u32::from(character).checked_sub(STRAY_BYTES)?;
     u8::try_from(byte).ok().filter(|byte| !byte.is_ascii())
+}
+
+/// Whether text from [`text_of`] stands for bytes that are not UTF-8.
+pub fn has_stray_bytes(text: &str) -> bool {
+    str::from_utf8(&encode_utf8(text)).is_err()
 }
 
 /// The reverse of [`text_of`], for a file's name.

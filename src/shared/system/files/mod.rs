@@ -4,6 +4,7 @@ mod attributes;
 mod checksum;
 mod encoding;
 mod entry;
+mod labels;
 mod mode;
 mod mounts;
 mod paths;
@@ -23,11 +24,11 @@ use crate::refuse;
 
 pub use attributes::Attributes;
 pub use checksum::{Algorithm, Checksum};
-pub use encoding::{Encoding, Unencodable, path_of, text_of};
+pub use encoding::{Encoding, Unencodable, has_stray_bytes, path_of, text_of};
 pub use entry::Writable;
 pub use mode::Mode;
 pub use mounts::{Mounts, check_removal, unescape};
-pub use paths::{FilePath, folder_of, glob, normalize, resolve};
+pub use paths::{FilePath, check_distinct, folder_of, glob, normalize, resolve};
 pub use place::{Place, follow, follow_as};
 pub use text::{TextFile, is_binary, split_lines};
 pub use tree::names_in;
@@ -78,9 +79,12 @@ impl Act {
         attributes: Attributes,
     ) -> Result<()> {
         let path = follow(path.as_ref())?;
+        let is_new = !path.exists();
         let mut staged = self.stage(&path, attributes)?;
         staged.write_all(content).doing("write", &path)?;
-        staged.commit()
+        staged.commit()?;
+        self.label(is_new.then_some(path));
+        Ok(())
     }
 
     /// The same for a system setting: a new file is readable by all, whatever the umask.

@@ -114,6 +114,30 @@ pub fn resolve(path: &Path) -> PathBuf {
     path
 }
 
+/// Fails if replacing what is at `name` with a link to `target`, or with `target` itself, would
+/// destroy that target. Symlinks such as `/bin` give one file two spellings.
+pub fn check_distinct(name: &Path, target: &Path) -> Result<()> {
+    let entry = |path: &Path| match path.file_name() {
+        Some(last) => resolve(folder_of(path)).join(last),
+        None => resolve(path),
+    };
+    let (replaced, mut next) = (entry(name), Some(entry(target)));
+    for _ in 0..MAX_LINKS {
+        let Some(step) = next else { break };
+        if step.starts_with(&replaced) && replaced.symlink_metadata().is_ok() {
+            let (name, target) = (name.display(), target.display());
+            refuse!(
+                "Refusing to replace {name}: {target} is inside it or is the same file, and would be lost"
+            );
+        }
+        next = step
+            .read_link()
+            .ok()
+            .map(|to| entry(&folder_of(&step).join(to)));
+    }
+    Ok(())
+}
+
 /// The paths that exist and match a shell pattern, sorted. A wildcard passes over hidden names.
 pub fn glob(pattern: &Path) -> Vec<PathBuf> {
     let mut found = vec![PathBuf::new()];

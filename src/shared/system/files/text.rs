@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 use super::{Attributes, Encoding, Place, Unencodable};
 use crate::refuse;
 use crate::system::{Act, Error, IoContext, Result, diff};
+use crate::value::text::MARK;
 use crate::value::{Value, pattern};
 
 impl From<pattern::Error> for Error {
@@ -21,6 +22,8 @@ pub struct TextFile {
     /// The other user whose link points to the file.
     link_owner: Option<u32>,
     encoding: Encoding,
+    /// The byte order mark, if there is one. It stays in front whatever becomes of the text.
+    mark: &'static str,
     pub text: String,
 }
 
@@ -38,13 +41,21 @@ impl TextFile {
             let path = path.display();
             refuse!("Cannot perform string replacements on a binary file: {path}");
         }
-        let encoding = encoding.unwrap_or_default();
+        let encoding = encoding.unwrap_or_default().as_marked_in(&bytes);
+        let text = encoding.decode(&bytes)?;
+        let mark = if text.starts_with(MARK) { MARK } else { "" };
         Ok(Self {
-            text: encoding.decode(&bytes)?,
+            text: text[mark.len()..].into(),
             path,
             link_owner,
             encoding,
+            mark,
         })
+    }
+
+    /// Makes the byte order mark a part of the text, for an edit that is about the mark.
+    pub fn expose_mark(&mut self) {
+        self.text.insert_str(0, std::mem::take(&mut self.mark));
     }
 
     /// With symlinks followed.
@@ -97,11 +108,14 @@ impl TextFile {
         attributes: Attributes,
     ) -> Result<()> {
         let path = &self.path;
-        let bytes = self.encoding.encode(new, Unencodable::Strict)?;
+        let marked = [self.mark, new].concat();
+        let bytes = self.encoding.encode(&marked, Unencodable::Strict)?;
         let mut staged = machine.stage(path, attributes)?;
         staged.write_all(&bytes).doing("write", path)?;
         let Some(old) = Place::entry(path)?.metadata().doing("read", path)? else {
-            return staged.commit();
+            staged.commit()?;
+            machine.label([path]);
+            return Ok(());
         };
         if let Some(suffix) = backup {
             let mut name = path.clone().into_os_string();

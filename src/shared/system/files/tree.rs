@@ -145,6 +145,7 @@ impl Act {
         if !from.is_symlink() && holds(from, to) {
             refuse!("cannot move {} into itself", from.display());
         }
+        super::check_distinct(to, from)?;
         let (old, new) = (self.entry(from)?, self.entry(to)?);
         // The kernel reports another file system first, so nothing is removed before a copy exists.
         let mut moved = old.rename(&new);

@@ -6,8 +6,9 @@ use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 
 use crate::protocol::Blob;
-use crate::system::files::{self, Algorithm, Checksum};
+use crate::system::files::{self, Algorithm, Checksum, Encoding};
 use crate::system::{IoContext, Observe, Result};
+use crate::value::text::MARK;
 
 const SOURCE: &str = "the source";
 
@@ -55,6 +56,13 @@ impl Content {
         let mut bytes = Vec::new();
         self.copy_to(machine, &mut bytes)?;
         Ok(bytes)
+    }
+
+    /// As an editor shows it: by its byte order mark, and without that.
+    pub fn text(&self, machine: &Observe) -> Result<String> {
+        let bytes = self.bytes(machine)?;
+        let text = Encoding::Utf8.as_marked_in(&bytes).decode(&bytes)?;
+        Ok(text.trim_start_matches(MARK).into())
     }
 
     /// The content in an open file, at its start. Any copy that this takes is made `near` a path.

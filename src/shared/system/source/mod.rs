@@ -2,6 +2,8 @@
 
 mod content;
 mod hashes;
+mod signatures;
+mod verbatim;
 
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
@@ -14,11 +16,25 @@ use crate::refuse;
 use crate::value::Value;
 
 pub use content::Content;
+pub use signatures::Signatures;
+pub use verbatim::is_verbatim;
 
 /// The bytes at a URL or path, checked against `source_hash` if there is one. For small files.
 pub fn fetch(machine: &Observe, url: &str, source_hash: Option<&str>) -> Result<Vec<u8>> {
     let source = Source::new(url).with_hash(source_hash);
     source.open_verified(machine)?.bytes(machine)
+}
+
+/// The URL of what is at `path` below a `salt://` folder. Both programs must spell it alike.
+pub fn member_url(folder: &str, path: &str) -> String {
+    let (folder, query) = split_environment(folder);
+    format!("{}/{path}{query}", folder.trim_end_matches('/'))
+}
+
+/// Any other `?` in a `salt://` URL belongs to a name.
+fn split_environment(url: &str) -> (&str, &str) {
+    let query = url.find("?saltenv=").or(url.find("?env="));
+    url.split_at(query.unwrap_or(url.len()))
 }
 
 /// Which side downloads a web source: the argument `fetch_via`.
@@ -58,6 +74,7 @@ pub struct Source {
     pub destination: PathBuf,
     pub skip_ssl_check: bool,
     pub via: Via,
+    pub signatures: Signatures,
 }
 
 impl Source {
@@ -105,13 +122,17 @@ impl Source {
         redacted(&self.url)
     }
 
-    /// The last part of the URL's path.
+    /// The URL without any query.
+    fn path(&self) -> &str {
+        match self.url.split_once("://") {
+            Some(("salt", rest)) => split_environment(rest).0.trim_start_matches('|'),
+            Some(_) => self.url.split(['?', '#']).next().unwrap_or_default(),
+            None => &self.url,
+        }
+    }
+
     pub fn file_name(&self) -> &str {
-        let path = match self.url.contains("://") {
-            true => self.url.split(['?', '#']).next().unwrap_or_default(),
-            false => &self.url,
-        };
-        path.rsplit('/').next().unwrap_or_default()
+        self.path().rsplit('/').next().unwrap_or_default()
     }
 
     pub fn location(&self) -> Result<Location> {
@@ -172,6 +193,7 @@ impl Source {
         if let Some(checksum) = checksum {
             self.verify(machine, &mut content, &checksum)?;
         }
+        self.check_signature(machine, &mut content)?;
         Ok(content)
     }
 
@@ -198,6 +220,9 @@ impl Source {
             _ => {}
         }
         let template = content.bytes(machine)?;
+        if is_verbatim(&template) {
+            return Ok(content);
+        }
         let mut rendered = machine.controller()?.render(&self.url, template)?;
         rendered.mode = content.mode().unwrap_or(rendered.mode);
         Ok(Content::Served(rendered))
@@ -223,15 +248,24 @@ impl Source {
 
     /// What `source_hash` says that the content must be.
     pub fn checksum(&self, machine: &Observe) -> Result<Option<Checksum>> {
-        let Some(hash) = self.hash.as_deref().map(str::trim) else {
+        let is_list = |hash: &str| hash.starts_with('/') || hash.contains("://");
+        let hash = self.hash.as_deref().map(str::trim);
+        if self.signatures.covers_list() && !hash.is_some_and(is_list) {
+            refuse!(
+                "`source_hash_sig` needs a `source_hash` that names a file, and no `skip_verify`"
+            );
+        }
+        let Some(hash) = hash else {
             return Ok(None);
         };
         let shown = redacted(hash);
-        let found = if hash.starts_with('/') || hash.contains("://") {
-            let list = self.sibling(hash).open(machine).map_err(|error| {
+        let found = if is_list(hash) {
+            let origin = self.sibling(hash);
+            let list = origin.open(machine).map_err(|error| {
                 Error::Refused(format!("Source hash file {shown} not found: {error}"))
             })?;
-            hashes::find(&files::text_of(&list.bytes(machine)?), self)
+            let list = origin.signed_part(machine, list)?;
+            hashes::find(&list.text(machine)?, self)
         } else {
             Checksum::parse(hash)
         };

@@ -8,7 +8,7 @@ use super::Extracted;
 use crate::modules::Plan;
 use crate::modules::archive::options::Options;
 use crate::modules::archive::record::Record;
-use crate::modules::archive::{self, Archive, Format, Kind, Member, Unpacking};
+use crate::modules::archive::{self, Archive, Format, Kind, Member, Unpacking, space};
 use crate::modules::file::{Access, effects};
 use crate::protocol::{Blob, Fingerprint, Outcome};
 use crate::system::files::{self, Algorithm, Attributes, Checksum, Mounts};
@@ -245,6 +245,7 @@ impl Job {
         if let Some(failure) = self.rejection(machine, &mut content)? {
             return Ok(failure);
         }
+        self.source.check_signature(machine, &mut content)?;
         let (archive, sha256) = self.open(machine, content)?;
         let mut members = archive.list()?;
         let record = Record::load(&self.record_path());
@@ -254,6 +255,8 @@ impl Job {
         if let Some(need) = self.assess(&members, is_updated)? {
             if self.options.need_a_program() {
                 self.options.program(&archive)?;
+            } else {
+                space::check(&self.state.name, &members, &self.doomed(&members, &need))?;
             }
             let before = self.state.name.metadata().ok().as_ref().map(Attributes::of);
             outcome.changes = self.clear(machine, &members, &need)?;
@@ -299,6 +302,14 @@ impl Job {
         attributes.apply(machine, &files::follow(&self.state.name)?)
     }
 
+    fn doomed(&self, members: &[Member], need: &Need) -> BTreeSet<PathBuf> {
+        match self.state.clean {
+            _ if self.state.clean_parent => BTreeSet::from([self.state.name.0.clone()]),
+            true => self.tops(members),
+            false => need.misfits.iter().cloned().collect(),
+        }
+    }
+
     /// Removes what `clean_parent`, `clean` or `force` asks to.
     fn clear(&self, machine: &Act, members: &[Member], need: &Need) -> Result<Map> {
         let mut changes = Map::new();
@@ -310,10 +321,7 @@ impl Job {
             }
             return Ok(changes);
         }
-        let doomed = match self.state.clean {
-            true => self.tops(members),
-            false => need.misfits.iter().cloned().collect(),
-        };
+        let doomed = self.doomed(members, need);
         // What lies behind a symlink that is about to go is no longer in the way.
         let stays = |member: &&Member| {
             let path = self.path_of(member.path());
@@ -358,6 +366,9 @@ impl Job {
         let settings = Unpacking {
             keeps_owners: nix::unistd::geteuid().is_root() && !self.options.drops_owners,
             keeps_modes: self.state.extract_perms || self.format == Format::Tar,
+            keeps_times: self.format == Format::Tar
+                || self.state.use_cmd_unzip
+                || !self.state.options.is_empty(),
             sets_destination: is_new,
         };
         archive.unpack(machine, name, settings)

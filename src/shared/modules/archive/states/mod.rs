@@ -50,6 +50,8 @@ arguments! {
         password: Option<String>,
         /// Options for `tar` or `unzip`. Beyond the usual few, they take the host's program.
         options: String = "",
+        /// Keeps a zip archive's times, as `unzip` does. Any `options` do so too.
+        use_cmd_unzip: bool = false,
         /// Removes whatever has a member's name and is of another type.
         force: bool = false,
         /// Unpacks on every run.
@@ -73,11 +75,8 @@ arguments! {
         /// Refuses an archive that is not all in one top-level directory.
         enforce_toplevel: bool = true,
     }
-    ignores [
-        "keep_source", "keep", "list_options", "use_cmd_unzip", "saltenv", "sig_backend", "keyring",
-        "gnupghome",
-    ]
-    lacks ["signature", "source_hash_sig", "signed_by_any", "signed_by_all", "excludes"]
+    ignores ["keep_source", "keep", "list_options", "saltenv"]
+    lacks ["excludes"]
 }
 
 fn extracted(machine: &Observe, state: Extracted) -> Result<Plan> {
@@ -167,6 +166,7 @@ impl Extracted {
     fn validate(&self) -> Result<()> {
         let name = &self.name;
         name.require_absolute()?;
+        self.download.validate(true)?;
         if self.skip_files_list_verify && self.download.skip_verify {
             refuse!(
                 "Only one of \"skip_files_list_verify\" and \"skip_verify\" can be set to True"

@@ -3,9 +3,11 @@
 use std::path::{Path, PathBuf};
 
 use super::owner::attributes;
+use crate::modules::file::prune::Pruning;
 use crate::system::files::{self, FilePath, Mode, Place};
+use crate::system::text::Limit;
 use crate::system::{Act, IoContext, Result};
-use crate::value::Map;
+use crate::value::{Map, Value};
 use crate::{arguments, map, refuse};
 
 arguments! {
@@ -118,16 +120,26 @@ arguments! {
     pub struct Rmdir {
         /// The directory.
         path: FilePath,
+        /// Removes the empty directories below it first.
+        recurse: bool = false,
+        /// Returns `deleted`, `errors` and `result`.
+        verbose: bool = false,
+        /// Spares directories that have changed within this many days.
+        older_than: Limit<u32> = None,
     }
-    lacks ["recurse", "verbose", "older_than"]
 }
 
-pub fn rmdir(machine: &Act, Rmdir { path }: Rmdir) -> Result<bool> {
-    path.require_absolute()?;
-    match machine.entry(&path)?.remove_folder() {
-        Err(error) if error.kind() == std::io::ErrorKind::DirectoryNotEmpty => Ok(false),
-        removed => removed.map(|()| true).doing("remove", &path),
-    }
+pub fn rmdir(machine: &Act, wanted: Rmdir) -> Result<Value> {
+    let mut pruning = Pruning::find(&wanted.path, wanted.recurse, &wanted.older_than)?;
+    pruning.remove(machine);
+    let result = pruning.errors.is_empty() && (wanted.recurse || !pruning.empty.is_empty());
+    let mut report = pruning.report();
+    report.insert("result", result);
+    Ok(if wanted.verbose {
+        report.into()
+    } else {
+        result.into()
+    })
 }
 
 arguments! {
@@ -188,6 +200,7 @@ arguments! {
 
 pub fn rename(machine: &Act, Rename { src, dst }: Rename) -> Result<bool> {
     src.require_absolute()?;
+    files::check_distinct(&dst, &src)?;
     let renamed = machine.entry(&src)?.rename(&machine.entry(&dst)?);
     renamed.map(|()| true).doing("rename", src)
 }
@@ -245,6 +258,7 @@ pub fn symlink(machine: &Act, Symlink { src, path, force }: Symlink) -> Result<b
         Some(found) if found.is_dir() || !force => refuse!("{path} exists already"),
         _ => {}
     }
+    files::check_distinct(&path, &files::folder_of(&path).join(&src))?;
     machine.replace_entry(&path, |new| new.make_symlink(&src).doing("create", &path))?;
     Ok(true)
 }

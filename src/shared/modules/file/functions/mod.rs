@@ -1,4 +1,4 @@
-//! The `file` functions.
+//! The `file` and `temp` functions.
 
 mod change;
 mod content;
@@ -6,6 +6,7 @@ mod find;
 mod inspect;
 mod names;
 mod owner;
+mod temp;
 
 use super::{line, replace};
 use crate::function;
@@ -62,4 +63,6 @@ pub const FUNCTIONS: &[Function] = &[
     function!("file.uid_to_user", owner::uid_to_user: owner::Id),
     function!("file.user_to_uid", owner::user_to_uid: owner::Name),
     function!("file.write", content::write: content::Write),
+    function!("temp.dir", temp::folder: temp::Temporary),
+    function!("temp.file", temp::file: temp::Temporary),
 ];

@@ -141,11 +141,36 @@ pub fn blockreplace(context: &Context, state: Blockreplace) -> Result<Plan> {
     let file = TextFile::read(&state.name, None)?;
     let block = state.block(context)?.replace("\r\n", "\n");
     let block = block.replace('\n', file.newline());
-    let new = match state.refill(&file, &block)? {
+    let new = match state.refill(&file.text, &block, file.newline())? {
         Some(new) => new,
         None => state.insert(&file, &block)?,
     };
+    if state
+        .refill(&new, &block, file.newline())
+        .ok()
+        .flatten()
+        .as_ref()
+        != Some(&new)
+    {
+        refuse!(
+            "The block would not be found again: its content holds `marker_end`, or a marker has \
+             several lines. Choose markers that stand nowhere else"
+        );
+    }
     Ok(plan_plainly(file, new, state.saving, WOULD_CHANGE))
+}
+
+/// Where a marker stands in a line. One that ends in mid-word does not count, so `# end` is not
+/// in `# endpoints`, nor `# begin app` in `# begin app-2`.
+fn find_marker(line: &str, marker: &str) -> Option<usize> {
+    let marker = marker.trim_end_matches('\n');
+    let is_whole = |start: &usize| {
+        let rest = &line[start + marker.len()..];
+        let rest = rest.strip_prefix(['-', '.', '_']).unwrap_or(rest);
+        !(marker.ends_with(char::is_alphanumeric) && rest.starts_with(char::is_alphanumeric))
+    };
+    let mut starts = line.match_indices(marker).map(|(start, _)| start);
+    starts.find(is_whole)
 }
 
 impl Blockreplace {
@@ -165,16 +190,16 @@ impl Blockreplace {
     }
 
     /// The text with the block between each pair of markers, if there is one.
-    fn refill(&self, file: &TextFile, block: &str) -> Result<Option<String>> {
+    fn refill(&self, text: &str, block: &str, newline: &str) -> Result<Option<String>> {
         let mut new = String::new();
         let (mut is_inside, mut is_found) = (false, false);
-        for line in file.lines() {
+        for line in text.split_inclusive('\n') {
             if !is_inside {
                 new += line;
-                is_inside = line.contains(self.marker_start.trim_end_matches('\n'));
-            } else if let Some(end) = line.find(self.marker_end.trim_end_matches('\n')) {
+                is_inside = find_marker(line, &self.marker_start).is_some();
+            } else if let Some(end) = find_marker(line, &self.marker_end) {
                 let marker = line[end..].trim_end_matches(['\r', '\n']);
-                new.extend([block, marker, file.newline()]);
+                new.extend([block, marker, newline]);
                 (is_inside, is_found) = (false, true);
             }
         }

@@ -90,11 +90,15 @@ pub fn copy(machine: &Observe, state: Copy) -> Result<Plan> {
             let synced = new.open_to_read().and_then(|file| file.sync_all());
             synced.doing("write", &name)
         })?;
+        let below = files::walk(&name, None).flatten().map(|(path, _)| path);
+        let warning = machine.label(below.chain([name.0.clone()]));
         let mut changes = map! {&name => &source};
         if !state.preserve {
             changes.extend(access.drift_from_new(&name, kept.mode.unwrap_or_default()));
         }
-        Ok(Outcome::succeeded(comment).with_changes(changes))
+        let mut outcome = Outcome::succeeded(comment).with_changes(changes);
+        outcome.warnings.extend(warning);
+        Ok(outcome)
     })
     .touching([effect]))
 }
@@ -160,6 +164,7 @@ pub fn rename(_: &Observe, state: Rename) -> Result<Plan> {
     }
     let arrival = effects::replacing(&name.trimmed(), &source.as_os_str());
     let departure = effects::removing(&source.trimmed());
+    files::check_distinct(&name, &source)?;
     let preview = format!("File \"{source}\" is set to be moved to \"{name}\"");
     Ok(Plan::change(Outcome::pending(preview), move |machine| {
         make_parent(machine, &name, state.makedirs, Attributes::default())?;

@@ -55,6 +55,11 @@ pub fn plan_plainly(file: TextFile, new: String, saving: Saving, preview: &str) 
 
 pub fn validate_replace(state: &Replace) -> Result<()> {
     state.name.require_absolute()?;
+    if state.dry_run || state.search_only {
+        refuse!(
+            "`dry_run` and `search_only` are for the function. Preview a state with `test=True`"
+        );
+    }
     state.validate()
 }
 

@@ -5,7 +5,7 @@ use std::os::unix::fs::MetadataExt;
 use crate::modules::Plan;
 use crate::modules::file::{Access, effects};
 use crate::protocol::Outcome;
-use crate::system::files::{FilePath, Mode, Place, folder_of};
+use crate::system::files::{FilePath, Mode, Place, check_distinct, folder_of};
 use crate::system::{IoContext, Observe, Result};
 use crate::value::{Map, Value};
 use crate::{arguments, map, refuse};
@@ -78,6 +78,7 @@ pub fn hardlink(_: &Observe, state: Hardlink) -> Result<Plan> {
         }
         Some(_) => refuse!("File exists where the hard link {name} should be"),
     };
+    check_distinct(&name, &target)?;
     changes.insert("new", &name);
 
     let folders = Access::new(state.user, state.group, state.dir_mode).or_default_owner();

@@ -62,6 +62,17 @@ struct Setting {
     seen: i64,
 }
 
+impl Setting {
+    fn line(&self, start: &str, newline: &str) -> String {
+        [
+            start,
+            self.value.to_string().trim_end_matches('\n'),
+            newline,
+        ]
+        .concat()
+    }
+}
+
 /// The new text, and Salt's own kind of diff for it.
 #[derive(Default)]
 struct Rewrite {
@@ -145,15 +156,27 @@ impl Keyvalue {
         pairs.into_iter().map(setting).collect()
     }
 
-    fn line(&self, key: &str, value: &Value, newline: &str) -> String {
-        let value = value.to_string();
-        [key, &self.separator, value.trim_end_matches('\n'), newline].concat()
+    /// The key as a line spells it and the value, if the line sets this key. Any white space may
+    /// stand around the separator.
+    fn split<'a>(&self, line: &'a str, key: &str) -> Option<(&'a str, &'a str)> {
+        let (found, rest) = line.split_at_checked(key.trim_end().len())?;
+        let value = match self.separator.trim() {
+            "" => rest.strip_prefix([' ', '\t'])?,
+            sign => rest.trim_start().strip_prefix(sign)?,
+        };
+        let fold = |key| folded(key, self.key_ignore_case);
+        (fold(found) == fold(key.trim_end()))
+            .then(|| (found, value.trim_start_matches([' ', '\t'])))
     }
 
     fn take_line(&self, line: &str, newline: &str, settings: &mut [Setting], into: &mut Rewrite) {
-        let bare = match &self.uncomment {
-            Some(signs) => line.trim_start_matches(|c| signs.contains(c)),
-            None => line.trim_start(),
+        let signs = self.uncomment.as_deref().unwrap_or_default();
+        let uncommented = line.trim_start_matches(|c| signs.contains(c));
+        let is_commented = !line[..line.len() - uncommented.len()].trim().is_empty();
+        let bare = if is_commented {
+            uncommented
+        } else {
+            line.trim_start()
         };
         let fold = |key: &str| folded(key, self.key_ignore_case);
         let is_kept = |setting: &Setting| fold(bare).starts_with(&fold(&setting.key));
@@ -162,8 +185,8 @@ impl Keyvalue {
             into.pruned += 1;
             return;
         }
-        let found = bare.split_once(&self.separator).and_then(|(key, value)| {
-            let setting = settings.iter_mut().find(|s| fold(&s.key) == fold(key))?;
+        let found = settings.iter_mut().find_map(|setting| {
+            let (key, value) = self.split(bare, &setting.key)?;
             Some((key, value, setting))
         });
         let Some((key, value, setting)) = found else {
@@ -174,9 +197,10 @@ impl Keyvalue {
         let fold = |value: &str| folded(value.trim(), self.value_ignore_case);
         let is_needed = setting.seen < self.count;
         let is_surplus = !is_needed && self.count >= 0;
+        // A further line that is indented belongs to a section, such as a `Match` of sshd's.
         let is_right = match bare.len() < line.len() {
-            true => !is_needed,
-            false => !is_surplus && fold(value) == fold(&setting.value.to_string()),
+            true if !is_needed => true,
+            _ => !is_commented && !is_surplus && fold(value) == fold(&setting.value.to_string()),
         };
         setting.seen += i64::from(is_needed || bare.len() == line.len());
         if is_right {
@@ -186,7 +210,17 @@ impl Keyvalue {
         into.diff.push(format!("- {line}"));
         into.changed += 1;
         if !is_surplus {
-            let line = self.line(key, &setting.value, newline);
+            let indent = if is_commented {
+                ""
+            } else {
+                &line[..line.len() - bare.len()]
+            };
+            // A line that is spaced in its own way stays so.
+            let separator = match bare[key.len()..].starts_with(&self.separator) {
+                true => &self.separator,
+                false => &bare[key.len()..bare.len() - value.len()],
+            };
+            let line = setting.line(&[indent, key, separator].concat(), newline);
             into.diff.push(match python_type(&setting.value) {
                 Some(kind) => format!("+ {} (from {kind} type)\n", line.trim_end()),
                 None => format!("+ {line}"),
@@ -197,7 +231,8 @@ impl Keyvalue {
 
     fn add_missing(&self, settings: &[Setting], newline: &str, into: &mut Rewrite) {
         let missing = settings.iter().filter(|s| s.seen == 0 && self.count != 0);
-        let mut lines = Vec::from_iter(missing.map(|s| self.line(&s.key, &s.value, newline)));
+        let mut lines =
+            Vec::from_iter(missing.map(|s| s.line(&[&*s.key, &self.separator].concat(), newline)));
         let appends = self.append_if_not_found || !self.name.exists();
         if lines.is_empty() || !(appends || self.prepend_if_not_found) {
             return;

@@ -65,18 +65,16 @@ arguments! {
         new_file_diff: bool = false,
     }
     ignores [
-        "keep_source", "saltenv", "env", "sig_backend", "keyring", "gnupghome", "win_owner",
-        "win_perms", "win_deny_perms", "win_inheritance", "win_perms_reset",
+        "keep_source", "saltenv", "env", "win_owner", "win_perms", "win_deny_perms",
+        "win_inheritance", "win_perms_reset",
     ]
-    lacks [
-        "selinux", "signature", "source_hash_sig", "signed_by_any", "signed_by_all",
-        "ignore_ordering", "ignore_whitespace", "ignore_comment_characters",
-    ]
+    lacks ["selinux", "ignore_ordering", "ignore_whitespace", "ignore_comment_characters"]
 }
 
 pub fn validate(state: &Managed) -> Result<()> {
     state.name.require_absolute()?;
     let source = state.source.as_ref().filter(|source| source.is_truthy());
+    state.download.validate(source.is_some())?;
     let others = "'contents', 'contents_pillar', or 'contents_grains'";
     if state.contents.is_some() && source.is_some() {
         refuse!("'source' cannot be used in combination with {others}");
@@ -107,6 +105,9 @@ pub fn managed(machine: &Observe, state: Managed) -> Result<Plan> {
             state.fetch(machine, source, &mut file)?;
         } else if let Some(contents) = &state.contents {
             file.content = Some(Content::Memory(state.inline(contents)?));
+        } else if !state.follow_symlinks && name.is_symlink() {
+            // The file that takes the link's place starts with what readers found there.
+            file.content = Some(Content::open(name).unwrap_or(Content::Memory(Vec::new())));
         }
     }
     let is_download = |source: &Source| source.location().is_ok_and(|at| at == Location::Web);
@@ -139,14 +140,16 @@ impl Managed {
     /// Finds the content, unless the file is known by its checksum to hold it already.
     fn fetch(&self, machine: &Observe, source: &Value, file: &mut Installation) -> Result<()> {
         let settings = self.download.settings(&self.name, self.verify_ssl);
-        let source = settings.choose(machine, source).map_err(unable)?;
+        let mut source = settings.choose(machine, source).map_err(unable)?;
         let location = source.location()?;
         let is_template = self.template.as_ref().is_some_and(|name| !name.is_empty());
-        if location != Location::FileServer && !self.download.skip_verify {
+        let is_checked = location != Location::FileServer && !self.download.skip_verify;
+        if is_checked || source.signatures.covers_list() {
             file.checksum = source.checksum(machine).map_err(unable)?;
         }
         if location == Location::Web {
-            let is_in_place = self.name.is_file() && !is_template;
+            let is_replaced = !self.follow_symlinks && self.name.is_symlink();
+            let is_in_place = self.name.is_file() && !is_template && !is_replaced;
             match &file.checksum {
                 Some(sum) if is_in_place && sum.matches_file(&self.name)? => return Ok(()),
                 None if self.needs_hash() => return Err(unable(source.unverifiable())),
@@ -159,6 +162,8 @@ impl Managed {
             if let Some(checksum) = file.checksum.take() {
                 source.verify(machine, &mut content, &checksum)?;
             }
+            source.check_signature(machine, &mut content)?;
+            source.signatures = Default::default();
             content = source.render(machine, content)?;
         }
         file.content = Some(content);

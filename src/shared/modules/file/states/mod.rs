@@ -43,6 +43,7 @@ pub const STATES: &[State] = &TRAITS.of([
     state!("file.mknod", node::mknod: node::Mknod),
     state!("file.patch", patch::patch: patch::Patch),
     state!("file.prepend", append::prepend: append::Prepend, validate = |state: &append::Prepend| state.adding.validate()),
+    state!("file.pruned", presence::pruned: presence::Pruned),
     state!("file.recurse", recurse::recurse: recurse::Recurse, validate = recurse::validate),
     state!("file.rename", copy::rename: copy::Rename),
     state!("file.replace", edit::replace: Replace, validate = edit::validate_replace),

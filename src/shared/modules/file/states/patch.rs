@@ -53,6 +53,7 @@ struct Patcher {
 
 pub fn patch(machine: &Observe, state: Patch) -> Result<Plan> {
     state.name.require_absolute()?;
+    state.download.validate(true)?;
     if which("patch").is_none() {
         refuse!("patch executable not found on minion");
     }
@@ -122,7 +123,7 @@ impl Patch {
         let settings = self.download.settings(Path::new(""), true);
         let source = settings.choose(machine, &self.source)?;
         let content = match source.location()? {
-            Location::FileServer => source.open(machine)?,
+            Location::FileServer if !source.signatures.are_wanted() => source.open(machine)?,
             Location::Web if source.hash.is_none() && !self.download.skip_verify => {
                 return Err(source.unverifiable());
             }

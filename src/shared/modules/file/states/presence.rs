@@ -1,12 +1,14 @@
-//! `file.absent`, `exists`, `missing` and `touch`: whether a path is there at all.
+//! `file.absent`, `exists`, `missing`, `pruned` and `touch`: whether a path is there at all.
 
 use std::os::unix::fs::MetadataExt;
 
 use crate::modules::Plan;
 use crate::modules::file::effects;
+use crate::modules::file::prune::Pruning;
 use crate::modules::waiting::observed;
 use crate::protocol::Outcome;
 use crate::system::files::{self, Attributes, FilePath};
+use crate::system::text::Limit;
 use crate::system::{Act, Observe, Result};
 use crate::{arguments, map, refuse};
 
@@ -47,6 +49,60 @@ pub fn absent(_: &Observe, Absent { name }: Absent) -> Result<Plan> {
     let plan = Plan::change(preview, move |machine| {
         machine.remove(&name)?;
         Ok(Outcome::succeeded(format!("Removed {kind} {name}")).with_changes(changes))
+    });
+    Ok(plan.touching([effect]))
+}
+
+arguments! {
+    /// Removes a directory if it is empty, or the empty directories in a tree. It removes no file.
+    ///
+    /// ```yaml
+    /// /srv/app/uploads:
+    ///   file.pruned:
+    ///     - ignore_errors: True
+    ///     - older_than: 7
+    /// ```
+    pub struct Pruned {
+        /// The directory.
+        name: FilePath,
+        /// Removes the empty directories below it first.
+        recurse: bool = false,
+        /// The same, and a directory that is not empty is no failure.
+        ignore_errors: bool = false,
+        /// Spares directories that have changed within this many days.
+        older_than: Limit<u32> = None,
+    }
+}
+
+pub fn pruned(_: &Observe, state: Pruned) -> Result<Plan> {
+    let name = state.name;
+    name.require_absolute()?;
+    if !name.is_dir() {
+        return Ok(Plan::unchanged(format!("Directory {name} is not present")));
+    }
+    let recurse = state.recurse || state.ignore_errors;
+    let mut pruning = Pruning::find(&name, recurse, &state.older_than)?;
+    if state.ignore_errors {
+        pruning.errors.clear();
+    }
+    if pruning.empty.is_empty() && pruning.errors.is_empty() {
+        return Ok(Plan::unchanged(format!("Nothing to prune in {name}")));
+    }
+    let preview = Outcome::pending(format!("Directory {name} is set for removal"));
+    let preview = preview.with_changes(map! {"deleted" => &name});
+    let effect = effects::cleaning(&name.trimmed(), &pruning.empty);
+    let plan = Plan::change(preview, move |machine| {
+        pruning.remove(machine);
+        Ok(if !pruning.errors.is_empty() {
+            Outcome::failed(format!("Failed to remove directory {name}"))
+                .with_changes(pruning.report())
+        } else if recurse {
+            let comment = format!("Recursively removed empty directories under {name}");
+            Outcome::succeeded(comment).with_changes(map! {"deleted" => pruning.deleted()})
+        } else {
+            Outcome::succeeded(format!("Removed directory {name}"))
+                .with_changes(map! {"deleted" => &name})
+        })
     });
     Ok(plan.touching([effect]))
 }

@@ -13,7 +13,7 @@ use crate::modules::file::install::Installation;
 use crate::modules::{Context, Plan};
 use crate::protocol::{Blob, Effect, Outcome, TreeEntry, TreeKind, Verdict};
 use crate::system::files::{self, FilePath, Mode};
-use crate::system::source::{Content, Source};
+use crate::system::source::{Content, Source, member_url};
 use crate::system::text::Limit;
 use crate::system::{Act, Error, Observe, Result};
 use crate::value::{Map, Value};
@@ -172,7 +172,9 @@ pub fn recurse(context: &Context, mut state: Recurse) -> Result<Plan> {
         let folders = tree.access.with_mode(tree.state.dir_mode);
         machine.make_folders(&name, folders.attributes()?)?;
         tree.expect(machine, |_| true)?;
+        let new = Vec::from_iter(tree.items.keys().filter(|path| !path.exists()));
         let mut report = tree.visit(machine, |plan| plan.apply(machine))?;
+        let warning = machine.label(new.into_iter().filter(|path| path.is_file()));
         // Where a folder has just become a symlink, its old contents now name someone else's files.
         let is_still_there = |stray: &PathBuf| {
             let above = stray.ancestors().skip(1);
@@ -184,7 +186,10 @@ pub fn recurse(context: &Context, mut state: Recurse) -> Result<Plan> {
         if !removed.is_empty() {
             report.changes.insert("removed", removed);
         }
-        Ok(report.conclude(Verdict::Succeeded, format!("Recursively updated {name}")))
+        let mut outcome =
+            report.conclude(Verdict::Succeeded, format!("Recursively updated {name}"));
+        outcome.warnings.extend(warning);
+        Ok(outcome)
     })
     .touching(touched))
 }
@@ -257,11 +262,19 @@ impl Tree {
 
     fn add(&mut self, machine: &Observe, source: &str, entry: TreeEntry) -> Result<()> {
         let state = &self.state;
-        let path = state.name.join(&entry.path);
+        let path = state.name.join(files::path_of(&entry.path));
         let is_no_folder = |item: &Item| !matches!(item, Item::Folder);
         let mut above = path.ancestors().filter_map(|above| self.items.get(above));
         let depth = entry.path.matches('/').count();
-        if self.items.contains_key(&path)
+        // An earlier source has this path, or has a folder here because it has something below.
+        let next = self
+            .items
+            .range(path.clone()..)
+            .next()
+            .map(|(next, _)| next);
+        let is_plain_folder =
+            entry.kind == TreeKind::Folder && !(state.keep_symlinks && entry.link.is_some());
+        if next.is_some_and(|next| *next == path || (next.starts_with(&path) && !is_plain_folder))
             || above.any(is_no_folder)
             || state.maxdepth.get().is_some_and(|deepest| depth > *deepest)
             || matches_any(&state.exclude_pat, &entry.path)?
@@ -275,9 +288,7 @@ impl Tree {
             (_, TreeKind::Folder | TreeKind::Dangling) => return Ok(()),
             (_, TreeKind::Unreadable) => refuse!("the source has a folder that cannot be listed"),
             (_, TreeKind::File) => {
-                let (folder, query) = source.split_at(source.find('?').unwrap_or(source.len()));
-                let folder = folder.strip_suffix('/').unwrap_or(folder);
-                let source = Source::new(&format!("{folder}/{}{query}", entry.path));
+                let source = Source::new(&member_url(source, &entry.path));
                 let item = self.file(machine, &source, &path);
                 let item = item.or_else(|error| cause(error).map(Item::Unavailable))?;
                 let folder = files::folder_of(&path).to_owned();
@@ -358,7 +369,7 @@ impl Tree {
             Item::Link(target) => {
                 let link = Symlink {
                     name,
-                    target: target.into(),
+                    target: files::path_of(target),
                     user: state.user.clone(),
                     group: state.group.clone(),
                     mode: state.sym_mode,

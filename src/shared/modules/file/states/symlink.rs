@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use crate::modules::Plan;
 use crate::modules::file::{Access, effects};
 use crate::protocol::Outcome;
-use crate::system::files::{Attributes, FilePath, Mode, folder_of, normalize};
+use crate::system::files::{Attributes, FilePath, Mode, check_distinct, folder_of, normalize};
 use crate::system::{Act, IoContext, Observe, Result};
 use crate::value::Value;
 use crate::{arguments, map, refuse};
@@ -84,6 +84,7 @@ pub fn symlink(_: &Observe, mut state: Symlink) -> Result<Plan> {
         Outcome::pending(format!("Symlink {name} to {target} is set for creation"))
             .with_changes(map! {"new" => name})
     };
+    check_distinct(name, &folder_of(name).join(&state.target))?;
     match folder_of(name) {
         folder if folder.is_dir() => {}
         folder if state.makedirs => {

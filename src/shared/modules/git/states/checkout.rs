@@ -7,6 +7,7 @@ use crate::protocol::Outcome;
 use crate::refuse;
 use crate::system::{Act, Observe, Result};
 use crate::value::Map;
+use crate::value::pattern::glob;
 
 pub struct Checkout {
     pub state: Latest,
@@ -63,6 +64,9 @@ impl Checkout {
         let Some(change) = change.filter(|_| branch != "HEAD") else {
             return Ok(());
         };
+        if wanted.upstream.is_some() {
+            self.follow_branch(machine)?;
+        }
         let arguments: &[&str] = match &wanted.upstream {
             Some(upstream) => &["branch", "--set-upstream-to", upstream],
             None => &["branch", "--unset-upstream"],
@@ -72,14 +76,33 @@ impl Checkout {
         Ok(())
     }
 
+    /// A shallow clone follows one branch of its remote, and git tracks no other.
+    fn follow_branch(&self, machine: &Act) -> Result<()> {
+        let (git, remote, rev) = (&self.git, &self.state.remote, self.state.rev());
+        let setting = format!("remote.{remote}.fetch");
+        let refspecs = git.ask(machine, &["config", "--get-all", &setting])?;
+        let covers = |refspec: &str| {
+            let source = refspec.trim_start_matches('+').split(':').next();
+            glob(source.unwrap_or_default(), &format!("refs/heads/{rev}"))
+        };
+        if !refspecs.unwrap_or_default().lines().any(covers) {
+            git.run(
+                machine,
+                &["remote", "set-branches", "--add", "--", remote, rev],
+            )?;
+        }
+        Ok(())
+    }
+
     pub fn reset(&self, machine: &Act, commit: &str) -> Result<()> {
         self.git
             .run(machine, &["reset", "--hard", commit, "--"])
             .map(drop)
     }
 
-    pub fn update_submodules(&self, machine: &Act) -> Result<()> {
-        let update = ["submodule", "update", "--init", "--recursive"];
+    pub fn update_submodules(&self, machine: &Act, discards_edits: bool) -> Result<()> {
+        let mut update = vec!["submodule", "update", "--init", "--recursive"];
+        update.extend(discards_edits.then_some("--force"));
         if self.state.submodules
             && let Err(error) = self.git.run(machine, &update)
         {

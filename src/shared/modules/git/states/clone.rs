@@ -8,7 +8,7 @@ use super::remote::{Kind, Wanted};
 use crate::modules::Plan;
 use crate::modules::file::effects;
 use crate::modules::git::Git;
-use crate::protocol::Outcome;
+use crate::protocol::{Effect, Outcome};
 use crate::system::files::{self, Mounts};
 use crate::system::{Act, IoContext, Result};
 use crate::{map, refuse};
@@ -27,7 +27,22 @@ pub fn clone(machine: &Act, git: &Git, options: &[&str], url: &str, target: &Pat
     Ok(())
 }
 
-fn empty(machine: &Act, target: &Path) -> Result<()> {
+/// The effect of [`empty`], if that is safe. `argument` is what asks for it.
+pub fn emptying(target: &Path, argument: &str, after: &impl serde::Serialize) -> Result<Effect> {
+    if fs::canonicalize(target).doing("read", target)? == Path::new("/") {
+        refuse!("`{argument}` will not empty /");
+    }
+    let (mounts, hint) = (
+        Mounts::below(target)?,
+        format!("Unmount it, or leave out `{argument}`"),
+    );
+    for point in mounts.points() {
+        mounts.keep_out(point, "remove", &hint)?;
+    }
+    Ok(effects::replacing(&files::follow(target)?, after))
+}
+
+pub fn empty(machine: &Act, target: &Path) -> Result<()> {
     for entry in files::walk(target, Some(1)) {
         machine.remove(&entry?.0)?;
     }
@@ -41,15 +56,8 @@ pub fn plan(checkout: Checkout, wanted: Option<Wanted>) -> Result<Plan> {
     let mut changes = map! {"new" => format!("{url} => {target}")};
     let mut touched = Vec::new();
     let preview = if is_forced {
-        if fs::canonicalize(&state.target).doing("read", &target)? == Path::new("/") {
-            refuse!("`force_clone` will not empty /");
-        }
-        let mounts = Mounts::below(&state.target)?;
-        for point in mounts.points() {
-            mounts.keep_out(point, "remove", "Unmount it, or leave out `force_clone`")?;
-        }
         let after = (&url, wanted.as_ref().map(|wanted| &wanted.commit));
-        touched.push(effects::replacing(&files::follow(&state.target)?, &after));
+        touched.push(emptying(&state.target, "force_clone", &after)?);
         changes.insert("forced clone", true);
         format!(
             "Target directory {target} exists. Since force_clone=True, the contents of {target} \
@@ -117,7 +125,7 @@ impl Checkout {
                 log.step(format!("Repository was reset to {}", wanted.shown));
             }
             self.track(machine, wanted, log)?;
-            self.update_submodules(machine)?;
+            self.update_submodules(machine, false)?;
         }
         if let Some(head) = git.commit(machine, "HEAD")? {
             log.changes

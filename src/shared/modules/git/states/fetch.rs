@@ -68,6 +68,10 @@ impl Drift {
         !self.has_wrong_url && !self.is_behind && self.tag_changes().is_empty()
     }
 
+    fn needs_fetch(&self) -> bool {
+        self.is_behind || !self.new_tags.is_empty()
+    }
+
     pub fn tag_changes(&self) -> Map {
         let lists = [
             ("new_tags", &self.new_tags),
@@ -91,7 +95,7 @@ impl Drift {
             let change = self.url_change(&url);
             log.step(format!("Remote '{remote}' would be {change}"));
         }
-        if self.is_behind || !self.new_tags.is_empty() {
+        if self.needs_fetch() {
             log.step(format!("Remote '{remote}' would be fetched"));
         }
     }
@@ -123,8 +127,10 @@ impl Drift {
             ));
             log.changes.insert("deleted_tags", self.stale_tags.clone());
         }
-        if self.is_behind || !self.new_tags.is_empty() {
-            let force = state.force_fetch.then_some("--force");
+        if self.needs_fetch() {
+            // What a checkout has noted of another repository's branches is worth nothing.
+            let is_other = self.has_wrong_url && !state.is_bare();
+            let force = (state.force_fetch || is_other).then_some("--force");
             let fetch = git.command(machine, &["fetch"]).args(force).arg(remote);
             let refspecs = checkout.refspecs(wanted, &self.new_tags);
             let output = fetch.args(refspecs).attempt(machine)?;
@@ -134,6 +140,13 @@ impl Drift {
                      due to not being able to fast-forward. Output of the fetch command follows:\n\n{}",
                     output.complaint()
                 );
+            }
+            // The branches that a shallow clone follows need not lead to it.
+            if let Some(wanted) = wanted
+                && git.commit(machine, &wanted.commit)?.is_none()
+            {
+                let fetch = git.command(machine, &["fetch", "--", remote, state.rev()]);
+                fetch.attempt(machine)?;
             }
             log.step(format!("{url} was fetched, resulting in updated refs"));
             log.changes.extend(self.tag_changes());

@@ -39,7 +39,10 @@ impl Move {
         let other = state.branch.as_deref().filter(|other| *other != branch);
         let tip = other.and_then(|other| local.commit(&format!("refs/heads/{other}")));
         // Unlike `diff`, `status` can be kept from rewriting the index.
-        let status = git.read(machine, &["status", "--porcelain", "--untracked-files=no"])?;
+        let mut status = vec!["status", "--porcelain", "--untracked-files=no"];
+        // Submodules that the state leaves alone would count as edits for ever.
+        status.extend((!state.submodules).then_some("--ignore-submodules=all"));
+        let status = git.read(machine, &status)?;
         let has_edits = !status.is_empty();
         Ok(Self {
             base: match other {
@@ -185,7 +188,18 @@ impl Move {
                 }
             });
         }
-        checkout.update_submodules(machine)
+        // A submodule keeps the URL that it was cloned from until it is told of a new one.
+        if let Some(old) = self.head.as_deref().filter(|_| state.submodules)
+            && git
+                .ask(
+                    machine,
+                    &["diff", "--quiet", old, "HEAD", "--", ".gitmodules"],
+                )?
+                .is_none()
+        {
+            git.run(machine, &["submodule", "sync", "--recursive"])?;
+        }
+        checkout.update_submodules(machine, self.has_edits)
     }
 
     /// The comment for a working tree that is to be left alone.

@@ -1,8 +1,9 @@
 //! The text forms that `file.serialize` writes and merges with.
 
+use super::configparser;
 use crate::declare::FromValue;
 use crate::system::{Error, Result};
-use crate::value::{Map, Value, ini, json, yaml};
+use crate::value::{Map, Value, ini, json, merge, yaml};
 use crate::{map, refuse};
 
 #[derive(Clone, Copy, PartialEq)]
@@ -31,7 +32,7 @@ impl FromValue for Format {
     }
 }
 
-/// `serializer_opts`, from which each format takes those that it knows.
+/// `serializer_opts` or `deserializer_opts`, from which each format takes those that it knows.
 struct Options(Map);
 
 impl Options {
@@ -43,11 +44,20 @@ impl Options {
                 .map_err(|why| Error::Refused(format!("the serializer option `{name}` {why}"))),
         }
     }
+
+    fn finish(self) -> Result<()> {
+        match self.0.keys().next() {
+            Some(name) => refuse!("salina does not support the serializer option `{name}`"),
+            None => Ok(()),
+        }
+    }
 }
 
 impl Format {
-    pub fn load(self, text: &str) -> Result<Value> {
+    pub fn load(self, text: &str, options: Map) -> Result<Value> {
+        let mut options = Options(options);
         let loaded = match self {
+            Self::Ini => configparser::load(text, &options.take("defaults", Map::new())?),
             _ if text.trim().is_empty() => Ok(Value::Null),
             Self::Yaml => yaml::load(text).map_err(|error| error.to_string()),
             Self::Json => json::load(text).map_err(|error| error.to_string()),
@@ -55,10 +65,9 @@ impl Format {
                 .parse()
                 .map(|table| from_toml(toml::Value::Table(table))))
             .map_err(|error: toml::de::Error| error.message().into()),
-            Self::Ini | Self::KeyValue => {
-                refuse!("merge_if_exists is supported only for yaml, json and toml")
-            }
+            Self::KeyValue => refuse!("merge_if_exists is not supported for keyvalue"),
         };
+        options.finish()?;
         loaded.map_err(|why| Error::Refused(format!("Failed to deserialize existing data: {why}")))
     }
 
@@ -70,13 +79,10 @@ impl Format {
             Self::Json => dump_json(data, &mut options)?,
             Self::Toml => toml::to_string(&to_toml(data).unwrap_or(toml::Table::new().into()))
                 .map_err(|error| Error::Refused(format!("cannot write TOML: {error}")))?,
-            Self::Ini => ini::dump(data).map_err(|error| Error::Refused(error.to_string()))?,
+            Self::Ini => dump_ini(data, &mut options)?,
             Self::KeyValue => dump_pairs(data, &mut options)?,
         };
-        match options.0.keys().next() {
-            Some(name) => refuse!("salina does not support the serializer option `{name}`"),
-            None => Ok(text),
-        }
+        options.finish().map(|()| text)
     }
 }
 
@@ -127,6 +133,14 @@ fn mapping(value: &Value) -> Result<&Map> {
         Some(map) => Ok(map),
         None => refuse!("this serializer takes a mapping, not {}", value.kind()),
     }
+}
+
+fn dump_ini(data: &Value, options: &mut Options) -> Result<String> {
+    let mut sections = Map::new();
+    let defaults = options.take("defaults", Map::new())?;
+    sections.extend((!defaults.is_empty()).then_some(("DEFAULT", defaults)));
+    merge::update(&mut sections, mapping(data)?.clone(), false);
+    ini::dump(&sections.into()).map_err(|error| Error::Refused(error.to_string()))
 }
 
 fn dump_pairs(data: &Value, options: &mut Options) -> Result<String> {

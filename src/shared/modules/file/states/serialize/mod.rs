@@ -1,5 +1,6 @@
 //! `file.serialize`.
 
+mod configparser;
 mod formats;
 
 use super::managed::not_to_be_created;
@@ -8,7 +9,7 @@ use crate::modules::Plan;
 use crate::modules::file::access::Access;
 use crate::modules::file::arguments::Writing;
 use crate::modules::file::install::{HIDDEN_DIFF, Installation};
-use crate::system::files::{FilePath, Mode, TextFile};
+use crate::system::files::{FilePath, Mode, TextFile, has_stray_bytes};
 use crate::system::source::Content;
 use crate::system::{Observe, Result};
 use crate::value::{Map, Value, merge};
@@ -38,6 +39,8 @@ arguments! {
         serializer_opts: Pairs,
         /// Lays the data over what the file holds.
         merge_if_exists: bool = false,
+        /// Options for reading that: `defaults`, for `configparser`.
+        deserializer_opts: Pairs,
         /// The owner's name or ID.
         user: Option<Value>,
         /// The group's name or ID.
@@ -47,7 +50,6 @@ arguments! {
         writing: Writing as Included,
     }
     ignores ["env"]
-    lacks ["deserializer_opts"]
 }
 
 pub fn validate(state: &Serialize) -> Result<()> {
@@ -59,6 +61,15 @@ pub fn validate(state: &Serialize) -> Result<()> {
 }
 
 pub fn serialize(machine: &Observe, state: Serialize) -> Result<Plan> {
+    if state.merge_if_exists || state.deserializer_opts.0.is_empty() {
+        return plan(machine, state);
+    }
+    let warning =
+        "The 'deserializer_opts' option is ignored unless merge_if_exists is set to True.";
+    Ok(plan(machine, state)?.with_warnings(vec![warning.into()]))
+}
+
+fn plan(machine: &Observe, state: Serialize) -> Result<Plan> {
     let (name, writing) = (state.name, state.writing);
     if !writing.create && !name.is_file() {
         return Ok(not_to_be_created(&name));
@@ -67,7 +78,12 @@ pub fn serialize(machine: &Observe, state: Serialize) -> Result<Plan> {
     let format = state.serializer.unwrap_or(Format::Yaml);
     let mut existing = Value::Null;
     if state.merge_if_exists && name.is_file() {
-        existing = format.load(&TextFile::read(&name, writing.encoding)?.text)?;
+        let text = TextFile::read(&name, writing.encoding)?.text;
+        // The other formats would write such a byte as an escape of another character.
+        if format != Format::Ini && has_stray_bytes(&text) {
+            refuse!("{name} is not UTF-8. Give its `encoding`");
+        }
+        existing = format.load(&text, state.deserializer_opts.0)?;
         if let (Value::Map(mut merged), Value::Map(over)) = (existing.clone(), &data) {
             merge::update(&mut merged, over.clone(), false);
             data = merged.into();
