@@ -122,7 +122,10 @@ pub enum Request {
         arguments: Option<Map>,
         accumulator: Option<Value>,
     },
-    Download(String),
+    Download {
+        url: String,
+        verify_ssl: bool,
+    },
     Call {
         function: String,
         call: Call,

@@ -223,8 +223,9 @@ impl Controller for Remote {
         self.ask_to_render(url, Some(template))
     }
 
-    fn download(&self, url: &str) -> Result<Blob> {
-        self.ask_for_blob(Request::Download(url.into()))
+    fn download(&self, url: &str, verify_ssl: bool) -> Result<Blob> {
+        let url = url.into();
+        self.ask_for_blob(Request::Download { url, verify_ssl })
     }
 
     fn read(&self, blob: &Blob, into: &mut dyn Write) -> Result<()> {

@@ -20,7 +20,7 @@ pub trait Controller {
     fn render(&self, url: &str, template: Vec<u8>) -> Result<Blob>;
 
     /// Has the controller fetch an `http://` or `https://` URL from the state's arguments.
-    fn download(&self, url: &str) -> Result<Blob>;
+    fn download(&self, url: &str, verify_ssl: bool) -> Result<Blob>;
 
     /// Streams content, and fails if it does not match its hash.
     fn read(&self, blob: &Blob, into: &mut dyn Write) -> Result<()>;

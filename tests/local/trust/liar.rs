@@ -31,7 +31,7 @@ enum Request {
     Content(Vec<([u8; 32], u64, u32)>),
     Render(String, Option<&'static str>, Option<Map>, Option<Value>),
     Arguments(Option<Map>, Option<Value>),
-    Download(&'static str),
+    Download(&'static str, bool),
     Call(&'static str, Vec<Value>, Map),
 }
 
@@ -115,7 +115,7 @@ truncate -s $size $runner; chmod 700 $runner"#);
         (1, render("salt://late", Some("{{ pillar }}"))),
         (0, render("/other", Some("{{ a }}"))),
         (0, Request::Arguments(None, None)),
-        (0, Request::Download("http://127.0.0.1:1/")),
+        (0, Request::Download("http://127.0.0.1:1/", true)),
         (1, call("pillar.get", "unused")),
         (1, call("config.get", "vault")),
         (0, call("pillar.get", "harmless")),

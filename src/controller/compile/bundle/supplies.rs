@@ -52,7 +52,7 @@ pub struct Supplies {
     content: RefCell<HashMap<[u8; 32], Stored>>,
     /// What could travel with the bundle, in the order of use.
     candidates: RefCell<Vec<Blob>>,
-    downloads: RefCell<HashMap<String, (Blob, NamedTempFile)>>,
+    downloads: RefCell<HashMap<Download, (Blob, NamedTempFile)>>,
     rendered_bytes: Cell<u64>,
 }
 
@@ -358,9 +358,9 @@ impl Supplies {
                 let resolved = inline::resolve(session, &scope, Some(&late));
                 resolved.map(|arguments| Answer::Value(arguments.into()))
             }
-            Request::Download(url) => {
+            Request::Download { url, verify_ssl } => {
                 scope.mentions().contains_key(&url).then_some(())?;
-                self.download(&url).map(content)
+                self.download(&url, verify_ssl).map(content)
             }
             Request::Call { function, call } => {
                 let wanted = (function, call);
@@ -392,24 +392,28 @@ impl Supplies {
         true
     }
 
-    fn download(&self, url: &str) -> Result<Blob, Diagnostic> {
-        if let Some((blob, _)) = self.downloads.borrow().get(url) {
+    fn download(&self, url: &str, verify_ssl: bool) -> Result<Blob, Diagnostic> {
+        let key = (url.into(), verify_ssl);
+        if let Some((blob, _)) = self.downloads.borrow().get(&key) {
             return Ok(*blob);
         }
         let failed = |why: &dyn std::fmt::Display| {
             Diagnostic::new(format!("the controller's download failed: {why}"), "")
         };
         let mut file = NamedTempFile::new().map_err(|error| failed(&error))?;
-        http::download(url, &mut file).map_err(|error| failed(&error))?;
+        http::download(url, verify_ssl, &mut file).map_err(|error| failed(&error))?;
         let blob = self.store_file(SourceFile::local(file.path()))?;
         let blob = Blob {
             mode: 0o644,
             ..blob
         };
-        self.downloads.borrow_mut().insert(url.into(), (blob, file));
+        self.downloads.borrow_mut().insert(key, (blob, file));
         Ok(blob)
     }
 }
+
+/// A URL, and whether its server's certificate was checked.
+type Download = (String, bool);
 
 /// Never the whole tree, which is what an empty variable after `salt://` would name.
 fn folder(session: &Session, environment: &str, path: &str) -> Option<Vec<TreeEntry>> {

@@ -14,11 +14,9 @@ use crate::system::network;
 pub const HAS_TLS: bool = cfg!(feature = "controller");
 
 pub fn send(request: &Request, body: &mut dyn Write) -> Result<Response, Error> {
-    if request.ca_bundle.is_some() && request.url.starts_with("https://") {
-        return Err(Error::NeedsCurl);
-    }
     let config = Config::builder()
         .http_status_as_error(false)
+        .max_redirects(0)
         // As in Salt, so that a check on a local port does not go out to a proxy.
         .proxy(None)
         .allow_non_standard_methods(true)
@@ -28,17 +26,12 @@ pub fn send(request: &Request, body: &mut dyn Write) -> Result<Response, Error> 
         .timeout_per_write(Some(PATIENCE))
         .timeout_global(request.timeout);
     #[cfg(feature = "controller")]
-    let config = {
-        let tls = ureq::tls::TlsConfig::builder().disable_verification(!request.verify_ssl);
-        #[expect(deprecated, reason = "ring has no post-quantum key exchange")]
-        let provider = rustls::crypto::ring::default_provider().into();
-        config.tls_config(tls.unversioned_rustls_crypto_provider(provider).build())
-    };
+    let config = config.tls_config(super::tls::config(request)?);
     let agent = ureq::Agent::with_parts(config.build(), DefaultConnector::new(), SystemResolver);
 
     let mut head = ureq::http::Request::builder()
         .method(request.method.as_str())
-        .uri(request.url.replace(' ', "%20"));
+        .uri(&request.url);
     for (name, value) in &request.headers {
         head = head.header(name, value);
     }
@@ -48,20 +41,20 @@ pub fn send(request: &Request, body: &mut dyn Write) -> Result<Response, Error> 
         None => agent.run(head.body(()).map_err(invalid)?),
     };
     let mut answer = sent.map_err(|error| match error {
-        ureq::Error::TlsRequired => Error::NeedsCurl,
         ureq::Error::Io(error) => error.into(),
         other => Error::Failed(other.to_string()),
     })?;
-    io::copy(&mut answer.body_mut().as_reader(), body)?;
-
-    let headers = answer.headers().iter().map(|(name, value)| {
-        let value = String::from_utf8_lossy(value.as_bytes());
-        (name.to_string(), value.into_owned())
-    });
-    Ok(Response {
+    let mut response = Response {
         status: answer.status().as_u16(),
-        headers: headers.collect(),
-    })
+        headers: Vec::new(),
+    };
+    for (name, value) in answer.headers() {
+        response.add_header(name.as_str(), value.as_bytes());
+    }
+    if response.location().is_none() {
+        io::copy(&mut answer.body_mut().as_reader(), body)?;
+    }
+    Ok(response)
 }
 
 /// Looks names up without `getaddrinfo`, which a static program cannot safely call.

@@ -8,6 +8,9 @@ use std::process::{Command, Stdio};
 use super::{Error, PATIENCE, Request, Response};
 use crate::system::Observe;
 
+/// How curl ends at a redirect, whose body it has dropped, when it may follow none.
+const REDIRECTED: i32 = 47;
+
 pub fn send(
     curl: &Path,
     machine: &Observe,
@@ -31,16 +34,16 @@ pub fn send(
     let copied = output.map(|mut output| io::copy(&mut output, body));
     let ended = child.wait_with_output()?;
     copied.transpose()?;
-    if !ended.status.success() {
+    if !matches!(ended.status.code(), Some(0 | REDIRECTED)) {
         let complaint = String::from_utf8_lossy(&ended.stderr);
         return Err(Error::Failed(complaint.trim().into()));
     }
     let headers = fs::read(scratch.path().join("headers"))?;
-    Ok(last_response(&String::from_utf8_lossy(&headers)))
+    Ok(last_response(&headers))
 }
 
 fn configuration(request: &Request, scratch: &Path) -> io::Result<String> {
-    let mut text = String::from("silent\nshow-error\nlocation\ngloboff\n");
+    let mut text = String::from("silent\nshow-error\nlocation\nmax-redirs = 0\ngloboff\n");
     if !request.verify_ssl {
         text.push_str("insecure\n");
     }
@@ -52,7 +55,7 @@ fn configuration(request: &Request, scratch: &Path) -> io::Result<String> {
         let one_line = escaped.replace(['\r', '\n'], " ");
         text.push_str(&format!("{name} = \"{one_line}\"\n"));
     };
-    set("url", &request.url.replace(' ', "%20"));
+    set("url", &request.url);
     set("proto", "=http,https,ftp");
     set("dump-header", &scratch.join("headers").to_string_lossy());
     set("connect-timeout", &PATIENCE.as_secs().to_string());
@@ -77,19 +80,24 @@ fn configuration(request: &Request, scratch: &Path) -> io::Result<String> {
     Ok(text)
 }
 
-/// curl lists the headers of each redirect too. FTP has no status, so success there is 200.
-fn last_response(headers: &str) -> Response {
+/// curl lists the answers of a proxy, and interim ones, too. FTP has no status, so success there is 200.
+fn last_response(headers: &[u8]) -> Response {
     let mut response = Response {
         status: 200,
         headers: Vec::new(),
     };
-    for line in headers.lines() {
-        if line.starts_with("HTTP/") {
-            let status = line.split(' ').nth(1).and_then(|code| code.parse().ok());
+    for line in headers.split(|byte| *byte == b'\n') {
+        let text = String::from_utf8_lossy(line);
+        if text.starts_with("HTTP/") {
+            let status = text
+                .split_whitespace()
+                .nth(1)
+                .and_then(|code| code.parse().ok());
             response.status = status.unwrap_or_default();
             response.headers.clear();
-        } else if let Some((name, value)) = line.split_once(':') {
-            response.headers.push((name.into(), value.trim().into()));
+        } else if let Some(colon) = line.iter().position(|byte| *byte == b':') {
+            let name = String::from_utf8_lossy(&line[..colon]);
+            response.add_header(&name, line[colon + 1..].trim_ascii());
         }
     }
     response

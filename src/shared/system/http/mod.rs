@@ -5,9 +5,12 @@
 
 mod builtin;
 mod curl;
+mod redirect;
+#[cfg(feature = "controller")]
+mod tls;
 
 use std::io::Write;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC};
 
@@ -16,6 +19,7 @@ use super::{Observe, Result};
 
 /// How long a server may stay silent.
 const PATIENCE: Duration = Duration::from_secs(60);
+const MOST_REDIRECTS: usize = 20;
 
 #[derive(Clone, Debug)]
 pub struct Request {
@@ -72,29 +76,59 @@ impl Request {
 
     /// Follows redirects, and streams the body of the last answer whatever its status.
     pub fn send(&self, machine: &Observe, body: &mut dyn Write) -> Result<Response, Error> {
-        let is_plain = self.url.starts_with("http://");
-        let by_curl = |body: &mut dyn Write| match which("curl") {
+        let started = Instant::now();
+        let mut request = self.clone().normalised()?;
+        for _ in 0..=MOST_REDIRECTS {
+            let response = request.exchange(machine, body)?;
+            let Some(location) = response.location() else {
+                return Ok(response);
+            };
+            request = request.redirected(response.status, location)?;
+            // To curl, no time at all means no limit.
+            let left = |all: Duration| {
+                all.saturating_sub(started.elapsed())
+                    .max(Duration::from_millis(1))
+            };
+            request.timeout = self.timeout.map(left);
+        }
+        Err(Error::Failed(format!(
+            "the server redirects more than {MOST_REDIRECTS} times"
+        )))
+    }
+
+    /// One request and its answer. The body of a redirect is dropped.
+    fn exchange(&self, machine: &Observe, body: &mut dyn Write) -> Result<Response, Error> {
+        if self.url.starts_with("http://") {
+            return builtin::send(self, body);
+        }
+        match which("curl") {
             Some(curl) => curl::send(&curl, machine, self, body),
-            None => Err(Error::NeedsCurl),
-        };
-        let first = match is_plain {
-            true => builtin::send(self, body),
-            false => by_curl(body),
-        };
-        match first {
-            // Redirected to https://. Only a request that changes nothing may be sent again.
-            Err(Error::NeedsCurl) if is_plain && matches!(&*self.method, "GET" | "HEAD") => {
-                by_curl(body)
-            }
-            Err(Error::NeedsCurl) if self.url.starts_with("https://") && builtin::HAS_TLS => {
+            None if self.url.starts_with("https://") && builtin::HAS_TLS => {
                 builtin::send(self, body)
             }
-            answer => answer,
+            None => Err(Error::NeedsCurl),
         }
     }
 }
 
 impl Response {
+    /// Where it redirects to, if it does.
+    fn location(&self) -> Option<&str> {
+        let mut headers = self.headers.iter();
+        let (_, location) = headers.find(|(name, _)| name.eq_ignore_ascii_case("location"))?;
+        Some(&**location)
+            .filter(|location| (300..400).contains(&self.status) && !location.is_empty())
+    }
+
+    /// A location is escaped, since it has to go back to the server byte for byte.
+    fn add_header(&mut self, name: &str, value: &[u8]) {
+        let value = match name.eq_ignore_ascii_case("location") {
+            true => redirect::escaped(value),
+            false => String::from_utf8_lossy(value).into(),
+        };
+        self.headers.push((name.into(), value));
+    }
+
     pub fn check(&self) -> Result<(), Error> {
         match self.status {
             200..300 => Ok(()),
@@ -104,8 +138,12 @@ impl Response {
 }
 
 /// Streams what a URL holds. After an error, whatever was written is to be thrown away.
-pub fn download(url: &str, into: &mut dyn Write) -> Result<(), Error> {
-    Request::get(url).send(&Observe::default(), into)?.check()
+pub fn download(url: &str, verify_ssl: bool, into: &mut dyn Write) -> Result<(), Error> {
+    let request = Request {
+        verify_ssl,
+        ..Request::get(url)
+    };
+    request.send(&Observe::default(), into)?.check()
 }
 
 /// What Python escapes in a URL's query.

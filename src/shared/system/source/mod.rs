@@ -154,7 +154,10 @@ impl Source {
             }
             Location::Local(path) => path.exists(),
             Location::Web => match self.request(machine, "HEAD", &mut io::sink()) {
-                Err(http::Error::NeedsCurl) => machine.controller()?.download(&self.url).is_ok(),
+                Err(http::Error::NeedsCurl) => machine
+                    .controller()?
+                    .download(&self.url, !self.skip_ssl_check)
+                    .is_ok(),
                 answer => answer.is_ok(),
             },
         })
@@ -178,9 +181,11 @@ impl Source {
                 let mut file = content::scratch_file(&self.destination)?;
                 match self.request(machine, "GET", &mut file) {
                     Ok(()) => Ok(Content::File(file)),
-                    Err(http::Error::NeedsCurl) => {
-                        Ok(Content::Served(machine.controller()?.download(&self.url)?))
-                    }
+                    Err(http::Error::NeedsCurl) => Ok(Content::Served(
+                        machine
+                            .controller()?
+                            .download(&self.url, !self.skip_ssl_check)?,
+                    )),
                     Err(error) => refuse!("Failed to cache {url}: Error: {error} reading {url}"),
                 }
             }
