@@ -72,6 +72,26 @@ fn vault_gives_each_host_its_own_secrets_and_fails_the_pillar_when_it_cannot() {
         .hides("Foxglove");
     project.sh("! grep -r -e Foxglove -e Larkspur home");
 
+    // One login serves both sources, and its token is renewed while the first host takes its time.
+    let login = project.sh(&format!(
+        "{client}; {{ $vault auth enable approle && \
+         echo 'path \"*\" {{ capabilities = [\"read\"] }}' | $vault policy write reader - && \
+         $vault write auth/approle/role/ci policies=reader token_ttl=4 secret_id_num_uses=1; }} >&2 && \
+         echo \"method: approle, role_id: $($vault read -field=role_id auth/approle/role/ci/role-id), \
+         secret_id: $($vault write -f -field=secret_id auth/approle/role/ci/secret-id)\""
+    ));
+    project.write(
+        "states/slow.sls",
+        "'[ {{ grains.id }} = web2 ] || sleep 6': cmd.run",
+    );
+    project
+        .write(
+            "master",
+            &master.replace("method: token, token: root-token", &login),
+        )
+        .run(&["*", "state.apply", "slow", "-b", "1"])
+        .exits(0);
+
     project.write(
         "master",
         &master.replace("token: root-token", "token: wrong-token"),
