@@ -1,26 +1,31 @@
 //! One state run per host and user at a time.
 
+use std::cell::RefCell;
 use std::fs::{self, File, TryLockError};
-use std::io::{self, Write};
+use std::io;
+use std::os::unix::fs::FileExt;
 use std::path::Path;
 use std::thread;
 use std::time::Duration;
 
 use super::Peer;
-use crate::protocol::{FromRunner, Locking, Refusal, RunOptions};
+use super::holder::{Holder, Working};
+use crate::protocol::{Bundle, FromRunner, Locking, Refusal, RunOptions};
 
 const RETRY: Duration = Duration::from_millis(100);
 
 /// The kernel releases it when the runner ends, however that happens. Its file is closed on exec,
 /// so no daemon that a state starts keeps it.
 pub struct Lock {
-    _file: File,
+    file: File,
+    holder: RefCell<Holder>,
 }
 
 impl Lock {
     /// `folder` is closed to other users, so none of them can take the lock.
     pub fn take(
         folder: &Path,
+        bundle: &Bundle,
         options: &RunOptions,
         peer: &dyn Peer,
     ) -> Result<Option<Self>, Refusal> {
@@ -32,8 +37,12 @@ impl Lock {
             path: path.display().to_string(),
             cause: error.to_string(),
         };
-        let file = File::options().create(true).append(true).open(&path);
-        let mut file = file.map_err(failed)?;
+        let file = File::options()
+            .create(true)
+            .write(true)
+            .truncate(false)
+            .open(&path);
+        let file = file.map_err(failed)?;
 
         let mut is_queued = false;
         loop {
@@ -42,21 +51,43 @@ impl Lock {
                 Err(TryLockError::Error(error)) => return Err(failed(error)),
                 Err(TryLockError::WouldBlock) => thread::sleep(RETRY),
             }
-            let holder = fs::read_to_string(&path).unwrap_or_default();
+            let holder = || Holder::describe(&fs::read(&path).unwrap_or_default(), bundle);
             if options.locking == Locking::Refuse {
-                return Err(Refusal::Held(holder));
+                return Err(Refusal::Held(holder()));
             }
             if peer.must_stop() || peer.is_lost() {
                 return Err(Refusal::Stopped);
             }
             if !std::mem::replace(&mut is_queued, true) {
-                peer.send(&FromRunner::Queued(holder));
+                peer.send(&FromRunner::Queued(holder()));
             }
         }
-        // On a full disk the lock still holds, and only its description is missing.
-        let description = format!("job {}, started {}", options.jid, options.started);
-        let _ = file.set_len(0);
-        let _ = file.write_all(description.as_bytes());
-        Ok(Some(Self { _file: file }))
+        let holder = RefCell::new(Holder::new(options));
+        let lock = Self { file, holder };
+        lock.describe();
+        Ok(Some(lock))
+    }
+
+    pub fn note_start(&self, bundle: &Bundle, step: usize) {
+        self.holder
+            .borrow_mut()
+            .working
+            .push(Working::new(bundle, step));
+        self.describe();
+    }
+
+    pub fn note_end(&self, step: usize) {
+        self.holder
+            .borrow_mut()
+            .working
+            .retain(|working| working.step != step);
+        self.describe();
+    }
+
+    /// On a full disk the lock still holds, and only its description is missing.
+    fn describe(&self) {
+        let text = serde_json::to_vec(&*self.holder.borrow()).unwrap_or_default();
+        let _ = self.file.write_all_at(&text, 0);
+        let _ = self.file.set_len(text.len() as u64);
     }
 }

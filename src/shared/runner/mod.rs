@@ -1,6 +1,7 @@
 //! The runner's main loop, the engine, the lock and the journal.
 
 mod engine;
+mod holder;
 #[allow(clippy::disallowed_methods)]
 mod journal;
 mod link;
@@ -154,11 +155,11 @@ fn apply(
         if !options.is_preview && options.locking != Locking::Concurrent {
             return Err(Refusal::NoJournal);
         }
-        engine::run(peer, machine, bundle, options, None, None);
+        engine::run(peer, machine, bundle, options, None, None, None);
         return Ok(records);
     };
 
-    let _lock = Lock::take(journal.folder(), options, &**peer)?;
+    let lock = Lock::take(journal.folder(), bundle, options, &**peer)?;
     for record in journal.abandoned() {
         peer.send(&FromRunner::Undelivered(record.read()));
         records.extend((!options.is_preview).then_some(record));
@@ -174,6 +175,7 @@ fn apply(
         options,
         Some(journal),
         record.as_ref(),
+        lock.as_ref(),
     );
     if options.is_wiped && !journal.markers().is_empty() {
         peer.send(&FromRunner::Notice(

@@ -51,7 +51,7 @@ impl Run {
         self,
         machine: &Act,
         merges_streams: bool,
-        pick: fn(Finished) -> Value,
+        pick: fn(Finished) -> Result<Value>,
     ) -> Result<Returned> {
         let merge_stderr = self.redirect_stderr.unwrap_or(merges_streams);
         let finished = self.launch.command(machine, &self.cmd, merge_stderr)?;
@@ -66,36 +66,44 @@ impl Run {
                 finished.stdout
             );
         }
-        let value = pick(finished);
+        let value = pick(finished)?;
         Ok(Returned { value, retcode })
     }
 }
 
 fn run(machine: &Act, run: Run) -> Result<Returned> {
-    run.answer(machine, true, |finished| finished.stdout.into())
+    run.answer(machine, true, |finished| {
+        Ok(finished.whole()?.stdout.into())
+    })
 }
 
 fn run_stdout(machine: &Act, run: Run) -> Result<Returned> {
-    run.answer(machine, false, |finished| finished.stdout.into())
+    run.answer(machine, false, |finished| {
+        Ok(finished.whole()?.stdout.into())
+    })
 }
 
 fn run_stderr(machine: &Act, run: Run) -> Result<Returned> {
-    run.answer(machine, false, |finished| finished.stderr.into())
+    run.answer(machine, false, |finished| {
+        Ok(finished.whole()?.stderr.into())
+    })
 }
 
 fn run_all(machine: &Act, run: Run) -> Result<Returned> {
-    run.answer(machine, false, |finished| finished.to_map().into())
+    run.answer(machine, false, |finished| {
+        Ok(finished.whole()?.to_map().into())
+    })
 }
 
 fn run_bg(machine: &Act, mut run: Run) -> Result<Returned> {
     run.launch.bg = true;
     run.answer(machine, false, |started| {
-        crate::map! {"pid" => started.pid}.into()
+        Ok(crate::map! {"pid" => started.pid}.into())
     })
 }
 
 fn retcode(machine: &Act, run: Run) -> Result<Returned> {
-    run.answer(machine, true, |finished| finished.retcode.into())
+    run.answer(machine, true, |finished| Ok(finished.retcode.into()))
 }
 
 arguments! {
@@ -125,7 +133,7 @@ fn run_script(machine: &Act, script: &Script) -> Result<Finished> {
 }
 
 fn script(machine: &Act, script: Script) -> Result<Returned> {
-    let finished = run_script(machine, &script)?;
+    let finished = run_script(machine, &script)?.whole()?;
     Ok(Returned {
         value: finished.to_map().into(),
         retcode: finished.code(),
@@ -159,7 +167,8 @@ fn exec_code(machine: &Act, exec: ExecCode) -> Result<Returned> {
     let (code, interpreter) = (exec.code.as_bytes(), Some(exec.lang.as_str()));
     let finished = exec
         .launch
-        .script(machine, "code", code, interpreter, &exec.args)?;
+        .script(machine, "code", code, interpreter, &exec.args)?
+        .whole()?;
     Ok(Returned {
         retcode: finished.code(),
         value: finished.stdout.into(),

@@ -11,7 +11,7 @@ use crate::declare::{FromValue, Pairs};
 use crate::system::files::Mode;
 use crate::system::files::{self, Attributes};
 use crate::system::passwd::{Entry, User};
-use crate::system::process::{Command, which};
+use crate::system::process::{Command, require_whole, which};
 use crate::system::text::Commas;
 use crate::system::{Act, IoContext, Observe, Result};
 use crate::value::{Map, Value, yaml};
@@ -98,11 +98,24 @@ pub struct Finished {
     pub stdout: String,
     pub stderr: String,
     pub timed_out: bool,
+    /// Whether the end of `stdout` or `stderr` was dropped.
+    pub is_cut: bool,
 }
 
 impl Finished {
     pub fn code(&self) -> i32 {
         self.retcode.unwrap_or(0)
+    }
+
+    /// For a caller to whom the output is the answer.
+    pub fn whole(self) -> Result<Self> {
+        if let Err(error) = require_whole(self.is_cut) {
+            refuse!(
+                "the command ended with exit code {}, but {error}; write it to a file",
+                self.code()
+            );
+        }
+        Ok(self)
     }
 
     pub fn to_map(&self) -> Map {
@@ -251,6 +264,7 @@ impl Launch {
             stdout: String::new(),
             stderr: String::new(),
             timed_out: false,
+            is_cut: false,
         };
         if self.bg {
             finished.pid = command.detach(machine)?;
@@ -283,6 +297,7 @@ impl Launch {
         finished.retcode = Some(if is_good { 0 } else { output.code });
         if !self.hide_output {
             (finished.stdout, finished.stderr) = (stdout, stderr);
+            finished.is_cut = output.is_cut || output.is_stderr_cut;
         }
         Ok(finished)
     }

@@ -151,7 +151,7 @@ fn plan(
             _ => Outcome::failed(comment),
         };
         Ok(match is_stateful {
-            true => as_reported(outcome.verdict, &finished),
+            true => as_reported(outcome.verdict, &finished.whole()?),
             false => outcome.with_changes(finished.to_map()),
         })
     };

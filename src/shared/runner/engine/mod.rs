@@ -14,6 +14,7 @@ use std::thread::{self, Scope, ScopedJoinHandle};
 use std::time::Instant;
 
 use super::journal::{Journal, Record};
+use super::lock::Lock;
 use super::peer::{Peer, converse};
 use crate::modules::controls;
 use crate::protocol::{
@@ -40,6 +41,7 @@ struct Engine<'scope, 'run> {
     run: &'run Run<'run>,
     machine: &'run Rc<Act>,
     record: Option<&'run Record>,
+    lock: Option<&'run Lock>,
     threads: &'scope Scope<'scope, 'run>,
     results: Vec<Option<Seen>>,
     previews: Vec<Option<Seen>>,
@@ -55,6 +57,7 @@ pub fn run(
     options: &RunOptions,
     journal: Option<&Journal>,
     record: Option<&Record>,
+    lock: Option<&Lock>,
 ) {
     let mut dependants = vec![Vec::new(); bundle.states.len()];
     for state in &bundle.states {
@@ -77,6 +80,7 @@ pub fn run(
             run: &run,
             machine,
             record,
+            lock,
             threads,
             results: vec![None; bundle.states.len()],
             previews: vec![None; bundle.states.len()],
@@ -201,6 +205,9 @@ impl<'scope, 'run> Engine<'scope, 'run> {
 
     fn start(&mut self, step: usize, attempt: Attempt<'run>) {
         let clock = Clock::start();
+        if let Some(lock) = self.lock {
+            lock.note_start(self.run.bundle, step);
+        }
         if !attempt.state.controls.is_set("parallel") {
             let attempted = attempt.make(self.machine);
             return self.finish(step, &clock, attempted);
@@ -236,6 +243,9 @@ impl<'scope, 'run> Engine<'scope, 'run> {
             options,
             ..
         } = self.run;
+        if let Some(lock) = self.lock {
+            lock.note_end(step);
+        }
         let Attempted { mut outcome, .. } = attempted;
         if attempted.found_no_link {
             // It is left unreported, like the states after it, since it never came to a result.

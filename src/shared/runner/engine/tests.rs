@@ -93,7 +93,7 @@ fn run(
     });
     let scripted = Arc::new(peer);
     let (peer, machine): (Arc<dyn Peer>, _) = (scripted.clone(), Rc::new(Act::grant()));
-    super::run(&peer, &machine, &bundle, &options, None, None);
+    super::run(&peer, &machine, &bundle, &options, None, None, None);
     scripted.reports.lock().unwrap().clone()
 }
 

@@ -20,7 +20,7 @@ const CHECK_MILLISECONDS: u8 = 20;
 /// How long output may still come after the program has ended, as from `exec > >(tee log)`.
 const LINGER: Duration = Duration::from_millis(200);
 /// Output past this is dropped, so that an endless stream cannot use up the host's memory.
-const MOST_OUTPUT: usize = 24 << 20;
+pub const MOST_OUTPUT: usize = 24 << 20;
 
 struct Stream {
     pipe: Option<PipeReader>,
@@ -151,6 +151,7 @@ pub(super) fn run(
 
     let status = child.wait()?;
     let is_cut = streams[0].is_cut;
+    let is_stderr_cut = streams[1].is_cut;
     let [stdout, stderr] = streams.map(Stream::finish);
     Ok(Output {
         pid: child.id(),
@@ -159,6 +160,7 @@ pub(super) fn run(
         stderr,
         timed_out,
         is_cut,
+        is_stderr_cut,
     })
 }
 

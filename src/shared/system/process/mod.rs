@@ -68,7 +68,9 @@ pub struct Output {
     pub stdout: Vec<u8>,
     pub stderr: Vec<u8>,
     pub timed_out: bool,
-    is_cut: bool,
+    /// Whether the end of standard output was dropped.
+    pub is_cut: bool,
+    pub is_stderr_cut: bool,
 }
 
 impl Output {
@@ -83,9 +85,7 @@ impl Output {
 
     /// Standard output for a parser, which must not take a part for the whole.
     pub fn whole_text(&self) -> Result<String> {
-        if self.is_cut {
-            crate::refuse!("the answer is too long to hold in memory");
-        }
+        require_whole(self.is_cut)?;
         Ok(String::from_utf8_lossy(&self.stdout).into())
     }
 
@@ -102,6 +102,15 @@ impl Output {
             text => text,
         }
     }
+}
+
+/// A part of a program's output must not be taken for the whole.
+pub fn require_whole(is_cut: bool) -> Result<()> {
+    if is_cut {
+        let most = capture::MOST_OUTPUT >> 20;
+        refuse!("the output is over {most} MiB, which is too long to hold in memory");
+    }
+    Ok(())
 }
 
 impl<'a> Command<'a> {
@@ -207,27 +216,37 @@ impl<'a> Command<'a> {
     }
 
     /// Asks the program something, whatever its exit code. It must change nothing.
-    pub fn output(mut self) -> Result<Output> {
+    pub fn output(self) -> Result<Output> {
+        let output = self.capture()?;
+        require_whole(output.is_cut)?;
+        Ok(output)
+    }
+
+    fn capture(mut self) -> Result<Output> {
         let command = self.prepare()?;
         let (input, echo) = (self.input.take(), self.echo.take());
         capture::run(command, input, self.timeout, self.merge_stderr, echo)
             .doing("run", &self.program)
     }
 
-    /// The same for a program that changes the machine.
+    /// The same for a program that changes the machine, whose output is a log and may be cut.
     pub fn attempt(self, _: &Act) -> Result<Output> {
-        self.output()
+        self.capture()
     }
 
     /// As [`Self::read`], for a program that changes the machine.
     pub fn run(self, _: &Act) -> Result<String> {
-        self.read()
+        self.text_by(Self::capture)
     }
 
     /// Asks the program something, and gives [`Output::text`]. A failure is an error.
     pub fn read(self) -> Result<String> {
+        self.text_by(Self::output)
+    }
+
+    fn text_by(self, run: fn(Self) -> Result<Output>) -> Result<String> {
         let program = self.program.to_string_lossy().into_owned();
-        let output = self.output()?;
+        let output = run(self)?;
         if output.succeeded() {
             return Ok(output.text());
         }
@@ -240,7 +259,7 @@ impl<'a> Command<'a> {
 
     /// Whether the program ends with exit code 0.
     pub fn succeeds(self) -> Result<bool> {
-        Ok(self.output()?.succeeded())
+        Ok(self.capture()?.succeeded())
     }
 
     /// Starts the program, lets it outlive the run, and gives its process ID.
@@ -330,6 +349,14 @@ mod tests {
         let machine = Observe::default();
         let output = machine.command("cat").stdin(input.clone()).output();
         assert_eq!(output.unwrap().stdout, input);
+    }
+
+    #[test]
+    fn an_answer_that_was_cut_is_no_answer() {
+        let machine = Observe::default();
+        let flood = || machine.shell("head -c 26000000 /dev/zero");
+        assert!(flood().read().unwrap_err().to_string().contains("24 MiB"));
+        assert!(flood().succeeds().unwrap());
     }
 
     #[test]
