@@ -22,6 +22,7 @@ struct Parts {
     notes: Vec<String>,
     hint: Option<String>,
     is_discreet: bool,
+    outline: Option<&'static str>,
     kind: Kind,
 }
 
@@ -95,13 +96,22 @@ impl Diagnostic {
         self
     }
 
+    /// Says what kind of mistake it is, in fixed words, for where the cause has to be hidden.
+    pub fn outlined(mut self, outline: Option<&'static str>) -> Self {
+        self.0.outline = outline;
+        self
+    }
+
     /// Keeps the file and line, and drops all that could quote the file's text. `cause` and `hint`
     /// stand in for ones that are not [discreet](Self::discreet).
     pub fn redacted(self, cause: &str, hint: &str) -> Self {
         let parts = *self.0;
         let (cause, hint) = match parts.is_discreet {
             true => (parts.cause, parts.hint),
-            false => (cause.into(), Some(hint.into())),
+            false => {
+                let lines = Vec::from_iter(parts.outline.into_iter().chain([cause]));
+                (lines.join("\n"), Some(hint.into()))
+            }
         };
         Self::new(parts.headline, cause)
             .at_line(parts.line)

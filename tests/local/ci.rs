@@ -17,8 +17,8 @@ fn the_summary_shows_the_odd_host_last() {
         "quiet: test.nop\nsay: {cmd.run: [name: test {{ 'x' if grains.id == 'c' }}]}",
     );
     let run = project.run(&["*", "state.apply", "app", "--out=summary"]);
-    let wanted = "c: changed\n    cmd.run say: Command \"test x\" run\n        retcode:\n            0\n\n\
-                  4 hosts (a, b, d, e): failed\n    cmd.run say: Command \"test\" run\n        retcode:\n            1\n\n\
+    let wanted = "c: changed\n    cmd.run say: Command \"test x\" run\n        retcode: 0\n\n\
+                  4 hosts (a, b, d, e): failed\n    cmd.run say: Command \"test\" run\n        retcode: 1\n\n\
                   1 changed, 4 failed\n";
     assert_eq!(run.exits(20).stdout, wanted);
     let table = project.run(&["*", "state.apply", "app", "--out=table"]);

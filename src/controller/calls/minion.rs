@@ -35,7 +35,7 @@ arguments! {
     pub struct MineGet {
         /// Which hosts.
         pub tgt: Value,
-        /// A key of their `mine_functions`.
+        /// A key of their `mine_functions`, or else a function that needs no argument.
         pub fun: String,
         /// The kind of target, such as `grain` or `compound`.
         pub tgt_type | "expr_form": String = "glob",

@@ -5,7 +5,9 @@ mod files;
 mod machine;
 mod matching;
 pub mod minion;
+pub mod requests;
 pub mod states;
+mod sys;
 
 use std::sync::LazyLock;
 
@@ -135,6 +137,8 @@ fn built_in() -> impl Iterator<Item = Function> {
         matching::functions,
         minion::functions,
         states::functions,
+        requests::functions,
+        sys::functions,
         console::functions,
     ];
     let in_renderer = render::data_functions().map(Function::in_renderer);

@@ -7,7 +7,7 @@ use crate::diagnostic::Diagnostic;
 use crate::protocol::{CallError, Locking};
 use crate::render::Facts;
 use crate::roster::Target;
-use crate::value::{Map, Value};
+use crate::value::{Map, Value, json};
 use crate::{arguments, map, pillar};
 
 /// What to do with the states once they are chosen.
@@ -22,6 +22,10 @@ pub enum Goal {
     ShowLowstate,
     ShowSlsNames,
     Exists,
+    /// Previews them, and keeps the call for `state.run_request`.
+    Request,
+    ShowRequests,
+    ClearRequests,
 }
 
 /// Which states.
@@ -37,6 +41,12 @@ pub enum Choice {
         name: String,
         arguments: Map,
     },
+    /// What an SLS file renders to.
+    Data(Map),
+    /// The text of an SLS file.
+    Template(String),
+    /// Those of the request with this name, or of every request.
+    Requested(Option<String>),
 }
 
 /// A call of a `state.*` function, with its arguments read.
@@ -66,6 +76,9 @@ pub(super) fn functions() -> Vec<Function> {
         entry("state.top", Goal::Apply, top),
         entry("state.sls_id", Goal::Apply, sls_id),
         entry("state.single", Goal::Apply, single),
+        entry("state.high", Goal::Apply, high),
+        entry("state.low", Goal::Apply, low),
+        entry("state.template_str", Goal::Apply, template_str),
         entry("state.show_top", Goal::ShowTop, all),
         entry("state.show_highstate", Goal::ShowRendered, all),
         entry("state.show_lowstate", Goal::ShowLowstate, all),
@@ -77,11 +90,25 @@ pub(super) fn functions() -> Vec<Function> {
     ]
 }
 
-type Chosen = Result<(Choice, Options), ArgumentError>;
+pub(super) type Chosen = Result<(Choice, Options), ArgumentError>;
 
-fn entry<A: Arguments + 'static>(name: &str, goal: Goal, choose: fn(A) -> Chosen) -> Function {
+pub(super) fn entry<A: Arguments + 'static>(
+    name: &str,
+    goal: Goal,
+    choose: fn(A) -> Chosen,
+) -> Function {
     let parse = move |call| {
         let (choice, options) = choose(A::parse(call)?)?;
+        let has_no_sls = matches!(
+            choice,
+            Choice::Single { .. } | Choice::Data(_) | Choice::Template(_)
+        );
+        if has_no_sls && options.whitelist.is_some() {
+            return Err(invalid(
+                "whitelist",
+                "chooses among SLS files, and this function names none",
+            ));
+        }
         Ok(StateJob {
             goal,
             choice,
@@ -111,9 +138,11 @@ arguments! {
         concurrent: bool = false,
         /// Ends the run at the first failure.
         pub failhard: Option<bool>,
+        /// Of the SLS files that the top file or the call names, takes only these.
+        whitelist: Option<Names>,
     }
     ignores ["extra_filerefs", "sync_mods", "state_events", "cache", "cache_name", "terse"]
-    lacks ["mock", "localconfig", "pillar_enc", "whitelist"]
+    lacks ["mock", "localconfig", "pillar_enc"]
 }
 
 /// A list, or text with commas between its members.
@@ -121,7 +150,7 @@ arguments! {
 pub struct Names(pub Vec<Value>);
 
 impl Names {
-    fn texts(&self) -> Vec<String> {
+    pub(super) fn texts(&self) -> Vec<String> {
         self.0.iter().map(Value::to_string).collect()
     }
 }
@@ -290,6 +319,94 @@ fn single(given: Single) -> Chosen {
     ))
 }
 
+fn invalid(name: &'static str, problem: &str) -> ArgumentError {
+    let problem = problem.into();
+    ArgumentError::Invalid { name, problem }
+}
+
+arguments! {
+    /// Applies states that are given as data, in the form that an SLS file renders to.
+    ///
+    /// ```sh
+    /// salina web1 state.high '{"htop": {"pkg": ["installed"]}}'
+    /// ```
+    struct High {
+        /// The states, by ID.
+        data: Value,
+        options: Options as Included,
+    }
+}
+
+fn high(given: High) -> Chosen {
+    let Value::Map(data) = given.data else {
+        return Err(invalid("data", "must be a mapping of IDs"));
+    };
+    // `state.show_highstate` writes these, and an SLS file's reader would pass over them.
+    if data.is_set("__extend__") || data.is_set("__exclude__") {
+        return Err(invalid(
+            "data",
+            "takes `extend` and `exclude` as an SLS file writes them",
+        ));
+    }
+    Ok((Choice::Data(data), given.options))
+}
+
+arguments! {
+    /// Applies one state that is given as data, in the form that `state.show_lowstate` shows.
+    ///
+    /// ```sh
+    /// salina web1 state.low '{"state": "pkg", "fun": "installed", "name": "htop"}'
+    /// ```
+    struct Low {
+        /// `state`, `fun`, `name` and the state's other arguments.
+        data: Map,
+        options: Options as Included,
+    }
+}
+
+fn low(Low { mut data, options }: Low) -> Chosen {
+    let (Some(module), Some(function), Some(name)) = (
+        data.remove("state"),
+        data.remove("fun"),
+        data.get("name").filter(|name| name.is_truthy()),
+    ) else {
+        return Err(invalid("data", "needs `state`, `fun` and `name`"));
+    };
+    let id = data.get("__id__").unwrap_or(name).to_string();
+    data.retain(|key, _| !key.to_string().starts_with("__"));
+    let arguments = Value::from_iter(data.iter().map(|(key, value)| map! {key => value}));
+    let body = map! {format!("{module}.{function}") => arguments};
+    Ok((Choice::Data(map! {id => body}), options))
+}
+
+arguments! {
+    /// Renders a text as an SLS file, and applies its states.
+    ///
+    /// ```sh
+    /// salina web1 state.template_str "$(cat once.sls)"
+    /// ```
+    struct TemplateStr {
+        /// The text.
+        tem: Value,
+        options: Options as Included,
+    }
+}
+
+fn template_str(given: TemplateStr) -> Chosen {
+    let text = match given.tem {
+        Value::Str(text) => text,
+        // The command line has read a text in braces as YAML, and Jinja in its strings is still due.
+        data => json::dump(
+            &data,
+            &json::Style {
+                ensure_ascii: false,
+                ..json::Style::default()
+            },
+        ),
+    };
+    Ok((Choice::Template(text), given.options))
+}
+
 /// Takes `pillar=` and `pillarenv=` out of another function's arguments.
 pub fn take_pillar_request(named: &mut Map) -> Result<pillar::Request, Diagnostic> {
     let given = ["pillar", "pillarenv"].map(|key| named.remove(key).map(|value| (key, value)));
@@ -307,6 +424,10 @@ impl Options {
         }
     }
 
+    pub fn whitelist(&self) -> Option<Vec<String>> {
+        self.whitelist.as_ref().map(Names::texts)
+    }
+
     pub fn locking(&self) -> Locking {
         match (self.concurrent, self.queue) {
             (true, _) => Locking::Concurrent,
@@ -316,7 +437,8 @@ impl Options {
     }
 
     pub fn is_preview(&self, goal: Goal, config: &Config, target: &Target) -> bool {
-        goal == Goal::Preview || self.test.unwrap_or(is_on("test", config, target))
+        matches!(goal, Goal::Preview | Goal::Request)
+            || self.test.unwrap_or(is_on("test", config, target))
     }
 
     /// As in Salt, `test: True` in a host's grains or pillar beats the settings, but not `test=`.

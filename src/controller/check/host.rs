@@ -74,6 +74,7 @@ fn compile(
         let fault = Diagnostic::new("no top file gives this host any state", "");
         checked.findings.push(Severity::Warning.of(fault));
     }
+    let wanted = top::only_listed(&session, wanted, options.whitelist());
     let (highstate, unrendered) = Highstate::render_partly(&session, &wanted);
     faults.extend(unrendered);
     let (states, findings) = audit(&session, highstate, &options.exclude.0, faults.is_empty());

@@ -36,6 +36,7 @@ impl CiFlags {
     pub fn paths(&self) -> Paths<'_> {
         Paths {
             documents: &self.report,
+            fails_on_drift: self.detailed_exit_code,
             events: self.events.as_deref(),
         }
     }

@@ -125,12 +125,22 @@ impl Flags {
     pub fn project(&self, config: &Arc<Config>) -> Result<Project, Diagnostic> {
         let mut ssh_options = self.ssh_options.clone();
         ssh_options.extend(config.setting::<Vec<String>>("ssh_options")?);
+        if let Some(path) = config.setting::<Option<String>>("known_hosts_file")? {
+            let path = config
+                .resolve(&path)
+                .display()
+                .to_string()
+                .replace('%', "%%");
+            let quoted = path.replace('\\', "\\\\").replace('"', "\\\"");
+            ssh_options.push(format!("UserKnownHostsFile \"{quoted}\""));
+        }
         let roster = roster::Options {
             backend: self.backend(config)?,
             file: self.roster_file.as_deref().map(|path| config.resolve(path)),
             defaults: Defaults {
                 fields: self.default_fields(config),
                 ssh_options,
+                grains: config.setting("ssh_grains")?,
             },
             update: self.ssh_update_roster || config.opts.is_set("ssh_update_roster"),
         };

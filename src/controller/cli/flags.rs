@@ -17,6 +17,12 @@ use crate::jobs::{Expression, Origin, Rerun, Selection, Shard};
 use crate::matcher::{DELIMITER, Kind};
 use crate::report::{destination, terminal};
 
+// The headings of the help.
+pub const TARGETS: &str = "Targets (a glob of host IDs, unless one of these says otherwise)";
+pub const ROLLOUTS: &str = "Rollouts";
+pub const OUTPUT: &str = "Output";
+pub const LOGIN: &str = "Roster and login";
+
 const USAGE: &str = "salina [OPTIONS] TARGET FUNCTION [ARG ...] [KEY=VALUE ...]
        salina [OPTIONS] TARGET -r COMMAND
        salina [OPTIONS] check [TARGET [SLS]]
@@ -36,6 +42,7 @@ const EXAMPLES: &str = "Examples:
   salina --rerun-failed                      Repeat the last job where it failed
   salina -G os:Debian cmd.run uptime         Run a command on some hosts
   salina run sys.doc file.managed            Read about a state or function
+  salina keys --help                         Read about one command
 
 Exit codes: 0 success, 1 an error on the controller, 20 a host failed or was skipped,
 64 wrong usage, 130 interrupted; and with --detailed-exit-code, 2 for changes.";
@@ -70,9 +77,9 @@ pub struct Flags {
     #[arg(short, long = "raw-shell", alias = "raw")]
     pub raw_shell: bool,
 
-    /// The most hosts to work on at once
-    #[arg(long = "max-procs", value_name = "N", default_value = "25")]
-    pub ssh_max_procs: NonZero<usize>,
+    /// The most hosts to work on at once [default: 25]
+    #[arg(long = "max-procs", value_name = "N")]
+    ssh_max_procs: Option<NonZero<usize>>,
 
     /// How long to try to reach a host again whose link drops during a state run
     #[arg(long, value_name = "SECONDS", default_value_t = 15)]
@@ -109,20 +116,20 @@ pub struct Flags {
 
     #[command(
         flatten,
-        next_help_heading = "Targets (a glob of host IDs, unless one of these says otherwise)"
+        next_help_heading = TARGETS
     )]
     pub targeting: Targeting,
 
-    #[command(flatten, next_help_heading = "Rollouts")]
+    #[command(flatten, next_help_heading = ROLLOUTS)]
     pub rollout: RolloutFlags,
 
     #[command(flatten, next_help_heading = "CI")]
     pub ci: CiFlags,
 
-    #[command(flatten, next_help_heading = "Output")]
+    #[command(flatten, next_help_heading = OUTPUT)]
     pub output: OutputFlags,
 
-    #[command(flatten, next_help_heading = "Roster and login")]
+    #[command(flatten, next_help_heading = LOGIN)]
     pub connection: connection::Flags,
 }
 
@@ -158,6 +165,15 @@ impl Flags {
         let mut config = Config::load(self.config_dir.as_deref())?;
         config.is_offline = self.connection.offline;
         Ok(config)
+    }
+
+    pub fn max_procs(&self, config: &Config) -> Result<usize, Diagnostic> {
+        const SETTING: &str = "ssh_max_procs";
+        match (self.ssh_max_procs, config.setting(SETTING)?) {
+            (Some(given), _) => Ok(given.get()),
+            (None, Some(0)) => Err(config.complaint(SETTING, "it must be 1 or more")),
+            (None, written) => Ok(written.unwrap_or(25)),
+        }
     }
 
     pub fn start_log(&self) -> Result<(), Diagnostic> {

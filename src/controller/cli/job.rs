@@ -108,7 +108,9 @@ impl Invocation<'_> {
     }
 
     fn rollout(&self) -> Result<Rollout, Stop> {
-        self.flags.rollout.rollout(self.flags.ssh_max_procs.get())
+        self.flags
+            .rollout
+            .rollout(self.flags.max_procs(&self.config)?)
     }
 
     fn launcher(&self) -> Result<Launcher<'_>, Stop> {

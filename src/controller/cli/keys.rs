@@ -6,7 +6,7 @@ use std::sync::Arc;
 use super::{Exit, Invocation, Stop};
 use crate::config::Config;
 use crate::diagnostic::Diagnostic;
-use crate::jobs::Selection;
+use crate::jobs::{Selected, Selection};
 use crate::pool;
 use crate::report::{table, terminal};
 use crate::roster::Target;
@@ -24,9 +24,11 @@ type Row = [String; HEADINGS.len()];
 
 impl Invocation<'_> {
     pub(super) fn keys(&self, action: Action, selection: &Selection) -> Result<Exit, Stop> {
-        let targets = self.project()?.select_by_roster(selection)?;
+        let Selected {
+            roster, targets, ..
+        } = self.project()?.select_by_roster(selection)?;
         let options = self.flags.connection.transport_options(&self.config);
-        let transport = Transport::new(options, Arc::new(terminal::Questions))?;
+        let transport = Transport::new(options, &roster, Arc::new(terminal::Questions))?;
         let ask = |target: &Target| transport.host_keys(target, action);
         let answers = pool::map_at_once(AT_ONCE, &targets, ask);
 

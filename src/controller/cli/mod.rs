@@ -3,6 +3,7 @@
 mod ci_flags;
 mod connection;
 mod flags;
+mod help;
 mod init;
 mod inspect;
 mod job;
@@ -85,21 +86,30 @@ pub fn main(arguments: Vec<OsString>) -> ExitCode {
     let exit = match saltfile::parse_with(arguments.clone()) {
         Ok((flags, warnings)) => execute(&arguments, &flags, &warnings),
         Err(saltfile::Error::Saltfile(fault)) => Err(fault.into()),
-        Err(saltfile::Error::Clap(error)) => {
-            // Help and the version come this way too.
-            let _ = error.print();
-            Ok(if error.use_stderr() {
-                Exit::Usage
-            } else {
-                Exit::Success
-            })
-        }
+        Err(saltfile::Error::Clap(error)) => explain(&error, &arguments),
     };
     let exit = exit.unwrap_or_else(|Stop(exit, message)| {
         terminal::say(&format!("salina: {message}"));
         exit
     });
     ExitCode::from(exit as u8)
+}
+
+/// Help and the version come from the parser as errors too.
+fn explain(error: &clap::Error, arguments: &[OsString]) -> Result<Exit, Stop> {
+    if let Some(stop) = help::for_preview_flag(error) {
+        return Err(stop);
+    }
+    let is_help = error.kind() == clap::error::ErrorKind::DisplayHelp;
+    let _ = match is_help.then(|| help::for_words(arguments)).flatten() {
+        Some(text) => terminal::show_help(&text),
+        None => error.print(),
+    };
+    Ok(if error.use_stderr() {
+        Exit::Usage
+    } else {
+        Exit::Success
+    })
 }
 
 fn execute(arguments: &[OsString], flags: &Flags, warnings: &[String]) -> Result<Exit, Stop> {

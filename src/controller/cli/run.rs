@@ -41,7 +41,7 @@ pub(super) fn run(invocation: &Invocation, name: &str, call: Call) -> Answer<()>
         Command::Doc(asked) => output.text(&reference::doc(asked.name)?),
         Command::Envs(asked) => output.value(&envs(config, asked)?),
         Command::FileList(asked) => output.value(&list(config, asked, FileServer::list_files)?),
-        Command::ListJobs(asked) => output.value(&list_jobs(config, asked)?),
+        Command::ListJobs(asked) => output.value(&list_jobs(config, asked, output.is_table())),
         Command::LookupJid(asked) => output.answers(&PastJob::find(config, &asked.jid)?.answers()),
         Command::ShowPillar(asked) => show_pillar(invocation, asked)?,
         Command::Update(asked) => output.value(&update(config, asked)?),
@@ -176,19 +176,21 @@ fn who_can_read(invocation: &Invocation, asked: WhoCanRead) -> Answer<()> {
     }
 }
 
-fn list_jobs(config: &Config, asked: ListJobs) -> Answer {
+fn list_jobs(config: &Config, asked: ListJobs, is_table: bool) -> Value {
     let fits = |summary: &Map, field, globs: &[String]| {
         globs.is_empty()
             || globs
                 .iter()
                 .any(|pattern| glob(pattern, summary.get_str(field).unwrap_or_default()))
     };
-    let jobs = PastJob::all(config)
-        .into_iter()
-        .map(|job| (job.jid.clone(), job.summary()));
-    let wanted = jobs.filter(|(_, summary)| {
-        fits(summary, "Function", &asked.search_function)
-            && fits(summary, "Target", &asked.search_target)
+    let mut jobs = PastJob::all(config);
+    jobs.retain(|job| {
+        let summary = job.summary();
+        fits(&summary, "Function", &asked.search_function)
+            && fits(&summary, "Target", &asked.search_target)
     });
-    Ok(Map::from_iter(wanted).into())
+    match is_table {
+        true => jobs.iter().map(PastJob::row).collect(),
+        false => Map::from_iter(jobs.iter().map(|job| (&job.jid, job.summary()))).into(),
+    }
 }

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use indexmap::IndexMap;
 
-use super::requisites::is_requisite;
+use super::requisites::{is_requisite, is_wiring};
 use crate::diagnostic::Diagnostic;
 use crate::value::{Map, Value};
 
@@ -101,10 +101,23 @@ impl Declaration {
             .into_iter()
             .map(|(key, value)| (key.to_string(), value));
         let (dotted, plain): (Vec<_>, Vec<_>) = entries.partition(|(key, _)| key.contains('.'));
+        let has_state = plain.iter().chain(&dotted).any(|(key, _)| !is_wiring(key));
         let mut states = IndexMap::new();
         for (key, arguments) in plain.into_iter().chain(dotted) {
             let mut arguments = match arguments {
                 _ if key.starts_with("__") => continue,
+                _ if is_wiring(&key) => {
+                    let cause = format!(
+                        "`{key}` stands beside the states of `{id}`, and has no effect there"
+                    );
+                    let hint = format!("write it as `- {key}:` among a state's arguments");
+                    // Salt let these two pass up to 3007, and trees have them.
+                    if !has_state || !matches!(&*key, "require" | "watch") {
+                        return Err(origin.fault(cause).hint(hint));
+                    }
+                    log::warn!("{}", origin.remark(cause).hint(hint));
+                    continue;
+                }
                 Value::List(arguments) => arguments,
                 Value::Null => {
                     let cause = format!("`{key}:` under `{id}` has no arguments after its colon");

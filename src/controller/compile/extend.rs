@@ -1,6 +1,6 @@
 //! What one state adds to another: `extend`, `use` and the `_in` requisites.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use indexmap::IndexMap;
 
@@ -82,6 +82,8 @@ pub fn apply_inverse_requisites(highstate: &mut Highstate) -> Vec<Diagnostic> {
     let finder = Finder::new(declarations);
     let mut additions: IndexMap<Address, Vec<Value>> = IndexMap::new();
     let mut faults = Vec::new();
+    // The IDs that an `_in` has found. Salt does not look for one again, whatever module is written.
+    let mut found_before = HashSet::new();
     for (id, declaration) in declarations {
         let is_excluded = highstate.excludes(Some(id), &declaration.origin);
         for (module, arguments) in &declaration.states {
@@ -106,12 +108,15 @@ pub fn apply_inverse_requisites(highstate: &mut Highstate) -> Vec<Diagnostic> {
                         // Salt lets these pass, so trees name states that only some runs have.
                         let is_lenient =
                             requisite.is_none() || matches!(target_module, None | Some("sls"));
-                        if is_lenient && !is_slip {
+                        if (is_lenient && !is_slip) || found_before.contains(&name) {
                             log::warn!("{}: {}", declaration.origin.sls.file, fault.cause());
                         } else {
                             faults.push(fault);
                         }
                         continue;
+                    }
+                    if requisite.is_some() {
+                        found_before.extend(found.iter().map(|(id, _)| id.clone()));
                     }
                     // Salt goes through the earlier targets again for each later one. The repeats
                     // change nothing in a run, but they show in the lowstate.

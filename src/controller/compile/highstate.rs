@@ -12,8 +12,10 @@ use crate::map;
 use crate::render::Session;
 use crate::value::pattern::glob;
 use crate::value::suggest::did_you_mean;
+use crate::value::yaml::Document;
 use crate::value::{Map, Value};
 
+const GIVEN: &str = "the states on the command line";
 const FIRST_ORDER: i64 = 10_000;
 const DEEPEST_INCLUDE: usize = 1_000;
 
@@ -38,13 +40,7 @@ impl Highstate {
         session: &Session,
         wanted: &IndexMap<String, Vec<String>>,
     ) -> (Self, Vec<Diagnostic>) {
-        let mut renderer = Renderer {
-            session,
-            seen: HashSet::new(),
-            next_order: FIRST_ORDER,
-            depth: 0,
-            faults: Vec::new(),
-        };
+        let mut renderer = Renderer::new(session);
         let mut highstate = Self::default();
         for (environment, patterns) in wanted {
             for pattern in patterns {
@@ -57,6 +53,39 @@ impl Highstate {
         let rendered = renderer.seen.into_iter().map(|(_, name)| name);
         highstate.rendered = rendered.collect();
         (highstate, renderer.faults)
+    }
+
+    /// From what an SLS file would render to.
+    pub fn of_data(session: &Session, data: Map, environment: &str) -> Result<Self> {
+        let document = Document {
+            value: data.into(),
+            key_lines: Default::default(),
+        };
+        Self::of_document(session, document, "", environment)
+    }
+
+    /// From the text of an SLS file that is in no tree.
+    pub fn of_template(session: &Session, text: &str, environment: &str) -> Result<Self> {
+        let document = session.render_sls_text(GIVEN, text, environment)?;
+        Self::of_document(session, document, text, environment)
+    }
+
+    fn of_document(
+        session: &Session,
+        document: Document,
+        text: &str,
+        environment: &str,
+    ) -> Result<Self> {
+        let sls = Rc::new(Sls {
+            name: String::new(),
+            environment: environment.into(),
+            file: GIVEN.into(),
+            text: text.into(),
+        });
+        let mut renderer = Renderer::new(session);
+        let mut highstate = renderer.read(&sls, document, false)?;
+        highstate.rendered = renderer.seen.into_iter().map(|(_, name)| name).collect();
+        unless_faulty(highstate, renderer.faults)
     }
 
     /// A highstate of one state, as the command line gives it.
@@ -156,7 +185,17 @@ struct Renderer<'a> {
     faults: Vec<Diagnostic>,
 }
 
-impl Renderer<'_> {
+impl<'a> Renderer<'a> {
+    fn new(session: &'a Session) -> Self {
+        Self {
+            session,
+            seen: HashSet::new(),
+            next_order: FIRST_ORDER,
+            depth: 0,
+            faults: Vec::new(),
+        }
+    }
+
     /// Gives nothing for an SLS that has been rendered before, which is how include cycles end.
     fn render(&mut self, environment: &str, name: &str, includer: Option<&Origin>) -> Highstate {
         if !self.seen.insert((environment.into(), name.into())) {
@@ -189,6 +228,15 @@ impl Renderer<'_> {
         let document = self
             .session
             .render_sls(&file, environment, name, &Map::new())?;
+        self.read(&sls, document, file.path.ends_with("/init.sls"))
+    }
+
+    fn read(
+        &mut self,
+        sls: &Rc<Sls>,
+        document: Document,
+        is_init: bool,
+    ) -> std::result::Result<Highstate, Diagnostic> {
         let origin = |key: &str| Origin {
             sls: sls.clone(),
             line: document.key_lines.get(key).copied(),
@@ -221,7 +269,6 @@ impl Renderer<'_> {
         own.declarations = self.declare(entries, origin).into_iter().collect();
         let own_count = own.declarations.len();
 
-        let is_init = file.path.ends_with("/init.sls");
         for include in includes {
             if let Err(fault) = self.include(&mut own, &include, &origin("include"), is_init) {
                 self.faults.push(fault);

@@ -60,6 +60,27 @@ pub fn matches_partly(
     Ok((matches, errors))
 }
 
+/// `wanted` without the SLS files that a `whitelist` leaves out.
+pub fn only_listed(
+    session: &Session,
+    mut wanted: Matches,
+    whitelist: Option<Vec<String>>,
+) -> Matches {
+    let Some(whitelist) = whitelist else {
+        return wanted;
+    };
+    for (environment, patterns) in &mut wanted {
+        let listed = |pattern: &String| {
+            let mut names = session.files().expand_sls(environment, pattern);
+            names.retain(|name| whitelist.contains(name) || whitelist.contains(pattern));
+            names
+        };
+        *patterns = patterns.iter().flat_map(listed).collect();
+    }
+    wanted.retain(|_, names| !names.is_empty());
+    wanted
+}
+
 fn environments(session: &Session, saltenv: Option<&str>) -> Result<Vec<String>, Diagnostic> {
     let config = session.config();
     if let Some(only) = saltenv

@@ -11,7 +11,13 @@ const IGNORED: &[(&[&str], &str)] = &[
         "whoever can run salina has the access that their SSH keys give",
     ),
     (
-        &["reactor", "engines", "event_return", "ext_job_cache"],
+        &[
+            "reactor",
+            "engines",
+            "event_return",
+            "ext_job_cache",
+            "master_job_cache",
+        ],
         "salina has no daemon and no event bus",
     ),
     (
@@ -32,6 +38,24 @@ const IGNORED: &[(&[&str], &str)] = &[
         "salina reads YAML as Salt's current loader does",
     ),
     (&["state_aggregate"], "each state runs by itself"),
+    (
+        &["state_max_parallel"],
+        "every state with `parallel: True` starts when its turn comes",
+    ),
+    (
+        &["ssh_ext_alternatives"],
+        "salina sends no Python to a host",
+    ),
+    (
+        &[
+            "state_compress_ids",
+            "state_output_diff",
+            "state_output_pct",
+            "state_tabular",
+            "color_theme",
+        ],
+        "salina's outputters have no such form",
+    ),
 ];
 
 /// These choose or limit what runs.
@@ -44,6 +68,10 @@ const REFUSED: &[(&[&str], &str)] = &[
         &["renderer_whitelist", "renderer_blacklist"],
         "salina cannot turn a renderer off",
     ),
+    (
+        &["disabled_requisites"],
+        "salina cannot turn a requisite off",
+    ),
     (&["lock_saltenv"], "a `saltenv=` argument would still apply"),
 ];
 
@@ -51,7 +79,8 @@ const REFUSED: &[(&[&str], &str)] = &[
 /// guards.
 const DECISIVE: &str = "decrypt_pillar env_order ext_pillar ext_pillar_first failhard \
     file_ignore_glob file_ignore_regex file_roots fileserver_backend git_pillar_base \
-    git_pillar_branch git_pillar_root gitfs_base gitfs_remotes gitfs_root include nodegroups \
+    git_pillar_branch git_pillar_root gitfs_base gitfs_remotes gitfs_root include \
+    known_hosts_file nodegroups ssh_grains ssh_max_procs \
     pillar_merge_lists pillar_roots pillar_source_merging_strategy pillarenv \
     pillarenv_from_saltenv publisher_acl_blacklist roster_defaults roster_file saltenv secret_keys \
     ssh_config_file ssh_options ssh_port ssh_sudo_user ssh_user state_top test";

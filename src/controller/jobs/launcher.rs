@@ -109,7 +109,11 @@ impl Launcher<'_> {
             is_streamed: self.is_streamed,
             tells_states: self.tells_states,
         };
-        let transport = Transport::new(self.transport.clone(), self.prompter.clone())?;
+        let transport = Transport::new(
+            self.transport.clone(),
+            &selected.roster,
+            self.prompter.clone(),
+        )?;
         let run = Run::new(selected.trees, selected.roster, transport, settings);
         Ok((run.into(), selected.targets))
     }

@@ -59,10 +59,10 @@ impl Project {
     }
 
     /// For a command that decides whom to trust, which neither a cache nor a host may sway.
-    pub fn select_by_roster(&self, selection: &Selection) -> Result<Vec<Target>> {
+    pub fn select_by_roster(&self, selection: &Selection) -> Result<Selected> {
         let selected = self.select(selection)?;
         selected.require_judged_by_roster()?;
-        Ok(selected.targets)
+        Ok(selected)
     }
 
     fn candidates(&self, selection: &Selection) -> Result<Selected> {

@@ -60,8 +60,11 @@ impl Settings {
         if !self.hides_render_errors {
             return error;
         }
-        let hint = "`pillar_safe_render_error: False` in the master file shows it";
-        error.redacted("the cause is hidden, since it could quote a secret", hint)
+        let hint = "`pillar_safe_render_error: False` in the master file shows them";
+        error.redacted(
+            "the details are hidden, since they could quote a secret",
+            hint,
+        )
     }
 }
 

@@ -29,6 +29,7 @@ struct Fault {
     cause: String,
     hint: Option<String>,
     is_discreet: bool,
+    outline: Option<&'static str>,
     kind: Kind,
     /// What needed the host, if that is all that went wrong.
     unanswered: Option<String>,
@@ -60,7 +61,7 @@ impl Error {
     pub fn unknown_variable(name: &Name) -> Self {
         let mut error = Self::new(format!("`{name}` is not defined"));
         error.0.unknown_variable = Some(name.clone());
-        error.certain()
+        error.certain().outlined("undefined variable")
     }
 
     pub fn hint(mut self, hint: impl Into<Option<String>>) -> Self {
@@ -71,6 +72,12 @@ impl Error {
     /// Says that the cause quotes no text or value, so that it may be shown for a pillar file.
     pub fn discreet(mut self, is_discreet: bool) -> Self {
         self.0.is_discreet = is_discreet;
+        self
+    }
+
+    /// See [`Diagnostic::outlined`].
+    pub fn outlined(mut self, outline: &'static str) -> Self {
+        self.0.outline = Some(outline);
         self
     }
 
@@ -132,6 +139,7 @@ impl Error {
             cause,
             hint,
             is_discreet,
+            outline,
             kind,
             trail,
             ..
@@ -140,6 +148,7 @@ impl Error {
             return Diagnostic::new(format!("cannot render {name}"), cause)
                 .hint(hint)
                 .discreet(is_discreet)
+                .outlined(outline)
                 .of_kind(kind);
         };
         let mut diagnostic = Diagnostic::new(format!("cannot render {}", first.source.name), cause)
@@ -153,7 +162,11 @@ impl Error {
             let (name, line) = (&outer.source.name, line.unwrap_or_default());
             diagnostic = diagnostic.note(format!("{} from {name}{line}", inner.reached));
         }
-        diagnostic.hint(hint).discreet(is_discreet).of_kind(kind)
+        diagnostic
+            .hint(hint)
+            .discreet(is_discreet)
+            .outlined(outline)
+            .of_kind(kind)
     }
 }
 

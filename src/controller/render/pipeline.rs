@@ -183,6 +183,7 @@ fn read_yaml(source: &Source) -> Result<Document> {
         source
             .misread(error.line, &error)
             .discreet(!error.problem.quotes_text())
+            .outlined("YAML error")
     })?;
     if !document.value.is_truthy() {
         document.value = Map::new().into();

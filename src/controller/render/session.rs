@@ -137,6 +137,20 @@ impl Session {
         self.rendering(&file.shown, || job.render_document(source))
     }
 
+    /// The same for a text that the user gave in place of a file.
+    pub fn render_sls_text(
+        &self,
+        name: &str,
+        text: &str,
+        saltenv: &str,
+    ) -> Result<yaml::Document, Diagnostic> {
+        let job = Job {
+            sls: Some(""),
+            ..Job::new(self, saltenv, &Map::new())
+        };
+        self.rendering(name, || job.render_document(Source::new(name, text)))
+    }
+
     pub fn render_template(
         &self,
         template: &Template,

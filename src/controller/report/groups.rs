@@ -5,6 +5,7 @@ use indexmap::IndexMap;
 use super::highstate::color_of;
 use super::paint::{Color, Painter};
 use super::{Style, function_of, nested, summary};
+use crate::value::{Map, Value};
 use crate::visit::{Answer, StateResult, Status};
 
 /// More names than these would bury the result.
@@ -85,12 +86,17 @@ pub fn details(answer: &Answer, painter: Painter) -> String {
         }
         Answer::Value(returned) => {
             let mut value = returned.value.clone();
-            if let crate::value::Value::Map(fields) = &mut value
+            if let Value::Map(fields) = &mut value
                 && fields.contains_key("retcode")
             {
                 fields.remove("pid");
             }
-            nested::show(&value, 0, answer.is_success(), painter)
+            match value {
+                Value::Map(fields) if !fields.is_empty() => {
+                    briefly(fields, answer.is_success(), painter)
+                }
+                other => nested::show(&other, 0, answer.is_success(), painter),
+            }
         }
         Answer::Failed(failure) => painter.paint(Color::Red, &failure.to_string()),
         Answer::Skipped(why) => painter.paint(Color::LightYellow, why),
@@ -110,11 +116,47 @@ pub fn of_state(state: &StateResult, painter: Painter) -> String {
     let mut changes = outcome.changes.clone();
     changes.retain(|key, value| key != "pid" && value != "");
     if !changes.is_empty() {
-        let shown = nested::show(&changes.into(), 0, true, painter);
+        let shown = briefly(changes, true, painter);
         lines.extend(shown.lines().map(|line| format!("    {line}")));
     }
     for warning in &outcome.warnings {
         lines.push(painter.paint(Color::LightRed, &format!("    {warning}")));
     }
     lines.join("\n")
+}
+
+/// One line for each entry that fits one, such as a package with its versions, and then the rest.
+fn briefly(mut entries: Map, is_success: bool, painter: Painter) -> String {
+    let color = if is_success { Color::Green } else { Color::Red };
+    let mut lines = Vec::new();
+    entries.retain(|key, value| {
+        let line = in_one_line(value).map(|text| format!("{key}: {text}"));
+        lines.extend(
+            line.iter()
+                .map(|line| painter.paint(color, line.trim_end())),
+        );
+        line.is_none()
+    });
+    if !entries.is_empty() {
+        lines.push(nested::show(&entries.into(), 0, is_success, painter));
+    }
+    lines.join("\n")
+}
+
+fn in_one_line(value: &Value) -> Option<String> {
+    match value {
+        Value::Map(change) if change.len() == 2 => {
+            let side = |name| {
+                let text = in_one_line(change.get(name)?)?;
+                Some(if text.is_empty() {
+                    "(none)".into()
+                } else {
+                    text
+                })
+            };
+            Some(format!("{} -> {}", side("old")?, side("new")?))
+        }
+        Value::Map(_) | Value::List(_) => None,
+        scalar => Some(scalar.to_string()).filter(|text| !text.contains('\n')),
+    }
 }

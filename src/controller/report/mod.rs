@@ -90,6 +90,10 @@ impl Output {
         }
     }
 
+    pub fn is_table(&self) -> bool {
+        self.style.format == Some(Format::Table)
+    }
+
     pub fn answers(&self, answers: &[(String, Answer)]) {
         let style = &self.style;
         match style.format {

@@ -1,6 +1,6 @@
 //! Tables, and the `table` outputter.
 
-use comfy_table::{ContentArrangement, Table, presets};
+use comfy_table::{ColumnConstraint, ContentArrangement, Table, presets};
 use indexmap::IndexSet;
 
 use super::paint::defuse;
@@ -8,27 +8,41 @@ use crate::map;
 use crate::value::{Map, Value};
 use crate::visit::Answer;
 
+/// A mapping with more keys than these, such as all of a host's packages, gets a row for each.
+const MOST_KEYS_ACROSS: usize = 8;
+
 pub fn table(headings: &[impl ToString], rows: impl IntoIterator<Item = Vec<String>>) -> String {
     let mut table = Table::new();
     table
         .load_style(presets::UTF8_BORDERS_ONLY)
         .set_header(headings.iter().map(ToString::to_string));
+    for row in rows {
+        table.add_row(row.iter().map(|cell| defuse(cell)));
+    }
     if let Some((_, width)) = console::Term::stderr().size_checked() {
         table
             .set_width(width)
             .set_content_arrangement(ContentArrangement::Dynamic);
-    }
-    for row in rows {
-        table.add_row(row.iter().map(|cell| defuse(cell)));
+        // The first column names the row, by a host's or a job's ID, and gets copied in one piece.
+        let widths = table.column_max_content_widths();
+        if let Some(first) = table.column_mut(0).filter(|_| widths[0] <= width / 2) {
+            first.set_constraint(ColumnConstraint::ContentWidth);
+        }
     }
     table.to_string()
 }
 
-/// One table for all hosts: a row for each state, or for each member of a list.
+/// One table for all hosts: a row for each host, state, or member of a list.
 pub fn of_answers(answers: &[(String, Answer)]) -> String {
     let has_states = answers
         .iter()
         .any(|(_, answer)| matches!(answer, Answer::States(_)));
+    let keys = answers
+        .iter()
+        .filter_map(|(_, answer)| fields_of(answer))
+        .flat_map(|fields| fields.keys());
+    let keys = IndexSet::<_>::from_iter(keys);
+    let fits_across = keys.len() <= MOST_KEYS_ACROSS && !keys.contains(&Value::from("Host"));
     let mut rows = Vec::new();
     for (host, answer) in answers {
         let own = match answer {
@@ -45,7 +59,10 @@ pub fn of_answers(answers: &[(String, Answer)]) -> String {
             Answer::Failed(_) | Answer::Skipped(_) if has_states => vec![
                 map! {"ID" => "", "Function" => "", "Result" => answer.status().name(), "Comment" => answer.to_value()},
             ],
-            other => rows_of(&other.to_value()),
+            other => match fields_of(other).filter(|_| fits_across) {
+                Some(fields) => vec![fields.clone()],
+                None => rows_of(&other.to_value()),
+            },
         };
         rows.extend(
             own.into_iter()
@@ -53,6 +70,15 @@ pub fn of_answers(answers: &[(String, Answer)]) -> String {
         );
     }
     of_rows(&rows)
+}
+
+/// A mapping that is one record, as that of `grains.item` is, and not a set of records.
+fn fields_of(answer: &Answer) -> Option<&Map> {
+    let Answer::Value(returned) = answer else {
+        return None;
+    };
+    let fields = returned.value.as_map();
+    fields.filter(|fields| fields.values().any(|value| value.as_map().is_none()))
 }
 
 pub fn of_value(value: &Value) -> String {

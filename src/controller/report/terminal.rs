@@ -128,3 +128,8 @@ impl Prompter for Questions {
         Self::ask(|_| rpassword::prompt_password(defuse(prompt)))
     }
 }
+
+/// On standard output, before any setting has been read.
+pub fn show_help(text: &str) -> std::io::Result<()> {
+    writeln!(std::io::stdout(), "{}", text.trim_end())
+}

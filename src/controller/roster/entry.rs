@@ -59,12 +59,17 @@ pub struct Defaults {
     pub fields: Map,
     /// These follow an entry's own `ssh_options`, instead of giving way to them as a whole.
     pub ssh_options: Vec<String>,
+    /// An entry's own grains are laid over these.
+    pub grains: Map,
 }
 
 fn fill(target: &mut Target, entry: &Entry, defaults: &Defaults) -> Result<(), Diagnostic> {
     let mut fields = Fields::new(entry, &defaults.fields)?;
 
-    target.grains = fields.take("grains")?.unwrap_or_default();
+    target.grains = defaults.grains.clone();
+    target
+        .grains
+        .extend(fields.take::<Map>("grains")?.unwrap_or_default());
     target.mine_functions = fields.take("mine_functions")?.unwrap_or_default();
     target.minion_opts = fields.take("minion_opts")?.unwrap_or_default();
     target.set_path = fields.take("set_path")?;
@@ -244,6 +249,7 @@ mod tests {
         entry.into_target(&Defaults {
             fields: map! { "user" => "deploy", "sudo" => true },
             ssh_options: vec!["Port 2".into()],
+            grains: Map::new(),
         })
     }
 

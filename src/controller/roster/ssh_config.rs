@@ -30,6 +30,8 @@ pub struct Line {
     pub origin: Origin,
     /// For an `Include`, the lines of each file that it names.
     pub included: Vec<Vec<Line>>,
+    /// Whether the system's file holds it or includes it, as Red Hat's does its crypto policy.
+    is_from_system: bool,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -64,6 +66,7 @@ impl Line {
             value: rest.strip_prefix('=').unwrap_or(rest).trim_start().into(),
             origin: Origin::Given,
             included: Vec::new(),
+            is_from_system: false,
         })
     }
 
@@ -72,7 +75,7 @@ impl Line {
     }
 
     pub fn is_from_system(&self) -> bool {
-        matches!(&self.origin, Origin::File(path, _) if path.starts_with(SYSTEM_FOLDER))
+        self.is_from_system
     }
 
     pub fn limits_trust(&self) -> bool {
@@ -108,10 +111,16 @@ impl Line {
 
 /// The lines of a file, none if it does not exist. A relative `Include` starts from `base`.
 pub fn read(path: &Path, base: &Path) -> Result<Vec<Line>, Diagnostic> {
-    read_nested(path, base, 0)
+    read_nested(path, base, 0, false)
 }
 
-fn read_nested(path: &Path, base: &Path, depth: usize) -> Result<Vec<Line>, Diagnostic> {
+fn read_nested(
+    path: &Path,
+    base: &Path,
+    depth: usize,
+    is_from_system: bool,
+) -> Result<Vec<Line>, Diagnostic> {
+    let is_from_system = is_from_system || path.starts_with(SYSTEM_FOLDER);
     let bytes = super::read_optional(path)?;
     let mut lines = Vec::new();
     let whole = text::decode_loosely(&bytes, &path.display().to_string())?;
@@ -120,6 +129,7 @@ fn read_nested(path: &Path, base: &Path, depth: usize) -> Result<Vec<Line>, Diag
             continue;
         };
         line.origin = Origin::File(path.into(), number);
+        line.is_from_system = is_from_system;
         if line.is("Include") {
             line.check_encoding()?;
             if depth == DEEPEST_INCLUDE {
@@ -128,7 +138,8 @@ fn read_nested(path: &Path, base: &Path, depth: usize) -> Result<Vec<Line>, Diag
             for pattern in line.words() {
                 let files = expand_glob(&base.join(expand_home(&pattern)));
                 for file in files.into_iter().filter(|file| file.is_file()) {
-                    line.included.push(read_nested(&file, base, depth + 1)?);
+                    line.included
+                        .push(read_nested(&file, base, depth + 1, is_from_system)?);
                 }
             }
         }

@@ -16,14 +16,13 @@ pub enum Error {
 
     #[error(
         "cannot agree on {subject} with {endpoint}\n  salina offered: {}\n  the host offered: {}\n  \
-         hint: allow one of the host's with `{option}=+NAME` in `ssh_options`, \
-         or use `transport: openssh`",
+         hint: {hint}",
         ours.join(", "), printable(&theirs.join(", "))
     )]
     Negotiation {
         endpoint: String,
         subject: &'static str,
-        option: &'static str,
+        hint: String,
         ours: Vec<String>,
         theirs: Vec<String>,
     },
@@ -36,12 +35,13 @@ pub enum Error {
 
     #[error(
         "the host key of {name} has changed\n  it presented {key}\n  {place} holds another key\n  \
-         hint: someone may be posing as the host; if it was reinstalled, run `salina keys remove TARGET`"
+         hint: someone may be posing as the host; if it was reinstalled, {remedy}"
     )]
     ChangedKey {
         name: String,
         key: String,
         place: String,
+        remedy: &'static str,
     },
 
     #[error("the host key of {name} is revoked\n  it presented {key}\n  {place} revokes it")]
@@ -105,6 +105,14 @@ pub enum Error {
     /// The runner was launched and did not greet, which a new upload may mend.
     #[error("cannot start the runner\n  {cause}{}", indented(output))]
     NoGreeting { cause: String, output: String },
+
+    /// One of the roster's hooks, or `--key-deploy`, ended with a status other than 0.
+    #[error("{what} failed\n  it exited with status {}{}", output.retcode, indented(tail))]
+    Hook {
+        what: &'static str,
+        output: super::RawOutput,
+        tail: String,
+    },
 
     /// A command that may have begun, and so is never tried again.
     #[error("{what} failed{}", indented(cause))]

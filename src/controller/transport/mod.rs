@@ -17,7 +17,7 @@ use std::time::Duration;
 
 use crate::diagnostic::Diagnostic;
 use crate::memo::lock;
-use crate::roster::{Access, Route, Secret, Target};
+use crate::roster::{Access, Roster, Route, Secret, Target};
 use channel::Runtime;
 use connection::{Carrier, Connection};
 use start::{Runners, Start};
@@ -65,6 +65,7 @@ pub enum Cleanup {
     WipeRandomFolder,
 }
 
+#[derive(Clone, Debug)]
 pub struct RawOutput {
     pub stdout: Vec<u8>,
     pub stderr: Vec<u8>,
@@ -84,7 +85,11 @@ pub struct Transport {
 }
 
 impl Transport {
-    pub fn new(options: Options, prompter: Arc<dyn Prompter>) -> Result<Self, Diagnostic> {
+    pub fn new(
+        options: Options,
+        roster: &Roster,
+        prompter: Arc<dyn Prompter>,
+    ) -> Result<Self, Diagnostic> {
         let ask = |wanted: bool, what: &str, variable: &str| {
             let no_terminal = || {
                 Diagnostic::cannot("ask for the", what, "there is no terminal")
@@ -106,7 +111,7 @@ impl Transport {
             )?,
             runtime: Runtime::start()
                 .map_err(|error| Diagnostic::new("cannot start threads", error))?,
-            ssh: ssh::Client::new(options.clone(), prompter),
+            ssh: ssh::Client::new(options.clone(), roster.targets().to_vec(), prompter),
             runners: Runners::new(options.runner_folder.clone()),
             prepared: Mutex::default(),
             options,

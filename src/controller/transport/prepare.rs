@@ -52,6 +52,6 @@ pub fn succeed(
     let mut said = super::pipe::Tail::default();
     said.push(&output.stdout);
     said.push(&output.stderr);
-    let cause = format!("it exited with status {}\n{}", output.retcode, said.text());
-    Err(Error::Command { what, cause })
+    let tail = said.text();
+    Err(Error::Hook { what, output, tail })
 }

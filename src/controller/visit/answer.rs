@@ -105,6 +105,25 @@ impl From<RawOutput> for Answer {
     }
 }
 
+/// As in salt-ssh, a hook that fails gives what it printed and its exit code.
+impl From<Failure> for Answer {
+    fn from(failure: Failure) -> Self {
+        let Failure::Access(transport::Error::Hook { what, output, .. }) = failure else {
+            return Self::Failed(failure);
+        };
+        let error = format!("{what} failed: it exited with status {}", output.retcode);
+        let mut answer = Self::from(output);
+        if let Self::Value(Returned {
+            value: Value::Map(fields),
+            ..
+        }) = &mut answer
+        {
+            fields.insert("_error", error);
+        }
+        answer.masked(&Masker::new())
+    }
+}
+
 impl Answer {
     /// As in Salt, a run with no state in it is no success.
     pub fn status(&self) -> Status {

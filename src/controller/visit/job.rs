@@ -74,7 +74,7 @@ impl Job {
     /// The host's pillar may yet make a preview of it.
     pub fn previews_states(&self, config: &Config, target: &Target) -> Option<bool> {
         let StateJob { goal, options, .. } = StateJob::parse(self.name(), self.call()).ok()??;
-        matches!(goal, Goal::Apply | Goal::Preview)
+        matches!(goal, Goal::Apply | Goal::Preview | Goal::Request)
             .then(|| options.is_preview(goal, config, target))
     }
 
@@ -97,7 +97,7 @@ impl Job {
 
 pub fn visit(run: &Arc<Run>, target: &Target, job: &Job, observer: Observer) -> Answer {
     let previews_states = job.previews_states(&run.trees.config, target);
-    let visit = || {
+    let visit = || -> Result<_, Failure> {
         job.check()?;
         let (mut answer, host) = match job {
             Job::Raw(command) => {
@@ -126,7 +126,7 @@ pub fn visit(run: &Arc<Run>, target: &Target, job: &Job, observer: Observer) -> 
         }
         Ok(health::follow_up(run, target, host, &observer, answer))
     };
-    visit().unwrap_or_else(Answer::Failed)
+    visit().unwrap_or_else(Answer::from)
 }
 
 /// Reaches a host only so that its grains are cached.

@@ -8,7 +8,7 @@ use super::aim::{Listed, Reached};
 use super::{Host, Run};
 use crate::calls::minion::MineGet;
 use crate::calls::{Caller, Site, resolve};
-use crate::declare::Call;
+use crate::declare::{Call, Parameter, Role};
 use crate::matcher::{Kind, Matcher};
 use crate::memo::Memo;
 use crate::pool;
@@ -152,7 +152,7 @@ impl Question<'_> {
     }
 
     /// The call that stands behind the name in a host's `mine_functions`: in the roster, or else in
-    /// its pillar, or else in the master file.
+    /// its pillar, or else in the master file. As in salt-ssh, a name that is in none is a function's.
     fn offer(
         &self,
         target: &Target,
@@ -167,7 +167,14 @@ impl Question<'_> {
             written = sources.find_map(|source| source.get("mine_functions")?.get(self.name));
         }
         let Some(written) = written else {
-            return Ok(None);
+            // An alias, or a function that needs arguments, is offered only where it is declared.
+            return match resolve(self.name, Caller::Tree) {
+                Ok(function) if !function.signature.parameters.iter().any(is_required) => {
+                    Ok(Some((self.name.into(), Call::default())))
+                }
+                Err(unknown) if self.name.contains('.') => Err(unknown),
+                _ => Ok(None),
+            };
         };
         let mut call = Call::default();
         for argument in written.as_items() {
@@ -182,4 +189,8 @@ impl Question<'_> {
             call,
         )))
     }
+}
+
+fn is_required(parameter: &Parameter) -> bool {
+    parameter.role == Role::Required && parameter.default.is_empty()
 }

@@ -17,6 +17,7 @@ mod mine;
 mod notes;
 mod offline;
 mod reboot;
+mod requests;
 mod slips;
 mod state_functions;
 mod state_result;
@@ -297,7 +298,15 @@ impl Host {
             matches!(&function.site, Site::Renderer(own) if own.sees == Sees::Pillar);
         let mut request = pillar::Request::default();
         if shows_pillar || has_template {
+            // To `pillar.filter_by`, `pillar=` is the key to go by.
+            let is_key = function.signature.declares("pillar")
+                && call
+                    .named
+                    .get("pillar")
+                    .is_some_and(|it| it.as_map().is_none());
+            let key = is_key.then(|| call.named.remove("pillar")).flatten();
             request = take_pillar_request(&mut call.named)?;
+            call.named.extend(key.map(|key| ("pillar", key)));
         }
         let _turn = self.run.gate.enter();
         let shows_nothing_of_the_host =

@@ -17,7 +17,7 @@ const ORDINARY_WORDS: [&str; 5] = ["text", "dest", "rest", "best", "nest"];
 /// A wrong reading of one of these changes a host that was to be left alone.
 const SWITCHES: [&str; 4] = ["test", "dry_run", "concurrent", "failhard"];
 /// Left out, each of these has a wider meaning: the highstate, the usual environment, root.
-const LIMITS: &str = "mods topfn id_ id exclude saltenv pillarenv pillar \
+const LIMITS: &str = "mods topfn id_ id exclude whitelist saltenv pillarenv pillar \
     runas user cwd onlyif unless creates";
 /// `state.single` would hand a misspelling of these to its state, which may ignore it.
 const RUN_OPTIONS: [&str; 5] = ["saltenv", "pillarenv", "pillar", "concurrent", "failhard"];
@@ -58,7 +58,7 @@ pub(super) fn check(function: &Function, call: &Call) -> Result<(), Diagnostic> 
             return refuse(cause, "an unset variable leaves it empty");
         }
         let is_limit =
-            LIMITS.split(' ').any(|limit| limit == name) || (is_single && name == "name");
+            LIMITS.split(' ').any(|limit| limit == name) || (runs_states && name == "name");
         // MySQL's anonymous user is an empty argument by position.
         let may_be_empty = !runs_states && !call.named.contains_key(name);
         if is_limit && !may_be_empty && is_empty(name, value, runs_states) {
@@ -120,7 +120,7 @@ fn is_empty(name: &str, value: &Value, runs_states: bool) -> bool {
     match value {
         Value::Str(text) => text.chars().all(|c| c == ',' || c.is_whitespace()),
         Value::Null => runs_states,
-        Value::List(items) => items.is_empty() && name == "mods",
+        Value::List(items) => items.is_empty() && matches!(name, "mods" | "whitelist"),
         _ => false,
     }
 }

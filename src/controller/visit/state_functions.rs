@@ -5,8 +5,10 @@ use std::rc::Rc;
 use indexmap::IndexMap;
 
 use super::apply::{self, Work};
+use super::requests::Requests;
 use super::{Answer, Failure, Host, Note};
 use crate::calls::states::{Choice, Goal, StateJob, is_on};
+use crate::calls::{Caller, resolve};
 use crate::compile::highstate::Highstate;
 use crate::compile::lowstate::Lowstate;
 use crate::compile::{bundle, top};
@@ -33,7 +35,60 @@ pub fn perform(host: &Rc<Host>, name: &str, call: Call) -> Result<Answer, Failur
 
 pub fn prepare(host: &Rc<Host>, name: &str, call: Call) -> Result<Prepared, Failure> {
     let unknown = || Diagnostic::new(format!("'{name}' is not available"), "");
-    let job = StateJob::parse(name, call)?.ok_or_else(unknown)?;
+    let job = StateJob::parse(name, call.clone())?.ok_or_else(unknown)?;
+    match &job.choice {
+        Choice::Requested(request) => {
+            let mut arguments = resolve(name, Caller::Job)
+                .map_err(|_| unknown())?
+                .signature
+                .name_all(&call);
+            arguments.remove("name");
+            prepare_request(host, &job, request.as_deref(), arguments)
+        }
+        _ => prepare_states(host, &job),
+    }
+}
+
+/// `arguments` are the call's, bar the request's name.
+fn prepare_request(
+    host: &Rc<Host>,
+    job: &StateJob,
+    name: Option<&str>,
+    mut arguments: Map,
+) -> Result<Prepared, Failure> {
+    let requests = Requests::of(host);
+    let shown = |value: Value| Ok(Prepared::Answered(Answer::Value(value.into())));
+    match (job.goal, name) {
+        (Goal::Request, Some(name)) => {
+            arguments.remove("test");
+            let preview = perform(host, "state.test", Call::named(arguments.clone()))?;
+            requests.keep(name, arguments, &preview)?;
+            Ok(Prepared::Answered(preview))
+        }
+        (Goal::Apply, Some(name)) => {
+            let Some(mut call) = requests.arguments(name)? else {
+                log::warn!("{}: it has no request named `{name}`", host.target.id);
+                return Ok(Prepared::Answered(Answer::States(Vec::new())));
+            };
+            call.named.extend(arguments);
+            let mut prepared = prepare(host, "state.apply", call)?;
+            if let Prepared::Ready(_, work) = &mut prepared {
+                work.request = Some(name.into());
+            }
+            Ok(prepared)
+        }
+        (Goal::ClearRequests, _) => {
+            let is_found = name.is_none_or(|name| requests.has(name));
+            if job.options.test != Some(true) {
+                requests.clear(name)?;
+            }
+            shown(is_found.into())
+        }
+        _ => shown(requests.show(name)?),
+    }
+}
+
+fn prepare_states(host: &Rc<Host>, job: &StateJob) -> Result<Prepared, Failure> {
     let (goal, options, pillar) = (job.goal, &job.options, job.options.pillar_request());
     let (config, settings) = (&host.run.trees.config, &host.run.settings);
     let mut is_preview = options.is_preview(goal, config, &host.target);
@@ -56,7 +111,7 @@ pub fn prepare(host: &Rc<Host>, name: &str, call: Call) -> Result<Prepared, Fail
     let session = host.session_over(facts);
     host.doing("compiling states");
     let shown = |value: Value| Ok(Prepared::Answered(Answer::Value(value.into())));
-    let lowstate = match compile(&session, &job) {
+    let lowstate = match compile(&session, job) {
         Ok(Compiled::Lowstate(lowstate)) => lowstate,
         Ok(Compiled::Shown(value)) => return shown(value),
         Err(_) if goal == Goal::Exists => return shown(false.into()),
@@ -101,6 +156,7 @@ pub fn prepare(host: &Rc<Host>, name: &str, call: Call) -> Result<Prepared, Fail
             options: run_options,
             opts,
             pillar,
+            request: None,
         },
     ))
 }
@@ -129,9 +185,10 @@ enum Compiled {
 fn compile(session: &Session, job: &StateJob) -> Result<Compiled, Vec<Diagnostic>> {
     let (goal, saltenv) = (job.goal, job.options.saltenv(session.config()));
     let environment = saltenv.unwrap_or("base");
+    let listed = |wanted| top::only_listed(session, wanted, job.options.whitelist());
     let highstate = match &job.choice {
         Choice::Top(file) => {
-            let matches = top::matches(session, saltenv, file.as_deref())?;
+            let matches = listed(top::matches(session, saltenv, file.as_deref())?);
             if goal == Goal::ShowTop {
                 return Ok(Compiled::Shown(Map::from_iter(matches).into()));
             }
@@ -139,7 +196,7 @@ fn compile(session: &Session, job: &StateJob) -> Result<Compiled, Vec<Diagnostic
         }
         Choice::Sls(sls) | Choice::Id { sls, .. } => Highstate::render(
             session,
-            &IndexMap::from([(environment.into(), sls.clone())]),
+            &listed(IndexMap::from([(environment.into(), sls.clone())])),
         )?,
         Choice::Single {
             function,
@@ -150,6 +207,10 @@ fn compile(session: &Session, job: &StateJob) -> Result<Compiled, Vec<Diagnostic
             let body = map! {function => Value::from_iter(arguments)};
             Highstate::single(name, body.into(), environment)?
         }
+        Choice::Data(data) => Highstate::of_data(session, data.clone(), environment)?,
+        Choice::Template(text) => Highstate::of_template(session, text, environment)?,
+        // A request is compiled as the call that it stands for.
+        Choice::Requested(_) => Highstate::default(),
     };
     if goal == Goal::ShowRendered {
         return Ok(Compiled::Shown(highstate.to_value()));
@@ -160,7 +221,7 @@ fn compile(session: &Session, job: &StateJob) -> Result<Compiled, Vec<Diagnostic
         Goal::ShowLowstate => Lowstate::new(&highstate)?.to_value(),
         Goal::ShowSlsNames => Lowstate::new(&highstate)?.sls_names().into_iter().collect(),
         Goal::Exists => true.into(),
-        Goal::ShowTop | Goal::ShowRendered | Goal::ShowResolved => highstate.to_value(),
+        _ => highstate.to_value(),
     };
     Ok(Compiled::Shown(shown))
 }

@@ -37,6 +37,9 @@ fn a_host_that_gives_no_answer_fails_the_render_unless_that_is_allowed() {
             .mentions("allow_partial");
         assert_eq!(project.sh("cat backends"), "old");
     }
+    render("lb", "'app1', 'network.ip_adrs'")
+        .exits(20)
+        .mentions("not available");
     render("lb", "'*', 'up', allow_partial=True").exits(0);
     assert_eq!(project.sh("cat backends"), "to app1");
     project.write("master", "mine_allow_partial: True");

@@ -157,6 +157,31 @@ impl PastJob {
         }
     }
 
+    /// The summary in few enough columns for a terminal, with the call as it would be typed.
+    pub fn row(&self) -> Map {
+        let call = call_of(self.ending.get("arguments").unwrap_or(&Value::Null));
+        let mut words = vec![
+            self.field("target").to_string(),
+            self.field("function").to_string(),
+        ];
+        words.extend(call.positional.iter().map(Value::to_string));
+        words.extend(
+            call.named
+                .iter()
+                .map(|(name, value)| format!("{name}={value}")),
+        );
+        let started = self.field("started").to_string();
+        let started = started
+            .parse::<jiff::Timestamp>()
+            .map_or(started, |time| time.strftime("%F %R UTC").to_string());
+        map! {
+            "Job" => &self.jid,
+            "Started" => format!("{started} by {}", self.field("user")),
+            "Command" => words.join(" "),
+            "Failed" => self.unsuccessful().len(),
+        }
+    }
+
     /// The hosts that failed, were skipped or never finished.
     pub fn unsuccessful(&self) -> Vec<String> {
         let succeeded = |host: &&String| {
@@ -183,11 +208,7 @@ impl PastJob {
     pub fn job(&self) -> Option<Job> {
         let arguments = self.ending.get("arguments");
         let arguments = arguments.filter(|_| self.ending.is_set("are_arguments_exact"))?;
-        let mut call = Call::positional(arguments.as_items());
-        if let Some(Value::Map(named)) = call.positional.pop_if(|last| last.get(NAMED).is_some()) {
-            call.named = named;
-            call.named.remove(NAMED);
-        }
+        let call = call_of(arguments);
         Some(match self.header.get_str("function")? {
             Job::RAW => Job::Raw(call.positional.first()?.to_string()),
             name => Job::Function {
@@ -227,4 +248,13 @@ fn answer(result: Option<&Value>) -> Answer {
             retcode: i32::from_value(field("retcode")).unwrap_or(1),
         }),
     }
+}
+
+fn call_of(arguments: &Value) -> Call {
+    let mut call = Call::positional(arguments.as_items());
+    if let Some(Value::Map(named)) = call.positional.pop_if(|last| last.get(NAMED).is_some()) {
+        call.named = named;
+        call.named.remove(NAMED);
+    }
+    call
 }

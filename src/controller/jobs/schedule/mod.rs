@@ -9,6 +9,7 @@ use jiff::{Timestamp, ZonedDateTime};
 
 use super::{Launcher, NotStarted, Origin, Rollout, Selected, Selection};
 use crate::arguments;
+use crate::calls::{self, Caller, Site};
 use crate::declare::{Arguments, Call, FromValue};
 use crate::diagnostic::Diagnostic;
 use crate::pool;
@@ -94,7 +95,9 @@ impl Entry {
             most => (Duration::ZERO, length(most.as_ref())?),
         };
         // Two state runs that fall due together take turns at the host's lock.
-        if entry.function.starts_with("state.") && !entry.kwargs.contains_key("concurrent") {
+        let function = calls::resolve(&entry.function, Caller::Job);
+        let runs_states = function.is_ok_and(|function| matches!(function.site, Site::States(_)));
+        if runs_states && !entry.kwargs.contains_key("concurrent") {
             entry.kwargs.entry("queue").or_insert(true.into());
         }
         let job = Job::Function {
@@ -178,7 +181,7 @@ pub fn load(
             faults.extend(errors.first().map(|error| Diagnostic::new(headline, error)));
             Map::new()
         });
-        let mut own = crate::calls::minion::schedule(&trees.config.opts, &pillar);
+        let mut own = calls::minion::schedule(&trees.config.opts, &pillar);
         let enabled = own.remove("enabled");
         if enabled.is_some_and(|enabled| !enabled.is_truthy()) {
             continue;

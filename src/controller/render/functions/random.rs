@@ -19,6 +19,7 @@ pub fn functions() -> Vec<DataFunction> {
         data("random.seed", Grains, seed),
         data("random.shuffle", Grains, shuffle),
         data("random.str_encode", Grains, encode),
+        data("test.random_hash", Grains, random_hash),
     ]
 }
 
@@ -181,4 +182,29 @@ fn encode(_: &Session, encode: Encode) -> Result<Object> {
         "base64" => hashes::encode(&encode.value, Args::default()),
         other => crate::render::error::fail!("there is no encoder `{other}`"),
     }
+}
+
+arguments! {
+    /// Returns the digest of a random number.
+    ///
+    /// ```sh
+    /// salina web1 test.random_hash hash_type=sha512
+    /// ```
+    struct RandomHash for Object {
+        /// The largest that the number may be.
+        size: i128 = 9_999_999_999_i128,
+        /// The algorithm. By default, the `hash_type` setting.
+        hash_type: Option<String>,
+    }
+}
+
+fn random_hash(session: &Session, given: RandomHash) -> Result<Object> {
+    let number = Chance::System.below(given.size.saturating_add(1))?;
+    let configured = session
+        .config()
+        .opts
+        .get_str("hash_type")
+        .unwrap_or("sha256");
+    let algorithm = given.hash_type.as_deref().unwrap_or(configured);
+    hashes::digest(algorithm, &number.to_string().into())
 }

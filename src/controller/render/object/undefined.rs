@@ -59,12 +59,13 @@ impl Undefined {
     pub fn error(&self) -> Error {
         match &self.reason {
             Reason::Variable(name) => Error::unknown_variable(name),
-            Reason::Other(cause) => Error::new(cause),
+            Reason::Other(cause) => Error::new(cause).outlined("undefined value"),
             Reason::Member {
                 owner,
                 spelling,
                 key,
-            } => missing_member(owner, spelling.as_deref(), key),
+            } => missing_member(owner, spelling.as_deref(), key)
+                .outlined("undefined key or attribute"),
         }
     }
 }

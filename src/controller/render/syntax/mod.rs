@@ -71,10 +71,11 @@ pub fn parse(source: &Arc<Source>, header: Option<usize>, options: &Options) -> 
         let kept = lines.filter(|(index, _)| *index != header);
         text = kept.map(|(_, line)| line).collect();
     }
-    let rewritten = rewrite::rewrite(&text, header, options)?;
+    let outlined = |error: Error| error.outlined("Jinja syntax error");
+    let rewritten = rewrite::rewrite(&text, header, options).map_err(outlined)?;
     let ast = minijinja::machinery::parse(&rewritten.code, "", Default::default())
-        .map_err(|error| syntax_error(&error).at(error.line()))?;
-    let (body, blocks) = lower::lower(&ast, &rewritten)?;
+        .map_err(|error| outlined(syntax_error(&error).at(error.line())))?;
+    let (body, blocks) = lower::lower(&ast, &rewritten).map_err(outlined)?;
     Ok(Parsed {
         source: source.clone(),
         body,

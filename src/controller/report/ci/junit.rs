@@ -2,6 +2,7 @@
 
 use quick_xml::escape::escape;
 
+use crate::protocol::Verdict;
 use crate::report::paint::{Painter, defuse};
 use crate::report::summary::Counts;
 use crate::report::{function_of, groups};
@@ -16,7 +17,7 @@ struct Case {
     details: String,
 }
 
-fn cases(host: &str, function: &str, answer: &Answer) -> Vec<Case> {
+fn cases(host: &str, function: &str, answer: &Answer, fails_on_drift: bool) -> Vec<Case> {
     let plain = Painter(false);
     match answer {
         Answer::States(states) if !states.is_empty() => {
@@ -27,7 +28,9 @@ fn cases(host: &str, function: &str, answer: &Answer) -> Vec<Case> {
                     false => format!("{} {} ({})", function_of(state), state.id, state.name),
                 },
                 seconds: state.duration.as_secs_f64(),
-                status: if state.outcome.is_failure() {
+                status: if state.outcome.is_failure()
+                    || (fails_on_drift && state.outcome.verdict == Verdict::Pending)
+                {
                     Status::Failed
                 } else {
                     Status::Ok
@@ -66,10 +69,10 @@ fn totals<'a>(cases: impl Iterator<Item = &'a Case> + Clone) -> String {
     )
 }
 
-pub fn document(function: &str, answers: &[(String, Answer)]) -> String {
+pub fn document(function: &str, answers: &[(String, Answer)], fails_on_drift: bool) -> String {
     let suites: Vec<_> = answers
         .iter()
-        .map(|(host, answer)| (host, cases(host, function, answer)))
+        .map(|(host, answer)| (host, cases(host, function, answer, fails_on_drift)))
         .collect();
     let all = totals(suites.iter().flat_map(|(_, cases)| cases));
     let mut xml = format!(

@@ -26,6 +26,8 @@ pub enum Kind {
 pub struct Paths<'a> {
     pub documents: &'a [(Kind, PathBuf)],
     pub events: Option<&'a Path>,
+    /// Whether a state that would change fails the CI job, and so its JUnit case.
+    pub fails_on_drift: bool,
 }
 
 struct Destination(File, PathBuf);
@@ -33,6 +35,7 @@ struct Destination(File, PathBuf);
 pub struct Reports {
     jid: String,
     function: String,
+    fails_on_drift: bool,
     documents: Vec<(Kind, Destination)>,
     events: Option<Destination>,
     answers: Vec<(String, Answer)>,
@@ -62,6 +65,7 @@ impl Reports {
         let mut reports = Self {
             jid: jid.into(),
             function: function.into(),
+            fails_on_drift: paths.fails_on_drift,
             documents: paths.documents.iter().map(open).collect::<Result<_, _>>()?,
             events: paths.events.map(Destination::open).transpose()?,
             answers: Vec::new(),
@@ -97,7 +101,7 @@ impl Reports {
         self.answers.sort_by(|a, b| a.0.cmp(&b.0));
         for (kind, destination) in &mut self.documents {
             let text = match kind {
-                Kind::Junit => junit::document(&self.function, &self.answers),
+                Kind::Junit => junit::document(&self.function, &self.answers, self.fails_on_drift),
                 Kind::Markdown => markdown::document(&self.jid, &self.function, &self.answers),
             };
             self.fault = self.fault.or(destination.write(&text));

@@ -36,7 +36,10 @@ impl Inventory {
     fn add_line(&mut self, group: &str, section: &Section, line: &str) -> Result<(), Error> {
         let words = || shlex::split(line).ok_or(Error::OpenQuote);
         match section {
-            Section::Variables => self.group(group).variables.extend([assignment(line)?]),
+            Section::Variables => self
+                .group(group)
+                .variables
+                .extend([assignment(without_comment(line))?]),
             Section::Children => self
                 .group(group)
                 .children
@@ -55,6 +58,16 @@ impl Inventory {
 fn heading(line: &str) -> Option<&str> {
     let (heading, rest) = line.strip_prefix('[')?.split_once(']')?;
     (rest.trim().is_empty() || rest.trim().starts_with(['#', ';'])).then_some(heading)
+}
+
+/// Python skips a comment after a literal. After any other text, it is a part of the value.
+fn without_comment(line: &str) -> &str {
+    let follows_literal = |(front, _): &(&str, &str)| {
+        assignment(front).is_ok_and(|(_, value)| matches!(value, Value::Int(_) | Value::Bool(_)))
+    };
+    line.split_once('#')
+        .filter(follows_literal)
+        .map_or(line, |(front, _)| front)
 }
 
 /// A value is a Python literal if it reads as one, and otherwise text.

@@ -94,11 +94,18 @@ pub fn load(path: &Path, config: &Config) -> Result<Inventory, Diagnostic> {
         let text = text::read(path, &shown(path))?;
         let is_yaml = path
             .extension()
-            .is_some_and(|it| it == "yml" || it == "yaml" || it == "json");
+            .is_some_and(|it| it == "yml" || it == "yaml" || it == "json")
+            || looks_like_yaml(&text);
         match yaml::load(&text) {
             Ok(Value::Map(groups)) => inventory.add_yaml(&groups).map_err(fault)?,
             Err(error) if is_yaml => {
-                return Err(Diagnostic::new(&headline, &error).at_line(error.line));
+                return Err(Diagnostic::new(&headline, error.without_values()).at_line(error.line));
+            }
+            Ok(other) if is_yaml && !other.is_null() => {
+                return Err(fault(Error::NotMapping(
+                    "the document".into(),
+                    other.kind(),
+                )));
             }
             _ => inventory
                 .add_ini(&text)
@@ -108,6 +115,17 @@ pub fn load(path: &Path, config: &Config) -> Result<Inventory, Diagnostic> {
     let skips_vaults = config.setting("roster_skip_vaults")?;
     inventory.add_variable_files(path.parent().unwrap_or(path), skips_vaults)?;
     Ok(inventory)
+}
+
+/// It has a `key:` or starts as JSON does, and has none of INI's `[group]` lines.
+fn looks_like_yaml(text: &str) -> bool {
+    let mut first_words = text
+        .lines()
+        .filter_map(|line| line.split_whitespace().next());
+    let is_key =
+        |word: &str| word.ends_with(':') && !word.ends_with("::") && !word.starts_with(['#', ';']);
+    let has_key = text.trim_start().starts_with('{') || first_words.any(is_key);
+    has_key && !text.lines().any(|line| line.starts_with('['))
 }
 
 /// A mode alone does not tell: on some file systems every file is executable.

@@ -79,7 +79,7 @@ impl Family {
         for pattern in list.trim_start_matches(['+', '-', '^']).split(',') {
             let known = usual.clone().chain(self.old.split(','));
             let found: Vec<_> = known.filter(|name| matches_list([pattern], name)).collect();
-            if found.is_empty() && list.starts_with(['+', '^']) {
+            if found.is_empty() && list.starts_with(['+', '^']) && !line.is_from_system() {
                 log::warn!(
                     "`{pattern}`, of `{}` in {}, is not supported",
                     line.keyword,
@@ -160,15 +160,27 @@ pub fn for_authorities(settings: &Settings) -> Vec<&'static str> {
     AUTHORITIES.offered(settings)
 }
 
-/// What a failed negotiation was about, and the option that changes our side of it.
-pub fn describe(kind: &AlgorithmKind) -> (&'static str, &'static str) {
-    match kind {
-        AlgorithmKind::Kex => ("a key exchange", KEY_EXCHANGES.option),
-        AlgorithmKind::Key => ("a host key type", HOST_KEYS.option),
-        AlgorithmKind::Cipher => ("a cipher", CIPHERS.option),
-        AlgorithmKind::Mac => ("a MAC", MACS.option),
-        AlgorithmKind::Compression => ("compression", "Compression"),
-    }
+/// What a failed negotiation was about, and what would mend it. `theirs` is the host's offer.
+pub fn describe(kind: &AlgorithmKind, theirs: &[String]) -> (&'static str, String) {
+    let (subject, family) = match kind {
+        AlgorithmKind::Kex => ("a key exchange", KEY_EXCHANGES),
+        AlgorithmKind::Key => ("a host key type", HOST_KEYS),
+        AlgorithmKind::Cipher => ("a cipher", CIPHERS),
+        AlgorithmKind::Mac => ("a MAC", MACS),
+        AlgorithmKind::Compression => return ("compression", "use `transport: openssh`".into()),
+    };
+    let mut known = family.usual.split(',').chain(family.old.split(','));
+    let hint = match known.find(|name| theirs.iter().any(|offered| offered == name)) {
+        Some(name) => format!(
+            "allow `{}=+{name}` in `ssh_options`, or use `transport: openssh`",
+            family.option
+        ),
+        None => {
+            "the built-in client has none of the host's; set `transport: openssh` in the roster"
+                .into()
+        }
+    };
+    (subject, hint)
 }
 
 #[cfg(test)]
@@ -187,6 +199,17 @@ mod tests {
         assert_eq!(with("+old"), ["a1", "a2", "b", "old"]);
         assert_eq!(with("^b"), ["b", "a1", "a2"]);
         assert_eq!(with("-a*"), ["b"]);
+    }
+
+    #[test]
+    fn the_hint_offers_only_what_the_client_has() {
+        let hint = |offer: &str| describe(&AlgorithmKind::Kex, &[offer.into()]).1;
+        assert!(
+            hint("diffie-hellman-group1-sha1")
+                .contains("KexAlgorithms=+diffie-hellman-group1-sha1")
+        );
+        let lacking = hint("sntrup761x25519-sha512@openssh.com");
+        assert!(lacking.contains("transport: openssh") && !lacking.contains("KexAlgorithms"));
     }
 
     #[test]

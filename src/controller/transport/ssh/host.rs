@@ -6,9 +6,8 @@ use std::time::Duration;
 use super::settings::{DEFAULT_PORT, Files, Settings, is_off, is_on};
 use crate::config::variable;
 use crate::diagnostic::Diagnostic;
-use crate::roster::ssh_config::{Line, SYSTEM_FOLDER, split_port};
+use crate::roster::ssh_config::{Line, SYSTEM_FOLDER};
 use crate::roster::{Access, Secret};
-use crate::system::passwd::User;
 use crate::transport::DEFAULT_TIMEOUT;
 
 /// OpenSSH's own lower limit.
@@ -29,6 +28,8 @@ pub struct Host {
     pub pinned_keys: Vec<String>,
     /// The user's files, of which the first takes new keys.
     pub known_hosts: Vec<PathBuf>,
+    /// For a jump host, what `ProxyJump` calls it.
+    pub hop_name: Option<String>,
     pub settings: Settings,
 }
 
@@ -46,45 +47,7 @@ impl Host {
         )
     }
 
-    /// The jump host `[user@]host[:port]`, reached through the hops in `before`. Where ssh_config
-    /// is silent it borrows this host's key and its way with unknown keys, but never a password.
-    /// The limits on trust that the roster and the flags set hold for it too.
-    pub fn hop(
-        &self,
-        hop: &str,
-        before: Option<&str>,
-        forced: &[String],
-        files: &Files,
-    ) -> Result<Self, Diagnostic> {
-        let hop = hop.trim_start_matches("ssh://");
-        let (user, address) = hop
-            .rsplit_once('@')
-            .map_or((None, hop), |(user, rest)| (Some(user), rest));
-        let (alias, port) = split_port(address);
-        let mut given = forced.to_vec();
-        given.extend(user.map(|user| format!("User {user}")));
-        given.extend(port.map(|port| format!("Port {port}")));
-        given.extend(before.map(|hops| format!("ProxyJump {hops}")));
-        let mut settings = Settings::resolve(alias, &User::current_name(), lines(&given), files)?;
-
-        let borrowed = self.settings.given().filter(|line| {
-            line.limits_trust() || line.is("StrictHostKeyChecking") || line.is("IdentityAgent")
-        });
-        settings.lines.extend(borrowed.cloned());
-        let mut host = Self::new(settings, &Access::default())?;
-        host.timeout = self.timeout;
-        if host.settings.first("IdentityFile").is_none() {
-            host.key_file.clone_from(&self.key_file);
-            host.key_passphrase.clone_from(&self.key_passphrase);
-        }
-        let has_own_files = self.settings.given().any(|it| it.is("UserKnownHostsFile"));
-        if has_own_files && host.settings.first("UserKnownHostsFile").is_none() {
-            host.known_hosts.splice(..0, self.known_hosts.clone());
-        }
-        Ok(host)
-    }
-
-    fn new(settings: Settings, access: &Access) -> Result<Self, Diagnostic> {
+    pub(super) fn new(settings: Settings, access: &Access) -> Result<Self, Diagnostic> {
         let timeout = settings
             .time("ConnectTimeout")?
             .filter(|time| !time.is_zero());
@@ -98,6 +61,7 @@ impl Host {
             key_passphrase: access.key_passphrase.clone(),
             pinned_keys: access.host_keys.clone(),
             known_hosts: files(&settings, "UserKnownHostsFile", "~/.ssh/known_hosts"),
+            hop_name: None,
             settings,
         })
     }
@@ -183,10 +147,11 @@ impl Host {
         let lines = lines.map(|line| format!("{} {};", line.keyword, line.value));
         let lines = String::from_iter(lines);
         format!(
-            "{}@{} {lines} {:?}",
+            "{}@{} {lines} {:?} {:?}",
             self.user,
             self.endpoint(),
-            self.known_hosts
+            self.known_hosts,
+            self.pinned_keys
         )
     }
 }
@@ -218,7 +183,7 @@ fn without_shell_quotes(option: &str) -> String {
     }
 }
 
-fn lines(options: &[String]) -> Vec<Line> {
+pub fn lines(options: &[String]) -> Vec<Line> {
     options
         .iter()
         .filter_map(|option| Line::given(option))

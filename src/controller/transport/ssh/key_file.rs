@@ -12,7 +12,7 @@ use russh::keys::ssh_key::LineEnding;
 use russh::keys::ssh_key::private::Ed25519Keypair;
 use russh::keys::{self, PrivateKey, PublicKey, PublicKeyBase64};
 
-use super::make_folder_for;
+use super::{make_folder_for, pem};
 use crate::diagnostic::Diagnostic;
 use crate::memo::lock;
 use crate::roster::Secret;
@@ -106,8 +106,10 @@ impl KeyFile {
             .map(|it| it.reveal().to_owned())
             .into_iter()
             .chain(typed.take(PASSPHRASE_TRIES));
-        let key = passphrases
-            .find_map(|passphrase| keys::decode_secret_key(text, Some(&passphrase)).ok());
+        let key = passphrases.find_map(|passphrase| match pem::decrypt(text, &passphrase) {
+            Some(plain) => keys::decode_secret_key(&plain, None).ok(),
+            None => keys::decode_secret_key(text, Some(&passphrase)).ok(),
+        });
         let key = Arc::new(
             key.ok_or("it is encrypted, and its passphrase (`priv_passwd`) is missing or wrong")?,
         );

@@ -2,11 +2,13 @@
 
 mod algorithms;
 mod forward;
+mod hops;
 mod host;
 mod key_file;
 mod keywords;
 mod known_keys;
 mod login;
+mod pem;
 mod revoked;
 mod route;
 mod session;
@@ -21,7 +23,7 @@ use super::channel::silent;
 use super::{Error, Options, Prompter};
 use crate::config::store::make_private_folder;
 use crate::diagnostic::Diagnostic;
-use crate::roster::Access;
+use crate::roster::{Access, Target};
 use host::Host;
 use settings::Files;
 
@@ -37,10 +39,13 @@ pub struct Client {
     known_keys: known_keys::KnownKeys,
     new_key_turn: Mutex<()>,
     jumps: route::Jumps,
+    /// All entries, targeted or not: any may be a jump host.
+    roster: Vec<Target>,
+    pinned_hosts: OnceLock<Vec<Host>>,
 }
 
 impl Client {
-    pub fn new(options: Options, prompter: Arc<dyn Prompter>) -> Self {
+    pub fn new(options: Options, roster: Vec<Target>, prompter: Arc<dyn Prompter>) -> Self {
         Self {
             options,
             prompter,
@@ -49,6 +54,8 @@ impl Client {
             known_keys: Default::default(),
             new_key_turn: Mutex::default(),
             jumps: Default::default(),
+            roster,
+            pinned_hosts: OnceLock::new(),
         }
     }
 
@@ -96,6 +103,7 @@ impl Client {
             let cause = "`transport: openssh` checks keys against known_hosts alone";
             return Err(Diagnostic::new("cannot use the roster's `host_key`", cause));
         }
+        self.check_hops_for_ssh(host)?;
         for file in host.all_known_hosts() {
             known_keys::check_for_ssh(&file)?;
         }
@@ -151,11 +159,11 @@ async fn within<T>(
         .map_err(|_| unreachable(host, silent(host.timeout)))?
         .map_err(|error| match error {
             russh::Error::NoCommonAlgo { kind, ours, theirs } => {
-                let (subject, option) = algorithms::describe(&kind);
+                let (subject, hint) = algorithms::describe(&kind, &theirs);
                 Error::Negotiation {
                     endpoint: host.endpoint(),
                     subject,
-                    option,
+                    hint,
                     ours,
                     theirs,
                 }

@@ -14,8 +14,6 @@ use crate::memo::Memo;
 use crate::roster::ssh_config::Line;
 use crate::transport::{Error, program};
 
-/// A longer chain can only be a jump host that is configured to be reached through itself.
-const MOST_HOPS: usize = 8;
 const KEEPALIVE_INTERVAL: Duration = Duration::from_secs(60);
 const KEEPALIVE_COUNT: usize = 3;
 /// How long a ProxyCommand that has failed gets to say why, and a jump host to show that it lives.
@@ -107,7 +105,7 @@ impl Client {
         hop: &Host,
         earlier: &[Host],
     ) -> Result<Session, Error> {
-        let last = &hop.settings.alias;
+        let last = hop.hop_name.as_ref().unwrap_or(&hop.name);
         let way = earlier.iter().chain([hop]).map(Host::sharing_key);
         let slot = self.jumps.get(way.collect(), Arc::default);
         let jump = self.shared_login(&slot, hop, earlier).await;
@@ -133,34 +131,6 @@ impl Client {
                     other => other,
                 })
             }
-        }
-    }
-
-    /// The jump hosts on the way to `host`, the nearest first.
-    pub(super) fn hops(&self, host: &Host) -> Result<Vec<Host>, Error> {
-        let mut hops: Vec<Host> = Vec::new();
-        loop {
-            let behind = hops.first().unwrap_or(host);
-            let Some(line) = behind.proxy().filter(|line| line.is("ProxyJump")) else {
-                return Ok(hops);
-            };
-            if hops.len() == MOST_HOPS {
-                let fault = line.fault("the jump hosts lead back to themselves");
-                return Err(fault
-                    .hint("give the jump host `ProxyJump none`".to_owned())
-                    .into());
-            }
-            let list = behind.settings.expand(&line.word());
-            let (before, last) = list
-                .rsplit_once(',')
-                .map_or((None, &*list), |(before, last)| (Some(before), last));
-            let hop = host.hop(
-                last,
-                before,
-                &self.options.forced_ssh_options,
-                self.files()?,
-            )?;
-            hops.insert(0, hop);
         }
     }
 

@@ -36,6 +36,22 @@ pub struct HostKey {
     pub standing: &'static str,
 }
 
+impl HostKey {
+    fn of(host: &Host, key_type: &str, key: &[u8], standing: &'static str) -> Self {
+        let role = if host.hop_name.is_some() {
+            " (jump host)"
+        } else {
+            ""
+        };
+        Self {
+            name: host.key_name() + role,
+            key_type: key_type.into(),
+            fingerprint: fingerprint(key),
+            standing,
+        }
+    }
+}
+
 /// What the records say of the key that a host presents.
 enum Standing {
     /// With the reason, as `salina keys` words it.
@@ -58,11 +74,17 @@ impl Client {
         let known = self
             .known_keys
             .find(&host.all_known_hosts(), &host.key_name())?;
+        let portless = self
+            .known_keys
+            .find(&host.all_known_hosts(), &host.principal())?;
+        let has_authority = known
+            .iter()
+            .chain(&portless)
+            .any(|it| it.record.role == Role::Authority);
+        let has_own = with_role(&known, Role::HostKey).next().is_some();
+        let known = if has_own { known } else { portless };
         let types = with_role(&known, Role::HostKey).map(|it| it.record.key_type.clone());
-        Ok((
-            types.collect(),
-            with_role(&known, Role::Authority).next().is_some(),
-        ))
+        Ok((types.collect(), has_authority))
     }
 
     /// Passes a key that is on record, and records a new one if the user agrees or has agreed.
@@ -112,7 +134,7 @@ impl Client {
 
     fn asks_or_assumes(&self, host: &Host, question: &str) -> bool {
         match policy(host).as_str() {
-            "no" | "false" | "off" | "accept-new" => true,
+            _ if accepts_new_keys(host) => true,
             "ask" if host.may_ask() => self.prompter.confirm(question) == Some(true),
             _ => false,
         }
@@ -125,43 +147,66 @@ impl Client {
         action: KeyAction,
     ) -> Result<Vec<HostKey>, Error> {
         let host = self.resolve(alias, access)?;
-        let row = |key_type: &str, key: &[u8], standing| HostKey {
-            name: host.key_name(),
-            key_type: key_type.into(),
-            fingerprint: fingerprint(key),
-            standing,
-        };
         if action == KeyAction::Remove {
             let mut removed = Vec::new();
             for file in &host.known_hosts {
                 removed.extend(self.known_keys.remove(file, &host.key_name())?);
             }
-            return Ok(removed
-                .iter()
-                .map(|it| row(&it.key_type, &it.key, "removed"))
-                .collect());
+            let row = |it: &Record| HostKey::of(&host, &it.key_type, &it.key, "removed");
+            return Ok(removed.iter().map(row).collect());
         }
-        let session = self.shake_hands(&host, &self.hops(&host)?).await?;
+        let (hops, mut keys) = (self.hops(&host)?, Vec::new());
+        for (at, hop) in hops.iter().enumerate() {
+            if self.has_record(hop)? {
+                continue;
+            }
+            let (key, is_trusted) = self.host_key(hop, &hops[..at], action).await?;
+            keys.push(key);
+            // Going on would take a login to a host that nobody has vouched for.
+            if !is_trusted {
+                return Ok(keys);
+            }
+        }
+        keys.push(self.host_key(&host, &hops, action).await?.0);
+        Ok(keys)
+    }
+
+    fn has_record(&self, host: &Host) -> Result<bool, Error> {
+        let known = self
+            .known_keys
+            .find(&host.all_known_hosts(), &host.key_name())?;
+        Ok(!host.pinned_keys.is_empty() || with_role(&known, Role::HostKey).next().is_some())
+    }
+
+    /// The key that a host presents, and whether a login would go ahead with it now.
+    async fn host_key(
+        &self,
+        host: &Host,
+        hops: &[Host],
+        action: KeyAction,
+    ) -> Result<(HostKey, bool), Error> {
+        let session = self.shake_hands(host, hops).await?;
         let presented = session.host_key()?;
         let key = presented.public_key();
         let _turn = lock(&self.new_key_turn);
-        let standing = match (self.standing(&host, presented)?, action) {
+        let (standing, is_trusted) = match (self.standing(host, presented)?, action) {
             (Standing::Refused(refusal), KeyAction::Accept) => return Err(refusal),
             (Standing::Unknown, KeyAction::Accept) => {
-                self.record(&host, &key)?;
-                "accepted"
+                self.record(host, &key)?;
+                ("accepted", true)
             }
-            (Standing::Unknown, _) => "unknown",
-            (Standing::Trusted(reason), _) => reason,
-            (Standing::Refused(Error::RevokedKey { .. }), _) => "revoked",
-            (Standing::Refused(_), _) => "changed",
+            (Standing::Unknown, _) => ("unknown", accepts_new_keys(host)),
+            (Standing::Trusted(reason), _) => (reason, true),
+            (Standing::Refused(Error::RevokedKey { .. }), _) => ("revoked", false),
+            (Standing::Refused(_), _) => ("changed", false),
         };
-        let algorithm = key.algorithm();
-        Ok(vec![row(
-            algorithm.as_str(),
+        let row = HostKey::of(
+            host,
+            key.algorithm().as_str(),
             &key.public_key_bytes(),
             standing,
-        )])
+        );
+        Ok((row, is_trusted))
     }
 
     fn standing(&self, host: &Host, presented: &PublicKeyOrCertificate) -> Result<Standing, Error> {
@@ -171,15 +216,23 @@ impl Client {
         let certificate = presented.certificate();
         let signer =
             certificate.map(|it| PublicKey::from(it.signature_key().clone()).public_key_bytes());
-        let holding = |role, key: &[u8]| with_role(&known, role).find(|it| it.record.key == key);
 
         let name_and_key = || (host.key_name(), shown(&presented.public_key()));
         let changed_from = |other: &Known| {
             let ((name, key), place) = (name_and_key(), other.place.clone());
-            Standing::Refused(Error::ChangedKey { name, key, place })
+            let remedy = match host.hop_name {
+                Some(_) => "remove that line",
+                None => "run `salina keys remove TARGET`",
+            };
+            Standing::Refused(Error::ChangedKey {
+                name,
+                key,
+                place,
+                remedy,
+            })
         };
 
-        // As in ssh, a key that is recorded without a port holds for every port.
+        // As in ssh, a key or an authority that is recorded without a port holds for every port.
         let portless = self.known_keys.find(&files, &host.principal())?;
         let by_address = self.known_by_address(host)?;
 
@@ -213,13 +266,13 @@ impl Client {
             let (name, key) = name_and_key();
             return Ok(Standing::Refused(Error::UnpinnedKey { name, key }));
         }
-        let has_authority = signer
-            .as_ref()
-            .is_some_and(|signer| holding(Role::Authority, signer).is_some());
+        let mut authorities =
+            with_role(&known, Role::Authority).chain(with_role(&portless, Role::Authority));
+        let has_authority = authorities.any(|it| Some(&it.record.key) == signer.as_ref());
         if has_authority && certificate.is_some_and(|it| vouches_for(it, host)) {
             return Ok(Standing::Trusted("certified"));
         }
-        if holding(Role::HostKey, &key).is_some() {
+        if with_role(&known, Role::HostKey).any(|it| it.record.key == key) {
             return Ok(Standing::Trusted("known"));
         }
         // A key of another type counts too, or an impostor would only have to offer a new type.
@@ -270,6 +323,10 @@ impl Client {
 fn policy(host: &Host) -> String {
     let word = host.settings.word("StrictHostKeyChecking");
     word.unwrap_or("ask".into()).to_lowercase()
+}
+
+fn accepts_new_keys(host: &Host) -> bool {
+    matches!(&*policy(host), "no" | "false" | "off" | "accept-new")
 }
 
 fn with_role(known: &[Known], role: Role) -> impl Iterator<Item = &Known> {

@@ -51,6 +51,16 @@ start_cached() {
   done
 }
 
+# A runner in another folder serves only once the roster's own folder has been refused.
+start_if_first_choice() {
+  if [ -z "$own" ] || [ "$folder" = "$own$suffix" ]; then start_cached; fi
+}
+
+start_or_upload() {
+  start_cached
+  upload
+}
+
 refuse() {
   [ -z "$made" ] || rmdir "$folder" 2>/dev/null
   echo "$marker refused $folder: $1"
@@ -73,11 +83,11 @@ upload() {
   refuse "it is full"
 }
 
-each_folder start_cached
+each_folder start_if_first_choice
 echo "$marker platform $(uname -sm)"
 read -r name size packed || exit
 runners=$name:$size
-each_folder start_cached
+each_folder start_if_first_choice
 if command -v gzip >/dev/null; then
   form=gzip length=$packed unpack="gzip -dc"
 else
@@ -85,5 +95,5 @@ else
 fi
 # The link may drop in mid-upload, and the unfinished file must go then too.
 trap 'rm -f "$part"; exit 1' HUP PIPE
-each_folder upload
+each_folder start_or_upload
 echo "$marker homeless"

@@ -9,6 +9,7 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use super::connection::{Connection, Fault};
+use super::requests::Requests;
 use super::{Activity, Answer, Failure, Host, claims, login};
 use crate::diagnostic::Diagnostic;
 use crate::protocol::{
@@ -32,6 +33,8 @@ pub struct Work {
     pub options: RunOptions,
     pub opts: Map,
     pub pillar: pillar::Request,
+    /// The name of the `state.request` that a run of this fulfils.
+    pub request: Option<String>,
 }
 
 /// By step.
@@ -79,6 +82,11 @@ pub fn apply_with_effects(
         Err(fault @ Fault::Lost(_)) if !options.is_preview => recover(host, &fault, &mut results),
         Err(fault) if results.states.is_empty() => return Err(fault.into()),
         Err(fault) => results.fill_in(&format!("The outcome is unknown: {fault}")),
+    }
+    if let Some(name) = work.request.as_deref().filter(|_| !options.is_preview)
+        && let Err(fault) = Requests::of(host).clear(Some(name))
+    {
+        log::warn!("{}: {fault}", host.target.id);
     }
     if options.verifies_login && !results.has_verified {
         let fault = login::verify(&host.run, &host.target, true).err();

@@ -1,0 +1,128 @@
+//! `--help` for one command or function, and the hint for a flag that asks for a preview.
+
+use std::ffi::OsString;
+
+use clap::error::{ContextKind, ErrorKind};
+use clap::{Arg, CommandFactory};
+
+use super::flags::{Flags, LOGIN, OUTPUT, ROLLOUTS, TARGETS};
+use super::{Stop, reference};
+use crate::value::Value;
+use crate::visit;
+
+struct Page {
+    name: &'static str,
+    usage: &'static str,
+    about: &'static str,
+    examples: &'static str,
+    /// The flags that bear on the command, by their headings or their IDs.
+    flags: &'static [&'static str],
+}
+
+const SETTINGS: [&str; 3] = ["config_dir", "saltfile", "log_level"];
+
+const PAGES: [Page; 7] = [
+    Page {
+        name: "check",
+        usage: "salina [OPTIONS] check [TARGET [SLS]] [KEY=VALUE ...]",
+        about: "Compiles each host's pillar and states and reports their faults. It contacts no host.",
+        examples: "salina check\n  salina check 'web*' nginx --strict",
+        flags: &[
+            TARGETS,
+            "grains_file",
+            "strict",
+            "roster",
+            "roster_file",
+            "offline",
+        ],
+    },
+    Page {
+        name: "run",
+        usage: "salina [OPTIONS] run FUNCTION [ARG ...] [KEY=VALUE ...]",
+        about: "Runs a function on the controller, as salt-run does. `salina run sys.doc` lists them.",
+        examples: "salina run jobs.list_jobs --out=table\n  salina run pillar.show_pillar --help",
+        flags: &[OUTPUT, "roster", "roster_file", "offline"],
+    },
+    Page {
+        name: "keys",
+        usage: "salina [OPTIONS] keys list|accept|remove TARGET",
+        about: "Shows, records or forgets the host keys of the targets, and the grains by which they \
+                claim secrets. `accept` records a new jump host's key too.",
+        examples: "salina keys list '*'\n  salina keys accept web1",
+        flags: &[TARGETS, "roster", "roster_file", "ssh_options", "retries"],
+    },
+    Page {
+        name: "schedule",
+        usage: "salina [OPTIONS] schedule [TARGET]",
+        about: "Runs the `schedule:` entries of the master file and the pillar, until it is stopped.",
+        examples: "salina schedule --out=summary",
+        flags: &[TARGETS, ROLLOUTS, OUTPUT, LOGIN, "ssh_max_procs"],
+    },
+    Page {
+        name: "init",
+        usage: "salina init [FOLDER]",
+        about: "Starts a project, with a roster, a state tree and a pillar.",
+        examples: "salina init site",
+        flags: &[],
+    },
+    Page {
+        name: "completions",
+        usage: "salina completions bash|elvish|fish|powershell|zsh",
+        about: "Prints the completion script for a shell.",
+        examples: "source <(salina completions bash)",
+        flags: &[],
+    },
+    Page {
+        name: "man",
+        usage: "salina man",
+        about: "Prints the manual page.",
+        examples: "salina man | man -l -",
+        flags: &[],
+    },
+];
+
+/// The help for what the other words name. Nothing where the general help is the right one.
+pub fn for_words(arguments: &[OsString]) -> Option<String> {
+    let others = arguments
+        .iter()
+        .filter(|word| *word != "-h" && *word != "--help");
+    let given = Flags::command().try_get_matches_from(others).ok()?;
+    let words = Vec::from_iter(given.get_many::<String>("words")?);
+    let page = PAGES.iter().find(|page| page.name == words[0]);
+    let names_function = page.is_none_or(|page| page.name == "run");
+    let function = words.get(1).filter(|_| names_function);
+    let doc = function.and_then(|name| reference::doc(Some(name.to_string())).ok());
+    doc.or_else(|| page.map(Page::render))
+}
+
+impl Page {
+    fn render(&self) -> String {
+        let shown = |flag: Arg| {
+            let id = flag.get_id().as_str();
+            let is_named = |name: &&str| *name == id || Some(*name) == flag.get_help_heading();
+            let is_shown = self.flags.iter().any(is_named)
+                || (!self.flags.is_empty() && SETTINGS.contains(&id));
+            if is_shown { flag } else { flag.hide(true) }
+        };
+        let command = Flags::command()
+            .mut_args(shown)
+            .about(self.about)
+            .override_usage(self.usage);
+        let mut command = command.after_help(format!("Examples:\n  {}", self.examples));
+        command.render_help().to_string()
+    }
+}
+
+/// Other tools preview with `--test`, `--dry-run` or `--check`.
+pub fn for_preview_flag(error: &clap::Error) -> Option<Stop> {
+    let flag = error.get(ContextKind::InvalidArg)?.to_string();
+    let name = flag.split('=').next()?;
+    let is_meant =
+        error.kind() == ErrorKind::UnknownArgument && visit::asks_for_preview(name, &Value::Null);
+    is_meant.then(|| {
+        Stop::usage(format!(
+            "there is no flag `{name}`\n  \
+             hint: add `test=True` for a preview, as in `salina '*' state.apply test=True`"
+        ))
+    })
+}
