@@ -1,6 +1,7 @@
 //! MySQL and MariaDB, through their client program, with the SQL on its standard input.
 
 pub mod functions;
+mod password;
 mod privileges;
 pub mod states;
 
@@ -115,6 +116,56 @@ impl Server {
             .iter()
             .filter_map(|row| Some(row.values().next()?.to_string()))
             .collect())
+    }
+
+    /// The plugin that a new account gets.
+    pub fn default_plugin(&self, machine: &Observe) -> Result<String> {
+        let query = "SHOW VARIABLES WHERE Variable_name IN ('authentication_policy', 'default_authentication_plugin')";
+        let rows = self.query(machine, query)?;
+        // A policy lists its factors, where `*` is any plugin and `*:name` any with a default.
+        let values = rows
+            .iter()
+            .filter_map(|row| row.get_str("Value")?.split(',').next());
+        let mut named = values.map(|first| first.trim().trim_start_matches(['*', ':']));
+        let otherwise = if rows.is_empty() {
+            password::NATIVE
+        } else {
+            password::CACHING_SHA2
+        };
+        Ok(named
+            .find(|name| !name.is_empty())
+            .unwrap_or(otherwise)
+            .into())
+    }
+
+    /// Whether the password opens this very account. `None` if it takes no login from here.
+    pub fn admits(
+        &self,
+        machine: &Observe,
+        user: &str,
+        host: &str,
+        password: &str,
+    ) -> Result<Option<bool>> {
+        let is_near = format!("SUBSTRING_INDEX(USER(), '@', -1) LIKE {}", literal(host));
+        let account = &format!("{user}@{}", host.to_lowercase());
+        let place = "@@hostname, @@port";
+        let expected = format!(
+            "SELECT CONCAT({}, {place}) FROM DUAL WHERE {is_near}",
+            literal(account)
+        );
+        let expected = self.column(machine, &expected)?;
+        if expected.is_empty() {
+            return Ok(None);
+        }
+        let own = Self {
+            connection_user: Some(user.into()),
+            connection_pass: Some(password.into()),
+            connection_db: None,
+            connection_default_file: None,
+            ..self.clone()
+        };
+        let answer = own.column(machine, &format!("SELECT CONCAT(CURRENT_USER(), {place})"));
+        Ok(Some(answer.is_ok_and(|answer| answer == expected)))
     }
 
     pub fn version(&self, machine: &Observe) -> Result<String> {

@@ -17,15 +17,15 @@ arguments! {
     /// How a function reaches the server, but for `runas`, which Salt takes last.
     struct Login {
         /// The role to log in as.
-        user: Option<String>,
+        user: Option<String> as Setting("postgres.user"),
         /// The server's host, or the folder of its socket.
-        host: Option<String>,
+        host: Option<String> as Setting("postgres.host"),
         /// Its port.
-        port: Option<String>,
+        port: Option<String> as Setting("postgres.port"),
         /// The database to connect to. By default, `postgres`.
-        maintenance_db: Option<String>,
+        maintenance_db: Option<String> as Setting("postgres.maintenance_db"),
         /// The password to log in with.
-        password: Option<String>,
+        password: Option<String> as Setting("postgres.pass"),
     }
 }
 
@@ -135,6 +135,7 @@ fn user_create(machine: &Act, call: UserCreate) -> Result<bool> {
     }
     let password = call.rolepassword.as_deref();
     let mut role = call.description.role(&call.username, password);
+    role.follow_server(machine, &server)?;
     role.connection_limit = call.connlimit;
     server.execute(machine, &role.sql("CREATE USER")?)?;
     Ok(true)

@@ -13,8 +13,11 @@ const SCRAM: &str = "SCRAM-SHA-256$";
 const SCRAM_ROUNDS: u32 = 4096;
 
 /// The argument `encrypted`.
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy, Default, PartialEq)]
 pub enum Hashing {
+    /// As the server's `password_encryption` says. Where that is MD5, either kind will do.
+    #[default]
+    Usual,
     Md5,
     Scram,
     /// The server hashes it, as its settings say.
@@ -24,7 +27,8 @@ pub enum Hashing {
 impl FromValue for Hashing {
     fn from_value(value: Value) -> Result<Self, String> {
         match value.to_string().as_str() {
-            "True" | "md5" => Ok(Self::Md5),
+            "True" => Ok(Self::Usual),
+            "md5" => Ok(Self::Md5),
             "scram-sha-256" => Ok(Self::Scram),
             "False" => Ok(Self::Server),
             other => Err(format!("must be md5, scram-sha-256 or False, not {other}")),
@@ -36,8 +40,7 @@ pub struct Password<'a> {
     pub role: &'a str,
     /// The password, or a hash of it.
     pub text: &'a str,
-    /// `None` makes MD5, as Salt does, and accepts either kind.
-    pub hashing: Option<Hashing>,
+    pub hashing: Hashing,
 }
 
 impl Password<'_> {
@@ -59,7 +62,14 @@ impl Password<'_> {
         let sign = |key: &Hmac<Sha256>, message: &[u8]| {
             key.clone().chain_update(message).finalize().into_bytes()
         };
-        let password = keyed(self.text.as_bytes())?;
+        // Like the server and its clients, this takes a password as it is if SASLprep refuses it.
+        let prepared = stringprep::saslprep(self.text).unwrap_or_default();
+        let prepared = if prepared.is_empty() {
+            self.text
+        } else {
+            &prepared
+        };
+        let password = keyed(prepared.as_bytes())?;
         let mut block = sign(&password, &[salt, &[0, 0, 0, 1]].concat());
         let mut salted = block;
         for _ in 1..rounds {
@@ -83,9 +93,9 @@ impl Password<'_> {
     pub fn to_store(&self) -> Result<String> {
         match self.hashing {
             _ if self.is_hash() => Ok(self.text.into()),
-            Some(Hashing::Server) => Ok(self.text.into()),
-            Some(Hashing::Md5) | None => Ok(self.md5()),
-            Some(Hashing::Scram) => {
+            Hashing::Server => Ok(self.text.into()),
+            Hashing::Md5 | Hashing::Usual => Ok(self.md5()),
+            Hashing::Scram => {
                 let mut salt = [0; 16];
                 let verifier = getrandom::fill(&mut salt)
                     .ok()
@@ -105,7 +115,7 @@ impl Password<'_> {
             self.scram(&BASE64_STANDARD.decode(salt).ok()?, rounds.parse().ok()?)
         };
         stored == self.text
-            || (self.hashing != Some(Hashing::Scram) && stored == self.md5())
-            || (self.hashing != Some(Hashing::Md5) && with_same_salt().as_deref() == Some(stored))
+            || (self.hashing != Hashing::Scram && stored == self.md5())
+            || (self.hashing != Hashing::Md5 && with_same_salt().as_deref() == Some(stored))
     }
 }

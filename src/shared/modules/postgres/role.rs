@@ -25,7 +25,7 @@ pub struct Role {
     pub abilities: [Option<bool>; 6],
     /// Empty text takes the password away.
     pub password: Option<String>,
-    pub hashing: Option<Hashing>,
+    pub hashing: Hashing,
     pub valid_until: Option<String>,
     pub connection_limit: Option<i32>,
     pub groups: Vec<String>,
@@ -46,7 +46,8 @@ arguments! {
         inherit: Option<bool>,
         /// Whether it may log in. By default a new user may, and a new group may not.
         login: Option<bool>,
-        /// How the password is hashed: `md5`, `scram-sha-256`, or `False` for the server's way.
+        /// How the password is hashed: `md5` or `scram-sha-256`. By default, as the server's
+        /// `password_encryption` says. `False` sends it to the server as it is.
         encrypted: Option<Hashing>,
         /// When the password expires.
         valid_until: Option<String>,
@@ -68,7 +69,7 @@ impl Description {
                 self.superuser,
             ],
             password: password.map(Into::into),
-            hashing: self.encrypted,
+            hashing: self.encrypted.unwrap_or_default(),
             valid_until: self.valid_until.clone().filter(|time| !time.is_empty()),
             connection_limit: None,
             groups: self.groups.0.clone(),
@@ -98,6 +99,20 @@ impl Role {
             .into_iter()
             .zip(self.abilities)
             .filter_map(|(names, wanted)| Some((names, wanted?)))
+    }
+
+    /// Where a server stores SCRAM it usually asks for it too, and an MD5 hash cannot answer.
+    pub fn follow_server(&mut self, machine: &Observe, server: &Server) -> Result<()> {
+        if self.hashing == Hashing::Usual {
+            let setting = server.rows(machine, "SHOW password_encryption")?;
+            if setting
+                .iter()
+                .any(|row| row.get_str("password_encryption") == Some("scram-sha-256"))
+            {
+                self.hashing = Hashing::Scram;
+            }
+        }
+        Ok(())
     }
 
     /// Drops whatever the role has already. `false` if there is no such role.

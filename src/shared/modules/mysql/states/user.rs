@@ -2,17 +2,20 @@
 
 use std::fmt;
 
-use sha1::{Digest, Sha1};
-
 use crate::modules::Plan;
-use crate::modules::mysql::{Server, identifier, literal};
+use crate::modules::mysql::{Server, identifier, literal, password};
 use crate::modules::waiting::observed;
+use crate::protocol::Outcome;
 use crate::system::text::given;
 use crate::system::{Observe, Result};
-use crate::value::Map;
 use crate::{arguments, map, refuse};
 
-const NATIVE: &str = "mysql_native_password";
+/// How the server checks an account's logins.
+#[derive(PartialEq)]
+pub struct Stored {
+    plugin: String,
+    hash: Vec<u8>,
+}
 
 pub struct Account<'a> {
     user: &'a str,
@@ -27,13 +30,15 @@ impl<'a> Account<'a> {
         format!("{}@{}", literal(self.user), literal(self.host))
     }
 
-    /// Its `plugin` and `authentication_string`.
-    pub fn find(&self, machine: &Observe, server: &Server) -> Result<Option<Map>> {
+    pub fn find(&self, machine: &Observe, server: &Server) -> Result<Option<Stored>> {
         let (user, host) = (literal(self.user), literal(&self.host.to_lowercase()));
         let query = format!(
-            "SELECT plugin, authentication_string FROM mysql.user WHERE User = {user} AND Host = {host}"
+            "SELECT plugin, HEX(authentication_string) AS hash FROM mysql.user WHERE User = {user} AND Host = {host}"
         );
-        Ok(server.query(machine, &query)?.pop())
+        Ok(server.query(machine, &query)?.pop().map(|row| Stored {
+            plugin: row.get_str("plugin").unwrap_or_default().into(),
+            hash: hex::decode(row.get_str("hash").unwrap_or_default()).unwrap_or_default(),
+        }))
     }
 }
 
@@ -48,8 +53,7 @@ enum Login<'a> {
     Socket,
     Open,
     /// What the plugin stores.
-    Hash(String),
-    /// For a plugin whose hash only the server can make.
+    Hash(&'a str),
     Password(&'a str),
 }
 
@@ -75,8 +79,8 @@ arguments! {
         allow_passwordless: bool = false,
         /// Lets the system account of the same name log in through the socket.
         unix_socket: bool = false,
-        /// The authentication plugin.
-        auth_plugin: String = "mysql_native_password",
+        /// The authentication plugin. By default the one that the account has, else the server's.
+        auth_plugin: Option<String>,
         server: Server as Included,
     }
     ignores ["password_column"]
@@ -86,12 +90,8 @@ impl Present {
     fn login(&self) -> Result<Login<'_>> {
         Ok(match (given(&self.password), given(&self.password_hash)) {
             _ if self.unix_socket => Login::Socket,
-            (Some(password), _) if self.auth_plugin == NATIVE => Login::Hash(format!(
-                "*{}",
-                hex::encode_upper(Sha1::digest(Sha1::digest(password)))
-            )),
             (Some(password), _) => Login::Password(password),
-            (None, Some(hash)) => Login::Hash(hash.into()),
+            (None, Some(hash)) => Login::Hash(hash),
             (None, None) if self.allow_passwordless => Login::Open,
             (None, None) => refuse!(
                 "Either password or password_hash must be specified, unless allow_passwordless is True"
@@ -99,34 +99,54 @@ impl Present {
         })
     }
 
-    /// How the comment ends, if the account logs in as it should.
-    fn confirm(&self, login: &Login, found: &Map) -> Option<&'static str> {
-        let [plugin, stored] =
-            ["plugin", "authentication_string"].map(|key| found.get_str(key).unwrap_or_default());
-        let (is_right, ending) = match login {
-            Login::Socket => (plugin.ends_with("_socket"), ""),
-            Login::Open => (stored.is_empty(), " with passwordless login"),
-            Login::Hash(hash) if given(&self.password).is_some() => {
-                (stored == hash, " with the desired password")
-            }
-            Login::Hash(hash) => (stored == hash, " with the desired password hash"),
-            Login::Password(_) => (plugin == self.auth_plugin, ". Unable to verify password."),
+    fn plugin(&self, machine: &Observe, login: &Login, found: Option<&Stored>) -> Result<String> {
+        let by_form = match login {
+            Login::Hash(hash) => password::plugin_of(hash),
+            _ => None,
         };
-        is_right.then_some(ending)
+        let own = found.map(|found| &*found.plugin);
+        let own = own.filter(|own| password::keeps_a_password(own));
+        match given(&self.auth_plugin).or(by_form).or(own) {
+            Some(plugin) => Ok(plugin.into()),
+            None => self.server.default_plugin(machine),
+        }
     }
 
-    fn identified(&self, login: &Login, is_mariadb: bool) -> String {
-        let plugin = identifier(&self.auth_plugin);
-        match login {
-            Login::Socket if is_mariadb => "IDENTIFIED WITH unix_socket".into(),
-            Login::Socket => "IDENTIFIED WITH auth_socket".into(),
-            Login::Open => "IDENTIFIED BY ''".into(),
-            Login::Hash(hash) => format!("IDENTIFIED WITH {plugin} AS {}", literal(hash)),
-            Login::Password(text) if is_mariadb => {
-                format!("IDENTIFIED WITH {plugin} AS PASSWORD({})", literal(text))
+    /// Whether the account logs in as it should. `None` if only setting the password can tell.
+    fn is_met(&self, machine: &Observe, login: &Login, found: &Stored) -> Result<Option<bool>> {
+        Ok(match login {
+            Login::Socket => Some(found.plugin.ends_with("_socket")),
+            Login::Open => Some(found.hash.is_empty()),
+            _ if self.plugin(machine, login, Some(found))? != found.plugin => Some(false),
+            Login::Hash(hash) => Some(found.hash == hash.as_bytes()),
+            // The hash comes first, since a failed login may count towards locking the account.
+            Login::Password(text) => match password::verifies(&found.plugin, &found.hash, text) {
+                None => self.server.admits(machine, &self.name, &self.host, text)?,
+                known => known,
+            },
+        })
+    }
+
+    fn identified(
+        &self,
+        machine: &Observe,
+        login: &Login,
+        found: Option<&Stored>,
+    ) -> Result<String> {
+        let is_mariadb = self.server.version(machine)?.contains("MariaDB");
+        let plugin = self.plugin(machine, login, found)?;
+        let proof = match login {
+            Login::Socket if is_mariadb => return Ok("WITH unix_socket".into()),
+            Login::Socket => return Ok("WITH auth_socket".into()),
+            Login::Open => return Ok("BY ''".into()),
+            Login::Hash(hash) => format!("AS {}", literal(hash)),
+            Login::Password(text) if plugin == password::NATIVE => {
+                format!("AS '{}'", password::native_hash(text))
             }
-            Login::Password(text) => format!("IDENTIFIED WITH {plugin} BY {}", literal(text)),
-        }
+            Login::Password(text) if is_mariadb => format!("AS PASSWORD({})", literal(text)),
+            Login::Password(text) => format!("BY {}", literal(text)),
+        };
+        Ok(format!("WITH {} {proof}", identifier(&plugin)))
     }
 }
 
@@ -142,30 +162,50 @@ pub fn validate(state: &Present) -> Result<()> {
 pub fn present(machine: &Observe, state: Present) -> Result<Plan> {
     let (account, server) = (Account::new(&state.name, &state.host), &state.server);
     let login = state.login()?;
-    let (manner, verb) = match login {
-        Login::Socket => (" using unix_socket", "changed"),
-        Login::Open => (" with passwordless login", "cleared"),
-        _ => ("", "changed"),
+    let (manner, verb, ending) = match login {
+        Login::Socket => (" using unix_socket", "changed", ""),
+        Login::Open => (
+            " with passwordless login",
+            "cleared",
+            " with passwordless login",
+        ),
+        Login::Hash(_) => ("", "changed", " with the desired password hash"),
+        Login::Password(_) => ("", "changed", " with the desired password"),
     };
     let to_add = format!("User {account} is set to be added{manner}");
     let found = observed!(account.find(machine, server), "{to_add}");
-    if let Some(ending) = found.as_ref().and_then(|row| state.confirm(&login, row)) {
-        let comment = format!("User {account} is already present{ending}");
-        return Ok(Plan::unchanged(comment));
-    }
-    let added = format!("The user {account} has been added{manner}");
-    let altered = |when| format!("Password for user {account} {when} {verb}");
-    let (command, [preview, done], change) = match found {
-        None => ("CREATE", [to_add, added], "Present"),
-        Some(_) => (
-            "ALTER",
-            ["is set to be", "has been"].map(altered),
-            "Updated",
-        ),
+    let already = format!("User {account} is already present{ending}");
+    let is_met = match &found {
+        Some(found) => state.is_met(machine, &login, found)?,
+        None => Some(false),
     };
-    let identified = state.identified(&login, server.version(machine)?.contains("MariaDB"));
-    let sql = format!("{command} USER {} {identified}", account.quoted());
-    Ok(server.plan(sql, preview, done, map! {&state.name => change}))
+    if is_met == Some(true) {
+        return Ok(Plan::unchanged(already));
+    }
+    let identified = state.identified(machine, &login, found.as_ref())?;
+    let definition = format!("USER {} IDENTIFIED {identified}", account.quoted());
+    if found.is_none() {
+        let done = format!("The user {account} has been added{manner}");
+        let changes = map! {&state.name => "Present"};
+        return Ok(server.plan(format!("CREATE {definition}"), to_add, done, changes));
+    }
+    let preview = Outcome::pending(match is_met {
+        Some(_) => format!("Password for user {account} is set to be {verb}"),
+        None => {
+            format!("Password for user {account} cannot be checked from this host, and will be set")
+        }
+    });
+    let done = Outcome::succeeded(format!("Password for user {account} has been {verb}"));
+    Ok(Plan::change(preview, move |machine| {
+        state
+            .server
+            .execute(machine, &format!("ALTER {definition}"))?;
+        let now = Account::new(&state.name, &state.host).find(machine, &state.server)?;
+        Ok(match now == found {
+            true => Outcome::succeeded(already),
+            false => done.with_changes(map! {&state.name => "Updated"}),
+        })
+    }))
 }
 
 arguments! {

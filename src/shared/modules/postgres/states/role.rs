@@ -35,6 +35,9 @@ impl Wanted {
         let mut role = self.description.role(name, password.as_deref());
         let object = self.login.object(name);
         let to_create = format!("{kind} {name} is set to be created");
+        if password.is_some() || initial.is_some() {
+            observed!(role.follow_server(machine, &object.server), "{to_create}");
+        }
         let exists = role.narrow(machine, &object.server, self.refresh_password);
         if !observed!(exists, "{to_create}") {
             role.password = role.password.or(initial);
@@ -63,7 +66,6 @@ arguments! {
     /// app:
     ///   postgres_user.present:
     ///     - password: {{ pillar.app.db_password | json }}
-    ///     - encrypted: scram-sha-256
     /// ```
     pub struct UserPresent {
         role: Wanted as Included,
