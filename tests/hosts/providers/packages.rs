@@ -67,6 +67,19 @@ fn through_versions(host: &Host) {
     assert_eq!(host.sh(RPMS), listed(&["a-2", "b-2", "d-1"]));
 }
 
+fn follows_priorities(host: &Host, folder: &str) {
+    host.sh(&format!(
+        r"rpm -e lab-b; mkdir /opt/first; cp /opt/repo/noarch/lab-b-1* /opt/loose/c.rpm /opt/first; createrepo_c -q /opt/first
+printf '[first]\nname=first\nbaseurl=file:///opt/first\ngpgcheck=0\npriority=1\n' >{folder}/first.repo"
+    ));
+    converge(
+        host,
+        "lab-b: pkg.latest",
+        "rpm -qa lab-b",
+        "lab-b-1-1.noarch\n",
+    );
+}
+
 #[test]
 #[ignore = "needs root: run tests/run"]
 fn dnf_installs_moves_and_removes() {
@@ -75,6 +88,11 @@ fn dnf_installs_moves_and_removes() {
         "{BUILD_RPMS}; mkdir -p /etc/yum.repos.d /etc/dnf/vars; echo 9 >/etc/dnf/vars/releasever"
     ));
     through_versions(&host);
+    follows_priorities(&host, "/etc/yum.repos.d");
+    host.sh("echo excludepkgs=lab-c >>/etc/yum.repos.d/first.repo");
+    let excluded = "lab-c: {pkg.installed: [disableexcludes: all, disablerepo: unknown]}";
+    converge(&host, excluded, "rpm -qa lab-c", "lab-c-1-1.noarch\n");
+    host.sh("rm /etc/yum.repos.d/first.repo");
     converge(&host, "lab: pkgrepo.absent", "ls /etc/yum.repos.d", "");
 }
 
@@ -84,6 +102,7 @@ fn zypper_installs_moves_holds_and_removes() {
     let host = posing_as("opensuse-leap", &["rpm", "zypper", "createrepo-c"]);
     host.sh(BUILD_RPMS);
     through_versions(&host);
+    follows_priorities(&host, "/etc/zypp/repos.d");
     converge(
         &host,
         "lab-a: pkg.held",
@@ -138,6 +157,8 @@ case "$*" in
   *policy*) printf 'lab-a policy:\n  2.0-r1:\n    https://mirror.example/main\n' ;;
   *add*lab-a*) echo "$*" >>/heard; printf 'P:lab-a\nV:2.0-r1\n\n' >>/lib/apk/db/installed ;;
   *del*lab-old*) echo "$*" >>/heard; sed -i '/^P:lab-old/,+2d' /lib/apk/db/installed ;;
+  *adbdump*) printf 'info:\n  name: lab-c\n  version: 1.0-r0\n' ;;
+  *add*.apk) printf 'P:lab-c\nV:1.0-r0\n\n' >>/lib/apk/db/installed ;;
   *update* | *version*) ;;
   *) exit 1 ;;
 esac
@@ -151,9 +172,48 @@ fn apk_is_asked_as_its_manual_says() {
     host.sh(APK);
     converge(
         &host,
-        "lab-a: pkg.installed\nlab-old: pkg.removed",
+        "lab-a: {pkg.installed: [version: latest]}\nlab-old: pkg.removed",
         "cat /heard",
         "add lab-a\ndel lab-old\n",
+    );
+    host.sh("echo ADBd >/opt/c.apk");
+    let from_file = "loose: {pkg.installed: [sources: [lab-c: /opt/c.apk]]}";
+    converge(
+        &host,
+        from_file,
+        "grep -c lab-c /lib/apk/db/installed",
+        "1\n",
+    );
+}
+
+/// Debian has no opkg either. This answers as OpenWrt's does, and removes nothing that is needed.
+const OPKG: &str = r#"mkdir /db; echo 1-r1 >/db/lab-old; echo 1-r1 >/db/lab-lib; echo 1-r1 >/db/lab-app
+cat >/bin/opkg <<'END'
+#!/bin/sh
+cd /db; verb=$1; shift
+case $verb in
+  status) for name in *; do printf 'Package: %s\nVersion: %s\nProvides: %s-any\nStatus: install user installed\nArchitecture: mips_24kc\n\n' $name $(cat $name) $name; done ;;
+  list) printf 'lab-new - 1-r1 - a\nlab-new - 2-r1 - a\n lab-new - 9 - more\n' ;;
+  list-upgradable) [ $(cat lab-old) = 2-r1 ] || echo 'lab-old - 1-r1 - 2-r1' ;;
+  install | upgrade) for name; do echo 2-r1 >$name; done ;;
+  remove) for name; do [ $name = lab-app -a -e lab-lib ] && code=255 || rm -f $name; done; exit ${code:-0} ;;
+  update) ;;
+  *) exit 1 ;;
+esac
+END
+chmod +x /bin/opkg"#;
+
+#[test]
+#[ignore = "needs root: run tests/run"]
+fn opkg_installs_upgrades_and_removes() {
+    let host = Host::start("busybox");
+    host.sh(OPKG);
+    let states = "lab-new: pkg.latest\nlab-old-any: pkg.installed\nall: pkg.uptodate\ngone: {pkg.removed: [pkgs: [lab-app, lab-lib]]}";
+    converge(
+        &host,
+        states,
+        "cd /db; grep . *",
+        "lab-new:2-r1\nlab-old:2-r1\n",
     );
 }
 

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 use std::fmt;
+use std::path::PathBuf;
 
 use indexmap::IndexMap;
 
@@ -63,6 +64,20 @@ impl AptEntry {
         BTreeSet::from_iter(self.architectures()) == BTreeSet::from_iter(other.architectures())
     }
 
+    /// The files that `signed-by` names. It may also hold fingerprints, or a key itself.
+    pub fn keyrings(&self) -> impl Iterator<Item = PathBuf> {
+        let words = self.option("signed-by").split([',', ' ']);
+        let is_inline = self.option("signed-by").starts_with('-');
+        words
+            .filter(move |word| word.starts_with('/') && !is_inline)
+            .map(Into::into)
+    }
+
+    /// Whether both are about one suite of one repository.
+    pub fn has_same_suite(&self, other: &Self) -> bool {
+        (self.location(), &self.suite) == (other.location(), &other.suite)
+    }
+
     /// Launchpad serves each PPA under an old and a new address.
     fn location(&self) -> String {
         let uri = self.uri.trim_end_matches('/');
@@ -75,7 +90,8 @@ impl AptEntry {
     /// Whether both are about the same packages, in part at least.
     pub fn overlaps(&self, other: &Self) -> bool {
         let shares_component = self.components.iter().any(|c| other.components.contains(c));
-        (&self.kind, self.location(), &self.suite) == (&other.kind, other.location(), &other.suite)
+        self.kind == other.kind
+            && self.has_same_suite(other)
             && (shares_component || self.components.is_empty() || other.components.is_empty())
     }
 

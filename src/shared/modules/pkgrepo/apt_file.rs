@@ -10,12 +10,30 @@ use crate::system::{Act, Result};
 pub const MAIN_LIST: &str = "/etc/apt/sources.list";
 const FOLDER: &str = "/etc/apt/sources.list.d";
 
-/// The one-line options with the fields that stand for them in a stanza.
-const OPTION_FIELDS: [(&str, &str); 3] = [
+/// The one-line options that hold lists, with the fields that stand for them in a stanza.
+const LIST_FIELDS: [(&str, &str); 9] = [
     ("arch", "Architectures"),
-    ("signed-by", "Signed-By"),
-    ("trusted", "Trusted"),
+    ("arch+", "Architectures-Add"),
+    ("arch-", "Architectures-Remove"),
+    ("lang", "Languages"),
+    ("lang+", "Languages-Add"),
+    ("lang-", "Languages-Remove"),
+    ("target", "Targets"),
+    ("target+", "Targets-Add"),
+    ("target-", "Targets-Remove"),
 ];
+
+/// Each other field is its option's name with capitals. apt wants most of them to be the same for
+/// the binaries and the sources of one suite.
+const SUITE_FIELDS: &str = "Signed-By Trusted PDiffs By-Hash Allow-Insecure Allow-Weak \
+    Allow-Downgrade-To-Insecure Check-Valid-Until Valid-Until-Min Valid-Until-Max Check-Date \
+    Date-Max-Future InRelease-Path Snapshot";
+
+pub fn fits_stanza(option: &str) -> bool {
+    let mut others = SUITE_FIELDS.split(' ');
+    LIST_FIELDS.iter().any(|(list, _)| *list == option)
+        || others.any(|field| field.to_lowercase() == option)
+}
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct AptFile {
@@ -108,9 +126,8 @@ impl AptFile {
         }
         let mut own = self.lines[place.clone()].to_vec();
         let mut others = split_off_places(&mut own, entry);
-        // apt wants these to be the same for the binaries and the sources of one suite.
-        for (option, field) in &OPTION_FIELDS[1..] {
-            set_field(&mut own, field, entry.option(option));
+        for field in SUITE_FIELDS.split(' ') {
+            set_field(&mut own, field, entry.option(&field.to_lowercase()));
         }
         let mut both_types = own.clone();
         set_field(&mut own, "Components", &entry.components.join(" "));
@@ -119,7 +136,9 @@ impl AptFile {
             "Enabled",
             if entry.is_disabled { "no" } else { "" },
         );
-        set_field(&mut own, "Architectures", &entry.architectures().join(" "));
+        for (option, field) in LIST_FIELDS {
+            set_field(&mut own, field, &entry.option(option).replace(',', " "));
+        }
         if own != both_types {
             others.extend(split_off(&mut both_types, "Types", &entry.kind));
             set_field(&mut own, "Types", &entry.kind);
@@ -215,13 +234,13 @@ fn set_field(stanza: &mut Vec<String>, name: &str, value: &str) {
 }
 
 fn expand(stanza: &[String]) -> Vec<AptEntry> {
-    let option = |(option, field): (&str, &str)| {
-        let value = words(stanza, field).join(if option == "arch" { "," } else { " " });
-        (!value.is_empty()).then(|| (option.into(), value))
-    };
+    let lists = LIST_FIELDS.map(|(option, field)| (option.into(), words(stanza, field).join(",")));
+    let others = SUITE_FIELDS.split(' ');
+    let others = others.map(|field| (field.to_lowercase(), words(stanza, field).join(" ")));
+    let options = lists.into_iter().chain(others);
     let common = AptEntry {
         is_disabled: matches!(words(stanza, "Enabled").concat().as_str(), "no" | "false"),
-        options: OPTION_FIELDS.into_iter().filter_map(option).collect(),
+        options: options.filter(|(_, value)| !value.is_empty()).collect(),
         components: words(stanza, "Components"),
         ..AptEntry::default()
     };

@@ -1,18 +1,21 @@
 //! The keys that apt checks a repository against. They are plain files, so `apt-key` is not needed.
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
-use base64::Engine;
-use base64::engine::general_purpose::STANDARD;
-
+use super::keyring::{Keyring, key_id};
 use crate::refuse;
 use crate::system::lines::to_text;
-use crate::system::process::which;
 use crate::system::{Act, IoContext, Observe, Result, files, source};
 use crate::value::{Value, json};
 
 /// Keys in here count for every repository that names no `signed-by`.
 const TRUSTED: &str = "/etc/apt/trusted.gpg.d";
+
+/// The same, where `apt-key` put them.
+const LEGACY: &str = "/etc/apt/trusted.gpg";
+/// The usual place of the files that `signed-by` names.
+const KEYRINGS: &str = "/etc/apt/keyrings";
 
 #[derive(Clone, Debug)]
 pub enum Key {
@@ -32,26 +35,64 @@ pub fn trusted_path(label: &str) -> PathBuf {
     Path::new(TRUSTED).join(format!("{name}.gpg"))
 }
 
+fn files_in(folder: &str) -> impl Iterator<Item = PathBuf> {
+    let names = files::names_in(folder).into_iter();
+    names.map(move |name| Path::new(folder).join(name))
+}
+
+/// The keyrings that count without a `signed-by`.
+pub fn trusted() -> Vec<PathBuf> {
+    let is_read = |path: &PathBuf| {
+        path.extension()
+            .is_some_and(|it| it == "gpg" || it == "asc")
+    };
+    files_in(TRUSTED)
+        .filter(is_read)
+        .chain([LEGACY.into()])
+        .collect()
+}
+
+fn wants_armour(path: &Path) -> bool {
+    path.extension().is_some_and(|ending| ending == "asc")
+}
+
+/// A file that is missing or damaged holds no key.
+fn read(path: &Path) -> Option<Keyring> {
+    Keyring::parse(&files::read(path).ok()?).ok()
+}
+
 impl Key {
+    /// Whether these files hold the key as it is now. A PPA keeps its key.
+    pub fn is_in(&self, machine: &Observe, paths: &[PathBuf]) -> Result<bool> {
+        let held = Vec::from_iter(paths.iter().filter_map(|path| read(path)));
+        Ok(match self {
+            _ if held.is_empty() => false,
+            Self::Ppa(_) => true,
+            Self::Server { ids, .. } => {
+                let ids = ids
+                    .iter()
+                    .map(|id| key_id(id))
+                    .collect::<Result<Vec<_>>>()?;
+                ids.iter().all(|id| held.iter().any(|keys| keys.has(id)))
+            }
+            Self::Url(_) | Self::Text(_) => {
+                let wanted = Keyring::parse(&self.fetch(machine)?)?;
+                held.iter().any(|keys| keys.includes(&wanted))
+            }
+        })
+    }
+
     pub fn install(&self, machine: &Act, path: &Path) -> Result<()> {
-        let wants_armour = path.extension().is_some_and(|ending| ending == "asc");
-        let mut key = self.fetch(machine)?;
-        let text = to_text(&key);
-        if !text.contains("-----BEGIN PGP PUBLIC KEY BLOCK-----") {
-            // Every OpenPGP packet starts with its top bit set, and an error page does not.
-            if key.first().is_none_or(|byte| byte & 0x80 == 0) {
-                refuse!("what is given as the key is no OpenPGP key");
-            }
-            if wants_armour {
-                refuse!(
-                    "the key is binary, so apt reads it from a .gpg file and not from {}",
-                    path.display()
-                );
-            }
-        } else if !wants_armour {
-            key = dearmor(&text)?;
+        let content = self.fetch(machine)?;
+        let keys = Keyring::parse(&content)?;
+        match (keys.is_armoured, wants_armour(path)) {
+            (true, false) => machine.write_public(path, &keys.binary(None)),
+            (false, true) => refuse!(
+                "the key is binary, so apt reads it from a .gpg file and not from {}",
+                path.display()
+            ),
+            _ => machine.write_public(path, &content),
         }
-        machine.write_public(path, &key)
     }
 
     fn fetch(&self, machine: &Observe) -> Result<Vec<u8>> {
@@ -86,35 +127,44 @@ fn receive(machine: &Observe, server: &str, ids: &[String]) -> Result<Vec<u8>> {
     Ok(export.output()?.stdout)
 }
 
-pub fn remove(machine: &Act, id: &str) -> Result<()> {
-    let path = trusted_path(id);
-    if path.exists() {
-        return machine.remove(&path).map(drop);
-    }
-    if which("apt-key").is_none() || !id.chars().all(|c| c.is_ascii_alphanumeric()) {
-        refuse!("there is no key {id} in {TRUSTED}");
-    }
-    machine
-        .command("apt-key")
-        .args(["del", id])
-        .run(machine)
-        .map(drop)
-}
+/// The files that lose a key, each with the keys that it keeps.
+#[derive(Default)]
+pub struct Removal(Vec<(PathBuf, Vec<u8>)>);
 
-fn dearmor(text: &str) -> Result<Vec<u8>> {
-    let mut key = Vec::new();
-    for block in text.split("-----BEGIN PGP PUBLIC KEY BLOCK-----").skip(1) {
-        let lines = block
-            .lines()
-            .map(str::trim)
-            .take_while(|line| !line.starts_with("-----END"));
-        // Headers hold a colon, and the checksum starts with an equals sign.
-        let data: String = lines
-            .filter(|line| !(line.contains(':') || line.len() == 5 && line.starts_with('=')))
-            .collect();
-        if let Err(error) = STANDARD.decode_vec(data, &mut key) {
-            refuse!("the key's ASCII armour is damaged: {error}");
+impl Removal {
+    /// `named` are the `signed-by` files before a repository goes, and `needed` those after it.
+    pub fn of(id: &str, named: Vec<PathBuf>, needed: &[PathBuf]) -> Result<Self> {
+        let id = key_id(id)?;
+        let paths = trusted().into_iter().chain(files_in(KEYRINGS)).chain(named);
+        let mut removal = Self::default();
+        for path in BTreeSet::from_iter(paths) {
+            let Some(keys) = read(&path).filter(|keys| keys.has(&id)) else {
+                continue;
+            };
+            let (kept, shown) = (keys.binary(Some(&id)), path.display());
+            if needed.contains(&path) {
+                refuse!(
+                    "another repository is signed by {shown}, which holds the key {id}: remove that one first, or leave out `keyid`"
+                );
+            }
+            if keys.is_armoured && !kept.is_empty() {
+                refuse!("{shown} holds other keys besides {id}: edit it with gpg");
+            }
+            removal.0.push((path, kept));
         }
+        Ok(removal)
     }
-    Ok(key)
+
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    pub fn apply(&self, machine: &Act) -> Result<()> {
+        self.0
+            .iter()
+            .try_for_each(|(path, kept)| match kept.is_empty() {
+                true => machine.remove(path).map(drop),
+                false => machine.write_public(path, kept),
+            })
+    }
 }

@@ -3,6 +3,7 @@
 mod apt_entry;
 mod apt_file;
 pub mod apt_keys;
+mod keyring;
 mod rpm_file;
 pub mod states;
 
@@ -17,7 +18,7 @@ pub use rpm_file::RpmFile;
 
 fn read_lines(path: &Path) -> Result<Vec<String>> {
     let text = to_text(&files::read_optional(path)?.unwrap_or_default());
-    Ok(text.lines().map(Into::into).collect())
+    Ok(text.split_terminator('\n').map(Into::into).collect())
 }
 
 fn write_lines(machine: &Act, path: &Path, lines: &[String]) -> Result<()> {

@@ -7,12 +7,17 @@ use super::{read_lines, write_lines};
 use crate::refuse;
 use crate::system::files::names_in;
 use crate::system::{Act, Result};
+use crate::value::text::MARK;
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct RpmFile {
     path: PathBuf,
     header: String,
     lines: Vec<String>,
+}
+
+fn unmarked(line: &str) -> &str {
+    line.trim_start_matches(MARK)
 }
 
 impl RpmFile {
@@ -54,7 +59,7 @@ impl RpmFile {
         let start = self
             .lines
             .iter()
-            .position(|line| line.trim() == self.header)?;
+            .position(|line| unmarked(line).trim() == self.header)?;
         let body = self.lines[start + 1..]
             .split(|line| line.starts_with('['))
             .next()?;
@@ -126,7 +131,11 @@ impl RpmFile {
     /// The file goes with its last repository.
     pub fn remove_repository(mut self, machine: &Act) -> Result<()> {
         self.lines.drain(self.section().unwrap_or_default());
-        match self.lines.iter().any(|line| line.starts_with('[')) {
+        match self
+            .lines
+            .iter()
+            .any(|line| unmarked(line).starts_with('['))
+        {
             true => self.save(machine),
             false => machine.remove(&self.path).map(drop),
         }

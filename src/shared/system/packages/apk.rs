@@ -8,13 +8,26 @@ use std::path::Path;
 use flate2::read::MultiGzDecoder;
 
 use super::Scheme;
-use super::provider::{self, Inventory, Invocation, Offers, Provider, Shell, Step, Target};
+use super::provider::{
+    self, Inventory, Invocation, Offers, Provider, Refresh, Shell, Step, Target,
+};
 use crate::refuse;
 use crate::system::lines::to_text;
-use crate::system::{IoContext, Result};
-use crate::value::{Map, Value};
+use crate::system::{IoContext, Result, files};
+use crate::value::Map;
 
 const DATABASE: &str = "/lib/apk/db/installed";
+
+/// The packages that were asked for, each with any condition on its version.
+const WORLD: &str = "/etc/apk/world";
+
+/// How apk 2 and 3 begin a warning about a list that they go on without.
+const MISSED: [&str; 4] = [
+    "WARNING: opening",
+    "WARNING: updating",
+    "WARNING: fetching",
+    "WARNING: Ignoring",
+];
 
 /// Salt's key for each field of the database.
 const DESCRIPTION_KEYS: [(&str, &str); 7] = [
@@ -36,13 +49,14 @@ fn apk<'a>(shell: Shell<'a>, arguments: &[&str]) -> Invocation<'a> {
         .flag("--allow-untrusted", shell.options.skip_verify)
 }
 
-fn installed() -> Result<Vec<Map>> {
-    let database = fs::read(DATABASE).doing("read", DATABASE)?;
+/// Each package's fields that `keys` names.
+fn installed(keys: &[(&str, &str)]) -> Result<Vec<Map>> {
+    let database = to_text(&fs::read(DATABASE).doing("read", DATABASE)?);
     let describe = |entry: &str| {
         let fields = entry.lines().filter_map(|line| line.split_once(':'));
-        super::rename_fields(fields, &DESCRIPTION_KEYS)
+        super::rename_fields(fields, keys)
     };
-    Ok(to_text(&database).split("\n\n").map(describe).collect())
+    Ok(database.split("\n\n").map(describe).collect())
 }
 
 impl Provider for Apk {
@@ -59,18 +73,29 @@ impl Provider for Apk {
     }
 
     fn inventory(&self, _: Shell) -> Result<Inventory> {
-        let packages = installed()?;
-        let pairs = packages
-            .iter()
-            .filter_map(|p| p.get_str("name").zip(p.get_str("version")));
-        Ok(Inventory {
-            installed: provider::versions(pairs),
-            ..Inventory::default()
-        })
+        let mut inventory = Inventory::default();
+        for package in installed(&[("P", "name"), ("V", "version"), ("p", "provides")])? {
+            let Some((name, version)) = package.get_str("name").zip(package.get_str("version"))
+            else {
+                continue;
+            };
+            inventory
+                .installed
+                .insert(name.into(), vec![version.into()]);
+            for other in package
+                .get_str("provides")
+                .unwrap_or_default()
+                .split_whitespace()
+            {
+                let other = other.split_once('=').map_or(other, |(other, _)| other);
+                inventory.provided.insert(other.into(), name.into());
+            }
+        }
+        Ok(inventory)
     }
 
     fn describe(&self, _: Shell, name: &str) -> Result<Map> {
-        let mut packages = installed()?.into_iter();
+        let mut packages = installed(&DESCRIPTION_KEYS)?.into_iter();
         Ok(packages
             .find(|p| p.get_str("name") == Some(name))
             .unwrap_or_default())
@@ -82,24 +107,28 @@ impl Provider for Apk {
             .answer()
     }
 
-    /// A package starts with its signature and then its `.PKGINFO`, each in a small tar stream.
-    fn version_in(&self, _: Shell, file: &Path) -> Result<String> {
-        let mut start = Vec::new();
-        let content = MultiGzDecoder::new(File::open(file).doing("read", file)?);
-        content
-            .take(1 << 16)
-            .read_to_end(&mut start)
-            .doing("read", file)?;
-        let start = to_text(&start);
-        let mut lines = start.lines();
-        match lines.find_map(|line| line.strip_prefix("pkgver = ")) {
-            Some(version) => Ok(version.into()),
+    fn version_in(&self, shell: Shell, file: &Path) -> Result<String> {
+        let mut magic = [0; 3];
+        let open = || File::open(file).doing("read", file);
+        open()?.read_exact(&mut magic).doing("read", file)?;
+        let (about, label) = if magic == *b"ADB" {
+            // apk 3's own format. Its signature is checked when it is installed.
+            let dump = shell.invoke("apk", &["adbdump", "--allow-untrusted"]);
+            (dump.args([file.to_string_lossy()]).text()?, "  version: ")
+        } else {
+            // The signature and then `.PKGINFO`, each in a small tar stream.
+            let (mut start, mut bytes) = (MultiGzDecoder::new(open()?).take(1 << 16), Vec::new());
+            start.read_to_end(&mut bytes).doing("read", file)?;
+            (to_text(&bytes), "pkgver = ")
+        };
+        match about.lines().find_map(|line| line.strip_prefix(label)) {
+            Some(version) => Ok(version.trim_matches('\'').into()),
             None => refuse!("{} is not an apk package", file.display()),
         }
     }
 
-    fn refresh(&self, shell: Shell) -> Result<Value> {
-        apk(shell, &["update"]).run().map(|()| true.into())
+    fn refresh(&self, shell: Shell) -> Result<Refresh> {
+        apk(shell, &["update"]).refresh(&MISSED, |_| true.into())
     }
 
     fn offers(&self, shell: Shell, names: &[&str]) -> Result<Offers> {
@@ -118,10 +147,16 @@ impl Provider for Apk {
 
     fn upgrades(&self, shell: Shell, _: bool) -> Result<BTreeMap<String, String>> {
         let listing = apk(shell, &["version", "-l", "<"]).text()?;
+        let world = to_text(&files::read_optional(WORLD)?.unwrap_or_default());
+        let pins = world
+            .lines()
+            .filter_map(|line| line.split_once("><").or(line.split_once('=')));
+        let pinned = Vec::from_iter(pins.map(|(name, _)| name));
         let upgrade = |line: &str| {
             let (installed, available) = line.split_once(" < ")?;
             let (name, _) = super::split_versioned(installed.trim())?;
-            Some((name.into(), available.split_whitespace().next()?.into()))
+            let version = available.split_whitespace().next()?;
+            (!pinned.contains(&name)).then(|| (name.into(), version.into()))
         };
         Ok(listing.lines().filter_map(upgrade).collect())
     }
@@ -138,6 +173,12 @@ impl Provider for Apk {
             )
             .args(targets.iter().map(|target| target.spelled("=")))
             .run()?;
+        // apk keeps a package at the version that it was given, until it is named without one.
+        let is_loose = |t: &&Target| t.version.is_some() && t.file.is_none() && !t.is_exact;
+        let loose = Vec::from_iter(targets.iter().filter(is_loose).map(|t| &t.name));
+        if !loose.is_empty() {
+            apk(shell, &["add"]).args(loose).run()?;
+        }
         let again: Vec<_> = with(Step::Reinstall).map(|target| &target.name).collect();
         if again.is_empty() {
             return Ok(());

@@ -5,18 +5,21 @@ use std::fs;
 use std::path::Path;
 
 use super::provider::{
-    self, Inventory, Invocation, Offers, Operation, Provider, Shell, Step, Target,
+    self, Inventory, Invocation, Offers, Operation, Provider, Refresh, Shell, Step, Target,
 };
 use super::{Scheme, dpkg};
 use crate::refuse;
 use crate::system::Result;
-use crate::value::{Map, Value};
+use crate::value::Map;
 
 const LISTS: &str = "/var/lib/apt/lists";
 
 const DESCRIPTION_FORMAT: &str = "name:${Package}\\narchitecture:${Architecture}\\n\
     packager:${Maintainer}\\nsource:${source:Package}\\nversion:${Version}\\ngroup:${Section}\\n\
     vendor:${Origin}\\nurl:${Homepage}\\ndescription:${Description}";
+
+/// Without it, apt takes an unknown name that has a dot or a plus for a regular expression.
+const NO_GUESSING: &str = "-oAPT::Cmd::Pattern-Only=true";
 
 pub struct Apt;
 
@@ -28,7 +31,7 @@ fn apt_get(shell: Shell<'_>) -> Invocation<'_> {
         false => &["--force-confold", "--force-confdef"],
     };
     let recommends = options.recommends().map(|wanted| wanted.to_string());
-    let apt_get = shell.invoke("apt-get", &["-q", "-y"]);
+    let apt_get = shell.invoke("apt-get", &["-q", "-y", NO_GUESSING]);
     with_release(apt_get, shell)
         .option("-oDPkg::Options::", on_conflict)
         .option("-oAPT::Install-Recommends", recommends)
@@ -93,7 +96,7 @@ impl Provider for Apt {
         shell.invoke("dpkg-deb", &["-f", &file, "Version"]).text()
     }
 
-    fn refresh(&self, shell: Shell) -> Result<Value> {
+    fn refresh(&self, shell: Shell) -> Result<Refresh> {
         let age = fs::metadata(LISTS)
             .ok()
             .and_then(|lists| lists.modified().ok()?.elapsed().ok());
@@ -101,22 +104,17 @@ impl Provider for Apt {
             .zip(shell.options.cache_valid_time)
             .is_some_and(|(age, limit)| age < limit)
         {
-            return Ok(Map::new().into());
+            return Ok(Refresh::whole(Map::new()));
         }
-        let progress = shell.invoke("apt-get", &["-q", "update"]).text()?;
-        let failed: Vec<_> = progress
-            .lines()
-            .filter(|line| line.starts_with("Err"))
-            .collect();
-        if shell.needs_every_list && !failed.is_empty() {
-            refuse!("Error getting repos: {}", failed.join(", "));
-        }
-        Ok(progress.lines().filter_map(fetched).collect::<Map>().into())
+        let update = shell.invoke("apt-get", &["-q", "update"]);
+        update.refresh(&["W: Failed to fetch"], |progress| {
+            Map::from_iter(progress.lines().filter_map(fetched)).into()
+        })
     }
 
     fn offers(&self, shell: Shell, names: &[&str]) -> Result<Offers> {
-        let policy = with_release(shell.invoke("apt-cache", &["-q", "policy"]), shell);
-        Ok(parse_policy(&policy.args(names).text()?))
+        let policy = with_release(shell.invoke("apt-cache", &["-q", NO_GUESSING]), shell);
+        Ok(parse_policy(&policy.args(["policy"]).args(names).text()?))
     }
 
     fn upgrades(&self, shell: Shell, whole_release: bool) -> Result<BTreeMap<String, String>> {
@@ -130,6 +128,13 @@ impl Provider for Apt {
     }
 
     fn install(&self, shell: Shell, targets: &[Target]) -> Result<()> {
+        // An unknown name that ends in a plus would install the package without it.
+        let named = targets.iter().filter(|target| target.file.is_none());
+        for Target { name, .. } in named.filter(|target| target.name.ends_with('+')) {
+            if !self.offers(shell, &[name])?.contains_key(name) {
+                refuse!("Unable to locate package {name}");
+            }
+        }
         let any = |step| targets.iter().any(|target| target.step == step);
         apt_get(shell)
             .flag("--only-upgrade", shell.options.only_upgrade)
@@ -177,7 +182,8 @@ impl Provider for Apt {
     /// Through apt and not dpkg: apt's cache can miss a change that dpkg makes within a second.
     fn set_held(&self, shell: Shell, names: &[&str], held: bool) -> Result<()> {
         let verb = if held { "hold" } else { "unhold" };
-        shell.invoke("apt-mark", &[verb]).args(names).run()
+        let mark = shell.invoke("apt-mark", &[NO_GUESSING, verb]);
+        mark.args(names).run()
     }
 }
 

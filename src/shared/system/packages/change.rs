@@ -52,7 +52,8 @@ impl Packages<'_> {
         Ok(Transaction { changes, failure })
     }
 
-    /// Installs from the repositories, each package at the highest version that its request takes.
+    /// Installs from the repositories. Of the versions that a request takes, the one that the
+    /// package manager prefers comes first, and then the highest.
     pub fn install(
         &self,
         machine: &Act,
@@ -63,10 +64,13 @@ impl Packages<'_> {
         let names = Vec::from_iter(requests.iter().map(|request| &*request.name));
         self.put(machine, &names, again, || {
             let versions = self.choose_versions(requests, leniency)?;
-            let chosen = requests.iter().zip(versions);
-            chosen
-                .map(|(request, version)| self.target(&request.name, version, again))
-                .collect()
+            let target = |(request, version): (&Request, _)| {
+                let mut target = self.target(&request.name, version, again)?;
+                target.is_exact = target.version == request.version;
+                target.version.take_if(|_| request.is_resolved);
+                Ok(target)
+            };
+            requests.iter().zip(versions).map(target).collect()
         })
     }
 
@@ -139,7 +143,11 @@ impl Packages<'_> {
             let offer = offers.get(self.listed_name(&request.name));
             let versions = offer.map_or(&[][..], |offer| &offer.versions);
             let scheme = self.scheme();
-            let find = |how| versions.iter().find(|v| request.accepts(v, scheme, how));
+            let ranked = offer
+                .iter()
+                .flat_map(|offer| &offer.preferred)
+                .chain(versions);
+            let find = |how| ranked.clone().find(|v| request.accepts(v, scheme, how));
             if let Some(version) = find(exact).or_else(|| find(leniency)) {
                 return Ok(Some(version.clone()));
             }
@@ -166,6 +174,7 @@ impl Packages<'_> {
         Ok(Target {
             name: name.into(),
             version,
+            is_exact: false,
             file: None,
             step,
         })

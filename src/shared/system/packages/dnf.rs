@@ -4,12 +4,11 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 
 use super::provider::{
-    self, Inventory, Invocation, Offers, Operation, Provider, Shell, Step, Target,
+    self, Inventory, Invocation, Offers, Operation, Provider, Refresh, Shell, Step, Target,
 };
 use super::rpm;
 use crate::system::Result;
 use crate::system::process::which;
-use crate::value::Value;
 
 /// What `check-update` exits with when there are some.
 const HAS_UPDATES: i32 = 100;
@@ -24,21 +23,53 @@ const LOCK_FILES: [&str; 3] = [
 pub struct Dnf;
 
 fn dnf<'a>(shell: Shell<'a>, arguments: &[&str]) -> Invocation<'a> {
+    with_options(shell.invoke(Dnf.name(), &["-q", "-y"]), shell).args(arguments)
+}
+
+/// dnf 5 refuses to turn off a repository that it does not know, where the others go on.
+fn is_unknown(shell: Shell, repository: &str) -> bool {
+    let trial = shell
+        .invoke(Dnf.name(), &[])
+        .option("--disablerepo", [repository]);
+    let answer = trial.args(["repolist"]).output();
+    answer.is_ok_and(|it| !it.succeeded() && it.complaint().contains("No matching repositories"))
+}
+
+fn with_options<'a>(dnf: Invocation<'a>, shell: Shell) -> Invocation<'a> {
     let options = shell.options;
-    let dnf = shell.invoke(Dnf.name(), &["-q", "-y"]);
+    let disabled = options.disablerepo.iter().flat_map(|ids| ids.split(','));
     let dnf = match options.repository() {
         Some(only) => dnf.args(["--disablerepo=*"]).option("--enablerepo", [only]),
         None => dnf
-            .option("--disablerepo", &options.disablerepo)
+            .option(
+                "--disablerepo",
+                disabled.filter(|id| !is_unknown(shell, id)),
+            )
             .option("--enablerepo", &options.enablerepo),
     };
+    // dnf 5 has only the setting, in which it spells `all` as `*`.
+    let dnf = match (Dnf.name(), options.disableexcludes.as_deref()) {
+        ("yum", whose) => dnf.option("--disableexcludes", whose),
+        (_, Some("all")) => dnf.args(["--setopt=disable_excludes=all,*"]),
+        (_, whose) => dnf.option("--setopt=disable_excludes", whose),
+    };
     let weak = options.recommends().map(|wanted| wanted.to_string());
-    dnf.option("--disableexcludes", &options.disableexcludes)
-        .option("--exclude", &options.exclude)
+    dnf.option("--exclude", &options.exclude)
         .option("--setopt", &options.setopt)
         .option("--setopt=install_weak_deps", weak)
         .flag("--nogpgcheck", options.skip_verify)
-        .args(arguments)
+}
+
+/// Not with `-q`, under which dnf 5 fails without a word if it finds nothing.
+fn list(shell: Shell, flag: Option<&str>, names: &[&str]) -> Result<String> {
+    let list = with_options(shell.invoke(Dnf.name(), &["-y"]), shell);
+    let list = list.args(["list"]).args(flag).args(names);
+    let output = list.output()?;
+    let complaint = output.complaint().to_lowercase();
+    if !output.succeeded() && complaint.contains("no matching packages") {
+        return Ok(String::new());
+    }
+    Ok(list.checked(output)?.text())
 }
 
 fn transaction<'a>(shell: Shell<'a>, verb: &str) -> Invocation<'a> {
@@ -55,16 +86,20 @@ impl Provider for Dnf {
         programs.find(|name| which(name).is_some()).unwrap_or("yum")
     }
 
-    fn refresh(&self, shell: Shell) -> Result<Value> {
+    fn refresh(&self, shell: Shell) -> Result<Refresh> {
         dnf(shell, &["clean", "expire-cache"]).run()?;
         let updates = self.upgrades(shell, true)?;
-        Ok((!updates.is_empty()).then_some(true).into())
+        Ok(Refresh::whole((!updates.is_empty()).then_some(true)))
     }
 
     fn offers(&self, shell: Shell, names: &[&str]) -> Result<Offers> {
-        let list = dnf(shell, &["list", "--showduplicates"]).args(names);
-        let listing = list.or_nothing_if("no matching").text()?;
-        Ok(provider::offers(rows(&listing)))
+        let mut offers = provider::offers(rows(&list(shell, Some("--showduplicates"), names)?));
+        // Only the short listing follows the repositories' priorities.
+        if offers.values().any(|offer| offer.versions.len() > 1) {
+            let chosen = provider::versions(rows(&list(shell, None, names)?));
+            provider::prefer(&mut offers, self.scheme(), chosen);
+        }
+        Ok(offers)
     }
 
     fn upgrades(&self, shell: Shell, _: bool) -> Result<BTreeMap<String, String>> {

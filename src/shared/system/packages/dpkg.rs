@@ -31,12 +31,13 @@ pub fn inventory() -> Result<Inventory> {
     }
     let inventory = parse(
         &fs::read(STATUS).doing("read", STATUS)?,
-        &native_architecture(),
+        Some(&native_architecture()),
     );
     Ok(last.insert((stamp, inventory)).1.clone())
 }
 
-fn parse(status: &[u8], native: &str) -> Inventory {
+/// opkg has the same format, and no foreign packages to tell from the `native` ones.
+pub fn parse(status: &[u8], native: Option<&str>) -> Inventory {
     let mut inventory = Inventory::default();
     let mut start = 0;
     for end in memmem::find_iter(status, "\n\n").chain([status.len()]) {
@@ -49,14 +50,22 @@ fn parse(status: &[u8], native: &str) -> Inventory {
             continue;
         };
         let name = match field("Architecture: ") {
-            Some(foreign) if foreign != native && foreign != "all" => format!("{name}:{foreign}"),
+            Some(foreign) if native.is_some_and(|own| own != foreign) && foreign != "all" => {
+                format!("{name}:{foreign}")
+            }
             _ => name.to_owned(),
         };
-        if state.starts_with("hold ") {
+        if state.split([' ', ',']).any(|flag| flag == "hold") {
             inventory.held.insert(name.clone());
         }
         let list = match state.rsplit(' ').next() {
-            Some("installed" | "triggers-pending" | "triggers-awaited") => &mut inventory.installed,
+            Some("installed" | "triggers-pending" | "triggers-awaited") => {
+                let provides = field("Provides: ").unwrap_or_default().split(',');
+                let others = provides.filter_map(|other| other.split_whitespace().next());
+                let pairs = others.map(|other| (other.into(), name.clone()));
+                inventory.provided.extend(pairs);
+                &mut inventory.installed
+            }
             Some("config-files") => &mut inventory.leftovers,
             Some("not-installed") => continue,
             _ => &mut inventory.unfinished,
@@ -82,7 +91,7 @@ mod tests {
             ("cut-short", "install reinstreq half-installed", "all"),
             ("never", "purge ok not-installed", "all"),
         ];
-        let inventory = parse(entries.map(entry).join("\n").as_bytes(), "arm64");
+        let inventory = parse(entries.map(entry).join("\n").as_bytes(), Some("arm64"));
         assert!(inventory.installed.keys().eq(["libc6", "libc6:armhf"]));
         assert!(inventory.held.iter().eq(["libc6:armhf"]));
         assert!(inventory.leftovers.keys().eq(["old"]));

@@ -7,6 +7,7 @@ mod dnf;
 mod dpkg;
 mod file;
 mod hold;
+mod opkg;
 mod options;
 mod pacman;
 mod provider;
@@ -15,7 +16,7 @@ mod rpm;
 mod version;
 mod zypper;
 
-use std::cell::Cell;
+use std::cell::{Cell, RefCell};
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 use std::rc::Rc;
@@ -35,22 +36,28 @@ pub use provider::Operation;
 pub use request::{Leniency, PackageList, Request, requests};
 pub use version::{Scheme, without_epoch};
 
-/// Each family's package manager, with the program that betrays it on an unknown distribution.
-const PROVIDERS: [(OsFamily, &str, &dyn Provider); 5] = [
-    (OsFamily::Debian, "apt-get", &apt::Apt),
-    (OsFamily::Suse, "zypper", &zypper::Zypper),
-    (OsFamily::RedHat, "rpm", &dnf::Dnf),
-    (OsFamily::Arch, "pacman", &pacman::Pacman),
-    (OsFamily::Alpine, "apk", &apk::Apk),
+/// Each family's package manager, with the programs that betray it on any other distribution.
+/// `rpm` would not do, since BusyBox has one.
+const PROVIDERS: [(Option<OsFamily>, &[&str], &dyn Provider); 6] = [
+    (Some(OsFamily::Debian), &["apt-get"], &apt::Apt),
+    (Some(OsFamily::Suse), &["zypper"], &zypper::Zypper),
+    (Some(OsFamily::RedHat), &["dnf", "dnf5", "yum"], &dnf::Dnf),
+    (Some(OsFamily::Arch), &["pacman"], &pacman::Pacman),
+    (Some(OsFamily::Alpine), &["apk"], &apk::Apk),
+    (None, &["opkg"], &opkg::Opkg),
 ];
 
-/// Whether a state of this run has refreshed the package lists.
+/// What this run knows of the package lists.
 #[derive(Default)]
-struct ListsAreFresh(Cell<bool>);
+struct Lists {
+    are_fresh: Cell<bool>,
+    /// What the last refresh could not fetch.
+    missed: RefCell<Vec<String>>,
+}
 
 pub struct Packages<'a> {
     machine: &'a Observe,
-    pub family: OsFamily,
+    pub family: Option<OsFamily>,
     provider: &'static dyn Provider,
     options: Options,
 }
@@ -62,12 +69,12 @@ impl<'a> Packages<'a> {
 
     pub fn with(machine: &'a Observe, options: Options) -> Result<Self> {
         let stated = Distribution::read(Path::new("/")).family();
-        let suits = |(family, program, _): &(OsFamily, &str, _)| match stated {
-            Some(stated) => stated == *family,
-            None => which(program).is_some(),
+        let suits = |(family, programs, _): &(Option<OsFamily>, &[&str], _)| match stated {
+            Some(_) => stated == *family,
+            None => programs.iter().any(|program| which(program).is_some()),
         };
         let Some((family, _, provider)) = PROVIDERS.into_iter().find(suits) else {
-            refuse!("this host has none of apt, dnf, yum, zypper, pacman and apk");
+            refuse!("this host has none of apt, dnf, yum, zypper, pacman, apk and opkg");
         };
         Ok(Self {
             machine,
@@ -81,7 +88,6 @@ impl<'a> Packages<'a> {
         Shell {
             machine: self.machine,
             options: &self.options,
-            needs_every_list: false,
         }
     }
 
@@ -124,9 +130,26 @@ impl<'a> Packages<'a> {
             .any(|v| request.accepts(v, self.scheme(), leniency)))
     }
 
-    /// The installed package that provides a capability, on an RPM system.
+    /// The installed package that provides a capability.
     pub fn provider_of(&self, capability: &str) -> Result<Option<String>> {
-        self.provider.provider_of(self.shell(), capability)
+        match self.inventory()?.provided.get(self.listed_name(capability)) {
+            Some(name) => Ok(Some(name.clone())),
+            None => self.provider.provider_of(self.shell(), capability),
+        }
+    }
+
+    /// The installed package that stands for a name which no package has itself, such as an old
+    /// name. Only fresh lists tell that, so this follows a state's `refresh`.
+    pub fn stand_in(&self, name: &str, refresh: Option<bool>) -> Result<Option<String>> {
+        if !self.versions(name)?.is_empty() {
+            return Ok(None);
+        }
+        let Some(provider) = self.provider_of(name)? else {
+            return Ok(None);
+        };
+        self.try_refresh_if(refresh)?;
+        let is_real = self.offers([name])?.contains_key(self.listed_name(name));
+        Ok((!is_real).then_some(provider))
     }
 
     pub fn describe(&self, name: &str) -> Result<Map> {
@@ -142,26 +165,43 @@ impl<'a> Packages<'a> {
         self.provider.holds(self.shell(), &*self.inventory()?)
     }
 
-    pub fn refresh(&self, needs_every_list: bool) -> Result<Value> {
-        self.provider.refresh(Shell {
-            needs_every_list,
-            ..self.shell()
-        })
+    /// Gives what `pkg.refresh_db` returns. Ask [`Self::missed_lists`] whether all came.
+    pub fn refresh(&self) -> Result<Value> {
+        let refresh = self.provider.refresh(self.shell())?;
+        self.machine.note::<Lists>().missed.replace(refresh.missed);
+        Ok(refresh.report)
     }
 
-    /// Follows a state's `refresh`. Left out, it means once in a run.
+    pub fn missed_lists(&self) -> Option<String> {
+        let missed = self.machine.note::<Lists>().missed.borrow().join("\n");
+        (!missed.is_empty()).then(|| format!("Not all package lists could be refreshed:\n{missed}"))
+    }
+
+    /// Follows a state's `refresh`. Left out, it means once in a run. Gives what did not come.
+    pub fn try_refresh_if(&self, asked: Option<bool>) -> Result<Option<String>> {
+        let lists = self.machine.note::<Lists>();
+        if asked.unwrap_or(!lists.are_fresh.get()) {
+            self.refresh()?;
+            lists.are_fresh.set(true);
+        }
+        Ok(self.missed_lists().filter(|_| asked != Some(false)))
+    }
+
+    /// The same for what depends on the newest versions, where an old list is an error.
     pub fn refresh_if(&self, asked: Option<bool>) -> Result<()> {
-        let fresh = self.machine.note::<ListsAreFresh>();
-        if asked.unwrap_or(!fresh.0.get()) {
-            self.refresh(false)?;
-            fresh.0.set(true);
+        // A state may have mended the repository since the last try.
+        let asked = asked.or(self.missed_lists().map(|_| true));
+        if let Some(missed) = self.try_refresh_if(asked)? {
+            refuse!(
+                "{missed}\n  hint: mend the repository, or set `refresh` to False to go on with the old lists"
+            );
         }
         Ok(())
     }
 
     /// Makes the next state that leaves out `refresh` fetch the lists again.
     pub fn expire_lists(&self) {
-        self.machine.note::<ListsAreFresh>().0.set(false);
+        self.machine.note::<Lists>().are_fresh.set(false);
     }
 
     /// What the repositories have of each package, newest first.

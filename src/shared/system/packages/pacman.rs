@@ -6,10 +6,10 @@ use std::path::Path;
 
 use super::Scheme;
 use super::provider::{
-    self, Inventory, Invocation, Offers, Operation, Provider, Shell, Step, Target,
+    self, Inventory, Invocation, Offers, Operation, Provider, Refresh, Shell, Step, Target,
 };
 use crate::system::{IoContext, Result};
-use crate::value::{Map, Value};
+use crate::value::Map;
 
 /// Holds a folder named `name-version-release` for each installed package.
 const DATABASE: &str = "/var/lib/pacman/local";
@@ -61,6 +61,10 @@ impl Provider for Pacman {
         })
     }
 
+    fn provider_of(&self, shell: Shell, capability: &str) -> Result<Option<String>> {
+        shell.invoke("pacman", &["-Qq", "--", capability]).answer()
+    }
+
     fn describe(&self, shell: Shell, name: &str) -> Result<Map> {
         let text = shell.invoke("pacman", &["-Qi", "--", name]).text()?;
         let fields = text.lines().filter_map(|line| line.split_once(':'));
@@ -78,14 +82,15 @@ impl Provider for Pacman {
         Ok(line.rsplit(' ').next().unwrap_or_default().into())
     }
 
-    fn refresh(&self, shell: Shell) -> Result<Value> {
+    fn refresh(&self, shell: Shell) -> Result<Refresh> {
         let progress = pacman(shell, "-Sy").text()?;
         let outcome = |line| match words(line)[..] {
             [repository, "is", "up", "to", "date"] => Some((repository, false)),
             [repository, "downloading..."] => Some((repository, true)),
             _ => None,
         };
-        Ok(progress.lines().filter_map(outcome).collect::<Map>().into())
+        let report = Map::from_iter(progress.lines().filter_map(outcome));
+        Ok(Refresh::whole(report))
     }
 
     fn offers(&self, shell: Shell, names: &[&str]) -> Result<Offers> {

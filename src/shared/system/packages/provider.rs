@@ -14,8 +14,9 @@ use crate::value::{Map, Value};
 /// Long enough for an unattended upgrade on a machine that has just booted.
 const LOCK_PATIENCE: Duration = Duration::from_secs(15 * 60);
 
-/// What apt, dpkg, zypper, pacman and apk say while another process has their lock. dnf waits.
-const LOCK_COMPLAINTS: [&str; 7] = [
+/// What each package manager says while another process has their lock. dnf waits.
+const LOCK_COMPLAINTS: [&str; 8] = [
+    "opkg_conf_load: Could not lock",
     "Could not get lock",
     "locked by another process",
     "lock was locked by",
@@ -37,6 +38,24 @@ pub struct Inventory {
     pub leftovers: Versions,
     /// Where the package database itself records holds.
     pub held: BTreeSet<String>,
+    /// Where it records them, the further names that installed packages answer to.
+    pub provided: BTreeMap<String, String>,
+}
+
+/// What came of fetching the package lists.
+#[derive(Default)]
+pub struct Refresh {
+    /// What `pkg.refresh_db` returns.
+    pub report: Value,
+    /// The complaints of a package manager that goes on with old lists, or none, and exits with 0.
+    pub missed: Vec<String>,
+}
+
+impl Refresh {
+    pub fn whole(report: impl Into<Value>) -> Self {
+        let (report, missed) = (report.into(), Vec::new());
+        Self { report, missed }
+    }
 }
 
 /// What the repositories have of one package.
@@ -63,6 +82,8 @@ pub struct Target {
     pub name: String,
     /// `None` leaves the choice to the package manager.
     pub version: Option<String>,
+    /// Whether the user named this very version, and not a range that it is in.
+    pub is_exact: bool,
     pub file: Option<PathBuf>,
     pub step: Step,
 }
@@ -91,8 +112,6 @@ pub enum Operation {
 pub struct Shell<'a> {
     pub machine: &'a Observe,
     pub options: &'a Options,
-    /// Makes a refresh fail if any one list could not be fetched.
-    pub needs_every_list: bool,
 }
 
 pub trait Provider: Sync {
@@ -106,7 +125,7 @@ pub trait Provider: Sync {
     fn listed_name<'a>(&self, name: &'a str) -> &'a str {
         name
     }
-    /// The installed package that provides a capability.
+    /// The installed package that provides a capability, where the inventory does not tell.
     fn provider_of(&self, _shell: Shell, _capability: &str) -> Result<Option<String>> {
         Ok(None)
     }
@@ -117,8 +136,7 @@ pub trait Provider: Sync {
     /// The version in a package file.
     fn version_in(&self, shell: Shell, file: &Path) -> Result<String>;
 
-    /// Downloads the package lists and gives what `pkg.refresh_db` returns.
-    fn refresh(&self, shell: Shell) -> Result<Value>;
+    fn refresh(&self, shell: Shell) -> Result<Refresh>;
     fn offers(&self, shell: Shell, names: &[&str]) -> Result<Offers>;
     /// The version that an upgrade would give each package.
     fn upgrades(&self, shell: Shell, whole_release: bool) -> Result<BTreeMap<String, String>>;
@@ -153,8 +171,6 @@ pub struct Invocation<'a> {
     program: &'static str,
     arguments: Vec<String>,
     harmless_codes: &'static [i32],
-    /// In lower case, the complaint of a program that fails when it finds nothing.
-    no_results: Option<&'static str>,
 }
 
 impl<'a> Shell<'a> {
@@ -164,7 +180,6 @@ impl<'a> Shell<'a> {
             program,
             arguments: Vec::new(),
             harmless_codes: &[],
-            no_results: None,
         };
         invocation.args(arguments)
     }
@@ -190,11 +205,6 @@ impl Invocation<'_> {
     /// Exit codes besides 0 that mean no failure.
     pub fn allowing(mut self, codes: &'static [i32]) -> Self {
         self.harmless_codes = codes;
-        self
-    }
-
-    pub fn or_nothing_if(mut self, complaint: &'static str) -> Self {
-        self.no_results = Some(complaint);
         self
     }
 
@@ -224,18 +234,28 @@ impl Invocation<'_> {
 
     /// The program's output. A failure is an error.
     pub fn text(&self) -> Result<String> {
-        let output = self.output()?;
+        Ok(self.checked(self.output()?)?.text())
+    }
+
+    pub fn checked(&self, output: Output) -> Result<Output> {
         if output.succeeded() || self.harmless_codes.contains(&output.code) {
-            return Ok(output.text());
-        }
-        let complaint = output.complaint().to_lowercase();
-        if self.no_results.is_some_and(|it| complaint.contains(it)) {
-            return Ok(String::new());
+            return Ok(output);
         }
         Err(Error::Command {
             program: self.program.into(),
             code: output.code,
             output: output.complaint(),
+        })
+    }
+
+    /// Fetches the lists. A warning that begins in one of these ways says that one did not come.
+    pub fn refresh(&self, warnings: &[&str], report: fn(&str) -> Value) -> Result<Refresh> {
+        let output = self.checked(self.output()?)?;
+        let complaints = output.error_text();
+        let is_miss = |line: &&str| warnings.iter().any(|start| line.starts_with(start));
+        Ok(Refresh {
+            report: report(&output.text()),
+            missed: complaints.lines().filter(is_miss).map(Into::into).collect(),
         })
     }
 
@@ -274,6 +294,15 @@ pub fn offers<N: Into<String>, V: Into<String>>(pairs: impl IntoIterator<Item = 
     let all = versions(pairs).into_iter();
     all.map(|(name, versions)| (name, offer(versions)))
         .collect()
+}
+
+/// Gives each offer the highest of its versions in `chosen` as the preferred one.
+pub fn prefer(offers: &mut Offers, scheme: Scheme, chosen: Versions) {
+    for (name, versions) in chosen {
+        if let Some(offer) = offers.get_mut(&name) {
+            offer.preferred = versions.into_iter().max_by(|a, b| scheme.compare(a, b));
+        }
+    }
 }
 
 /// Reads `key:value` lines. The key `description` comes last and takes all that follows.

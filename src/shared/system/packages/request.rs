@@ -13,6 +13,8 @@ use crate::value::{Value, pattern};
 pub struct Request {
     pub name: String,
     pub version: Option<String>,
+    /// The version is what `latest` turned out to be, and the package manager finds it by itself.
+    pub is_resolved: bool,
 }
 
 /// How loosely a [`Request`]'s version is read.
@@ -40,6 +42,7 @@ impl Request {
         Ok(Self {
             name: name.into(),
             version: versions.find(|text| !text.is_empty()).map(Into::into),
+            is_resolved: false,
         })
     }
 

@@ -15,9 +15,24 @@ const DESCRIPTION_FORMAT: &str = "name:%{NAME}\nepoch:%{EPOCH}\nversion:%{VERSIO
     source:%{SOURCERPM}\npackager:%{PACKAGER}\nurl:%{URL}\nsummary:%{SUMMARY}\n\
     description:%{DESCRIPTION}";
 
-const ARCHITECTURES: [&str; 10] = [
-    "noarch", "x86_64", "i386", "i586", "i686", "aarch64", "armv7hl", "ppc64le", "s390x", "riscv64",
+/// What the kernel calls a processor, with RPM's other names for it.
+const PROCESSORS: [(&str, &[&str]); 8] = [
+    ("x86_64", &["x86_64_v2", "x86_64_v3", "x86_64_v4"]),
+    ("i686", &["i386", "i486", "i586"]),
+    ("armv6l", &["armv6hl"]),
+    ("armv7l", &["armv7hl", "armv7hnl"]),
+    ("aarch64", &[]),
+    ("ppc64le", &[]),
+    ("s390x", &[]),
+    ("riscv64", &[]),
 ];
+
+/// The kernel's name for the processor that an architecture is for.
+fn processor(architecture: &str) -> Option<&'static str> {
+    let is_it =
+        |(own, others): &(&str, &[&str])| *own == architecture || others.contains(&architecture);
+    PROCESSORS.into_iter().find(is_it).map(|(own, _)| own)
+}
 
 pub fn inventory(shell: Shell) -> Result<Inventory> {
     let format = format!("%{{NAME}}.%{{ARCH}} {VERSION_FORMAT}\n");
@@ -36,14 +51,18 @@ pub fn inventory(shell: Shell) -> Result<Inventory> {
 /// A name and the architecture that follows it, with its dot, if one does.
 pub fn split_architecture(name: &str) -> (&str, &str) {
     match name.rsplit_once('.') {
-        Some((short, ending)) if ARCHITECTURES.contains(&ending) => name.split_at(short.len()),
+        Some((short, ending)) if ending == "noarch" || processor(ending).is_some() => {
+            name.split_at(short.len())
+        }
         _ => (name, ""),
     }
 }
 
 /// Only a package for another processor keeps its architecture in its name.
 pub fn listed_name(name: &str) -> &str {
-    let is_native = |ending: &str| uname().is_ok_and(|names| names.machine() == ending);
+    let is_native = |ending: &str| {
+        uname().is_ok_and(|names| names.machine() == processor(ending).unwrap_or(ending))
+    };
     match name.rsplit_once('.') {
         Some((short, ending)) if ending == "noarch" || is_native(ending) => short,
         _ => name,

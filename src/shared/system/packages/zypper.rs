@@ -4,11 +4,11 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 
 use super::provider::{
-    self, Inventory, Invocation, Offers, Operation, Provider, Shell, Step, Target,
+    self, Inventory, Invocation, Offers, Operation, Provider, Refresh, Shell, Step, Target,
 };
 use super::rpm;
 use crate::system::Result;
-use crate::value::{Map, Value};
+use crate::value::Map;
 
 /// Exit codes that only advise, such as "reboot needed" or "a repository was skipped".
 const ADVICE: &[i32] = &[100, 101, 102, 103, 106];
@@ -39,7 +39,7 @@ impl Provider for Zypper {
         "zypper"
     }
 
-    fn refresh(&self, shell: Shell) -> Result<Value> {
+    fn refresh(&self, shell: Shell) -> Result<Refresh> {
         let zypper = shell.invoke("zypper", &["--non-interactive"]);
         let zypper = zypper.flag("--no-gpg-checks", shell.options.skip_verify);
         let progress = zypper.args(["refresh"]).text()?;
@@ -47,7 +47,8 @@ impl Provider for Zypper {
             let repository = line.split('\'').nth(1)?.to_owned();
             Some((repository, !line.ends_with("is up to date.")))
         };
-        Ok(progress.lines().filter_map(outcome).collect::<Map>().into())
+        let report = Map::from_iter(progress.lines().filter_map(outcome));
+        Ok(Refresh::whole(report))
     }
 
     fn offers(&self, shell: Shell, names: &[&str]) -> Result<Offers> {
@@ -59,7 +60,14 @@ impl Provider for Zypper {
             .option("--repo", shell.options.repository())
             .args(names);
         let table = search.allowing(NOTHING_FOUND).text()?;
-        Ok(provider::offers(rows(&table, "Version")))
+        let mut offers = provider::offers(rows(&table, "Version"));
+        // The search takes no notice of priorities.
+        if offers.values().any(|offer| offer.versions.len() > 1) {
+            let info = zypper(shell, &["info"]).option("--repo", shell.options.repository());
+            let info = info.args(names).allowing(NOTHING_FOUND).text()?;
+            provider::prefer(&mut offers, self.scheme(), described(&info));
+        }
+        Ok(offers)
     }
 
     fn upgrades(&self, shell: Shell, _: bool) -> Result<BTreeMap<String, String>> {
@@ -121,6 +129,22 @@ impl Provider for Zypper {
         let verb = if held { "addlock" } else { "removelock" };
         zypper(shell, &[verb]).args(names).run()
     }
+}
+
+/// The version of each package that `zypper info` describes.
+fn described(info: &str) -> provider::Versions {
+    let package = |text: &str| {
+        let fields = text.lines().filter_map(|line| line.split_once(':'));
+        let keys = ["Name", "Arch", "Version"].map(|key| (key, key));
+        let fields = super::rename_fields(
+            fields.take_while(|(key, _)| key.trim() != "Description"),
+            &keys,
+        );
+        let name = format!("{}.{}", fields.get_str("Name")?, fields.get_str("Arch")?);
+        let version = rpm::listed_version(fields.get_str("Version")?);
+        Some((rpm::listed_name(&name).to_owned(), version.to_owned()))
+    };
+    provider::versions(info.split("Information for package ").filter_map(package))
 }
 
 /// Each row's package, with the version in the named column.

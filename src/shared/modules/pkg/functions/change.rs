@@ -17,8 +17,8 @@ arguments! {
     pub struct RefreshDb {
         /// Lists younger than this many seconds stay (apt).
         cache_valid_time: Option<std::time::Duration>,
-        /// Fails if any list could not be fetched (apt).
-        failhard: bool = false,
+        /// Fails if any list could not be fetched. Only apt and apk can go on without one.
+        failhard: bool = true,
     }
     ignores ["saltenv", "timeout", "force", "check_update"]
 }
@@ -28,7 +28,12 @@ pub fn refresh_db(machine: &Act, call: RefreshDb) -> Result<Value> {
         cache_valid_time: call.cache_valid_time,
         ..Options::default()
     };
-    Packages::with(machine, options)?.refresh(call.failhard)
+    let packages = Packages::with(machine, options)?;
+    let report = packages.refresh()?;
+    match packages.missed_lists() {
+        Some(missed) if call.failhard => refuse!("{missed}"),
+        _ => Ok(report),
+    }
 }
 
 arguments! {

@@ -9,6 +9,7 @@ use crate::system::packages::{
     Transaction, old_and_new, requests,
 };
 use crate::system::{Act, Result};
+use crate::value::pattern::glob;
 use crate::value::{Map, Value};
 use crate::{arguments, refuse};
 
@@ -39,7 +40,7 @@ arguments! {
         ignore_epoch: Option<bool>,
         /// Installs the packages again even if they are there.
         reinstall: bool = false,
-        /// Lets an RPM that provides the name stand for it.
+        /// Lets a package that provides the name stand for it, even if one of that name can be had.
         resolve_capabilities: bool = false,
         /// A file of debconf answers to load before installing.
         debconf: Option<String> as FileUrl,
@@ -115,7 +116,7 @@ pub fn installed(context: &Context, mut state: Installed) -> Result<Plan> {
     }
     let preview = preview(&packages, &survey, state.leniency())?;
     let (mut touched, mut names) = (effects::holds(&holds), Vec::new());
-    for Request { name, version } in survey.to_install() {
+    for Request { name, version, .. } in survey.to_install() {
         let after = Fingerprint::of(&version);
         touched.push(effects::change(&packages, &name, after)?);
         names.push(name);
@@ -123,7 +124,16 @@ pub fn installed(context: &Context, mut state: Installed) -> Result<Plan> {
     let conflicts = effects::removals(state.options.clone(), Operation::Install(names));
     let plan = Plan::change(preview, move |machine| {
         let packages = Packages::with(machine, state.options.clone())?;
-        state.apply(machine, &packages, survey, &holds)
+        if let Some(answers) = &state.debconf {
+            debconf::load_file(machine, answers)?;
+        }
+        // What is installed is checked afterwards, so an old list cannot lead to a false success.
+        let missed = match packages.try_refresh_if(state.refresh) {
+            Ok(missed) => missed,
+            Err(error) => refuse!("An error was encountered while installing package(s): {error}"),
+        };
+        let outcome = state.apply(machine, &packages, survey, &holds)?;
+        Ok(missed.into_iter().fold(outcome, Outcome::with_warning))
     });
     Ok(plan.touching(touched).foreseeing(conflicts))
 }
@@ -140,14 +150,27 @@ impl Installed {
         if packages.has(request, self.leniency())? {
             return Ok(true);
         }
-        if !self.resolve_capabilities {
-            return Ok(false);
-        }
-        let Some(name) = packages.provider_of(&request.name)? else {
-            return Ok(false);
+        let others = if request.name.contains('*') {
+            let installed = &packages.inventory()?.installed;
+            Vec::from_iter(
+                installed
+                    .keys()
+                    .filter(|it| glob(&request.name, it))
+                    .cloned(),
+            )
+        } else if self.resolve_capabilities {
+            Vec::from_iter(packages.provider_of(&request.name)?)
+        } else {
+            Vec::from_iter(packages.stand_in(&request.name, self.refresh)?)
         };
-        let version = request.version.clone();
-        packages.has(&Request { name, version }, self.leniency())
+        let mut other = request.clone();
+        for name in others {
+            other.name = name;
+            if packages.has(&other, self.leniency())? {
+                return Ok(true);
+            }
+        }
+        Ok(false)
     }
 
     fn survey_repositories(&self, packages: &Packages) -> Result<Survey> {
@@ -158,6 +181,7 @@ impl Installed {
             let newer = packages.newer_versions(latest.map(|request| request.name.as_str()))?;
             for request in wanted.iter_mut().filter(|request| request.wants_latest()) {
                 let newer = newer.get(packages.listed_name(&request.name)).cloned();
+                request.is_resolved = true;
                 request.version = newer.or(packages.versions(&request.name)?.pop());
             }
         }
@@ -231,13 +255,6 @@ impl Installed {
         mut survey: Survey,
         holds: &[Hold],
     ) -> Result<Outcome> {
-        if let Some(answers) = &self.debconf {
-            debconf::load_file(machine, answers)?;
-        }
-        if let Err(error) = packages.refresh_if(self.refresh) {
-            let comment = format!("An error was encountered while installing package(s): {error}");
-            return Ok(Outcome::failed(comment));
-        }
         let Transaction {
             mut changes,
             failure,

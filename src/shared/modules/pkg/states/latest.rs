@@ -48,16 +48,18 @@ pub fn latest(context: &Context, state: Latest) -> Result<Plan> {
     if context.lists_nothing(&["pkgs"]) {
         return Ok(Plan::unchanged(NOTHING_LISTED));
     }
-    let wanted = requests(&state.name, None, state.pkgs.as_ref())?;
+    let mut wanted = requests(&state.name, None, state.pkgs.as_ref())?;
     if wanted.is_empty() {
         return Ok(Plan::unchanged(NOTHING_LISTED));
     }
     let packages = Packages::with(context, state.options.clone())?;
     packages.refresh_if(state.refresh)?;
-    let names: Vec<_> = wanted
-        .iter()
-        .map(|r| packages.listed_name(&r.name))
-        .collect();
+    for request in &mut wanted {
+        if let Some(name) = packages.stand_in(&request.name, Some(false))? {
+            request.name = name;
+        }
+    }
+    let names = Vec::from_iter(wanted.iter().map(|r| packages.listed_name(&r.name)));
     let mut due = packages.newer_versions(names.iter().copied())?;
     due.retain(|name, _| names.contains(&name.as_str()));
 

@@ -1,25 +1,18 @@
 //! Repositories of apt.
 
-use std::ops::Range;
 use std::path::{Path, PathBuf};
 
+use super::apt_edit::Edit;
 use super::{Absent, Managed, Plan, Switch};
-use crate::modules::pkgrepo::apt_keys::{self, Key};
+use crate::modules::pkgrepo::apt_keys::{self, Key, Removal};
 use crate::modules::pkgrepo::{AptEntry, AptFile, MAIN_LIST};
+use crate::modules::waiting::observed;
 use crate::protocol::{Outcome, Verdict};
 use crate::system::grains::Distribution;
 use crate::system::packages::Packages;
 use crate::system::text::given;
 use crate::system::{Act, Observe, Result};
-use crate::value::Map;
 use crate::{map, refuse};
-
-/// An entry that a file already has.
-struct Found {
-    file: AptFile,
-    place: Range<usize>,
-    entry: AptEntry,
-}
 
 /// `owner/name`, from the argument `ppa` or from a name that starts with `ppa:`.
 fn ppa_in<'a>(name: &'a str, ppa: Option<&'a str>) -> Option<&'a str> {
@@ -127,111 +120,70 @@ impl Managed {
     /// The key with its file, if it is to be written now.
     fn key_to_install(
         &self,
+        machine: &Observe,
         entry: &AptEntry,
         entry_changes: bool,
     ) -> Result<Option<(Key, PathBuf)>> {
-        let (path, is_due) = match Path::new(entry.option("signed-by")) {
-            path if path.is_absolute() => (
-                path.into(),
-                !path.exists() || (entry_changes && !self.aptkey),
-            ),
-            _ => {
-                let place = entry.uri.split_once(':').map_or("", |(_, place)| place);
-                let label = place.rsplit('@').next().unwrap_or(place).trim_matches('/');
-                (
-                    apt_keys::trusted_path(self.keyid.first().map_or(label, String::as_str)),
-                    entry_changes,
-                )
-            }
+        let Some(key) = self.key()?.filter(|_| entry_changes || !entry.is_disabled) else {
+            return Ok(None);
         };
-        Ok(self.key()?.filter(|_| is_due).map(|key| (key, path)))
-    }
-}
-
-/// The entry that comes closest: one that is as wanted, or else one that is in use.
-fn find(wanted: &AptEntry, home: &AptFile) -> Result<Option<Found>> {
-    let mut found = Vec::new();
-    for file in [home.clone()].into_iter().chain(AptFile::all()?) {
-        let entries = file.entries().into_iter();
-        for (place, entry) in entries.filter(|(_, entry)| entry.overlaps(wanted)) {
-            let file = file.clone();
-            found.push(Found { file, place, entry });
+        let named = Vec::from_iter(entry.keyrings());
+        if let Some(path) = named.first() {
+            return Ok((!key.is_in(machine, &named)?).then(|| (key, path.clone())));
         }
+        let is_there = match key {
+            Key::Ppa(_) => !entry_changes,
+            _ => key.is_in(machine, &apt_keys::trusted())?,
+        };
+        let place = entry.uri.split_once(':').map_or("", |(_, place)| place);
+        let label = place.rsplit('@').next().unwrap_or(place).trim_matches('/');
+        let label = self.keyid.first().map_or(label, String::as_str);
+        Ok((!is_there).then(|| (key, apt_keys::trusted_path(label))))
     }
-    let distance = |found: &Found| {
-        let entry = &found.entry;
-        (
-            !entry.fulfils(wanted),
-            entry.is_disabled,
-            !entry.has_same_architectures(wanted),
-        )
-    };
-    Ok(found.into_iter().min_by_key(distance))
+
+    fn edit(&self, is_enabled: bool) -> Result<Edit> {
+        let wanted = self.entry(is_enabled)?;
+        let home = self.home(&wanted)?;
+        let is_home_named = self.file.is_some() || self.ppa().is_some();
+        let is_shared = match home.has_stanzas() {
+            true => home
+                .entries()
+                .iter()
+                .any(|(_, it)| !it.has_same_suite(&wanted)),
+            false => home.path == Path::new(MAIN_LIST),
+        };
+        let mut files = AptFile::all()?;
+        files.retain(|file| file.path != home.path);
+        files.insert(0, home);
+        Ok(Edit {
+            wanted,
+            files,
+            is_home_named,
+            owns_home: self.clean_file || (is_home_named && !is_shared),
+            distrusts: self.trusted == Some(Switch(false)),
+        })
+    }
 }
 
-/// Keeps what a stanza has and a line cannot say, or need not: its key, and no comment.
-fn fit_to_stanza(wanted: &mut AptEntry, stanza: &AptEntry) {
-    if let Some(key) = stanza.options.get("signed-by") {
-        wanted
-            .options
-            .entry("signed-by".into())
-            .or_insert(key.clone());
+pub fn managed(machine: &Observe, state: Managed, is_enabled: bool) -> Result<Plan> {
+    let mut edit = state.edit(is_enabled)?;
+    let before = edit.files.clone();
+    let shown = state
+        .ppa()
+        .map_or(state.name.clone(), |ppa| format!("ppa:{ppa}"));
+    let mut changes = edit.make(&shown)?;
+    let key = state.key_to_install(machine, &edit.result(), !changes.is_empty());
+    let key = observed!(
+        key,
+        "Package repo '{}' would be configured. {}",
+        state.name,
+        super::CAVEAT
+    );
+    if state.clean_file {
+        edit.clean(!changes.is_empty());
     }
-    wanted
-        .options
-        .retain(|name, _| matches!(name.as_str(), "arch" | "signed-by" | "trusted"));
-    wanted.comment = None;
-}
-
-fn difference(old: &AptEntry, new: &AptEntry) -> Map {
-    let pairs = old.describe().into_iter().zip(new.describe());
-    let changed = pairs.filter(|(old, new)| old != new);
-    changed
-        .map(|((key, old), (_, new))| (key, map! {"new" => new, "old" => old}))
-        .collect()
-}
-
-pub fn managed(state: Managed, is_enabled: bool) -> Result<Plan> {
-    let mut wanted = state.entry(is_enabled)?;
-    let mut home = state.home(&wanted)?;
-    let found = find(&wanted, &home)?;
-    if let Some(found) = found.as_ref().filter(|found| found.file.has_stanzas()) {
-        fit_to_stanza(&mut wanted, &found.entry);
-    }
-    let mut changes = match &found {
-        Some(found) if found.entry.fulfils(&wanted) => Map::new(),
-        Some(found) => difference(&found.entry, &wanted),
-        None => map! {"repo" => state.ppa().map_or(state.name.clone(), |ppa| format!("ppa:{ppa}"))},
-    };
-    let key = state.key_to_install(&wanted, !changes.is_empty())?;
-
-    let is_at_home = found
-        .as_ref()
-        .is_some_and(|found| found.file.path == home.path);
-    let others = home
-        .entries()
-        .into_iter()
-        .filter(|(_, entry)| !entry.is_disabled)
-        .count()
-        > usize::from(is_at_home && is_enabled);
-    let mut files = Vec::new();
-    let must_clean = state.clean_file && (others || !changes.is_empty());
-    if must_clean {
-        home.clear();
-    }
-    match found {
-        Some(mut found) if !(is_at_home && must_clean) => {
-            if !changes.is_empty() {
-                found.file.replace(found.place, &wanted);
-                files.push(found.file);
-            }
-            files.extend(Some(home).filter(|home| must_clean && home.path.exists()));
-        }
-        _ => {
-            home.append(&wanted);
-            files.push(home);
-        }
-    }
+    let mut files = edit.files;
+    files.retain(|file| !before.contains(file));
     match &key {
         None if files.is_empty() => return Ok(super::already_configured(&state.name)),
         Some((_, path)) if changes.is_empty() => changes = map! {"key" => path.as_path()},
@@ -247,13 +199,20 @@ pub fn managed(state: Managed, is_enabled: bool) -> Result<Plan> {
     Ok(super::configuring(state.name, changes, write, afterwards))
 }
 
-fn refresh(machine: &Observe, asked: Option<bool>) -> Result<()> {
+/// Gives a warning about any lists that did not come.
+fn refresh(machine: &Observe, asked: Option<bool>) -> Result<Option<String>> {
     let packages = Packages::of(machine)?;
     if asked == Some(false) {
         packages.expire_lists();
-        return Ok(());
+        return Ok(None);
     }
-    packages.refresh(false).map(drop)
+    packages.refresh()?;
+    Ok(packages.missed_lists())
+}
+
+fn keyrings(files: &[AptFile]) -> Vec<PathBuf> {
+    let entries = files.iter().flat_map(AptFile::entries);
+    Vec::from_iter(entries.flat_map(|(_, entry)| Vec::from_iter(entry.keyrings())))
 }
 
 pub fn absent(state: Absent) -> Result<Plan> {
@@ -274,30 +233,32 @@ pub fn absent(state: Absent) -> Result<Plan> {
         kind: "deb-src".into(),
         ..entry
     }));
-    let mut files = AptFile::all()?;
-    files.retain_mut(|file| {
-        let before = file.clone();
+    let before = AptFile::all()?;
+    let mut files = before.clone();
+    for file in &mut files {
         while unwanted.iter().any(|entry| file.remove(entry)) {}
-        *file != before
-    });
-    if files.is_empty() {
+    }
+    let keys = given(&state.keyid).map(|id| Removal::of(id, keyrings(&before), &keyrings(&files)));
+    let keys = keys.transpose()?.unwrap_or_default();
+    files.retain(|file| !before.contains(file));
+    if files.is_empty() && keys.is_empty() {
         return Ok(super::already_absent(&name));
     }
     let preview = super::removal_preview(&name);
     Ok(Plan::change(preview, move |machine| {
         files.iter().try_for_each(|file| file.save(machine))?;
+        keys.apply(machine)?;
         let mut outcome = super::removed(&name);
-        let finished = refresh(machine, state.refresh).and_then(|()| {
-            state.keyid.iter().try_for_each(|id| {
-                apt_keys::remove(machine, id)?;
-                outcome.changes.insert("keyid", id);
-                outcome.comment += &format!(", and keyid {id}");
-                Ok(())
-            })
-        });
-        if let Err(error) = finished {
-            outcome.verdict = Verdict::Failed;
-            outcome.comment += &format!(", but {error}");
+        if let Some(id) = state.keyid.filter(|_| !keys.is_empty()) {
+            outcome.comment += &format!(", and keyid {id}");
+            outcome.changes.insert("keyid", id);
+        }
+        match refresh(machine, state.refresh) {
+            Ok(warning) => outcome.warnings.extend(warning),
+            Err(error) => {
+                outcome.verdict = Verdict::Failed;
+                outcome.comment += &format!(", but {error}");
+            }
         }
         Ok(outcome)
     }))

@@ -1,6 +1,7 @@
 //! Package repositories.
 
 mod apt;
+mod apt_edit;
 mod rpm;
 
 use crate::declare::Extra;
@@ -59,7 +60,7 @@ arguments! {
         signedby: Option<String>,
         /// Replaces the line's `trusted` (apt).
         trusted: Option<Switch>,
-        /// Where to get the signing key, which is saved as the `signed-by` file (apt).
+        /// Where to get the signing key. It replaces a `signed-by` file that lacks it (apt).
         key_url: Option<String> as FileUrl,
         /// The signing key itself (apt).
         key_text: Option<String>,
@@ -67,8 +68,6 @@ arguments! {
         keyid: Vec<String>,
         /// The key server (apt).
         keyserver: Option<String>,
-        /// With `False`, the key also replaces a `signed-by` file that exists (apt).
-        aptkey: bool = true,
         /// Accepts a `key_url` that starts with `http:`.
         allow_insecure_key: bool = true,
         /// Trusts the key that the repository offers (zypper).
@@ -76,7 +75,7 @@ arguments! {
         /// Any setting of a `.repo` file, such as `baseurl` or `gpgcheck`. An empty one is removed.
         settings: Extra,
     }
-    ignores ["saltenv", "keyid_ppa", "strict_config"]
+    ignores ["saltenv", "aptkey", "keyid_ppa", "strict_config"]
     lacks ["copr", "ppa_auth", "consolidate", "basedir", "repo", "root"]
 }
 
@@ -104,7 +103,7 @@ fn managed(machine: &Observe, state: Managed) -> Result<Plan> {
             let unused: Vec<_> = unused
                 .map(|name| format!("`{name}` is no argument for apt, and is ignored"))
                 .collect();
-            apt::managed(state, is_enabled).map(|plan| plan.with_warnings(unused))
+            apt::managed(machine, state, is_enabled).map(|plan| plan.with_warnings(unused))
         }
     }
 }
@@ -141,9 +140,9 @@ fn absent(machine: &Observe, state: Absent) -> Result<Plan> {
 fn rpm_folder(machine: &Observe) -> Result<Option<&'static str>> {
     let packages = Packages::of(machine)?;
     match packages.family {
-        OsFamily::Debian => Ok(None),
-        OsFamily::RedHat => Ok(Some("/etc/yum.repos.d")),
-        OsFamily::Suse => Ok(Some(rpm::ZYPPER_FOLDER)),
+        Some(OsFamily::Debian) => Ok(None),
+        Some(OsFamily::RedHat) => Ok(Some("/etc/yum.repos.d")),
+        Some(OsFamily::Suse) => Ok(Some(rpm::ZYPPER_FOLDER)),
         _ => refuse!(
             "repositories cannot be managed for {}: edit its file",
             packages.manager()
@@ -155,12 +154,12 @@ fn already_configured(name: &str) -> Plan {
     Plan::unchanged(format!("Package repo '{name}' already configured"))
 }
 
-/// A failure after the files are written still reports the changes.
+/// A failure after the files are written still reports the changes. `afterwards` may give a warning.
 fn configuring(
     name: String,
     changes: Map,
     write: impl FnOnce(&Act) -> Result<()> + 'static,
-    afterwards: impl FnOnce(&Act) -> Result<()> + 'static,
+    afterwards: impl FnOnce(&Act) -> Result<Option<String>> + 'static,
 ) -> Plan {
     let preview = Outcome::pending(format!(
         "Package repo '{name}' would be configured. {CAVEAT}"
@@ -172,9 +171,9 @@ fn configuring(
             return Ok(failed(error));
         }
         let done = Outcome::succeeded(format!("Configured package repo '{name}'"));
-        Ok(afterwards(machine)
-            .map_or_else(failed, |()| done)
-            .with_changes(changes))
+        let warned = |warning: Option<_>| warning.into_iter().fold(done, Outcome::with_warning);
+        let outcome = afterwards(machine).map_or_else(failed, warned);
+        Ok(outcome.with_changes(changes))
     })
 }
 

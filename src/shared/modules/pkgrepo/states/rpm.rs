@@ -57,7 +57,7 @@ pub fn managed(state: Managed, folder: &'static str, is_enabled: bool) -> Result
             let refresh = machine.command("zypper").args(options);
             refresh.arg(&state.name).run(machine)?;
         }
-        Ok(())
+        Ok(None)
     };
     let write = move |machine: &Act| file.save(machine);
     Ok(super::configuring(name, changes, write, afterwards))
