@@ -13,12 +13,12 @@ pub(super) fn functions() -> Vec<Function> {
 fn entry(own: &modules::Function, site: Site) -> Function {
     let mut probes = modules::test::functions::FUNCTIONS.iter();
     let renders_by_default = |language: &Parameter| !language.default.is_empty();
+    let mut languages = own.signature.with_meaning(Meaning::Language);
+    let mut meanings = own.signature.parameters.iter().map(|it| it.meaning);
     Function {
         effect: own.impact,
-        needs_pillar: own
-            .signature
-            .with_meaning(Meaning::Language)
-            .any(renders_by_default),
+        needs_pillar: languages.any(renders_by_default)
+            || meanings.any(|it| matches!(it, Meaning::Setting(_))),
         is_probe: probes.any(|probe| probe.name == own.name),
         ..Function::new(own.name, own.signature, site)
     }

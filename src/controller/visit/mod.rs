@@ -340,10 +340,15 @@ impl Host {
         &self,
         session: &Session,
         name: &str,
-        call: Call,
+        mut call: Call,
         is_streamed: bool,
     ) -> Result<Returned, CallError> {
-        let named = resolve(name, Caller::Tree)?.signature.name_all(&call);
+        let signature = resolve(name, Caller::Tree)?.signature;
+        let named = signature.name_all(&call);
+        let mut with_settings = named.clone();
+        crate::compile::bundle::inline::add_settings(session, signature, &mut with_settings);
+        with_settings.retain(|name, _| !named.contains_key(name));
+        call.named.extend(with_settings);
         let returned = self.connection.call(session, name, call, is_streamed);
         if returned.is_ok() {
             claims::note_assigned(self, name, &named);

@@ -99,7 +99,7 @@ impl Section {
 impl Table {
     pub fn parse(text: &str) -> Self {
         let mut table = Self::default();
-        let mut lines = text.lines();
+        let mut lines = text.split_terminator('\n');
         let above = lines.by_ref().take_while(|line| *line != MARKER);
         table.unmanaged = above.map(Into::into).collect();
         let (mut remarks, mut section) = (Vec::new(), Section::default());

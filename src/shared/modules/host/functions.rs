@@ -1,7 +1,6 @@
 //! The `host` functions.
 
-use super::{Entry, Hosts};
-
+use super::{Entry, Hosts, HostsFile};
 use crate::modules::Function;
 use crate::system::text::Word;
 use crate::system::{Act, Observe, Result};
@@ -24,16 +23,24 @@ arguments! {
     /// ```sh
     /// salina '*' hosts.list_hosts
     /// ```
-    struct ListHosts {}
+    struct ListHosts {
+        file: HostsFile as Included,
+    }
 }
 
-fn list_hosts(_: &Observe, _: ListHosts) -> Result<Map> {
+fn list_hosts(_: &Observe, call: ListHosts) -> Result<Map> {
     let describe = |(address, entry): (String, Entry)| {
         let mut described = map! {"aliases" => entry.names};
         described.extend(entry.comment.map(|comment| ("comment", comment)));
         (address, described)
     };
-    Ok(Hosts::read()?.entries().into_iter().map(describe).collect())
+    Ok(call
+        .file
+        .read()?
+        .entries()
+        .into_iter()
+        .map(describe)
+        .collect())
 }
 
 arguments! {
@@ -45,11 +52,12 @@ arguments! {
     struct GetIp {
         /// The name.
         host: String,
+        file: HostsFile as Included,
     }
 }
 
 fn get_ip(_: &Observe, call: GetIp) -> Result<String> {
-    let mut entries = Hosts::read()?.entries().into_iter();
+    let mut entries = call.file.read()?.entries().into_iter();
     let found = entries.find(|(_, entry)| entry.has(&call.host));
     Ok(found.map(|(address, _)| address).unwrap_or_default())
 }
@@ -63,11 +71,12 @@ arguments! {
     struct GetAlias {
         /// The address.
         ip: String,
+        file: HostsFile as Included,
     }
 }
 
 fn get_alias(_: &Observe, call: GetAlias) -> Result<Vec<String>> {
-    Ok(Hosts::read()?.entry(&call.ip).names)
+    Ok(call.file.read()?.entry(&call.ip).names)
 }
 
 arguments! {
@@ -81,16 +90,21 @@ arguments! {
         ip: String,
         /// A name, or a list of them.
         alias: Vec<String>,
+        file: HostsFile as Included,
     }
 }
 
 fn has_pair(_: &Observe, call: HasPair) -> Result<bool> {
-    let entry = Hosts::read()?.entry(&call.ip);
+    let entry = call.file.read()?.entry(&call.ip);
     Ok(call.alias.iter().all(|name| entry.has(name)))
 }
 
-fn edit(machine: &Act, edit: impl FnOnce(&mut Hosts) -> Result<bool>) -> Result<bool> {
-    let mut hosts = Hosts::read()?;
+fn edit(
+    machine: &Act,
+    file: &HostsFile,
+    edit: impl FnOnce(&mut Hosts) -> Result<bool>,
+) -> Result<bool> {
+    let mut hosts = file.read()?;
     if edit(&mut hosts)? {
         hosts.save(machine)?;
     }
@@ -108,11 +122,14 @@ arguments! {
         ip: Word,
         /// The name.
         alias: Word,
+        file: HostsFile as Included,
     }
 }
 
 fn add_host(machine: &Act, call: AddHost) -> Result<bool> {
-    edit(machine, |hosts| hosts.add(&call.ip, &call.alias))
+    edit(machine, &call.file, |hosts| {
+        hosts.add(&call.ip, &call.alias)
+    })
 }
 
 arguments! {
@@ -126,11 +143,14 @@ arguments! {
         ip: String,
         /// The name.
         alias: String,
+        file: HostsFile as Included,
     }
 }
 
 fn rm_host(machine: &Act, call: RmHost) -> Result<bool> {
-    edit(machine, |hosts| hosts.remove(&call.ip, &call.alias))
+    edit(machine, &call.file, |hosts| {
+        hosts.remove(&call.ip, &call.alias)
+    })
 }
 
 arguments! {
@@ -146,11 +166,12 @@ arguments! {
         alias: String,
         /// A comment for the end of the line.
         comment: Option<String>,
+        file: HostsFile as Included,
     }
 }
 
 fn set_host(machine: &Act, call: SetHost) -> Result<bool> {
-    edit(machine, |hosts| {
+    edit(machine, &call.file, |hosts| {
         hosts.set(&call.ip, &call.alias)?;
         if !call.alias.trim().is_empty() {
             hosts.update(&call.ip, |entry| entry.comment = call.comment)?;

@@ -7,9 +7,23 @@ use std::net::IpAddr;
 
 use indexmap::IndexMap;
 
-use crate::refuse;
 use crate::system::lines::Lines;
 use crate::system::{Act, Result};
+use crate::{arguments, refuse};
+
+arguments! {
+    /// Which file is meant.
+    pub struct HostsFile {
+        /// The file. The setting `hosts.file` changes the default.
+        hosts_file: String as Setting("hosts.file") = "/etc/hosts",
+    }
+}
+
+impl HostsFile {
+    pub fn read(&self) -> Result<Hosts> {
+        Lines::read(&self.hosts_file).map(Hosts)
+    }
+}
 
 /// What a line says about an address, or what all of its lines say together.
 #[derive(Default)]
@@ -48,10 +62,6 @@ fn is_for(address: &str) -> impl Fn(&str) -> bool {
 pub struct Hosts(Lines);
 
 impl Hosts {
-    pub fn read() -> Result<Self> {
-        Lines::read("/etc/hosts").map(Self)
-    }
-
     pub fn save(&self, machine: &Act) -> Result<()> {
         self.0.save(machine)
     }

@@ -1,6 +1,6 @@
 //! Entries in `/etc/hosts`.
 
-use super::Hosts;
+use super::{Hosts, HostsFile};
 use crate::modules::{Plan, State};
 use crate::protocol::Outcome;
 use crate::system::text::{Line, Word, is_blank};
@@ -66,6 +66,7 @@ arguments! {
         comment: Line = "",
         /// Takes the name from every other address.
         clean: bool = false,
+        file: HostsFile as Included,
     }
 }
 
@@ -74,7 +75,7 @@ fn present(_: &Observe, state: Present) -> Result<Plan> {
     if ip.is_empty() || name.is_empty() || name.contains('#') {
         refuse!("host.present needs an `ip`, and a `name` without `#`");
     }
-    let mut hosts = Hosts::read()?;
+    let mut hosts = state.file.read()?;
     let mut report = Report::default();
     for address in &ip {
         // Trees give several names at once, with spaces between them.
@@ -143,6 +144,7 @@ arguments! {
         name: Line,
         /// An address, or a list of them.
         ip: Vec<Word>,
+        file: HostsFile as Included,
     }
 }
 
@@ -156,7 +158,7 @@ fn absent(_: &Observe, state: Absent) -> Result<Plan> {
     if state.ip.is_empty() {
         refuse!("the argument `ip` is missing");
     }
-    let mut hosts = Hosts::read()?;
+    let mut hosts = state.file.read()?;
     let mut report = Report::default();
     for address in &state.ip {
         let pair = format!("{} ({address})", state.name);
@@ -188,6 +190,7 @@ arguments! {
         hostnames: Option<Vec<Line>>,
         /// Lets an empty list remove the address.
         allow_empty: bool = false,
+        file: HostsFile as Included,
     }
 }
 
@@ -196,11 +199,12 @@ fn only(_: &Observe, state: Only) -> Result<Plan> {
         name,
         hostnames: Some(hostnames),
         allow_empty,
+        ..
     } = state
     else {
         refuse!("the argument `hostnames` is missing");
     };
-    let mut hosts = Hosts::read()?;
+    let mut hosts = state.file.read()?;
     let old = hosts.entry(&name).names.join(" ");
     let new: Vec<_> = hostnames
         .iter()

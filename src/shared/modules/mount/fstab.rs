@@ -8,24 +8,6 @@ use crate::system::{Act, Result};
 /// What `match_on` calls each field.
 const FIELDS: [&str; 6] = ["device", "name", "fstype", "opts", "dump", "pass_num"];
 
-/// One device of these kinds may be mounted in many places.
-const KNOWN_BY_PLACE: [&str; 14] = [
-    "none",
-    "tmpfs",
-    "sysfs",
-    "proc",
-    "fusectl",
-    "debugfs",
-    "securityfs",
-    "devtmpfs",
-    "cgroup",
-    "nfs",
-    "nfs4",
-    "glusterfs",
-    "btrfs",
-    "ceph",
-];
-
 const ESCAPES: [(&str, &str); 4] = [
     (" ", "\\040"),
     ("\t", "\\011"),
@@ -129,13 +111,20 @@ impl Entry {
         [device, place, kind, options.join(","), dump, pass]
     }
 
-    /// Tells the entries that are an earlier form of this one.
-    pub fn matcher(&self, match_on: &[String]) -> Result<impl Fn(&Self) -> bool + use<>> {
-        let is_by_place = KNOWN_BY_PLACE.contains(&self.kind.as_str())
-            || self.options.iter().any(|o| o == "bind");
+    /// Tells the entries that are an earlier form of this one. One device may be mounted in many
+    /// places, so by default the place decides. Swap has none.
+    pub fn matcher(
+        &self,
+        fstab: &Fstab,
+        match_on: &[String],
+    ) -> Result<impl Fn(&Self) -> bool + use<>> {
+        let is_twin = |old: Self| old.place == self.place && old.device == self.device;
         let names: Vec<&str> = match match_on {
             [first, ..] if first != "auto" => match_on.iter().map(String::as_str).collect(),
-            _ => vec![if is_by_place { "name" } else { "device" }],
+            _ if self.kind == "swap" || !self.place.starts_with('/') => vec!["device"],
+            // Mounts can be stacked in one place.
+            _ if fstab.entries().any(is_twin) => vec!["name", "device"],
+            _ => vec!["name"],
         };
         if let Some(unknown) = names.iter().find(|name| !FIELDS.contains(name)) {
             refuse!(

@@ -3,6 +3,7 @@
 pub mod active;
 pub mod fstab;
 pub mod functions;
+mod options;
 pub mod states;
 
 use std::fs;

@@ -145,7 +145,7 @@ arguments! {
 }
 
 fn available(machine: &Observe, call: Question) -> Result<bool> {
-    Ok(Service::new(&call.name, None)?.status(machine)?.is_some())
+    Service::new(&call.name, None)?.exists(machine)
 }
 
 fn missing(machine: &Observe, call: Question) -> Result<bool> {
@@ -225,6 +225,8 @@ fn get_all(_: &Observe, _: List) -> Result<Vec<String>> {
 fn get_running(machine: &Observe, _: List) -> Result<Vec<String>> {
     match Manager::detect() {
         Manager::Systemd => systemd::list(machine, "list-units", "running"),
+        // Many of its scripts only act at boot, and have no status.
+        Manager::OpenWrt => select(|it| Ok(matches!(it.activity(machine), Ok(Activity::Running)))),
         _ => select(|service| Ok(service.activity(machine)? == Activity::Running)),
     }
 }

@@ -1,5 +1,8 @@
 //! The `ssh_auth` states.
 
+use std::cell::RefCell;
+use std::path::PathBuf;
+
 use indexmap::IndexMap;
 
 use crate::modules::file::effects;
@@ -99,20 +102,54 @@ fn holds(blob: &str) -> impl Fn(&str) -> bool {
     move |line| Key::parse(line).is_some_and(|key| key.blob == blob)
 }
 
-/// Where a key is given twice, its last mention counts.
-fn distinct(keys: &[Key]) -> impl Iterator<Item = &Key> {
-    let by_blob: IndexMap<_, _> = keys.iter().map(|key| (&key.blob, key)).collect();
-    by_blob.into_values()
+/// The lines for each key. Of those with the same options, the last counts.
+fn by_blob(keys: &[Key]) -> Result<IndexMap<&str, Vec<Key>>> {
+    let mut all = IndexMap::<_, Vec<Key>>::new();
+    for key in keys {
+        let lines = all.entry(key.blob.as_str()).or_default();
+        lines.retain(|earlier| earlier.options != key.options);
+        lines.push(key.clone().checked()?);
+    }
+    Ok(all)
 }
 
-fn authorize(file: &mut KeyFile, key: &Key) -> Result<Edit> {
-    let key = key.clone().checked()?;
+/// The lines that this run's states have asked for, each with its file.
+#[derive(Default)]
+struct Asked(RefCell<Vec<(PathBuf, Key)>>);
+
+/// Gives one key the `wanted` lines. A key may stand on more, as with one `from=` on each. Those
+/// stay if an earlier state asked for them, or if they have options of their own while `wanted`
+/// is neither complete nor about to take their place.
+fn authorize(
+    machine: &Observe,
+    file: &mut KeyFile,
+    wanted: &[Key],
+    is_complete: bool,
+) -> Result<Edit> {
+    let is_same_key = |key: &Key| wanted.iter().any(|it| it.blob == key.blob);
+    let has_options = |keys: &[Key], key: &Key| keys.iter().any(|it| it.options == key.options);
     let found = file.lines.iter().filter_map(|line| Key::parse(&line));
-    let found: Vec<_> = found.filter(|found| found.blob == key.blob).collect();
-    if !found.is_empty() && found.iter().all(|found| *found == key) {
-        return Ok(Edit::Unchanged);
+    let found = Vec::from_iter(found.filter(is_same_key));
+    let replaces_all = is_complete || wanted.iter().any(|key| !has_options(&found, key));
+
+    let (asked, path) = (machine.note::<Asked>(), file.real_path().to_owned());
+    let mut asked = asked.0.borrow_mut();
+    let is_stale = |line: &str| {
+        let old = Key::parse(line).filter(|old| is_same_key(old) && !wanted.contains(old));
+        old.is_some_and(|old| {
+            let is_asked = asked.iter().any(|(at, key)| *at == path && *key == old);
+            has_options(wanted, &old) || (!is_asked && (replaces_all || old.options.is_empty()))
+        })
+    };
+    let mut edit = Edit::Unchanged;
+    for key in wanted.iter().filter(|key| !found.contains(key)) {
+        edit = edit.max(file.lines.set(is_stale, &key.to_string())?);
     }
-    file.lines.set(holds(&key.blob), &key.to_string())
+    if file.lines.remove(is_stale) {
+        edit = Edit::Updated;
+    }
+    asked.extend(wanted.iter().map(|key| (path.clone(), key.clone())));
+    Ok(edit)
 }
 
 /// The word for an edit in comments, and the one in changes.
@@ -172,8 +209,9 @@ fn present(machine: &Observe, state: Present) -> Result<Plan> {
     );
     let mut file = authorized_keys(account, &state.keys.config)?;
     let mut edit = Edit::Unchanged;
-    for key in distinct(&keys) {
-        edit = edit.max(authorize(&mut file, key)?);
+    let is_complete = state.keys.source.text().is_some();
+    for lines in by_blob(&keys)?.values() {
+        edit = edit.max(authorize(machine, &mut file, lines, is_complete)?);
     }
     let Some((verb, change)) = words(edit) else {
         return Ok(Plan::unchanged(already_present(&name, user)));
@@ -275,16 +313,13 @@ fn manage(machine: &Observe, state: Manage) -> Result<Plan> {
             );
         }
     }
-    for key in distinct(&keys) {
-        match words(authorize(&mut file, key)?) {
+    for (blob, lines) in by_blob(&keys)? {
+        match words(authorize(machine, &mut file, &lines, true)?) {
             Some((verb, change)) => {
-                preview.push(format!(
-                    "Key {} for user {user} is set to be {verb}",
-                    key.blob
-                ));
-                changes.insert(&key.blob, change);
+                preview.push(format!("Key {blob} for user {user} is set to be {verb}"));
+                changes.insert(blob, change);
             }
-            None => kept.push(already_present(&key.blob, user)),
+            None => kept.push(already_present(blob, user)),
         }
     }
     Ok(match changes.is_empty() {

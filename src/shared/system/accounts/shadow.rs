@@ -2,6 +2,7 @@
 
 use jiff::Timestamp;
 use sha_crypt::{PasswordHashRef, PasswordHasher, PasswordVerifier, ShaCrypt};
+use yescrypt::Yescrypt;
 
 use super::table;
 use crate::system::{Act, Error, Result};
@@ -94,13 +95,12 @@ pub fn with_lock(hash: &str, locked: bool) -> String {
     }
 }
 
-/// Whether a SHA-256 or SHA-512 hash is of this password.
+/// Whether a yescrypt, SHA-256 or SHA-512 hash is of this password.
 pub fn verifies(hash: &str, password: &str) -> bool {
-    let parsed = PasswordHashRef::new(hash);
-    parsed.is_ok_and(|hash| {
-        ShaCrypt::SHA512
-            .verify_password(password.as_bytes(), hash)
-            .is_ok()
+    let password = password.as_bytes();
+    PasswordHashRef::new(hash).is_ok_and(|hash| match hash.id() {
+        "y" => Yescrypt::default().verify_password(password, hash).is_ok(),
+        _ => ShaCrypt::SHA512.verify_password(password, hash).is_ok(),
     })
 }
 

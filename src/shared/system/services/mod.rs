@@ -1,6 +1,7 @@
 //! The machine's service manager, whichever it is.
 
 mod openrc;
+mod openwrt;
 pub mod systemd;
 mod sysv;
 
@@ -30,6 +31,32 @@ pub struct Status {
     pub is_stale: bool,
 }
 
+/// Whether a service starts at boot.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Boot {
+    Enabled,
+    Disabled,
+    /// Enabled in a way that the next boot forgets.
+    UntilReboot,
+    /// It has no such setting: other units start it, or none does.
+    Fixed,
+}
+
+impl Boot {
+    fn of(is_enabled: bool) -> Self {
+        if is_enabled {
+            Self::Enabled
+        } else {
+            Self::Disabled
+        }
+    }
+
+    /// Whether enabling or disabling it would change nothing.
+    pub fn suits(self, enabled: bool) -> bool {
+        self == Self::of(enabled) || self == Self::Fixed
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Action {
     Start,
@@ -55,6 +82,7 @@ impl Action {
 pub enum Manager {
     Systemd,
     OpenRc,
+    OpenWrt,
     SysV,
     /// systemd is installed and not running, as while an image is built.
     Offline,
@@ -66,6 +94,8 @@ impl Manager {
             Self::Systemd
         } else if which("rc-service").is_some() {
             Self::OpenRc
+        } else if Path::new("/etc/rc.common").exists() {
+            Self::OpenWrt
         } else if which("systemctl").is_some() {
             Self::Offline
         } else {
@@ -140,6 +170,7 @@ impl Service {
             _ if sysv::script(&self.name).is_none() => return Ok(None),
             (_, Some(pattern)) => has_process(pattern)?,
             (Manager::OpenRc, None) => openrc::is_running(machine, &self.name)?,
+            (Manager::OpenWrt, None) => openwrt::is_running(machine, &self.name)?,
             (_, None) => sysv::is_running(machine, &self.name)?,
         };
         let activity = match is_running {
@@ -150,18 +181,30 @@ impl Service {
         Ok(Some(Status { activity, is_stale }))
     }
 
+    pub fn exists(&self, machine: &Observe) -> Result<bool> {
+        match self.manager {
+            Manager::Systemd | Manager::Offline => Ok(self.status(machine)?.is_some()),
+            _ => Ok(sysv::script(&self.name).is_some()),
+        }
+    }
+
     pub fn activity(&self, machine: &Observe) -> Result<Activity> {
         Ok(self
             .status(machine)?
             .map_or(Activity::Stopped, |status| status.activity))
     }
 
+    pub fn boot(&self, machine: &Observe) -> Result<Boot> {
+        Ok(Boot::of(match self.manager {
+            Manager::Systemd | Manager::Offline => return systemd::boot(machine, &self.name),
+            Manager::OpenRc => openrc::is_enabled(&self.name),
+            Manager::OpenWrt => openwrt::is_enabled(machine, &self.name)?,
+            Manager::SysV => sysv::is_enabled(&self.name),
+        }))
+    }
+
     pub fn is_enabled(&self, machine: &Observe) -> Result<bool> {
-        match self.manager {
-            Manager::Systemd | Manager::Offline => systemd::is_enabled(machine, &self.name),
-            Manager::OpenRc => Ok(openrc::is_enabled(&self.name)),
-            Manager::SysV => Ok(sysv::is_enabled(&self.name)),
-        }
+        Ok(self.boot(machine)?.suits(true))
     }
 
     pub fn set_enabled(&self, machine: &Act, enabled: bool) -> Result<()> {
@@ -170,6 +213,7 @@ impl Service {
                 systemd::set_enabled(machine, &self.name, enabled)
             }
             Manager::OpenRc => openrc::set_enabled(machine, &self.name, enabled),
+            Manager::OpenWrt => openwrt::set_enabled(machine, &self.name, enabled),
             Manager::SysV => sysv::set_enabled(machine, &self.name, enabled),
         }
     }
@@ -186,7 +230,11 @@ impl Service {
         match self.manager {
             Manager::Systemd => systemd::perform(machine, &self.name, action, self.no_block),
             Manager::OpenRc => openrc::perform(machine, &self.name, action),
-            Manager::SysV => sysv::perform(machine, &self.name, action),
+            // Its scripts answer a word that they do not know with their usage, and exit with 0.
+            Manager::OpenWrt if action == Action::ForceReload => {
+                self.perform(machine, Action::Reload)
+            }
+            Manager::SysV | Manager::OpenWrt => sysv::perform(machine, &self.name, action),
             Manager::Offline => refuse!(
                 "cannot {} {}: systemd is not running",
                 action.word(),

@@ -3,7 +3,7 @@
 use std::fs;
 use std::path::Path;
 
-use super::{Action, Activity, Status, names_in, sysv};
+use super::{Action, Activity, Boot, Status, names_in, sysv};
 use crate::system::process::Command;
 use crate::system::{Act, Observe, Result};
 use crate::value::Map;
@@ -119,18 +119,23 @@ pub(super) fn perform(machine: &Act, name: &str, action: Action, no_block: bool)
     command.arg(unit(name)).run(machine).map(drop)
 }
 
-pub(super) fn is_enabled(machine: &Observe, name: &str) -> Result<bool> {
+pub(super) fn boot(machine: &Observe, name: &str) -> Result<Boot> {
     // The usual link spares a process. The property UnitFileState would too, but it goes stale.
     let link = format!("{LOCAL_UNITS}/multi-user.target.wants/{}", unit(name));
     if Path::new(&link).exists() && !is_masked(name, false) {
-        return Ok(true);
+        return Ok(Boot::Enabled);
     }
     let ask = |name: &str| systemctl(machine, "is-enabled").arg(unit(name)).output();
     let mut answer = ask(name)?;
     if answer.text() == "alias" {
         answer = ask(&real_name(name))?;
     }
-    Ok(answer.succeeded())
+    Ok(match answer.text().as_str() {
+        "enabled-runtime" => Boot::UntilReboot,
+        "generated" if sysv::script(name).is_some() => Boot::of(sysv::is_enabled(name)),
+        "static" | "generated" | "transient" => Boot::Fixed,
+        _ => Boot::of(answer.succeeded()),
+    })
 }
 
 /// The unit that an alias stands for. systemd enables and disables only that one.
@@ -145,8 +150,12 @@ fn real_name(name: &str) -> String {
 
 pub(super) fn set_enabled(machine: &Act, name: &str, enabled: bool) -> Result<()> {
     let verb = if enabled { "enable" } else { "disable" };
-    let command = systemctl(machine, verb).arg(unit(&real_name(name)));
-    command.run(machine).map(drop)
+    let command = || systemctl(machine, verb).arg(unit(&real_name(name)));
+    command().run(machine)?;
+    if !enabled && boot(machine, name)? == Boot::UntilReboot {
+        command().arg("--runtime").run(machine)?;
+    }
+    Ok(())
 }
 
 pub(super) fn is_masked(name: &str, runtime: bool) -> bool {

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use super::{Action, names_in};
 use crate::refuse;
-use crate::system::process::which;
+use crate::system::process::{Command, which};
 use crate::system::{Act, Observe, Result};
 
 const SCRIPTS: &str = "/etc/init.d";
@@ -22,19 +22,17 @@ pub fn scripts() -> Vec<String> {
     names
 }
 
+pub fn command<'a>(machine: &'a Observe, name: &str, word: &str) -> Command<'a> {
+    machine.command(format!("{SCRIPTS}/{name}")).arg(word)
+}
+
 pub fn is_running(machine: &Observe, name: &str) -> Result<bool> {
-    machine
-        .command(format!("{SCRIPTS}/{name}"))
-        .arg("status")
-        .succeeds()
+    command(machine, name, "status").succeeds()
 }
 
 /// Like `service`, this keeps the caller's environment away from the daemon.
 pub fn perform(machine: &Act, name: &str, action: Action) -> Result<()> {
-    let script = machine
-        .command(format!("{SCRIPTS}/{name}"))
-        .arg(action.word());
-    script
+    command(machine, name, action.word())
         .clean_environment(true)
         .keep_locale(true)
         .cwd(Some("/"))
@@ -44,9 +42,10 @@ pub fn perform(machine: &Act, name: &str, action: Action) -> Result<()> {
 
 pub fn is_enabled(name: &str) -> bool {
     let starts = |link: &String| link.starts_with('S') && link.get(3..) == Some(name);
-    LEVELS
-        .iter()
-        .any(|level| names_in(&format!("/etc/rc{level}.d")).iter().any(starts))
+    let is_linked = |level| names_in(&format!("/etc/rc{level}.d")).iter().any(starts);
+    // BusyBox's rcS runs each script beside it that is named like such a link.
+    let is_numbered = matches!(name.as_bytes(), [b'S', b'0'..=b'9', b'0'..=b'9', ..]);
+    LEVELS.iter().any(is_linked) || (is_numbered && script("rcS").and(script(name)).is_some())
 }
 
 pub fn set_enabled(machine: &Act, name: &str, enabled: bool) -> Result<()> {

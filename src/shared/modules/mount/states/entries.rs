@@ -61,7 +61,7 @@ arguments! {
         config: String = "/etc/fstab",
         /// Mounts a new entry.
         mount: bool = true,
-        /// The fields that find the old entry. By default `device`, or `name` for tmpfs and kin.
+        /// The fields that find the old entry. By default `name`, the mount point, or `device` for swap.
         match_on: Vec<String>,
         /// Leaves an old entry as it is.
         not_change: bool = false,
@@ -83,8 +83,8 @@ pub fn present(machine: &Observe, state: Present) -> Result<Plan> {
         pass: state.fs_passno,
         ..entry
     };
-    let matches = entry.matcher(&state.match_on)?;
     let mut fstab = Fstab::read(&config)?;
+    let matches = entry.matcher(&fstab, &state.match_on)?;
     let is_kept = state.not_change && fstab.entries().any(|old| matches(&old));
     let edit = if is_kept {
         Edit::Unchanged

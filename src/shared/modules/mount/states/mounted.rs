@@ -4,8 +4,8 @@ use std::path::Path;
 
 use super::{check_place, persist};
 use crate::modules::Plan;
-use crate::modules::mount::active;
 use crate::modules::mount::fstab::{Entry, Fstab};
+use crate::modules::mount::{active, options};
 use crate::protocol::Outcome;
 use crate::system::files::Attributes;
 use crate::system::lines::Edit;
@@ -50,7 +50,7 @@ arguments! {
         mount: bool = true,
         /// The user to run `mount` as.
         user: Option<String>,
-        /// The fields that find its old fstab entry. By default `device`, or `name` for tmpfs and kin.
+        /// The fields that find its old fstab entry. By default `name`, the mount point.
         match_on: Vec<String>,
         /// Regular expressions for other devices that may stay mounted there.
         device_name_regex: Vec<String>,
@@ -66,6 +66,12 @@ arguments! {
         extra_mount_translate_options: Map,
     }
     ignores ["bind_mount_copy_active_opts"]
+}
+
+/// Network and FUSE file systems take no new options while they are mounted.
+fn is_remote(entry: &Entry) -> bool {
+    let is_kind = |kind| entry.kind.starts_with(kind);
+    ["nfs", "cvfs", "fuse"].into_iter().any(is_kind)
 }
 
 /// What is to happen at the mount point.
@@ -142,10 +148,15 @@ impl Mounted {
         if self.mount && !self.tolerates(&now.device)? && !now.is_of(machine, entry)? {
             return Ok(Step::Replace(now.device));
         }
-        let added = entry
-            .options
-            .iter()
-            .filter(|o| self.has_option(&now, o) == Some(false));
+        // A server has a say in these, so what the kernel lists may never equal what is asked.
+        let is_agreed = |option: &String| {
+            let is_old = listed
+                .as_ref()
+                .is_some_and(|old| old.options.contains(option));
+            is_old && !options::is_common(option) && (is_remote(entry) || entry.kind == "cifs")
+        };
+        let added = entry.options.iter();
+        let added = added.filter(|o| self.has_option(&now, o) == Some(false) && !is_agreed(o));
         let dropped = listed.iter().flat_map(|listed| &listed.options);
         let key = |option: &str| option.split('=').next().map(String::from);
         let dropped = dropped.filter(|old| entry.options.iter().all(|new| key(new) != key(old)));
@@ -187,14 +198,40 @@ impl Mounted {
         self.run_mount(machine, entry, false)
     }
 
-    /// Network and FUSE file systems take no new options while they are mounted.
     fn remount(&self, machine: &Act, entry: &Entry) -> Result<&'static str> {
-        let is_kind = |kind| entry.kind.starts_with(kind);
-        if ["nfs", "cvfs", "fuse"].into_iter().any(is_kind) {
+        if is_remote(entry) {
             self.mount_afresh(machine, entry)?;
             return Ok("unmount and mount");
         }
         self.run_mount(machine, entry, true).map(|()| "remount")
+    }
+
+    /// Remounts, and reports what the kernel made of it.
+    fn change_options(&self, machine: &Act, entry: &Entry, options: &str) -> Result<Outcome> {
+        let before = active::at(&entry.place)?.map(|before| before.options);
+        let how = self.remount(machine, entry)?;
+        let mut outcome = Outcome::succeeded("Target was already mounted");
+        let Some(now) = active::at(&entry.place)? else {
+            return Ok(outcome);
+        };
+        // A tmpfs takes these without a complaint, and keeps the old ones.
+        let is_refused = |option: &&String| {
+            let is_about_root = ["mode=", "uid=", "gid="]
+                .iter()
+                .any(|key| option.starts_with(key));
+            is_about_root && now.kind == "tmpfs" && self.has_option(&now, option) == Some(false)
+        };
+        if let Some(option) = entry.options.iter().find(is_refused) {
+            outcome = Outcome::failed(format!(
+                "{option} takes effect only after {} has been unmounted",
+                entry.place
+            ));
+        }
+        if before != Some(now.options) || is_remote(entry) {
+            let change = format!("Forced {how} because options ({options}) changed");
+            outcome.changes.insert("umount", change);
+        }
+        Ok(outcome)
     }
 
     fn take(&self, machine: &Act, entry: &Entry, step: Step) -> Result<Outcome> {
@@ -210,12 +247,7 @@ impl Mounted {
                 self.run_mount(machine, entry, false)?;
                 mounted.with_changes(map! {"mount" => true})
             }
-            Step::Remount(options) => {
-                let how = self.remount(machine, entry)?;
-                let change = format!("Forced {how} because options ({options}) changed");
-                Outcome::succeeded("Target was already mounted")
-                    .with_changes(map! {"umount" => change})
-            }
+            Step::Remount(options) => self.change_options(machine, entry, &options)?,
             Step::Replace(current) => {
                 self.mount_afresh(machine, entry)?;
                 let wanted = &entry.device;
@@ -242,7 +274,7 @@ pub fn plan(machine: &Observe, state: Mounted) -> Result<Plan> {
     let step = state.step(machine, &entry, listed)?;
     let (edit, already) = match state.persist {
         true => (
-            fstab.set(&entry, entry.matcher(&state.match_on)?)?,
+            fstab.set(&entry, entry.matcher(&fstab, &state.match_on)?)?,
             ". Entry already exists in the fstab.",
         ),
         false => (Edit::Unchanged, ""),

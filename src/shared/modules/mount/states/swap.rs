@@ -49,7 +49,7 @@ fn plan_from(mut fstab: Fstab, is_active: bool, state: Swap) -> Result<Plan> {
         .entries()
         .any(|old| old.device == entry.device && old.kind == "swap");
     let edit = match state.persist && !is_listed {
-        true => fstab.set(&entry, entry.matcher(&[])?)?,
+        true => fstab.set(&entry, entry.matcher(&fstab, &[])?)?,
         false => Edit::Unchanged,
     };
     let mut done = Outcome::succeeded(format!("Swap {name} already active"));

@@ -99,7 +99,7 @@ fn plan(context: &Context, state: Arguments, goal: Activity) -> Result<Plan> {
 
     let mut touched = Vec::from_iter(must_unmask.then(|| effect(name, "masked", "unmasked")));
     let switch_at_boot = match state.enable {
-        Some(Switch(wanted)) if service.is_enabled(context)? != wanted => Some(wanted),
+        Some(Switch(wanted)) if !service.boot(context)?.suits(wanted) => Some(wanted),
         _ => None,
     };
     touched.extend(switch_at_boot.map(|wanted| boot::effect(name, wanted)));
@@ -159,7 +159,7 @@ fn offline(
     let is_met = || -> Result<bool> {
         Ok(match enable {
             Some(Switch(wanted)) if service.status(machine)?.is_some() => {
-                service.is_enabled(machine)? == wanted
+                service.boot(machine)?.suits(wanted)
             }
             _ => true,
         })
@@ -289,7 +289,7 @@ pub fn restart(machine: &Observe, state: Arguments) -> Result<Plan> {
         _ if service.activity(machine)? != Activity::Running => (&[Action::Start], "started"),
         _ if state.reload && state.force => (&[Action::ForceReload], "forcefully reloaded"),
         _ if state.reload => (&[Action::Reload], "reloaded"),
-        Manager::SysV | Manager::OpenRc if state.full_restart => {
+        Manager::SysV | Manager::OpenRc | Manager::OpenWrt if state.full_restart => {
             (&[Action::Stop, Action::Start], "fully restarted")
         }
         _ => (&[Action::Restart], "restarted"),

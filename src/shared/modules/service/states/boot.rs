@@ -3,7 +3,7 @@
 use super::{not_available, not_present_yet};
 use crate::modules::Plan;
 use crate::protocol::{Effect, Outcome, Verdict};
-use crate::system::services::Service;
+use crate::system::services::{Boot, Service};
 use crate::system::{Act, Observe, Result};
 use crate::{arguments, map};
 
@@ -42,14 +42,21 @@ pub fn disabled(machine: &Observe, state: Arguments) -> Result<Plan> {
 fn plan(machine: &Observe, state: Arguments, wanted: bool) -> Result<Plan> {
     let service = Service::new(&state.name, state.provider.as_deref())?;
     let name = &service.name;
-    if service.status(machine)?.is_none() {
+    if !service.exists(machine)? {
         return Ok(match wanted {
             true => Plan::waiting_for(not_present_yet(name, "enabled"), not_available(name)),
             false => Plan::unchanged(not_available(name)),
         });
     }
-    if service.is_enabled(machine)? == wanted {
-        return Ok(Plan::unchanged(already(name, wanted, AS_DESIRED)));
+    let boot = service.boot(machine)?;
+    if boot.suits(wanted) {
+        let plan = Plan::unchanged(already(name, wanted, AS_DESIRED));
+        let warning = format!(
+            "{name} has no setting for boot, and other units may start it: `service.masked` forbids that"
+        );
+        return Ok(plan.with_warnings(Vec::from_iter(
+            (boot == Boot::Fixed && !wanted).then_some(warning),
+        )));
     }
     let touched = effect(name, wanted);
     let plan = Plan::change(preview(name, wanted), move |machine| {
@@ -94,7 +101,7 @@ pub fn settle(
     mut outcome: Outcome,
 ) -> Result<Outcome> {
     let name = &service.name;
-    if service.is_enabled(machine)? == wanted {
+    if service.boot(machine)?.suits(wanted) {
         outcome.comment = already(name, wanted, condition);
         return Ok(outcome);
     }
@@ -107,7 +114,7 @@ pub fn settle(
         return Ok(outcome);
     }
     outcome.comment = format!("Service {name} has been {done}, and is {condition}");
-    Ok(match service.is_enabled(machine)? == wanted {
+    Ok(match service.boot(machine)?.suits(wanted) {
         true => outcome.with_changes(map! {name => true}),
         false => outcome.with_warning(format!(
             "{name} has no setting for boot, so it cannot be {done}"

@@ -106,7 +106,9 @@ impl Difference {
         let current = accounts::listing_groups(&user.name);
         let is_in = |groups: &[Group], group: &Group| groups.iter().any(|g| g.gid == group.gid);
 
-        let lacks = |group| !is_in(&current, group) && !user.group_ids().contains(&group.gid);
+        // The old primary group is the user's only until `gid` changes.
+        let has = |gid| gid != user.gid && user.group_ids().contains(&gid);
+        let lacks = |group: &Group| !is_in(&current, group) && !has(group.gid);
         let is_implied =
             |group: &Group| [primary, user.gid].contains(&group.gid) || group.name == user.name;
         let has_too_many = current
