@@ -67,7 +67,9 @@ fn compile(
         ),
         _ => {
             checked.state_tops = load_all(&session, &trees.config.setting::<String>("state_top")?);
-            top::matches_partly(&session, saltenv, None)?
+            let (matches, mut faults) = top::matches_partly(&session, saltenv, None)?;
+            faults.extend(top::require_whole(&trees.config, &matches, options.whitelist()).err());
+            (matches, faults)
         }
     };
     if faults.is_empty() && wanted.values().all(Vec::is_empty) {

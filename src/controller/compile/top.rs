@@ -60,6 +60,22 @@ pub fn matches_partly(
     Ok((matches, errors))
 }
 
+/// Fails where `master_tops` could give the host an SLS that `matches` lacks.
+pub fn require_whole(
+    config: &Config,
+    matches: &Matches,
+    whitelist: Option<Vec<String>>,
+) -> Result<(), Diagnostic> {
+    const SETTING: &str = "master_tops";
+    let is_matched = |name: &String| matches.values().flatten().any(|matched| matched == name);
+    if !config.opts.is_set(SETTING) || whitelist.is_some_and(|names| names.iter().all(is_matched)) {
+        return Ok(());
+    }
+    let cause = "salina reads only top files, so the host would miss the states that it assigns";
+    let hint = "name the SLS files, or give salina a master file of its own with -c";
+    Err(config.complaint(SETTING, cause).hint(hint.to_owned()))
+}
+
 /// `wanted` without the SLS files that a `whitelist` leaves out.
 pub fn only_listed(
     session: &Session,

@@ -61,10 +61,6 @@ const IGNORED: &[(&[&str], &str)] = &[
 /// These choose or limit what runs.
 const REFUSED: &[(&[&str], &str)] = &[
     (
-        &["master_tops"],
-        "salina reads only top files, so hosts would miss the states that it assigns",
-    ),
-    (
         &["renderer_whitelist", "renderer_blacklist"],
         "salina cannot turn a renderer off",
     ),

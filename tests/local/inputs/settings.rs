@@ -36,7 +36,6 @@ fn a_slip_in_the_master_file_or_the_saltfile_stops_the_run() {
         ("master", "pillar_root: {base: [x]}", "`pillar_roots`"),
         ("master", "Test: true", "`test`"),
         ("master", "include: guards.conf", "guards.conf"),
-        ("master", "master_tops: {reclass: x}", "top files"),
         ("master", "ssh_user: sdb://users/ops", "sdb"),
         (
             "Saltfile",
@@ -74,4 +73,23 @@ fn what_an_inventory_says_of_a_login_is_not_passed_over() {
     project.run(&list).exits(1).mentions("roster_skip_vaults");
     project.write("master", "roster_skip_vaults: true");
     project.run(&list).exits(0).mentions("web1");
+}
+
+#[test]
+fn master_tops_stops_only_what_it_could_add_states_to() {
+    let project = Project::local();
+    project
+        .write("master", "master_tops: {reclass: x}")
+        .write("states/top.sls", "base: {'*': [app]}")
+        .write("states/app.sls", "calm: test.nop");
+    for (arguments, code) in [
+        ("", 20),
+        ("whitelist=app,db", 20),
+        ("whitelist=app", 0),
+        ("app", 0),
+    ] {
+        let run = project.try_sh(&format!("salina local state.apply {arguments}"));
+        assert_eq!(run.exits(code).stdout.contains("top files"), code != 0);
+    }
+    project.run(&["check"]).mentions("top files");
 }
