@@ -93,3 +93,29 @@ fn master_tops_stops_only_what_it_could_add_states_to() {
     }
     project.run(&["check"]).mentions("top files");
 }
+
+#[test]
+fn a_fault_in_a_pillar_source_stops_only_what_depends_on_it() {
+    let project = Project::local();
+    let items = ["local", "pillar.items"];
+    project
+        .write("master", "ext_pillar: [stack: x]")
+        .run(&PING)
+        .exits(0);
+    project.run(&items).exits(20).mentions("`stack`");
+
+    project.write(
+        "master",
+        "ext_pillar: [file_tree: {root_dir: @DIR@/tree}]\nnodegroups: {ring: N@ring}",
+    );
+    project
+        .write("tree/hosts/local/word", "plum")
+        .run(&items)
+        .exits(0)
+        .mentions("plum");
+    project
+        .write("tree/nodegroups/ring/word", "pear")
+        .run(&items)
+        .exits(20)
+        .mentions("`ring`");
+}

@@ -67,8 +67,19 @@ struct Reader<'a> {
 impl Reader<'_> {
     fn all(&self) -> Result<Map, Diagnostic> {
         let config = &self.host.pillars.config;
-        let mut folders = Vec::new();
-        for name in config.nodegroups.keys().map(Value::to_string) {
+        let (roots, mut folders) = (self.roots()?, Vec::new());
+        // A nodegroup with no folder gives nothing, so a fault in it does not matter here.
+        let has_folder = |name: &String| {
+            roots
+                .iter()
+                .any(|root| root.join("nodegroups").join(name).is_dir())
+        };
+        for name in config
+            .nodegroups
+            .keys()
+            .map(Value::to_string)
+            .filter(has_folder)
+        {
             let group = Matcher::new(Kind::Nodegroup, &name, config);
             let group = group
                 .map_err(|fault| config.complaint("nodegroups", format!("`{name}`: {fault}")))?;
@@ -82,7 +93,7 @@ impl Reader<'_> {
         folders.retain(|folder| normalise(folder).as_ref() == Some(folder));
 
         let mut data = Map::new();
-        for root in self.roots()? {
+        for root in roots {
             for folder in folders
                 .iter()
                 .map(|below| root.join(below))

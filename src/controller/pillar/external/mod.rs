@@ -45,7 +45,7 @@ pub(super) fn sources(config: &Config) -> Result<Vec<Box<dyn Source>>, Diagnosti
                 let cause = format!("salina cannot load `{name}`; it has {known}");
                 let hint =
                     format!("to go on without its data, list `{name}` in `exclude_ext_pillar`");
-                return Err(config.complaint(SETTING, cause).hint(hint));
+                Box::new(Lacking(config.complaint(SETTING, cause).hint(hint)))
             }
         });
     }
@@ -95,6 +95,15 @@ impl Layer {
         };
         let is_secret = false;
         Ok(Self { data, is_secret })
+    }
+}
+
+/// A source that salina does not have. Like one that is down, it stops only what needs the pillar.
+struct Lacking(Diagnostic);
+
+impl Source for Lacking {
+    fn read(&self, _: &Compilation) -> Result<Layer, Vec<Diagnostic>> {
+        Err(self.0.clone().into())
     }
 }
 
