@@ -19,8 +19,8 @@ fn logins(host: &Host) -> usize {
 #[test]
 #[ignore = "needs root: run tests/run"]
 fn nginx_is_previewed_applied_reloaded_and_left_alone_with_one_login_each() {
-    lab::stock(&["nginx"]);
     let hosts = ["web1", "web2", "web3"].map(|id| (id, Host::start("systemd")));
+    hosts[0].1.stock(&["nginx"]);
     let project = lab::project();
     let mut copy = Command::new("cp");
     copy.args(["-r", "states", "pillar"]).arg(project.path(""));

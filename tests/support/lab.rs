@@ -22,11 +22,6 @@ fn lab(arguments: &[&str]) -> String {
     String::from_utf8_lossy(&output.stdout).into()
 }
 
-/// Makes these Debian packages installable on the hosts.
-pub fn stock(packages: &[&str]) {
-    lab(&[&["stock"], packages].concat());
-}
-
 /// The private key that logs in as root, and on Debian hosts as `deploy`.
 pub fn key() -> PathBuf {
     PathBuf::from(std::env::var("LAB").unwrap_or("/var/lib/lab".into())).join("key")
@@ -40,16 +35,17 @@ pub fn project() -> Project {
 pub struct Host {
     pub name: String,
     pub address: String,
+    is_debian_13: bool,
 }
 
 impl Host {
-    /// `kind` is `systemd`, `plain` or `busybox`.
+    /// `kind` is one of those that `tests/lab help` lists.
     pub fn start(kind: &str) -> Self {
         static STARTED: AtomicUsize = AtomicUsize::new(0);
         let number = STARTED.fetch_add(1, Ordering::Relaxed);
         let name = format!("t{}-{number}", std::process::id());
         let address = lab(&["up", &name, kind]).trim().into();
-        Self { name, address }
+        Self { name, address, is_debian_13: kind.ends_with("-13") }
     }
 
     /// Waits for the host to shut down, and starts it again, as its hardware would.
@@ -63,8 +59,14 @@ impl Host {
         lab(&["sh", &self.name, "sh", "-ec", script])
     }
 
+    /// Makes these Debian packages installable.
+    pub fn stock(&self, packages: &[&str]) {
+        let command = if self.is_debian_13 { "stock-13" } else { "stock" };
+        lab(&[&[command], packages].concat());
+    }
+
     pub fn install(&self, packages: &[&str]) {
-        stock(packages);
+        self.stock(packages);
         let packages = packages.join(" ");
         self.sh(&format!(
             "apt-get update -qq; apt-get install -y -qq --no-install-recommends {packages}"

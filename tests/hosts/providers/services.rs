@@ -42,7 +42,7 @@ fn start_restart_and_stop(host: &Host, count_enabled: &str) {
 #[test]
 #[ignore = "needs root: run tests/run"]
 fn sysv_scripts_are_run_and_linked() {
-    let host = Host::start("plain");
+    let host = Host::start("plain-13");
     host.sh(&format!("rm /bin/systemctl; {SYSV_SCRIPT}"));
     start_restart_and_stop(&host, "ls /etc/rc2.d | grep -c '^S..app'");
 }
@@ -50,8 +50,8 @@ fn sysv_scripts_are_run_and_linked() {
 #[test]
 #[ignore = "needs root: run tests/run"]
 fn openrc_services_are_run_and_added() {
-    let host = Host::start("plain");
-    host.install(&["openrc"]);
+    let host = Host::start("plain-13");
+    host.install(&["openrc", "systemd-sysv-"]);
     host.sh(OPENRC_SCRIPT);
     start_restart_and_stop(&host, "rc-update show default | grep -c ' app '");
 }
