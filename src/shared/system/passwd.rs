@@ -52,11 +52,16 @@ pub trait Entry: Sized {
     }
 
     fn by_name(name: &str) -> Option<Self> {
-        find(name, |entry: &Self| entry.name() == name)
+        let local = entries(&local_file::<Self>()).find(|entry: &Self| entry.name() == name);
+        // A directory service may answer in its own letter case. getent takes a number for an ID.
+        let is_meant = |entry: &Self| entry.name() == name || name.parse::<u32>().is_err();
+        local.or_else(|| getent(Some(name)).into_iter().find(is_meant))
     }
 
     fn by_id(id: u32) -> Option<Self> {
-        find(&id.to_string(), |entry: &Self| entry.id() == id)
+        let is_meant = |entry: &Self| entry.id() == id;
+        let local = entries(&local_file::<Self>()).find(is_meant);
+        local.or_else(|| getent(Some(&id.to_string())).into_iter().find(is_meant))
     }
 
     /// The ID for a name, or for a number, which needs no entry.
@@ -69,11 +74,6 @@ pub trait Entry: Sized {
     fn name_of(id: u32) -> String {
         Self::by_id(id).map_or_else(|| id.to_string(), |entry| entry.name().to_owned())
     }
-}
-
-fn find<T: Entry>(key: &str, wanted: impl Fn(&T) -> bool) -> Option<T> {
-    let local = entries(&local_file::<T>()).find(&wanted);
-    local.or_else(|| getent(Some(key)).into_iter().find(&wanted))
 }
 
 fn local_file<T: Entry>() -> Vec<u8> {

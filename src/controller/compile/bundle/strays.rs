@@ -14,17 +14,19 @@ use crate::render::Session;
 use crate::value::Value;
 use crate::value::suggest::{did_you_mean, is_slip_for};
 
-/// Arguments that say whether a state acts, on what, how far, as whom, or who may read the result.
+/// Arguments that say whether a state acts, on what, with what, how far, as whom, or who may read
+/// the result.
 const LIMITING: &str = "check_cmd creates failhard no_log onlyif runas umask unless \
     onchanges onchanges_any onchanges_in onfail onfail_all onfail_any onfail_in prereq \
-    age attrs backup branch chain clean_exclude count create createhome cwd daymonth dayweek \
-    destination dir_mode dport exclude exclude_pat file_mode fromrepo group host hour identifier \
-    if_missing include_pat match matches max_depth maxdepth minute mode month name names options \
-    password password_lock pkgs port remove_groups replace rev shell show_changes show_diff size \
-    source source_hash special sport table target timeout user version";
+    age attrs backup branch chain clean_exclude contents contents_grains contents_pillar count \
+    create createhome cwd daymonth dayweek destination dir_mode dport exclude exclude_pat \
+    file_mode fromrepo group host hour identifier if_missing include_pat match matches max_depth \
+    maxdepth minute mode month name names options password password_lock pkgs port remove_groups \
+    replace rev shell show_changes show_diff size source source_hash special sport table target \
+    timeout user version";
 
 /// Words that other tools, or other states, have for one of those.
-const OTHER_WORDS: [(&str, &str); 10] = [
+const OTHER_WORDS: [(&str, &str); 11] = [
     ("when", "onlyif"),
     ("not_if", "unless"),
     ("become_user", "runas"),
@@ -35,6 +37,7 @@ const OTHER_WORDS: [(&str, &str); 10] = [
     ("checksum", "source_hash"),
     ("validate", "check_cmd"),
     ("overwrite", "replace"),
+    ("contents", "content"),
 ];
 
 /// Adds a warning to `state`, or the reason why it fails, for its argument `name`.

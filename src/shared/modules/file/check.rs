@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 
 use nix::unistd::geteuid;
 
+use crate::protocol::Effect;
 use crate::system::files::{self, Attributes};
 use crate::system::passwd::{Entry, User};
 use crate::system::source::Content;
@@ -24,6 +25,11 @@ arguments! {
 }
 
 impl Check {
+/// The commands may do anything.
+pub fn effect(&self) -> Option<Effect> {
+(!self.check_cmd.is_empty()).then_some(Effect::OPAQUE)
+}
+
     /// An empty command would leave the copy itself to be run.
     pub fn validate(&self) -> Result<()> {
         if self.check_cmd.iter().any(|text| text.trim().is_empty()) {

@@ -75,6 +75,7 @@ impl Installation {
         if writes {
             self.check_backup()?;
         }
+        let checks = self.check.effect().filter(|_| writes);
         let effect = match writes {
             true => self.effect(machine, &path)?,
             false => effects::owning(&path, &self.access),
@@ -92,7 +93,7 @@ impl Installation {
             }
             self.conclude(machine, &path, comment, changes)
         })
-        .touching([effect]))
+        .touching([effect].into_iter().chain(checks)))
     }
 
     /// What a preview and a real run say about a file that exists.
@@ -148,7 +149,7 @@ impl Installation {
             ),
         };
         let preview = Outcome::pending(self.pending_comment()).with_changes(foreseen);
-        let effect = self.effect(machine, &path)?;
+        let (effect, checks) = (self.effect(machine, &path)?, self.check.effect());
         Ok(Plan::change(preview, move |machine| {
             self.write(machine, &path)?;
             if self.source.is_some() {
@@ -160,7 +161,7 @@ impl Installation {
             outcome.warnings.extend(warning);
             Ok(outcome)
         })
-        .touching([effect]))
+        .touching([effect].into_iter().chain(checks)))
     }
 
     /// That of writing the content.

@@ -133,13 +133,18 @@ impl Replace {
             true => &self.repl.replace('\\', r"\\"),
             false => &self.repl,
         };
-        let (new, count) =
-            Regex::new(&self.pattern, flags)?.sub(template, &file.text, self.count)?;
+        let pattern = Regex::new(&self.pattern, flags)?;
+        let (new, count) = pattern.sub(template, &file.text, self.count)?;
         if count > 0 || !(self.append_if_not_found || self.prepend_if_not_found) {
             return Ok((file, new));
         }
 
         let line = self.not_found_content.as_ref().unwrap_or(&self.repl);
+        // An escape such as `\t` is read now, or the next run would change the line again.
+        let line = &match pattern.sub(template, line, self.count)? {
+            (read, 1) if line.contains('\\') && pattern.sub(template, &read, self.count)?.0 == read => read,
+            _ => line.clone(),
+        };
         flags.multiline = true;
         let whole_line = Regex::new(&format!(r"^{}\r?$", escape(line)), flags)?;
         let new = match whole_line.search(&file.text)? {
