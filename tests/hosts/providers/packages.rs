@@ -26,7 +26,7 @@ const REPOSITORY: &str =
 const RPMS: &str = "rpm -qa | sort";
 
 fn posing_as(id: &str, packages: &[&str]) -> Host {
-    let host = Host::start("plain");
+    let host = Host::start("plain-13");
     if !packages.is_empty() {
         host.install(packages);
     }
@@ -220,8 +220,8 @@ fn opkg_installs_upgrades_and_removes() {
 #[test]
 #[ignore = "needs root: run tests/run"]
 fn apt_waits_for_a_held_lock() {
-    crate::lab::stock(&["acl"]);
-    let host = Host::start("plain");
+    let host = Host::start("plain-13");
+    host.stock(&["acl"]);
     host.sh(r#"apt-get update -qq
 setsid python3 -c 'import fcntl, os, time
 lock = open("/var/lib/dpkg/lock-frontend", "w"); fcntl.lockf(lock, fcntl.LOCK_EX); open("/held", "w")
