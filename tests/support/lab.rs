@@ -45,7 +45,11 @@ impl Host {
         let number = STARTED.fetch_add(1, Ordering::Relaxed);
         let name = format!("t{}-{number}", std::process::id());
         let address = lab(&["up", &name, kind]).trim().into();
-        Self { name, address, is_debian_13: kind.ends_with("-13") }
+        Self {
+            name,
+            address,
+            is_debian_13: kind.ends_with("-13"),
+        }
     }
 
     /// Waits for the host to shut down, and starts it again, as its hardware would.
@@ -61,7 +65,11 @@ impl Host {
 
     /// Makes these Debian packages installable.
     pub fn stock(&self, packages: &[&str]) {
-        let command = if self.is_debian_13 { "stock-13" } else { "stock" };
+        let command = if self.is_debian_13 {
+            "stock-13"
+        } else {
+            "stock"
+        };
         lab(&[&[command], packages].concat());
     }
 

@@ -2,20 +2,10 @@
 
 use std::path::{Path, PathBuf};
 
-use super::files::{self, Encoding, Unencodable};
+use super::files::{self, bytes_of, text_of};
 use super::text::is_one_line;
 use super::{Act, Result};
 use crate::refuse;
-
-/// Any bytes as text that [`to_bytes`] turns back into the same bytes. Neither way can fail.
-pub fn to_text(bytes: &[u8]) -> String {
-    Encoding::Utf8.decode(bytes).unwrap_or_default()
-}
-
-pub fn to_bytes(text: &str) -> Vec<u8> {
-    let bytes = Encoding::Utf8.encode(text, Unencodable::Strict);
-    bytes.unwrap_or_default()
-}
 
 /// What an edit did. Of several edits, the greatest describes them all.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -48,7 +38,7 @@ impl Lines {
     }
 
     pub fn iter(&self) -> impl Iterator<Item = String> {
-        self.lines.iter().map(|line| to_text(line))
+        self.lines.iter().map(|line| text_of(line))
     }
 
     pub fn is_empty(&self) -> bool {
@@ -79,7 +69,7 @@ impl Lines {
     /// Replaces each line for which `new` gives another.
     pub fn rewrite(&mut self, mut new: impl FnMut(&str) -> Option<String>) -> Result<()> {
         for index in 0..self.lines.len() {
-            if let Some(line) = new(&to_text(&self.lines[index])) {
+            if let Some(line) = new(&text_of(&self.lines[index])) {
                 self.lines[index] = self.checked(&line)?;
             }
         }
@@ -89,7 +79,7 @@ impl Lines {
     /// Whether any line matched.
     pub fn remove(&mut self, mut matches: impl FnMut(&str) -> bool) -> bool {
         let before = self.lines.len();
-        self.lines.retain(|line| !matches(&to_text(line)));
+        self.lines.retain(|line| !matches(&text_of(line)));
         self.lines.len() != before
     }
 
@@ -106,7 +96,7 @@ impl Lines {
         if !is_one_line(line) {
             refuse!("an entry in {} must fit on one line", self.path.display());
         }
-        Ok(to_bytes(line))
+        Ok(bytes_of(line))
     }
 }
 

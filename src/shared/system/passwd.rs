@@ -11,7 +11,7 @@ use std::process::{Command, Stdio};
 
 use nix::unistd::geteuid;
 
-use super::lines::{to_bytes, to_text};
+use super::files::{bytes_of, text_of};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct User {
@@ -82,7 +82,7 @@ fn local_file<T: Entry>() -> Vec<u8> {
 
 fn entries<T: Entry>(text: &[u8]) -> impl Iterator<Item = T> {
     text.split(|&byte| byte == b'\n').filter_map(|line| {
-        let line = to_text(line);
+        let line = text_of(line);
         T::parse(&line.trim_end_matches('\r').split(':').collect::<Vec<_>>())
     })
 }
@@ -113,7 +113,7 @@ impl Entry for User {
             uid: uid.parse().ok()?,
             gid: gid.parse().ok()?,
             gecos: gecos.into(),
-            home: OsString::from_vec(to_bytes(home)).into(),
+            home: OsString::from_vec(bytes_of(home)).into(),
             shell: shell.into(),
         })
     }
@@ -167,7 +167,7 @@ impl User {
     pub fn group_ids(&self) -> Vec<u32> {
         let listed = Group::local().into_iter();
         let local = listed.filter(|group| group.members.contains(&self.name));
-        let remote = to_text(&getent_output("initgroups", Some(&self.name)));
+        let remote = text_of(&getent_output("initgroups", Some(&self.name)));
         let remote = remote.split_whitespace().skip(1).flat_map(str::parse);
         let mut ids = vec![self.gid];
         for id in local.map(|group| group.gid).chain(remote) {

@@ -13,7 +13,15 @@ pub const STATES: &[State] = &[
     state!("alias.absent", absent: Absent),
 ];
 
-const FILE: &str = "/etc/aliases";
+arguments! {
+    /// Which alias is meant.
+    struct Alias {
+        /// The local name.
+        name: Word,
+        /// The file. The setting `aliases.file` changes the default.
+        aliases_file: String as Setting("aliases.file") = "/etc/aliases",
+    }
+}
 
 /// What follows `name:`, if the line begins that alias.
 fn after<'a>(name: &str, line: &'a str) -> Option<&'a str> {
@@ -38,16 +46,17 @@ fn take_continuations(aliases: &mut Lines, name: &str) -> String {
     text
 }
 
-fn save(aliases: Lines, name: Word, preview: String, done: String) -> Plan {
+fn save(aliases: Lines, alias: Alias, preview: String, done: String) -> Plan {
+    let (name, file) = (alias.name, alias.aliases_file);
     Plan::change(Outcome::pending(preview), move |machine| {
-        let before = Lines::read(FILE)?;
+        let before = Lines::read(&file)?;
         aliases.save(machine)?;
         if let Some(Err(error)) =
             which("newaliases").map(|program| machine.command(program).run(machine))
         {
             // Otherwise the next run would find the file right, and mail would still go the old way.
             before.save(machine)?;
-            refuse!("{FILE} is left as it was, since the change cannot take effect: {error}");
+            refuse!("{file} is left as it was, since the change cannot take effect: {error}");
         }
         Ok(Outcome::succeeded(done).with_changes(map! {"alias" => &name}))
     })
@@ -62,35 +71,34 @@ arguments! {
     ///     - target: ops@example.com
     /// ```
     struct Present {
-        /// The local name.
-        name: Word,
+        alias: Alias as Included,
         /// Where its mail goes, or a list of such targets.
         target: Vec<Line>,
     }
 }
 
-fn present(_: &Observe, state: Present) -> Result<Plan> {
-    let name = state.name;
-    let targets: Vec<&str> = state.target.iter().map(|target| &**target).collect();
+fn present(_: &Observe, Present { alias, target }: Present) -> Result<Plan> {
+    let name = &alias.name;
+    let targets: Vec<&str> = target.iter().map(|target| &**target).collect();
     let target = targets.join(", ");
     if target.is_empty() || name.contains(':') {
         refuse!("an alias needs a `target`, and a `name` without `:`");
     }
-    let mut aliases = Lines::read(FILE)?;
-    let continued = take_continuations(&mut aliases, &name);
+    let mut aliases = Lines::read(&alias.aliases_file)?;
+    let continued = take_continuations(&mut aliases, name);
     let old = aliases
         .iter()
-        .find_map(|line| after(&name, &line).map(String::from));
+        .find_map(|line| after(name, &line).map(String::from));
     let old = old.unwrap_or_default();
     let (old, remark) = old.split_at(old.find(" #").or(old.find("\t#")).unwrap_or(old.len()));
     if (old.trim_end().to_owned() + &continued).trim() == target {
         return Ok(Plan::unchanged(format!("Alias {name} already present")));
     }
     let line = format!("{name}: {target}{remark}");
-    aliases.set(|line| after(&name, line).is_some(), &line)?;
+    aliases.set(|line| after(name, line).is_some(), &line)?;
     let preview = format!("Alias {name} -> {target} is set to be added");
     let done = format!("Set email alias {name} -> {target}");
-    Ok(save(aliases, name, preview, done))
+    Ok(save(aliases, alias, preview, done))
 }
 
 arguments! {
@@ -100,20 +108,20 @@ arguments! {
     /// news: alias.absent
     /// ```
     struct Absent {
-        /// The local name.
-        name: Word,
+        alias: Alias as Included,
     }
 }
 
-fn absent(_: &Observe, Absent { name }: Absent) -> Result<Plan> {
-    let mut aliases = Lines::read(FILE)?;
-    take_continuations(&mut aliases, &name);
-    if !aliases.remove(|line| after(&name, line).is_some()) {
+fn absent(_: &Observe, Absent { alias }: Absent) -> Result<Plan> {
+    let name = &alias.name;
+    let mut aliases = Lines::read(&alias.aliases_file)?;
+    take_continuations(&mut aliases, name);
+    if !aliases.remove(|line| after(name, line).is_some()) {
         return Ok(Plan::unchanged(format!("Alias {name} already absent")));
     }
     let preview = format!("Alias {name} is set to be removed");
     let done = format!("Removed alias {name}");
-    Ok(save(aliases, name, preview, done))
+    Ok(save(aliases, alias, preview, done))
 }
 
 #[cfg(test)]
@@ -122,7 +130,7 @@ mod tests {
 
     #[test]
     fn continuation_lines_go_with_their_alias() {
-        let mut aliases = Lines::new(FILE, b"a: x,\n# note\n\ty\nab: z,\n w\n");
+        let mut aliases = Lines::new("aliases", b"a: x,\n# note\n\ty\nab: z,\n w\n");
         assert_eq!(take_continuations(&mut aliases, "a"), " y");
         assert_eq!(aliases.content(), b"a: x,\n# note\nab: z,\n w\n");
     }

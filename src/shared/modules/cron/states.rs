@@ -5,7 +5,8 @@ use crate::modules::cron;
 use crate::modules::waiting::observed;
 use crate::modules::{Plan, State};
 use crate::protocol::Outcome;
-use crate::system::lines::{Edit, to_text};
+use crate::system::files::text_of;
+use crate::system::lines::Edit;
 use crate::system::passwd::{Entry, Group, User};
 use crate::system::source::{Location, Source};
 use crate::system::text::{Limit, Line, Operand, Word, given, is_one_line};
@@ -287,7 +288,7 @@ impl File {
         if self.template.is_some() {
             content = source.render(machine, content)?;
         }
-        let mut text = to_text(&content.bytes(machine)?);
+        let mut text = text_of(&content.bytes(machine)?);
         // cron refuses a last line without its newline.
         if !text.is_empty() && !text.ends_with('\n') {
             text.push('\n');

@@ -6,7 +6,7 @@ use std::collections::HashMap;
 use std::rc::Rc;
 
 use crate::refuse;
-use crate::system::lines::to_text;
+use crate::system::files::text_of;
 use crate::system::{Act, Observe, Result, files, source};
 
 const FOLDER: &str = "/var/cache/debconf";
@@ -118,7 +118,7 @@ fn records(file: &str) -> Result<Records> {
             fields.map(|(n, v)| (n.into(), v.trim().into())).collect();
         Some((fields.remove("Name")?, fields))
     };
-    Ok(to_text(&bytes).split("\n\n").filter_map(record).collect())
+    Ok(text_of(&bytes).split("\n\n").filter_map(record).collect())
 }
 
 /// Checks that the selections can be stored, and gives the input for [`store`].

@@ -4,7 +4,7 @@ use super::{Database, Selection};
 use crate::declare::Pairs;
 use crate::modules::{Plan, State, debconf};
 use crate::protocol::Outcome;
-use crate::system::lines::{to_bytes, to_text};
+use crate::system::files::{bytes_of, text_of};
 use crate::system::source::{Location, Source};
 use crate::system::{Error, Observe, Result};
 use crate::value::{Map, Value};
@@ -79,7 +79,7 @@ fn set(machine: &Observe, state: Set) -> Result<Plan> {
 fn storing(due: &[Selection], preview: Outcome, done: Outcome) -> Result<Plan> {
     let lines = debconf::spell(due)?;
     Ok(Plan::change(preview, move |machine| {
-        debconf::store(machine, to_bytes(&lines)).map(|()| done)
+        debconf::store(machine, bytes_of(&lines)).map(|()| done)
     }))
 }
 
@@ -120,7 +120,7 @@ fn set_file(machine: &Observe, state: SetFile) -> Result<Plan> {
         content = source.render(machine, content)?;
     }
     let bytes = content.bytes(machine)?;
-    let mut due = Selection::parse_all(&to_text(&bytes))
+    let mut due = Selection::parse_all(&text_of(&bytes))
         .map_err(|error| Error::Refused(format!("cannot read {}: {error}", state.source)))?;
     let database = Database::read(machine)?;
     due.retain(|one| !database.has(one));

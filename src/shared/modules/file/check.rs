@@ -25,10 +25,10 @@ arguments! {
 }
 
 impl Check {
-/// The commands may do anything.
-pub fn effect(&self) -> Option<Effect> {
-(!self.check_cmd.is_empty()).then_some(Effect::OPAQUE)
-}
+    /// The commands may do anything.
+    pub fn effect(&self) -> Option<Effect> {
+        (!self.check_cmd.is_empty()).then_some(Effect::OPAQUE)
+    }
 
     /// An empty command would leave the copy itself to be run.
     pub fn validate(&self) -> Result<()> {

@@ -142,7 +142,11 @@ impl Replace {
         let line = self.not_found_content.as_ref().unwrap_or(&self.repl);
         // An escape such as `\t` is read now, or the next run would change the line again.
         let line = &match pattern.sub(template, line, self.count)? {
-            (read, 1) if line.contains('\\') && pattern.sub(template, &read, self.count)?.0 == read => read,
+            (read, 1)
+                if line.contains('\\') && pattern.sub(template, &read, self.count)?.0 == read =>
+            {
+                read
+            }
             _ => line.clone(),
         };
         flags.multiline = true;

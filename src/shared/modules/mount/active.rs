@@ -5,7 +5,7 @@ use std::os::unix::fs::{FileTypeExt, MetadataExt};
 use std::path::{Path, PathBuf};
 
 use super::fstab::{Entry, unescape};
-use crate::system::lines::to_text;
+use crate::system::files::text_of;
 use crate::system::{IoContext, Observe, Result};
 
 pub struct Mounted {
@@ -42,7 +42,7 @@ fn parse(line: &str) -> Option<Mounted> {
 pub fn all() -> Result<Vec<Mounted>> {
     let path = "/proc/self/mountinfo";
     let listing = fs::read(path).doing("read", path)?;
-    Ok(to_text(&listing).lines().filter_map(parse).collect())
+    Ok(text_of(&listing).lines().filter_map(parse).collect())
 }
 
 pub fn real(path: &str) -> PathBuf {

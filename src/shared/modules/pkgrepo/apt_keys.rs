@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use super::keyring::{Keyring, key_id};
 use crate::refuse;
-use crate::system::lines::to_text;
+use crate::system::files::text_of;
 use crate::system::{Act, IoContext, Observe, Result, files, source};
 use crate::value::{Value, json};
 
@@ -103,7 +103,7 @@ impl Key {
             Self::Ppa(ppa) => {
                 let archive = ppa.replacen('/', "/+archive/ubuntu/", 1);
                 let url = format!("https://api.launchpad.net/1.0/~{archive}");
-                let about = to_text(&source::fetch(machine, &url, None)?);
+                let about = text_of(&source::fetch(machine, &url, None)?);
                 let about = json::load(&about).unwrap_or_default();
                 match about.get("signing_key_fingerprint").and_then(Value::as_str) {
                     Some(id) => receive(machine, "keyserver.ubuntu.com", &[id.into()]),

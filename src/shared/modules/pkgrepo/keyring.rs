@@ -6,7 +6,7 @@ use sha2::{Digest, Sha256};
 
 use crate::refuse;
 use crate::system::Result;
-use crate::system::lines::to_text;
+use crate::system::files::text_of;
 
 const ARMOUR: &str = "-----BEGIN PGP PUBLIC KEY BLOCK-----";
 
@@ -84,7 +84,7 @@ pub fn key_id(text: &str) -> Result<String> {
 
 impl Keyring {
     pub fn parse(content: &[u8]) -> Result<Self> {
-        let text = to_text(content);
+        let text = text_of(content);
         let is_armoured = text.contains(ARMOUR);
         let binary = if is_armoured {
             &dearmor(&text)?

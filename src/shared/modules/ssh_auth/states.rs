@@ -10,7 +10,8 @@ use crate::modules::ssh::{Key, KeyFile, account, authorized_keys, full_kind};
 use crate::modules::waiting::observed;
 use crate::modules::{Plan, State};
 use crate::protocol::Outcome;
-use crate::system::lines::{Edit, to_text};
+use crate::system::files::text_of;
+use crate::system::lines::Edit;
 use crate::system::text::{Limit, Line, is_blank, split_word};
 use crate::system::{Observe, Result, source};
 use crate::value::Map;
@@ -78,7 +79,7 @@ impl Keys {
     }
 
     fn keys_from(&self, machine: &Observe, url: &str) -> Result<Vec<Key>> {
-        let content = to_text(&source::fetch(machine, url, None)?);
+        let content = text_of(&source::fetch(machine, url, None)?);
         let mut keys: Vec<_> = content.lines().filter_map(Key::parse).collect();
         if keys.is_empty() {
             refuse!("No keys detected in {url}. Is file properly formatted?");

@@ -4,7 +4,7 @@ use std::ffi::OsString;
 use std::os::unix::ffi::OsStringExt;
 
 use super::{Creation, Membership, Settings, Tools};
-use crate::system::lines::to_bytes;
+use crate::system::files::bytes_of;
 use crate::system::passwd::{Group, User};
 use crate::system::process::Command;
 use crate::system::{Act, Error, Result};
@@ -15,7 +15,7 @@ const LEFT_FILES: i32 = 12;
 pub struct ShadowTools<'a>(pub &'a Act);
 
 fn option(flag: &str, value: Option<impl ToString>) -> Vec<OsString> {
-    let bytes = value.map(|value| OsString::from_vec(to_bytes(&value.to_string())));
+    let bytes = value.map(|value| OsString::from_vec(bytes_of(&value.to_string())));
     bytes.map_or_else(Vec::new, |value| vec![flag.into(), value])
 }
 

@@ -8,7 +8,7 @@ use nix::fcntl::{FcntlArg, fcntl};
 
 use crate::refuse;
 use crate::system::files::{self, Attributes};
-use crate::system::lines::{to_bytes, to_text};
+use crate::system::files::{bytes_of, text_of};
 use crate::system::{Act, IoContext, Result};
 
 /// What `lckpwdf` locks, and so the shadow tools and PAM.
@@ -33,7 +33,7 @@ pub fn row(line: &str) -> Row {
 
 pub fn read(path: &str) -> Result<Vec<Row>> {
     let bytes = files::read_optional(path)?.unwrap_or_default();
-    Ok(to_text(&bytes).split_terminator('\n').map(row).collect())
+    Ok(text_of(&bytes).split_terminator('\n').map(row).collect())
 }
 
 /// Rewrites a file's rows under the system's lock. A file that has to be made is private.
@@ -61,7 +61,7 @@ pub fn edit(machine: &Act, path: &str, change: impl FnOnce(&mut Vec<Row>)) -> Re
         mode: (!Path::new(path).exists()).then_some(0o600),
         ..Attributes::default()
     };
-    machine.write(path, &to_bytes(&text), attributes)
+    machine.write(path, &bytes_of(&text), attributes)
 }
 
 /// Sets a row's fields, each given by its index. `None` keeps one.

@@ -69,7 +69,7 @@ impl Encoding {
         let text = [self.mark(), text].concat();
         let units = text.encode_utf16();
         Ok(match self {
-            Self::Utf8 | Self::Utf8WithMark => encode_utf8(&text),
+            Self::Utf8 | Self::Utf8WithMark => bytes_of(&text),
             Self::Ascii => encode_narrow(&text, 0x7f, unencodable)?,
             Self::Latin1 => encode_narrow(&text, 0xff, unencodable)?,
             Self::Utf16WithMark | Self::Utf16Little => units.flat_map(u16::to_le_bytes).collect(),
@@ -92,12 +92,12 @@ fn stray_byte(character: char) -> Option<u8> {
 
 /// Whether text from [`text_of`] stands for bytes that are not UTF-8.
 pub fn has_stray_bytes(text: &str) -> bool {
-    str::from_utf8(&encode_utf8(text)).is_err()
+    str::from_utf8(&bytes_of(text)).is_err()
 }
 
-/// The reverse of [`text_of`], for a file's name.
+/// As [`bytes_of`], for a file's name.
 pub fn path_of(text: &str) -> PathBuf {
-    OsString::from_vec(encode_utf8(text)).into()
+    OsString::from_vec(bytes_of(text)).into()
 }
 
 /// Any bytes as text, with none lost.
@@ -116,7 +116,8 @@ pub fn text_of(bytes: &[u8]) -> String {
     text
 }
 
-fn encode_utf8(text: &str) -> Vec<u8> {
+/// The reverse of [`text_of`].
+pub fn bytes_of(text: &str) -> Vec<u8> {
     let mut bytes = Vec::with_capacity(text.len());
     for character in text.chars() {
         match stray_byte(character) {

@@ -24,7 +24,7 @@ use crate::refuse;
 
 pub use attributes::Attributes;
 pub use checksum::{Algorithm, Checksum};
-pub use encoding::{Encoding, Unencodable, has_stray_bytes, path_of, text_of};
+pub use encoding::{Encoding, Unencodable, bytes_of, has_stray_bytes, path_of, text_of};
 pub use entry::Writable;
 pub use mode::Mode;
 pub use mounts::{Mounts, check_removal, unescape};

@@ -12,7 +12,7 @@ use super::provider::{
     self, Inventory, Invocation, Offers, Provider, Refresh, Shell, Step, Target,
 };
 use crate::refuse;
-use crate::system::lines::to_text;
+use crate::system::files::text_of;
 use crate::system::{IoContext, Result, files};
 use crate::value::Map;
 
@@ -51,7 +51,7 @@ fn apk<'a>(shell: Shell<'a>, arguments: &[&str]) -> Invocation<'a> {
 
 /// Each package's fields that `keys` names.
 fn installed(keys: &[(&str, &str)]) -> Result<Vec<Map>> {
-    let database = to_text(&fs::read(DATABASE).doing("read", DATABASE)?);
+    let database = text_of(&fs::read(DATABASE).doing("read", DATABASE)?);
     let describe = |entry: &str| {
         let fields = entry.lines().filter_map(|line| line.split_once(':'));
         super::rename_fields(fields, keys)
@@ -119,7 +119,7 @@ impl Provider for Apk {
             // The signature and then `.PKGINFO`, each in a small tar stream.
             let (mut start, mut bytes) = (MultiGzDecoder::new(open()?).take(1 << 16), Vec::new());
             start.read_to_end(&mut bytes).doing("read", file)?;
-            (to_text(&bytes), "pkgver = ")
+            (text_of(&bytes), "pkgver = ")
         };
         match about.lines().find_map(|line| line.strip_prefix(label)) {
             Some(version) => Ok(version.trim_matches('\'').into()),
@@ -147,7 +147,7 @@ impl Provider for Apk {
 
     fn upgrades(&self, shell: Shell, _: bool) -> Result<BTreeMap<String, String>> {
         let listing = apk(shell, &["version", "-l", "<"]).text()?;
-        let world = to_text(&files::read_optional(WORLD)?.unwrap_or_default());
+        let world = text_of(&files::read_optional(WORLD)?.unwrap_or_default());
         let pins = world
             .lines()
             .filter_map(|line| line.split_once("><").or(line.split_once('=')));

@@ -10,7 +10,7 @@ use flate2::read::GzDecoder;
 use super::provider::{self, Inventory, Offers, Provider, Refresh, Shell, Step, Target};
 use super::{Scheme, dpkg};
 use crate::refuse;
-use crate::system::lines::to_text;
+use crate::system::files::text_of;
 use crate::system::{IoContext, Result};
 use crate::value::Map;
 
@@ -80,7 +80,7 @@ impl Provider for Opkg {
     fn version_in(&self, _: Shell, file: &Path) -> Result<String> {
         let inner = File::open(file).and_then(|outer| member(outer, "control.tar.gz"));
         let control = inner.and_then(|inner| member(inner.as_slice(), "control"));
-        let control = to_text(&control.doing("read", file)?);
+        let control = text_of(&control.doing("read", file)?);
         let mut lines = control.lines();
         match lines.find_map(|line| line.strip_prefix("Version:")) {
             Some(version) => Ok(version.trim().into()),

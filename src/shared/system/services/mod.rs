@@ -9,7 +9,7 @@ use std::fs;
 use std::path::Path;
 
 use super::files::names_in;
-use super::lines::to_text;
+use super::files::text_of;
 use super::process::which;
 use super::{Act, Error, Observe, Result};
 use crate::refuse;
@@ -283,7 +283,7 @@ fn has_process(pattern: &str) -> Result<bool> {
     let is_other = |name: &String| name.parse().is_ok_and(|pid: u32| pid != std::process::id());
     for pid in names_in("/proc").into_iter().filter(is_other) {
         let words = fs::read(format!("/proc/{pid}/cmdline")).unwrap_or_default();
-        let line = to_text(&words).replace('\0', " ");
+        let line = text_of(&words).replace('\0', " ");
         if regex.search(line.trim_end()).map_err(invalid)?.is_some() {
             return Ok(true);
         }
