@@ -178,11 +178,11 @@ fn what_salina_lacks_stops_the_host_and_what_salt_ignores_is_a_warning() {
 
     let typos = apply(
         &project,
-        "@DIR@/made: {file.managed: [contnts: x]}\nv: file.manged\n",
+        "@DIR@/made: {file.managed: [makedir: true]}\nv: file.manged\n",
     );
     typos
         .exits(20)
-        .mentions("did you mean `contents`?")
+        .mentions("did you mean `makedirs`?")
         .mentions("did you mean `file.managed`?");
     assert!(project.path("made").exists());
 }

@@ -81,9 +81,9 @@ fn a_trusted_one_sees_the_pillar_and_the_tree_but_no_credential() {
 }
 
 #[test]
-fn one_that_is_not_utf8_is_refused() {
+fn one_with_tags_that_is_not_utf8_is_refused() {
     let project = project();
-    project.write_bytes("theirs", b"one\ncaf\xe9\n");
+    project.write_bytes("theirs", b"one\ncaf\xe9 {{ 1 }}\n");
     apply(&project, &state("file.managed", ""))
         .exits(20)
         .mentions("theirs, line 2")
