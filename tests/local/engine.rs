@@ -286,3 +286,28 @@ fn a_host_cannot_claim_another_id_and_the_roster_beats_its_grains() {
         json!({"id": "local", "kernel": "Mine"})
     );
 }
+
+#[test]
+fn a_source_comes_from_the_environment_that_its_state_names() {
+    let project = Project::local();
+    project
+        .write(
+            "master",
+            "file_roots: {base: [@DIR@/states], prod: [@DIR@/prod]}",
+        )
+        .write("states/motd", "of base")
+        .write("states/only-base", "")
+        .write("prod/motd", "of prod");
+    for argument in ["saltenv", "__env__"] {
+        let state = |source| {
+            format!(
+                "@DIR@/{argument}: {{file.managed: [source: 'salt://{source}', {argument}: prod]}}"
+            )
+        };
+        apply(&project, &state("motd")).exits(0);
+        assert_eq!(project.read(argument), "of prod");
+        apply(&project, &state("only-base"))
+            .exits(20)
+            .mentions("not found in saltenv 'prod'");
+    }
+}

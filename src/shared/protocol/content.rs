@@ -48,6 +48,8 @@ pub enum TreeKind {
 pub struct Attachments {
     /// Names these attachments in a request.
     pub scope: usize,
+    /// That of a URL which names none.
+    pub environment: String,
     /// By [`Attachments::key`]. A URL that is not here does not exist on the file server.
     pub sources: BTreeMap<String, Attachment>,
     /// The controller's own functions that the state names.

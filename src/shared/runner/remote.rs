@@ -211,6 +211,10 @@ impl Controller for Remote {
         }
     }
 
+    fn environment(&self) -> &str {
+        &self.attachments.environment
+    }
+
     fn tree(&self, url: &str) -> Result<Option<Vec<TreeEntry>>> {
         match self.attachments.sources.get(&Attachments::key(url)) {
             Some(Attachment::Folder(entries)) => Ok(Some(entries.clone())),

@@ -13,6 +13,9 @@ pub trait Controller {
     /// does. It comes rendered if it is the source of a state that has a `template`.
     fn file(&self, url: &str) -> Result<Option<Blob>>;
 
+    /// The environment of a URL that names none.
+    fn environment(&self) -> &str;
+
     /// All that is below a `salt://` folder, sorted by path.
     fn tree(&self, url: &str) -> Result<Option<Vec<TreeEntry>>>;
 

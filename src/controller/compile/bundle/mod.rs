@@ -93,6 +93,7 @@ pub fn bundle_state(
     let environment = chunk
         .arguments
         .get_str("saltenv")
+        .or(chunk.arguments.get_str("__env__"))
         .unwrap_or(&chunk.origin.sls.environment);
     inline::add_settings(session, signature, &mut state.arguments);
     let arguments = state.arguments.clone();
@@ -189,7 +190,8 @@ fn sort_arguments(
         if is_control && !(name == "check_cmd" && signature.declares(&name)) {
             state.controls.insert(key, value);
         }
-        let is_general = is_control || is_wiring(&name) || matches!(&*name, "order" | "saltenv");
+        let is_general =
+            is_control || is_wiring(&name) || matches!(&*name, "order" | "saltenv" | "__env__");
         if name == TRUST_TEMPLATE {
             strays.insert(key, value);
         } else if signature.declares(&name) {

@@ -100,6 +100,7 @@ impl Supplies {
         let names = scope.calls.iter().map(|(name, _)| name);
         let mut attachments = Attachments {
             scope: self.scopes.borrow().len(),
+            environment: scope.environment.clone(),
             sources: BTreeMap::new(),
             functions: names.filter(on_controller).cloned().collect(),
         };

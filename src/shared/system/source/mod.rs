@@ -170,8 +170,8 @@ impl Source {
             Location::FileServer => match machine.controller()?.file(&self.url)? {
                 Some(blob) => Ok(Content::Served(blob)),
                 None => {
-                    let named = url.split_once("?saltenv=");
-                    let saltenv = named.map_or("base", |(_, saltenv)| saltenv);
+                    let (controller, named) = (machine.controller()?, url.split_once("?saltenv="));
+                    let saltenv = named.map_or(controller.environment(), |(_, saltenv)| saltenv);
                     refuse!("Source file {url} not found in saltenv '{saltenv}'")
                 }
             },

@@ -46,6 +46,8 @@ arguments! {
     pub struct IsLink {
         /// The path.
         path: FilePath,
+        /// Looks only at its folder's listing, since a mount that is down may hang a look at the path.
+        nostat: bool = false,
     }
 }
 
@@ -93,7 +95,12 @@ pub fn directory_exists(_: &Observe, DirectoryExists { path }: DirectoryExists) 
     Ok(path.is_dir())
 }
 
-pub fn is_link(_: &Observe, IsLink { path }: IsLink) -> Result<bool> {
+pub fn is_link(_: &Observe, IsLink { path, nostat }: IsLink) -> Result<bool> {
+    if nostat {
+        let listing = fs::read_dir(files::folder_of(&path)).doing("list", &path)?;
+        let entry = listing.flatten().find(|entry| entry.path() == path.0);
+        return Ok(entry.is_some_and(|entry| entry.file_type().is_ok_and(|kind| kind.is_symlink())));
+    }
     Ok(path.is_symlink())
 }
 
