@@ -51,7 +51,8 @@ fn sysv_scripts_are_run_and_linked() {
 #[ignore = "needs root: run tests/run"]
 fn openrc_services_are_run_and_added() {
     let host = Host::start("plain-13");
-    host.install(&["openrc", "systemd-sysv-"]);
+    // It conflicts with systemd as the init system.
+    host.install(&["openrc", "systemd-sysv-", "--allow-remove-essential"]);
     host.sh(OPENRC_SCRIPT);
     start_restart_and_stop(&host, "rc-update show default | grep -c ' app '");
 }
