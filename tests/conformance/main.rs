@@ -75,6 +75,9 @@ fn an_unsound_case_fails() -> Result<(), Failed> {
 
 fn main() {
     let mut cases = Case::all();
+    if std::env::var_os("LONG_TESTS").is_none() {
+        cases.retain(|case| !case.table.contains_key("long"));
+    }
     // The slow ones first, or they would be left to run alone at the end.
     cases.sort_by_key(|case| (!case.table.contains_key("stock"), !case.is_on("systemd")));
     let mut trials = Vec::from_iter(cases.into_iter().map(Case::into_trial));
