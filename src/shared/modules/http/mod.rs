@@ -11,7 +11,7 @@ use percent_encoding::{AsciiSet, utf8_percent_encode};
 use crate::system::files::{self, FilePath};
 use crate::system::http::{IN_QUERY, Request, Response};
 use crate::system::{Act, Error, Result};
-use crate::value::{Map, Value, json, yaml};
+use crate::value::{Map, Value, json, text, yaml};
 use crate::{arguments, map, refuse};
 
 /// What Python escapes in a form, bar the space, which becomes `+`.
@@ -109,7 +109,7 @@ impl Query {
             answer.insert("headers", headers.collect::<Map>());
         }
         let parsed = match self.decode {
-            true => self.parse_body(&response, &String::from_utf8_lossy(&bytes))?,
+            true => self.parse_body(&response, &bytes)?,
             false => None,
         };
         let has_text = self.text || (self.decode && parsed.is_none());
@@ -163,18 +163,19 @@ impl Query {
     }
 
     /// `None` for plain text.
-    fn parse_body(&self, response: &Response, text: &str) -> Result<Option<Value>> {
+    fn parse_body(&self, response: &Response, body: &[u8]) -> Result<Option<Value>> {
         let kind = match self.decode_type.as_str() {
             "auto" => content_type(&response.headers).unwrap_or("json"),
             kind @ ("json" | "yaml" | "xml" | "plain") => kind,
             other => refuse!("`decode_type` must be auto, json, yaml or plain, not {other}"),
         };
+        let text = text::decode(body).map_err(|error| error.to_string());
         let parsed = if kind.contains("xml") {
             Err("salina does not decode XML".into())
         } else if kind.contains("json") {
-            json::load(text).map_err(|error| error.to_string())
+            text.and_then(|text| json::load(&text).map_err(|error| error.to_string()))
         } else if kind.contains("yaml") {
-            yaml::load(text).map_err(|error| error.to_string())
+            text.and_then(|text| yaml::load(&text).map_err(|error| error.to_string()))
         } else {
             return Ok(None);
         };

@@ -86,7 +86,7 @@ impl Output {
     /// Standard output for a parser, which must not take a part for the whole.
     pub fn whole_text(&self) -> Result<String> {
         require_whole(self.is_cut)?;
-        Ok(String::from_utf8_lossy(&self.stdout).into())
+        Ok(super::files::text_of(&self.stdout))
     }
 
     /// Standard error without trailing white space.
