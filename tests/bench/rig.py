@@ -66,6 +66,7 @@ def project(files: dict[str, str]) -> Iterator[Path]:
         folder = Path(name)
         master = f"root_dir: {name}/var\ncachedir: {name}/var/cache\nssh_log_file: {name}/log\n" \
                  f"file_roots: {{base: [{name}/states]}}\npillar_roots: {{base: [{name}/pillar]}}\n"
+        (folder / "pillar").mkdir()
         for path, text in ({"master": master} | files).items():
             (folder / path).parent.mkdir(parents=True, exist_ok=True)
             (folder / path).write_text(text)

@@ -1,6 +1,6 @@
 //! One state run per host and user at a time.
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::fs::{self, File, TryLockError};
 use std::io;
 use std::os::unix::fs::FileExt;
@@ -19,6 +19,7 @@ const RETRY: Duration = Duration::from_millis(100);
 pub struct Lock {
     file: File,
     holder: RefCell<Holder>,
+    length: Cell<usize>,
 }
 
 impl Lock {
@@ -63,7 +64,12 @@ impl Lock {
             }
         }
         let holder = RefCell::new(Holder::new(options));
-        let lock = Self { file, holder };
+        let _ = file.set_len(0);
+        let lock = Self {
+            file,
+            holder,
+            length: Cell::new(0),
+        };
         lock.describe();
         Ok(Some(lock))
     }
@@ -86,8 +92,10 @@ impl Lock {
 
     /// On a full disk the lock still holds, and only its description is missing.
     fn describe(&self) {
-        let text = serde_json::to_vec(&*self.holder.borrow()).unwrap_or_default();
+        let mut text = serde_json::to_vec(&*self.holder.borrow()).unwrap_or_default();
+        // Spaces cover the end of a longer one. Cutting the file twice for each state is slow.
+        self.length.update(|longest| longest.max(text.len()));
+        text.resize(self.length.get(), b' ');
         let _ = self.file.write_all_at(&text, 0);
-        let _ = self.file.set_len(text.len() as u64);
     }
 }

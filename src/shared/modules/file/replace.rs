@@ -106,7 +106,7 @@ impl Replace {
         if self.pattern.is_empty() {
             refuse!("`pattern` is empty, and would match between any two characters");
         }
-        Regex::new(&self.pattern, flags(&self.flags)?)?;
+        Regex::new(&self.pattern, self.flags()?)?;
         Ok(())
     }
 

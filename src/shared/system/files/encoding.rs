@@ -102,6 +102,11 @@ pub fn path_of(text: &str) -> PathBuf {
 
 /// Any bytes as text, with none lost.
 pub fn text_of(bytes: &[u8]) -> String {
+    if bytes.is_ascii()
+        && let Ok(text) = str::from_utf8(bytes)
+    {
+        return text.into();
+    }
     let hold = |byte: u8| char::from_u32(STRAY_BYTES + u32::from(byte));
     let mut text = String::with_capacity(bytes.len());
     for chunk in bytes.utf8_chunks() {
