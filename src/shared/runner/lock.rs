@@ -87,11 +87,14 @@ impl Lock {
             .borrow_mut()
             .working
             .retain(|working| working.step != step);
-        self.describe();
+        // Else the next state, or the end of the run, is about to write it.
+        if !self.holder.borrow().working.is_empty() {
+            self.describe();
+        }
     }
 
     /// On a full disk the lock still holds, and only its description is missing.
-    fn describe(&self) {
+    pub fn describe(&self) {
         let mut text = serde_json::to_vec(&*self.holder.borrow()).unwrap_or_default();
         // Spaces cover the end of a longer one. Cutting the file twice for each state is slow.
         self.length.update(|longest| longest.max(text.len()));

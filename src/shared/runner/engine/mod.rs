@@ -137,6 +137,9 @@ impl<'scope, 'run> Engine<'scope, 'run> {
             }
         }
         self.collect(|_| true);
+        if let Some(lock) = self.lock {
+            lock.describe();
+        }
     }
 
     /// Takes the results of parallel states that have ended, and waits for those that are `needed`.

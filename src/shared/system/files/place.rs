@@ -87,8 +87,14 @@ impl Place {
     fn locate(path: &Path, follows_last: bool, trusted: Option<u32>) -> Result<Self> {
         let reversed = |path: &Path| path.iter().rev().map(OsString::from).collect::<Vec<_>>();
         let absolute = std::path::absolute(path).doing("reach", path)?;
-        let mut ahead = reversed(absolute.strip_prefix("/").unwrap_or(&absolute));
-        let mut place = Self::root().doing("reach", path)?;
+        let (mut place, rest) = match Self::above_without_links(&absolute) {
+            Some(start) => start,
+            None => (
+                Self::root().doing("reach", path)?,
+                absolute.strip_prefix("/").unwrap_or(&absolute),
+            ),
+        };
+        let mut ahead = reversed(rest);
         let (mut detours, mut links) = (Vec::new(), 0);
         while let Some(part) = ahead.pop() {
             place.step(part).doing("reach", path)?;
@@ -127,15 +133,39 @@ impl Place {
         Ok(place)
     }
 
-    fn root() -> io::Result<Self> {
-        let flags = REFER | OFlag::O_DIRECTORY | OFlag::O_CLOEXEC;
-        Ok(Self {
-            folder: Arc::new(openat(AT_FDCWD, "/", flags, Mode::empty())?.into()),
+    fn inside(folder: File, path: PathBuf) -> Self {
+        Self {
+            folder: Arc::new(folder),
             missing: Vec::new(),
             name: HERE.into(),
-            path: "/".into(),
+            path,
             link_owner: None,
-        })
+        }
+    }
+
+    fn root() -> io::Result<Self> {
+        let flags = REFER | OFlag::O_DIRECTORY | OFlag::O_CLOEXEC;
+        let folder = openat(AT_FDCWD, "/", flags, Mode::empty())?;
+        Ok(Self::inside(folder.into(), "/".into()))
+    }
+
+    /// A path's folder and its last part. Most paths have no link above them, and Linux can then
+    /// open the folder in one call that refuses any link.
+    #[cfg(target_os = "linux")]
+    fn above_without_links(path: &Path) -> Option<(Self, &Path)> {
+        use rustix::fs::{CWD, Mode, OFlags, ResolveFlags, openat2};
+        let name = Path::new(path.file_name()?);
+        let above = path
+            .parent()
+            .filter(|above| above.iter().all(|part| part != ".."))?;
+        let flags = OFlags::PATH | OFlags::DIRECTORY | OFlags::CLOEXEC;
+        let folder = openat2(CWD, above, flags, Mode::empty(), ResolveFlags::NO_SYMLINKS).ok()?;
+        Some((Self::inside(folder.into(), above.iter().collect()), name))
+    }
+
+    #[cfg(not(target_os = "linux"))]
+    fn above_without_links(_: &Path) -> Option<(Self, &Path)> {
+        None
     }
 
     /// Goes from a folder that has been entered to one part of a path.
