@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use super::listener::{Heard, Listener};
 use super::runners::Runner;
-use super::{Start, Upload};
+use super::Start;
 use crate::roster::{Escalation, Escalator};
 use crate::runner::startup::READY;
 use crate::transport::channel::{Channel, Deadline};
@@ -52,7 +52,7 @@ impl<'a> Exchange<'a> {
         }
     }
 
-    pub fn until_greeting(&mut self, upload: Upload) -> Result<(), Error> {
+    pub fn until_greeting(&mut self) -> Result<(), Error> {
         let mut in_flight = Duration::ZERO;
         for _ in 0..MOST_MESSAGES {
             let deadline =
@@ -75,7 +75,6 @@ impl<'a> Exchange<'a> {
                 ("started", _) => self.enter(Stage::Started),
                 ("launching", _) => self.enter(Stage::Launching),
                 ("platform", platform) => self.name_runner(platform)?,
-                ("send", _) if upload == Upload::Never => break,
                 ("send", form) => in_flight = self.send_runner(form),
                 ("refused", refusal) => self.refusals.push(printable(refusal)),
                 ("homeless", _) => {

@@ -61,7 +61,7 @@ impl Start<'_> {
             cleanup => cleanup,
         };
         let mut exchange = Exchange::new(self, self.open(&marker, cleanup, upload)?, &marker);
-        exchange.until_greeting(upload)?;
+        exchange.until_greeting()?;
         // `thin_dir` is the first folder that the host tries, so the first refusal is about it.
         if let (Some(_), Some(refusal)) = (&self.access.runner_folder, exchange.refusals.first()) {
             log::warn!(

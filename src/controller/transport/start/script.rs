@@ -35,10 +35,11 @@ impl Script<'_> {
         // A terminal has one stream, and a stray error would land among the frames.
         let errors = if self.terminal { " 2>/dev/null" } else { "" };
         self.wrap(&format!(
-            "own={own} suffix={suffix} runners=\"{}\" replace={}; \
+            "own={own} suffix={suffix} runners=\"{}\" replace={} only_look={}; \
              launch() {{ echo \"$marker launching\"; exec \"$1\" $marker {flag} \"$1\"{errors}; }}; {}",
             start.runners.listing(),
             if upload == Upload::Always { "yes" } else { "" },
+            if upload == Upload::Never { "yes" } else { "" },
             one_line(include_str!("start.sh")),
         ))
     }

@@ -7,6 +7,7 @@
 #   own       the roster's folder, or nothing
 #   suffix    ends the name of each folder
 #   replace   not empty if a cached runner has just failed
+#   only_look not empty if no runner will be sent
 # With the runner cached, root pays for one program, which is ls.
 
 if [ -O / ]; then uid=0; else uid=$(id -u); fi
@@ -61,8 +62,12 @@ start_or_upload() {
   upload
 }
 
-refuse() {
+unmake() {
   [ -z "$made" ] || rmdir "$folder" 2>/dev/null
+}
+
+refuse() {
+  unmake
   echo "$marker refused $folder: $1"
 }
 
@@ -75,6 +80,8 @@ upload() {
   part=$real/$name.$marker
   (umask 077; echo "exit 0" >"$part") 2>/dev/null || { rm -f "$part"; refuse "it is full or read-only"; return; }
   chmod 700 "$part" && "$part" 2>/dev/null || { rm -f "$part"; refuse "it does not allow programs (noexec)"; return; }
+  # The folder has to be gone before the controller hears of it, or its next try would lose it.
+  [ -z "$only_look" ] || { rm -f "$part"; unmake; echo "$marker homeless"; exit; }
   echo "$marker send $form"
   # After a failed write the rest must still be read, or the next folder would get it.
   head -c "$length" | { $unpack >"$part" 2>/dev/null || { rm -f "$part"; cat >/dev/null; }; }
