@@ -21,6 +21,12 @@ pub enum Resource {
     Service(String),
     /// A user or a group.
     Account(String),
+    /// A rule set, a zone or a firewall's service.
+    Firewall(String),
+    /// A container, an image, a network or a volume, such as `image alpine:3`.
+    Docker(String),
+    /// The mode, a boolean, or an entry of the local policy.
+    Selinux(String),
     /// Whatever a command does, or a plan that does not say what it touches.
     Opaque,
 }
@@ -41,6 +47,9 @@ impl fmt::Display for Resource {
             Self::Package(name) => write!(out, "package {name:?}"),
             Self::Service(name) => write!(out, "service {name:?}"),
             Self::Account(name) => write!(out, "account {name:?}"),
+            Self::Firewall(name) => write!(out, "firewall {name:?}"),
+            Self::Docker(name) => write!(out, "docker {name:?}"),
+            Self::Selinux(name) => write!(out, "selinux {name:?}"),
             Self::Opaque => out.write_str("anything"),
         }
     }

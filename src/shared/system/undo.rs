@@ -37,9 +37,22 @@ struct Before {
 pub struct Undo {
     paths: IndexMap<PathBuf, Before>,
     bytes: u64,
+    reversals: IndexMap<String, Vec<Reversal>>,
+}
+
+/// A program that puts back something which is no file, such as the kernel's firewall rules.
+pub struct Reversal {
+    pub words: Vec<String>,
+    pub input: Vec<u8>,
 }
 
 impl Undo {
+    /// Notes how to put back `what`, which is about to change. The first note of a run counts, and
+    /// its programs run once the files are back.
+    pub fn remember_reversal(&mut self, what: &str, reversals: Vec<Reversal>) {
+        self.reversals.entry(what.into()).or_insert(reversals);
+    }
+
     /// Notes a path that is about to change, and what it links to.
     pub fn remember(&mut self, path: &Path) {
         let paths = [path.to_owned()].into_iter().chain(files::follow(path));
@@ -97,7 +110,11 @@ fn observe(path: &Path, largest: u64) -> Before {
 
 /// Puts back each path that is no longer as it was, and says how that went.
 pub fn restore(machine: &Act) -> Vec<(PathBuf, Result<()>)> {
-    let mut paths = machine.kept().take().unwrap_or_default().paths;
+    let Undo {
+        mut paths,
+        reversals,
+        ..
+    } = machine.kept().take().unwrap_or_default();
     paths.retain(|path, before| match before.kind {
         Kind::NotKept(..) => observe(path, 0) != *before,
         _ => observe(path, LARGEST_FILE) != *before,
@@ -113,7 +130,20 @@ pub fn restore(machine: &Act) -> Vec<(PathBuf, Result<()>)> {
         let restored = put_back(machine, &path, &before);
         (path, restored)
     };
-    paths.into_iter().map(put_back).collect()
+    let run = |Reversal { words, input }| match words.split_first() {
+        Some((program, arguments)) => machine
+            .command(program)
+            .args(arguments)
+            .stdin(input)
+            .run(machine)
+            .map(drop),
+        None => Ok(()),
+    };
+    let reverse =
+        |(what, all): (String, Vec<Reversal>)| (what.into(), all.into_iter().try_for_each(run));
+    let mut restored = Vec::from_iter(paths.into_iter().map(put_back));
+    restored.extend(reversals.into_iter().rev().map(reverse));
+    restored
 }
 
 fn put_back(machine: &Act, path: &Path, before: &Before) -> Result<()> {

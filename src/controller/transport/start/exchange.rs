@@ -4,9 +4,9 @@ use std::io::{self, Write};
 use std::sync::Arc;
 use std::time::Duration;
 
+use super::Start;
 use super::listener::{Heard, Listener};
 use super::runners::Runner;
-use super::Start;
 use crate::roster::{Escalation, Escalator};
 use crate::runner::startup::READY;
 use crate::transport::channel::{Channel, Deadline};

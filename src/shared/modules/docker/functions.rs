@@ -1,0 +1,5 @@
+//! The `docker` functions.
+
+use crate::modules::Function;
+
+pub const FUNCTIONS: &[Function] = &[];

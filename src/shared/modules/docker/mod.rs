@@ -1,0 +1,4 @@
+//! Containers, images, networks and volumes, over Docker's API.
+
+pub mod functions;
+pub mod states;

@@ -1,0 +1,5 @@
+//! The `docker` states.
+
+use crate::modules::State;
+
+pub const STATES: &[State] = &[];

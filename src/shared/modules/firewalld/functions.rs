@@ -1,0 +1,5 @@
+//! The `firewalld` functions.
+
+use crate::modules::Function;
+
+pub const FUNCTIONS: &[Function] = &[];

@@ -1,0 +1,4 @@
+//! firewalld's zones and services.
+
+pub mod functions;
+pub mod states;

@@ -1,0 +1,5 @@
+//! The `firewalld` states.
+
+use crate::modules::State;
+
+pub const STATES: &[State] = &[];

@@ -1,0 +1,5 @@
+//! The `nftables` functions.
+
+use crate::modules::Function;
+
+pub const FUNCTIONS: &[Function] = &[];

@@ -1,0 +1,4 @@
+//! The kernel's packet filter as one rule set.
+
+pub mod functions;
+pub mod states;

@@ -1,0 +1,5 @@
+//! The `nftables` states.
+
+use crate::modules::State;
+
+pub const STATES: &[State] = &[];

@@ -1,0 +1,5 @@
+//! The `selinux` functions.
+
+use crate::modules::Function;
+
+pub const FUNCTIONS: &[Function] = &[];

@@ -1,0 +1,5 @@
+//! The `selinux` states.
+
+use crate::modules::State;
+
+pub const STATES: &[State] = &[];
