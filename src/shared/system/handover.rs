@@ -4,10 +4,17 @@ use std::io::Write;
 use std::os::unix::fs::fchown;
 use std::path::PathBuf;
 
+use nix::unistd::geteuid;
 use tempfile::NamedTempFile;
 
 use super::passwd::{Entry, User, expand_home};
 use super::{IoContext, Observe, Result, source};
+
+/// The runner's own user, for a helper program that must not follow the state's `runas`.
+pub fn own_user(machine: &Observe) -> Option<String> {
+    let has_runas = machine.default_user.borrow().is_some();
+    has_runas.then(|| User::name_of(geteuid().as_raw()))
+}
 
 /// The copies last as long as this does, and only their user can read them.
 #[derive(Default)]

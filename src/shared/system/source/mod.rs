@@ -2,6 +2,7 @@
 
 mod content;
 mod hashes;
+mod public_keys;
 mod signatures;
 mod verbatim;
 

@@ -1,15 +1,12 @@
-//! OpenPGP signatures on a source or on its list of checksums, checked by the host's GnuPG.
+//! Signatures on a source or on its list of checksums. The host's GnuPG checks those of OpenPGP.
 
 use std::fs::File;
 use std::os::fd::AsRawFd;
 
-use nix::unistd::geteuid;
-
 use super::content::scratch_file;
 use super::{Content, Source};
 use crate::system::files::FilePath;
-use crate::system::handover::Handover;
-use crate::system::passwd::{Entry, User};
+use crate::system::handover::{Handover, own_user};
 use crate::system::text::Limit;
 use crate::system::{Error, Observe, Result};
 use crate::value::Value;
@@ -22,17 +19,24 @@ arguments! {
         signature: Limit<Value> as FileUrl = None,
         /// The same for the list of checksums that `source_hash` names.
         source_hash_sig: Limit<Value> as FileUrl = None,
-        /// Fingerprints of keys, of which one must have signed. By default, any known key will do.
-        signed_by_any: Limit<Vec<String>> = None,
-        /// Fingerprints of keys that must all have signed.
-        signed_by_all: Limit<Vec<String>> = None,
+        /// Keys, of which one must have signed. By default, any key that GnuPG knows will do.
+        pub(super) signed_by_any: Limit<Vec<String>> as FileUrl = None,
+        /// Keys that must all have signed.
+        pub(super) signed_by_all: Limit<Vec<String>> as FileUrl = None,
         /// The path or `salt://` URL of a keyring, whose keys are then the only known ones.
         keyring: Limit<String> as FileUrl = None,
         /// GnuPG's home directory.
         gnupghome: Option<FilePath>,
-        /// Only `gpg` is supported.
+        /// With `gpg`, keys are fingerprints. With `asymmetric`, public keys or their paths or URLs.
         sig_backend: String = "gpg",
     }
+}
+
+const ASYMMETRIC: &str = "asymmetric";
+
+/// A path for a file that has no name. No other user can open it.
+pub(super) fn path_of(file: &File) -> String {
+    format!("/proc/{}/fd/{}", std::process::id(), file.as_raw_fd())
 }
 
 fn wanted(signature: &Limit<Value>) -> Option<&Value> {
@@ -78,8 +82,30 @@ impl Signatures {
         }
         self.keyring
             .forbid_blank("keyring", "the user's own keys would do")?;
-        if self.sig_backend != "gpg" {
-            refuse!("`sig_backend` must be gpg, not {}", self.sig_backend);
+        match &*self.sig_backend {
+            "gpg" => Ok(()),
+            ASYMMETRIC => self.validate_asymmetric(),
+            other => refuse!("`sig_backend` must be gpg or asymmetric, not {other}"),
+        }
+    }
+
+    fn validate_asymmetric(&self) -> Result<()> {
+        let mut signatures = [&self.signature, &self.source_hash_sig].into_iter();
+        if signatures.any(|signature| signature.get() == Some(&Value::Bool(true))) {
+            refuse!(
+                "`sig_backend: asymmetric` has no inline signatures: name the signature's file"
+            );
+        }
+        if self
+            .signed_by_any
+            .get()
+            .or(self.signed_by_all.get())
+            .is_none()
+        {
+            refuse!("`sig_backend: asymmetric` needs keys in `signed_by_any` or `signed_by_all`");
+        }
+        if self.keyring.get().is_some() || self.gnupghome.is_some() {
+            refuse!("`keyring` and `gnupghome` are for `sig_backend: gpg`");
         }
         Ok(())
     }
@@ -132,7 +158,7 @@ impl Source {
         }
         let unverified = std::mem::replace(content, Content::Memory(Vec::new()));
         let file = unverified.into_file(machine, &self.destination)?;
-        self.run_gnupg(machine, &file, signature)?;
+        self.verify_signed(machine, &file, signature)?;
         *content = Content::File(file);
         Ok(())
     }
@@ -143,17 +169,21 @@ impl Source {
             return Ok(list);
         };
         let file = list.into_file(machine, &self.destination)?;
-        let message = self.run_gnupg(machine, &file, signature)?;
+        let message = self.verify_signed(machine, &file, signature)?;
         Ok(Content::File(message.unwrap_or(file)))
     }
 
     /// Returns the signed message, if the signature is an inline one.
+    fn verify_signed(&self, machine: &Observe, file: &File, given: &Value) -> Result<Option<File>> {
+        match &*self.signatures.sig_backend {
+            ASYMMETRIC => self.run_openssl(machine, file, given).map(|()| None),
+            _ => self.run_gnupg(machine, file, given),
+        }
+    }
+
     fn run_gnupg(&self, machine: &Observe, file: &File, signature: &Value) -> Result<Option<File>> {
         let settings = &self.signatures;
-        let path = |file: &File| format!("/proc/{}/fd/{}", std::process::id(), file.as_raw_fd());
-        // No other user can open those paths, so the state's `runas` does not apply.
-        let has_runas = machine.default_user.borrow().is_some();
-        let user = has_runas.then(|| User::name_of(geteuid().as_raw()));
+        let user = own_user(machine);
         let mut copies = Handover::default();
         let program = match settings.keyring.text() {
             // gpg passes over `--keyring` where the user's keys are in keyboxd.
@@ -170,7 +200,7 @@ impl Source {
             Value::Bool(true) => {
                 let message = scratch_file(&self.destination)?;
                 (
-                    program.args(["--output", &path(&message), "--"]),
+                    program.args(["--output", &path_of(&message), "--"]),
                     Some(message),
                 )
             }
@@ -183,14 +213,14 @@ impl Source {
                 (program.stdin(detached).args(["--", "-"]), None)
             }
         };
-        let output = program.arg(path(file)).output()?;
+        let output = program.arg(path_of(file)).output()?;
         match settings.shortfall(&output.text()) {
             Some(why) => Err(self.unsigned(&format!("{why}\n{}", output.error_text()))),
             None => Ok(message),
         }
     }
 
-    fn unsigned(&self, why: &str) -> Error {
+    pub(super) fn unsigned(&self, why: &str) -> Error {
         let shown = self.shown();
         Error::Refused(format!(
             "{shown}: its signature could not be verified: {why}"
