@@ -28,7 +28,7 @@ pub fn unified_named(old: &str, new: &str, old_name: &str, new_name: &str) -> St
     for hunk in edits.chunk_by(|one, next| next.old.start - one.old.end <= 2 * CONTEXT) {
         write_hunk(&mut text, hunk, &old, &new);
     }
-    text
+    super::files::legible(&text)
 }
 
 /// Lines of the old text, and the lines of the new one that take their place.

@@ -65,7 +65,7 @@ fn get_file(machine: &Act, get: GetFile) -> Result<Value> {
     let mut staged = machine.stage(&real, Attributes::default())?;
     content.copy_to(machine, &mut staged)?;
     staged.commit()?;
-    machine.label(is_new.then_some(real));
+    machine.label_new(is_new.then_some(real))?;
     Ok(destination.as_path().into())
 }
 

@@ -156,10 +156,8 @@ impl Installation {
                 self.access.mode = Some(Mode::of(&fs::metadata(&path).doing("read", &path)?));
             }
             changes.extend(self.access.drift_from_new(&path, PRIVATE));
-            let warning = machine.label((!self.is_one_of_many).then_some(&path));
-            let mut outcome = self.conclude(machine, &path, comment, changes)?;
-            outcome.warnings.extend(warning);
-            Ok(outcome)
+            machine.label_new((!self.is_one_of_many).then_some(&path))?;
+            self.conclude(machine, &path, comment, changes)
         })
         .touching([effect].into_iter().chain(checks)))
     }
@@ -278,10 +276,7 @@ fn describe(machine: &Observe, old: Option<&Path>, content: &mut Content) -> Res
         (true, true) => "Replace binary file".into(),
         (true, false) => "Replace binary file with text file".into(),
         (false, true) => "Replace text file with binary file".into(),
-        (false, false) => diff::unified(
-            &String::from_utf8_lossy(&before),
-            &String::from_utf8_lossy(&after),
-        ),
+        (false, false) => diff::unified(&files::text_of(&before), &files::text_of(&after)),
     };
     *content = Content::Memory(after);
     Ok(description)

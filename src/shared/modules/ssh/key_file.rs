@@ -9,7 +9,6 @@ use crate::refuse;
 use crate::system::files::{self, Attributes};
 use crate::system::lines::Lines;
 use crate::system::passwd::User;
-use crate::system::process::which;
 use crate::system::{Act, IoContext, Result};
 
 pub struct KeyFile {
@@ -59,22 +58,16 @@ impl KeyFile {
         // A new folder outside the home may come to hold other users' files too.
         let folder_mode = if at_home.is_some() { 0o700 } else { 0o755 };
         machine.make_folders(folder, belonging_to(at_home, folder_mode))?;
+        // Under SELinux, sshd reads only what has the right label.
+        machine.label_new(is_new_folder.then_some(folder))?;
         let new = belonging_to(owner, if owner.is_some() { 0o600 } else { 0o644 });
         machine.write(
             &self.real,
             &self.lines.content(),
             self.existing.unwrap_or(new),
         )?;
-        // Under SELinux, sshd reads only files with the right label.
-        if let Some(restorecon) = which("restorecon") {
-            let folder = self.path.parent().filter(|_| is_new_folder);
-            machine
-                .command(restorecon)
-                .args(folder)
-                .arg(&self.path)
-                .attempt(machine)?;
-        }
-        Ok(())
+        // A new file has its label by now.
+        machine.label(self.existing.map(|_| self.real).as_slice())
     }
 }
 

@@ -23,6 +23,9 @@ pub enum Encoding {
     Utf16WithMark,
     Utf16Little,
     Utf16Big,
+    Utf32WithMark,
+    Utf32Little,
+    Utf32Big,
 }
 
 /// What becomes of a character that an encoding lacks: the argument `encoding_errors`.
@@ -37,12 +40,18 @@ pub enum Unencodable {
 /// A stray byte is held as the private-use character this far above it.
 const STRAY_BYTES: u32 = 0x10_ff00;
 
+/// encoding_rs has no UTF-32.
+const UTF_32LE_MARK: &[u8] = b"\xff\xfe\0\0";
+const UTF_32BE_MARK: &[u8] = b"\0\0\xfe\xff";
+
 impl Encoding {
     /// The form of Unicode that a file's byte order mark announces, with the mark left to the text.
     pub fn as_marked_in(self, bytes: &[u8]) -> Self {
         match marked_as(bytes) {
+            _ if matches!(self, Self::Ascii | Self::Latin1) => self,
+            _ if bytes.starts_with(UTF_32LE_MARK) => Self::Utf32Little,
+            _ if bytes.starts_with(UTF_32BE_MARK) => Self::Utf32Big,
             None => self,
-            Some(_) if matches!(self, Self::Ascii | Self::Latin1) => self,
             Some(order) if order == UTF_16BE => Self::Utf16Big,
             Some(order) if order == UTF_16LE => Self::Utf16Little,
             Some(_) => Self::Utf8,
@@ -57,9 +66,21 @@ impl Encoding {
             Self::Utf16WithMark if marked_as(bytes) == Some(UTF_16BE) => utf16(UTF_16BE),
             Self::Utf16WithMark | Self::Utf16Little => utf16(UTF_16LE),
             Self::Utf16Big => utf16(UTF_16BE),
+            Self::Utf32WithMark if bytes.starts_with(UTF_32BE_MARK) => {
+                decode_utf32(bytes, u32::from_be_bytes)
+            }
+            Self::Utf32WithMark | Self::Utf32Little => decode_utf32(bytes, u32::from_le_bytes),
+            Self::Utf32Big => decode_utf32(bytes, u32::from_be_bytes),
         };
         let Some(text) = text else {
-            refuse!("the file is not valid UTF-16");
+            let is_wide = matches!(
+                self,
+                Self::Utf32WithMark | Self::Utf32Little | Self::Utf32Big
+            );
+            refuse!(
+                "the file is not valid UTF-{}",
+                if is_wide { 32 } else { 16 }
+            );
         };
         let unmarked = text.strip_prefix(self.mark()).map(String::from);
         Ok(unmarked.unwrap_or(text))
@@ -67,22 +88,31 @@ impl Encoding {
 
     pub fn encode(self, text: &str, unencodable: Unencodable) -> Result<Vec<u8>> {
         let text = [self.mark(), text].concat();
-        let units = text.encode_utf16();
+        let (units, points) = (text.encode_utf16(), text.chars().map(u32::from));
         Ok(match self {
             Self::Utf8 | Self::Utf8WithMark => bytes_of(&text),
             Self::Ascii => encode_narrow(&text, 0x7f, unencodable)?,
             Self::Latin1 => encode_narrow(&text, 0xff, unencodable)?,
             Self::Utf16WithMark | Self::Utf16Little => units.flat_map(u16::to_le_bytes).collect(),
             Self::Utf16Big => units.flat_map(u16::to_be_bytes).collect(),
+            Self::Utf32WithMark | Self::Utf32Little => points.flat_map(u32::to_le_bytes).collect(),
+            Self::Utf32Big => points.flat_map(u32::to_be_bytes).collect(),
         })
     }
 
     fn mark(self) -> &'static str {
         match self {
-            Self::Utf8WithMark | Self::Utf16WithMark => MARK,
+            Self::Utf8WithMark | Self::Utf16WithMark | Self::Utf32WithMark => MARK,
             _ => "",
         }
     }
+}
+
+fn decode_utf32(bytes: &[u8], point: fn([u8; 4]) -> u32) -> Option<String> {
+    let (points, []) = bytes.as_chunks() else {
+        return None;
+    };
+    points.iter().map(|&it| char::from_u32(point(it))).collect()
 }
 
 fn stray_byte(character: char) -> Option<u8> {
@@ -93,6 +123,14 @@ fn stray_byte(character: char) -> Option<u8> {
 /// Whether text from [`text_of`] stands for bytes that are not UTF-8.
 pub fn has_stray_bytes(text: &str) -> bool {
     str::from_utf8(&bytes_of(text)).is_err()
+}
+
+/// Text from [`text_of`] for a reader, with the bytes that are not UTF-8 taken as Latin-1.
+pub fn legible(text: &str) -> String {
+    let bytes = bytes_of(text);
+    let chunks = bytes.utf8_chunks();
+    let parts = chunks.flat_map(|chunk| [chunk.valid().into(), decode_latin1(chunk.invalid())]);
+    parts.collect()
 }
 
 /// As [`bytes_of`], for a file's name.
@@ -158,8 +196,11 @@ impl FromValue for Encoding {
             "utf16" => Self::Utf16WithMark,
             "utf16le" => Self::Utf16Little,
             "utf16be" => Self::Utf16Big,
+            "utf32" => Self::Utf32WithMark,
+            "utf32le" => Self::Utf32Little,
+            "utf32be" => Self::Utf32Big,
             _ => {
-                let known = "utf-8, utf-8-sig, ascii, latin-1, utf-16, utf-16-le or utf-16-be";
+                let known = "utf-8, utf-8-sig, ascii, latin-1, or utf-16 or utf-32 with or without -le or -be";
                 return Err(format!("must be {known}, not {value}"));
             }
         })

@@ -24,7 +24,7 @@ use crate::refuse;
 
 pub use attributes::Attributes;
 pub use checksum::{Algorithm, Checksum};
-pub use encoding::{Encoding, Unencodable, bytes_of, has_stray_bytes, path_of, text_of};
+pub use encoding::{Encoding, Unencodable, bytes_of, has_stray_bytes, legible, path_of, text_of};
 pub use entry::Writable;
 pub use mode::Mode;
 pub use mounts::{Mounts, check_removal, unescape};
@@ -83,8 +83,7 @@ impl Act {
         let mut staged = self.stage(&path, attributes)?;
         staged.write_all(content).doing("write", &path)?;
         staged.commit()?;
-        self.label(is_new.then_some(path));
-        Ok(())
+        self.label_new(is_new.then_some(path))
     }
 
     /// The same for a system setting: a new file is readable by all, whatever the umask.

@@ -114,8 +114,7 @@ impl TextFile {
         staged.write_all(&bytes).doing("write", path)?;
         let Some(old) = Place::entry(path)?.metadata().doing("read", path)? else {
             staged.commit()?;
-            machine.label([path]);
-            return Ok(());
+            return machine.label_new([path]);
         };
         if let Some(suffix) = backup {
             let mut name = path.clone().into_os_string();

@@ -81,6 +81,7 @@ pub fn copy(machine: &Observe, state: Copy) -> Result<Plan> {
         let wanted = access.attributes()?;
         let folders = access.for_folders(state.dir_mode).attributes()?;
         make_parent(machine, &name, state.makedirs, folders)?;
+        let is_new = name.trimmed().entry().is_none();
         machine.replace_entry(&name.trimmed(), |new| {
             machine.copy(&source, new.path(), &|original| Attributes {
                 mode: original.mode,
@@ -91,14 +92,16 @@ pub fn copy(machine: &Observe, state: Copy) -> Result<Plan> {
             synced.doing("write", &name)
         })?;
         let below = files::walk(&name, None).flatten().map(|(path, _)| path);
-        let warning = machine.label(below.chain([name.0.clone()]));
+        let copies = Vec::from_iter(below.chain([name.0.clone()]));
+        match is_new {
+            true => machine.label_new(copies)?,
+            false => machine.label(&copies)?,
+        }
         let mut changes = map! {&name => &source};
         if !state.preserve {
             changes.extend(access.drift_from_new(&name, kept.mode.unwrap_or_default()));
         }
-        let mut outcome = Outcome::succeeded(comment).with_changes(changes);
-        outcome.warnings.extend(warning);
-        Ok(outcome)
+        Ok(Outcome::succeeded(comment).with_changes(changes))
     })
     .touching([effect]))
 }

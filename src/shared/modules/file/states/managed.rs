@@ -194,7 +194,7 @@ impl Managed {
     }
 }
 
-fn unable(error: Error) -> Error {
+pub fn unable(error: Error) -> Error {
     match error {
         Error::Unlinked => error,
         cause => Error::Refused(format!("Unable to manage file: {cause}")),

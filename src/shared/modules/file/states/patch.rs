@@ -2,6 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
+use super::managed::unable;
 use crate::modules::Plan;
 use crate::modules::file::arguments::{Download, Variables};
 use crate::modules::file::effects;
@@ -62,7 +63,7 @@ pub fn patch(machine: &Observe, state: Patch) -> Result<Plan> {
     }
     let patcher = Patcher {
         options: state.options()?,
-        patch: state.fetch(machine)?,
+        patch: state.fetch(machine).map_err(unable)?,
         name: state.name,
     };
 
@@ -85,18 +86,20 @@ pub fn patch(machine: &Observe, state: Patch) -> Result<Plan> {
     if reversal.succeeded() {
         return Ok(Plan::unchanged("Patch was already applied"));
     }
-    let failure = Outcome::failed(format!(
-        "Patch would not apply cleanly, no changes made. Results of dry-run are below.\n\n{}",
-        trial.complaint()
-    ));
+    let failure = |trial: &Output| {
+        Outcome::failed(format!(
+            "Patch would not apply cleanly, no changes made. Results of dry-run are below.\n\n{}",
+            trial.complaint()
+        ))
+    };
     let Some(rejects) = state.reject_file else {
-        return Ok(Plan::Settled(failure));
+        return Ok(Plan::Settled(failure(&trial)));
     };
     let effect = effects::replacing(&rejects, &patcher.patch);
-    let plan = Plan::change(failure.clone(), move |machine| {
+    let plan = Plan::change(failure(&trial), move |machine| {
         let rejects = FilePath(files::follow(&rejects)?).to_string();
-        patcher.run(machine, &["-N", "-o", "/dev/null", "-r", &rejects])?;
-        Ok(failure)
+        let trial = patcher.run(machine, &["-N", "-o", "/dev/null", "-r", &rejects])?;
+        Ok(failure(&trial))
     });
     Ok(plan.touching([effect]))
 }

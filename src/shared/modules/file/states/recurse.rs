@@ -174,7 +174,13 @@ pub fn recurse(context: &Context, mut state: Recurse) -> Result<Plan> {
         tree.expect(machine, |_| true)?;
         let new = Vec::from_iter(tree.items.keys().filter(|path| !path.exists()));
         let mut report = tree.visit(machine, |plan| plan.apply(machine))?;
-        let warning = machine.label(new.into_iter().filter(|path| path.is_file()));
+        let new = Vec::from_iter(new.into_iter().filter(|path| path.is_file()));
+        if let Err(error) = machine.label_new(&new) {
+            for path in new {
+                report.changes.remove(&*path.to_string_lossy());
+            }
+            report.add(&name, Outcome::failed(error.to_string()));
+        }
         // Where a folder has just become a symlink, its old contents now name someone else's files.
         let is_still_there = |stray: &PathBuf| {
             let above = stray.ancestors().skip(1);
@@ -186,10 +192,7 @@ pub fn recurse(context: &Context, mut state: Recurse) -> Result<Plan> {
         if !removed.is_empty() {
             report.changes.insert("removed", removed);
         }
-        let mut outcome =
-            report.conclude(Verdict::Succeeded, format!("Recursively updated {name}"));
-        outcome.warnings.extend(warning);
-        Ok(outcome)
+        Ok(report.conclude(Verdict::Succeeded, format!("Recursively updated {name}")))
     })
     .touching(touched))
 }
@@ -250,14 +253,51 @@ impl Tree {
                 continue;
             };
             found = true;
+            let mut links = BTreeMap::new();
             for entry in entries {
+                let path = self.state.name.join(files::path_of(&entry.path));
+                // What a link leads to is listed below it, and is no part of a link that is kept.
+                if path.ancestors().any(|above| links.contains_key(above)) {
+                    continue;
+                }
+                if self.state.keep_symlinks && entry.link.is_some() {
+                    let was_free = !self.items.contains_key(&path);
+                    links.insert(path, was_free.then_some(entry.kind));
+                }
                 self.add(machine, &source, entry)?;
+            }
+            // One link may lead to another.
+            while let Some((path, _)) = links
+                .iter()
+                .find(|(path, kind)| kind.is_some_and(|kind| self.is_misleading(path, kind)))
+            {
+                self.items.remove(path);
             }
         }
         if !found {
             refuse!("Recurse failed: none of the specified sources were found");
         }
         Ok(())
+    }
+
+    /// Whether the link at `path`, which leads to a `kind` in its source, would not do so here:
+    /// an earlier source has the other kind at its target, or that is a folder which is not copied.
+    fn is_misleading(&self, path: &Path, kind: TreeKind) -> bool {
+        let Some(Item::Link(target)) = self.items.get(path) else {
+            return false;
+        };
+        let target = files::normalize(&files::folder_of(path).join(files::path_of(target)));
+        let is_link = |path| matches!(self.items.get(path), Some(Item::Link(_)));
+        if !target.starts_with(&self.state.name.0) || target.ancestors().any(is_link) {
+            return false;
+        }
+        let first = self.items.range(target.clone()..).next();
+        match first.filter(|(first, _)| first.starts_with(&target)) {
+            Some((first, Item::File(..))) if *first == target => kind == TreeKind::Folder,
+            Some((first, Item::Unavailable(_))) if *first == target => false,
+            Some(_) => kind == TreeKind::File,
+            None => kind == TreeKind::Folder && !target.exists() && !path.is_symlink(),
+        }
     }
 
     fn add(&mut self, machine: &Observe, source: &str, entry: TreeEntry) -> Result<()> {
