@@ -66,7 +66,8 @@ fn list(shell: Shell, flag: Option<&str>, names: &[&str]) -> Result<String> {
     let list = list.args(["list"]).args(flag).args(names);
     let output = list.output()?;
     let complaint = output.complaint().to_lowercase();
-    if !output.succeeded() && complaint.contains("no matching packages") {
+    let is_empty = ["no matching packages", "no matches found"].map(|it| complaint.contains(it));
+    if !output.succeeded() && is_empty.contains(&true) {
         return Ok(String::new());
     }
     Ok(list.checked(output)?.text())

@@ -147,7 +147,7 @@ impl<'a> Packages<'a> {
         let Some(provider) = self.provider_of(name)? else {
             return Ok(None);
         };
-        self.try_refresh_if(refresh)?;
+        self.refresh_if(refresh)?;
         let is_real = self.offers([name])?.contains_key(self.listed_name(name));
         Ok((!is_real).then_some(provider))
     }

@@ -55,6 +55,12 @@ impl Request {
         self.version.as_deref().filter(|_| !self.wants_latest())
     }
 
+    /// Whether one version alone will do, so that older package lists cannot lead to another.
+    pub fn is_exact(&self) -> bool {
+        let is_open = |text: &str| text.contains(['<', '>', '!', '*', '?', '[']);
+        self.conditions().is_some_and(|text| !is_open(text))
+    }
+
     pub fn accepts(&self, version: &str, scheme: Scheme, leniency: Leniency) -> bool {
         let Some(conditions) = self.conditions() else {
             return true;

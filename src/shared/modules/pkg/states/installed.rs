@@ -127,8 +127,13 @@ pub fn installed(context: &Context, mut state: Installed) -> Result<Plan> {
         if let Some(answers) = &state.debconf {
             debconf::load_file(machine, answers)?;
         }
-        // What is installed is checked afterwards, so an old list cannot lead to a false success.
-        let missed = match packages.try_refresh_if(state.refresh) {
+        // An exact version is checked afterwards. Any other could be an old one from an old list.
+        let is_exact = state.sources.is_some() || survey.to_install().iter().all(Request::is_exact);
+        let refreshed = match is_exact {
+            true => packages.try_refresh_if(state.refresh),
+            false => packages.refresh_if(state.refresh).map(|()| None),
+        };
+        let missed = match refreshed {
             Ok(missed) => missed,
             Err(error) => refuse!("An error was encountered while installing package(s): {error}"),
         };
