@@ -311,3 +311,35 @@ fn a_source_comes_from_the_environment_that_its_state_names() {
             .mentions("not found in saltenv 'prod'");
     }
 }
+
+#[test]
+fn a_parallel_state_that_waits_holds_up_no_other() {
+    let states = "\
+slow:
+  cmd.run:
+    - name: until test -e @DIR@/go; do sleep 0.05; done; touch @DIR@/slow
+    - timeout: 60
+    - parallel: True
+follower:
+  file.exists: [name: @DIR@/slow, parallel: True, require: [slow]]
+last follower:
+  file.exists: [name: @DIR@/slow, parallel: True, require: [follower]]
+@DIR@/go: file.touch
+";
+    let project = Project::local();
+    let run = apply(&project, states);
+    assert_eq!(run.exits(0).host("local").as_object().unwrap().len(), 4);
+}
+
+#[test]
+fn failhard_stops_the_parallel_states_that_have_not_started() {
+    let states = "\
+fails:
+  cmd.run: [name: 'false', parallel: True, failhard: True]
+@DIR@/late:
+  file.touch: [parallel: True, onfail: [fails]]
+";
+    let project = Project::local();
+    apply(&project, states).exits(20);
+    assert!(!project.path("late").exists());
+}

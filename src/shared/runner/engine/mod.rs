@@ -8,9 +8,11 @@ mod rollback;
 #[cfg(test)]
 mod tests;
 
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::rc::Rc;
 use std::sync::Arc;
-use std::thread::{self, Scope, ScopedJoinHandle};
+use std::sync::mpsc::{Receiver, Sender, channel};
+use std::thread::{self, Scope};
 use std::time::Instant;
 
 use super::journal::{Journal, Record};
@@ -45,10 +47,15 @@ struct Engine<'scope, 'run> {
     threads: &'scope Scope<'scope, 'run>,
     results: Vec<Option<Seen>>,
     previews: Vec<Option<Seen>>,
-    /// Steps with `parallel: True` that have yet to be collected.
-    running: Vec<(usize, Clock, ScopedJoinHandle<'scope, Attempted>)>,
+    /// Steps with `parallel: True` that have yet to start. Later steps do not wait for them.
+    waiting: Vec<usize>,
+    /// Those that have started, and have yet to be collected.
+    running: Vec<usize>,
+    ended: (Sender<Ended>, Receiver<Ended>),
     is_halted: bool,
 }
+
+type Ended = (usize, Clock, Attempted);
 
 pub fn run(
     peer: &Arc<dyn Peer>,
@@ -84,7 +91,9 @@ pub fn run(
             threads,
             results: vec![None; bundle.states.len()],
             previews: vec![None; bundle.states.len()],
+            waiting: Vec::new(),
             running: Vec::new(),
+            ended: channel(),
             is_halted: false,
         };
         engine.run_all();
@@ -121,36 +130,68 @@ impl<'scope, 'run> Engine<'scope, 'run> {
     fn run_all(&mut self) {
         let bundle = self.run.bundle;
         for (index, step) in bundle.steps.iter().enumerate() {
-            let state = &bundle.states[step.state()];
-            self.collect(|other| match step {
-                Step::Listen { .. } => true,
-                _ => state.requisites.iter().any(|(_, target)| *target == other),
-            });
-            if self.is_halted || self.run.peer.must_stop() {
+            let is_parallel = matches!(step, Step::Run(state)
+                if bundle.states[*state].controls.is_set("parallel"));
+            self.advance_until(|engine| is_parallel || !engine.is_blocked(index));
+            if self.must_stop() {
                 break;
             }
             match step {
                 Step::Listen { targets, .. } => self.listen(index, targets),
                 // Its preview step found that it cannot run, and has said so.
                 Step::Run(state) if self.results[*state].is_some() => {}
+                Step::Run(_) if is_parallel => self.waiting.push(index),
                 Step::Run(_) | Step::Preview(_) => self.run_state(index),
             }
         }
-        self.collect(|_| true);
+        self.advance_until(|engine| engine.running.is_empty());
         if let Some(lock) = self.lock {
             lock.describe();
         }
     }
 
-    /// Takes the results of parallel states that have ended, and waits for those that are `needed`.
-    fn collect(&mut self, needed: impl Fn(usize) -> bool) {
-        let steps = &self.run.bundle.steps;
-        let due = |(step, _, thread): &mut (usize, _, ScopedJoinHandle<_>)| {
-            thread.is_finished() || needed(steps[*step].state())
+    fn must_stop(&self) -> bool {
+        self.is_halted || self.run.peer.must_stop()
+    }
+
+    /// Whether a step needs an earlier, parallel one that has not ended.
+    fn is_blocked(&self, step: usize) -> bool {
+        let Bundle { states, steps, .. } = &**self.run.bundle;
+        let requisites = &states[steps[step].state()].requisites;
+        let is_needed = |other: usize| {
+            matches!(steps[step], Step::Listen { .. })
+                || requisites.iter().any(|(_, at)| *at == steps[other].state())
         };
-        for (step, clock, thread) in self.running.extract_if(.., due).collect::<Vec<_>>() {
-            let crashed = |_| Outcome::failed("the state stopped on an internal error").into();
-            self.finish(step, &clock, thread.join().unwrap_or_else(crashed));
+        let mut unfinished = self.running.iter().chain(&self.waiting);
+        unfinished.any(|&other| other < step && is_needed(other))
+    }
+
+    /// Collects and starts parallel steps, and waits for more of them to end until `is_done`.
+    fn advance_until(&mut self, is_done: impl Fn(&Self) -> bool) {
+        loop {
+            let ended = match self.ended.1.try_recv() {
+                Ok(ended) => Ok(ended),
+                Err(_) if self.start_next() => continue,
+                Err(_) if self.running.is_empty() || is_done(self) => return,
+                Err(_) => self.ended.1.recv(),
+            };
+            if let Ok((step, clock, attempted)) = ended {
+                self.running.retain(|other| *other != step);
+                self.finish(step, &clock, attempted);
+            }
+        }
+    }
+
+    /// Gives its turn to the first waiting step that can have it, if there is one.
+    fn start_next(&mut self) -> bool {
+        let is_ready = |step: &usize| !self.is_blocked(*step);
+        match self.waiting.iter().position(is_ready) {
+            Some(place) if !self.must_stop() => {
+                let step = self.waiting.remove(place);
+                self.run_state(step);
+                true
+            }
+            _ => false,
         }
     }
 
@@ -218,6 +259,7 @@ impl<'scope, 'run> Engine<'scope, 'run> {
         let environment = self.machine.environment.borrow().clone();
         let accumulators = self.machine.accumulators.borrow().clone();
         let undo = self.machine.undo.clone();
+        let ended = self.ended.0.clone();
         let thread = thread::Builder::new().stack_size(super::STACK_SIZE);
         let spawned = thread.spawn_scoped(self.threads, move || {
             // Gives the thread a umask of its own.
@@ -228,13 +270,16 @@ impl<'scope, 'run> Engine<'scope, 'run> {
             machine.undo = undo;
             machine.environment.replace(environment);
             machine.accumulators.replace(accumulators);
-            attempt.make(&Rc::new(machine))
+            let attempted = catch_unwind(AssertUnwindSafe(|| attempt.make(&Rc::new(machine))));
+            let crashed = |_| Outcome::failed("the state stopped on an internal error").into();
+            // The engine outlives its threads.
+            let _ = ended.send((step, clock, attempted.unwrap_or_else(crashed)));
         });
         match spawned {
-            Ok(thread) => self.running.push((step, clock, thread)),
+            Ok(_) => self.running.push(step),
             Err(error) => {
                 let outcome = Outcome::failed(format!("cannot run in parallel: {error}"));
-                self.finish(step, &clock, outcome.into());
+                self.finish(step, &Clock::start(), outcome.into());
             }
         }
     }
