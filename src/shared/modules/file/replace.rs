@@ -1,5 +1,7 @@
 //! Searching and replacing with a regular expression, for the function and the state alike.
 
+use std::cell::OnceCell;
+
 use crate::declare::FromValue;
 use crate::system::files::{Encoding, FilePath, TextFile};
 use crate::system::{Act, Observe, Result};
@@ -41,6 +43,21 @@ arguments! {
     }
 }
 
+/// Keeps what checking it has compiled, since that costs more than matching.
+struct Pattern {
+    text: String,
+    compiled: OnceCell<Regex>,
+}
+
+impl FromValue for Pattern {
+    fn from_value(value: Value) -> Result<Self, String> {
+        Ok(Self {
+            text: String::from_value(value)?,
+            compiled: OnceCell::new(),
+        })
+    }
+}
+
 /// Python's flags, by number or name.
 fn flags(given: &Value) -> Result<Flags> {
     let mut bits = 0;
@@ -68,7 +85,7 @@ arguments! {
         /// The file, also known as `path`.
         pub name | "path": FilePath,
         /// A regular expression in Python's syntax.
-        pattern: String,
+        pattern: Pattern,
         /// What takes the place of each match. `\1` and `\g<name>` are its groups.
         repl: String,
         /// The most matches to replace, or 0 for all.
@@ -103,16 +120,25 @@ impl Replace {
         if self.append_if_not_found && self.prepend_if_not_found {
             refuse!("Only one of append and prepend_if_not_found is permitted");
         }
-        if self.pattern.is_empty() {
+        if self.pattern.text.is_empty() {
             refuse!("`pattern` is empty, and would match between any two characters");
         }
-        Regex::new(&self.pattern, self.flags()?)?;
-        Ok(())
+        self.regex().map(drop)
+    }
+
+    fn regex(&self) -> Result<&Regex> {
+        let Pattern { text, compiled } = &self.pattern;
+        if let Some(regex) = compiled.get() {
+            return Ok(regex);
+        }
+        let regex = Regex::new(text, self.flags()?)?;
+        Ok(compiled.get_or_init(|| regex))
     }
 
     fn read(&self) -> Result<TextFile> {
         let mut file = TextFile::read(&self.name, self.encoding)?;
-        if self.pattern.contains(MARK) || self.pattern.to_lowercase().contains(r"\ufeff") {
+        let pattern = &self.pattern.text;
+        if pattern.contains(MARK) || pattern.to_lowercase().contains(r"\ufeff") {
             file.expose_mark();
         }
         Ok(file)
@@ -133,7 +159,7 @@ impl Replace {
             true => &self.repl.replace('\\', r"\\"),
             false => &self.repl,
         };
-        let pattern = Regex::new(&self.pattern, flags)?;
+        let pattern = self.regex()?;
         let (new, count) = pattern.sub(template, &file.text, self.count)?;
         if count > 0 || !(self.append_if_not_found || self.prepend_if_not_found) {
             return Ok((file, new));
@@ -168,7 +194,7 @@ pub fn replace(machine: &Act, wanted: Replace) -> Result<Value> {
         if wanted.append_if_not_found || wanted.prepend_if_not_found {
             refuse!("search_only cannot be used with append/prepend_if_not_found");
         }
-        let regex = Regex::new(&wanted.pattern, wanted.flags()?)?;
+        let regex = wanted.regex()?;
         return Ok(regex.search(&wanted.read()?.text)?.is_some().into());
     }
     let (file, new) = wanted.edit()?;

@@ -6,7 +6,6 @@ mod template;
 mod tests;
 mod translate;
 
-use std::cell::Cell;
 use std::ops::Range;
 use std::sync::OnceLock;
 
@@ -110,21 +109,12 @@ impl<'t> Match<'t> {
 
 impl Regex {
     pub fn new(pattern: &str, flags: Flags) -> Result<Self, Error> {
-        thread_local! {
-            /// A state's pattern is checked and then used, and compiling costs more than matching.
-            static LAST: Cell<Option<(String, fancy_regex::Regex)>> = const { Cell::new(None) };
-        }
-        let translated = translate::translate(pattern, flags)?;
-        let compiled = match LAST.take() {
-            Some((last, compiled)) if last == translated => Ok(compiled),
-            _ => builder(&translated).build(),
-        };
+        let compiled = builder(&translate::translate(pattern, flags)?).build();
         let compiled = compiled.map_err(|error| match error {
             // Its position would be one in the translation.
             fancy_regex::Error::ParseError(_, cause) => Error::syntax(pattern, cause),
             other => Error::syntax(pattern, other),
         })?;
-        LAST.set(Some((translated, compiled.clone())));
         Ok(Self {
             pattern: pattern.into(),
             compiled,
