@@ -102,6 +102,16 @@ fn the_files_of_openssh_list_hosts() {
     );
 }
 
+#[test]
+fn an_ssh_config_that_openssh_takes_for_one_line_is_refused() {
+    let project = Project::local();
+    project.write("home/.ssh/config", "# hosts\rHost web1\r  User ann\r");
+    let run = project.run(&["--roster=sshconfig", "*", "test.ping"]);
+    run.exits(1)
+        .mentions(".ssh/config")
+        .mentions("carriage return alone");
+}
+
 const INI: &str = "
 mail tier=own
 [web]
@@ -137,7 +147,8 @@ echo '{"all": {"hosts": ["mail"], "vars": {"ansible_connection": "local", "tier"
 
 #[test]
 fn each_form_of_an_ansible_inventory_gives_the_same_hosts() {
-    for inventory in [INI, YAML, SCRIPT] {
+    let with_bare_returns = INI.replace('\n', "\r");
+    for inventory in [INI, &with_bare_returns, YAML, SCRIPT] {
         let project = Project::local();
         project
             .write("master", "roster: ansible\n")

@@ -31,7 +31,11 @@ pub fn decode_loosely(bytes: &[u8], shown: &str) -> Result<String, Diagnostic> {
 
 fn undecodable(error: Error, shown: &str) -> Diagnostic {
     let fault = Diagnostic::cannot("read", shown, &error).at_line(error.line());
-    fault.hint("save it as UTF-8".to_owned()).discreet(true)
+    let hint = match error {
+        Error::BareReturns => "save it with LF line ends",
+        _ => "save it as UTF-8",
+    };
+    fault.hint(hint.to_owned()).discreet(true)
 }
 
 /// A mapping, or nothing, in plain YAML. No error quotes a line, since one may hold a password.

@@ -16,6 +16,8 @@ pub enum Error {
     BrokenUtf16,
     #[error("the file is {0}")]
     Unsupported(&'static str),
+    #[error("its lines end in a carriage return alone, so to OpenSSH they are all one line")]
+    BareReturns,
 }
 
 impl Error {
@@ -44,6 +46,10 @@ pub fn decode_loosely(bytes: &[u8]) -> Result<String, Error> {
         Err(Error::NotUtf8 { .. }) => String::from_utf8_lossy(bytes),
         decoded => decoded?,
     };
+    let first_line = text.lines().next().unwrap_or_default();
+    if first_line.trim().contains('\r') {
+        return Err(Error::BareReturns);
+    }
     Ok(text.replace(MARK, ""))
 }
 

@@ -92,6 +92,7 @@ pub fn load(path: &Path, config: &Config) -> Result<Inventory, Diagnostic> {
         inventory.add_script(path).map_err(fault)?;
     } else {
         let text = text::read(path, &shown(path))?;
+        let text = text.replace("\r\n", "\n").replace('\r', "\n");
         let is_yaml = path
             .extension()
             .is_some_and(|it| it == "yml" || it == "yaml" || it == "json")
