@@ -13,14 +13,17 @@ const AUTHORIZE: &str = "read -r kind key && cd && umask 077 && mkdir -p .ssh &&
     [ -z \"$(tail -c 1 $file)\" ] || echo; echo \"$kind $key salina\"; } >>$file; } && \
     { restorecon -F .ssh $file 2>/dev/null || true; }";
 
-/// The script travels on standard input, so it needs no room on the host and leaves no file.
+/// Runs its input from a private file, which a script needs to start itself again under sudo or bash.
+const RUN_SCRIPT: &str = "file=$(mktemp) || exit; trap 'rm -f \"$file\"' EXIT; trap 'exit 1' HUP INT TERM; \
+    cat >\"$file\" && /bin/sh \"$file\" \"$@\"";
+
 pub fn pre_flight(connection: &Connection, access: &Access) -> Result<(), Error> {
     let Some(script) = &access.pre_flight else {
         return Ok(());
     };
     let headline = || format!("cannot read the ssh_pre_flight script {}", script.display());
     let script = fs::read(script).map_err(|error| Diagnostic::new(headline(), error))?;
-    let mut text = through_sh("eval \"$(cat)\"") + " ssh_pre_flight";
+    let mut text = through_sh(RUN_SCRIPT) + " ssh_pre_flight";
     for argument in &access.pre_flight_arguments {
         text += &format!(" {}", quote(argument));
     }
