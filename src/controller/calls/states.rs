@@ -1,7 +1,7 @@
 //! The `state.*` functions: which states each chooses, and what is to become of them.
 
 use super::{Caller, Context, Function, Site, resolve};
-use crate::config::Config;
+use crate::config::{Config, text};
 use crate::declare::{ArgumentError, Arguments, Call, Extra, FromValue};
 use crate::diagnostic::Diagnostic;
 use crate::protocol::{CallError, Locking};
@@ -79,6 +79,7 @@ pub(super) fn functions() -> Vec<Function> {
         entry("state.high", Goal::Apply, high),
         entry("state.low", Goal::Apply, low),
         entry("state.template_str", Goal::Apply, template_str),
+        entry("state.template", Goal::Apply, template),
         entry("state.show_top", Goal::ShowTop, all),
         entry("state.show_highstate", Goal::ShowRendered, all),
         entry("state.show_lowstate", Goal::ShowLowstate, all),
@@ -405,6 +406,34 @@ fn template_str(given: TemplateStr) -> Chosen {
         ),
     };
     Ok((Choice::Template(text), given.options))
+}
+
+arguments! {
+    /// Applies an SLS file that is on the controller, and need not be in the state tree.
+    ///
+    /// ```sh
+    /// salina web1 state.template ./once.sls
+    /// ```
+    struct Template {
+        /// The file's path, with or without `.sls`.
+        tem: String,
+        options: Options as Included,
+    }
+}
+
+/// Not a file of the host, as in Salt: its states could ask for any file and any pillar value.
+fn template(given: Template) -> Chosen {
+    let path = format!(
+        "{}.sls",
+        given.tem.strip_suffix(".sls").unwrap_or(&given.tem)
+    );
+    match text::read(path.as_ref(), &path) {
+        Ok(text) => Ok((Choice::Template(text), given.options)),
+        Err(fault) => Err(invalid(
+            "tem",
+            &format!("must name a file on the controller: {fault}"),
+        )),
+    }
 }
 
 /// Takes `pillar=` and `pillarenv=` out of another function's arguments.

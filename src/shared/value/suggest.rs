@@ -2,7 +2,9 @@
 
 /// The candidate that `typed` is most likely a slip for, if any is close enough.
 pub fn closest<T: AsRef<str>>(typed: &str, candidates: impl IntoIterator<Item = T>) -> Option<T> {
-    let allowed = typed.chars().count().div_ceil(4).clamp(1, 3);
+    let length = typed.chars().count();
+    // Any one letter is a slip away from any other.
+    let allowed = length.div_ceil(4).min(3).min(length.saturating_sub(1));
     candidates
         .into_iter()
         .filter(|name| name.as_ref().len().abs_diff(typed.len()) <= allowed)
