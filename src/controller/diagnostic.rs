@@ -22,7 +22,7 @@ struct Parts {
     notes: Vec<String>,
     hint: Option<String>,
     is_discreet: bool,
-    outline: Option<&'static str>,
+    outline: Option<String>,
     kind: Kind,
 }
 
@@ -97,7 +97,7 @@ impl Diagnostic {
     }
 
     /// Says what kind of mistake it is, in fixed words, for where the cause has to be hidden.
-    pub fn outlined(mut self, outline: Option<&'static str>) -> Self {
+    pub fn outlined(mut self, outline: Option<String>) -> Self {
         self.0.outline = outline;
         self
     }
@@ -109,7 +109,7 @@ impl Diagnostic {
         let (cause, hint) = match parts.is_discreet {
             true => (parts.cause, parts.hint),
             false => {
-                let lines = Vec::from_iter(parts.outline.into_iter().chain([cause]));
+                let lines = Vec::from_iter(parts.outline.as_deref().into_iter().chain([cause]));
                 (lines.join("\n"), Some(hint.into()))
             }
         };

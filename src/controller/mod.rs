@@ -27,6 +27,8 @@ pub mod top;
 
 pub mod render;
 
+pub mod plugins;
+
 pub mod fileserver;
 pub mod matcher;
 

@@ -9,6 +9,8 @@ pub mod runner;
 
 pub mod modules;
 
+pub mod python;
+
 #[allow(clippy::disallowed_methods)]
 pub mod system;
 

@@ -22,6 +22,7 @@ mod layout;
 mod losses;
 mod masking;
 mod outcomes;
+mod python;
 mod redirects;
 mod rendering;
 mod requests;

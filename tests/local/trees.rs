@@ -183,22 +183,6 @@ fn an_existing_master_file_loads_and_what_is_not_honoured_is_named() {
 }
 
 #[test]
-fn python_plug_ins_are_named() {
-    let project = Project::local();
-    project.write("states/a.sls", "#!py\ndef run(): return {}\n");
-    project
-        .write("states/b.sls", "{{ salt['mine_own.thing']() }}")
-        .write("states/_modules/mine_own.py", "");
-    for (sls, file) in [("a", "states/a.sls"), ("b", "_modules/mine_own.py")] {
-        project
-            .run(&["local", "state.apply", sls])
-            .exits(20)
-            .mentions(file)
-            .mentions("Python plug-ins are not supported");
-    }
-}
-
-#[test]
 fn a_mistake_in_the_master_file_does_not_show_its_password() {
     let project = Project::local();
     for (settings, cause) in [

@@ -20,7 +20,25 @@ pub(super) fn functions() -> Vec<Function> {
         no_op("saltutil.sync_all", Map::new().into()),
         no_op("saltutil.sync_grains", Value::List(Vec::new())),
         no_op("saltutil.sync_modules", Value::List(Vec::new())),
+        no_op("saltutil.sync_beacons", Value::List(Vec::new())),
+        no_op("saltutil.sync_clouds", Value::List(Vec::new())),
+        no_op("saltutil.sync_engines", Value::List(Vec::new())),
+        no_op("saltutil.sync_executors", Value::List(Vec::new())),
+        no_op("saltutil.sync_log_handlers", Value::List(Vec::new())),
+        no_op("saltutil.sync_matchers", Value::List(Vec::new())),
+        no_op("saltutil.sync_output", Value::List(Vec::new())),
+        no_op("saltutil.sync_outputters", Value::List(Vec::new())),
+        no_op("saltutil.sync_pillar", Value::List(Vec::new())),
+        no_op("saltutil.sync_proxymodules", Value::List(Vec::new())),
+        no_op("saltutil.sync_renderers", Value::List(Vec::new())),
+        no_op("saltutil.sync_returners", Value::List(Vec::new())),
+        no_op("saltutil.sync_sdb", Value::List(Vec::new())),
+        no_op("saltutil.sync_serializers", Value::List(Vec::new())),
         no_op("saltutil.sync_states", Value::List(Vec::new())),
+        no_op("saltutil.sync_thorium", Value::List(Vec::new())),
+        no_op("saltutil.sync_tops", Value::List(Vec::new())),
+        no_op("saltutil.sync_utils", Value::List(Vec::new())),
+        no_op("saltutil.sync_wrapper", Value::List(Vec::new())),
     ]
 }
 
@@ -51,7 +69,7 @@ arguments! {
 
 arguments! {
     /// Does nothing, and is there for trees that were written for minions: salina keeps no
-    /// modules, grains or mine on a host that could fall out of date.
+    /// plug-ins, grains or mine on a host that could fall out of date.
     ///
     /// ```sh
     /// salina '*' saltutil.sync_all

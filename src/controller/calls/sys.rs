@@ -3,16 +3,39 @@
 use super::{Caller, Context, Function, signatures};
 use crate::declare::{Parameter, Role, Signature};
 use crate::protocol::CallError;
+use crate::protocol::python::Kind;
 use crate::value::pattern::glob;
 use crate::value::{Map, Value, json};
 use crate::{arguments, map};
 
 pub(super) fn functions() -> Vec<Function> {
     let argspec = Function::on_controller("sys.argspec", argspec);
-    vec![Function {
-        needs_pillar: false,
-        ..argspec
-    }]
+    let all = [argspec, Function::on_controller("sys.doc", doc)];
+    all.map(|function| Function { needs_pillar: false, ..function }).into()
+}
+
+arguments! {
+    /// Returns, by function, its description, or the docstring of a function in `_modules`.
+    ///
+    /// ```sh
+    /// salina web1 sys.doc node.get
+    /// ```
+    struct Doc {
+        /// A function, a module such as `pkg`, or a glob.
+        name: String = "*",
+    }
+}
+
+fn doc(context: &Context, asked: Doc) -> Result<Map, CallError> {
+    let text = |signature: &Signature| Vec::from_iter(signature.doc.lines().map(|line| line.strip_prefix(' ').unwrap_or(line))).join("\n");
+    let mut found = Map::from_iter(matching(&asked.name).map(|(name, signature)| (name, text(signature))));
+    found.extend(context.session.plug_in_docs(Kind::Modules, &asked.name)?);
+    Ok(found)
+}
+
+fn matching(wanted: &str) -> impl Iterator<Item = (&'static str, &'static Signature)> {
+    let all = signatures(Caller::Job).into_iter();
+    all.filter(move |(name, _)| glob(wanted, name) || name.split('.').next() == Some(wanted))
 }
 
 arguments! {
@@ -29,14 +52,7 @@ arguments! {
 }
 
 fn argspec(_: &Context, asked: Argspec) -> Result<Map, CallError> {
-    let mut all = signatures(Caller::Job);
-    all.retain(|(name, _)| {
-        glob(&asked.module, name) || name.split('.').next() == Some(&asked.module)
-    });
-    Ok(all
-        .into_iter()
-        .map(|(name, signature)| (name, describe(signature)))
-        .collect())
+    Ok(matching(&asked.module).map(|(name, signature)| (name, describe(signature))).collect())
 }
 
 fn describe(signature: &Signature) -> Map {

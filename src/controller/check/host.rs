@@ -13,7 +13,7 @@ use crate::roster::Target;
 use crate::top::{TopFile, load_all};
 use crate::value::Map;
 use crate::visit::Trees;
-use crate::visit::absent::{absent, facts};
+use crate::visit::absent::{facts, guarded};
 
 #[derive(Default)]
 pub struct Checked {
@@ -46,7 +46,7 @@ fn compile(
     request.is_offline = true;
     let mut facts = facts(trees, target, given);
     facts.opts.extend(options.opts(&trees.config, false));
-    let for_pillar = || absent(trees, Stage::Pillar);
+    let for_pillar = || guarded(trees, Stage::Pillar);
     checked.pillar_tops = trees.pillars.top_files(facts.clone(), for_pillar());
     let pillar = trees.pillars.compile(facts.clone(), &request, for_pillar());
     facts.pillar = pillar.inspect_err(|_| {
@@ -57,7 +57,7 @@ fn compile(
         checked.findings.push(Severity::Unchecked.of(fault));
     })?;
 
-    let outside = absent(trees, Stage::States);
+    let outside = guarded(trees, Stage::States);
     let session = trees.session(facts, outside.clone());
     let saltenv = options.saltenv(&trees.config);
     let (wanted, mut faults) = match job.choice {
@@ -67,9 +67,7 @@ fn compile(
         ),
         _ => {
             checked.state_tops = load_all(&session, &trees.config.setting::<String>("state_top")?);
-            let (matches, mut faults) = top::matches_partly(&session, saltenv, None)?;
-            faults.extend(top::require_whole(&trees.config, &matches, options.whitelist()).err());
-            (matches, faults)
+            top::matches_partly(&session, saltenv, None)?
         }
     };
     if faults.is_empty() && wanted.values().all(Vec::is_empty) {

@@ -10,8 +10,9 @@ use crate::declare::Meaning;
 use crate::diagnostic::{Diagnostic, Finding, Severity};
 use crate::modules::controls::Controls;
 use crate::modules::functions;
-use crate::modules::states;
-use crate::protocol::{Attachment, Attachments, BundledState};
+use crate::modules::{plug_in, states};
+use crate::protocol::python::Work;
+use crate::protocol::{Attachment, Attachments, BundledState, CallError, Language};
 use crate::render::Session;
 use crate::value::{Map, Value};
 
@@ -132,7 +133,8 @@ impl Audit<'_> {
             // The older form of `module.run` drops the arguments that its function lacks.
             let is_older =
                 states::traits_of(&self.state).calls.is_some() && *name == self.state.name;
-            let signature = functions::find(name).map(|function| function.signature);
+            let own = functions::find(name).filter(|_| self.session.plug_in(name, true).is_none());
+            let signature = own.map(|function| function.signature);
             let checked = signature.map(|signature| match is_older {
                 true => signature.check(signature.fit(call.clone(), |_| ())),
                 false => signature.check(call.clone()),
@@ -159,6 +161,14 @@ impl Audit<'_> {
                     return self.add(severity, diagnostic);
                 }
             }
+        }
+        if self.state.language != Language::Native {
+            let file = arguments.remove(plug_in::states::FILE).unwrap_or_default().to_string();
+            return match self.session.run_here(Work::CheckState { low: arguments }, &file) {
+                Err(error @ (CallError::NeedsHost(_) | CallError::NoPython(_))) => self.add(Severity::Unchecked, error),
+                Err(error) => self.add(Severity::Error, error),
+                Ok(_) => {}
+            };
         }
         let declared = states::find(&self.state.full_function());
         if let Some(Err(error)) = declared.map(|state| (state.validate)(arguments)) {

@@ -91,7 +91,7 @@ pub fn for_words(arguments: &[OsString]) -> Option<String> {
     let page = PAGES.iter().find(|page| page.name == words[0]);
     let names_function = page.is_none_or(|page| page.name == "run");
     let function = words.get(1).filter(|_| names_function);
-    let doc = function.and_then(|name| reference::doc(Some(name.to_string())).ok());
+    let doc = function.and_then(|name| reference::doc(Some(name.to_string()), None).ok());
     doc.or_else(|| page.map(Page::render))
 }
 

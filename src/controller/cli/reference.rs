@@ -6,6 +6,8 @@ use crate::calls::{self, Caller};
 use crate::declare::{Parameter, Role, Signature};
 use crate::diagnostic::Diagnostic;
 use crate::modules::states;
+use crate::protocol::python::Kind;
+use crate::visit::Trees;
 use crate::value::pattern::glob;
 use crate::value::suggest::did_you_mean;
 
@@ -22,7 +24,7 @@ fn kinds() -> [(&'static str, Vec<Entry>); 3] {
     ]
 }
 
-pub(super) fn doc(name: Option<String>) -> Result<String, Diagnostic> {
+pub(super) fn doc(name: Option<String>, trees: Option<Trees>) -> Result<String, Diagnostic> {
     let kinds = kinds();
     let Some(wanted) = name else {
         let list = |(kind, entries): &(&str, Vec<Entry>)| {
@@ -40,6 +42,14 @@ pub(super) fn doc(name: Option<String>) -> Result<String, Diagnostic> {
             .collect();
         for (names, signature) in grouped(&found) {
             text += &format!("{names} ({kind})\n\n{}\n", describe(signature));
+        }
+    }
+    // The tree may be in git, which salina's own names should not have to wait for.
+    if let Some(session) = trees.filter(|trees| text.is_empty() || !trees.config.opts.is_set("gitfs_remotes")).map(|trees| trees.console()) {
+        for (kind, (label, _)) in [Kind::States, Kind::Modules, Kind::Runners].into_iter().zip(&kinds) {
+            for (name, docstring) in session.plug_in_docs(kind, &wanted)? {
+                text += &format!("{name} ({label}, of the tree)\n\n{docstring}\n\n");
+            }
         }
     }
     if text.is_empty() {

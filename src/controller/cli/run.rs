@@ -15,16 +15,23 @@ use crate::fileserver::git::{Gitfs, Remote};
 use crate::jobs::history::PastJob;
 use crate::map;
 use crate::pillar;
+use crate::protocol::Returned;
+use crate::protocol::python::{self, Kind};
 use crate::render::Facts;
 use crate::value::pattern::glob;
 use crate::value::{Map, Value};
-use crate::visit::{self, grain_cache};
+use crate::visit::{self, Trees, grain_cache};
 
 type Answer<T = Value> = Result<T, Vec<Diagnostic>>;
 
 pub(super) fn run(invocation: &Invocation, name: &str, call: Call) -> Answer<()> {
     let (config, output) = (&invocation.config, invocation.output);
     let refusal = |cause: String| Diagnostic::new(format!("cannot run {name}"), cause);
+    let trees = Trees::load(config.clone());
+    if let Some(value) = trees.as_ref().ok().and_then(|trees| run_plug_in(trees, name, &call)) {
+        output.value(&value?);
+        return Ok(());
+    }
     let Ok(Site::Console(parse)) = calls::resolve(name, Caller::Console).map(|found| &found.site)
     else {
         let known = calls::signatures(Caller::Console).into_iter();
@@ -38,7 +45,7 @@ pub(super) fn run(invocation: &Invocation, name: &str, call: Call) -> Answer<()>
         Command::ClearGitLock(asked) => output.value(&clear_git_lock(config, asked)?),
         Command::ClearPillarCache(asked) => output.value(&clear_pillar_cache(config, asked)?),
         Command::DirList(asked) => output.value(&list(config, asked, FileServer::list_folders)?),
-        Command::Doc(asked) => output.text(&reference::doc(asked.name)?),
+        Command::Doc(asked) => output.text(&reference::doc(asked.name, trees.ok())?),
         Command::Envs(asked) => output.value(&envs(config, asked)?),
         Command::FileList(asked) => output.value(&list(config, asked, FileServer::list_files)?),
         Command::ListJobs(asked) => output.value(&list_jobs(config, asked, output.is_table())),
@@ -49,6 +56,22 @@ pub(super) fn run(invocation: &Invocation, name: &str, call: Call) -> Answer<()>
         Command::WhoCanRead(asked) => who_can_read(invocation, asked)?,
     }
     Ok(())
+}
+
+/// A function of the tree's `_runners`. salina's own come first, since they mend a tree that cannot
+/// be read.
+fn run_plug_in(trees: &Trees, name: &str, call: &Call) -> Option<Answer> {
+    calls::resolve(name, Caller::Console).err()?;
+    let plugins = trees.plugins();
+    let plug_in = plugins.find(&plugins.usual_view(true), Kind::Runners, name, false)?;
+    let (kind, caller) = (Kind::Runners, python::Caller::Job);
+    let work = python::Work::Call { kind, name: name.into(), call: call.clone(), caller };
+    let failed = |why: &dyn std::fmt::Display| Diagnostic::new(format!("{name} failed"), why).into();
+    Some(match trees.console().run_here(work, &plug_in.shown) {
+        Ok(Returned { value, retcode: 0 }) => Ok(value),
+        Ok(Returned { value, .. }) => Err(failed(&value)),
+        Err(error) => Err(failed(&error)),
+    })
 }
 
 /// The state tree, or the part of it that the named back ends serve.

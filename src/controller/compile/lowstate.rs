@@ -2,7 +2,7 @@
 
 use indexmap::{IndexMap, IndexSet};
 
-use super::declaration::{Declaration, Origin, head};
+use super::declaration::{Sls, Declaration, Origin, head};
 use super::extend::references_in;
 use super::highstate::Highstate;
 use super::order::{self, Cycle, Rank};
@@ -34,6 +34,26 @@ pub struct Chunk {
     pub arguments: Map,
     /// Counts from 1 within `names`.
     place_in_names: u32,
+}
+
+impl Chunk {
+    /// One that no SLS file declares, since a plug-in calls it.
+    pub fn alone(full_function: &str, mut arguments: Map, environment: &str) -> Self {
+        let (module, function) = full_function.split_once('.').unwrap_or_default();
+        let name = arguments.remove("name").filter(|name| !name.is_null());
+        let name = name.map(|name| name.to_string()).unwrap_or_default();
+        let sls = Sls { name: String::new(), environment: environment.into(), file: String::new(), text: "".into() };
+        Self {
+            module: module.into(),
+            function: function.into(),
+            id: name.clone(),
+            origin: Origin { sls: sls.into(), line: None, key: name.as_str().into() },
+            name,
+            included_from: Vec::new(),
+            arguments,
+            place_in_names: 0,
+        }
+    }
 }
 
 /// One host's states, in the order in which they run. The compiler fills it from the highstate. Its

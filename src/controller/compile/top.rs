@@ -4,9 +4,10 @@ use indexmap::IndexMap;
 
 use crate::config::Config;
 use crate::diagnostic::Diagnostic;
+use crate::protocol::python::{Kind, Work};
 use crate::render::Session;
 use crate::top::{self, Item, Section, Target, TopFile};
-use crate::value::Value;
+use crate::value::{Map, Value};
 use crate::value::suggest::did_you_mean;
 
 /// The top files of each environment that was looked at.
@@ -57,23 +58,31 @@ pub fn matches_partly(
             .map(|target| add(&mut matches, session, environment, target));
         errors.extend(each.filter_map(Result::err));
     }
+    errors.extend(add_master_tops(session, saltenv, &mut matches).err());
     Ok((matches, errors))
 }
 
-/// Fails where `master_tops` could give the host an SLS that `matches` lacks.
-pub fn require_whole(
-    config: &Config,
-    matches: &Matches,
-    whitelist: Option<Vec<String>>,
-) -> Result<(), Diagnostic> {
+/// Adds what the plug-ins of `master_tops` assign.
+fn add_master_tops(session: &Session, saltenv: Option<&str>, matches: &mut Matches) -> Result<(), Diagnostic> {
     const SETTING: &str = "master_tops";
-    let is_matched = |name: &String| matches.values().flatten().any(|matched| matched == name);
-    if !config.opts.is_set(SETTING) || whitelist.is_some_and(|names| names.iter().all(is_matched)) {
-        return Ok(());
+    let (config, plugins) = (session.config(), session.plugins());
+    for name in config.setting::<Map>(SETTING)?.keys().map(Value::to_string) {
+        let Some(plug_in) = plugins.find(&session.view(true), Kind::Tops, &format!("{name}.top"), false) else {
+            let cause = format!("no plug-in is called `{name}`, so the host would miss the states that it assigns");
+            let hint = format!("if it is Salt's, {}", plugins.install_hint(&name));
+            return Err(config.complaint(SETTING, cause).hint(hint));
+        };
+        let assigned = session.run_here(Work::Tops { name }, &plug_in.shown)?.value.into_mapping();
+        let unfit = |kind| config.complaint(SETTING, format!("{} has to return a mapping, not {kind}", plug_in.shown));
+        for (environment, names) in assigned.map_err(unfit)? {
+            if saltenv.is_none_or(|only| environment == *only) {
+                let own = matches.entry(environment.to_string()).or_default();
+                let at = if config.opts.is_set("master_tops_first") { 0 } else { own.len() };
+                own.splice(at..at, names.as_items().iter().map(Value::to_string));
+            }
+        }
     }
-    let cause = "salina reads only top files, so the host would miss the states that it assigns";
-    let hint = "name the SLS files, or give salina a master file of its own with -c";
-    Err(config.complaint(SETTING, cause).hint(hint.to_owned()))
+    Ok(())
 }
 
 /// `wanted` without the SLS files that a `whitelist` leaves out.

@@ -20,19 +20,7 @@ const IGNORED: &[(&[&str], &str)] = &[
         ],
         "salina has no daemon and no event bus",
     ),
-    (
-        &[
-            "module_dirs",
-            "states_dirs",
-            "grains_dirs",
-            "render_dirs",
-            "pillar_dirs",
-            "utils_dirs",
-            "wrapper_dirs",
-            "roster_dirs",
-        ],
-        "Python plug-ins are not supported",
-    ),
+    (&["roster_dirs"], "salina has no rosters in Python"),
     (
         &["use_yamlloader_old"],
         "salina reads YAML as Salt's current loader does",
@@ -44,7 +32,7 @@ const IGNORED: &[(&[&str], &str)] = &[
     ),
     (
         &["ssh_ext_alternatives"],
-        "salina sends no Python to a host",
+        "a host gets the source of the controller's own Salt",
     ),
     (
         &[

@@ -50,7 +50,7 @@ impl Jobs for Launcher<'_> {
         let (run, hosts) = self.settle(selection, rollout)?;
         rollout.require_groups(&hosts)?;
         job.remember_secrets(&run.trees.pillars.secret_keys);
-        let returner = Returner::configured(config)?;
+        let returner = Returner::configured(&run.trees)?;
         listener.begin(&self.jid, job, hosts::ids(&hosts))?;
         if hosts.is_empty() {
             return Ok(Outcome::Finished(Status::Ok));
@@ -63,7 +63,7 @@ impl Jobs for Launcher<'_> {
         let driver = Driver::new(&logins, &hosts, rollout, self.interrupt);
         if rollout.confirms {
             let unfit = |failure| NotStarted::Usage(Diagnostic::new(format!("{failure}"), ""));
-            job.check().map_err(unfit)?;
+            job.check(&run.trees).map_err(unfit)?;
             driver.confirm(listener)?;
         }
         let record = self.record(&run, selection, job, rollout, &hosts)?;

@@ -7,7 +7,7 @@ use std::rc::Rc;
 use super::{Pillars, Request};
 use crate::declare::Call;
 use crate::protocol::CallError;
-use crate::render::{Callee, Facts, HostText, Outside, Session};
+use crate::render::{Callee, Facts, HostText, Outside, PythonOutside, Session};
 use crate::secrets;
 use crate::value::{Map, Value};
 
@@ -106,5 +106,9 @@ impl Outside for Recorder {
 
     fn deferred_grains(&self) -> Result<Map, CallError> {
         self.outside.deferred_grains()
+    }
+
+    fn python(&self) -> Option<&dyn PythonOutside> {
+        self.outside.python()
     }
 }

@@ -14,7 +14,7 @@ use std::sync::Arc;
 use crate::config::{Config, Roots, roots_as_map};
 use crate::diagnostic::Diagnostic;
 use crate::fileserver::{ANY_ENVIRONMENT, FileServer, folders_of};
-use crate::render::{Facts, Outside, Renderer, Session, Stage, gpg, sops};
+use crate::render::{Facts, LocalWorker, Outside, Renderer, Session, Stage, gpg, sops};
 use crate::value::suggest::did_you_mean;
 use crate::value::{Map, Value};
 use crate::{secrets, top};
@@ -51,7 +51,7 @@ pub struct Pillars {
     renderer: Arc<Renderer>,
     files: Arc<FileServer>,
     settings: Settings,
-    sources: Vec<Box<dyn external::Source>>,
+    sources: Vec<external::Entry>,
     cache: Option<Cache>,
     /// Globs for the keys whose values are masked.
     pub secret_keys: Vec<String>,
@@ -80,6 +80,8 @@ struct Layer {
     data: Map,
     /// It may hold something decrypted, and must not reach the disk.
     is_secret: bool,
+    /// The pillar so far, if the source has changed that in place.
+    rewritten: Option<Map>,
 }
 
 /// One host's pillar in the making.
@@ -90,6 +92,7 @@ struct Compilation<'a> {
     facts: Facts,
     environment: Environment,
     outside: Rc<dyn Outside>,
+    worker: Rc<LocalWorker>,
     /// What an earlier compilation's sources gave, by key, which this one need not read again.
     reusable: &'a HashMap<String, Map>,
     settled: HashMap<String, Map>,
@@ -105,7 +108,7 @@ impl Pillars {
         Ok(Self {
             files: Arc::new(FileServer::pillar(&config)?),
             settings: Settings::read(&config)?,
-            sources: external::sources(&config)?,
+            sources: external::sources(&config, &renderer.plugins)?,
             cache: Cache::new(&config)?,
             secret_keys: secrets::key_patterns(config.setting("secret_keys")?),
             config,
@@ -164,6 +167,7 @@ impl Pillars {
             facts,
             environment,
             outside: outside.clone(),
+            worker: Rc::default(),
             reusable,
             settled: HashMap::new(),
             uncached: Vec::new(),
@@ -280,7 +284,8 @@ impl Compilation<'_> {
         self.facts.pillar = settings
             .merging
             .apply(std::mem::take(&mut self.facts.pillar), overrides.clone());
-        for (index, source) in sources.iter().enumerate() {
+        for (index, entry) in sources.iter().enumerate() {
+            let source = entry.source(&self.pillars.renderer.plugins);
             self.add(
                 &format!("external {index}"),
                 source.depends_on_grains(),
@@ -297,13 +302,17 @@ impl Compilation<'_> {
     ) {
         let key = format!("{source} in {:?}", self.environment);
         let cached = || self.cache?.load(&self.facts.id, &key);
+        let mut is_whole = true;
         let data = match self.reusable.get(&key).cloned().or_else(cached) {
             Some(data) => {
                 self.has_found_environment.set(true);
                 data
             }
             None => match read(self) {
-                Ok(Layer { data, is_secret }) => {
+                Ok(Layer { data, is_secret, rewritten }) => {
+                    if let Some(pillar) = rewritten {
+                        (self.facts.pillar, is_whole) = (pillar, false);
+                    }
                     self.holds_secrets |= is_secret;
                     if self.cache.is_some() && !is_secret && !self.holds_host_code(&data) {
                         self.uncached.push((key.clone(), data.clone()));
@@ -315,7 +324,7 @@ impl Compilation<'_> {
         };
         self.grains_read
             .extend(self.facts.host_text.take_grains_read());
-        if self.grains_read.is_empty() || !depends_on_grains {
+        if is_whole && (self.grains_read.is_empty() || !depends_on_grains) {
             self.settled.insert(key, data.clone());
         }
         let merging = self.pillars.settings.merging;
@@ -364,13 +373,15 @@ impl Compilation<'_> {
     }
 
     fn session(&self, files: &Arc<FileServer>, facts: Facts) -> Session {
-        self.pillars.session(files, facts, self.outside.clone())
+        let session = self.pillars.session(files, facts, self.outside.clone());
+        session.share_worker(&self.worker);
+        session
     }
 
     /// What a session rendered. Templates see the pillar so far, and may copy its secrets.
     fn rendered(&self, session: &Session, data: Map) -> Layer {
         let is_secret = self.holds_secrets || session.has_decrypted();
-        Layer { data, is_secret }
+        Layer { data, is_secret, rewritten: None }
     }
 
     fn read_tree(

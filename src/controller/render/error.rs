@@ -29,7 +29,7 @@ struct Fault {
     cause: String,
     hint: Option<String>,
     is_discreet: bool,
-    outline: Option<&'static str>,
+    outline: Option<String>,
     kind: Kind,
     /// What needed the host, if that is all that went wrong.
     unanswered: Option<String>,
@@ -77,7 +77,7 @@ impl Error {
 
     /// See [`Diagnostic::outlined`].
     pub fn outlined(mut self, outline: &'static str) -> Self {
-        self.0.outline = Some(outline);
+        self.0.outline.get_or_insert(outline.into());
         self
     }
 
@@ -187,6 +187,13 @@ impl From<Error> for CallError {
 impl From<CallError> for Error {
     fn from(failure: CallError) -> Self {
         let mut error = Self::new(&failure);
+        error.0.is_discreet = match &failure {
+            CallError::Raised(raised) => raised.is_discreet,
+            other => matches!(other, CallError::NoPython(_)),
+        };
+        if let CallError::Raised(raised) = &failure {
+            error.0.outline = Some(format!("Python exception in {}", raised.place()));
+        }
         if let CallError::NeedsHost(what) = failure {
             (error.0.kind, error.0.unanswered) = (Kind::NeedsHost, Some(what));
             error.0.is_discreet = true;

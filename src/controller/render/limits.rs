@@ -21,6 +21,7 @@ macro_rules! exceeded {
 thread_local! {
     static STEPS: Cell<usize> = const { Cell::new(0) };
     static DEPTH: Cell<usize> = const { Cell::new(0) };
+    static EDITS: Cell<u32> = const { Cell::new(0) };
     static TIMING: Cell<Timing> = const { Cell::new(Timing::InTurn) };
 }
 
@@ -110,6 +111,20 @@ pub fn ahead<T>(render: impl FnOnce() -> T) -> Option<T> {
 
 pub fn is_ahead() -> bool {
     TIMING.get() != Timing::InTurn
+}
+
+/// Comes before a change to the pillar, the grains or the settings.
+pub fn edit_lasting() -> Result<()> {
+    require_turn().inspect(|()| note_edit())
+}
+
+pub fn note_edit() {
+    EDITS.set(EDITS.get().wrapping_add(1));
+}
+
+/// How many such changes this thread has made, by which a worker knows that its copies are stale.
+pub fn edits() -> u32 {
+    EDITS.get()
 }
 
 /// Comes before anything that has a side effect, or that an earlier state could affect.

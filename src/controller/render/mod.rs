@@ -15,6 +15,7 @@ mod limits;
 mod methods;
 mod object;
 mod pipeline;
+mod python;
 mod session;
 pub mod sops;
 mod syntax;
@@ -28,7 +29,8 @@ use std::sync::{Arc, Mutex, PoisonError};
 use crate::config::Config;
 use crate::declare::Call;
 use crate::diagnostic::{Diagnostic, Kind};
-use crate::fileserver::SourceFile;
+use crate::fileserver::{FileServer, SourceFile};
+use crate::plugins::Plugins;
 use crate::protocol::CallError;
 use crate::value::{Map, Value};
 use syntax::{Options, Parsed, Source};
@@ -36,11 +38,13 @@ use syntax::{Options, Parsed, Source};
 pub use confinement::TRUST_TEMPLATE;
 pub use functions::{DataFunction, Sees, data_functions};
 pub use host_text::HostText;
+pub use python::{LocalWorker, Placement, PythonOutside};
 pub use session::Session;
 
 /// What all hosts of a run share.
 pub struct Renderer {
     config: Arc<Config>,
+    pub plugins: Plugins,
     /// By the name that errors give a template.
     parsed: Mutex<HashMap<String, Vec<Cached>>>,
 }
@@ -110,6 +114,11 @@ pub trait Outside {
 
     /// Asked only when one of these grains is read, or when all grains are listed.
     fn deferred_grains(&self) -> Result<Map, CallError>;
+
+    /// Without it, plug-ins run on the controller and can call nothing.
+    fn python(&self) -> Option<&dyn PythonOutside> {
+        None
+    }
 }
 
 /// The template of a managed file.
@@ -135,8 +144,9 @@ pub enum Text<'a> {
 }
 
 impl Renderer {
-    pub fn new(config: Arc<Config>) -> Arc<Self> {
+    pub fn new(config: Arc<Config>, states: Arc<FileServer>) -> Arc<Self> {
         Arc::new(Self {
+            plugins: Plugins::new(config.clone(), states),
             config,
             parsed: Mutex::default(),
         })

@@ -13,7 +13,8 @@ use crate::value::yaml::Document;
 use crate::value::{Map, Value, json, yaml};
 
 const SUPPORTED: [&str; 5] = ["jinja", "yaml", "json", "gpg", "text"];
-const IN_PYTHON: [&str; 4] = ["py", "pydsl", "pyobjects", "stateconf"];
+/// Salt has these, or had them in 3007.
+const OF_SALT: &str = "aws_kms cheetah dson genshi hjson json5 mako msgpack nacl pass pydsl stateconf toml wempy yamlex";
 
 /// One text to render, with all that it is rendered with.
 pub struct Job<'a> {
@@ -76,7 +77,12 @@ impl<'a> Job<'a> {
             .filter(|rest| !rest.starts_with('/'));
         let mut product = Product::Text(source);
         for renderer in renderers(named.unwrap_or(default)) {
-            check(renderer).map_err(|error| {
+            let name = renderer.split_whitespace().next().unwrap_or_default();
+            if self.is_in_python(name, SUPPORTED.contains(&name)) {
+                product = self.in_python(renderer, product, &original)?;
+                continue;
+            }
+            self.check(renderer).map_err(|error| {
                 error
                     .discreet(true)
                     .at(named.map(|_| 1))
@@ -111,6 +117,30 @@ impl<'a> Job<'a> {
                 fail!("the renderer `{renderer}` needs text, and is given data")
             }
         })
+    }
+
+    fn in_python(&self, renderer: &str, product: Product, original: &Source) -> Result<Product> {
+        let (source, data) = match product {
+            Product::Text(source) => (source, None),
+            Product::Data(document) => (original.clone(), Some(document.value)),
+        };
+        Ok(match self.python_step(renderer, &source, data)? {
+            (Value::Str(text), true) => Product::Text(source.rendered_as(text)),
+            (Value::Null, _) => Product::Data(bare(Map::new().into())),
+            (data, _) => Product::Data(bare(data)),
+        })
+    }
+
+    fn check(&self, renderer: &str) -> Result<()> {
+        if SUPPORTED.contains(&renderer) {
+            return Ok(());
+        }
+        let name = renderer.split_whitespace().next().unwrap_or_default();
+        let hint = match OF_SALT.split(' ').any(|own| own == name) {
+            true => self.session.plugins().install_hint(name),
+            false => did_you_mean(renderer, SUPPORTED).unwrap_or(format!("it has {}, py and pyobjects", SUPPORTED.join(", "))),
+        };
+        Err(Error::new(format!("salina has no renderer `{renderer}`")).hint(hint))
     }
 
     fn decrypt(&self, product: Product) -> Result<Product> {
@@ -162,19 +192,6 @@ fn renderers(pipeline: &str) -> Vec<&str> {
         Some((format @ ("yaml" | "json"), engine)) => vec![engine, format],
         _ => pipeline.split('|').map(str::trim).collect(),
     }
-}
-
-fn check(renderer: &str) -> Result<()> {
-    let name = renderer.split_whitespace().next().unwrap_or_default();
-    if IN_PYTHON.contains(&name) {
-        fail!("the renderer `{name}` runs Python, and Python plug-ins are not supported");
-    }
-    if !SUPPORTED.contains(&renderer) {
-        let hint =
-            did_you_mean(renderer, SUPPORTED).unwrap_or(format!("it has {}", SUPPORTED.join(", ")));
-        return Err(Error::new(format!("salina has no renderer `{renderer}`")).hint(hint));
-    }
-    Ok(())
 }
 
 fn read_yaml(source: &Source) -> Result<Document> {

@@ -4,6 +4,7 @@ use std::cell::{Cell, RefCell};
 use std::collections::HashSet;
 use std::rc::Rc;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU32, Ordering};
 
 use super::error::{Error, Result};
 use super::host_text::Fill;
@@ -11,13 +12,14 @@ use super::object::{Args, Deferred, Dict, Object, Origin};
 use super::pipeline::Job;
 use super::syntax::Source;
 use super::{Author, Callee, Facts, HostText, Outside, Renderer, Sees, Stage, Template, Text};
-use super::{confinement, limits};
+use super::{PythonOutside, confinement, limits, python};
 use crate::config::Config;
-use crate::declare::Call;
+use crate::declare::{Call, Signature};
 use crate::diagnostic::Diagnostic;
 use crate::fileserver::{FileServer, SourceFile};
 use crate::matcher::{Known, Subject};
 use crate::protocol::CallError;
+use crate::protocol::python::Caller;
 use crate::value::text::MARK;
 use crate::value::{Map, Value, yaml};
 
@@ -45,7 +47,10 @@ struct Shared {
     opts: Rc<Dict>,
     host_text: Arc<HostText>,
     is_trial: bool,
-    is_confined: bool,
+    author: Author,
+    /// No two sessions of a run have the same.
+    number: u32,
+    python: python::State,
     has_decrypted: Cell<bool>,
     /// Whether the render in progress went on without an answer that it asked for.
     has_guessed: Cell<bool>,
@@ -70,11 +75,12 @@ impl Session {
             stage,
             outside,
         };
-        Self::over(base, Facts { opts, ..facts }, false)
+        Self::over(base, Facts { opts, ..facts }, Author::Tree)
     }
 
     /// `facts` holds all of the settings.
-    fn over(base: Base, facts: Facts, is_confined: bool) -> Self {
+    fn over(base: Base, facts: Facts, author: Author) -> Self {
+        static COUNT: AtomicU32 = AtomicU32::new(0);
         let session = Self(Rc::new(Shared {
             base,
             id: facts.id,
@@ -83,7 +89,9 @@ impl Session {
             opts: lasting(&facts.opts),
             host_text: facts.host_text,
             is_trial: facts.is_trial,
-            is_confined,
+            author,
+            number: COUNT.fetch_add(1, Ordering::Relaxed),
+            python: python::State::default(),
             has_decrypted: Cell::new(false),
             has_guessed: Cell::new(false),
             held_messages: RefCell::default(),
@@ -98,10 +106,28 @@ impl Session {
         if author == Author::Tree {
             return self.clone();
         }
-        let is_confined = author == Author::Stranger;
+        self.copy_for(author, self.harmless_settings())
+    }
+
+    /// What answers a host's Python: its own pillar and settings, and no credential.
+    pub fn for_host(&self) -> Self {
+        self.copy_for(Author::TrustedStranger, self.settings_for_host())
+    }
+
+    pub(super) fn settings_for_host(&self) -> Map {
+        let mut opts = self.python_outside().map(|outside| outside.minion_opts()).unwrap_or_default();
+        opts.extend(self.harmless_settings());
+        opts
+    }
+
+    fn harmless_settings(&self) -> Map {
         let mut opts = plain(&self.0.opts);
         opts.retain(|name, _| confinement::SETTINGS.iter().any(|shown| name == *shown));
-        let mut pillar = if is_confined {
+        opts
+    }
+
+    fn copy_for(&self, author: Author, opts: Map) -> Self {
+        let mut pillar = if author == Author::Stranger {
             Map::new()
         } else {
             self.pillar()
@@ -118,7 +144,7 @@ impl Session {
             host_text: self.0.host_text.clone(),
             is_trial: self.0.is_trial,
         };
-        Self::over(self.0.base.clone(), facts, is_confined)
+        Self::over(self.0.base.clone(), facts, author)
     }
 
     /// Runs the pipeline that the file's first line names. `sls` is empty for a top file.
@@ -156,6 +182,11 @@ impl Session {
         template: &Template,
         variables: &Map,
     ) -> Result<String, Diagnostic> {
+        self.render_in("jinja", template, variables)
+    }
+
+    /// Any language but Jinja is Python's.
+    pub fn render_in(&self, language: &str, template: &Template, variables: &Map) -> Result<String, Diagnostic> {
         let session = self.for_author(template.author);
         let job = Job::new(&session, template.saltenv, variables);
         let (job, source, has_mark) = match template.text {
@@ -163,7 +194,10 @@ impl Session {
             Text::Inline { name, text } => (job, Source::new(name, text), false),
         };
         let name = source.name.clone();
-        let text = session.rendering(&name, || job.jinja(source))?;
+        let text = session.rendering(&name, || match language {
+            "jinja" => job.jinja(source),
+            other => job.python_template(other, &source),
+        })?;
         Ok(if has_mark {
             [MARK, &text].concat()
         } else {
@@ -203,8 +237,39 @@ impl Session {
         rendered
     }
 
+    /// Whether salina has the function, or a plug-in may.
     pub fn has(&self, function: &str) -> bool {
-        self.0.base.outside.resolve(function).is_some()
+        self.own_callee(function).is_some() || self.plug_in(function, false).is_some()
+    }
+
+    /// The same for sure, which may take loading the plug-in.
+    pub(super) fn offers(&self, function: &str) -> Result<bool, CallError> {
+        if self.own_callee(function).is_some() {
+            return Ok(true);
+        }
+        let found = self.plug_in(function, false);
+        found.map_or(Ok(false), |found| self.plug_in_offers(&found, function))
+    }
+
+    pub fn own_callee(&self, function: &str) -> Option<Callee> {
+        self.0.base.outside.resolve(function)
+    }
+
+    pub fn own_signature(&self, function: &str) -> Option<&'static Signature> {
+        self.python_outside()?.signature(function)
+    }
+
+    pub(super) fn python_outside(&self) -> Option<&dyn PythonOutside> {
+        self.0.base.outside.python()
+    }
+
+    pub(super) fn python(&self) -> &python::State {
+        &self.0.python
+    }
+
+    /// Changes whenever the pillar or the grains may have.
+    pub(super) fn epoch(&self) -> u64 {
+        u64::from(self.0.number) << 32 | u64::from(limits::edits())
     }
 
     pub(super) fn suggest(&self, function: &str) -> Option<String> {
@@ -212,6 +277,14 @@ impl Session {
     }
 
     pub fn call(&self, function: &str, call: Call) -> Result<Value, CallError> {
+        match self.plug_in(function, self.own_callee(function).is_some()) {
+            Some(found) => Ok(self.call_plug_in(&found, function, call, Caller::Plain)?.value),
+            None => self.call_own(function, call),
+        }
+    }
+
+    /// salina's function, even where the tree has one of that name.
+    pub fn call_own(&self, function: &str, call: Call) -> Result<Value, CallError> {
         let Some(Callee::Data(own)) = self.0.base.outside.resolve(function) else {
             return self.0.base.outside.call(self, function, call);
         };
@@ -230,6 +303,7 @@ impl Session {
     }
 
     pub fn set_pillar(&self, pillar: Map) {
+        limits::note_edit();
         self.0.pillar.replace(lasting(&pillar));
     }
 
@@ -276,7 +350,12 @@ impl Session {
     }
 
     pub(super) fn is_confined(&self) -> bool {
-        self.0.is_confined
+        self.0.author == Author::Stranger
+    }
+
+    /// Whether what it renders comes from a host or the web.
+    pub(super) fn is_foreign(&self) -> bool {
+        self.0.author != Author::Tree
     }
 
     pub(super) fn note_decryption(&self) {
@@ -318,11 +397,15 @@ impl Session {
 
     /// [`Self::call`] from a template, where data functions share their arguments with the caller.
     pub(super) fn invoke(&self, function: &str, args: Args) -> Result<Object> {
-        let (may_run_ahead, asks_host) = match self.0.base.outside.resolve(function) {
-            Some(Callee::Data(own)) if own.sees == Sees::Grains || !self.0.is_confined => {
+        let own = self.own_callee(function);
+        if let Some(found) = self.plug_in(function, own.is_some()) {
+            return self.invoke_plug_in(&found, function, args);
+        }
+        let (may_run_ahead, asks_host) = match own {
+            Some(Callee::Data(own)) if own.sees == Sees::Grains || !self.is_confined() => {
                 return self.traced(function, None, args, |args| (own.run)(self, args));
             }
-            _ if self.0.is_confined => return confinement::refuse("this function"),
+            _ if self.is_confined() => return confinement::refuse("this function"),
             Some(Callee::Outside {
                 may_run_ahead,
                 asks_host,
@@ -365,6 +448,7 @@ impl Session {
     }
 
     fn install_grains(&self, grains: Map, deferred: Vec<String>) {
+        limits::note_edit();
         let dict = lasting(&grains);
         if !deferred.is_empty() {
             let (outside, host_text) = (self.0.base.outside.clone(), self.0.host_text.clone());

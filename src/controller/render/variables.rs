@@ -6,14 +6,13 @@ use super::error::{Error, Result};
 use super::object::{Args, Dict, Native, Object, Undefined};
 use super::pipeline::Job;
 use super::syntax::Name;
-use super::{Session, Stage, confinement};
+use super::{Session, confinement};
 
 /// Later ones hide earlier ones.
 pub fn initial(job: &Job) -> Vec<(Name, Object)> {
     let session = job.session;
     let salt = Functions {
         session: session.clone(),
-        saltenv: job.saltenv.into(),
         module: None,
     };
     let unless_confined = |what, dict| match session.is_confined() {
@@ -41,7 +40,7 @@ pub fn initial(job: &Job) -> Vec<(Name, Object)> {
 }
 
 /// `slspath`, `tpldir` and their kin.
-fn places(job: &Job, sls: &str) -> Vec<(&'static str, Object)> {
+pub fn places(job: &Job, sls: &str) -> Vec<(&'static str, Object)> {
     let path = job.file.map_or("", |file| &file.path);
     let (folder, file) = match path.rsplit_once('/') {
         Some((_, name)) if sls.is_empty() => ("", name),
@@ -67,7 +66,6 @@ fn places(job: &Job, sls: &str) -> Vec<(&'static str, Object)> {
 /// The variable `salt`, or one module of it, as in `salt.pillar`.
 struct Functions {
     session: Session,
-    saltenv: Name,
     module: Option<String>,
 }
 
@@ -79,43 +77,21 @@ impl Functions {
         }
     }
 
-    fn function(&self, name: String) -> Option<Object> {
+    fn function(&self, name: String) -> Result<Option<Object>> {
         let session = self.session.clone();
-        session.has(&name).then(|| {
+        Ok(session.offers(&name)?.then(|| {
             Object::function(move |args| {
                 session
                     .invoke(&name, args)
                     .map_err(|error| error.during(&name))
             })
-        })
+        }))
     }
 
     /// `salt.get(name, default)`
     fn get(&self, args: Args) -> Result<Object> {
         let [name, default] = args.bind(["key", "default"])?;
-        Ok(self
-            .function(name.string()?.into())
-            .unwrap_or(default.or(())))
-    }
-
-    /// The tree's own Python file for the module of `function`.
-    fn plug_in(&self, function: &str) -> Option<String> {
-        let (module, _) = function.split_once('.')?;
-        let paths = [
-            format!("_modules/{module}.py"),
-            format!("_modules/{module}/__init__.py"),
-        ];
-        if self.session.stage() == Stage::States {
-            let found = paths
-                .iter()
-                .find_map(|path| self.session.files().find(&self.saltenv, path));
-            return found.map(|file| file.shown.clone());
-        }
-        let roots = self.session.config().file_roots.values().flatten();
-        let mut candidates = roots.flat_map(|root| paths.iter().map(|path| root.join(path)));
-        candidates
-            .find(|path| path.is_file())
-            .map(|path| crate::config::shown(&path))
+        Ok(self.function(name.string()?.into())?.unwrap_or(default.or(())))
     }
 }
 
@@ -126,11 +102,10 @@ impl Native for Functions {
 
     fn attribute(self: Rc<Self>, name: &str) -> Result<Option<Object>> {
         Ok(match self.full_name(name) {
-            name if name.contains('.') => self.function(name),
+            name if name.contains('.') => self.function(name)?,
             name if name == "get" => Some(Object::function(move |args| self.get(args))),
             module => Some(Object::native(Self {
                 session: self.session.clone(),
-                saltenv: self.saltenv.clone(),
                 module: Some(module),
             })),
         })
@@ -138,19 +113,14 @@ impl Native for Functions {
 
     fn explain_missing(&self, name: &str) -> Option<Error> {
         let name = self.full_name(name);
-        if let Some(file) = self.plug_in(&name) {
-            return Some(
-                Error::new(format!(
-                    "`{name}` comes from {file}, and Python plug-ins are not supported"
-                ))
-                .discreet(true),
-            );
+        if let Some(why) = self.session.plug_in_refusal(&name) {
+            return Some(Error::new(why));
         }
         let hint = self.session.suggest(&name);
         Some(Error::new(format!("salina has no function `{name}`")).hint(hint))
     }
 
     fn contains(&self, name: &Object) -> Result<bool> {
-        Ok(self.session.has(&self.full_name(name.string()?)))
+        Ok(self.session.offers(&self.full_name(name.string()?))?)
     }
 }

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use super::fields::Fields;
 use super::ssh_config::Line;
-use super::target::{Access, Escalation, Escalator, Route, Target};
+use super::target::{Access, Escalation, Escalator, Python, Route, Target};
 use crate::diagnostic::Diagnostic;
 use crate::system::passwd::expand_home;
 use crate::value::{Map, Value};
@@ -39,6 +39,7 @@ impl Entry {
             minion_opts: Map::new(),
             cmd_umask: None,
             set_path: None,
+            python: Python::Usual,
             access: Ok(Access::default()),
         };
         if let Err(fault) = fill(&mut target, &self, defaults) {
@@ -73,6 +74,12 @@ fn fill(target: &mut Target, entry: &Entry, defaults: &Defaults) -> Result<(), D
     target.mine_functions = fields.take("mine_functions")?.unwrap_or_default();
     target.minion_opts = fields.take("minion_opts")?.unwrap_or_default();
     target.set_path = fields.take("set_path")?;
+    target.python = match fields.take("python")? {
+        None | Some(Value::Bool(true)) => Python::Usual,
+        Some(Value::Bool(false)) => Python::None,
+        Some(word) if word == *"controller" => Python::Controller,
+        Some(program) => Python::At(program.to_string()),
+    };
     target.cmd_umask = umask(&mut fields)?;
 
     let mut access = access(&mut fields)?;

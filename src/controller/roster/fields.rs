@@ -10,7 +10,7 @@ use crate::value::{Map, Value};
 /// A typo in the name of one of these only warns: without the field a login may fail or be slower,
 /// but cannot reach another host or gain more rights.
 const HARMLESS: &str = "disable_wipe keepalive keepalive_count_max keepalive_interval passwd priv \
-    priv_passwd sudo_passwd thin_dir timeout tty";
+    priv_passwd python sudo_passwd thin_dir timeout tty";
 
 /// What other tools call a field.
 const OTHER_NAMES: [(&str, &str); 6] = [

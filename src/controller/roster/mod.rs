@@ -23,7 +23,7 @@ use crate::value::{Map, Value, json};
 use entry::Entry;
 
 pub use entry::Defaults;
-pub use target::{Access, Escalation, Escalator, Route, Secret, Target};
+pub use target::{Access, Escalation, Escalator, Python, Route, Secret, Target};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub enum Backend {

@@ -22,6 +22,7 @@ pub struct Target {
     pub minion_opts: Map,
     pub cmd_umask: Option<u32>,
     pub set_path: Option<String>,
+    pub python: Python,
     /// A faulty entry keeps its fault here, so that it fails only the runs that target it.
     pub access: Result<Access, Diagnostic>,
 }
@@ -41,6 +42,18 @@ impl Target {
         }
         target
     }
+}
+
+/// Which Python a host has for plug-ins.
+#[derive(Clone, Debug, Default)]
+pub enum Python {
+    /// `python3`, if it is there.
+    #[default]
+    Usual,
+    At(String),
+    None,
+    /// None, and the tree's `_modules` run on the controller in its place.
+    Controller,
 }
 
 /// How to get in. What is `None` is left to ssh_config, and then to the built-in default.

@@ -16,8 +16,15 @@ const OCCASIONAL_GRAINS: &str = "biosreleasedate biosvendor biosversion boardnam
     manufacturer osmajorrelease productname selinux serialnumber systemd uuid virtual_subtype";
 
 /// Answers calls in a host's place, and refuses what only the host can answer.
-pub fn absent(trees: &Trees, stage: Stage) -> Rc<Calls> {
+fn absent(trees: &Trees, stage: Stage) -> Rc<Calls> {
     Calls::new(trees.states.clone(), Side::Absent(stage))
+}
+
+/// The same for `salina check`, under which Python may only compute.
+pub fn guarded(trees: &Trees, stage: Stage) -> Rc<Calls> {
+    let calls = Calls::new(trees.states.clone(), Side::Absent(stage));
+    calls.is_guarded.set(true);
+    calls
 }
 
 /// `given` grains beat the cached ones. The ID stands in for the host's name in DNS.

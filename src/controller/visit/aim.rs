@@ -200,6 +200,9 @@ impl<'a> Reached<'a> {
     fn reported_grain(&self, top_key: &str) -> Result<Known, Failure> {
         let host = self.host;
         host.require_whole_grains()?;
+        if !host.grains.borrow().known.contains_key(top_key) {
+            host.require_known_plug_ins()?;
+        }
         let is_wanted = |name: &String| top_key == "*" || name == top_key;
         let is_deferred = host.grains.borrow().deferred.iter().any(is_wanted);
         if is_deferred {

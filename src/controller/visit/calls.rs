@@ -11,7 +11,7 @@ use crate::declare::{Arguments, Call};
 use crate::fileserver::FileServer;
 use crate::modules::functions::{self, Impact};
 use crate::protocol::CallError;
-use crate::render::{Callee, Outside, Session, Stage};
+use crate::render::{Callee, Outside, PythonOutside, Session, Stage};
 use crate::system::Act;
 use crate::value::{Map, Value};
 
@@ -31,7 +31,8 @@ pub(super) enum Side {
 
 pub struct Calls {
     states: Arc<FileServer>,
-    side: Side,
+    pub(super) side: Side,
+    pub(super) is_guarded: Cell<bool>,
     controller: Act,
     pub has_skipped_mine: Cell<bool>,
 }
@@ -41,12 +42,13 @@ impl Calls {
         Rc::new(Self {
             states,
             side,
+            is_guarded: Cell::new(false),
             controller: Act::grant(),
             has_skipped_mine: Cell::new(false),
         })
     }
 
-    fn host(&self) -> Option<&Rc<Host>> {
+    pub(super) fn host(&self) -> Option<&Rc<Host>> {
         match &self.side {
             Side::Host(host) | Side::Controller(Some(host)) => Some(host),
             Side::Controller(None) | Side::Absent(_) => None,
@@ -111,7 +113,7 @@ impl Outside for Calls {
             has_host: self.host().is_some(),
         };
         match &function.site {
-            Site::Renderer(_) => session.call(name, call),
+            Site::Renderer(_) => session.call_own(name, call),
             Site::Controller(answer) => answer(&context, call),
             Site::Machine => self.ask_machine(session, function, call),
             Site::Mine => self.ask_mine(session, MineGet::parse(call)?),
@@ -119,6 +121,10 @@ impl Outside for Calls {
                 Err(CallError::Unknown(name.into()))
             }
         }
+    }
+
+    fn python(&self) -> Option<&dyn PythonOutside> {
+        Some(self)
     }
 
     fn deferred_grains(&self) -> Result<Map, CallError> {

@@ -12,6 +12,7 @@ use super::{Activity, Failure, Observer, Run};
 use crate::compile::bundle::Supplies;
 use crate::declare::Call;
 use crate::diagnostic::Diagnostic;
+use crate::protocol::python::Task;
 use crate::protocol::{
     CallError, FromRunner, Grains, HEARTBEAT, Returned, ToRunner, VERSION, frame,
 };
@@ -193,6 +194,15 @@ impl Connection {
                 }
                 (self.observer)(Activity::Output(lines));
             }
+            FromRunner::Log(level, text) => {
+                self.streamed_bytes.update(|bytes| bytes + text.len().max(1 << 10));
+                if self.streamed_bytes.get() > MOST_STREAMED_BYTES {
+                    return Err(self.misbehaved("its log has no end"));
+                }
+                if let Some(session) = session {
+                    session.log_from_python(level, text);
+                }
+            }
             FromRunner::Request { id, scope, request } => {
                 if self.depth.get() >= DEEPEST_REQUEST {
                     return Err(self.misbehaved("its requests nest without end"));
@@ -244,6 +254,17 @@ impl Connection {
                 is_streamed,
             },
         )
+    }
+
+    /// `arguments` are those of the task, whose `salt://` files the host may then ask for.
+    pub fn run_python(&self, session: &Session, task: Task, arguments: Map) -> Result<Returned, CallError> {
+        let file = task.file.clone();
+        let attachments = self.supplies.attach_to_task(session, &file, arguments)?;
+        let question = ToRunner::Python { task: task.into(), attachments };
+        self.ask(Some(session), &question).map_err(|error| match error {
+            CallError::NoPython(why) => CallError::NoPython(format!("{file} needs Python 3.8 or later on the host, and {why}")),
+            other => other,
+        })
     }
 
     pub fn is_broken(&self) -> bool {

@@ -4,13 +4,14 @@ use std::cell::RefCell;
 use std::rc::Rc;
 use std::sync::Arc;
 
-use super::{Answer, Failure, Host, Note, Offline, Run, StateResult};
+use super::{Answer, Failure, Host, Note, Offline, Run, StateResult, Trees};
 use super::{aim, do_without_secrets, health, login, slips};
 use crate::calls::states::{Goal, StateJob};
 use crate::calls::{self, Caller};
 use crate::config::Config;
 use crate::declare::Call;
 use crate::diagnostic::Diagnostic;
+use crate::plugins::Salt;
 use crate::roster::Target;
 use crate::secrets;
 use crate::value::Map;
@@ -57,13 +58,18 @@ impl Job {
     }
 
     /// Finds a mistyped function or argument before any host is contacted.
-    pub fn check(&self) -> Result<(), Failure> {
+    pub fn check(&self, trees: &Trees) -> Result<(), Failure> {
         let Self::Function { name, call } = self else {
             return Ok(());
         };
+        if trees.has_plug_in(name) {
+            return Ok(());
+        }
         let function = calls::resolve(name, Caller::Job).map_err(|_| {
             let fault = Diagnostic::new(format!("'{name}' is not available"), "");
-            fault.hint(calls::suggest(name, Caller::Job))
+            let module = name.split('.').next().unwrap_or_default();
+            let install = || (name.contains('.') && !Salt::is_for_minions(module)).then(|| format!("if it is Salt's, {}", trees.plugins().install_hint(module)));
+            fault.hint(calls::suggest(name, Caller::Job).or_else(install))
         })?;
         slips::check(function, call)?;
         StateJob::parse(name, call.clone())?;
@@ -98,7 +104,7 @@ impl Job {
 pub fn visit(run: &Arc<Run>, target: &Target, job: &Job, observer: Observer) -> Answer {
     let previews_states = job.previews_states(&run.trees.config, target);
     let visit = || -> Result<_, Failure> {
-        job.check()?;
+        job.check(&run.trees)?;
         let (mut answer, host) = match job {
             Job::Raw(command) => {
                 if let Some(answer) = aim::objection_at_login(run, target) {

@@ -16,11 +16,13 @@ mod login;
 mod mine;
 mod notes;
 mod offline;
+mod python;
 mod reboot;
 mod requests;
 mod slips;
 mod state_functions;
 mod state_result;
+mod tree_grains;
 
 use std::cell::RefCell;
 use std::rc::Rc;
@@ -35,6 +37,8 @@ use crate::declare::Call;
 use crate::diagnostic::Diagnostic;
 use crate::fileserver::FileServer;
 use crate::pillar::{self, Pillars};
+use crate::plugins::Plugins;
+use crate::protocol::python::{self as plug_ins, Kind};
 use crate::protocol::{CallError, Grains, Returned};
 use crate::render::{Facts, HostText, Renderer, Sees, Session, Stage};
 use crate::roster::{Roster, Target};
@@ -66,13 +70,30 @@ pub struct Trees {
 
 impl Trees {
     pub fn load(config: Arc<Config>) -> Result<Self, Diagnostic> {
-        let renderer = Renderer::new(config.clone());
+        let states = Arc::new(FileServer::states(&config)?);
+        let renderer = Renderer::new(config.clone(), states.clone());
         Ok(Self {
-            states: Arc::new(FileServer::states(&config)?),
+            states,
             pillars: Pillars::new(config.clone(), renderer.clone())?,
             renderer,
             config,
         })
+    }
+
+    pub fn plugins(&self) -> &Plugins {
+        &self.renderer.plugins
+    }
+
+    /// Whether a plug-in may answer a job of this name, in place of any function of salina's.
+    pub fn has_plug_in(&self, name: &str) -> bool {
+        let (plugins, own) = (self.plugins(), resolve(name, Caller::Job).ok());
+        let has = |kind, is_for_controller| plugins.find(&plugins.usual_view(is_for_controller), kind, name, own.is_some()).is_some();
+        !own.is_some_and(|own| matches!(own.site, Site::States(_) | Site::Reboot)) && (has(Kind::Wrapper, true) || has(Kind::Modules, false))
+    }
+
+    /// A session for no host, in which the controller is the machine.
+    pub fn console(&self) -> Session {
+        self.session(Facts::default(), Calls::new(self.states.clone(), Side::Controller(None)))
     }
 
     /// A session that renders the states.
@@ -153,7 +174,7 @@ impl Host {
             .start_runner(target, &|step| observer(Activity::Doing(step.into())))?;
         let (connection, grains) = Connection::open(pipe, run, target, observer.clone())?;
         let pinned = with_roster_grains(Map::new(), target);
-        let host = Self {
+        let host = Rc::new(Self {
             run: run.clone(),
             target: target.clone(),
             connection,
@@ -161,31 +182,39 @@ impl Host {
             host_text: HostText::new(pinned.keys().map(Value::to_string)),
             observer,
             is_mined,
-        };
-        host.learn(grains);
-        Ok(Rc::new(host))
+        });
+        host.learn(grains, || host.session_over(host.facts(&Map::new())));
+        Ok(host)
     }
 
     fn doing(&self, what: &str) {
         (self.observer)(Activity::Doing(what.into()));
     }
 
-    fn learn(&self, reported: Grains) {
+    /// `session` gives one with the grains as they then are, for the tree's own to be added to.
+    fn learn(&self, mut reported: Grains, session: impl FnOnce() -> Session) {
+        let adopt = |reported: &Grains| {
+            let mut grains = reported.clone();
+            grains.known = with_roster_grains(grains.known, &self.target);
+            grains.deferred.retain(|name| !grains.known.contains_key(name));
+            self.grains.replace(grains);
+        };
+        let with_usual = || {
+            adopt(&reported);
+            session()
+        };
+        match self.tree_grains(with_usual) {
+            Ok(grains) => reported.known.extend(grains),
+            Err(why) => drop(reported.warning.get_or_insert(why)),
+        }
         match &reported.warning {
             Some(warning) => log::warn!("{}: {warning}", self.target.id),
             None => grain_cache::store(&self.run.trees.config, &self.target, &reported.known),
         }
-        let known = with_roster_grains(reported.known, &self.target);
-        let mut deferred = reported.deferred;
-        deferred.retain(|name| !known.contains_key(name));
-        self.grains.replace(Grains {
-            known,
-            deferred,
-            warning: reported.warning,
-        });
+        adopt(&reported);
     }
 
-    /// Without its own grains file a host passes for another kind, in targets and in top files.
+    /// Without its own grains a host passes for another kind, in targets and in top files.
     fn require_whole_grains(&self) -> Result<(), Failure> {
         let Some(why) = self.grains.borrow().warning.clone() else {
             return Ok(());
@@ -198,8 +227,12 @@ impl Host {
     /// Takes up the grains that the runner has sent since, if any.
     fn refresh_grains(&self, session: &Session) {
         if let Some(grains) = self.connection.take_fresh_grains() {
-            self.learn(grains);
-            session.set_grains(self.grains.borrow().known.clone());
+            let updated = || {
+                session.set_grains(self.grains.borrow().known.clone());
+                session.clone()
+            };
+            self.learn(grains, updated);
+            updated();
         }
     }
 
@@ -290,6 +323,14 @@ impl Host {
 
     fn call(self: &Rc<Self>, name: &str, mut call: Call) -> Result<Returned, Failure> {
         let failed = |why: CallError| Diagnostic::new(format!("{name} failed"), why);
+        if self.run.trees.has_plug_in(name) {
+            let _turn = self.run.gate.enter();
+            let session = self.session(&Map::new(), Some(&pillar::Request::default()))?;
+            self.doing(name);
+            let found = session.plug_in(name, false).ok_or_else(|| failed(CallError::Unknown(name.into())))?;
+            let returned = session.call_plug_in(&found, name, call, plug_ins::Caller::Job);
+            return Ok(with_own_verdict(returned.map_err(failed)?));
+        }
         let function = resolve(name, Caller::Tree).map_err(failed)?;
         let is_on_host = matches!(function.site, Site::Machine);
         let has_template = call.named.is_set("template") || (is_on_host && function.needs_pillar);
@@ -327,13 +368,8 @@ impl Host {
         } else {
             session.call(name, call).map(Returned::from)
         };
-        let mut returned = returned.map_err(failed)?;
-        // Salt's convention for a function that reports its own failure.
-        let says_no = |key| returned.value.get(key) == Some(&Value::Bool(false));
-        if is_on_host && returned.retcode == 0 && (says_no("result") || says_no("success")) {
-            returned.retcode = 1;
-        }
-        Ok(returned)
+        let returned = returned.map_err(failed)?;
+        Ok(if is_on_host { with_own_verdict(returned) } else { returned })
     }
 
     fn call_runner(
@@ -356,6 +392,15 @@ impl Host {
         self.refresh_grains(session);
         returned
     }
+}
+
+/// Salt's convention for a function that reports its own failure.
+fn with_own_verdict(mut returned: Returned) -> Returned {
+    let says_no = |key| returned.value.get(key) == Some(&Value::Bool(false));
+    if returned.retcode == 0 && (says_no("result") || says_no("success")) {
+        returned.retcode = 1;
+    }
+    returned
 }
 
 /// A broken pillar must not stand in the way of the command that mends the host.

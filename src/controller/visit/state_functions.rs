@@ -189,7 +189,6 @@ fn compile(session: &Session, job: &StateJob) -> Result<Compiled, Vec<Diagnostic
     let highstate = match &job.choice {
         Choice::Top(file) => {
             let matches = listed(top::matches(session, saltenv, file.as_deref())?);
-            top::require_whole(session.config(), &matches, job.options.whitelist())?;
             if goal == Goal::ShowTop {
                 return Ok(Compiled::Shown(Map::from_iter(matches).into()));
             }

@@ -53,10 +53,12 @@ arguments! {
         _no_log: bool = false,
         /// Reads the grains again, for the templates of later states.
         _reload_grains: bool = false,
+        /// Once the state has changed something, loads Python plug-ins and their libraries again.
+        _reload_modules | "force_reload_modules": bool = false,
         /// Compiles the pillar again, for the templates of later states.
         _reload_pillar: bool = false,
     }
-    ignores ["aggregate", "fire_event", "force_reload_modules", "reload_modules", "runas_password"]
+    ignores ["aggregate", "fire_event", "runas_password"]
 }
 
 impl Controls {

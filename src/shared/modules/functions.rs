@@ -1,6 +1,8 @@
 //! Execution functions that act on the machine that they run on.
 
+use super::plug_in;
 use crate::declare::{Call, Signature};
+use crate::protocol::python::Caller;
 use crate::protocol::{CallError, Returned};
 use crate::system::{Act, Observe, Result};
 
@@ -119,19 +121,24 @@ pub fn find(name: &str) -> Option<&'static Function> {
     all().find(|function| function.name == name)
 }
 
+fn is_on_controller(machine: &Observe, name: &str) -> bool {
+    machine.controller().is_ok_and(|found| found.offers(name))
+}
+
 /// Whether the running state can call this function, here or on the controller.
 pub fn is_available(machine: &Observe, name: &str) -> bool {
-    find(name).is_some() || machine.controller().is_ok_and(|found| found.offers(name))
+    find(name).is_some() || plug_in::offers(machine, name) || is_on_controller(machine, name)
 }
 
 pub fn call(machine: &Act, name: &str, call: Call) -> Result<Returned> {
-    match find(name) {
-        Some(function) => {
-            let returned = (function.run)(machine, call);
-            machine.changed();
-            returned
-        }
-        None if is_available(machine, name) => Ok(machine.controller()?.call(name, call)?.into()),
-        None => Err(CallError::Unknown(name.into()).into()),
+    if plug_in::offers(machine, name) {
+        return plug_in::call(machine, name, call, Caller::Plain);
     }
+    if is_on_controller(machine, name) {
+        return Ok(machine.controller()?.call(name, call)?.into());
+    }
+    let function = find(name).ok_or_else(|| CallError::Unknown(name.into()))?;
+    let returned = (function.run)(machine, call);
+    machine.changed();
+    returned
 }

@@ -2,7 +2,7 @@
 
 use super::{Context, Plan, is_blank};
 use crate::declare::{Call, Signature};
-use crate::protocol::BundledState;
+use crate::protocol::{BundledState, Language};
 use crate::system::Result;
 use crate::value::Map;
 
@@ -39,6 +39,7 @@ const MODULES: &[&[State]] = &[
     super::pkgrepo::states::STATES,
     super::postgres::states::STATES,
     super::rabbitmq::states::STATES,
+    super::saltutil::states::STATES,
     super::selinux::states::STATES,
     super::service::states::STATES,
     super::ssh_auth::states::STATES,
@@ -159,9 +160,18 @@ pub fn find(name: &str) -> Option<&'static State> {
     all().find(|state| state.name == name)
 }
 
+/// What runs this state, if anything does.
+pub fn of(state: &BundledState) -> Option<&'static State> {
+    match state.language {
+        Language::Native => find(&state.full_function()),
+        Language::Python { has_mod_watch: false } => Some(&super::plug_in::states::STATE),
+        Language::Python { has_mod_watch: true } => Some(&super::plug_in::states::REACTING),
+    }
+}
+
 /// The usual ones for a state that salina lacks.
 pub fn traits_of(state: &BundledState) -> Traits {
-    find(&state.full_function()).map_or(Traits::USUAL, |declared| declared.traits)
+    of(state).map_or(Traits::USUAL, |declared| declared.traits)
 }
 
 #[cfg(test)]

@@ -7,6 +7,7 @@ use serde_bytes::ByteBuf;
 use sha2::{Digest, Sha256};
 
 use super::Attachments;
+use super::python::Grant;
 use crate::value::Map;
 
 /// What one host is sent: its states in their order, with requisites resolved and sources turned
@@ -19,6 +20,8 @@ pub struct Bundle {
     pub steps: Vec<Step>,
     /// The content that travels with it, by SHA-256. The runner asks for the rest.
     pub blobs: Blobs,
+    /// The first plug-in that has to run on the host. Without Python, no state starts.
+    pub python: Option<(String, Grant)>,
 }
 
 pub type Blobs = BTreeMap<[u8; 32], ByteBuf>;
@@ -59,6 +62,7 @@ pub struct BundledState {
     pub id: String,
     pub name: String,
     pub sls: String,
+    pub language: Language,
     /// For the state function.
     pub arguments: Map,
     /// For the engine: `unless`, `retry` and their kin.
@@ -75,6 +79,14 @@ pub struct BundledState {
     /// Why the state fails if it comes to run.
     pub failure: Option<String>,
     pub warnings: Vec<String>,
+}
+
+/// What a state's function is written in.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub enum Language {
+    #[default]
+    Native,
+    Python { has_mod_watch: bool },
 }
 
 /// In rising order of Salt's weights, which bear on the order of a run.

@@ -5,6 +5,8 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
+use super::python::Grant;
+
 /// Content that the controller holds. It travels only if the runner reads it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Blob {
@@ -52,8 +54,9 @@ pub struct Attachments {
     pub environment: String,
     /// By [`Attachments::key`]. A URL that is not here does not exist on the file server.
     pub sources: BTreeMap<String, Attachment>,
-    /// The controller's own functions that the state names.
+    /// Those of the state's calls that the controller answers.
     pub functions: Vec<String>,
+    pub python: Option<Box<Grant>>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

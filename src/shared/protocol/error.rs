@@ -21,6 +21,32 @@ pub enum CallError {
     /// The other side is out of reach, so what came of the call is unknown.
     #[error("{0}")]
     Unlinked(String),
+    /// A plug-in's call has an argument that salina's function lacks, so nothing was done.
+    #[error("{0}")]
+    Lacks(String),
+    /// A worker cannot be started, for this reason.
+    #[error("{0}")]
+    NoPython(String),
+    #[error("{0}")]
+    Raised(Box<Raised>),
+}
+
+/// How a plug-in failed.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, thiserror::Error)]
+#[error("{}: {message}", self.place())]
+pub struct Raised {
+    pub file: String,
+    pub line: Option<usize>,
+    pub message: String,
+    /// Whether the message is sure to quote no data.
+    pub is_discreet: bool,
+}
+
+impl Raised {
+    pub fn place(&self) -> String {
+        let line = self.line.map(|line| format!(", line {line}"));
+        self.file.clone() + &line.unwrap_or_default()
+    }
 }
 
 impl CallError {
@@ -55,4 +81,9 @@ pub enum Refusal {
     Held(String),
     #[error("stopped while waiting for another state run")]
     Stopped,
+    #[error(
+        "{needed_by} needs Python 3.8 or later on the host, and {cause}\n  \
+         hint: install it first, or name it as `python` in the host's roster entry"
+    )]
+    NoPython { needed_by: String, cause: String },
 }

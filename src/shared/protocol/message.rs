@@ -6,6 +6,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 use serde_bytes::ByteBuf;
 
+use super::python::{Ask, Task};
 use super::{Attachments, Blob, Bundle, CallError, Refusal, Report, Returned, RunOptions, Verdict};
 use crate::declare::Call;
 use crate::value::{Map, Value};
@@ -31,6 +32,11 @@ pub enum ToRunner {
         attachments: Attachments,
         /// Whether its commands send [`FromRunner::Output`].
         is_streamed: bool,
+    },
+    /// For the host's worker. Answered like a call.
+    Python {
+        task: Box<Task>,
+        attachments: Attachments,
     },
     /// Asks for the grains that need DNS. Answered by [`FromRunner::Returned`].
     ResolveGrains,
@@ -86,6 +92,8 @@ pub enum FromRunner {
     Recalled(Option<JournalRun>),
     /// Whole lines that a command has just printed.
     Output(String),
+    /// From a plug-in, at one of Python's levels.
+    Log(u8, String),
     /// The states have run, and can be undone until [`ToRunner::LoginWorks`] comes.
     VerifyLogin,
     /// A line for each thing that was put back, or could not be.
@@ -130,10 +138,23 @@ pub enum Request {
         function: String,
         call: Call,
     },
+    Python(Ask),
+    /// What a plug-in's call of one of salina's functions or states needs. Answered by
+    /// [`Answer::Prepared`].
+    Prepare {
+        function: String,
+        is_state: bool,
+        call: Call,
+    },
 }
 
 #[derive(Debug, Serialize, Deserialize)]
 pub enum Answer {
+    Prepared {
+        call: Call,
+        attachments: Attachments,
+        warnings: Vec<String>,
+    },
     Chunk(ByteBuf),
     /// Small content comes along, which saves asking for it.
     Content(Blob, Option<ByteBuf>),

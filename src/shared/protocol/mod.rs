@@ -7,11 +7,12 @@ mod error;
 pub mod frame;
 mod message;
 mod outcome;
+pub mod python;
 
-pub use bundle::{Blobs, Bundle, BundledState, Locking, Requisite, RunOptions, Step};
+pub use bundle::{Blobs, Bundle, BundledState, Language, Locking, Requisite, RunOptions, Step};
 pub use content::{Attachment, Attachments, Blob, TreeEntry, TreeKind};
 pub use effect::{Effect, Fingerprint, Resource};
-pub use error::{CallError, Refusal};
+pub use error::{CallError, Raised, Refusal};
 pub use message::{
     Answer, FromRunner, Grains, HEARTBEAT, JournalEntry, JournalRun, Request, ToRunner, VERSION,
 };

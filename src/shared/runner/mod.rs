@@ -19,7 +19,7 @@ use std::sync::Arc;
 use nix::sys::signal::{SaFlags, SigAction, SigHandler, SigSet, Signal, sigaction};
 use nix::sys::stat::{Mode, umask};
 
-use crate::modules::functions;
+use crate::modules::{functions, plug_in};
 use crate::protocol::{
     Bundle, CallError, FromRunner, Grains, Locking, Refusal, Returned, RunOptions, ToRunner,
 };
@@ -129,6 +129,13 @@ fn answer(peer: &Arc<dyn Peer>, machine: &Rc<Act>, question: ToRunner) {
             }
             returned.map_err(CallError::from)
         }
+        ToRunner::Python { task, attachments } => {
+            let remote = Remote::for_call(peer, machine, attachments);
+            let outer = machine.set_controller(Some(Rc::new(remote)));
+            let returned = plug_in::run(machine, &task, None);
+            machine.set_controller(outer);
+            returned.map_err(CallError::from)
+        }
         ToRunner::ResolveGrains => Ok(Returned::from(grains::resolve_deferred())),
         _ => return,
     };
@@ -149,6 +156,10 @@ fn apply(
 ) -> Result<Vec<Record>, Refusal> {
     if bundle.version != Bundle::VERSION {
         return Err(Refusal::Version(bundle.version));
+    }
+    if let Some((file, grant)) = &bundle.python {
+        let refusal = |why: CallError| Refusal::NoPython { needed_by: file.clone(), cause: why.to_string() };
+        plug_in::worker(machine, grant).map_err(refusal)?;
     }
     let mut records = Vec::new();
     let Some(journal) = journal else {

@@ -11,11 +11,12 @@ use sha2::{Digest, Sha256};
 
 use super::peer::{Peer, converse, new_request_id};
 use crate::declare::Call;
+use crate::protocol::python::{Ask, Grant};
 use crate::protocol::{
     Answer, Attachment, Attachments, Blob, Blobs, Bundle, FromRunner, Request, ToRunner, TreeEntry,
 };
 use crate::refuse;
-use crate::system::controller::Controller;
+use crate::system::controller::{Controller, ForPython, Prepared};
 use crate::system::{Act, Error, Result};
 use crate::value::{Map, Value};
 
@@ -264,5 +265,40 @@ impl Controller for Remote {
             Answer::Value(value) => Ok(value),
             _ => Err(out_of_turn()),
         }
+    }
+
+    fn python(&self) -> Option<(&Grant, &dyn ForPython)> {
+        Some((self.attachments.python.as_ref()?, self))
+    }
+}
+
+impl ForPython for Remote {
+    fn ask(&self, ask: Ask) -> Result<Value> {
+        match self.ask(Request::Python(ask))? {
+            Answer::Value(value) => Ok(value),
+            _ => Err(out_of_turn()),
+        }
+    }
+
+    fn prepare(&self, function: &str, is_state: bool, call: Call) -> Result<Prepared> {
+        let name = call.named.get_str("name").unwrap_or_default().to_owned();
+        let answer = self.ask(Request::Prepare { function: function.into(), is_state, call })?;
+        let (Answer::Prepared { call, attachments, warnings }, Some(machine)) = (answer, self.machine.upgrade()) else {
+            return Err(out_of_turn());
+        };
+        let controller = Rc::new(Self::for_state(&self.peer, &machine, attachments, None, &name));
+        Ok(Prepared { call, controller, warnings })
+    }
+
+    fn log(&self, level: u8, text: String) {
+        self.peer.send(&FromRunner::Log(level, text));
+    }
+
+    fn send_grains(&self) {
+        super::send_grains(&self.peer);
+    }
+
+    fn must_stop(&self) -> bool {
+        self.peer.must_stop()
     }
 }

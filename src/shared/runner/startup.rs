@@ -5,6 +5,8 @@ use std::io::{self, Write};
 use std::path::Path;
 use std::time::Duration;
 
+use crate::modules::plug_in;
+
 /// The word after the marker that says that frames follow.
 pub const READY: &str = "ready";
 /// The flag before the path at which the runner was uploaded, and stays.
@@ -14,6 +16,9 @@ pub const WIPE_AT: &str = "--wipe-at";
 /// How the names of runners and of unfinished uploads begin.
 pub const FILE_PREFIX: &str = "salina-runner-";
 
+/// The folder beside the runner that holds Salt's source.
+const PYTHON_CACHE: &str = "salina-python";
+
 /// Other versions are spared this long, so that two controllers do not keep evicting each other.
 const SPARED_FOR: Duration = Duration::from_secs(24 * 60 * 60);
 
@@ -21,6 +26,9 @@ const SPARED_FOR: Duration = Duration::from_secs(24 * 60 * 60);
 pub fn greet(arguments: &[String]) -> io::Result<()> {
     if let [_, flag, path] = arguments {
         tidy(Path::new(path), flag == WIPE_AT);
+        if flag == CACHED_AT {
+            plug_in::CACHE.get_or_init(|| Path::new(path).with_file_name(PYTHON_CACHE));
+        }
     }
     let marker = arguments.first().map_or("", String::as_str);
     let mut output = io::stdout();
@@ -47,6 +55,9 @@ fn tidy(own: &Path, wipe: bool) {
         if unwanted && entry.file_name().to_string_lossy().starts_with(FILE_PREFIX) {
             let _ = fs::remove_file(path);
         }
+    }
+    if wipe {
+        let _ = fs::remove_dir_all(folder.join(PYTHON_CACHE));
     }
     if wipe && fs::remove_dir(folder).is_ok() {
         // The start-up text makes `~/.cache` where there is none.

@@ -1,9 +1,11 @@
 //! What a state or function may ask of the controller.
 
 use std::io::Write;
+use std::rc::Rc;
 
 use super::Result;
 use crate::declare::Call;
+use crate::protocol::python::{Ask, Grant};
 use crate::protocol::{Blob, TreeEntry};
 use crate::value::{Map, Value};
 
@@ -37,11 +39,34 @@ pub trait Controller {
     /// Calls a function that only the controller has, such as `pillar.get`.
     fn call(&self, function: &str, call: Call) -> Result<Value>;
 
+    /// `None` for a state that runs no Python.
+    fn python(&self) -> Option<(&Grant, &dyn ForPython)> {
+        None
+    }
+
     fn bytes(&self, blob: &Blob) -> Result<Vec<u8>> {
         let mut bytes = Vec::new();
         self.read(blob, &mut bytes)?;
         Ok(bytes)
     }
+}
+
+/// The controller as a host's Python sees it.
+pub trait ForPython {
+    fn ask(&self, ask: Ask) -> Result<Value>;
+    fn prepare(&self, function: &str, is_state: bool, call: Call) -> Result<Prepared>;
+    fn log(&self, level: u8, text: String);
+    /// Reads the grains again, and tells the controller.
+    fn send_grains(&self);
+    fn must_stop(&self) -> bool;
+}
+
+/// A plug-in's call of one of salina's functions or states, ready to be made.
+pub struct Prepared {
+    pub call: Call,
+    /// Has the sources that the call names.
+    pub controller: Rc<dyn Controller>,
+    pub warnings: Vec<String>,
 }
 
 /// The text that `file.accumulated` has gathered: file name, then accumulator name, then a list.

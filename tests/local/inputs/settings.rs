@@ -82,16 +82,10 @@ fn master_tops_stops_only_what_it_could_add_states_to() {
         .write("master", "master_tops: {reclass: x}")
         .write("states/top.sls", "base: {'*': [app]}")
         .write("states/app.sls", "calm: test.nop");
-    for (arguments, code) in [
-        ("", 20),
-        ("whitelist=app,db", 20),
-        ("whitelist=app", 0),
-        ("app", 0),
-    ] {
-        let run = project.try_sh(&format!("salina local state.apply {arguments}"));
-        assert_eq!(run.exits(code).stdout.contains("top files"), code != 0);
-    }
-    project.run(&["check"]).mentions("top files");
+    let missing = "no plug-in is called `reclass`";
+    project.run(&["local", "state.apply"]).exits(20).mentions(missing);
+    project.run(&["local", "state.apply", "app"]).exits(0);
+    project.run(&["check"]).mentions(missing);
 }
 
 #[test]

@@ -1,6 +1,7 @@
 //! Turning a lowstate into a bundle that holds all that its states need, and no more.
 
 pub mod inline;
+mod python;
 pub mod scope;
 mod strays;
 mod supplies;
@@ -17,7 +18,9 @@ use crate::diagnostic::Diagnostic;
 use crate::fileserver::parse_url;
 use crate::modules::controls::{Controls, calls_of};
 use crate::modules::slots::PREFIX as SLOT_PREFIX;
-use crate::modules::{functions, states};
+use crate::modules::{State, functions, states};
+use crate::plugins::Salt;
+use crate::protocol::python::{Grant, Kind};
 use crate::protocol::{Bundle, BundledState, Requisite, Step};
 use crate::render::{Session, TRUST_TEMPLATE};
 use crate::value::suggest::did_you_mean;
@@ -69,7 +72,12 @@ pub fn build(
             }
         }
     }
+    let of_state = |at: &usize| supplies.scope(states[*at].attachments.scope)?.python.clone();
+    let needs_python = used.iter().filter(|at| states[**at].attachments.python.is_some()).find_map(of_state);
+    let granted = |file: String| session.grant(&file).map(|grant| (file, grant));
+    let python = needs_python.or(session.python_wanted_on_host()).map(granted).transpose();
     let bundle = Bundle {
+        python: python.map_err(|refusal| faults.push(refusal.into())).unwrap_or_default(),
         version: Bundle::VERSION,
         states,
         steps,
@@ -85,8 +93,21 @@ pub fn bundle_state(
     supplies: &Supplies,
     is_settled: bool,
 ) -> std::result::Result<BundledState, Diagnostic> {
-    let (mut state, strays) = sort_arguments(session, chunk)?;
-    let declared = states::find(&state.full_function());
+    let plug_in = python::plug_in_for(session, chunk);
+    let mut state = bare_state(chunk);
+    state.language = plug_in.as_ref().map(|it| python::language_of(chunk, it)).unwrap_or_default();
+    let (declared, mut strays) = (states::of(&state), Map::new());
+    match declared {
+        Some(declared) => {
+            let language = state.language;
+            (state, strays) = sort_arguments(session, chunk, declared);
+            state.language = language;
+        }
+        None => state.failure = Some(unknown(session, chunk)?),
+    }
+    if let Some(plug_in) = &plug_in {
+        state.arguments = python::low(chunk, plug_in);
+    }
     let signature = declared.map_or(Signature::EMPTY, |declared| declared.signature);
     state.slots = slots_of(session, &state);
     let may_render_ahead = is_settled && !state.has_slots();
@@ -97,7 +118,7 @@ pub fn bundle_state(
         .unwrap_or(&chunk.origin.sls.environment);
     inline::add_settings(session, signature, &mut state.arguments);
     let arguments = state.arguments.clone();
-    let scope = Scope {
+    let mut scope = Scope {
         strays,
         calls: calls_of(&state),
         slots: state.slots.clone(),
@@ -109,7 +130,17 @@ pub fn bundle_state(
             environment,
         )
     };
+    let on_host = |(name, _): &(String, _)| {
+        let found = session.plug_in(name, session.own_callee(name).is_some())?;
+        found.is_on_host.then(|| (name.clone(), found.plug_in))
+    };
+    let (called, mut plug_ins): (Vec<_>, Vec<_>) = scope.calls.iter().filter_map(on_host).unzip();
+    plug_ins.splice(..0, plug_in);
+    scope.python = plug_ins.first().map(|first| first.shown.clone());
+    let grant = scope.python.as_ref().map(|file| session.grant(file)).transpose();
+    let grant = grant.map_err(|refusal| chunk.origin.fault(format!("`{}`: {refusal}", chunk.id)))?;
     state.changes_grains = states::traits_of(&state).changes_grains
+        || plug_ins.iter().any(|plug_in| python::may_change_data(plug_in))
         || state.controls.is_set("reload_grains")
         || scope
             .calls
@@ -138,6 +169,7 @@ pub fn bundle_state(
         });
     }
     state.attachments = supplies.attach(session, scope, may_render_ahead);
+    state.attachments.python = grant.map(|grant| Box::new(Grant { functions: called, ..grant }));
     Ok(state)
 }
 
@@ -155,24 +187,20 @@ fn slots_of(session: &Session, state: &BundledState) -> Vec<String> {
     slots
 }
 
-/// Parts a chunk's arguments into the state's, the engine's, and strays that neither takes.
-fn sort_arguments(
-    session: &Session,
-    chunk: &Chunk,
-) -> std::result::Result<(BundledState, Map), Diagnostic> {
-    let mut state = BundledState {
+fn bare_state(chunk: &Chunk) -> BundledState {
+    BundledState {
         module: chunk.module.clone(),
         function: chunk.function.clone(),
         id: chunk.id.clone(),
         name: chunk.name.clone(),
         sls: chunk.origin.sls.name.clone(),
         ..BundledState::default()
-    };
-    let mut strays = Map::new();
-    let Some(declared) = states::find(&state.full_function()) else {
-        state.failure = Some(unknown(session, chunk)?);
-        return Ok((state, strays));
-    };
+    }
+}
+
+/// Parts a chunk's arguments into the state's, the engine's, and strays that neither takes.
+fn sort_arguments(session: &Session, chunk: &Chunk, declared: &State) -> (BundledState, Map) {
+    let (mut state, mut strays) = (bare_state(chunk), Map::new());
     let signature = declared.signature;
     let has_conditions = ["onlyif", "unless"]
         .iter()
@@ -210,7 +238,7 @@ fn sort_arguments(
     if !command_options.is_empty() {
         state.controls.insert("command_options", command_options);
     }
-    Ok((state, strays))
+    (state, strays)
 }
 
 fn is_command_option(signature: &Signature, name: &str, value: &Value) -> bool {
@@ -231,21 +259,21 @@ fn unknown(session: &Session, chunk: &Chunk) -> std::result::Result<String, Diag
         origin,
         ..
     } = chunk;
-    let plug_in = format!("_states/{module}.py");
-    if let Some(file) = session.files().find(&origin.sls.environment, &plug_in) {
-        let cause = format!(
-            "`{id}` needs {}, and Python plug-ins are not supported",
-            file.shown
-        );
-        return Err(origin.fault(cause));
-    }
+    let plugins = session.plugins();
+    let tree = plugins.of_tree(&session.view(false), Kind::States);
+    tree.fault.clone().map_or(Ok(()), Err)?;
     let name = format!("{module}.{function}");
     if salt_states::has(module, function) {
         let cause = format!("`{id}` uses `{name}`, which Salt has and salina does not");
-        let hint = "do the same with `cmd.run` and `unless`, or `exclude` this ID";
-        return Err(origin.fault(cause).hint(hint.to_owned()));
+        let hint = match Salt::is_for_minions(module) {
+            true => "it needs a minion; `exclude` this ID".into(),
+            false => plugins.install_hint(module),
+        };
+        return Err(origin.fault(cause).hint(hint));
     }
-    let hint = did_you_mean(&name, states::all().map(|state| state.name));
+    let of_tree = tree.candidates(module).iter().flat_map(|it| it.function_names());
+    let of_tree = of_tree.map(|function| format!("{module}.{function}"));
+    let hint = did_you_mean(&name, states::all().map(|state| state.name.to_owned()).chain(of_tree));
     let hint = hint.map_or(String::new(), |hint| format!(" ({hint})"));
     Ok(format!("'{name}' is not available{hint}."))
 }

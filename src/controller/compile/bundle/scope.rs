@@ -7,6 +7,7 @@ use indexmap::IndexMap;
 use crate::declare::{Call, FromValue, Meaning, Role, Signature};
 use crate::diagnostic::Diagnostic;
 use crate::modules::functions;
+use crate::protocol::CallError;
 use crate::render::{Author, HostText, Session, TRUST_TEMPLATE, Template, Text};
 use crate::system::files::Mode;
 use crate::value::{Map, Value};
@@ -24,6 +25,10 @@ pub struct Scope {
     pub slots: Vec<String>,
     /// That of the session which made this. Under `--confirm`, another one renders.
     pub host_text: Arc<HostText>,
+    /// The plug-in that the host runs for it, if any.
+    pub python: Option<String>,
+    /// The URLs among the arguments that the host chose, each with why the controller does not fetch it.
+    pub barred_downloads: Vec<(String, CallError)>,
 }
 
 /// How a URL stands in the arguments.
@@ -59,6 +64,8 @@ impl Scope {
             calls: Vec::new(),
             slots: Vec::new(),
             host_text: session.host_text().clone(),
+            python: None,
+            barred_downloads: Vec::new(),
         }
     }
 
@@ -176,9 +183,10 @@ impl Scope {
         source: Option<&str>,
         late: Option<&Late>,
     ) -> Result<Option<String>, Diagnostic> {
-        if let Some(language) = self.template_language().filter(|name| name != "jinja") {
-            let refusal = format!("salina renders `jinja` templates only, not `{language}`");
-            return Err(Diagnostic::new(refusal, ""));
+        let language = self.template_language().unwrap_or("jinja".into());
+        // Python may do anything, so it waits for its state.
+        if language != "jinja" && late.is_none() {
+            return Ok(None);
         }
         let mut variables = self.variables(&self.filled(late), source)?;
         let Some(late) = late else {
@@ -188,7 +196,7 @@ impl Scope {
             session.host_text().note(accumulator, "the accumulator");
             variables.insert("accumulator", accumulator);
         }
-        session.render_template(template, &variables).map(Some)
+        session.render_in(&language, template, &variables).map(Some)
     }
 
     /// A template that is no file of the tree.

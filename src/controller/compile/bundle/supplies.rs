@@ -8,7 +8,7 @@ use std::sync::Arc;
 use serde_bytes::ByteBuf;
 use tempfile::NamedTempFile;
 
-use super::inline;
+use super::{inline, python};
 use super::scope::{Late, Scope};
 use crate::declare::{Call, Meaning, Signature};
 use crate::diagnostic::Diagnostic;
@@ -20,7 +20,7 @@ use crate::protocol::{
 use crate::render::{Author, Session, TRUST_TEMPLATE, Template, Text};
 use crate::system::http;
 use crate::system::source::member_url;
-use crate::value::Value;
+use crate::value::{Map, Value};
 
 /// How much content travels with a bundle, whether or not the host turns out to need it.
 const BUNDLED_BYTES: u64 = 256 << 10;
@@ -80,7 +80,12 @@ impl Supplies {
         let environment = environment.unwrap_or_else(|| session.saltenv());
         let mut scope = Scope::new(session, function, signature, arguments, &environment);
         scope.strays.insert(TRUST_TEMPLATE, trust);
-        if let Some(parameter) = signature.with_meaning(Meaning::Command).next()
+        self.render_command(session, &scope, call)?;
+        Ok(self.attach(session, scope, false))
+    }
+
+    pub(super) fn render_command(&self, session: &Session, scope: &Scope, call: &mut Call) -> Result<(), CallError> {
+        if let Some(parameter) = scope.signature.with_meaning(Meaning::Command).next()
             && let Some(command @ Value::Str(text)) = scope.arguments.get(parameter.name())
             && scope.template_language().is_some()
         {
@@ -92,17 +97,28 @@ impl Supplies {
                 None => drop(call.named.insert(parameter.name(), command)),
             }
         }
-        Ok(self.attach(session, scope, false))
+        Ok(())
+    }
+
+    /// The attachments for a task of the host's worker, which runs the plug-in `file`.
+    pub fn attach_to_task(&self, session: &Session, file: &str, arguments: Map) -> Result<Attachments, CallError> {
+        let scope = Scope::new(session, file, Signature::EMPTY, arguments, &session.saltenv());
+        let python = Some(session.grant(file)?.into());
+        Ok(Attachments { python, ..self.attach(session, Scope { python: Some(file.into()), ..scope }, false) })
     }
 
     pub(super) fn attach(&self, session: &Session, scope: Scope, ahead: bool) -> Attachments {
-        let on_controller = |name: &&String| functions::find(name).is_none() && session.has(name);
+        let on_controller = |name: &&String| match session.plug_in(name, session.own_callee(name).is_some()) {
+            Some(found) => !found.is_on_host,
+            None => functions::find(name).is_none() && session.has(name),
+        };
         let names = scope.calls.iter().map(|(name, _)| name);
         let mut attachments = Attachments {
             scope: self.scopes.borrow().len(),
             environment: scope.environment.clone(),
             sources: BTreeMap::new(),
             functions: names.filter(on_controller).cloned().collect(),
+            python: None,
         };
         let scope = Arc::new(scope);
         self.scopes.borrow_mut().push(scope.clone());
@@ -361,7 +377,20 @@ impl Supplies {
             }
             Request::Download { url, verify_ssl } => {
                 scope.mentions().contains_key(&url).then_some(())?;
-                self.download(&url, verify_ssl).map(content)
+                match scope.barred_downloads.iter().find(|(barred, _)| *barred == url) {
+                    Some((_, refusal)) => Err(refusal.clone().into()),
+                    None => self.download(&url, verify_ssl).map(content),
+                }
+            }
+            Request::Python(ask) => {
+                scope.python.as_ref()?;
+                send(python::answer(session, &scope, ask).map(Answer::Value));
+                return Some(());
+            }
+            Request::Prepare { function, is_state, call } => {
+                scope.python.as_ref()?;
+                send(self.prepare(session, &scope, &function, is_state, call));
+                return Some(());
             }
             Request::Call { function, call } => {
                 let wanted = (function, call);

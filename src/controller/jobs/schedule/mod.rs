@@ -68,7 +68,7 @@ pub struct Entry {
 }
 
 impl Entry {
-    fn parse(name: &str, written: &Value) -> Result<Option<Self>, String> {
+    fn parse(trees: &visit::Trees, name: &str, written: &Value) -> Result<Option<Self>, String> {
         let named = Map::from_value(written.clone()).map_err(|problem| format!("it {problem}"))?;
         let mut entry = Written::parse(Call::named(named)).map_err(|error| error.to_string())?;
         let hours = u64::from(entry.days) * 24 + u64::from(entry.hours);
@@ -107,7 +107,7 @@ impl Entry {
                 named: entry.kwargs,
             },
         };
-        job.check().map_err(|failure| failure.to_string())?;
+        job.check(trees).map_err(|failure| failure.to_string())?;
         Ok(entry.enabled.then(|| Self {
             name: name.into(),
             written: written.clone(),
@@ -194,7 +194,7 @@ pub fn load(
                 continue;
             }
             let in_pillar = pillar.get("schedule").and_then(|block| block.get(&name));
-            match Entry::parse(&name, &written) {
+            match Entry::parse(trees, &name, &written) {
                 Ok(entry) => entries.extend(entry.map(|entry| Entry {
                     hosts: vec![target.id.clone()],
                     ..entry

@@ -4,6 +4,7 @@ mod command;
 mod file_tree;
 mod git;
 mod http_json;
+mod python;
 mod vault;
 
 use super::{Compilation, Layer};
@@ -11,6 +12,8 @@ use crate::config::Config;
 use crate::declare::{Arguments, Call};
 use crate::diagnostic::Diagnostic;
 use crate::fileserver::git::Remote;
+use crate::plugins::Plugins;
+use crate::protocol::python::Kind;
 use crate::render::gpg;
 use crate::value::{Map, Value};
 
@@ -25,31 +28,49 @@ pub(super) trait Source: Send + Sync {
     }
 }
 
-/// In the order that they are merged. None is contacted yet.
-pub(super) fn sources(config: &Config) -> Result<Vec<Box<dyn Source>>, Diagnostic> {
-    let mut sources = Vec::<Box<dyn Source>>::new();
-    for (name, options) in entries(config)? {
-        sources.push(match name.as_str() {
-            "cmd_yaml" => Box::new(command::Yaml(arguments(config, &name, options)?)),
-            "cmd_json" => Box::new(command::Json(arguments(config, &name, options)?)),
-            "file_tree" => Box::new(arguments::<file_tree::FileTree>(config, &name, options)?),
-            "git" => Box::new(git::GitPillar::new(config, &options)?),
-            "gpg" => Box::new(Decryption),
-            "http_json" => Box::new(arguments::<http_json::HttpJson>(config, &name, options)?),
-            "vault" => Box::new(vault::Vault::new(
-                config,
-                arguments(config, &name, options)?,
-            )?),
-            _ => {
-                let known = "cmd_json, cmd_yaml, file_tree, git, gpg, http_json and vault";
-                let cause = format!("salina cannot load `{name}`; it has {known}");
-                let hint =
-                    format!("to go on without its data, list `{name}` in `exclude_ext_pillar`");
-                Box::new(Lacking(config.complaint(SETTING, cause).hint(hint)))
-            }
-        });
+/// One of the list. The tree's plug-in of its name comes first, then salina's source, then Salt's.
+pub(super) struct Entry {
+    own: Option<Box<dyn Source>>,
+    plug_in: python::PlugIn,
+}
+
+impl Entry {
+    pub fn source(&self, plugins: &Plugins) -> &dyn Source {
+        let own = self.own.as_deref().filter(|_| !self.is_in_tree(plugins));
+        own.unwrap_or(&self.plug_in)
     }
-    Ok(sources)
+
+    fn is_in_tree(&self, plugins: &Plugins) -> bool {
+        let index = plugins.of_tree(&plugins.usual_view(true), Kind::Pillar);
+        index.find(&self.plug_in.function()).is_some()
+    }
+}
+
+/// In the order that they are merged. None is contacted yet.
+pub(super) fn sources(config: &Config, plugins: &Plugins) -> Result<Vec<Entry>, Diagnostic> {
+    let entry = |(name, options): (String, Value)| {
+        let own = own_source(config, &name, options.clone());
+        let entry = Entry { own: None, plug_in: python::PlugIn { name, options } };
+        match own {
+            Ok(own) => Ok(Entry { own, ..entry }),
+            Err(_) if entry.is_in_tree(plugins) => Ok(entry),
+            Err(fault) => Err(fault),
+        }
+    };
+    entries(config)?.into_iter().map(entry).collect()
+}
+
+fn own_source(config: &Config, name: &str, options: Value) -> Result<Option<Box<dyn Source>>, Diagnostic> {
+    Ok(Some(match name {
+        "cmd_yaml" => Box::new(command::Yaml(arguments(config, name, options)?)),
+        "cmd_json" => Box::new(command::Json(arguments(config, name, options)?)),
+        "file_tree" => Box::new(arguments::<file_tree::FileTree>(config, name, options)?),
+        "git" => Box::new(git::GitPillar::new(config, &options)?),
+        "gpg" => Box::new(Decryption),
+        "http_json" => Box::new(arguments::<http_json::HttpJson>(config, name, options)?),
+        "vault" => Box::new(vault::Vault::new(config, arguments(config, name, options)?)?),
+        _ => return Ok(None),
+    }))
 }
 
 /// The remotes of all `git` sources.
@@ -93,17 +114,7 @@ impl Layer {
                 return Err(vec![failure(source, cause)]);
             }
         };
-        let is_secret = false;
-        Ok(Self { data, is_secret })
-    }
-}
-
-/// A source that salina does not have. Like one that is down, it stops only what needs the pillar.
-struct Lacking(Diagnostic);
-
-impl Source for Lacking {
-    fn read(&self, _: &Compilation) -> Result<Layer, Vec<Diagnostic>> {
-        Err(self.0.clone().into())
+        Ok(Self { data, ..Self::default() })
     }
 }
 

@@ -2,8 +2,10 @@
 //!
 //! Grains, command output and the mine are data. They must not become a slot, a template or YAML
 //! structure, so each text that holds some of them is remembered with the [`Piece`]s that came from
-//! the host. Only text with a character that means something to YAML, Jinja or a slot is a piece.
+//! the host. Only text with a character that means something to YAML, Jinja, Python or a slot is a
+//! piece.
 
+mod exposed;
 mod structure;
 mod tracing;
 
@@ -13,6 +15,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use crate::value::Value;
 
+pub(super) use exposed::Exposed;
 pub(super) use structure::Fill;
 
 /// Text that a host chose, and that could pass for syntax.
@@ -61,6 +64,10 @@ impl HostText {
         if let Some(value) = value {
             self.note(value, &format!("the grain `{name}`"));
         }
+    }
+
+    pub fn is_pinned(&self, grain: &str) -> bool {
+        self.pinned_grains.contains(grain)
     }
 
     /// The grains of the host's own that were read since the last call.
@@ -124,5 +131,5 @@ impl Piece {
 }
 
 fn is_syntax(character: char) -> bool {
-    ":,[]{}#&*!|>'\"\\%@`\t\r\n\u{85}\u{2028}\u{2029}".contains(character)
+    ":,()[]{}#&*!|>'\"\\%@`\t\r\n\u{85}\u{2028}\u{2029}".contains(character)
 }

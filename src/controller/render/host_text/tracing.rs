@@ -7,6 +7,7 @@ use std::sync::Arc;
 use super::{HostText, Piece};
 use crate::render::eval::Module;
 use crate::render::object::{Object, double_quoted};
+use crate::render::python::Foreign;
 use crate::value::python::repr_str;
 use crate::value::{MAX_DEPTH, Value, json};
 
@@ -120,8 +121,9 @@ pub(super) fn text_of(object: &Object) -> Option<Cow<'_, str>> {
         Object::Str(text) => Some(Cow::Borrowed(text)),
         Object::Bytes(bytes) => Some(String::from_utf8_lossy(bytes)),
         _ => {
-            let module = object.downcast::<Module>()?;
-            Some(Cow::Borrowed(&module.output))
+            let foreign = || Some(&*object.downcast::<Foreign>()?.text);
+            let output = object.downcast::<Module>().map(|module| &*module.output);
+            output.or_else(foreign).map(Cow::Borrowed)
         }
     }
 }

@@ -195,7 +195,7 @@ impl Dict {
 
     fn edit<T>(&self, change: impl FnOnce(&mut IndexMap<Key, Object>) -> T) -> Result<T> {
         if self.lasting {
-            limits::require_turn()?;
+            limits::edit_lasting()?;
         }
         Ok(change(&mut self.entries.borrow_mut()))
     }

@@ -151,7 +151,7 @@ impl Sequence {
     /// `change` must not look into any object, since that object may be this list.
     pub fn edit<T>(&self, change: impl FnOnce(&mut Vec<Object>) -> T) -> Result<T> {
         if self.lasting {
-            limits::require_turn()?;
+            limits::edit_lasting()?;
         }
         Ok(change(&mut self.items.borrow_mut()))
     }

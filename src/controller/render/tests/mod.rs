@@ -72,7 +72,7 @@ impl Tree {
         let host = Rc::new(Host::default());
         Self {
             session: Session::new(
-                Renderer::new(config),
+                Renderer::new(config, files.clone()),
                 files,
                 Stage::States,
                 facts,

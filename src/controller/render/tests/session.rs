@@ -51,11 +51,7 @@ fn each_kind_of_mistake_is_named() {
         ),
         ("#jinja2: {}\n\n{{ a b }}", "a.sls, line 3"),
         ("a: 1\n{{ 'b: c' }}: d: e\n", "    2 | b: c: d: e"),
-        ("#!py\n", "Python plug-ins are not supported"),
-        (
-            "{{ salt.own.f() }}",
-            "_modules/own.py, and Python plug-ins are not supported",
-        ),
+        ("#!py\n", "it has no function `run`"),
         (
             "{% import_yaml 'bad.yaml' as b %}",
             "cannot render bad.yaml, line 2",

@@ -1,7 +1,8 @@
 //! The `module` states.
 
 use crate::declare::{Call, Extra, Parameter};
-use crate::modules::functions;
+use crate::modules::{functions, plug_in};
+use crate::protocol::python::Caller;
 use crate::modules::{Calls, Plan, Reaction, State, Traits, strays};
 use crate::protocol::{Outcome, Verdict};
 use crate::system::{Observe, Result};
@@ -189,10 +190,18 @@ fn run_older(machine: &Observe, name: String, arguments: Map) -> Result<Plan> {
     if !functions::is_available(machine, &name) {
         refuse!("Module function {name} is not available");
     }
-    let (call, warnings) = fitted_call(&name, arguments)?;
+    let is_plug_in = plug_in::offers(machine, &name);
+    let (call, warnings) = match is_plug_in {
+        true => (older_call(arguments), Vec::new()),
+        false => fitted_call(&name, arguments)?,
+    };
     let preview = Outcome::pending(format!("Module function {name} is set to execute"));
     Ok(Plan::change(preview, move |machine| {
-        let value = match functions::call(machine, &name, call) {
+        let returned = match is_plug_in {
+            true => plug_in::call(machine, &name, call, Caller::OlderModuleRun),
+            false => functions::call(machine, &name, call),
+        };
+        let value = match returned {
             Ok(returned) => returned.value,
             Err(error) => refuse!("Module function {name} threw an exception. Exception: {error}"),
         };

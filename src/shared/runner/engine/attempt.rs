@@ -13,7 +13,7 @@ use super::owed::{Replaced, Trigger};
 use super::{Run, conditions, is_need, rollback};
 use crate::modules::controls::{Controls, Retry};
 use crate::modules::{Context, Plan, Planner, states};
-use crate::modules::{Reaction, Traits, slots};
+use crate::modules::{Reaction, Traits, plug_in, slots};
 use crate::protocol::{BundledState, Effect, Fingerprint, FromRunner, Outcome, Resource};
 use crate::refuse;
 use crate::runner::remote::Remote;
@@ -169,6 +169,10 @@ impl<'a> Attempt<'a> {
             Err(_) => Outcome::failed("the state stopped on an internal error"),
         };
         machine.set_controller(None);
+        let reloads = ["reload_modules", "force_reload_modules"];
+        if reloads.iter().any(|name| self.state.controls.is_set(name)) && !outcome.changes.is_empty() {
+            plug_in::reload(machine);
+        }
         Attempted {
             found_no_link: remote.found_no_link.get() && outcome.is_failure(),
             ..outcome.into()
@@ -177,7 +181,7 @@ impl<'a> Attempt<'a> {
 
     fn guarded(&self, machine: &Act, remote: &Remote, controls: &Controls) -> Result<Outcome> {
         let function = self.state.full_function();
-        let Some(declared) = states::find(&function) else {
+        let Some(declared) = states::of(self.state) else {
             let (sls, reason) = (&self.state.sls, self.state.failure.as_deref());
             let reason = reason.unwrap_or_default();
             refuse!("State '{function}' was not found in SLS '{sls}'\nReason: {reason}\n");

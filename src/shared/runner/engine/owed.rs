@@ -117,7 +117,7 @@ impl<'a> Owed<'a> {
             }
         };
         causes.retain(|(_, trigger)| {
-            let found = states::find(&state.full_function())
+            let found = states::of(state)
                 .filter(|found| found.traits.reaction != Reaction::Nothing);
             found.is_some_and(|found| *trigger == Trigger::Onchanges || found.on_watch.is_some())
         });

@@ -6,7 +6,7 @@ mod identity;
 use std::ffi::{OsStr, OsString};
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
-use std::process::{self, Stdio};
+use std::process::{self, Child, ChildStderr, ChildStdin, ChildStdout, Stdio};
 use std::time::Duration;
 
 use super::{Act, Echo, Error, IoContext, Observe, Result};
@@ -267,6 +267,17 @@ impl<'a> Command<'a> {
         let mut command = self.prepare()?;
         command.stdout(Stdio::null()).stderr(Stdio::null());
         capture::detach(command, self.input.take()).doing("run", &self.program)
+    }
+
+    /// Starts the program for a conversation, in a process group of its own.
+    pub fn piped(self) -> Result<(Child, ChildStdin, ChildStdout, ChildStderr)> {
+        let mut command = self.prepare()?;
+        command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
+        let mut child = command.spawn().doing("run", &self.program)?;
+        match (child.stdin.take(), child.stdout.take(), child.stderr.take()) {
+            (Some(input), Some(output), Some(errors)) => Ok((child, input, output, errors)),
+            _ => refuse!("cannot talk to {}", self.program.display()),
+        }
     }
 
     fn prepare(&self) -> Result<process::Command> {

@@ -1,0 +1,5 @@
+"""Where older plug-ins get `ipaddress` from."""
+
+import ipaddress
+
+__all__ = ["ipaddress"]

@@ -1,0 +1,1 @@
+"""Stand-ins for the execution modules that plug-ins import."""
