@@ -62,7 +62,7 @@ fn ctrl_c_ends_one_that_hangs_on_either_side() {
 fn a_pillars_exception_shows_its_line_and_not_its_text() {
     let source = "def ext_pillar(*_):\n    raise ValueError('hunter2')\nrun = ext_pillar\n";
     let project = tree(&[("states/_pillar/db.py", source), ("master", "ext_pillar: [db: 1]")]);
-    let fails = |place: &str| drop(project.run(&["local", "pillar.items"]).exits(20).mentions(place).hides("hunter2").code);
+    let fails = |place: &str| { project.run(&["local", "pillar.items"]).exits(20).mentions(place).hides("hunter2"); };
     fails("states/_pillar/db.py, line 2");
     project.write("states/_pillar/db.py", "import no_such_driver\ndef ext_pillar(*_):\n    pass\n");
     fails("`no_such_driver` is missing on the controller");

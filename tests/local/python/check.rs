@@ -17,10 +17,10 @@ fn what_needs_the_host_is_not_checked_and_does_not_happen() {
         project.run(&["check", "local", "app"])
     };
     for function in ["pure", "own"] {
-        check(function).exits(0).hides("not checked:");
+        check(function).exits(0).mentions("not checked: 0");
     }
     for function in ["starts", "writes", "reads", "looks", "resolves", "asks", "lacks"] {
-        check(function).exits(0).mentions("not checked:");
+        check(function).exits(0).mentions("not checked: 1");
     }
     assert!(!project.path("ran").exists());
     assert_ne!(check("raises").mentions("m.py, line 24: ZeroDivisionError").code, Some(0));

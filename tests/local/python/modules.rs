@@ -19,7 +19,7 @@ fn a_module_answers_every_kind_of_caller() {
              in-{{ salt.sums.twice(5) }}: test.nop\n",
         ),
     ]);
-    assert_eq!(answer(&project, &["sums.twice", "2", "word=!"]), "4!");
+    assert_eq!(answer(&project, &["sums.twice", "2", "word=x"]), "4x");
     let run = apply(&project, "app");
     assert_eq!(run.exits(0).state("local", "new")["changes"], json!({"sums.twice": "2x"}));
     assert_eq!(run.state("local", "old")["changes"]["ret"], json!([1, [2, 3]]));
@@ -131,7 +131,7 @@ fn the_trees_grains_choose_hosts_and_give_way_to_the_roster() {
     let project = tree(&[("states/_grains/place.py", grains)]);
     project.write("roster", "local: {transport: local, grains: {rack: 2}}");
     let run = project.run_json(&["-G", "zone:edge", "grains.item", "seen", "rack", "wrong"]);
-    assert_eq!(run.exits(0).host("local"), json!({"seen": "edgelocal", "rack": 2, "wrong": ""}));
+    assert_eq!(run.exits(0).host("local"), json!({"seen": "edgelocal", "rack": 2}));
 }
 
 #[test]

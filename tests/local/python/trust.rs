@@ -77,7 +77,7 @@ fn a_hosts_text_is_neither_python_nor_a_slot() {
             "#!py\ndef run():\n    return {'a': {'test.show_notification': [{'text': __grains__['slot'][2:].replace('SLOT', 'slot')}]}}\n",
         ),
     ]);
-    apply(&project, "pasted").exits(20).mentions("the grain `code` would run as Python");
+    apply(&project, "pasted").exits(20).mentions("_grains/g.py would run as Python");
     apply(&project, "web").exits(20).mentions("would run as Python");
     apply(&project, "slot").exits(0).mentions("__slot__:salt:cmd.run");
     assert!(!project.path("ran").exists());

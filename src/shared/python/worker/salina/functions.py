@@ -78,7 +78,7 @@ def grains() -> dict[str, Any]:
             # Salt calls a public helper too, and goes on when that fails for want of arguments.
             if set(signature.required) - {"grains", "proxy"}:
                 continue
-            known = {"grains": lambda: {**dunders.grains, **found}, "proxy": dict}
+            known: dict[str, Callable[[], Any]] = {"grains": lambda: {**dunders.grains, **found}, "proxy": dict}
             answer = function(**{name: known[name]() for name in known if name in signature.names})
             if isinstance(answer, dict):
                 found.update(answer)

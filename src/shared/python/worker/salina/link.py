@@ -9,16 +9,15 @@ from . import wire
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from typing import Any, BinaryIO, Callable
+    from typing import Any, Callable
 
 PROCESS = os.getpid()
 
 # What salina has said of this run: see `Ask::Setup`.
 setup: dict[str, Any] = {}
-incoming: BinaryIO
-outgoing: BinaryIO
-serve: Callable[..., None]
-turn = _thread.RLock()  # type: ignore[attr-defined]
+# The pipes move to descriptors of their own, out of reach of a plug-in's `print` and its programs.
+incoming, outgoing = open(os.dup(0), "rb"), open(os.dup(1), "wb")  # noqa: SIM115
+turn = _thread.RLock()
 
 
 class Halt(BaseException):
@@ -57,6 +56,8 @@ def ask(*words: Any, other: Callable[[Any], Any] = wire.as_text) -> Any:
         send("ask", *words, other=other)
         kind, *rest = receive()
         while kind == "task":
+            from .serving import serve
+
             serve(*rest)
             kind, *rest = receive()
     if kind == "answer":

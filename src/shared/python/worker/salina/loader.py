@@ -39,7 +39,7 @@ class Loaded:
         self.names: list[str] = []
         self.refusal = ""
         stem = dotted.rpartition(".")[2]
-        if type(begin := self.members.get("__init__")) is type(furnish):
+        if callable(begin := self.members.get("__init__")):
             begin(dunders.opts)
         if "__virtual__" in self.members:
             answer = self.members["__virtual__"]()

@@ -84,7 +84,7 @@ class Map:
             if isinstance(inner, type) and not name.startswith("_")
         ]
         choices.sort(key=lambda choice: order.index(choice[0]) if choice[0] in order else len(order))
-        layers = [vars(inner) for grain, wanted, inner in choices if salt["grains.get"](grain) == wanted]
+        layers: list[Any] = [vars(inner) for grain, wanted, inner in choices if salt["grains.get"](grain) == wanted]
         layers += [salt["pillar.get"](key) or {} for key in [getattr(cls, "merge", None)] if key]
         for layer in layers:
             for name in [name for name in layer if not name.startswith("_")]:

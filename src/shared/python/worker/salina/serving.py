@@ -68,7 +68,6 @@ def serve(operation: str, arguments: dict[str, Any], context: dict[str, Any]) ->
 
 
 def main() -> None:
-    link.incoming, link.outgoing, link.serve = open(os.dup(0), "rb"), open(os.dup(1), "wb"), serve  # noqa: SIM115
     nowhere = os.open(os.devnull, os.O_RDWR)
     for standard in (0, 1, 2):
         os.dup2(nowhere, standard)

@@ -8,7 +8,8 @@ from __future__ import annotations
 import os
 import struct
 from collections import OrderedDict
-from collections.abc import Iterator, Mapping, MappingView, Sequence, Set
+from collections.abc import Iterator, Mapping, MappingView, Sequence
+from collections.abc import Set as AbstractSet
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -25,17 +26,17 @@ ordered: dict[int, dict[Any, Any]] = {}
 
 
 def as_text(value: Any) -> Any:
-    return members(value) if isinstance(value, (tuple, Set)) else str(value)
+    return members(value) if isinstance(value, (tuple, AbstractSet)) else str(value)
 
 
 def as_loan(value: Any) -> Any:
     """For an argument that may come back untouched, such as the default of `pillar.get`."""
-    return members(value) if isinstance(value, (tuple, Set)) else lend(value)
+    return members(value) if isinstance(value, (tuple, AbstractSet)) else lend(value)
 
 
 def as_mark(value: Any) -> Any:
     """For a template, which has tuples and sets, and may read an object's attributes."""
-    if isinstance(value, Set):
+    if isinstance(value, AbstractSet):
         return {SET: members(value)}
     return {TUPLE: list(value)} if type(value) is tuple else lend(value)
 
@@ -48,7 +49,7 @@ def lend(value: Any) -> Any:
 def members(collection: Any) -> list[Any]:
     """A set's order changes between runs, so it is sorted where it can be."""
     try:
-        return sorted(collection) if isinstance(collection, Set) else list(collection)
+        return sorted(collection) if isinstance(collection, AbstractSet) else list(collection)
     except TypeError:
         return list(collection)
 
@@ -93,7 +94,7 @@ def encode(root: Any, other: Callable[[Any], Any] = as_text) -> bytes:
                 add(key, depth + 1)
                 add(item, depth + 1)
         elif isinstance(value, (list, Sequence, Iterator, MappingView)) and not isinstance(value, tuple):
-            items = list(value)  # type: ignore[call-overload]
+            items = list(value)  # type: ignore[arg-type]
             head(LIST, len(items))
             for item in items:
                 add(item, depth + 1)

@@ -16,7 +16,7 @@ def fopen(file: Any, mode: str = "r", *positional: Any, binary: bool = False, **
     if "b" not in mode and len(positional) < 2:
         options["encoding"] = options.get("encoding") or "utf-8"
         options.setdefault("newline", "")
-    return open(file, mode, *positional, **options)  # noqa: SIM115
+    return open(file, mode, *positional, **options)
 
 
 @contextmanager

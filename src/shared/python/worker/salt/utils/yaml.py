@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from salina import imports, link
+
 from salt.exceptions import CommandExecutionError
 
 OPTIONS = {"default_flow_style", "indent", "width", "allow_unicode"}
