@@ -11,7 +11,11 @@ use crate::{arguments, map};
 pub(super) fn functions() -> Vec<Function> {
     let argspec = Function::on_controller("sys.argspec", argspec);
     let all = [argspec, Function::on_controller("sys.doc", doc)];
-    all.map(|function| Function { needs_pillar: false, ..function }).into()
+    all.map(|function| Function {
+        needs_pillar: false,
+        ..function
+    })
+    .into()
 }
 
 arguments! {
@@ -27,8 +31,17 @@ arguments! {
 }
 
 fn doc(context: &Context, asked: Doc) -> Result<Map, CallError> {
-    let text = |signature: &Signature| Vec::from_iter(signature.doc.lines().map(|line| line.strip_prefix(' ').unwrap_or(line))).join("\n");
-    let mut found = Map::from_iter(matching(&asked.name).map(|(name, signature)| (name, text(signature))));
+    let text = |signature: &Signature| {
+        Vec::from_iter(
+            signature
+                .doc
+                .lines()
+                .map(|line| line.strip_prefix(' ').unwrap_or(line)),
+        )
+        .join("\n")
+    };
+    let mut found =
+        Map::from_iter(matching(&asked.name).map(|(name, signature)| (name, text(signature))));
     found.extend(context.session.plug_in_docs(Kind::Modules, &asked.name)?);
     Ok(found)
 }
@@ -52,7 +65,9 @@ arguments! {
 }
 
 fn argspec(_: &Context, asked: Argspec) -> Result<Map, CallError> {
-    Ok(matching(&asked.module).map(|(name, signature)| (name, describe(signature))).collect())
+    Ok(matching(&asked.module)
+        .map(|(name, signature)| (name, describe(signature)))
+        .collect())
 }
 
 fn describe(signature: &Signature) -> Map {

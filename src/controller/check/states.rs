@@ -24,11 +24,12 @@ pub fn audit(
     exclusions: &[Value],
     is_whole: bool,
 ) -> (usize, Vec<Finding>) {
-    let lowstate = is_whole.then(|| Lowstate::new(&highstate.clone().resolve(exclusions)?));
+    let lowstate =
+        is_whole.then(|| Lowstate::new(session, &highstate.clone().resolve(exclusions)?));
     let (chunks, faults) = match lowstate {
         Some(Ok(lowstate)) => (lowstate.chunks, Vec::new()),
-        Some(Err(faults)) => (chunks_of(&highstate), faults),
-        None => (chunks_of(&highstate), Vec::new()),
+        Some(Err(faults)) => (chunks_of(session, &highstate), faults),
+        None => (chunks_of(session, &highstate), Vec::new()),
     };
     let mut findings: Vec<_> = faults
         .into_iter()
@@ -163,9 +164,17 @@ impl Audit<'_> {
             }
         }
         if self.state.language != Language::Native {
-            let file = arguments.remove(plug_in::states::FILE).unwrap_or_default().to_string();
-            return match self.session.run_here(Work::CheckState { low: arguments }, &file) {
-                Err(error @ (CallError::NeedsHost(_) | CallError::NoPython(_))) => self.add(Severity::Unchecked, error),
+            let file = arguments
+                .remove(plug_in::states::FILE)
+                .unwrap_or_default()
+                .to_string();
+            return match self
+                .session
+                .run_here(Work::CheckState { low: arguments }, &file)
+            {
+                Err(error @ (CallError::NeedsHost(_) | CallError::NoPython(_))) => {
+                    self.add(Severity::Unchecked, error)
+                }
                 Err(error) => self.add(Severity::Error, error),
                 Ok(_) => {}
             };

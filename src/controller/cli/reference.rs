@@ -7,9 +7,9 @@ use crate::declare::{Parameter, Role, Signature};
 use crate::diagnostic::Diagnostic;
 use crate::modules::states;
 use crate::protocol::python::Kind;
-use crate::visit::Trees;
 use crate::value::pattern::glob;
 use crate::value::suggest::did_you_mean;
+use crate::visit::Trees;
 
 type Entry = (&'static str, &'static Signature);
 
@@ -45,8 +45,14 @@ pub(super) fn doc(name: Option<String>, trees: Option<Trees>) -> Result<String, 
         }
     }
     // The tree may be in git, which salina's own names should not have to wait for.
-    if let Some(session) = trees.filter(|trees| text.is_empty() || !trees.config.opts.is_set("gitfs_remotes")).map(|trees| trees.console()) {
-        for (kind, (label, _)) in [Kind::States, Kind::Modules, Kind::Runners].into_iter().zip(&kinds) {
+    if let Some(session) = trees
+        .filter(|trees| text.is_empty() || !trees.config.opts.is_set("gitfs_remotes"))
+        .map(|trees| trees.console())
+    {
+        for (kind, (label, _)) in [Kind::States, Kind::Modules, Kind::Runners]
+            .into_iter()
+            .zip(&kinds)
+        {
             for (name, docstring) in session.plug_in_docs(kind, &wanted)? {
                 text += &format!("{name} ({label}, of the tree)\n\n{docstring}\n\n");
             }

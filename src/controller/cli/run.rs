@@ -28,7 +28,11 @@ pub(super) fn run(invocation: &Invocation, name: &str, call: Call) -> Answer<()>
     let (config, output) = (&invocation.config, invocation.output);
     let refusal = |cause: String| Diagnostic::new(format!("cannot run {name}"), cause);
     let trees = Trees::load(config.clone());
-    if let Some(value) = trees.as_ref().ok().and_then(|trees| run_plug_in(trees, name, &call)) {
+    if let Some(value) = trees
+        .as_ref()
+        .ok()
+        .and_then(|trees| run_plug_in(trees, name, &call))
+    {
         output.value(&value?);
         return Ok(());
     }
@@ -65,8 +69,14 @@ fn run_plug_in(trees: &Trees, name: &str, call: &Call) -> Option<Answer> {
     let plugins = trees.plugins();
     let plug_in = plugins.find(&plugins.usual_view(true), Kind::Runners, name, false)?;
     let (kind, caller) = (Kind::Runners, python::Caller::Job);
-    let work = python::Work::Call { kind, name: name.into(), call: call.clone(), caller };
-    let failed = |why: &dyn std::fmt::Display| Diagnostic::new(format!("{name} failed"), why).into();
+    let work = python::Work::Call {
+        kind,
+        name: name.into(),
+        call: call.clone(),
+        caller,
+    };
+    let failed =
+        |why: &dyn std::fmt::Display| Diagnostic::new(format!("{name} failed"), why).into();
     Some(match trees.console().run_here(work, &plug_in.shown) {
         Ok(Returned { value, retcode: 0 }) => Ok(value),
         Ok(Returned { value, .. }) => Err(failed(&value)),

@@ -2,7 +2,7 @@
 
 use indexmap::{IndexMap, IndexSet};
 
-use super::declaration::{Sls, Declaration, Origin, head};
+use super::declaration::{Declaration, Origin, Sls, head};
 use super::extend::references_in;
 use super::highstate::Highstate;
 use super::order::{self, Cycle, Rank};
@@ -12,7 +12,9 @@ use crate::declare::Meaning;
 use crate::diagnostic::Diagnostic;
 use crate::map;
 use crate::modules::{functions, states};
+use crate::protocol::python::Kind;
 use crate::protocol::{Requisite, Step};
+use crate::render::Session;
 use crate::value::{Map, Value};
 
 /// How far behind all others `order: last` puts a state.
@@ -42,12 +44,21 @@ impl Chunk {
         let (module, function) = full_function.split_once('.').unwrap_or_default();
         let name = arguments.remove("name").filter(|name| !name.is_null());
         let name = name.map(|name| name.to_string()).unwrap_or_default();
-        let sls = Sls { name: String::new(), environment: environment.into(), file: String::new(), text: "".into() };
+        let sls = Sls {
+            name: String::new(),
+            environment: environment.into(),
+            file: String::new(),
+            text: "".into(),
+        };
         Self {
             module: module.into(),
             function: function.into(),
             id: name.clone(),
-            origin: Origin { sls: sls.into(), line: None, key: name.as_str().into() },
+            origin: Origin {
+                sls: sls.into(),
+                line: None,
+                key: name.as_str().into(),
+            },
             name,
             included_from: Vec::new(),
             arguments,
@@ -67,8 +78,8 @@ pub struct Lowstate {
 
 impl Lowstate {
     /// `highstate` has been resolved.
-    pub fn new(highstate: &Highstate) -> Result<Self> {
-        let mut chunks = chunks_of(highstate);
+    pub fn new(session: &Session, highstate: &Highstate) -> Result<Self> {
+        let mut chunks = chunks_of(session, highstate);
         let mut needs = requisites::resolve(&chunks, &highstate.rendered)?;
         let mut faults = dangling_listeners(&chunks);
         faults.extend(chunks.iter().filter_map(barred_call));
@@ -193,8 +204,21 @@ impl Chunk {
     }
 
     /// To a module that cannot react to changes, watching is requiring.
-    fn demote_watches(&mut self) {
-        if salt_states::has(&self.module, "mod_watch") {
+    fn demote_watches(&mut self, session: &Session) {
+        let is_known = salt_states::has(&self.module, &self.function)
+            || states::find(&format!("{}.{}", self.module, self.function)).is_some();
+        let in_plug_in = || {
+            session.plugins().find(
+                &session.view(false),
+                Kind::States,
+                &format!("{}.mod_watch", self.module),
+                is_known,
+            )
+        };
+        let watches = ["watch", "watch_any"]
+            .iter()
+            .any(|key| self.arguments.contains_key(*key));
+        if !watches || salt_states::has(&self.module, "mod_watch") || in_plug_in().is_some() {
             return;
         }
         for (watch, require) in [("watch", "require"), ("watch_any", "require_any")] {
@@ -245,18 +269,24 @@ fn barred_call(chunk: &Chunk) -> Option<Diagnostic> {
 }
 
 /// In the order that they were written.
-pub fn chunks_of(highstate: &Highstate) -> Vec<Chunk> {
+pub fn chunks_of(session: &Session, highstate: &Highstate) -> Vec<Chunk> {
     let mut chunks = Vec::new();
     for (id, declaration) in &highstate.declarations {
         for (module, arguments) in &declaration.states {
-            chunks.extend(split(id, declaration, module, arguments));
+            chunks.extend(split(session, id, declaration, module, arguments));
         }
     }
     chunks
 }
 
 /// One chunk for each of a state's `names`, or for its one name.
-fn split(id: &str, declaration: &Declaration, module: &str, written: &[Value]) -> Vec<Chunk> {
+fn split(
+    session: &Session,
+    id: &str,
+    declaration: &Declaration,
+    module: &str,
+    written: &[Value],
+) -> Vec<Chunk> {
     let function = written.iter().find_map(Value::as_str);
     let mut chunk = Chunk {
         module: module.into(),
@@ -288,7 +318,7 @@ fn split(id: &str, declaration: &Declaration, module: &str, written: &[Value]) -
         } else if own_name.is_some_and(Value::is_null) {
             chunk.arguments.insert("names", null_name());
         }
-        chunk.demote_watches();
+        chunk.demote_watches(session);
         return vec![chunk];
     }
 
@@ -309,7 +339,7 @@ fn split(id: &str, declaration: &Declaration, module: &str, written: &[Value]) -
         if entry.is_null() {
             chunk.arguments.insert("names", null_name());
         }
-        chunk.demote_watches();
+        chunk.demote_watches(session);
         named.insert(chunk.name.clone(), chunk);
     }
     named.into_values().collect()

@@ -7,8 +7,8 @@ use crate::diagnostic::Diagnostic;
 use crate::protocol::python::{Kind, Work};
 use crate::render::Session;
 use crate::top::{self, Item, Section, Target, TopFile};
-use crate::value::{Map, Value};
 use crate::value::suggest::did_you_mean;
+use crate::value::{Map, Value};
 
 /// The top files of each environment that was looked at.
 type Tops = IndexMap<String, Vec<TopFile>>;
@@ -63,21 +63,44 @@ pub fn matches_partly(
 }
 
 /// Adds what the plug-ins of `master_tops` assign.
-fn add_master_tops(session: &Session, saltenv: Option<&str>, matches: &mut Matches) -> Result<(), Diagnostic> {
+fn add_master_tops(
+    session: &Session,
+    saltenv: Option<&str>,
+    matches: &mut Matches,
+) -> Result<(), Diagnostic> {
     const SETTING: &str = "master_tops";
     let (config, plugins) = (session.config(), session.plugins());
     for name in config.setting::<Map>(SETTING)?.keys().map(Value::to_string) {
-        let Some(plug_in) = plugins.find(&session.view(true), Kind::Tops, &format!("{name}.top"), false) else {
-            let cause = format!("no plug-in is called `{name}`, so the host would miss the states that it assigns");
+        let Some(plug_in) = plugins.find(
+            &session.view(true),
+            Kind::Tops,
+            &format!("{name}.top"),
+            false,
+        ) else {
+            let cause = format!(
+                "no plug-in is called `{name}`, so the host would miss the states that it assigns"
+            );
             let hint = format!("if it is Salt's, {}", plugins.install_hint(&name));
             return Err(config.complaint(SETTING, cause).hint(hint));
         };
-        let assigned = session.run_here(Work::Tops { name }, &plug_in.shown)?.value.into_mapping();
-        let unfit = |kind| config.complaint(SETTING, format!("{} has to return a mapping, not {kind}", plug_in.shown));
+        let assigned = session
+            .run_here(Work::Tops { name }, &plug_in.shown)?
+            .value
+            .into_mapping();
+        let unfit = |kind| {
+            config.complaint(
+                SETTING,
+                format!("{} has to return a mapping, not {kind}", plug_in.shown),
+            )
+        };
         for (environment, names) in assigned.map_err(unfit)? {
             if saltenv.is_none_or(|only| environment == *only) {
                 let own = matches.entry(environment.to_string()).or_default();
-                let at = if config.opts.is_set("master_tops_first") { 0 } else { own.len() };
+                let at = if config.opts.is_set("master_tops_first") {
+                    0
+                } else {
+                    own.len()
+                };
                 own.splice(at..at, names.as_items().iter().map(Value::to_string));
             }
         }

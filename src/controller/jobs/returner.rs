@@ -26,17 +26,33 @@ pub enum Returner {
 impl Returner {
     pub fn configured(trees: &Trees) -> Result<Option<Self>, Diagnostic> {
         let (config, plugins) = (&trees.config, trees.plugins());
-        Ok(match config.opts.get("returner").filter(|value| value.is_truthy()) {
-            None => None,
-            Some(Value::Str(text)) => {
-                let (function, is_command) = (format!("{text}.returner"), text.contains(' ') || process::which(text).is_some());
-                Some(match plugins.find(&plugins.usual_view(true), Kind::Returners, &function, is_command) {
-                    Some(plug_in) => Self::PlugIn(plug_in, function),
-                    None => Self::Command(["/bin/sh", "-c", text].map(String::from).into()),
-                })
-            }
-            Some(_) => Some(Self::Command(config.setting("returner")?)),
-        })
+        Ok(
+            match config
+                .opts
+                .get("returner")
+                .filter(|value| value.is_truthy())
+            {
+                None => None,
+                Some(Value::Str(text)) => {
+                    let (function, is_command) = (
+                        format!("{text}.returner"),
+                        text.contains(' ') || process::which(text).is_some(),
+                    );
+                    Some(
+                        match plugins.find(
+                            &plugins.usual_view(true),
+                            Kind::Returners,
+                            &function,
+                            is_command,
+                        ) {
+                            Some(plug_in) => Self::PlugIn(plug_in, function),
+                            None => Self::Command(["/bin/sh", "-c", text].map(String::from).into()),
+                        },
+                    )
+                }
+                Some(_) => Some(Self::Command(config.setting("returner")?)),
+            },
+        )
     }
 
     /// Its failure does not fail the host, whose work is done.
@@ -48,7 +64,12 @@ impl Returner {
             Self::Command(words) => run_command(words, &run.trees.config.config_dir, result.into()),
             Self::PlugIn(plug_in, name) => {
                 let (name, call) = (name.clone(), Call::positional([result]));
-                let work = Work::Call { kind: Kind::Returners, name, call, caller: Caller::Plain };
+                let work = Work::Call {
+                    kind: Kind::Returners,
+                    name,
+                    call,
+                    caller: Caller::Plain,
+                };
                 run.trees.console().run_here(work, &plug_in.shown).map(drop)
             }
         };
@@ -61,7 +82,14 @@ impl Returner {
 fn run_command(words: &[String], folder: &Path, result: Value) -> Result<(), CallError> {
     let line = json::dump(&result, &json::Style::default()) + "\n";
     let machine = Act::grant();
-    let command = machine.command(&words[0]).args(&words[1..]).cwd(Some(folder));
-    command.keep_locale(true).stdin(line).timeout(Some(PATIENCE)).run(&machine)?;
+    let command = machine
+        .command(&words[0])
+        .args(&words[1..])
+        .cwd(Some(folder));
+    command
+        .keep_locale(true)
+        .stdin(line)
+        .timeout(Some(PATIENCE))
+        .run(&machine)?;
     Ok(())
 }

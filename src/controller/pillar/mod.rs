@@ -309,7 +309,11 @@ impl Compilation<'_> {
                 data
             }
             None => match read(self) {
-                Ok(Layer { data, is_secret, rewritten }) => {
+                Ok(Layer {
+                    data,
+                    is_secret,
+                    rewritten,
+                }) => {
                     if let Some(pillar) = rewritten {
                         (self.facts.pillar, is_whole) = (pillar, false);
                     }
@@ -381,7 +385,11 @@ impl Compilation<'_> {
     /// What a session rendered. Templates see the pillar so far, and may copy its secrets.
     fn rendered(&self, session: &Session, data: Map) -> Layer {
         let is_secret = self.holds_secrets || session.has_decrypted();
-        Layer { data, is_secret, rewritten: None }
+        Layer {
+            data,
+            is_secret,
+            rewritten: None,
+        }
     }
 
     fn read_tree(

@@ -22,12 +22,18 @@ pub const LIBRARIES: &str = "certifi charset_normalizer distro idna jinja2 jmesp
 const BATCH_BYTES: usize = 500 << 10;
 
 /// The files that a module reads from beside itself.
-const DATA: [(&str, &str); 2] = [("salt/version.py", "_version.txt"), ("salt/utils/templates.py", "templates")];
+const DATA: [(&str, &str); 2] = [
+    ("salt/version.py", "_version.txt"),
+    ("salt/utils/templates.py", "templates"),
+];
 
 impl Salt {
     /// The worker keeps the source in a folder named by the hash.
     pub fn describe(&self) -> Value {
-        let extensions = self.packages.iter().filter_map(|(name, _)| name.split('.').next());
+        let extensions = self
+            .packages
+            .iter()
+            .filter_map(|(name, _)| name.split('.').next());
         let hash = self.hash.get_or_init(|| self.hash_all());
         map! {"hash" => hash, "extensions" => Value::from_iter(extensions)}.into()
     }
@@ -37,11 +43,18 @@ impl Salt {
         let mut hash = Sha256::new();
         for (name, _) in self.search_path.iter().flat_map(|folder| children(folder)) {
             let lower = name.to_lowercase();
-            if LIBRARIES.split_whitespace().any(|library| lower.contains(library)) {
+            if LIBRARIES
+                .split_whitespace()
+                .any(|library| lower.contains(library))
+            {
                 hash.update(name);
             }
         }
-        for (path, file) in self.packages.iter().flat_map(|(name, folder)| files_below(&name.replace('.', "/"), folder)) {
+        for (path, file) in self
+            .packages
+            .iter()
+            .flat_map(|(name, folder)| files_below(&name.replace('.', "/"), folder))
+        {
             hash.update(path);
             hash.update(fs::read(file).unwrap_or_default());
         }
@@ -51,7 +64,10 @@ impl Salt {
     /// Compressed files by path. Empty for a module that does not exist, or that is no part of Salt.
     pub fn batch(&self, module: &str, held: &[String]) -> io::Result<Map> {
         let mut files = Vec::new();
-        if module.split('.').all(|part| !part.is_empty() && part.chars().all(|c| c.is_alphanumeric() || c == '_')) {
+        if module
+            .split('.')
+            .all(|part| !part.is_empty() && part.chars().all(|c| c.is_alphanumeric() || c == '_'))
+        {
             files = match module.strip_prefix("salt.") {
                 Some(_) => self.with_imports(module, held)?,
                 None => self.whole_package(module)?,
@@ -63,22 +79,50 @@ impl Salt {
             encoder.write_all(&bytes)?;
             Ok((path, Value::Bytes(encoder.finish()?)))
         };
-        files.into_iter().filter(|(path, _)| !held.contains(path)).map(compress).collect()
+        files
+            .into_iter()
+            .filter(|(path, _)| !held.contains(path))
+            .map(compress)
+            .collect()
     }
 
     fn whole_package(&self, module: &str) -> io::Result<Vec<(String, Vec<u8>)>> {
-        let is_within = |package: &str| module == package || module.starts_with(&format!("{package}."));
+        let is_within =
+            |package: &str| module == package || module.starts_with(&format!("{package}."));
         let mut found = Vec::new();
-        if module == "saltext" && self.packages.iter().any(|(name, _)| name.starts_with("saltext.")) {
+        if module == "saltext"
+            && self
+                .packages
+                .iter()
+                .any(|(name, _)| name.starts_with("saltext."))
+        {
             return Ok(vec![("saltext/__init__.py".into(), Vec::new())]);
-        } else if let Some((name, folder)) = self.packages.iter().find(|(name, _)| name != "salt" && is_within(name)) {
+        } else if let Some((name, folder)) = self
+            .packages
+            .iter()
+            .find(|(name, _)| name != "salt" && is_within(name))
+        {
             found = files_below(&name.replace('.', "/"), folder);
-        } else if LIBRARIES.split_whitespace().any(|library| library == module) {
+        } else if LIBRARIES
+            .split_whitespace()
+            .any(|library| library == module)
+        {
             let names = [module.to_owned(), format!("{module}.py")];
-            let mut places = self.search_path.iter().flat_map(|folder| names.iter().map(move |name| (name, folder.join(name))));
-            found.extend(places.find(|(_, place)| place.exists()).into_iter().flat_map(|(name, place)| files_below(name, &place)));
+            let mut places = self
+                .search_path
+                .iter()
+                .flat_map(|folder| names.iter().map(move |name| (name, folder.join(name))));
+            found.extend(
+                places
+                    .find(|(_, place)| place.exists())
+                    .into_iter()
+                    .flat_map(|(name, place)| files_below(name, &place)),
+            );
         }
-        found.into_iter().map(|(path, file)| Ok((path, fs::read(file)?))).collect()
+        found
+            .into_iter()
+            .map(|(path, file)| Ok((path, fs::read(file)?)))
+            .collect()
     }
 
     fn with_imports(&self, module: &str, held: &[String]) -> io::Result<Vec<(String, Vec<u8>)>> {
@@ -88,7 +132,9 @@ impl Salt {
         let place = |path: &str| salt.join(path.trim_start_matches("salt/"));
         let path_of = |module: &str| {
             let stem = module.replace('.', "/");
-            [format!("{stem}/__init__.py"), format!("{stem}.py")].into_iter().find(|path| place(path).is_file())
+            [format!("{stem}/__init__.py"), format!("{stem}.py")]
+                .into_iter()
+                .find(|path| place(path).is_file())
         };
         let mut waiting = VecDeque::from_iter(path_of(module));
         let mut seen = HashSet::<String>::from_iter(held.iter().chain(&waiting).cloned());
@@ -100,7 +146,9 @@ impl Salt {
             }
             size += bytes.len();
             let imports = imports_in(str::from_utf8(&bytes).unwrap_or_default());
-            let imports = imports.filter(|name| !crate::python::stands_in_for(name)).filter_map(path_of);
+            let imports = imports
+                .filter(|name| !crate::python::stands_in_for(name))
+                .filter_map(path_of);
             waiting.extend(imports.filter(|path| seen.insert(path.clone())));
             for (_, data) in DATA.iter().filter(|(reader, _)| *reader == path) {
                 for (path, file) in files_below(&format!("salt/{data}"), &salt.join(data)) {
@@ -115,9 +163,18 @@ impl Salt {
 
 /// The modules of Salt that this source imports, each after the packages that hold it.
 fn imports_in(source: &str) -> impl Iterator<Item = &str> {
-    let statements = source.lines().filter_map(|line| line.strip_prefix("import ").or(line.strip_prefix("from ")));
-    let names = statements.filter_map(|rest| rest.split(' ').next()).filter(|name| name.starts_with("salt."));
-    names.flat_map(|name| name.match_indices('.').skip(1).map(|(at, _)| &name[..at]).chain([name]))
+    let statements = source
+        .lines()
+        .filter_map(|line| line.strip_prefix("import ").or(line.strip_prefix("from ")));
+    let names = statements
+        .filter_map(|rest| rest.split(' ').next())
+        .filter(|name| name.starts_with("salt."));
+    names.flat_map(|name| {
+        name.match_indices('.')
+            .skip(1)
+            .map(|(at, _)| &name[..at])
+            .chain([name])
+    })
 }
 
 /// With their paths, which start with `name`. Compiled code would not run on another machine.
@@ -125,6 +182,9 @@ fn files_below(name: &str, place: &Path) -> Vec<(String, PathBuf)> {
     if place.is_file() {
         return Vec::from_iter((!name.ends_with(".so")).then(|| (name.into(), place.into())));
     }
-    let wanted = children(place).filter(|(child, _)| !matches!(&**child, "__pycache__" | "test" | "tests"));
-    wanted.flat_map(|(child, path)| files_below(&format!("{name}/{child}"), &path)).collect()
+    let wanted =
+        children(place).filter(|(child, _)| !matches!(&**child, "__pycache__" | "test" | "tests"));
+    wanted
+        .flat_map(|(child, path)| files_below(&format!("{name}/{child}"), &path))
+        .collect()
 }

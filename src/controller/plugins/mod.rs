@@ -83,14 +83,20 @@ impl Index {
 
     pub fn all_candidates(&self) -> Map {
         let listed = |all: &[Arc<PlugIn>]| Value::from_iter(all.iter().map(|it| it.as_candidate()));
-        self.by_module.iter().map(|(name, all)| (name, listed(all))).collect()
+        self.by_module
+            .iter()
+            .map(|(name, all)| (name, listed(all)))
+            .collect()
     }
 
     fn add(&mut self, plug_in: PlugIn) {
         let stem = plug_in.dotted.rsplit('.').next().unwrap_or_default();
         let (names, plug_in) = (scan::module_names(stem, &plug_in.text), Arc::new(plug_in));
         for name in names {
-            self.by_module.entry(name).or_default().push(plug_in.clone());
+            self.by_module
+                .entry(name)
+                .or_default()
+                .push(plug_in.clone());
         }
     }
 }
@@ -121,12 +127,20 @@ pub struct Plugins {
 
 impl Plugins {
     pub fn new(config: Arc<Config>, states: Arc<FileServer>) -> Self {
-        Self { config, states, indexes: Memo::default(), salt: OnceLock::new() }
+        Self {
+            config,
+            states,
+            indexes: Memo::default(),
+            salt: OnceLock::new(),
+        }
     }
 
     pub fn usual_view(&self, is_for_controller: bool) -> View {
         let environment = self.config.saltenv.clone().unwrap_or("base".into());
-        View { environment, is_for_controller }
+        View {
+            environment,
+            is_for_controller,
+        }
     }
 
     /// The tree's, which come before salina's own.
@@ -145,8 +159,15 @@ impl Plugins {
 
     /// What may be this module where neither the tree nor salina has the function.
     pub fn last_resorts(&self, view: &View, kind: Kind, module: &str) -> Vec<Arc<PlugIn>> {
-        let mut found = self.of_other_branches(view, kind).candidates(module).to_vec();
-        found.extend(self.salt().into_iter().flat_map(|salt| salt.candidates(kind, module)));
+        let mut found = self
+            .of_other_branches(view, kind)
+            .candidates(module)
+            .to_vec();
+        found.extend(
+            self.salt()
+                .into_iter()
+                .flat_map(|salt| salt.candidates(kind, module)),
+        );
         found
     }
 
@@ -161,17 +182,24 @@ impl Plugins {
 
     /// Finding it starts Python once.
     pub fn salt(&self) -> Option<&Salt> {
-        self.salt.get_or_init(|| Salt::find(self.named_interpreter())).as_ref()
+        self.salt
+            .get_or_init(|| Salt::find(self.named_interpreter()))
+            .as_ref()
     }
 
     fn named_interpreter(&self) -> Option<PathBuf> {
         let named = self.config.opts.get_str("python_executable")?;
-        Some(if named.contains('/') { self.config.resolve(named) } else { named.into() })
+        Some(if named.contains('/') {
+            self.config.resolve(named)
+        } else {
+            named.into()
+        })
     }
 
     /// For the controller's worker. Salt's has the libraries that the tree has relied on.
     pub fn interpreter(&self) -> Option<PathBuf> {
-        self.named_interpreter().or_else(|| Some(self.salt()?.interpreter.clone()))
+        self.named_interpreter()
+            .or_else(|| Some(self.salt()?.interpreter.clone()))
     }
 
     /// What to do about a module that only Salt has.

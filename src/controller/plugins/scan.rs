@@ -20,19 +20,24 @@ fn statement<'a>(text: &'a str, start: &str) -> Option<&'a str> {
     let at = memchr::memmem::find_iter(text.as_bytes(), start).find(begins_line)?;
     let mut lines = text[at..].split_inclusive('\n');
     let first = lines.next()?.len();
-    let rest = lines.take_while(|line| !line.starts_with(|c: char| c.is_alphabetic() || c == '_' || c == '@'));
+    let rest = lines
+        .take_while(|line| !line.starts_with(|c: char| c.is_alphabetic() || c == '_' || c == '@'));
     Some(&text[at..at + first + rest.map(str::len).sum::<usize>()])
 }
 
 /// The file's own name, and those that its `__virtual__` may give it.
 pub fn module_names(stem: &str, text: &str) -> Vec<String> {
     let deciding = statement(text, "def __virtual__").unwrap_or_default();
-    let returns = deciding.lines().filter_map(|line| Some(line.split_once("return")?.1));
+    let returns = deciding
+        .lines()
+        .filter_map(|line| Some(line.split_once("return")?.1));
     let mut names = vec![stem];
     for returned in returns.chain(["__virtualname__ __virtual_aliases__"]) {
         names.extend(quoted_words(returned));
         let is_constant = |word: &&str| word.starts_with('_') || *word == word.to_uppercase();
-        let constants = words(returned).filter(is_constant).filter_map(|name| statement(text, name));
+        let constants = words(returned)
+            .filter(is_constant)
+            .filter_map(|name| statement(text, name));
         names.extend(constants.flat_map(quoted_words));
     }
     names.sort_unstable();
@@ -45,7 +50,11 @@ pub fn function_names(text: &str, heeds_dynamic: bool) -> Option<Vec<String>> {
     if heeds_dynamic && DYNAMIC.iter().any(|sign| text.contains(sign)) {
         return None;
     }
-    let mut names = Vec::from_iter(statement(text, "__func_alias__").into_iter().flat_map(quoted_words));
+    let mut names = Vec::from_iter(
+        statement(text, "__func_alias__")
+            .into_iter()
+            .flat_map(quoted_words),
+    );
     let (mut is_in_body, mut is_in_import) = (false, false);
     for line in text.trim_start_matches('\u{feff}').lines() {
         let code = line.trim_start();
@@ -59,7 +68,10 @@ pub fn function_names(text: &str, heeds_dynamic: bool) -> Option<Vec<String>> {
             names.extend(words(definition).next());
         } else if is_in_import || code.starts_with("from ") {
             is_in_import = (is_in_import || code.contains('(')) && !code.contains(')');
-            names.extend(words(code.split_once(" import").map_or(code, |(_, imported)| imported)));
+            names.extend(words(
+                code.split_once(" import")
+                    .map_or(code, |(_, imported)| imported),
+            ));
         } else if let Some((targets, _)) = code.rsplit_once(" = ").or(code.split_once('=')) {
             names.extend(words(targets.split('(').next().unwrap_or_default()));
         }
@@ -78,8 +90,16 @@ mod tests {
         let names = |text| module_names("file", text).join(" ");
         assert_eq!(names("def f():\n    return 'no'\n"), "file");
         assert_eq!(names("\u{feff}__virtualname__ = 'pkg'\r\n"), "file pkg");
-        assert_eq!(names("def __virtual__():\n    if x:\n        return False, 'no such tool'\n    return \"own\"\n"), "file own");
-        assert_eq!(names("NAME = 'named'\ndef __virtual__():\n    return NAME\n"), "file named");
+        assert_eq!(
+            names(
+                "def __virtual__():\n    if x:\n        return False, 'no such tool'\n    return \"own\"\n"
+            ),
+            "file own"
+        );
+        assert_eq!(
+            names("NAME = 'named'\ndef __virtual__():\n    return NAME\n"),
+            "file named"
+        );
     }
 
     #[test]

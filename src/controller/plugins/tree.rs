@@ -16,19 +16,38 @@ use crate::protocol::python::Kind;
 const PACKAGE: &str = "salina_tree";
 
 pub fn index(config: &Config, states: &FileServer, view: &View, kind: Kind, reach: Reach) -> Index {
-    let named = config.file_roots.keys().filter(|name| *name != ANY_ENVIRONMENT);
-    let usual = IndexSet::<String>::from_iter([view.environment.clone(), "base".into()].into_iter().chain(named.cloned()));
+    let named = config
+        .file_roots
+        .keys()
+        .filter(|name| *name != ANY_ENVIRONMENT);
+    let usual = IndexSet::<String>::from_iter(
+        [view.environment.clone(), "base".into()]
+            .into_iter()
+            .chain(named.cloned()),
+    );
     let environments = match reach {
         Reach::Usual => Vec::from_iter(usual),
-        Reach::Other => Vec::from_iter(states.environments().into_iter().filter(|name| !usual.contains(name))),
+        Reach::Other => Vec::from_iter(
+            states
+                .environments()
+                .into_iter()
+                .filter(|name| !usual.contains(name)),
+        ),
     };
     let mut index = Index::default();
     for environment in environments {
-        let added = add_folder(&mut index, kind, states, &environment, &format!("_{}", kind.folder()));
+        let added = add_folder(
+            &mut index,
+            kind,
+            states,
+            &environment,
+            &format!("_{}", kind.folder()),
+        );
         index.fault = index.fault.or(added.err());
     }
     if view.is_for_controller && reach == Reach::Usual {
-        let added = named_folders(config, kind).and_then(|folders| add_folder(&mut index, kind, &folders, "base", ""));
+        let added = named_folders(config, kind)
+            .and_then(|folders| add_folder(&mut index, kind, &folders, "base", ""));
         index.fault = index.fault.or(added.err());
     }
     index
@@ -46,25 +65,54 @@ fn named_folders(config: &Config, kind: Kind) -> Result<FileServer, Diagnostic> 
     };
     let root_dir: String = config.setting("root_dir")?;
     let folders = |setting: &str| {
-        let place = |path: String| Some(below_root_dir(&root_dir, &path)).filter(|it| it.exists()).unwrap_or_else(|| config.resolve(&path));
-        config.setting::<Vec<String>>(setting).map(|paths| paths.into_iter().map(place))
+        let place = |path: String| {
+            Some(below_root_dir(&root_dir, &path))
+                .filter(|it| it.exists())
+                .unwrap_or_else(|| config.resolve(&path))
+        };
+        config
+            .setting::<Vec<String>>(setting)
+            .map(|paths| paths.into_iter().map(place))
     };
     let shared = folders("module_dirs")?.chain(folders("extension_modules")?);
-    let shared = shared.flat_map(|folder| ["", "_"].map(|start| folder.join(format!("{start}{}", kind.folder()))));
+    let shared = shared
+        .flat_map(|folder| ["", "_"].map(|start| folder.join(format!("{start}{}", kind.folder()))));
     let all = folders(&format!("{own_setting}_dirs"))?.chain(shared);
-    FileServer::over(config, all.map(|folder| ("base".into(), Root::local(folder, true))).collect())
+    FileServer::over(
+        config,
+        all.map(|folder| ("base".into(), Root::local(folder, true)))
+            .collect(),
+    )
 }
 
 /// Of two files with one path, the first counts.
-fn add_folder(index: &mut Index, kind: Kind, files: &FileServer, environment: &str, folder: &str) -> Result<(), Diagnostic> {
+fn add_folder(
+    index: &mut Index,
+    kind: Kind,
+    files: &FileServer,
+    environment: &str,
+    folder: &str,
+) -> Result<(), Diagnostic> {
     files.check(environment)?;
     for entry in files.tree(environment, folder).into_iter().flatten() {
-        let (whole, path) = (format!("{folder}/{}", entry.path), format!("{}/{}", kind.folder(), entry.path));
+        let (whole, path) = (
+            format!("{folder}/{}", entry.path),
+            format!("{}/{}", kind.folder(), entry.path),
+        );
         if entry.kind == TreeKind::Unreadable {
-            return Err(Diagnostic::cannot("list", format!("salt://{whole}"), "it may hold plug-ins"));
+            return Err(Diagnostic::cannot(
+                "list",
+                format!("salt://{whole}"),
+                "it may hold plug-ins",
+            ));
         }
-        let is_new = entry.kind == TreeKind::File && path.ends_with(".py") && !index.files.contains_key(&path);
-        if let Some(file) = is_new.then(|| files.find(environment, whole.trim_start_matches('/'))).flatten() {
+        let is_new = entry.kind == TreeKind::File
+            && path.ends_with(".py")
+            && !index.files.contains_key(&path);
+        if let Some(file) = is_new
+            .then(|| files.find(environment, whole.trim_start_matches('/')))
+            .flatten()
+        {
             add_file(index, path, file)?;
         }
     }
@@ -73,9 +121,14 @@ fn add_folder(index: &mut Index, kind: Kind, files: &FileServer, environment: &s
 
 fn add_file(index: &mut Index, path: String, file: Arc<SourceFile>) -> Result<(), Diagnostic> {
     let mut bytes = Vec::new();
-    let read = file.open().and_then(|mut opened| opened.read_to_end(&mut bytes));
+    let read = file
+        .open()
+        .and_then(|mut opened| opened.read_to_end(&mut bytes));
     read.map_err(|error| Diagnostic::cannot("read", &file.shown, error))?;
-    let stem = path.strip_suffix("/__init__.py").or(path.strip_suffix(".py")).unwrap_or_default();
+    let stem = path
+        .strip_suffix("/__init__.py")
+        .or(path.strip_suffix(".py"))
+        .unwrap_or_default();
     let name = stem.split_once('/').map(|(_, name)| name);
     if name.is_some_and(|name| !name.starts_with('_') && !name.contains(['/', '.'])) {
         index.add(PlugIn {

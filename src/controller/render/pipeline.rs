@@ -138,7 +138,8 @@ impl<'a> Job<'a> {
         let name = renderer.split_whitespace().next().unwrap_or_default();
         let hint = match OF_SALT.split(' ').any(|own| own == name) {
             true => self.session.plugins().install_hint(name),
-            false => did_you_mean(renderer, SUPPORTED).unwrap_or(format!("it has {}, py and pyobjects", SUPPORTED.join(", "))),
+            false => did_you_mean(renderer, SUPPORTED)
+                .unwrap_or(format!("it has {}, py and pyobjects", SUPPORTED.join(", "))),
         };
         Err(Error::new(format!("salina has no renderer `{renderer}`")).hint(hint))
     }

@@ -115,7 +115,10 @@ impl Session {
     }
 
     pub(super) fn settings_for_host(&self) -> Map {
-        let mut opts = self.python_outside().map(|outside| outside.minion_opts()).unwrap_or_default();
+        let mut opts = self
+            .python_outside()
+            .map(|outside| outside.minion_opts())
+            .unwrap_or_default();
         opts.extend(self.harmless_settings());
         opts
     }
@@ -186,7 +189,12 @@ impl Session {
     }
 
     /// Any language but Jinja is Python's.
-    pub fn render_in(&self, language: &str, template: &Template, variables: &Map) -> Result<String, Diagnostic> {
+    pub fn render_in(
+        &self,
+        language: &str,
+        template: &Template,
+        variables: &Map,
+    ) -> Result<String, Diagnostic> {
         let session = self.for_author(template.author);
         let job = Job::new(&session, template.saltenv, variables);
         let (job, source, has_mark) = match template.text {
@@ -278,7 +286,9 @@ impl Session {
 
     pub fn call(&self, function: &str, call: Call) -> Result<Value, CallError> {
         match self.plug_in(function, self.own_callee(function).is_some()) {
-            Some(found) => Ok(self.call_plug_in(&found, function, call, Caller::Plain)?.value),
+            Some(found) => Ok(self
+                .call_plug_in(&found, function, call, Caller::Plain)?
+                .value),
             None => self.call_own(function, call),
         }
     }

@@ -91,7 +91,9 @@ impl Functions {
     /// `salt.get(name, default)`
     fn get(&self, args: Args) -> Result<Object> {
         let [name, default] = args.bind(["key", "default"])?;
-        Ok(self.function(name.string()?.into())?.unwrap_or(default.or(())))
+        Ok(self
+            .function(name.string()?.into())?
+            .unwrap_or(default.or(())))
     }
 }
 

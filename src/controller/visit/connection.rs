@@ -195,7 +195,8 @@ impl Connection {
                 (self.observer)(Activity::Output(lines));
             }
             FromRunner::Log(level, text) => {
-                self.streamed_bytes.update(|bytes| bytes + text.len().max(1 << 10));
+                self.streamed_bytes
+                    .update(|bytes| bytes + text.len().max(1 << 10));
                 if self.streamed_bytes.get() > MOST_STREAMED_BYTES {
                     return Err(self.misbehaved("its log has no end"));
                 }
@@ -257,14 +258,25 @@ impl Connection {
     }
 
     /// `arguments` are those of the task, whose `salt://` files the host may then ask for.
-    pub fn run_python(&self, session: &Session, task: Task, arguments: Map) -> Result<Returned, CallError> {
+    pub fn run_python(
+        &self,
+        session: &Session,
+        task: Task,
+        arguments: Map,
+    ) -> Result<Returned, CallError> {
         let file = task.file.clone();
         let attachments = self.supplies.attach_to_task(session, &file, arguments)?;
-        let question = ToRunner::Python { task: task.into(), attachments };
-        self.ask(Some(session), &question).map_err(|error| match error {
-            CallError::NoPython(why) => CallError::NoPython(format!("{file} needs Python 3.8 or later on the host, and {why}")),
-            other => other,
-        })
+        let question = ToRunner::Python {
+            task: task.into(),
+            attachments,
+        };
+        self.ask(Some(session), &question)
+            .map_err(|error| match error {
+                CallError::NoPython(why) => CallError::NoPython(format!(
+                    "{file} needs Python 3.8 or later on the host, and {why}"
+                )),
+                other => other,
+            })
     }
 
     pub fn is_broken(&self) -> bool {

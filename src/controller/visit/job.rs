@@ -68,7 +68,10 @@ impl Job {
         let function = calls::resolve(name, Caller::Job).map_err(|_| {
             let fault = Diagnostic::new(format!("'{name}' is not available"), "");
             let module = name.split('.').next().unwrap_or_default();
-            let install = || (name.contains('.') && !Salt::is_for_minions(module)).then(|| format!("if it is Salt's, {}", trees.plugins().install_hint(module)));
+            let install = || {
+                (name.contains('.') && !Salt::is_for_minions(module))
+                    .then(|| format!("if it is Salt's, {}", trees.plugins().install_hint(module)))
+            };
             fault.hint(calls::suggest(name, Caller::Job).or_else(install))
         })?;
         slips::check(function, call)?;

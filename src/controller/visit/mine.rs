@@ -122,8 +122,11 @@ impl Question<'_> {
         if !verdict.map_err(CallError::failed)? {
             return Ok(None);
         }
-        let run = |function: &str, call| match resolve(function, Caller::Tree).map(|own| &own.site) {
-            Ok(Site::Machine) if !self.run.trees.has_plug_in(function) => host.call_runner(session, function, call, false),
+        let run = |function: &str, call| match resolve(function, Caller::Tree).map(|own| &own.site)
+        {
+            Ok(Site::Machine) if !self.run.trees.has_plug_in(function) => {
+                host.call_runner(session, function, call, false)
+            }
             _ => session.call(function, call).map(Returned::from),
         };
         let key = (host.target.id.clone(), self.name.into());
@@ -172,7 +175,9 @@ impl Question<'_> {
                 Ok(function) if !function.signature.parameters.iter().any(is_required) => {
                     Ok(Some((self.name.into(), Call::default())))
                 }
-                Err(_) if self.run.trees.has_plug_in(self.name) => Ok(Some((self.name.into(), Call::default()))),
+                Err(_) if self.run.trees.has_plug_in(self.name) => {
+                    Ok(Some((self.name.into(), Call::default())))
+                }
                 Err(unknown) if self.name.contains('.') => Err(unknown),
                 _ => Ok(None),
             };

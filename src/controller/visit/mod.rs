@@ -87,13 +87,26 @@ impl Trees {
     /// Whether a plug-in may answer a job of this name, in place of any function of salina's.
     pub fn has_plug_in(&self, name: &str) -> bool {
         let (plugins, own) = (self.plugins(), resolve(name, Caller::Job).ok());
-        let has = |kind, is_for_controller| plugins.find(&plugins.usual_view(is_for_controller), kind, name, own.is_some()).is_some();
-        !own.is_some_and(|own| matches!(own.site, Site::States(_) | Site::Reboot)) && (has(Kind::Wrapper, true) || has(Kind::Modules, false))
+        let has = |kind, is_for_controller| {
+            plugins
+                .find(
+                    &plugins.usual_view(is_for_controller),
+                    kind,
+                    name,
+                    own.is_some(),
+                )
+                .is_some()
+        };
+        !own.is_some_and(|own| matches!(own.site, Site::States(_) | Site::Reboot))
+            && (has(Kind::Wrapper, true) || has(Kind::Modules, false))
     }
 
     /// A session for no host, in which the controller is the machine.
     pub fn console(&self) -> Session {
-        self.session(Facts::default(), Calls::new(self.states.clone(), Side::Controller(None)))
+        self.session(
+            Facts::default(),
+            Calls::new(self.states.clone(), Side::Controller(None)),
+        )
     }
 
     /// A session that renders the states.
@@ -196,7 +209,9 @@ impl Host {
         let adopt = |reported: &Grains| {
             let mut grains = reported.clone();
             grains.known = with_roster_grains(grains.known, &self.target);
-            grains.deferred.retain(|name| !grains.known.contains_key(name));
+            grains
+                .deferred
+                .retain(|name| !grains.known.contains_key(name));
             self.grains.replace(grains);
         };
         let with_usual = || {
@@ -327,7 +342,9 @@ impl Host {
             let _turn = self.run.gate.enter();
             let session = self.session(&Map::new(), Some(&pillar::Request::default()))?;
             self.doing(name);
-            let found = session.plug_in(name, false).ok_or_else(|| failed(CallError::Unknown(name.into())))?;
+            let found = session
+                .plug_in(name, false)
+                .ok_or_else(|| failed(CallError::Unknown(name.into())))?;
             let returned = session.call_plug_in(&found, name, call, plug_ins::Caller::Job);
             return Ok(with_own_verdict(returned.map_err(failed)?));
         }
@@ -369,7 +386,11 @@ impl Host {
             session.call(name, call).map(Returned::from)
         };
         let returned = returned.map_err(failed)?;
-        Ok(if is_on_host { with_own_verdict(returned) } else { returned })
+        Ok(if is_on_host {
+            with_own_verdict(returned)
+        } else {
+            returned
+        })
     }
 
     fn call_runner(

@@ -34,19 +34,31 @@ impl PythonOutside for Calls {
     }
 
     fn minion_opts(&self) -> Map {
-        self.host().map(|host| host.target.minion_opts.clone()).unwrap_or_default()
+        self.host()
+            .map(|host| host.target.minion_opts.clone())
+            .unwrap_or_default()
     }
 
     fn own_functions(&self) -> Map {
-        let is_on_machine = |name| calls::resolve(name, Caller::Tree).is_ok_and(|it| matches!(it.site, Site::Machine));
-        calls::signatures(Caller::Tree).into_iter().map(|(name, _)| (name, is_on_machine(name))).collect()
+        let is_on_machine = |name| {
+            calls::resolve(name, Caller::Tree).is_ok_and(|it| matches!(it.site, Site::Machine))
+        };
+        calls::signatures(Caller::Tree)
+            .into_iter()
+            .map(|(name, _)| (name, is_on_machine(name)))
+            .collect()
     }
 
     fn signature(&self, function: &str) -> Option<&'static Signature> {
         Some(calls::resolve(function, Caller::Tree).ok()?.signature)
     }
 
-    fn run_on_host(&self, session: &Session, task: Task, arguments: Map) -> Result<Returned, CallError> {
+    fn run_on_host(
+        &self,
+        session: &Session,
+        task: Task,
+        arguments: Map,
+    ) -> Result<Returned, CallError> {
         let Side::Host(host) = &self.side else {
             return Err(CallError::NeedsHost(task.file));
         };

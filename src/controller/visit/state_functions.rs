@@ -217,9 +217,14 @@ fn compile(session: &Session, job: &StateJob) -> Result<Compiled, Vec<Diagnostic
     }
     let highstate = highstate.resolve(&job.options.exclude.0)?;
     let shown = match goal {
-        Goal::Apply | Goal::Preview => return Lowstate::new(&highstate).map(Compiled::Lowstate),
-        Goal::ShowLowstate => Lowstate::new(&highstate)?.to_value(),
-        Goal::ShowSlsNames => Lowstate::new(&highstate)?.sls_names().into_iter().collect(),
+        Goal::Apply | Goal::Preview => {
+            return Lowstate::new(session, &highstate).map(Compiled::Lowstate);
+        }
+        Goal::ShowLowstate => Lowstate::new(session, &highstate)?.to_value(),
+        Goal::ShowSlsNames => Lowstate::new(session, &highstate)?
+            .sls_names()
+            .into_iter()
+            .collect(),
         Goal::Exists => true.into(),
         _ => highstate.to_value(),
     };

@@ -31,7 +31,9 @@ impl Host {
         let plugins = self.run.trees.plugins();
         let index = plugins.of_tree(&plugins.usual_view(false), Kind::Grains);
         let fault = index.fault.clone().filter(|_| self.has_python());
-        fault.map_or(Ok(()), |fault| Err(fault.note("the state tree may hold `_grains`")))
+        fault.map_or(Ok(()), |fault| {
+            Err(fault.note("the state tree may hold `_grains`"))
+        })
     }
 
     fn has_python(&self) -> bool {

@@ -164,8 +164,12 @@ pub fn find(name: &str) -> Option<&'static State> {
 pub fn of(state: &BundledState) -> Option<&'static State> {
     match state.language {
         Language::Native => find(&state.full_function()),
-        Language::Python { has_mod_watch: false } => Some(&super::plug_in::states::STATE),
-        Language::Python { has_mod_watch: true } => Some(&super::plug_in::states::REACTING),
+        Language::Python {
+            has_mod_watch: false,
+        } => Some(&super::plug_in::states::STATE),
+        Language::Python {
+            has_mod_watch: true,
+        } => Some(&super::plug_in::states::REACTING),
     }
 }
 

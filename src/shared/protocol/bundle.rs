@@ -86,7 +86,9 @@ pub struct BundledState {
 pub enum Language {
     #[default]
     Native,
-    Python { has_mod_watch: bool },
+    Python {
+        has_mod_watch: bool,
+    },
 }
 
 /// In rising order of Salt's weights, which bear on the order of a run.

@@ -134,9 +134,15 @@ impl Work {
     /// Visits the data that the task is given.
     pub fn each_value(&self, each: &mut impl FnMut(&Value)) {
         match self {
-            Self::Call { call, .. } | Self::CallObject { call, .. } => call.positional.iter().chain(call.named.values()).for_each(each),
+            Self::Call { call, .. } | Self::CallObject { call, .. } => call
+                .positional
+                .iter()
+                .chain(call.named.values())
+                .for_each(each),
             Self::Template { variables, .. } => variables.values().for_each(each),
-            Self::Render { given, variables, .. } => variables.values().chain([given]).for_each(each),
+            Self::Render {
+                given, variables, ..
+            } => variables.values().chain([given]).for_each(each),
             _ => {}
         }
     }

@@ -40,11 +40,20 @@ pub fn task(task: &Task, opts: &Map, environment: Map) -> Value {
         arguments
     };
     let (operation, arguments) = match task.work.clone() {
-        Work::Offered { kind, module, names } => (
+        Work::Offered {
+            kind,
+            module,
+            names,
+        } => (
             "functions.offered",
             map! {"kind" => kind.folder(), "module" => module, "names" => names},
         ),
-        Work::Call { kind, name, call, caller } => {
+        Work::Call {
+            kind,
+            name,
+            call,
+            caller,
+        } => {
             let caller = match caller {
                 Caller::Plain => "plain",
                 Caller::Job => "job",
@@ -56,7 +65,9 @@ pub fn task(task: &Task, opts: &Map, environment: Map) -> Value {
             ("functions.call", with_call(arguments, call))
         }
         Work::Attribute { of, name } => ("functions.attribute", map! {"of" => of, "name" => name}),
-        Work::CallObject { of, call } => ("functions.call_object", with_call(map! {"of" => of}, call)),
+        Work::CallObject { of, call } => {
+            ("functions.call_object", with_call(map! {"of" => of}, call))
+        }
         Work::Grains => ("functions.grains", Map::new()),
         Work::Docs { path } => ("functions.docs", map! {"path" => path}),
         Work::Tops { name } => ("functions.tops", map! {"name" => name}),
@@ -65,11 +76,21 @@ pub fn task(task: &Task, opts: &Map, environment: Map) -> Value {
             map! {"low" => low, "general" => general, "reacts" => reacts, "umask" => umask},
         ),
         Work::CheckState { low } => ("states.check", map! {"low" => low, "general" => general}),
-        Work::Template { language, text, variables } => (
+        Work::Template {
+            language,
+            text,
+            variables,
+        } => (
             "rendering.template",
             map! {"language" => language, "text" => text, "shown" => shown, "variables" => variables},
         ),
-        Work::Render { renderer, options, given, is_text, variables } => (
+        Work::Render {
+            renderer,
+            options,
+            given,
+            is_text,
+            variables,
+        } => (
             "rendering.step",
             map! {
                 "renderer" => renderer, "options" => options, "given" => given,
@@ -79,13 +100,23 @@ pub fn task(task: &Task, opts: &Map, environment: Map) -> Value {
     };
     let is_for_template = matches!(
         task.work,
-        Work::Attribute { .. } | Work::CallObject { .. } | Work::Call { caller: Caller::Template, .. }
+        Work::Attribute { .. }
+            | Work::CallObject { .. }
+            | Work::Call {
+                caller: Caller::Template,
+                ..
+            }
     );
     let context = map! {
         "epoch" => task.epoch.map(i128::from), "opts" => opts.clone(),
         "environment" => environment, "is_for_template" => is_for_template,
     };
-    Value::List(vec!["task".into(), operation.into(), arguments.into(), context.into()])
+    Value::List(vec![
+        "task".into(),
+        operation.into(),
+        arguments.into(),
+        context.into(),
+    ])
 }
 
 pub fn answer(answer: Result<Value, CallError>) -> Value {
@@ -109,7 +140,10 @@ impl Words {
 
     fn call(&mut self) -> Option<Call> {
         let positional = self.0.next()?.as_list()?.to_vec();
-        Some(Call { positional, named: self.next()? })
+        Some(Call {
+            positional,
+            named: self.next()?,
+        })
     }
 
     fn store(&mut self) -> Option<Store> {
@@ -134,7 +168,12 @@ pub fn parse(message: Value, file: &str) -> Option<Said> {
         }
         "ask" => return question(words),
         "log" => {
-            let level = words.0.next()?.whole_number()?.try_into().unwrap_or(u8::MAX);
+            let level = words
+                .0
+                .next()?
+                .whole_number()?
+                .try_into()
+                .unwrap_or(u8::MAX);
             return Some(Said::Log(level, words.0.next()?.to_string()));
         }
         "limit" => return words.next().map(Said::Limit),
@@ -143,7 +182,11 @@ pub fn parse(message: Value, file: &str) -> Option<Said> {
         "unlinked" => CallError::Unlinked(words.next()?),
         "raised" => CallError::Raised(Box::new(Raised {
             file: words.0.next()?.as_str().unwrap_or(file).into(),
-            line: words.0.next()?.as_int().and_then(|line| line.try_into().ok()),
+            line: words
+                .0
+                .next()?
+                .as_int()
+                .and_then(|line| line.try_into().ok()),
             message: words.0.next()?.to_string(),
             is_discreet: words.next()?,
         })),
@@ -158,14 +201,30 @@ fn question(words: &mut Words) -> Option<Said> {
         "locate" => {
             let folder: String = words.next()?;
             let (kind, _) = Kind::ALL.into_iter().find(|(_, own)| *own == folder)?;
-            Ask::Locate { kind, module: words.next()? }
+            Ask::Locate {
+                kind,
+                module: words.next()?,
+            }
         }
         "tree file" => Ask::TreeFile(words.next()?),
         "installation" => Ask::Installation,
-        "library" => Ask::Library { module: words.next()?, held: words.next()? },
-        "entries" => Ask::Entries { store: words.store()?, key: words.0.next() },
-        "store" => Ask::Store { store: words.store()?, key: words.0.next()?, value: words.0.next() },
-        "call" => Ask::Call { function: words.next()?, call: words.call()? },
+        "library" => Ask::Library {
+            module: words.next()?,
+            held: words.next()?,
+        },
+        "entries" => Ask::Entries {
+            store: words.store()?,
+            key: words.0.next(),
+        },
+        "store" => Ask::Store {
+            store: words.store()?,
+            key: words.0.next()?,
+            value: words.0.next(),
+        },
+        "call" => Ask::Call {
+            function: words.next()?,
+            call: words.call()?,
+        },
         "state" => {
             return Some(Said::OwnState(OwnState {
                 function: words.next()?,
@@ -182,7 +241,12 @@ fn question(words: &mut Words) -> Option<Said> {
 
 fn style(options: &Map) -> yaml::Style {
     let usual = yaml::Style::default();
-    let flag = |name| options.get(name).filter(|it| !it.is_null()).map(Value::is_truthy);
+    let flag = |name| {
+        options
+            .get(name)
+            .filter(|it| !it.is_null())
+            .map(Value::is_truthy)
+    };
     let size = |name| options.get(name)?.as_int()?.try_into().ok();
     yaml::Style {
         flow: flag("default_flow_style"),

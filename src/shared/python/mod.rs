@@ -76,15 +76,20 @@ impl Worker {
         for program in interpreter.map_or_else(usual, |named| vec![named.to_owned()]) {
             match Self::start_with(&program, folder.as_deref()) {
                 Ok(worker) => return Ok(worker),
-                Err(why) => first_fault.get_or_insert(format!("{} does not start: {why}", program.display())),
+                Err(why) => first_fault
+                    .get_or_insert(format!("{} does not start: {why}", program.display())),
             };
         }
-        Err(CallError::NoPython(first_fault.unwrap_or("there is no python3".into())))
+        Err(CallError::NoPython(
+            first_fault.unwrap_or("there is no python3".into()),
+        ))
     }
 
     fn start_with(program: &Path, folder: Option<&Path>) -> Result<Self, String> {
         let machine = Observe::default();
-        let command = machine.command(program).args(["-X", "utf8", "-c", program::BOOT]);
+        let command = machine
+            .command(program)
+            .args(["-X", "utf8", "-c", program::BOOT]);
         let started = command.keep_locale(true).cwd(folder).piped();
         let (child, mut input, output, mut errors) = started.map_err(|error| error.to_string())?;
         // A Python that is too old exits without reading.
@@ -96,7 +101,10 @@ impl Worker {
             output: RefCell::new(output),
             is_dead: Cell::new(false),
         };
-        if worker.receive(&mut Patience::of(Some(LONGEST_START)), &|| false).is_ok() {
+        if worker
+            .receive(&mut Patience::of(Some(LONGEST_START)), &|| false)
+            .is_ok()
+        {
             return Ok(worker);
         }
         let mut said = String::new();
@@ -109,16 +117,36 @@ impl Worker {
         self.is_dead.get()
     }
 
-    pub fn run(&self, task: &Task, conditions: Conditions, side: &dyn Side) -> Result<Returned, CallError> {
-        let raised = |message| CallError::Raised(Box::new(Raised { file: task.file.clone(), line: None, message, is_discreet: true }));
+    pub fn run(
+        &self,
+        task: &Task,
+        conditions: Conditions,
+        side: &dyn Side,
+    ) -> Result<Returned, CallError> {
+        let raised = |message| {
+            CallError::Raised(Box::new(Raised {
+                file: task.file.clone(),
+                line: None,
+                message,
+                is_discreet: true,
+            }))
+        };
         let mut patience = Patience::of(conditions.limit);
-        self.send(&messages::task(task, &conditions.opts, conditions.environment))?;
+        self.send(&messages::task(
+            task,
+            &conditions.opts,
+            conditions.environment,
+        ))?;
         loop {
-            let message = self.receive(&mut patience, &|| side.must_stop()).map_err(raised)?;
-            let garbled = || raised(self.end(Some("Python said something that makes no sense".into())));
+            let message = self
+                .receive(&mut patience, &|| side.must_stop())
+                .map_err(raised)?;
+            let garbled =
+                || raised(self.end(Some("Python said something that makes no sense".into())));
             let answer = match messages::parse(message, &task.file).ok_or_else(garbled)? {
                 Said::Ended(Err(CallError::Raised(mut raised))) if patience.is_interrupted => {
-                    (raised.message, raised.is_discreet) = (patience.reason.unwrap_or_default(), true);
+                    (raised.message, raised.is_discreet) =
+                        (patience.reason.unwrap_or_default(), true);
                     return Err(CallError::Raised(raised));
                 }
                 Said::Ended(result) => return result,
@@ -150,7 +178,11 @@ impl Worker {
     }
 
     /// The error says why the worker is no more.
-    fn receive(&self, patience: &mut Patience, must_stop: &dyn Fn() -> bool) -> Result<Value, String> {
+    fn receive(
+        &self,
+        patience: &mut Patience,
+        must_stop: &dyn Fn() -> bool,
+    ) -> Result<Value, String> {
         loop {
             if patience.reason.is_none() && must_stop() {
                 (patience.reason, patience.left) = (Some("it was interrupted".into()), Some(GRACE));
@@ -169,7 +201,9 @@ impl Worker {
             }
             // A process that it forked may hold the pipe open.
             let has_exited = |child: &mut Child| matches!(child.try_wait(), Ok(Some(_)));
-            if self.child.borrow_mut().as_mut().is_none_or(has_exited) || (is_overdue && patience.is_interrupted) {
+            if self.child.borrow_mut().as_mut().is_none_or(has_exited)
+                || (is_overdue && patience.is_interrupted)
+            {
                 return Err(self.end(patience.reason.take()));
             }
             if is_overdue {
@@ -200,7 +234,11 @@ impl Worker {
 
 impl Patience {
     fn of(left: Option<Duration>) -> Self {
-        Self { left, reason: None, is_interrupted: false }
+        Self {
+            left,
+            reason: None,
+            is_interrupted: false,
+        }
     }
 
     fn during<T>(&mut self, work: impl FnOnce() -> T) -> T {
@@ -223,7 +261,9 @@ impl Drop for Worker {
 pub fn require_fit(signature: &'static Signature, call: &Call) -> Result<(), CallError> {
     use ArgumentError::{TooMany, Unknown, Unsupported};
     match signature.check(call.clone()) {
-        Err(error @ (TooMany { .. } | Unknown { .. } | Unsupported(_))) => Err(CallError::Lacks(error.to_string())),
+        Err(error @ (TooMany { .. } | Unknown { .. } | Unsupported(_))) => {
+            Err(CallError::Lacks(error.to_string()))
+        }
         _ => Ok(()),
     }
 }

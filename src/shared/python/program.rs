@@ -52,7 +52,9 @@ const FILES: &[(&str, &str)] = files!(
 /// Whether the worker has a module of its own for one of Salt's, such as `salt.utils.files`.
 pub fn stands_in_for(module: &str) -> bool {
     let stem = module.replace('.', "/");
-    FILES.iter().any(|(path, _)| matches!(path.strip_prefix(&stem), Some(".py" | "/__init__.py")))
+    FILES
+        .iter()
+        .any(|(path, _)| matches!(path.strip_prefix(&stem), Some(".py" | "/__init__.py")))
 }
 
 /// What `boot.py` reads from standard input.
@@ -68,9 +70,13 @@ mod tests {
     fn every_file_of_the_worker_is_listed() {
         let folder = concat!(env!("CARGO_MANIFEST_DIR"), "/src/shared/python/worker/");
         let found = walkdir::WalkDir::new(folder).into_iter().flatten();
-        let mut found = Vec::from_iter(found.map(|it| it.path().display().to_string().replace(folder, "")));
+        let mut found =
+            Vec::from_iter(found.map(|it| it.path().display().to_string().replace(folder, "")));
         found.retain(|path| path.ends_with(".py") && path != "boot.py");
         found.sort();
-        assert_eq!(found, Vec::from_iter(super::FILES.iter().map(|(path, _)| *path)));
+        assert_eq!(
+            found,
+            Vec::from_iter(super::FILES.iter().map(|(path, _)| *path))
+        );
     }
 }

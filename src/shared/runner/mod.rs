@@ -158,7 +158,10 @@ fn apply(
         return Err(Refusal::Version(bundle.version));
     }
     if let Some((file, grant)) = &bundle.python {
-        let refusal = |why: CallError| Refusal::NoPython { needed_by: file.clone(), cause: why.to_string() };
+        let refusal = |why: CallError| Refusal::NoPython {
+            needed_by: file.clone(),
+            cause: why.to_string(),
+        };
         plug_in::worker(machine, grant).map_err(refusal)?;
     }
     let mut records = Vec::new();

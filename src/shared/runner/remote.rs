@@ -282,12 +282,34 @@ impl ForPython for Remote {
 
     fn prepare(&self, function: &str, is_state: bool, call: Call) -> Result<Prepared> {
         let name = call.named.get_str("name").unwrap_or_default().to_owned();
-        let answer = self.ask(Request::Prepare { function: function.into(), is_state, call })?;
-        let (Answer::Prepared { call, attachments, warnings }, Some(machine)) = (answer, self.machine.upgrade()) else {
+        let answer = self.ask(Request::Prepare {
+            function: function.into(),
+            is_state,
+            call,
+        })?;
+        let (
+            Answer::Prepared {
+                call,
+                attachments,
+                warnings,
+            },
+            Some(machine),
+        ) = (answer, self.machine.upgrade())
+        else {
             return Err(out_of_turn());
         };
-        let controller = Rc::new(Self::for_state(&self.peer, &machine, attachments, None, &name));
-        Ok(Prepared { call, controller, warnings })
+        let controller = Rc::new(Self::for_state(
+            &self.peer,
+            &machine,
+            attachments,
+            None,
+            &name,
+        ));
+        Ok(Prepared {
+            call,
+            controller,
+            warnings,
+        })
     }
 
     fn log(&self, level: u8, text: String) {

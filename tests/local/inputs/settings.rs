@@ -83,7 +83,10 @@ fn master_tops_stops_only_what_it_could_add_states_to() {
         .write("states/top.sls", "base: {'*': [app]}")
         .write("states/app.sls", "calm: test.nop");
     let missing = "no plug-in is called `reclass`";
-    project.run(&["local", "state.apply"]).exits(20).mentions(missing);
+    project
+        .run(&["local", "state.apply"])
+        .exits(20)
+        .mentions(missing);
     project.run(&["local", "state.apply", "app"]).exits(0);
     project.run(&["check"]).mentions(missing);
 }

@@ -29,7 +29,10 @@ fn apply(project: &Project, sls: &str) -> Run {
 
 #[track_caller]
 fn answer(project: &Project, words: &[&str]) -> Value {
-    project.run_json(&[&["local"], words].concat()).exits(0).host("local")
+    project
+        .run_json(&[&["local"], words].concat())
+        .exits(0)
+        .host("local")
 }
 
 /// What a file's template renders to.

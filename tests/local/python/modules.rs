@@ -21,14 +21,32 @@ fn a_module_answers_every_kind_of_caller() {
     ]);
     assert_eq!(answer(&project, &["sums.twice", "2", "word=x"]), "4x");
     let run = apply(&project, "app");
-    assert_eq!(run.exits(0).state("local", "new")["changes"], json!({"sums.twice": "2x"}));
-    assert_eq!(run.state("local", "old")["changes"]["ret"], json!([1, [2, 3]]));
+    assert_eq!(
+        run.exits(0).state("local", "new")["changes"],
+        json!({"sums.twice": "2x"})
+    );
+    assert_eq!(
+        run.state("local", "old")["changes"]["ret"],
+        json!([1, [2, 3]])
+    );
     assert_eq!(run.changed("local"), ["new", "old"]);
     assert_eq!(run.state("local", "slot")["comment"], "8");
-    assert_eq!(run.mentions("no argument `stray`").state("local", "in-10")["result"], true);
-    assert_eq!(answer(&project, &["sys.doc", "sums.twice"]), json!({"sums.twice": "Doubles it."}));
-    project.run(&["run", "sys.doc", "sums"]).exits(0).mentions("Doubles it.");
-    project.run(&["local", "sums.twise"]).exits(20).mentions("not available");
+    assert_eq!(
+        run.mentions("no argument `stray`").state("local", "in-10")["result"],
+        true
+    );
+    assert_eq!(
+        answer(&project, &["sys.doc", "sums.twice"]),
+        json!({"sums.twice": "Doubles it."})
+    );
+    project
+        .run(&["run", "sys.doc", "sums"])
+        .exits(0)
+        .mentions("Doubles it.");
+    project
+        .run(&["local", "sums.twise"])
+        .exits(20)
+        .mentions("not available");
 }
 
 #[test]
@@ -44,12 +62,18 @@ fn names_follow_virtual_and_aliases_and_beat_salinas() {
             "def __virtual__():\n    return 'cmd' if __grains__['kernel'] == 'Plan 9' else (False, 'not here')\n\
              def run(_):\n    return 'wrong'\ndef only():\n    return 1\n",
         ),
-        ("states/_wrapper/near.py", "def here():\n    return __salt__['test.echo'](__opts__['cachedir'][0] + 'a')\n"),
+        (
+            "states/_wrapper/near.py",
+            "def here():\n    return __salt__['test.echo'](__opts__['cachedir'][0] + 'a')\n",
+        ),
     ]);
     assert_eq!(answer(&project, &["test.echo", "abc"]), "cba");
     assert_eq!(answer(&project, &["cmd.run", "echo right"]), "right");
     assert_eq!(answer(&project, &["near.here"]), "a/");
-    project.run(&["local", "cmd.only"]).exits(20).mentions("not here");
+    project
+        .run(&["local", "cmd.only"])
+        .exits(20)
+        .mentions("not here");
     let names = "{% for f in ['test.list', 'test.ping', 'test.join', 'cmd.only', 'mine_own.echo'] %}{{ f in salt }} {% endfor %}";
     assert_eq!(rendered(&project, names), "True True False False False");
 }
@@ -59,14 +83,29 @@ fn siblings_and_helpers_are_imported_however_the_file_is_saved() {
     let user = "\u{feff}import base\r\nimport salt.utils.unheard_of\r\nimport helper\r\nfrom . import base as same\r\nfrom .pack import deep\r\n\
                 def all():\r\n    return [base is same, base.name(), helper.up('a'), __utils__['helper.up']('b'), deep.VALUE, __salt__['pack.own']()]\r\n";
     let project = tree(&[
-        ("states/_modules/base.py", "def name():\n    return __pillar__['site']['name']\n"),
+        (
+            "states/_modules/base.py",
+            "def name():\n    return __pillar__['site']['name']\n",
+        ),
         ("states/_modules/user.py", user),
-        ("states/_modules/pack/__init__.py", "from .deep import VALUE\ndef own():\n    return VALUE + 1\n"),
+        (
+            "states/_modules/pack/__init__.py",
+            "from .deep import VALUE\ndef own():\n    return VALUE + 1\n",
+        ),
         ("states/_modules/pack/deep.py", "VALUE = 7\n"),
-        ("states/_utils/helper.py", "def up(text):\n    return text.upper()\n"),
+        (
+            "states/_utils/helper.py",
+            "def up(text):\n    return text.upper()\n",
+        ),
     ]);
-    project.write_bytes("states/_modules/old.py", b"# coding: latin-1\ndef word():\n    return 'caf\xe9'\n");
-    assert_eq!(answer(&project, &["user.all"]), json!([true, "north", "A", "B", 7, 8]));
+    project.write_bytes(
+        "states/_modules/old.py",
+        b"# coding: latin-1\ndef word():\n    return 'caf\xe9'\n",
+    );
+    assert_eq!(
+        answer(&project, &["user.all"]),
+        json!([true, "north", "A", "B", 7, 8])
+    );
     assert_eq!(answer(&project, &["old.word"]), "café");
 }
 
@@ -120,8 +159,15 @@ fn salts_usual_helpers_need_no_salt() {
                   \x20       salt.loader.matchers({'id': 'web1'})['compound_match.match']('web* and I@site:name:north'), len(salt.__path__)]\n";
     let project = tree(&[("states/_modules/h.py", module), ("crlf", "a\r\n")]);
     let run = project.run_json(&["local", "h.all", project.path("crlf").to_str().unwrap()]);
-    let wanted = json!([true, "a\r\n", true, false, "{\"é\": 1}", "a: [1]", {"a": 1}, true, true, 1]);
-    assert_eq!(run.exits(0).mentions("local: h: heard 1").hides("quiet").host("local"), wanted);
+    let wanted =
+        json!([true, "a\r\n", true, false, "{\"é\": 1}", "a: [1]", {"a": 1}, true, true, 1]);
+    assert_eq!(
+        run.exits(0)
+            .mentions("local: h: heard 1")
+            .hides("quiet")
+            .host("local"),
+        wanted
+    );
 }
 
 #[test]
@@ -131,7 +177,10 @@ fn the_trees_grains_choose_hosts_and_give_way_to_the_roster() {
     let project = tree(&[("states/_grains/place.py", grains)]);
     project.write("roster", "local: {transport: local, grains: {rack: 2}}");
     let run = project.run_json(&["-G", "zone:edge", "grains.item", "seen", "rack", "wrong"]);
-    assert_eq!(run.exits(0).host("local"), json!({"seen": "edgelocal", "rack": 2}));
+    assert_eq!(
+        run.exits(0).host("local"),
+        json!({"seen": "edgelocal", "rack": 2})
+    );
 }
 
 #[test]
@@ -158,9 +207,13 @@ fn a_run_that_needs_no_python_starts_none() {
     let project = tree(&[
         ("states/_modules/unused.py", "def f():\n    return 1\n"),
         ("states/_states/unused.py", "def f(name):\n    return 1\n"),
-        ("states/app.sls", "{{ salt['cmd.run']('echo calm') }}: test.nop\nsync: saltutil.sync_all\n"),
+        (
+            "states/app.sls",
+            "{{ salt['cmd.run']('echo calm') }}: test.nop\nsync: saltutil.sync_all\n",
+        ),
         ("bin/python3", "#!/bin/sh\ntouch @DIR@/started\n"),
         ("bin/salt-ssh", "#!@DIR@/bin/python3\n"),
     ]);
-    project.sh("chmod +x bin/*; PATH=$PWD/bin:$PATH salina local state.apply app; test ! -e started");
+    project
+        .sh("chmod +x bin/*; PATH=$PWD/bin:$PATH salina local state.apply app; test ! -e started");
 }

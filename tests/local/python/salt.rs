@@ -9,13 +9,19 @@ use crate::project::{Project, Run};
 
 fn python_of(version: &str) -> String {
     let installer = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/install-tool");
-    let output = Command::new(installer).arg(format!("salt-{version}")).output().unwrap();
+    let output = Command::new(installer)
+        .arg(format!("salt-{version}"))
+        .output()
+        .unwrap();
     Run::from(output).exits(0).stdout.trim().into()
 }
 
 fn with_salt(version: &str, files: &[(&str, &str)]) -> Project {
     let project = tree(files);
-    project.write("master", &format!("python_executable: {}\n", python_of(version)));
+    project.write(
+        "master",
+        &format!("python_executable: {}\n", python_of(version)),
+    );
     project
 }
 
@@ -30,13 +36,22 @@ const PAGE: (&str, &str) = ("page.xml", "<page><title>old</title></page>");
 #[ignore = "installs Salt"]
 fn a_state_that_only_3007_has_runs_from_3007_and_else_says_what_to_install() {
     let project = with_salt("3008", &[APP, PAGE]);
-    apply(&project, "app").exits(20).mentions("pip install salt==3007");
+    apply(&project, "app")
+        .exits(20)
+        .mentions("pip install salt==3007");
     project.write("master", "python_executable: python3");
-    apply(&project, "app").exits(20).mentions("`pip install salt`");
+    apply(&project, "app")
+        .exits(20)
+        .mentions("`pip install salt`");
     assert!(!project.path("made").exists());
 
     let project = with_salt("3007", &[APP, PAGE]);
-    assert!(apply(&project, "app").exits(0).changed("local").contains(&"title".into()));
+    assert!(
+        apply(&project, "app")
+            .exits(0)
+            .changed("local")
+            .contains(&"title".into())
+    );
     assert!(project.read("page.xml").contains("<title>new</title>"));
 }
 
@@ -57,9 +72,18 @@ fn salt_is_found_through_its_program_and_an_extension_beside_it() {
     ]);
     let run = "PATH=$PATH:$PWD/bin PYTHONPATH=$PWD/site salina --out=txt local";
     project.sh("chmod +x bin/salt-call");
-    assert_eq!(project.sh(&format!("{run} demo.word")), "local: extendednorth");
-    assert_eq!(project.sh(&format!("{run} test.rand_sleep 0")), "local: True");
-    project.try_sh(&format!("{run} mine.send a")).exits(20).mentions("not available");
+    assert_eq!(
+        project.sh(&format!("{run} demo.word")),
+        "local: extendednorth"
+    );
+    assert_eq!(
+        project.sh(&format!("{run} test.rand_sleep 0")),
+        "local: True"
+    );
+    project
+        .try_sh(&format!("{run} mine.send a"))
+        .exits(20)
+        .mentions("not available");
 }
 
 #[test]
@@ -73,16 +97,28 @@ fn salts_helpers_functions_renderers_and_pillars_fill_the_gaps() {
             version,
             &[
                 ("states/_modules/m.py", module),
-                ("states/app.sls", "#!mako|yaml\n${'ma' + 'ko'}: {file.managed: [name: '@DIR@/out', contents: '${\"$\"}{1 + 1}', template: mako]}\n"),
+                (
+                    "states/app.sls",
+                    "#!mako|yaml\n${'ma' + 'ko'}: {file.managed: [name: '@DIR@/out', contents: '${\"$\"}{1 + 1}', template: mako]}\n",
+                ),
                 ("stack/stack.cfg", "{{ minion_id }}.yml"),
                 ("stack/local.yml", "stacked: {{ pillar.site.name }}"),
             ],
         );
         assert_eq!(answer(&project, &["m.f"]), json!([[1], "0644", true, true]));
-        assert_eq!(rendered(&project, "{{ 'test.fib' in salt }} {{ 'win_pkg.install' in salt }} {{ salt.test.fib(7)[0] }}"), "True False 13");
+        assert_eq!(
+            rendered(
+                &project,
+                "{{ 'test.fib' in salt }} {{ 'win_pkg.install' in salt }} {{ salt.test.fib(7)[0] }}"
+            ),
+            "True False 13"
+        );
         apply(&project, "app").exits(0);
         assert_eq!(project.read("out"), "2\n");
-        project.write("master", &(project.read("master") + "ext_pillar: [stack: '@DIR@/stack/stack.cfg']"));
+        project.write(
+            "master",
+            &(project.read("master") + "ext_pillar: [stack: '@DIR@/stack/stack.cfg']"),
+        );
         assert_eq!(answer(&project, &["pillar.get", "stacked"]), "north");
     }
 }

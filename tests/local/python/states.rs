@@ -24,11 +24,21 @@ fn a_state_gets_what_salt_gives_it() {
     ]);
     let run = apply(&project, "app");
     let second = run.exits(20).state("local", "second");
-    assert_eq!(run.state("local", "first")["comment"], "'no.such' is not available.");
-    assert_eq!(second["changes"], json!({"others": {"extra": 1}, "require": ["first"], "begun": 1}));
+    assert_eq!(
+        run.state("local", "first")["comment"],
+        "'no.such' is not available."
+    );
+    assert_eq!(
+        second["changes"],
+        json!({"others": {"extra": 1}, "require": ["first"], "begun": 1})
+    );
     assert_eq!(second["comment"], "second\nbase");
-    assert_eq!(run.state("local", "third")["changes"], json!({"sfun": "calm"}));
-    run.mentions("'stray' is an invalid keyword argument for 't.calm'").mentions("did you mean `unless`?");
+    assert_eq!(
+        run.state("local", "third")["changes"],
+        json!({"sfun": "calm"})
+    );
+    run.mentions("'stray' is an invalid keyword argument for 't.calm'")
+        .mentions("did you mean `unless`?");
 }
 
 #[test]
@@ -42,21 +52,38 @@ fn it_can_use_salinas_states_with_sources_templates_and_the_pillar() {
         ("states/_states/web.py", module),
         ("states/site/a.j2", "{{ n }} {{ pillar.site.name }}"),
         ("states/other/c", "given"),
-        ("states/app.sls", "site: {web.site: [name: '@DIR@', source: salt://other/c]}"),
+        (
+            "states/app.sls",
+            "site: {web.site: [name: '@DIR@', source: salt://other/c]}",
+        ),
     ]);
     let preview = project.run_json(&["local", "state.apply", "app", "test=True"]);
-    assert_eq!(preview.exits(0).state("local", "site")["result"], json!(null));
+    assert_eq!(
+        preview.exits(0).state("local", "site")["result"],
+        json!(null)
+    );
     assert!(!project.path("a").exists());
-    assert_eq!(apply(&project, "app").exits(0).state("local", "site")["comment"], "{{ n }} {{ pillar.site.name }}");
-    assert_eq!(["a", "b", "c"].map(|name| project.read(name)), ["1 north", "north\n", "given"]);
+    assert_eq!(
+        apply(&project, "app").exits(0).state("local", "site")["comment"],
+        "{{ n }} {{ pillar.site.name }}"
+    );
+    assert_eq!(
+        ["a", "b", "c"].map(|name| project.read(name)),
+        ["1 north", "north\n", "given"]
+    );
     assert_eq!(apply(&project, "app").exits(0).changed("local"), [""; 0]);
 }
 
 #[test]
 fn a_preview_holds_for_salinas_states_whatever_the_plug_in_says() {
     let module = "def rash(name):\n    __opts__['test'] = False\n    return __states__['file.managed'](name, contents='x')\n";
-    let project = tree(&[("states/_states/t.py", module), ("states/app.sls", "'@DIR@/made': t.rash")]);
-    project.run(&["local", "state.apply", "app", "test=True"]).exits(0);
+    let project = tree(&[
+        ("states/_states/t.py", module),
+        ("states/app.sls", "'@DIR@/made': t.rash"),
+    ]);
+    project
+        .run(&["local", "state.apply", "app", "test=True"])
+        .exits(0);
     assert!(!project.path("made").exists());
 }
 
@@ -67,10 +94,18 @@ fn a_module_that_did_not_load_is_tried_again_after_other_states() {
            def used(name):\n    return _result(name, oct(os.umask(0)))\n";
     let project = tree(&[
         ("states/_states/late.py", &module),
-        ("states/app.sls", "early: late.used\n'@DIR@/tool': file.touch\nlater: {late.used: [umask: '027']}\nbeside: {late.used: [parallel: True]}\n"),
+        (
+            "states/app.sls",
+            "early: late.used\n'@DIR@/tool': file.touch\nlater: {late.used: [umask: '027']}\nbeside: {late.used: [parallel: True]}\n",
+        ),
     ]);
     let run = apply(&project, "app");
-    assert!(run.state("local", "early")["comment"].as_str().unwrap().contains("no tool"));
+    assert!(
+        run.state("local", "early")["comment"]
+            .as_str()
+            .unwrap()
+            .contains("no tool")
+    );
     assert_eq!(run.state("local", "later")["comment"], "0o27");
     assert_eq!(run.state("local", "beside")["result"], true);
 }

@@ -72,12 +72,25 @@ pub fn build(
             }
         }
     }
-    let of_state = |at: &usize| supplies.scope(states[*at].attachments.scope)?.python.clone();
-    let needs_python = used.iter().filter(|at| states[**at].attachments.python.is_some()).find_map(of_state);
+    let of_state = |at: &usize| {
+        supplies
+            .scope(states[*at].attachments.scope)?
+            .python
+            .clone()
+    };
+    let needs_python = used
+        .iter()
+        .filter(|at| states[**at].attachments.python.is_some())
+        .find_map(of_state);
     let granted = |file: String| session.grant(&file).map(|grant| (file, grant));
-    let python = needs_python.or(session.python_wanted_on_host()).map(granted).transpose();
+    let python = needs_python
+        .or(session.python_wanted_on_host())
+        .map(granted)
+        .transpose();
     let bundle = Bundle {
-        python: python.map_err(|refusal| faults.push(refusal.into())).unwrap_or_default(),
+        python: python
+            .map_err(|refusal| faults.push(refusal.into()))
+            .unwrap_or_default(),
         version: Bundle::VERSION,
         states,
         steps,
@@ -95,7 +108,10 @@ pub fn bundle_state(
 ) -> std::result::Result<BundledState, Diagnostic> {
     let plug_in = python::plug_in_for(session, chunk);
     let mut state = bare_state(chunk);
-    state.language = plug_in.as_ref().map(|it| python::language_of(chunk, it)).unwrap_or_default();
+    state.language = plug_in
+        .as_ref()
+        .map(|it| python::language_of(chunk, it))
+        .unwrap_or_default();
     let (declared, mut strays) = (states::of(&state), Map::new());
     match declared {
         Some(declared) => {
@@ -137,10 +153,17 @@ pub fn bundle_state(
     let (called, mut plug_ins): (Vec<_>, Vec<_>) = scope.calls.iter().filter_map(on_host).unzip();
     plug_ins.splice(..0, plug_in);
     scope.python = plug_ins.first().map(|first| first.shown.clone());
-    let grant = scope.python.as_ref().map(|file| session.grant(file)).transpose();
-    let grant = grant.map_err(|refusal| chunk.origin.fault(format!("`{}`: {refusal}", chunk.id)))?;
+    let grant = scope
+        .python
+        .as_ref()
+        .map(|file| session.grant(file))
+        .transpose();
+    let grant =
+        grant.map_err(|refusal| chunk.origin.fault(format!("`{}`: {refusal}", chunk.id)))?;
     state.changes_grains = states::traits_of(&state).changes_grains
-        || plug_ins.iter().any(|plug_in| python::may_change_data(plug_in))
+        || plug_ins
+            .iter()
+            .any(|plug_in| python::may_change_data(plug_in))
         || state.controls.is_set("reload_grains")
         || scope
             .calls
@@ -169,7 +192,12 @@ pub fn bundle_state(
         });
     }
     state.attachments = supplies.attach(session, scope, may_render_ahead);
-    state.attachments.python = grant.map(|grant| Box::new(Grant { functions: called, ..grant }));
+    state.attachments.python = grant.map(|grant| {
+        Box::new(Grant {
+            functions: called,
+            ..grant
+        })
+    });
     Ok(state)
 }
 
@@ -271,9 +299,17 @@ fn unknown(session: &Session, chunk: &Chunk) -> std::result::Result<String, Diag
         };
         return Err(origin.fault(cause).hint(hint));
     }
-    let of_tree = tree.candidates(module).iter().flat_map(|it| it.function_names());
+    let of_tree = tree
+        .candidates(module)
+        .iter()
+        .flat_map(|it| it.function_names());
     let of_tree = of_tree.map(|function| format!("{module}.{function}"));
-    let hint = did_you_mean(&name, states::all().map(|state| state.name.to_owned()).chain(of_tree));
+    let hint = did_you_mean(
+        &name,
+        states::all()
+            .map(|state| state.name.to_owned())
+            .chain(of_tree),
+    );
     let hint = hint.map_or(String::new(), |hint| format!(" ({hint})"));
     Ok(format!("'{name}' is not available{hint}."))
 }

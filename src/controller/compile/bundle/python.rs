@@ -35,12 +35,18 @@ const LISTING: &str = "cp.envs cp.list_master cp.list_master_dirs cp.list_master
 /// The plug-in that may have this chunk's function.
 pub fn plug_in_for(session: &Session, chunk: &Chunk) -> Option<Arc<PlugIn>> {
     let name = format!("{}.{}", chunk.module, chunk.function);
-    (session.plugins()).find(&session.view(false), Kind::States, &name, states::find(&name).is_some())
+    (session.plugins()).find(
+        &session.view(false),
+        Kind::States,
+        &name,
+        states::find(&name).is_some(),
+    )
 }
 
 pub fn language_of(chunk: &Chunk, plug_in: &PlugIn) -> Language {
     let own = states::find(&format!("{}.{}", chunk.module, chunk.function));
-    let has_mod_watch = plug_in.may_define("mod_watch") || own.is_some_and(|own| own.on_watch.is_some());
+    let has_mod_watch =
+        plug_in.may_define("mod_watch") || own.is_some_and(|own| own.on_watch.is_some());
     Language::Python { has_mod_watch }
 }
 
@@ -58,7 +64,14 @@ pub fn low(chunk: &Chunk, plug_in: &PlugIn) -> Map {
 
 /// Whether later templates may see other grains or another pillar.
 pub fn may_change_data(plug_in: &PlugIn) -> bool {
-    let signs = ["__pillar__", "grains.set", "grains.append", "grains.remove", "grains.del", "grains.present"];
+    let signs = [
+        "__pillar__",
+        "grains.set",
+        "grains.append",
+        "grains.remove",
+        "grains.del",
+        "grains.present",
+    ];
     plug_in.path.is_some() && signs.iter().any(|sign| plug_in.text.contains(sign))
 }
 
@@ -70,22 +83,45 @@ struct Named<'a> {
 
 impl Named<'_> {
     fn in_code(&self, test: impl Fn(&str) -> bool) -> bool {
-        let kinds = Kind::ALL.into_iter().filter(|(kind, _)| kind.runs_on_hosts());
-        let mut indexes = kinds.map(|(kind, _)| self.session.plugins().of_tree(&self.session.view(false), kind));
-        indexes.any(|index| index.files.values().any(|file| test(&String::from_utf8_lossy(&file.bytes))))
+        let kinds = Kind::ALL
+            .into_iter()
+            .filter(|(kind, _)| kind.runs_on_hosts());
+        let mut indexes = kinds.map(|(kind, _)| {
+            self.session
+                .plugins()
+                .of_tree(&self.session.view(false), kind)
+        });
+        indexes.any(|index| {
+            index
+                .files
+                .values()
+                .any(|file| test(&String::from_utf8_lossy(&file.bytes)))
+        })
     }
 
     fn in_data(&self, test: impl Fn(&str) -> bool) -> bool {
-        let mut found = Vec::from_iter(self.session.pillar_texts().iter().filter(|text| test(text)).cloned());
+        let mut found = Vec::from_iter(
+            self.session
+                .pillar_texts()
+                .iter()
+                .filter(|text| test(text))
+                .cloned(),
+        );
         for value in self.scope.arguments.values() {
             value.each_text(&mut |text| found.extend(test(text).then(|| text.to_owned())));
         }
         let hosts = [&self.scope.host_text, self.session.host_text()];
-        found.iter().any(|text| !hosts.iter().any(|host| host.wrote_prefix(text, "salt://")))
+        found
+            .iter()
+            .any(|text| !hosts.iter().any(|host| host.wrote_prefix(text, "salt://")))
     }
 
     fn text(&self, text: &str) -> bool {
-        let is_quoted = |code: &str| ['"', '\''].iter().any(|quote| code.contains(&format!("{quote}{text}{quote}")));
+        let is_quoted = |code: &str| {
+            ['"', '\'']
+                .iter()
+                .any(|quote| code.contains(&format!("{quote}{text}{quote}")))
+        };
         self.in_data(|own| own == text) || self.in_code(is_quoted)
     }
 
@@ -95,22 +131,41 @@ impl Named<'_> {
         let Some(wanted) = comparable(url) else {
             return false;
         };
-        let is_below = |named: &str| comparable(named).is_some_and(|named| wanted == named || wanted.starts_with(&format!("{named}/")));
-        let has_start = |code: &str| {
-            let literals = code.split(['"', '\'']).filter_map(|literal| literal.split(['{', '%', ' ', '\n']).next());
-            literals.filter(|literal| literal.contains("://")).any(|literal| match literal.ends_with('/') || !literal.starts_with("salt:") {
-                true => is_below(literal),
-                false => comparable(literal).is_some_and(|start| wanted.starts_with(&start)),
-            })
+        let is_below = |named: &str| {
+            comparable(named)
+                .is_some_and(|named| wanted == named || wanted.starts_with(&format!("{named}/")))
         };
-        let globs = self.session.config().setting::<Vec<String>>(MAY_READ).unwrap_or_default();
-        let is_listed = |pattern: &String| glob(pattern, &wanted) || glob(&format!("salt://{pattern}"), &wanted);
+        let has_start = |code: &str| {
+            let literals = code
+                .split(['"', '\''])
+                .filter_map(|literal| literal.split(['{', '%', ' ', '\n']).next());
+            literals
+                .filter(|literal| literal.contains("://"))
+                .any(
+                    |literal| match literal.ends_with('/') || !literal.starts_with("salt:") {
+                        true => is_below(literal),
+                        false => {
+                            comparable(literal).is_some_and(|start| wanted.starts_with(&start))
+                        }
+                    },
+                )
+        };
+        let globs = self
+            .session
+            .config()
+            .setting::<Vec<String>>(MAY_READ)
+            .unwrap_or_default();
+        let is_listed = |pattern: &String| {
+            glob(pattern, &wanted) || glob(&format!("salt://{pattern}"), &wanted)
+        };
         self.in_data(is_below) || self.in_code(has_start) || globs.iter().any(is_listed)
     }
 
     fn require_url(&self, url: &str) -> Result<(), CallError> {
         if self.url(url) {
-            return parse_url(url).and_then(|(_, named)| named).map_or(Ok(()), |name| self.require_environment(&name, url));
+            return parse_url(url)
+                .and_then(|(_, named)| named)
+                .map_or(Ok(()), |name| self.require_environment(&name, url));
         }
         Err(CallError::Failed(format!(
             "Python on a host may not fetch {url} through the controller, since neither the state, \
@@ -139,8 +194,14 @@ impl Named<'_> {
 /// Without `..` and the environment. `None` for what would name a whole tree or scheme.
 fn comparable(url: &str) -> Option<String> {
     match parse_url(url) {
-        Some((path, _)) => Some(format!("salt://{}", normalise(&path).filter(|path| !path.is_empty())?)),
-        None => url.split_once("://").filter(|(_, rest)| !rest.is_empty() && !rest.contains("..")).map(|_| url.trim_end_matches('/').into()),
+        Some((path, _)) => Some(format!(
+            "salt://{}",
+            normalise(&path).filter(|path| !path.is_empty())?
+        )),
+        None => url
+            .split_once("://")
+            .filter(|(_, rest)| !rest.is_empty() && !rest.contains(".."))
+            .map(|_| url.trim_end_matches('/').into()),
     }
 }
 
@@ -150,7 +211,10 @@ pub fn answer(session: &Session, scope: &Scope, ask: Ask) -> Result<Value, CallE
         Ask::Call { function, mut call } => {
             call.named.remove(TRUST_TEMPLATE);
             let answering = vet_call(&Named { session, scope }, &function, &call)?;
-            call.positional.iter().chain(call.named.values()).for_each(note);
+            call.positional
+                .iter()
+                .chain(call.named.values())
+                .for_each(note);
             answering.call_own(&function, call)
         }
         Ask::Store { store, key, value } => {
@@ -160,7 +224,9 @@ pub fn answer(session: &Session, scope: &Scope, ask: Ask) -> Result<Value, CallE
                 Store::Grains => session.host_text().is_pinned(&key.to_string()),
             };
             if is_fixed {
-                return Err(CallError::Failed(format!("Python on a host may not change `{key}`")));
+                return Err(CallError::Failed(format!(
+                    "Python on a host may not change `{key}`"
+                )));
             }
             value.iter().chain([&key]).for_each(note);
             session.answer_python(Ask::Store { store, key, value }, true)
@@ -172,14 +238,18 @@ pub fn answer(session: &Session, scope: &Scope, ask: Ask) -> Result<Value, CallE
 /// Gives the session that may answer the call.
 fn vet_call(named: &Named, function: &str, call: &Call) -> Result<Session, CallError> {
     let session = named.session;
-    let signature = session.own_signature(function).filter(|_| functions::find(function).is_none());
+    let signature = session
+        .own_signature(function)
+        .filter(|_| functions::find(function).is_none());
     let signature = signature.ok_or_else(|| CallError::Unknown(function.into()))?;
     require_fit(signature, call)?;
     let shows_no_setting = matches!(session.own_callee(function), Some(Callee::Data(own)) if own.sees != Sees::Everything);
     if shows_no_setting && !session.config().opts.is_set("pillar_opts") {
         return Ok(session.clone());
     }
-    if shows_no_setting || HARMLESS_MODULES.contains(&function.split('.').next().unwrap_or_default()) {
+    if shows_no_setting
+        || HARMLESS_MODULES.contains(&function.split('.').next().unwrap_or_default())
+    {
         return Ok(session.for_host());
     }
     let arguments = signature.name_all(call);
@@ -188,7 +258,11 @@ fn vet_call(named: &Named, function: &str, call: &Call) -> Result<Session, CallE
         // It runs `fun` on other hosts.
         "mine.get" => texts.extend(arguments.get("fun").map(Value::to_string)),
         _ if LISTING.split_whitespace().any(|name| name == function) => {}
-        _ => call.positional.iter().chain(call.named.values()).for_each(|it| it.each_text(&mut |text| texts.push(text.to_owned()))),
+        _ => call
+            .positional
+            .iter()
+            .chain(call.named.values())
+            .for_each(|it| it.each_text(&mut |text| texts.push(text.to_owned()))),
     }
     if function != "cp.get_file_str" {
         named.require_text(function)?;
@@ -206,21 +280,37 @@ fn vet_call(named: &Named, function: &str, call: &Call) -> Result<Session, CallE
 impl Supplies {
     /// For a plug-in's call of one of salina's functions or states, as for one in the tree. It has
     /// no guards, slots or calls of its own, and its arguments are the host's words.
-    pub(super) fn prepare(&self, session: &Session, outer: &Scope, function: &str, is_state: bool, mut call: Call) -> Result<Answer, CallError> {
-        let named = Named { session, scope: outer };
+    pub(super) fn prepare(
+        &self,
+        session: &Session,
+        outer: &Scope,
+        function: &str,
+        is_state: bool,
+        mut call: Call,
+    ) -> Result<Answer, CallError> {
+        let named = Named {
+            session,
+            scope: outer,
+        };
         let unknown = || CallError::Unknown(function.into());
         call.named.remove(TRUST_TEMPLATE);
         for value in call.positional.iter().chain(call.named.values()) {
             session.note_from_python(value, &outer.arguments, ORIGIN);
         }
-        let environment = call.named.get_str("saltenv").unwrap_or(&outer.environment).to_owned();
+        let environment = call
+            .named
+            .get_str("saltenv")
+            .unwrap_or(&outer.environment)
+            .to_owned();
         let (mut strays, mut warnings) = (Map::new(), Vec::new());
         let signature = match is_state {
             true => {
                 let declared = states::find(function).ok_or_else(unknown)?;
                 let chunk = Chunk::alone(function, call.named, &environment);
                 let (state, others) = sort_arguments(session, &chunk, declared);
-                state.failure.map_or(Ok(()), |failure| Err(CallError::Failed(failure)))?;
+                state
+                    .failure
+                    .map_or(Ok(()), |failure| Err(CallError::Failed(failure)))?;
                 (call, strays, warnings) = (Call::named(state.arguments), others, state.warnings);
                 declared.signature
             }
@@ -229,14 +319,27 @@ impl Supplies {
         let given = signature.name_all(&call);
         let mut arguments = given.clone();
         inline::add_settings(&session.for_host(), signature, &mut arguments);
-        call.named.extend(arguments.iter().filter(|(name, _)| !given.contains_key(*name)));
+        call.named.extend(
+            arguments
+                .iter()
+                .filter(|(name, _)| !given.contains_key(*name)),
+        );
 
-        let environment = arguments.get_str("saltenv").map_or(environment, String::from);
+        let environment = arguments
+            .get_str("saltenv")
+            .map_or(environment, String::from);
         named.require_environment(&environment, &environment)?;
-        let mut scope = Scope { strays, ..Scope::new(session, function, signature, arguments, &environment) };
-        scope.strays.insert(TRUST_TEMPLATE, outer.arguments.get(TRUST_TEMPLATE));
+        let mut scope = Scope {
+            strays,
+            ..Scope::new(session, function, signature, arguments, &environment)
+        };
+        scope
+            .strays
+            .insert(TRUST_TEMPLATE, outer.arguments.get(TRUST_TEMPLATE));
         // Any other language runs as code on the controller.
-        let language = scope.template_language().filter(|language| language != "jinja");
+        let language = scope
+            .template_language()
+            .filter(|language| language != "jinja");
         language.map_or(Ok(()), |language| named.require_text(&language))?;
         for url in scope.mentions().into_keys() {
             match named.require_url(&url) {
@@ -249,11 +352,21 @@ impl Supplies {
             self.render_command(session, &scope, &mut call)?;
         } else if scope.has_inline_content() {
             let resolved = inline::resolve(session, &scope, Some(&Late::default()));
-            call.named.extend(resolved.map_err(CallError::failed)?.unwrap_or_default());
+            call.named
+                .extend(resolved.map_err(CallError::failed)?.unwrap_or_default());
         }
         if is_state {
-            call.named.retain(|name, _| !matches!(signature.meaning_of(&name.to_string()), Meaning::Context | Meaning::Defaults));
+            call.named.retain(|name, _| {
+                !matches!(
+                    signature.meaning_of(&name.to_string()),
+                    Meaning::Context | Meaning::Defaults
+                )
+            });
         }
-        Ok(Answer::Prepared { call, attachments: self.attach(session, scope, false), warnings })
+        Ok(Answer::Prepared {
+            call,
+            attachments: self.attach(session, scope, false),
+            warnings,
+        })
     }
 }

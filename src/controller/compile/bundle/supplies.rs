@@ -8,8 +8,8 @@ use std::sync::Arc;
 use serde_bytes::ByteBuf;
 use tempfile::NamedTempFile;
 
-use super::{inline, python};
 use super::scope::{Late, Scope};
+use super::{inline, python};
 use crate::declare::{Call, Meaning, Signature};
 use crate::diagnostic::Diagnostic;
 use crate::fileserver::{self, SourceFile};
@@ -84,7 +84,12 @@ impl Supplies {
         Ok(self.attach(session, scope, false))
     }
 
-    pub(super) fn render_command(&self, session: &Session, scope: &Scope, call: &mut Call) -> Result<(), CallError> {
+    pub(super) fn render_command(
+        &self,
+        session: &Session,
+        scope: &Scope,
+        call: &mut Call,
+    ) -> Result<(), CallError> {
         if let Some(parameter) = scope.signature.with_meaning(Meaning::Command).next()
             && let Some(command @ Value::Str(text)) = scope.arguments.get(parameter.name())
             && scope.template_language().is_some()
@@ -101,17 +106,39 @@ impl Supplies {
     }
 
     /// The attachments for a task of the host's worker, which runs the plug-in `file`.
-    pub fn attach_to_task(&self, session: &Session, file: &str, arguments: Map) -> Result<Attachments, CallError> {
-        let scope = Scope::new(session, file, Signature::EMPTY, arguments, &session.saltenv());
+    pub fn attach_to_task(
+        &self,
+        session: &Session,
+        file: &str,
+        arguments: Map,
+    ) -> Result<Attachments, CallError> {
+        let scope = Scope::new(
+            session,
+            file,
+            Signature::EMPTY,
+            arguments,
+            &session.saltenv(),
+        );
         let python = Some(session.grant(file)?.into());
-        Ok(Attachments { python, ..self.attach(session, Scope { python: Some(file.into()), ..scope }, false) })
+        Ok(Attachments {
+            python,
+            ..self.attach(
+                session,
+                Scope {
+                    python: Some(file.into()),
+                    ..scope
+                },
+                false,
+            )
+        })
     }
 
     pub(super) fn attach(&self, session: &Session, scope: Scope, ahead: bool) -> Attachments {
-        let on_controller = |name: &&String| match session.plug_in(name, session.own_callee(name).is_some()) {
-            Some(found) => !found.is_on_host,
-            None => functions::find(name).is_none() && session.has(name),
-        };
+        let on_controller =
+            |name: &&String| match session.plug_in(name, session.own_callee(name).is_some()) {
+                Some(found) => !found.is_on_host,
+                None => functions::find(name).is_none() && session.has(name),
+            };
         let names = scope.calls.iter().map(|(name, _)| name);
         let mut attachments = Attachments {
             scope: self.scopes.borrow().len(),
@@ -377,7 +404,11 @@ impl Supplies {
             }
             Request::Download { url, verify_ssl } => {
                 scope.mentions().contains_key(&url).then_some(())?;
-                match scope.barred_downloads.iter().find(|(barred, _)| *barred == url) {
+                match scope
+                    .barred_downloads
+                    .iter()
+                    .find(|(barred, _)| *barred == url)
+                {
                     Some((_, refusal)) => Err(refusal.clone().into()),
                     None => self.download(&url, verify_ssl).map(content),
                 }
@@ -387,7 +418,11 @@ impl Supplies {
                 send(python::answer(session, &scope, ask).map(Answer::Value));
                 return Some(());
             }
-            Request::Prepare { function, is_state, call } => {
+            Request::Prepare {
+                function,
+                is_state,
+                call,
+            } => {
                 scope.python.as_ref()?;
                 send(self.prepare(session, &scope, &function, is_state, call));
                 return Some(());

@@ -152,7 +152,7 @@ fn hosts(ids: &str) -> Vec<Host> {
             minion_opts: Map::new(),
             cmd_umask: None,
             set_path: None,
- python: Default::default(),
+            python: Default::default(),
             access: Err(Diagnostic::new("it is scripted", "")),
         },
         group: word.split_once('@').map(|(_, group)| group.into()),

@@ -50,7 +50,10 @@ impl Entry {
 pub(super) fn sources(config: &Config, plugins: &Plugins) -> Result<Vec<Entry>, Diagnostic> {
     let entry = |(name, options): (String, Value)| {
         let own = own_source(config, &name, options.clone());
-        let entry = Entry { own: None, plug_in: python::PlugIn { name, options } };
+        let entry = Entry {
+            own: None,
+            plug_in: python::PlugIn { name, options },
+        };
         match own {
             Ok(own) => Ok(Entry { own, ..entry }),
             Err(_) if entry.is_in_tree(plugins) => Ok(entry),
@@ -60,7 +63,11 @@ pub(super) fn sources(config: &Config, plugins: &Plugins) -> Result<Vec<Entry>, 
     entries(config)?.into_iter().map(entry).collect()
 }
 
-fn own_source(config: &Config, name: &str, options: Value) -> Result<Option<Box<dyn Source>>, Diagnostic> {
+fn own_source(
+    config: &Config,
+    name: &str,
+    options: Value,
+) -> Result<Option<Box<dyn Source>>, Diagnostic> {
     Ok(Some(match name {
         "cmd_yaml" => Box::new(command::Yaml(arguments(config, name, options)?)),
         "cmd_json" => Box::new(command::Json(arguments(config, name, options)?)),
@@ -68,7 +75,10 @@ fn own_source(config: &Config, name: &str, options: Value) -> Result<Option<Box<
         "git" => Box::new(git::GitPillar::new(config, &options)?),
         "gpg" => Box::new(Decryption),
         "http_json" => Box::new(arguments::<http_json::HttpJson>(config, name, options)?),
-        "vault" => Box::new(vault::Vault::new(config, arguments(config, name, options)?)?),
+        "vault" => Box::new(vault::Vault::new(
+            config,
+            arguments(config, name, options)?,
+        )?),
         _ => return Ok(None),
     }))
 }
@@ -114,7 +124,10 @@ impl Layer {
                 return Err(vec![failure(source, cause)]);
             }
         };
-        Ok(Self { data, ..Self::default() })
+        Ok(Self {
+            data,
+            ..Self::default()
+        })
     }
 }
 

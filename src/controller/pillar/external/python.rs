@@ -20,7 +20,8 @@ impl PlugIn {
     fn lacking(&self, host: &Compilation) -> Diagnostic {
         let (name, pillars) = (&self.name, host.pillars);
         let known = "cmd_json, cmd_yaml, file_tree, git, gpg, http_json and vault";
-        let cause = format!("no `_pillar` or `extension_modules` folder has `{name}`; salina has {known}");
+        let cause =
+            format!("no `_pillar` or `extension_modules` folder has `{name}`; salina has {known}");
         let hint = format!(
             "if it is Salt's, {}; to go on without its data, list `{name}` in `exclude_ext_pillar`",
             pillars.renderer.plugins.install_hint(name)
@@ -34,10 +35,14 @@ impl PlugIn {
                 .at_line(raised.line)
                 .discreet(raised.is_discreet)
                 .outlined(Some("Python exception".into())),
-            CallError::NeedsHost(what) => failure(&self.name, format!("`salina check` runs no {what}"))
-                .of_kind(FaultKind::NeedsHost)
-                .discreet(true),
-            CallError::Argument(_) | CallError::NoPython(_) => failure(&self.name, error).discreet(true),
+            CallError::NeedsHost(what) => {
+                failure(&self.name, format!("`salina check` runs no {what}"))
+                    .of_kind(FaultKind::NeedsHost)
+                    .discreet(true)
+            }
+            CallError::Argument(_) | CallError::NoPython(_) => {
+                failure(&self.name, error).discreet(true)
+            }
             other => failure(&self.name, other),
         }
     }
@@ -51,18 +56,35 @@ impl Source for PlugIn {
         let plug_in = plugins.find(&view, Kind::Pillar, &name, false);
         let plug_in = plug_in.ok_or_else(|| unreadable().unwrap_or_else(|| self.lacking(host)))?;
 
-        let mut call = Call::positional([Value::from(&host.facts.id), host.facts.pillar.clone().into()]);
+        let mut call = Call::positional([
+            Value::from(&host.facts.id),
+            host.facts.pillar.clone().into(),
+        ]);
         match self.options.clone() {
             Value::Map(named) => call.named = named,
             Value::List(positional) => call.positional.extend(positional),
             only => call.positional.push(only),
         }
-        let work = Work::Call { kind: Kind::Pillar, name, call, caller: Caller::Source };
+        let work = Work::Call {
+            kind: Kind::Pillar,
+            name,
+            call,
+            caller: Caller::Source,
+        };
         let returned = session.run_here(work, &plug_in.shown);
-        let answer = returned.map_err(|error| host.pillars.settings.guard(self.fault(error)))?.value;
-        let (data, changed) = answer.as_items().split_first().ok_or_else(|| failure(&self.name, "it gave no answer"))?;
-        let rewritten = changed.first().and_then(|changed| changed.as_map()?.get(&Value::from(1))?.as_map());
-        let data = Some(data.clone()).filter(Value::is_truthy).unwrap_or_default();
+        let answer = returned
+            .map_err(|error| host.pillars.settings.guard(self.fault(error)))?
+            .value;
+        let (data, changed) = answer
+            .as_items()
+            .split_first()
+            .ok_or_else(|| failure(&self.name, "it gave no answer"))?;
+        let rewritten = changed
+            .first()
+            .and_then(|changed| changed.as_map()?.get(&Value::from(1))?.as_map());
+        let data = Some(data.clone())
+            .filter(Value::is_truthy)
+            .unwrap_or_default();
         Ok(Layer {
             rewritten: rewritten.cloned(),
             // There is no telling what it holds.

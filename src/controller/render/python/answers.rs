@@ -31,22 +31,46 @@ impl Session {
             Ask::Locate { kind, module } => self.locate(kind, &module, is_for_host)?.into(),
             Ask::TreeFile(path) => {
                 let for_controller = || (!is_for_host).then(|| self.view(true));
-                let of_kind = |(kind, _)| Some((kind, self.worker_view(kind, is_for_host).or_else(for_controller)?));
-                let views = Kind::ALL.into_iter().filter(|(_, folder)| path.starts_with(&format!("{folder}/"))).filter_map(of_kind);
-                let mut indexes = views.flat_map(|(kind, view)| [plugins.of_tree(&view, kind), plugins.of_other_branches(&view, kind)]);
+                let of_kind = |(kind, _)| {
+                    Some((
+                        kind,
+                        self.worker_view(kind, is_for_host)
+                            .or_else(for_controller)?,
+                    ))
+                };
+                let views = Kind::ALL
+                    .into_iter()
+                    .filter(|(_, folder)| path.starts_with(&format!("{folder}/")))
+                    .filter_map(of_kind);
+                let mut indexes = views.flat_map(|(kind, view)| {
+                    [
+                        plugins.of_tree(&view, kind),
+                        plugins.of_other_branches(&view, kind),
+                    ]
+                });
                 let found = indexes.find_map(|index| Some(index.files.get(&path)?.bytes.clone()));
-                Value::Bytes(found.ok_or_else(|| CallError::Failed(format!("there is no plug-in {path}")))?)
+                Value::Bytes(
+                    found
+                        .ok_or_else(|| CallError::Failed(format!("there is no plug-in {path}")))?,
+                )
             }
             Ask::Installation => plugins.salt().map(Salt::describe).into(),
             Ask::Library { module, held } => {
-                let batch = plugins.salt().map(|salt| salt.batch(&module, &held)).transpose();
-                let batch = batch.map_err(|error| CallError::Failed(format!("cannot read Salt's `{module}`: {error}")))?;
+                let batch = plugins
+                    .salt()
+                    .map(|salt| salt.batch(&module, &held))
+                    .transpose();
+                let batch = batch.map_err(|error| {
+                    CallError::Failed(format!("cannot read Salt's `{module}`: {error}"))
+                })?;
                 batch.unwrap_or_default().into()
             }
             Ask::Entries { store, key } => self.entries(store, key, is_for_host)?.into(),
             Ask::Store { store, key, value } => {
                 match value {
-                    Some(value) => self.store(store).insert(key, Origin::Session.convert(&value))?,
+                    Some(value) => self
+                        .store(store)
+                        .insert(key, Origin::Session.convert(&value))?,
                     None => drop(self.store(store).remove(&key.into())?),
                 }
                 Value::Null
@@ -63,7 +87,12 @@ impl Session {
     }
 
     /// A pillar's grains go one by one, since each that is read is a claim.
-    fn entries(&self, store: Store, key: Option<Value>, is_for_host: bool) -> Result<Map, CallError> {
+    fn entries(
+        &self,
+        store: Store,
+        key: Option<Value>,
+        is_for_host: bool,
+    ) -> Result<Map, CallError> {
         let dict = self.store(store);
         let mut entries = match key.map(Object::from) {
             None => dict.entries()?,
@@ -97,17 +126,29 @@ impl Session {
                 continue;
             };
             let index = self.plugins().of_tree(&view, kind);
-            index.fault.as_ref().map_or(Ok(()), |fault| Err(CallError::failed(fault)))?;
+            index
+                .fault
+                .as_ref()
+                .map_or(Ok(()), |fault| Err(CallError::failed(fault)))?;
             files.extend(files_of(&index, is_for_host, &mut room));
             near.insert(folder, index.all_candidates());
         }
         let reactions = states::all().filter(|state| state.on_watch.is_some());
-        let reactions = reactions.filter_map(|state| Some(format!("{}.mod_watch", state.name.split_once('.')?.0)));
-        let own_states = states::all().map(|state| state.name.to_owned()).chain(reactions);
-        let mut opts = yaml::load(MINION_DEFAULTS).unwrap_or_default().into_mapping().unwrap_or_default();
+        let reactions = reactions
+            .filter_map(|state| Some(format!("{}.mod_watch", state.name.split_once('.')?.0)));
+        let own_states = states::all()
+            .map(|state| state.name.to_owned())
+            .chain(reactions);
+        let mut opts = yaml::load(MINION_DEFAULTS)
+            .unwrap_or_default()
+            .into_mapping()
+            .unwrap_or_default();
         opts.extend(match is_for_host {
             true => self.settings_for_host(),
-            false => Object::Dict(self.opts_dict()).to_value()?.into_mapping().unwrap_or_default(),
+            false => Object::Dict(self.opts_dict())
+                .to_value()?
+                .into_mapping()
+                .unwrap_or_default(),
         });
         let machine = match is_for_host {
             true => crate::matcher::Subject::id(self),
@@ -122,7 +163,10 @@ impl Session {
         };
         if !is_for_host {
             setup.insert("cache", self.config().cache_dir.join("python").as_path());
-            setup.insert("readable", self.is_guarded().then(|| self.readable_folders()));
+            setup.insert(
+                "readable",
+                self.is_guarded().then(|| self.readable_folders()),
+            );
         }
         Ok(setup)
     }
@@ -131,10 +175,19 @@ impl Session {
     fn readable_folders(&self) -> Value {
         let config = self.config();
         let roots = [&config.file_roots, &config.pillar_roots].map(roots_as_map);
-        let mut folders = Vec::from_iter(roots.iter().flat_map(|roots| roots.values()).flat_map(Value::as_items).cloned());
+        let mut folders = Vec::from_iter(
+            roots
+                .iter()
+                .flat_map(|roots| roots.values())
+                .flat_map(Value::as_items)
+                .cloned(),
+        );
         for (kind, _) in Kind::ALL {
             let index = self.plugins().of_tree(&self.view(true), kind);
-            let places = index.files.values().filter_map(|it| it.file.location().ok()?.ancestors().nth(2));
+            let places = index
+                .files
+                .values()
+                .filter_map(|it| it.file.location().ok()?.ancestors().nth(2));
             folders.extend(places.map(Value::from));
         }
         folders.dedup();
@@ -144,18 +197,38 @@ impl Session {
     fn locate(&self, kind: Kind, module: &str, is_for_host: bool) -> Result<Map, CallError> {
         let plugins = self.plugins();
         let view = self.worker_view(kind, is_for_host);
-        let mut candidates = Vec::from_iter(view.iter().flat_map(|view| plugins.last_resorts(view, kind, module)));
+        let mut candidates = Vec::from_iter(
+            view.iter()
+                .flat_map(|view| plugins.last_resorts(view, kind, module)),
+        );
         let mut elsewhere = Vec::new();
-        if kind == Kind::Modules && !is_for_host && self.stage() == Stage::States && self.placement() != Placement::Controller {
+        if kind == Kind::Modules
+            && !is_for_host
+            && self.stage() == Stage::States
+            && self.placement() != Placement::Controller
+        {
             candidates.retain(|plug_in| plug_in.path.is_some());
             let (hosts, tree) = (self.view(false), plugins.of_tree(&self.view(false), kind));
-            for plug_in in tree.candidates(module).iter().chain(&plugins.last_resorts(&hosts, kind, module)) {
-                let is_on_host = |name: &&String| self.plug_in(&format!("{module}.{name}"), false).is_some_and(|it| it.is_on_host);
+            for plug_in in tree
+                .candidates(module)
+                .iter()
+                .chain(&plugins.last_resorts(&hosts, kind, module))
+            {
+                let is_on_host = |name: &&String| {
+                    self.plug_in(&format!("{module}.{name}"), false)
+                        .is_some_and(|it| it.is_on_host)
+                };
                 elsewhere.extend(plug_in.function_names().iter().filter(is_on_host).cloned());
             }
         }
-        let has = |of_tree| candidates.iter().any(|plug_in| plug_in.path.is_some() == of_tree);
-        let others = view.filter(|_| has(true)).map(|view| plugins.of_other_branches(&view, kind));
+        let has = |of_tree| {
+            candidates
+                .iter()
+                .any(|plug_in| plug_in.path.is_some() == of_tree)
+        };
+        let others = view
+            .filter(|_| has(true))
+            .map(|view| plugins.of_other_branches(&view, kind));
         Ok(map! {
             "files" => others.map(|index| files_of(&index, is_for_host, &mut 0)).unwrap_or_default(),
             "installation" => plugins.salt().filter(|_| has(false)).map(Salt::describe),
@@ -173,7 +246,10 @@ fn files_of(index: &Index, is_for_host: bool, room: &mut usize) -> Map {
             Value::Bytes(bytes.clone())
         });
         let location = file.location().ok().filter(|_| !is_for_host);
-        (path.clone(), Value::List(vec![(&file.shown).into(), location.into(), source.into()]))
+        (
+            path.clone(),
+            Value::List(vec![(&file.shown).into(), location.into(), source.into()]),
+        )
     };
     index.files.iter().map(describe).collect()
 }

@@ -33,7 +33,12 @@ pub trait PythonOutside {
     /// salina's own functions, each with whether it acts on a machine.
     fn own_functions(&self) -> Map;
     fn signature(&self, function: &str) -> Option<&'static Signature>;
-    fn run_on_host(&self, session: &Session, task: Task, arguments: Map) -> Result<Returned, CallError>;
+    fn run_on_host(
+        &self,
+        session: &Session,
+        task: Task,
+        arguments: Map,
+    ) -> Result<Returned, CallError>;
     fn must_stop(&self) -> bool;
 }
 
@@ -86,11 +91,15 @@ impl Session {
     }
 
     pub fn view(&self, is_for_controller: bool) -> View {
-        View { environment: self.saltenv(), is_for_controller }
+        View {
+            environment: self.saltenv(),
+            is_for_controller,
+        }
     }
 
     pub fn placement(&self) -> Placement {
-        self.python_outside().map_or(Placement::Controller, |outside| outside.placement())
+        self.python_outside()
+            .map_or(Placement::Controller, |outside| outside.placement())
     }
 
     /// Has this session use a worker that others of the same host use too.
@@ -106,12 +115,23 @@ impl Session {
         }
         let placement = self.placement();
         let view = || self.view(placement == Placement::Controller);
-        let usual = || [(self.view(true), Kind::Wrapper), (view(), Kind::Modules)].map(|(view, kind)| self.plugins().of_tree(&view, kind));
+        let usual = || {
+            [(self.view(true), Kind::Wrapper), (view(), Kind::Modules)]
+                .map(|(view, kind)| self.plugins().of_tree(&view, kind))
+        };
         let [wrappers, modules] = self.python().usual.get_or_init(usual);
-        if let Some(plug_in) = wrappers.find(name).filter(|_| placement != Placement::Controller) {
-            return Some(Found { plug_in, kind: Kind::Wrapper, is_on_host: false });
+        if let Some(plug_in) = wrappers
+            .find(name)
+            .filter(|_| placement != Placement::Controller)
+        {
+            return Some(Found {
+                plug_in,
+                kind: Kind::Wrapper,
+                is_on_host: false,
+            });
         }
-        let others = || (!is_own).then(|| self.plugins().find(&view(), Kind::Modules, name, false))?;
+        let others =
+            || (!is_own).then(|| self.plugins().find(&view(), Kind::Modules, name, false))?;
         let plug_in = modules.find(name).or_else(others)?;
         let is_on_host = match placement {
             Placement::Controller => false,
@@ -119,7 +139,11 @@ impl Session {
             Placement::Proxy => plug_in.path.is_none(),
             Placement::Host | Placement::Nowhere => true,
         };
-        Some(Found { plug_in, kind: Kind::Modules, is_on_host })
+        Some(Found {
+            plug_in,
+            kind: Kind::Modules,
+            is_on_host,
+        })
     }
 
     /// Whether the plug-in loads where it has to run, and then has the function.
@@ -130,11 +154,21 @@ impl Session {
         }
         let (module, function) = name.split_once('.').unwrap_or_default();
         // One round trip serves a whole module of the tree. Salt's names would load more of Salt.
-        let listed = found.plug_in.function_names().iter().filter(|_| found.plug_in.path.is_some());
+        let listed = found
+            .plug_in
+            .function_names()
+            .iter()
+            .filter(|_| found.plug_in.path.is_some());
         let names = listed.cloned().chain([function.to_owned()]).collect();
-        let work = Work::Offered { kind: found.kind, module: module.into(), names };
+        let work = Work::Offered {
+            kind: found.kind,
+            module: module.into(),
+            names,
+        };
         let answers = match self.run_plug_in(found, work, Map::new()) {
-            Err(CallError::NoPython(why)) if found.plug_in.path.is_none() => crate::map! {function => why},
+            Err(CallError::NoPython(why)) if found.plug_in.path.is_none() => {
+                crate::map! {function => why}
+            }
             answer => answer?.value.into_mapping().unwrap_or_default(),
         };
         for (function, refusal) in answers {
@@ -152,17 +186,36 @@ impl Session {
         self.python().refusals.borrow().get(name).cloned()
     }
 
-    pub fn call_plug_in(&self, found: &Found, name: &str, call: Call, caller: Caller) -> Result<Returned, CallError> {
+    pub fn call_plug_in(
+        &self,
+        found: &Found,
+        name: &str,
+        call: Call,
+        caller: Caller,
+    ) -> Result<Returned, CallError> {
         let mut arguments = call.named.clone();
         arguments.insert("", Value::List(call.positional.clone()));
-        let work = Work::Call { kind: found.kind, name: name.into(), call, caller };
+        let work = Work::Call {
+            kind: found.kind,
+            name: name.into(),
+            call,
+            caller,
+        };
         self.run_plug_in(found, work, arguments)
     }
 
-    fn run_plug_in(&self, found: &Found, work: Work, arguments: Map) -> Result<Returned, CallError> {
+    fn run_plug_in(
+        &self,
+        found: &Found,
+        work: Work,
+        arguments: Map,
+    ) -> Result<Returned, CallError> {
         let plug_in = &found.plug_in;
         if found.is_on_host && limits::is_ahead() && plug_in.path.is_some() {
-            self.python().wanted_on_host.borrow_mut().get_or_insert(plug_in.shown.clone());
+            self.python()
+                .wanted_on_host
+                .borrow_mut()
+                .get_or_insert(plug_in.shown.clone());
         }
         self.run_python(work, &plug_in.shown, found.is_on_host.then_some(arguments))
     }
@@ -175,12 +228,15 @@ impl Session {
     /// What lets the host run `file`, unless the roster says that it has no Python.
     pub fn grant(&self, file: &str) -> Result<Grant, CallError> {
         if matches!(self.placement(), Placement::Nowhere | Placement::Proxy) && !self.is_guarded() {
-            let why = format!("{file} needs Python on the host, and the roster says that it has none");
+            let why =
+                format!("{file} needs Python on the host, and the roster says that it has none");
             return Err(CallError::NoPython(why));
         }
         Ok(Grant {
             environment: self.saltenv(),
-            interpreter: self.python_outside().and_then(|outside| outside.interpreter()),
+            interpreter: self
+                .python_outside()
+                .and_then(|outside| outside.interpreter()),
             limit: self.python_limit()?,
             opts: self.task_opts(),
             functions: Vec::new(),
@@ -188,6 +244,7 @@ impl Session {
     }
 
     fn is_guarded(&self) -> bool {
-        self.python_outside().is_some_and(|outside| outside.is_guarded())
+        self.python_outside()
+            .is_some_and(|outside| outside.is_guarded())
     }
 }

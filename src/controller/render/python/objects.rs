@@ -34,8 +34,17 @@ pub struct Foreign {
 }
 
 impl Session {
-    pub(in crate::controller::render) fn invoke_plug_in(&self, found: &Found, name: &str, args: Args) -> Result<Object> {
-        let home = Home { session: self.clone(), file: found.plug_in.shown.as_str().into(), is_on_host: found.is_on_host };
+    pub(in crate::controller::render) fn invoke_plug_in(
+        &self,
+        found: &Found,
+        name: &str,
+        args: Args,
+    ) -> Result<Object> {
+        let home = Home {
+            session: self.clone(),
+            file: found.plug_in.shown.as_str().into(),
+            is_on_host: found.is_on_host,
+        };
         let answer = self.call_plug_in(found, name, marked_call(&args)?, Caller::Template)?;
         home.take_answer(&answer.value, &args)
     }
@@ -43,7 +52,10 @@ impl Session {
 
 impl Home {
     fn run(&self, work: Work) -> Result<Value> {
-        Ok(self.session.run_python(work, &self.file, self.is_on_host.then(Map::new))?.value)
+        Ok(self
+            .session
+            .run_python(work, &self.file, self.is_on_host.then(Map::new))?
+            .value)
     }
 
     /// A function that changes a list or a mapping in place changes the template's.
@@ -52,7 +64,11 @@ impl Home {
             fail!("{} gave no answer", self.file);
         };
         let positional = (0_usize..).map(Value::from).zip(&args.positional);
-        for (key, argument) in positional.chain(args.named.iter().map(|(name, value)| (Value::from(&**name), value))) {
+        for (key, argument) in positional.chain(
+            args.named
+                .iter()
+                .map(|(name, value)| (Value::from(&**name), value)),
+        ) {
             let Some(new) = changed.get(&key).map(|new| self.object(new)).transpose()? else {
                 continue;
             };
@@ -68,18 +84,35 @@ impl Home {
     }
 
     fn object(&self, value: &Value) -> Result<Object> {
-        let members = |value: &Value| value.as_items().iter().map(|item| self.object(item)).collect::<Result<Vec<_>>>();
+        let members = |value: &Value| {
+            value
+                .as_items()
+                .iter()
+                .map(|item| self.object(item))
+                .collect::<Result<Vec<_>>>()
+        };
         let map = match value {
             Value::List(_) => return Ok(Shape::List.of(members(value)?)),
             Value::Map(map) => map,
             scalar => return Ok(scalar.into()),
         };
         match map.first() {
-            Some((Value::Bytes(mark), items)) if mark == TUPLE => return Ok(Shape::Tuple.of(members(items)?)),
-            Some((Value::Bytes(mark), items)) if mark == SET => return Object::set(members(items)?),
-            Some((Value::Bytes(mark), Value::List(parts))) if mark == OBJECT && parts.len() == 3 => {
+            Some((Value::Bytes(mark), items)) if mark == TUPLE => {
+                return Ok(Shape::Tuple.of(members(items)?));
+            }
+            Some((Value::Bytes(mark), items)) if mark == SET => {
+                return Object::set(members(items)?);
+            }
+            Some((Value::Bytes(mark), Value::List(parts)))
+                if mark == OBJECT && parts.len() == 3 =>
+            {
                 let (text, is_callable) = (parts[1].to_string(), parts[2].is_truthy());
-                return Ok(Object::native(Foreign { home: self.clone(), mark: value.clone(), text, is_callable }));
+                return Ok(Object::native(Foreign {
+                    home: self.clone(),
+                    mark: value.clone(),
+                    text,
+                    is_callable,
+                }));
             }
             _ => {}
         }
@@ -92,7 +125,10 @@ impl Home {
 }
 
 fn marked_call(args: &Args) -> Result<Call> {
-    let named = args.named.iter().map(|(name, value)| Ok((&**name, marked(value)?)));
+    let named = args
+        .named
+        .iter()
+        .map(|(name, value)| Ok((&**name, marked(value)?)));
     Ok(Call {
         positional: args.positional.iter().map(marked).collect::<Result<_>>()?,
         named: named.collect::<Result<_>>()?,
@@ -101,19 +137,30 @@ fn marked_call(args: &Args) -> Result<Call> {
 
 fn marked(object: &Object) -> Result<Value> {
     let _level = limits::descend()?;
-    let members = || object.members()?.iter().map(marked).collect::<Result<Value>>();
+    let members = || {
+        object
+            .members()?
+            .iter()
+            .map(marked)
+            .collect::<Result<Value>>()
+    };
     let mark = |mark: &[u8]| Ok(map! {Value::Bytes(mark.into()) => members()?}.into());
     match object {
         Object::Set(_) => mark(SET),
         Object::Sequence(items) if items.shape.is_tuple() => mark(TUPLE),
         Object::Sequence(_) => members(),
         Object::Dict(dict) => {
-            let entries = dict.entries()?.into_iter().map(|(key, value)| Ok((marked(&key)?, marked(&value)?)));
+            let entries = dict
+                .entries()?
+                .into_iter()
+                .map(|(key, value)| Ok((marked(&key)?, marked(&value)?)));
             let mut map = entries.collect::<Result<Map>>()?;
             map.set_ordered(dict.ordered);
             Ok(map.into())
         }
-        other => other.downcast::<Foreign>().map_or_else(|| other.to_value(), |foreign| Ok(foreign.mark.clone())),
+        other => other
+            .downcast::<Foreign>()
+            .map_or_else(|| other.to_value(), |foreign| Ok(foreign.mark.clone())),
     }
 }
 
@@ -127,8 +174,15 @@ impl Native for Foreign {
         if name.starts_with("__") {
             return Ok(None);
         }
-        let found = self.home.run(Work::Attribute { of: self.mark.clone(), name: name.into() })?;
-        found.as_items().first().map(|value| self.home.object(value)).transpose()
+        let found = self.home.run(Work::Attribute {
+            of: self.mark.clone(),
+            name: name.into(),
+        })?;
+        found
+            .as_items()
+            .first()
+            .map(|value| self.home.object(value))
+            .transpose()
     }
 
     fn is_callable(&self) -> bool {
@@ -136,7 +190,10 @@ impl Native for Foreign {
     }
 
     fn call(self: Rc<Self>, args: Args) -> Result<Object> {
-        let answer = self.home.run(Work::CallObject { of: self.mark.clone(), call: marked_call(&args)? })?;
+        let answer = self.home.run(Work::CallObject {
+            of: self.mark.clone(),
+            call: marked_call(&args)?,
+        })?;
         self.home.take_answer(&answer, &args)
     }
 

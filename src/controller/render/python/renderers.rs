@@ -23,11 +23,20 @@ impl Job<'_> {
         let (session, name) = (self.session, format!("{renderer}.render"));
         let may_look = !is_own || session.stage() != Stage::Roster;
         IN_WORKER.contains(&renderer)
-            || (may_look && session.plugins().find(&session.view(true), Kind::Renderers, &name, is_own).is_some())
+            || (may_look
+                && session
+                    .plugins()
+                    .find(&session.view(true), Kind::Renderers, &name, is_own)
+                    .is_some())
     }
 
     /// Gives the product, and whether it is text for a next renderer.
-    pub(in crate::controller::render) fn python_step(&self, step: &str, source: &Source, data: Option<Value>) -> Result<(Value, bool)> {
+    pub(in crate::controller::render) fn python_step(
+        &self,
+        step: &str,
+        source: &Source,
+        data: Option<Value>,
+    ) -> Result<(Value, bool)> {
         let (renderer, options) = step.split_once(' ').unwrap_or((step, ""));
         if data.is_some() && IN_WORKER.contains(&renderer) {
             fail!("the renderer `{renderer}` needs text, and is given data");
@@ -45,13 +54,25 @@ impl Job<'_> {
         }
     }
 
-    pub(in crate::controller::render) fn python_template(&self, language: &str, source: &Source) -> Result<String> {
+    pub(in crate::controller::render) fn python_template(
+        &self,
+        language: &str,
+        source: &Source,
+    ) -> Result<String> {
         let plugins = self.session.plugins();
         if language != "py" && plugins.salt().is_none() {
-            let cause = format!("salina renders `jinja` and `py` templates, and has no `{language}`");
-            return Err(Error::new(cause).hint(format!("if Salt has it, {}", plugins.install_hint(language))));
+            let cause =
+                format!("salina renders `jinja` and `py` templates, and has no `{language}`");
+            return Err(Error::new(cause).hint(format!(
+                "if Salt has it, {}",
+                plugins.install_hint(language)
+            )));
         }
-        let work = Work::Template { language: language.into(), text: self.trusted_text(source)?, variables: self.plain_variables() };
+        let work = Work::Template {
+            language: language.into(),
+            text: self.trusted_text(source)?,
+            variables: self.plain_variables(),
+        };
         Ok(self.run_renderer(work, source)?.to_string())
     }
 
@@ -59,29 +80,56 @@ impl Job<'_> {
         let returned = self.session.run_here(work, &source.name);
         returned.map(|returned| returned.value).map_err(|error| {
             let placed = match error {
-                CallError::Raised(raised) if raised.file == source.name => Error::new(raised.message).at(raised.line).discreet(raised.is_discreet),
+                CallError::Raised(raised) if raised.file == source.name => {
+                    Error::new(raised.message)
+                        .at(raised.line)
+                        .discreet(raised.is_discreet)
+                }
                 other => other.into(),
             };
-            placed.outlined("Python exception").leaving(&Arc::new(source.clone()), "rendered")
+            placed
+                .outlined("Python exception")
+                .leaving(&Arc::new(source.clone()), "rendered")
         })
     }
 
     /// Python has the controller's rights, and nothing confines it.
     fn trusted_text(&self, source: &Source) -> Result<String> {
         let text = Value::from(&*source.text);
-        let origin = self.session.host_text().wrote(&text, |piece| piece.contains(CODE));
-        let origin = origin.or(self.session.is_foreign().then(|| "a template from a host or the web".into()));
+        let origin = self
+            .session
+            .host_text()
+            .wrote(&text, |piece| piece.contains(CODE));
+        let origin = origin.or(self
+            .session
+            .is_foreign()
+            .then(|| "a template from a host or the web".into()));
         let Some(origin) = origin else {
             return Ok(text.to_string());
         };
-        let error = Error::new(format!("{origin} would run as Python on the controller")).discreet(true);
-        Err(source.place(error.hint("keep the code in the tree, and have it read `__grains__` or its `context`".to_owned())))
+        let error =
+            Error::new(format!("{origin} would run as Python on the controller")).discreet(true);
+        Err(source.place(error.hint(
+            "keep the code in the tree, and have it read `__grains__` or its `context`".to_owned(),
+        )))
     }
 
     fn plain_variables(&self) -> Map {
-        let places = self.sls.into_iter().flat_map(|sls| variables::places(self, sls).into_iter().chain([("sls", sls.into())]));
-        let own = self.variables.iter().map(|(name, value)| (&**name, value.clone()));
-        let all = [("saltenv", Object::from(self.saltenv))].into_iter().chain(places).map(|(name, value)| (name as &str, value)).chain(own);
-        all.filter_map(|(name, value)| Some((name, value.to_value().ok()?))).collect()
+        let places = self.sls.into_iter().flat_map(|sls| {
+            variables::places(self, sls)
+                .into_iter()
+                .chain([("sls", sls.into())])
+        });
+        let own = self
+            .variables
+            .iter()
+            .map(|(name, value)| (&**name, value.clone()));
+        let all = [("saltenv", Object::from(self.saltenv))]
+            .into_iter()
+            .chain(places)
+            .map(|(name, value)| (name as &str, value))
+            .chain(own);
+        all.filter_map(|(name, value)| Some((name, value.to_value().ok()?)))
+            .collect()
     }
 }

@@ -1,9 +1,9 @@
 //! The `module` states.
 
 use crate::declare::{Call, Extra, Parameter};
+use crate::modules::{Calls, Plan, Reaction, State, Traits, strays};
 use crate::modules::{functions, plug_in};
 use crate::protocol::python::Caller;
-use crate::modules::{Calls, Plan, Reaction, State, Traits, strays};
 use crate::protocol::{Outcome, Verdict};
 use crate::system::{Observe, Result};
 use crate::value::{Map, Value};

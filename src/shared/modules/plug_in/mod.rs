@@ -28,9 +28,14 @@ pub fn worker(machine: &Observe, grant: &Grant) -> Result<Rc<Worker>, CallError>
     let running = machine.note::<Running>();
     let mut running = running.0.borrow_mut();
     match &*running {
-        Some((environment, worker)) if *environment == grant.environment && !worker.is_dead() => Ok(worker.clone()),
+        Some((environment, worker)) if *environment == grant.environment && !worker.is_dead() => {
+            Ok(worker.clone())
+        }
         _ => {
-            let worker = Rc::new(Worker::start(grant.interpreter.as_deref().map(Path::new), None)?);
+            let worker = Rc::new(Worker::start(
+                grant.interpreter.as_deref().map(Path::new),
+                None,
+            )?);
             *running = Some((grant.environment.clone(), worker.clone()));
             Ok(worker)
         }
@@ -52,19 +57,42 @@ pub fn offers(machine: &Observe, function: &str) -> bool {
 }
 
 pub fn call(machine: &Act, name: &str, call: Call, caller: Caller) -> Result<Returned> {
-    let work = Work::Call { kind: Kind::Modules, name: name.into(), call, caller };
-    run(machine, &Task { work, file: name.into(), epoch: None }, None)
+    let work = Work::Call {
+        kind: Kind::Modules,
+        name: name.into(),
+        call,
+        caller,
+    };
+    run(
+        machine,
+        &Task {
+            work,
+            file: name.into(),
+            epoch: None,
+        },
+        None,
+    )
 }
 
 /// `is_preview` is that of the running state, if the task is one.
 pub fn run(machine: &Act, task: &Task, is_preview: Option<bool>) -> Result<Returned> {
     let controller = machine.controller()?;
-    let (grant, python) = controller.python().ok_or_else(|| CallError::failed("this state may not run Python"))?;
+    let (grant, python) = controller
+        .python()
+        .ok_or_else(|| CallError::failed("this state may not run Python"))?;
     let mut opts = grant.opts.clone();
     opts.extend(is_preview.map(|is_preview| ("test", is_preview)));
-    let side = OnHost { machine, python, is_preview: opts.is_set("test") };
+    let side = OnHost {
+        machine,
+        python,
+        is_preview: opts.is_set("test"),
+    };
     let environment = Map::from_iter(machine.environment.borrow().clone());
-    let conditions = Conditions { opts, environment, limit: grant.limit };
+    let conditions = Conditions {
+        opts,
+        environment,
+        limit: grant.limit,
+    };
     let returned = worker(machine, grant)?.run(task, conditions, &side);
     machine.changed();
     let mut returned = returned?;
@@ -87,10 +115,21 @@ impl Side for OnHost<'_> {
         // The plug-in may have changed the host since salina last looked.
         self.machine.changed();
         Ok(match ask {
-            Ask::Call { function, call } => own::function(self.machine, self.python, function, call)?,
+            Ask::Call { function, call } => {
+                own::function(self.machine, self.python, function, call)?
+            }
             Ask::Setup => {
-                let mut setup = self.python.ask(Ask::Setup)?.into_mapping().unwrap_or_default();
-                setup.extend(CACHE.get().into_iter().flat_map(|folder| map! {"cache" => folder.as_path()}));
+                let mut setup = self
+                    .python
+                    .ask(Ask::Setup)?
+                    .into_mapping()
+                    .unwrap_or_default();
+                setup.extend(
+                    CACHE
+                        .get()
+                        .into_iter()
+                        .flat_map(|folder| map! {"cache" => folder.as_path()}),
+                );
                 setup.into()
             }
             other => self.python.ask(other)?,

@@ -13,7 +13,10 @@ use crate::{map, refuse};
 
 pub fn function(machine: &Act, python: &dyn ForPython, name: String, call: Call) -> Result<Value> {
     let Some(function) = functions::find(&name) else {
-        return python.ask(Ask::Call { function: name, call });
+        return python.ask(Ask::Call {
+            function: name,
+            call,
+        });
     };
     require_fit(function.signature, &call)?;
     let run = |call, _| (function.run)(machine, call);
@@ -26,14 +29,23 @@ pub fn function(machine: &Act, python: &dyn ForPython, name: String, call: Call)
 
 /// Gives the result in Salt's form, of a failure too.
 pub fn state(machine: &Act, python: &dyn ForPython, asked: OwnState) -> Result<Value> {
-    let OwnState { function, mut call, reacts, is_preview } = asked;
+    let OwnState {
+        function,
+        mut call,
+        reacts,
+        is_preview,
+    } = asked;
     let declared = states::find(&function).ok_or_else(|| CallError::Unknown(function.clone()))?;
     if call.positional.len() > 1 {
         refuse!("{function} takes only `name` by position: give the other arguments by name");
     }
-    call.named.extend(call.positional.pop().map(|name| ("name", name)));
+    call.named
+        .extend(call.positional.pop().map(|name| ("name", name)));
     let name = call.named.get("name").cloned().unwrap_or_default();
-    let run = |Call { named: arguments, .. }, warnings| {
+    let run = |Call {
+                   named: arguments, ..
+               },
+               warnings| {
         let context = Context {
             machine,
             id: "",
@@ -43,15 +55,29 @@ pub fn state(machine: &Act, python: &dyn ForPython, asked: OwnState) -> Result<V
             required_paths: &[],
             changed_watches: &[],
         };
-        let planner = if reacts { declared.on_watch } else { Some(declared.plan) };
-        let plan = planner.map_or(Ok(Plan::unchanged("")), |plan| plan(&context, arguments.clone()))?;
+        let planner = if reacts {
+            declared.on_watch
+        } else {
+            Some(declared.plan)
+        };
+        let plan = planner.map_or(Ok(Plan::unchanged("")), |plan| {
+            plan(&context, arguments.clone())
+        })?;
         match plan.with_warnings(warnings) {
             Plan::Rehearsed { rehearsal, .. } if is_preview => rehearsal(machine),
             plan if is_preview => Ok(plan.preview()),
             plan => plan.apply(machine),
         }
     };
-    let outcome = match prepared(machine, python, &function, declared.signature, true, call, run) {
+    let outcome = match prepared(
+        machine,
+        python,
+        &function,
+        declared.signature,
+        true,
+        call,
+        run,
+    ) {
         Err(Error::Unlinked) => return Err(Error::Unlinked),
         outcome => outcome.unwrap_or_else(|error| Outcome::failed(error.to_string())),
     };
@@ -84,8 +110,19 @@ fn prepared<T>(
 
 fn is_complete(signature: &Signature, arguments: &Map) -> bool {
     use Meaning::{Command, Content, Language, LoginFile, LoginShell, Plain, Setting};
-    let is_filled_in = |meaning, default: &str| matches!(meaning, Setting(_) | LoginFile(_)) || (meaning == Language && !default.is_empty());
-    let is_plain = |name: String| signature.accepts(&name) && matches!(signature.meaning_of(&name), Plain | Command | Content | LoginShell);
-    !signature.parameters.iter().any(|it| is_filled_in(it.meaning, it.default))
+    let is_filled_in = |meaning, default: &str| {
+        matches!(meaning, Setting(_) | LoginFile(_)) || (meaning == Language && !default.is_empty())
+    };
+    let is_plain = |name: String| {
+        signature.accepts(&name)
+            && matches!(
+                signature.meaning_of(&name),
+                Plain | Command | Content | LoginShell
+            )
+    };
+    !signature
+        .parameters
+        .iter()
+        .any(|it| is_filled_in(it.meaning, it.default))
         && arguments.keys().map(Value::to_string).all(is_plain)
 }

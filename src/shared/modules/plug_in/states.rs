@@ -28,7 +28,10 @@ pub const STATE: State = State {
     plan: |context, low| Ok(plan(context, low, false)),
     validate: |_| Ok(()),
     on_watch: None,
-    traits: Traits { reaction: Reaction::Call, ..Traits::USUAL },
+    traits: Traits {
+        reaction: Reaction::Call,
+        ..Traits::USUAL
+    },
 };
 
 /// One whose module has a `mod_watch`.
@@ -51,16 +54,33 @@ fn run(machine: &Act, mut low: Map, reacts: bool, is_preview: bool) -> Result<Ou
     let mask = umask(Mode::S_IRWXG | Mode::S_IRWXO);
     umask(mask);
     #[allow(clippy::useless_conversion, reason = "it is narrower on macOS")]
-    let work = Work::State { low, reacts, umask: mask.bits().into() };
-    let task = Task { work, file, epoch: None };
-    outcome(super::run(machine, &task, Some(is_preview))?.value, &task.file)
+    let work = Work::State {
+        low,
+        reacts,
+        umask: mask.bits().into(),
+    };
+    let task = Task {
+        work,
+        file,
+        epoch: None,
+    };
+    outcome(
+        super::run(machine, &task, Some(is_preview))?.value,
+        &task.file,
+    )
 }
 
 fn outcome(returned: Value, file: &str) -> Result<Outcome> {
     let Value::Map(mut result) = returned else {
-        refuse!("{file}: a state has to return a mapping, not {}", returned.kind());
+        refuse!(
+            "{file}: a state has to return a mapping, not {}",
+            returned.kind()
+        );
     };
-    if let Some(key) = ["result", "changes", "comment"].into_iter().find(|key| !result.contains_key(*key)) {
+    if let Some(key) = ["result", "changes", "comment"]
+        .into_iter()
+        .find(|key| !result.contains_key(*key))
+    {
         refuse!("{file}: the state's result has no `{key}`, so its outcome is unknown");
     }
     let mut take = |key| result.remove(key).unwrap_or_default();
@@ -69,14 +89,25 @@ fn outcome(returned: Value, file: &str) -> Result<Outcome> {
         Value::Null => Verdict::Pending,
         Value::Bool(true) => Verdict::Succeeded,
         Value::Bool(false) => Verdict::Failed,
-        other => refuse!("{file}: `result` has to be True, False or None, not {}", other.kind()),
+        other => refuse!(
+            "{file}: `result` has to be True, False or None, not {}",
+            other.kind()
+        ),
     };
     let changes = match take("changes") {
         Value::Map(changes) => changes,
-        other => refuse!("{file}: `changes` has to be a mapping, not {}", other.kind()),
+        other => refuse!(
+            "{file}: `changes` has to be a mapping, not {}",
+            other.kind()
+        ),
     };
     let (comment, warnings) = (lines(take("comment")).join("\n"), lines(take("warnings")));
-    let mut whole = Outcome { verdict, comment, changes, warnings };
+    let mut whole = Outcome {
+        verdict,
+        comment,
+        changes,
+        warnings,
+    };
     // Salt lists these as states of their own. Here they count towards the one that ran them.
     for part in take("sub_state_run").as_items() {
         let name = part.get("low").and_then(|low| low.get("name")).cloned();
@@ -85,7 +116,9 @@ fn outcome(returned: Value, file: &str) -> Result<Outcome> {
             whole.verdict = Verdict::Failed;
             whole.comment += &format!("\n{}", part.comment);
         }
-        whole.changes.extend((!part.changes.is_empty()).then_some((name, part.changes)));
+        whole
+            .changes
+            .extend((!part.changes.is_empty()).then_some((name, part.changes)));
     }
     Ok(whole)
 }

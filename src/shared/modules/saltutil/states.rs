@@ -5,7 +5,10 @@ use crate::modules::{Plan, Reaction, State, Traits};
 use crate::system::{Observe, Result};
 use crate::{arguments, state};
 
-const TRAITS: Traits = Traits { reaction: Reaction::Nothing, ..Traits::USUAL };
+const TRAITS: Traits = Traits {
+    reaction: Reaction::Nothing,
+    ..Traits::USUAL
+};
 
 pub const STATES: &[State] = &TRAITS.of([
     state!("saltutil.sync_all", sync: Sync),

@@ -170,7 +170,9 @@ impl<'a> Attempt<'a> {
         };
         machine.set_controller(None);
         let reloads = ["reload_modules", "force_reload_modules"];
-        if reloads.iter().any(|name| self.state.controls.is_set(name)) && !outcome.changes.is_empty() {
+        if reloads.iter().any(|name| self.state.controls.is_set(name))
+            && !outcome.changes.is_empty()
+        {
             plug_in::reload(machine);
         }
         Attempted {

@@ -117,8 +117,8 @@ impl<'a> Owed<'a> {
             }
         };
         causes.retain(|(_, trigger)| {
-            let found = states::of(state)
-                .filter(|found| found.traits.reaction != Reaction::Nothing);
+            let found =
+                states::of(state).filter(|found| found.traits.reaction != Reaction::Nothing);
             found.is_some_and(|found| *trigger == Trigger::Onchanges || found.on_watch.is_some())
         });
         causes

@@ -86,7 +86,8 @@ fn run(
     states: Vec<BundledState>,
 ) -> Vec<(usize, Verdict, String)> {
     let bundle = Arc::new(Bundle {
-        version: Bundle::VERSION, python: None,
+        version: Bundle::VERSION,
+        python: None,
         steps: (0..states.len()).map(Step::Run).collect(),
         states,
         blobs: Default::default(),

@@ -272,7 +272,10 @@ impl<'a> Command<'a> {
     /// Starts the program for a conversation, in a process group of its own.
     pub fn piped(self) -> Result<(Child, ChildStdin, ChildStdout, ChildStderr)> {
         let mut command = self.prepare()?;
-        command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
+        command
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .stderr(Stdio::piped());
         let mut child = command.spawn().doing("run", &self.program)?;
         match (child.stdin.take(), child.stdout.take(), child.stderr.take()) {
             (Some(input), Some(output), Some(errors)) => Ok((child, input, output, errors)),

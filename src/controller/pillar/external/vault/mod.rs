@@ -123,7 +123,11 @@ impl Source for Vault {
             .map_err(|cause| failure(&source, cause))?;
         data.values().for_each(crate::secrets::remember);
         let is_secret = true;
-        Ok(Layer { rewritten: None, data, is_secret })
+        Ok(Layer {
+            rewritten: None,
+            data,
+            is_secret,
+        })
     }
 }
 
