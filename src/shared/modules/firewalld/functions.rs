@@ -1,5 +1,0 @@
-//! The `firewalld` functions.
-
-use crate::modules::Function;
-
-pub const FUNCTIONS: &[Function] = &[];

@@ -1,5 +1,0 @@
-//! The `nftables` functions.
-
-use crate::modules::Function;
-
-pub const FUNCTIONS: &[Function] = &[];
