@@ -1,5 +1,0 @@
-//! The `selinux` states.
-
-use crate::modules::State;
-
-pub const STATES: &[State] = &[];
