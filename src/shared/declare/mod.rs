@@ -162,6 +162,22 @@ impl Signature {
         arguments.get(self.with_meaning(meaning).next()?.name())
     }
 
+    /// The arguments that settings stand in for, each with its setting. A login file needs none.
+    pub fn settings_for(&self, arguments: &Map) -> Vec<(&'static str, &'static str)> {
+        let is_login_file = |p: &&Parameter| matches!(p.meaning, Meaning::LoginFile(_));
+        let mut login_files = self.parameters.iter().filter(is_login_file);
+        if login_files.any(|p| arguments.is_set(p.name())) {
+            return Vec::new();
+        }
+        let is_left_out = |p: &&Parameter| arguments.get(p.name()).is_none_or(Value::is_null);
+        let with_setting = |p: &Parameter| match p.meaning {
+            Meaning::Setting(setting) | Meaning::LoginFile(setting) => Some((p.name(), setting)),
+            _ => None,
+        };
+        let left_out = self.parameters.iter().filter(is_left_out);
+        left_out.filter_map(with_setting).collect()
+    }
+
     /// Whether a parameter has this name.
     pub fn declares(&self, name: &str) -> bool {
         self.position(name).is_some()

@@ -128,7 +128,7 @@ pub fn is_available(machine: &Observe, name: &str) -> bool {
     find(name).is_some() || plug_in::offers(machine, name) || is_on_controller(machine, name)
 }
 
-pub fn call(machine: &Act, name: &str, call: Call) -> Result<Returned> {
+pub fn call(machine: &Act, name: &str, mut call: Call) -> Result<Returned> {
     if plug_in::offers(machine, name) {
         return plug_in::call(machine, name, call, Caller::Plain);
     }
@@ -136,6 +136,15 @@ pub fn call(machine: &Act, name: &str, call: Call) -> Result<Returned> {
         return Ok(machine.controller()?.call(name, call)?.into());
     }
     let function = find(name).ok_or_else(|| CallError::Unknown(name.into()))?;
+    if let Ok(controller) = machine.controller() {
+        let given = function.signature.name_all(&call);
+        for (name, setting) in function.signature.settings_for(&given) {
+            let value = controller
+                .setting(setting)
+                .filter(|_| !given.contains_key(name));
+            call.named.extend(value.map(|value| (name, value)));
+        }
+    }
     let returned = (function.run)(machine, call);
     machine.changed();
     returned

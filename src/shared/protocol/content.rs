@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
 use super::python::Grant;
+use crate::value::Map;
 
 /// Content that the controller holds. It travels only if the runner reads it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -56,6 +57,8 @@ pub struct Attachments {
     pub sources: BTreeMap<String, Attachment>,
     /// Those of the state's calls that the controller answers.
     pub functions: Vec<String>,
+    /// The settings that the other calls need, by name.
+    pub settings: Map,
     pub python: Option<Box<Grant>>,
 }
 

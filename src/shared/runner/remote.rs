@@ -267,6 +267,10 @@ impl Controller for Remote {
         }
     }
 
+    fn setting(&self, name: &str) -> Option<&Value> {
+        self.attachments.settings.get(name)
+    }
+
     fn python(&self) -> Option<(&Grant, &dyn ForPython)> {
         Some((self.attachments.python.as_ref()?, self))
     }

@@ -39,6 +39,9 @@ pub trait Controller {
     /// Calls a function that only the controller has, such as `pillar.get`.
     fn call(&self, function: &str, call: Call) -> Result<Value>;
 
+    /// A setting such as `hosts.file`, if it is set and one of the state's calls needs it.
+    fn setting(&self, name: &str) -> Option<&Value>;
+
     /// `None` for a state that runs no Python.
     fn python(&self) -> Option<(&Grant, &dyn ForPython)> {
         None

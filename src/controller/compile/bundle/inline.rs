@@ -5,6 +5,7 @@ use crate::declare::Meaning::{self, Command, Content, FromGrains, FromPillar};
 use crate::declare::{Call, Parameter, Signature};
 use crate::diagnostic::Diagnostic;
 use crate::map;
+use crate::modules::functions;
 use crate::render::Session;
 use crate::value::{Map, Value};
 
@@ -12,24 +13,24 @@ type Result<T> = std::result::Result<T, Diagnostic>;
 
 /// Fills what is left out from the pillar or the configuration, such as a database's login.
 pub fn add_settings(session: &Session, signature: &Signature, arguments: &mut Map) {
-    let is_login_file = |p: &&Parameter| matches!(p.meaning, Meaning::LoginFile(_));
-    if signature
-        .parameters
-        .iter()
-        .filter(is_login_file)
-        .any(|p| arguments.is_set(p.name()))
-    {
-        return;
+    for (name, setting) in signature.settings_for(arguments) {
+        arguments.extend(look_up_setting(session, setting).map(|value| (name, value)));
     }
-    for parameter in signature.parameters {
-        if let Meaning::Setting(setting) | Meaning::LoginFile(setting) = parameter.meaning
-            && arguments.get(parameter.name()).is_none_or(Value::is_null)
-            && let Ok(value) = session.call("config.option", Call::positional([setting]))
-            && value.is_truthy()
-        {
-            arguments.insert(parameter.name(), value);
-        }
-    }
+}
+
+/// The settings that a state's guards, slots and `module.run` calls leave to be filled in.
+pub fn settings_of(session: &Session, calls: &[(String, Call)]) -> Map {
+    let needed = calls.iter().filter_map(|(function, call)| {
+        let signature = functions::find(function)?.signature;
+        Some(signature.settings_for(&signature.name_all(call)))
+    });
+    let with_value = |(_, setting)| Some((setting, look_up_setting(session, setting)?));
+    needed.flatten().filter_map(with_value).collect()
+}
+
+fn look_up_setting(session: &Session, setting: &str) -> Option<Value> {
+    let value = session.call("config.option", Call::positional([setting]));
+    value.ok().filter(Value::is_truthy)
 }
 
 impl Scope {

@@ -191,7 +191,9 @@ pub fn bundle_state(
             )
         });
     }
+    let settings = inline::settings_of(session, &scope.calls);
     state.attachments = supplies.attach(session, scope, may_render_ahead);
+    state.attachments.settings = settings;
     state.attachments.python = grant.map(|grant| {
         Box::new(Grant {
             functions: called,

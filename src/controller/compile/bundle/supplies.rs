@@ -145,6 +145,7 @@ impl Supplies {
             environment: scope.environment.clone(),
             sources: BTreeMap::new(),
             functions: names.filter(on_controller).cloned().collect(),
+            settings: Map::new(),
             python: None,
         };
         let scope = Arc::new(scope);
