@@ -343,3 +343,58 @@ fails:
     apply(&project, states).exits(20);
     assert!(!project.path("late").exists());
 }
+
+#[test]
+fn no_more_parallel_states_run_than_the_setting_allows() {
+    let project = Project::local();
+    project.write("master", "state_max_parallel: 1");
+    let states = "\
+{% for number in range(6) %}
+alone {{ number }}:
+  cmd.run: [name: mkdir @DIR@/busy && sleep 0.05 && rmdir @DIR@/busy, parallel: True]
+{% endfor %}";
+    let run = apply(&project, states);
+    let results = run.exits(0).host("local");
+    let marks = results.as_object().unwrap().values();
+    assert_eq!(marks.filter(|it| it["__parallel__"] == true).count(), 6);
+
+    project.write("master", "state_max_parallel: many");
+    apply(&project, states)
+        .exits(20)
+        .mentions("`state_max_parallel`");
+}
+
+#[test]
+fn a_reaction_takes_a_run_number_in_the_history_too() {
+    let project = Project::local();
+    let states = "a: test.succeed_with_changes\nb: {test.nop: [watch: [a]]}\nc: test.nop";
+    project.write("states/app.sls", states);
+    let run = project.run_json(&["local", "state.apply", "app", "--jid=4711"]);
+    let recalled = project.run_json(&["run", "jobs.lookup_jid", "4711"]);
+    for results in [run.host("local"), recalled.host("local")] {
+        let states = results.as_object().unwrap().values();
+        assert_eq!(
+            Vec::from_iter(states.map(|it| &it["__run_num__"])),
+            [0, 2, 3]
+        );
+    }
+}
+
+#[test]
+fn an_empty_mapping_is_no_guard_and_hides_no_other() {
+    let project = Project::local();
+    let states = "@DIR@/a: {file.touch: [unless: [{}], onlyif: [{}]]}\n\
+        @DIR@/b: {file.touch: [onlyif: [{}, 'false']]}";
+    apply(&project, states).exits(0);
+    assert!(project.path("a").exists() && !project.path("b").exists());
+}
+
+#[test]
+fn states_see_the_hosts_grains_and_cache_among_the_settings() {
+    let project = Project::local();
+    project.write("roster", "local: {transport: local, grains: {tier: back}}");
+    project.write("master", "cachedir: '@DIR@/cache'");
+    let text = "string={{ opts.grains.id }} {{ opts.grains.tier }} {{ opts.cachedir }}";
+    let run = project.run_json(&["local", "slsutil.renderer", text]);
+    assert_eq!(run.host("local"), "local back /var/cache/salt/minion");
+}

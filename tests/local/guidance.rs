@@ -172,11 +172,11 @@ fn output_that_is_too_long_fails_the_function_that_returns_it() {
 fn salts_settings_take_effect_or_are_named() {
     let project = Project::locals(&["web1"]);
     let role = ["web1", "grains.get", "role"];
-    project.write("master", "ssh_grains: {role: web}\nstate_max_parallel: 2");
+    project.write("master", "ssh_grains: {role: web}\nstate_aggregate: true");
     assert_eq!(
         project
             .run_json(&role)
-            .mentions("state_max_parallel")
+            .mentions("state_aggregate")
             .host("web1"),
         "web"
     );

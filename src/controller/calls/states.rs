@@ -4,6 +4,7 @@ use super::{Caller, Context, Function, Site, resolve};
 use crate::config::{Config, text};
 use crate::declare::{ArgumentError, Arguments, Call, Extra, FromValue};
 use crate::diagnostic::Diagnostic;
+use crate::modules::states::has_members;
 use crate::protocol::{CallError, Locking};
 use crate::render::Facts;
 use crate::roster::Target;
@@ -301,8 +302,8 @@ arguments! {
     struct Single {
         /// The state function.
         fun: String as StateFunction,
-        /// The state's name.
-        name: String,
+        /// The state's name. One that is given `pkgs` needs none.
+        name: Option<String>,
         options: Options as Included,
         /// The state's other arguments.
         arguments: Extra,
@@ -310,10 +311,15 @@ arguments! {
 }
 
 fn single(given: Single) -> Chosen {
+    let name = match given.name {
+        Some(name) => name,
+        None if has_members(&given.fun, &given.arguments.0) => Value::Null.to_string(),
+        None => return Err(ArgumentError::Missing("name")),
+    };
     Ok((
         Choice::Single {
             function: given.fun,
-            name: given.name,
+            name,
             arguments: given.arguments.0,
         },
         given.options,
@@ -494,10 +500,16 @@ impl Options {
 }
 
 /// A host's `minion_opts` beat the master file.
-pub fn is_on(setting: &str, config: &Config, target: &Target) -> bool {
-    target
-        .minion_opts
-        .get(setting)
-        .or(config.opts.get(setting))
-        .is_some_and(Value::is_truthy)
+fn setting<'a>(name: &str, config: &'a Config, target: &'a Target) -> Option<&'a Value> {
+    target.minion_opts.get(name).or(config.opts.get(name))
+}
+
+pub fn is_on(name: &str, config: &Config, target: &Target) -> bool {
+    setting(name, config, target).is_some_and(Value::is_truthy)
+}
+
+pub fn max_parallel(config: &Config, target: &Target) -> Result<usize, Diagnostic> {
+    let given = setting("state_max_parallel", config, target).filter(|value| value.is_truthy());
+    let most = given.cloned().map_or(Ok(0), usize::from_value);
+    most.map_err(|why| Diagnostic::new("cannot use `state_max_parallel`", format!("it {why}")))
 }

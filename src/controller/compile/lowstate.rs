@@ -315,7 +315,9 @@ fn split(
     if names.is_empty() {
         if has_names && chunk.name == id {
             chunk.arguments.insert("names", Value::List(Vec::new()));
-        } else if own_name.is_some_and(Value::is_null) {
+        } else if own_name.is_some_and(Value::is_null)
+            && !states::has_members(&format!("{module}.{}", chunk.function), &chunk.arguments)
+        {
             chunk.arguments.insert("names", null_name());
         }
         chunk.demote_watches(session);

@@ -27,10 +27,6 @@ const IGNORED: &[(&[&str], &str)] = &[
     ),
     (&["state_aggregate"], "each state runs by itself"),
     (
-        &["state_max_parallel"],
-        "every state with `parallel: True` starts when its turn comes",
-    ),
-    (
         &["ssh_ext_alternatives"],
         "a host gets the source of the controller's own Salt",
     ),

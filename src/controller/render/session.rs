@@ -68,6 +68,10 @@ impl Session {
     ) -> Self {
         let mut opts = renderer.config.opts.clone();
         opts.insert("id", &facts.id);
+        if matches!(stage, Stage::States) {
+            // States use it as a path on the host. The master file's stays in `__master_opts__`.
+            opts.insert("cachedir", "/var/cache/salt/minion");
+        }
         opts.extend(facts.opts);
         let base = Base {
             renderer,
@@ -124,7 +128,7 @@ impl Session {
     }
 
     fn harmless_settings(&self) -> Map {
-        let mut opts = plain(&self.0.opts);
+        let mut opts = self.plain_opts();
         opts.retain(|name, _| confinement::SETTINGS.iter().any(|shown| name == *shown));
         opts
     }
@@ -388,6 +392,13 @@ impl Session {
         self.0.pillar.borrow().clone()
     }
 
+    /// The settings without `grains`, since reading all of those can take a round trip.
+    pub(super) fn plain_opts(&self) -> Map {
+        let entries = self.0.opts.known_entries().into_iter();
+        let settings = entries.filter(|(name, _)| name.as_str() != Some("grains"));
+        plain(&Dict::of(settings).unwrap_or_default())
+    }
+
     pub(super) fn opts_dict(&self) -> Rc<Dict> {
         self.0.opts.clone()
     }
@@ -484,6 +495,9 @@ impl Session {
                 }
             }
         });
+        if matches!(self.0.base.stage, Stage::States) && !self.is_foreign() {
+            self.0.opts.set_shared("grains", Object::Dict(dict.clone()));
+        }
         self.0.grains.replace(dict);
     }
 }

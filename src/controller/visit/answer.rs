@@ -151,7 +151,10 @@ impl Answer {
             Self::Value(returned) => returned.value.clone(),
             Self::States(states) => {
                 let mut entries = Map::new();
-                for (number, state) in states.iter().enumerate() {
+                let mut reactions = 0;
+                for (place, state) in states.iter().enumerate() {
+                    reactions += usize::from(state.has_reacted);
+                    let number = place + reactions;
                     let (mut tag, fields) = state.entry(number);
                     // Masking can make two names alike.
                     if entries.contains_key(&tag) {

@@ -47,6 +47,7 @@ pub(super) fn check(function: &Function, call: &Call) -> Result<(), Diagnostic> 
     given.extend(&call.named);
 
     let state = names_state.and_then(|parameter| given.get_str(parameter.name()));
+    let has_members = state.is_some_and(|state| states::has_members(state, &given));
     let state = state.and_then(states::find);
     for (name, value) in &given {
         let name = &*name.to_string();
@@ -57,8 +58,8 @@ pub(super) fn check(function: &Function, call: &Call) -> Result<(), Diagnostic> 
             let cause = format!("`{name}` must be True or False, not `{value}`");
             return refuse(cause, "an unset variable leaves it empty");
         }
-        let is_limit =
-            LIMITS.split(' ').any(|limit| limit == name) || (runs_states && name == "name");
+        let is_name = runs_states && name == "name" && !(has_members && value.is_null());
+        let is_limit = is_name || LIMITS.split(' ').any(|limit| limit == name);
         // MySQL's anonymous user is an empty argument by position.
         let may_be_empty = !runs_states && !call.named.contains_key(name);
         if is_limit && !may_be_empty && is_empty(name, value, runs_states) {

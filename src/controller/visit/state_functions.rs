@@ -7,7 +7,7 @@ use indexmap::IndexMap;
 use super::apply::{self, Work};
 use super::requests::Requests;
 use super::{Answer, Failure, Host, Note};
-use crate::calls::states::{Choice, Goal, StateJob, is_on};
+use crate::calls::states::{Choice, Goal, StateJob, is_on, max_parallel};
 use crate::calls::{Caller, resolve};
 use crate::compile::highstate::Highstate;
 use crate::compile::lowstate::Lowstate;
@@ -131,6 +131,7 @@ fn prepare_states(host: &Rc<Host>, job: &StateJob) -> Result<Prepared, Failure> 
         failhard: options
             .failhard
             .unwrap_or(is_on("failhard", config, &host.target)),
+        max_parallel: max_parallel(config, &host.target)?,
         locking: options.locking(),
         journal_folder: host
             .target

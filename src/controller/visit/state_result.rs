@@ -23,6 +23,9 @@ pub struct StateResult {
     pub is_masked: bool,
     pub outcome: Outcome,
     pub ran: bool,
+    /// Salt counts the reaction to a `watch` as a second call, with a run number of its own.
+    pub has_reacted: bool,
+    pub is_parallel: bool,
     pub start_time: String,
     pub duration: Duration,
 }
@@ -69,6 +72,9 @@ impl StateResult {
         if !self.ran {
             fields.insert("__state_ran__", false);
         }
+        if self.is_parallel {
+            fields.insert("__parallel__", true);
+        }
         if !self.outcome.warnings.is_empty() {
             fields.insert("warnings", self.outcome.warnings.clone());
         }
@@ -106,6 +112,8 @@ impl StateResult {
                 warnings: Vec::from_value(field("warnings")).unwrap_or_default(),
             },
             ran: !fields.contains_key("__state_ran__"),
+            has_reacted: false,
+            is_parallel: fields.is_set("__parallel__"),
             start_time: text("start_time"),
             duration: Duration::try_from_secs_f64(seconds).unwrap_or_default(),
         }

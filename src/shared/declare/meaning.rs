@@ -40,6 +40,8 @@ pub enum Meaning {
     Setting(&'static str),
     /// A setting too, and a file that holds the login: if it is given, no setting is looked up.
     LoginFile(&'static str),
+    /// Members that take the place of the state's name, which may then be null.
+    Members,
     /// An account's shell, often `nologin`, and so not one to run guards in.
     LoginShell,
     /// The file whose templates get the [`Self::Accumulated`] text under the state's name.

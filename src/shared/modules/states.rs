@@ -152,6 +152,18 @@ pub fn refuse_blank(given: &Map, arguments: &[(&str, &str)]) -> Result<()> {
     Ok(())
 }
 
+/// Whether a state is given a list that takes the place of its name.
+pub fn has_members(function: &str, arguments: &Map) -> bool {
+    let members = |state: &State| {
+        state
+            .signature
+            .given(crate::declare::Meaning::Members, arguments)
+    };
+    find(function)
+        .and_then(members)
+        .is_some_and(crate::value::Value::is_truthy)
+}
+
 pub fn all() -> impl Iterator<Item = &'static State> {
     MODULES.iter().copied().flatten()
 }

@@ -34,6 +34,8 @@ pub struct RunOptions {
     pub started: String,
     pub is_preview: bool,
     pub failhard: bool,
+    /// How many states with `parallel: True` may run at once, or 0 for any number.
+    pub max_parallel: usize,
     pub locking: Locking,
     /// Where the lock and the journal live, if not in the usual place.
     pub journal_folder: Option<String>,

@@ -83,6 +83,8 @@ pub struct Report {
     pub effects: Vec<Effect>,
     /// False if its requisites kept the state from running.
     pub ran: bool,
+    /// Whether the state went on to its reaction to a `watch`.
+    pub has_reacted: bool,
     /// The host's time of day, as `HH:MM:SS.ffffff`.
     pub start_time: String,
     pub duration: Duration,

@@ -227,12 +227,13 @@ fn answer(result: Option<&Value>) -> Answer {
     let field = |name| result.get(name).cloned().unwrap_or_default();
     match (field("kind").as_str(), field("return")) {
         (Some("states"), Value::Map(states)) => {
+            let mut expected = 0;
             let each = |(step, (tag, fields)): (usize, (&Value, &Value))| {
-                Some(StateResult::from_entry(
-                    step,
-                    tag.as_str()?,
-                    fields.as_map()?,
-                ))
+                let mut state = StateResult::from_entry(step, tag.as_str()?, fields.as_map()?);
+                let number = fields.get("__run_num__").and_then(Value::as_int);
+                state.has_reacted = number.is_some_and(|number| number > expected);
+                expected += 1 + i128::from(state.has_reacted);
+                Some(state)
             };
             Answer::States(states.iter().enumerate().filter_map(each).collect())
         }

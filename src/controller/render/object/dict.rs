@@ -92,6 +92,11 @@ impl Dict {
         dict
     }
 
+    /// For the session's own use: no limit on a template's edits applies.
+    pub fn set_shared(&self, key: &str, value: Object) {
+        self.entries.borrow_mut().insert(Key(key.into()), value);
+    }
+
     pub fn defer(&self, deferred: Deferred) {
         self.deferred.replace(Some(Rc::new(deferred)));
     }

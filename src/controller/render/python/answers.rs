@@ -145,10 +145,7 @@ impl Session {
             .unwrap_or_default();
         opts.extend(match is_for_host {
             true => self.settings_for_host(),
-            false => Object::Dict(self.opts_dict())
-                .to_value()?
-                .into_mapping()
-                .unwrap_or_default(),
+            false => self.plain_opts(),
         });
         let machine = match is_for_host {
             true => crate::matcher::Subject::id(self),

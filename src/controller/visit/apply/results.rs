@@ -13,6 +13,7 @@ pub fn bare_report(step: usize, outcome: Outcome, ran: bool) -> Report {
         outcome,
         effects: Vec::new(),
         ran,
+        has_reacted: false,
         start_time: String::new(),
         duration: Duration::ZERO,
     }
@@ -76,6 +77,8 @@ impl<'a> Results<'a> {
             is_masked: state.controls.is_set("no_log"),
             outcome: report.outcome,
             ran: report.ran,
+            has_reacted: report.has_reacted,
+            is_parallel: report.ran && state.controls.is_set("parallel"),
             start_time: report.start_time,
             duration: report.duration,
         });

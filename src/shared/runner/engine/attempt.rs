@@ -40,6 +40,7 @@ pub struct Attempt<'a> {
     effects: RefCell<Vec<Effect>>,
     replaced_markers: RefCell<Replaced>,
     has_acted: Cell<bool>,
+    has_reacted: Cell<bool>,
 }
 
 pub struct Attempted {
@@ -48,6 +49,7 @@ pub struct Attempted {
     pub ran: bool,
     /// Whether a plan's action was run, or in a preview would be.
     pub has_acted: bool,
+    pub has_reacted: bool,
     /// Whether what an earlier run left owing has to wait for a later one.
     pub keeps_debts: bool,
     pub found_no_link: bool,
@@ -61,6 +63,7 @@ impl From<Outcome> for Attempted {
             effects: Vec::new(),
             ran: true,
             has_acted: false,
+            has_reacted: false,
             keeps_debts: false,
             found_no_link: false,
             took: None,
@@ -87,6 +90,7 @@ impl<'a> Attempt<'a> {
             effects: RefCell::default(),
             replaced_markers: RefCell::default(),
             has_acted: Cell::default(),
+            has_reacted: Cell::default(),
         }
     }
 
@@ -108,6 +112,7 @@ impl<'a> Attempt<'a> {
         let replaced = self.replaced_markers.take();
         self.run.owed.after_change(replaced, &attempted.outcome);
         attempted.has_acted = self.has_acted.get();
+        attempted.has_reacted = self.has_reacted.get();
         attempted.effects = self.effects.take();
         attempted.took = Some(started.elapsed());
         attempted
@@ -285,7 +290,10 @@ impl<'a> Attempt<'a> {
         let outcome = carry_out(state.plan)?;
         let was_idle = outcome.changes.is_empty() && !outcome.is_failure();
         match state.on_watch {
-            Some(react) if was_idle && !self.changed_watches.is_empty() => carry_out(react),
+            Some(react) if was_idle && !self.changed_watches.is_empty() => {
+                self.has_reacted.set(true);
+                carry_out(react)
+            }
             _ => Ok(outcome),
         }
     }

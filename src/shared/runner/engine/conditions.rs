@@ -30,6 +30,8 @@ pub fn check(machine: &Act, controls: &Controls, slots: &[String]) -> Result<Rul
         for entry in entries {
             all_hold = match entry {
                 Value::Bool(flag) => Some(*flag),
+                // Like an empty list, this is written on purpose: no unset variable gives it.
+                Value::Map(entry) if entry.is_empty() => continue,
                 Value::Map(entry) => Some(call_holds(machine, entry, slots)?),
                 command => match command_holds(machine, controls, command) {
                     Ok(holds) => Some(holds),

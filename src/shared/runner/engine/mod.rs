@@ -185,8 +185,10 @@ impl<'scope, 'run> Engine<'scope, 'run> {
     /// Gives its turn to the first waiting step that can have it, if there is one.
     fn start_next(&mut self) -> bool {
         let is_ready = |step: &usize| !self.is_blocked(*step);
+        let most = self.run.options.max_parallel;
+        let has_room = most == 0 || self.running.len() < most;
         match self.waiting.iter().position(is_ready) {
-            Some(place) if !self.must_stop() => {
+            Some(place) if has_room && !self.must_stop() => {
                 let step = self.waiting.remove(place);
                 self.run_state(step);
                 true
@@ -337,6 +339,7 @@ impl<'scope, 'run> Engine<'scope, 'run> {
             outcome,
             effects: attempted.effects,
             ran: attempted.ran,
+            has_reacted: attempted.has_reacted,
             start_time: clock.time_of_day.clone(),
             duration: attempted.took.unwrap_or_else(|| clock.started.elapsed()),
         };

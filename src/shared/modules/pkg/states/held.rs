@@ -18,7 +18,7 @@ arguments! {
         /// The package, unless `pkgs` is given.
         name: String,
         /// Several packages.
-        pkgs: Option<PackageList>,
+        pkgs: Option<PackageList> as Members,
         /// Releases every other package.
         replace: bool = false,
         /// Fails if another version is installed.
@@ -77,7 +77,7 @@ arguments! {
         /// The package, unless `pkgs` is given.
         name: String,
         /// Several packages.
-        pkgs: Option<PackageList>,
+        pkgs: Option<PackageList> as Members,
         /// Releases every package.
         all: bool = false,
     }

@@ -27,7 +27,7 @@ arguments! {
         /// Its version: exact, with `*`, conditions such as `>=1.2,<2`, or `latest`.
         version: Option<String>,
         /// Several packages, each a name or `name: version`.
-        pkgs: Option<PackageList>,
+        pkgs: Option<PackageList> as Members,
         /// Package files, each as `name: path or URL`.
         sources: Option<PackageList> as FileUrl,
         /// Whether to fetch the package lists before installing. By default, once in a run.

@@ -31,7 +31,7 @@ arguments! {
         /// The package, unless `pkgs` is given.
         name: String,
         /// Several packages.
-        pkgs: Option<PackageList>,
+        pkgs: Option<PackageList> as Members,
         /// Whether to fetch the package lists first. By default, once in a run.
         refresh: Option<bool>,
         options: Options as Included,

@@ -24,7 +24,7 @@ arguments! {
         /// Removes the package only if it has this version.
         version: Option<String>,
         /// Several packages, each a name or `name: version`. An empty list removes nothing.
-        pkgs: Option<PackageList>,
+        pkgs: Option<PackageList> as Members,
         /// Compares versions without their epochs. By default, only with a version that has none.
         ignore_epoch: Option<bool>,
         /// Environment variables for the package manager.
