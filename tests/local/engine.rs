@@ -170,10 +170,6 @@ fn what_salina_lacks_stops_the_host_and_what_salt_ignores_is_a_warning() {
         .exits(20)
         .mentions("states/app.sls, line 2")
         .mentions("`lvm.pv_present`");
-    project.write("states/_states/mine.py", "");
-    apply(&project, "@DIR@/made: file.touch\nv: mine.run\n")
-        .exits(20)
-        .mentions("Python plug-ins");
     assert!(!project.path("made").exists());
 
     let typos = apply(

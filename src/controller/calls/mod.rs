@@ -1,6 +1,7 @@
 //! The catalogue of all functions, and those that only the controller can answer.
 
 pub mod console;
+pub mod explain;
 mod files;
 mod machine;
 mod matching;
@@ -48,6 +49,8 @@ pub enum Site {
     Reboot,
     /// On the controller, for no host.
     Console(Parser<console::Command>),
+    /// It compiles on the controller, for a job's host or for `salina run`, and says what came from where.
+    Explain(Caller, Parser<explain::Question>),
 }
 
 type Answer = dyn Fn(&Context, Call) -> Result<Value, CallError> + Send + Sync;
@@ -109,6 +112,7 @@ impl Function {
             Site::Renderer(_) | Site::Controller(_) | Site::Machine | Site::Mine => Caller::Tree,
             Site::States(_) | Site::Reboot => Caller::Job,
             Site::Console(_) => Caller::Console,
+            Site::Explain(caller, _) => caller,
         }
     }
 }
@@ -140,6 +144,7 @@ fn built_in() -> impl Iterator<Item = Function> {
         requests::functions,
         sys::functions,
         console::functions,
+        explain::functions,
     ];
     let in_renderer = render::data_functions().map(Function::in_renderer);
     in_renderer.chain(own.into_iter().flat_map(|functions| functions()))

@@ -26,6 +26,7 @@ pub const LOGIN: &str = "Roster and login";
 const USAGE: &str = "salina [OPTIONS] TARGET FUNCTION [ARG ...] [KEY=VALUE ...]
        salina [OPTIONS] TARGET -r COMMAND
        salina [OPTIONS] check [TARGET [SLS]]
+       salina [OPTIONS] diff REV [TARGET [SLS]]
        salina [OPTIONS] run FUNCTION [ARG ...]
        salina [OPTIONS] keys list|accept|remove TARGET
        salina [OPTIONS] schedule [TARGET]

@@ -21,7 +21,7 @@ struct Page {
 
 const SETTINGS: [&str; 3] = ["config_dir", "saltfile", "log_level"];
 
-const PAGES: [Page; 7] = [
+const PAGES: [Page; 8] = [
     Page {
         name: "check",
         usage: "salina [OPTIONS] check [TARGET [SLS]] [KEY=VALUE ...]",
@@ -31,6 +31,24 @@ const PAGES: [Page; 7] = [
             TARGETS,
             "grains_file",
             "strict",
+            "roster",
+            "roster_file",
+            "offline",
+        ],
+    },
+    Page {
+        name: "diff",
+        usage: "salina [OPTIONS] diff REV [TARGET [SLS]] [KEY=VALUE ...]",
+        about: "Shows what the working tree changes for each host since a git revision. It contacts no \
+                host and needs no key.",
+        examples: "salina diff origin/main\n  salina diff HEAD~1 'web*' --out=markdown",
+        flags: &[
+            TARGETS,
+            "output",
+            "output_file",
+            "detailed_exit_code",
+            "report",
+            "grains_file",
             "roster",
             "roster_file",
             "offline",

@@ -10,6 +10,7 @@ mod job;
 mod keys;
 mod output_flags;
 mod reference;
+mod review;
 mod rollout_flags;
 mod run;
 mod saltfile;
@@ -121,7 +122,9 @@ fn execute(arguments: &[OsString], flags: &Flags, warnings: &[String]) -> Result
         Command::OnHosts(_, action) => Some(action),
         _ => None,
     };
-    if (flags.ci.strict || flags.ci.grains.is_some()) && !matches!(action, Some(Action::Check(_))) {
+    if (flags.ci.strict || flags.ci.grains.is_some())
+        && !matches!(action, Some(Action::Check(_) | Action::Diff(..)))
+    {
         log::warn!("--strict and --grains have no effect outside `salina check`");
     }
     let config = match &command {
@@ -163,7 +166,7 @@ impl Invocation<'_> {
             Command::OnHosts(target, action) => return self.on_hosts(&target, action),
             Command::Repeat { jid } => return self.repeat(jid.as_deref()),
             Command::Schedule { target } => return self.schedule(&target),
-            Command::Run { function, call } => run::run(self, &function, call)?,
+            Command::Run { function, call } => return run::run(self, &function, call),
             Command::Init { folder } => self.output.text(&init::create(&folder)?),
             Command::Completions(shell) => {
                 let mut text = Vec::new();
@@ -188,6 +191,7 @@ impl Invocation<'_> {
             (Action::Job(job), Some(rerun)) => self.rerun(rerun, selection, &job),
             (Action::Job(job), None) => self.run_job(selection, &job),
             (Action::Check(call), _) => self.check(selection, &call),
+            (Action::Diff(revision, call), _) => self.diff(selection, &revision, &call),
             (Action::Keys(action), _) => self.keys(action, selection),
             (Action::List, _) => self.list_hosts(selection),
         }

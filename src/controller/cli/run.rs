@@ -1,6 +1,6 @@
 //! `salina run`: what `salt-run` does. None of it contacts a host.
 
-use super::{Invocation, reference};
+use super::{Exit, Invocation, Stop, reference};
 use crate::calls::console::{
     ClearGitLock, ClearPillarCache, Command, Envs, ListJobs, Listing, ShowPillar, Update,
     WhoCanRead,
@@ -24,7 +24,15 @@ use crate::visit::{self, Trees, grain_cache};
 
 type Answer<T = Value> = Result<T, Vec<Diagnostic>>;
 
-pub(super) fn run(invocation: &Invocation, name: &str, call: Call) -> Answer<()> {
+pub(super) fn run(invocation: &Invocation, name: &str, call: Call) -> Result<Exit, Stop> {
+    let misused = |error| Diagnostic::new(format!("cannot run {name}"), error);
+    match calls::resolve(name, Caller::Console).map(|found| &found.site) {
+        Ok(Site::Explain(_, parse)) => invocation.explain(parse(call).map_err(misused)?),
+        _ => Ok(show(invocation, name, call).map(|()| Exit::Success)?),
+    }
+}
+
+fn show(invocation: &Invocation, name: &str, call: Call) -> Answer<()> {
     let (config, output) = (&invocation.config, invocation.output);
     let refusal = |cause: String| Diagnostic::new(format!("cannot run {name}"), cause);
     let trees = Trees::load(config.clone());

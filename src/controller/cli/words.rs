@@ -40,6 +40,8 @@ pub enum Action {
     Job(Job),
     /// With the arguments of `state.apply`.
     Check(Call),
+    /// With a git revision, and the same arguments.
+    Diff(String, Call),
     Keys(keys::Action),
     List,
 }
@@ -69,12 +71,17 @@ impl Command {
                 jid: flags.targeting.rerun_failed.clone().flatten(),
             },
             (["check", rest @ ..], _) if !is_job => {
-                let (target, rest) = match rest {
-                    [target, rest @ ..] if keyword(target).is_none() => (*target, rest),
-                    _ => ("*", rest),
-                };
+                let (target, rest) = split_target(rest);
                 Self::OnHosts(target.into(), Action::Check(call(rest, &flags.no_parse)?))
             }
+            (["diff", revision, rest @ ..], _) if !is_job => {
+                let (target, rest) = split_target(rest);
+                Self::OnHosts(
+                    target.into(),
+                    Action::Diff(revision.to_string(), call(rest, &flags.no_parse)?),
+                )
+            }
+            (["diff"], _) => return Err(Stop::usage("write `salina diff REV [TARGET]`")),
             (["schedule", rest @ ..], _) if !is_job && rest.len() <= 1 => Self::Schedule {
                 target: or_all(rest.first()),
             },
@@ -114,6 +121,14 @@ impl Command {
                 ));
             }
         })
+    }
+}
+
+/// For a command whose target may be left out.
+fn split_target<'a>(words: &'a [&'a str]) -> (&'a str, &'a [&'a str]) {
+    match words {
+        [target, rest @ ..] if keyword(target).is_none() => (target, rest),
+        _ => ("*", words),
     }
 }
 

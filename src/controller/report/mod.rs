@@ -2,6 +2,7 @@
 
 pub mod ci;
 pub mod destination;
+pub mod differences;
 pub mod findings;
 mod groups;
 mod highstate;
@@ -40,6 +41,8 @@ pub enum Format {
     Raw,
     Table,
     Summary,
+    #[value(alias = "md")]
+    Markdown,
     Quiet,
 }
 
@@ -104,6 +107,7 @@ impl Output {
                 self.text(&texts.collect::<Vec<_>>().join("\n"));
             }
             Some(Format::Summary) => self.text(&groups::show(answers, style)),
+            Some(Format::Markdown) => self.text(&ci::markdown::results(answers)),
             Some(Format::Table) => self.text(&tables::of_answers(answers)),
             _ => {
                 let values = answers
@@ -150,7 +154,7 @@ impl Style {
         Some(match self.format.unwrap_or(Format::Nested) {
             Format::Quiet => return None,
             Format::Table => tables::of_value(value),
-            Format::Highstate | Format::Nested | Format::Summary => {
+            Format::Highstate | Format::Nested | Format::Summary | Format::Markdown => {
                 nested::show(value, 0, is_success, self.painter())
             }
             Format::Json => {

@@ -122,7 +122,10 @@ impl<'a> Reporter<'a> {
     /// Such a format needs all answers at once, and is a summary in itself.
     fn compares_hosts(&self) -> bool {
         let format = self.output.style.format;
-        matches!(format, Some(Format::Summary | Format::Table))
+        matches!(
+            format,
+            Some(Format::Summary | Format::Table | Format::Markdown)
+        )
     }
 
     /// Shows what was held back and the summary, and writes the reports.

@@ -117,7 +117,7 @@ impl Outside for Calls {
             Site::Controller(answer) => answer(&context, call),
             Site::Machine => self.ask_machine(session, function, call),
             Site::Mine => self.ask_mine(session, MineGet::parse(call)?),
-            Site::States(_) | Site::Reboot | Site::Console(_) => {
+            Site::States(_) | Site::Reboot | Site::Console(_) | Site::Explain(..) => {
                 Err(CallError::Unknown(name.into()))
             }
         }

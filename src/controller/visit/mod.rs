@@ -8,6 +8,7 @@ mod calls;
 pub mod claims;
 mod confirm;
 mod connection;
+mod explain;
 mod gate;
 pub mod grain_cache;
 mod health;
@@ -97,8 +98,9 @@ impl Trees {
                 )
                 .is_some()
         };
-        !own.is_some_and(|own| matches!(own.site, Site::States(_) | Site::Reboot))
-            && (has(Kind::Wrapper, true) || has(Kind::Modules, false))
+        !own.is_some_and(|own| {
+            matches!(own.site, Site::States(_) | Site::Reboot | Site::Explain(..))
+        }) && (has(Kind::Wrapper, true) || has(Kind::Modules, false))
     }
 
     /// A session for no host, in which the controller is the machine.
@@ -331,6 +333,10 @@ impl Host {
     fn perform(self: &Rc<Self>, name: &str, call: Call) -> Result<Answer, Failure> {
         match resolve(name, Caller::Job).map(|function| &function.site) {
             Ok(Site::States(_)) => state_functions::perform(self, name, call),
+            Ok(Site::Explain(_, parse)) => {
+                let misused = |error| Diagnostic::new(format!("cannot call {name}"), error);
+                explain::perform(self, parse(call).map_err(misused)?)
+            }
             Ok(Site::Reboot) => reboot::perform(self, call).map(Answer::Value),
             _ => self.call(name, call).map(Answer::Value),
         }

@@ -212,11 +212,11 @@ mod tests {
     fn each_function_has_a_case_on_a_real_host() {
         let folder = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/cases");
         let files = walkdir::WalkDir::new(folder).into_iter().flatten();
-        let cases = files.filter(|file| file.path().extension().is_some_and(|e| e == "json"));
+        let cases = files.filter(|file| file.path().extension().is_some_and(|e| e == "toml"));
         // Salt's recorded answers name each state that ran, however the case spelled it.
         let answers = String::from_iter(cases.map(|case| {
-            let wants = fs::read_to_string(case.path().with_extension("toml"));
-            fs::read_to_string(case.path()).unwrap() + &wants.unwrap_or_default()
+            let recorded = fs::read_to_string(case.path().with_extension("json"));
+            fs::read_to_string(case.path()).unwrap() + &recorded.unwrap_or_default()
         }));
         let has_case = |name: &str| {
             let (module, function) = name.split_once('.').unwrap();

@@ -50,6 +50,10 @@ impl PlugIn {
 
 impl Source for PlugIn {
     fn read(&self, host: &Compilation) -> Result<Layer, Vec<Diagnostic>> {
+        // It may act on what it is given, such as by issuing a certificate.
+        if !host.errors.is_empty() && !host.facts.is_trial {
+            return Ok(Layer::default());
+        }
         let session = host.session(&host.pillars.files, host.facts.clone());
         let (plugins, view, name) = (session.plugins(), session.view(true), self.function());
         let unreadable = || plugins.of_tree(&view, Kind::Pillar).fault.clone();

@@ -7,12 +7,18 @@ use crate::visit::Answer;
 
 pub fn document(jid: &str, function: &str, answers: &[(String, Answer)]) -> String {
     let tally = tally(answers.iter().map(|(_, answer)| answer.status()));
-    let mut text = format!(
-        "## salina {}\n\n{tally}. Job {}.\n\n",
-        literal(function),
-        literal(jid)
+    let (function, jid) = (literal(function), literal(jid));
+    format!(
+        "## salina {function}\n\n{tally}. Job {jid}.\n\n{}",
+        results(answers)
+    )
+}
+
+/// A table of the hosts, and then the details.
+pub fn results(answers: &[(String, Answer)]) -> String {
+    let mut text = String::from(
+        "| Host | Result | States | Changed | Failed |\n| --- | --- | --: | --: | --: |\n",
     );
-    text += "| Host | Result | States | Changed | Failed |\n| --- | --- | --: | --: | --: |\n";
     for (host, answer) in answers {
         let numbers = match answer {
             Answer::States(states) => {
@@ -31,24 +37,23 @@ pub fn document(jid: &str, function: &str, answers: &[(String, Answer)]) -> Stri
         .iter()
         .filter(|group| !group.details.is_empty())
     {
-        // A fence that is longer than any in the host's text, so that the text cannot end it.
-        let longest = group
-            .details
-            .split(|c| c != '`')
-            .map(str::len)
-            .max()
-            .unwrap_or(0);
-        let fence = "`".repeat(longest.max(2) + 1);
         text += &format!(
-            "\n### {}\n\n{fence}text\n{}\n{fence}\n",
+            "\n### {}\n\n{}",
             literal(&group.heading()),
-            group.details
+            fenced("text", &group.details)
         );
     }
     text
 }
 
-fn literal(text: &str) -> String {
+/// The fence is longer than any in the text, so that the text cannot end it.
+pub fn fenced(language: &str, text: &str) -> String {
+    let longest = text.split(|c| c != '`').map(str::len).max().unwrap_or(0);
+    let fence = "`".repeat(longest.max(2) + 1);
+    format!("{fence}{language}\n{text}\n{fence}\n")
+}
+
+pub fn literal(text: &str) -> String {
     let mut escaped = String::new();
     for c in defuse(text).replace('\n', " ").chars() {
         escaped.extend(r"\`*_[]<>|&~#".contains(c).then_some('\\'));

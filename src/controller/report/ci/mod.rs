@@ -2,7 +2,7 @@
 
 mod events;
 mod junit;
-mod markdown;
+pub(super) mod markdown;
 
 use std::fs::File;
 use std::io::Write;

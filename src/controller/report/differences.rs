@@ -1,0 +1,1 @@
+//! What `salina diff` has found, as text, Markdown or data.
