@@ -18,6 +18,13 @@ impl<K: Eq + Hash, V: Clone> Memo<K, V> {
         let slot = lock(&self.0).entry(key).or_default().clone();
         slot.get_or_init(compute).clone()
     }
+
+    pub fn keys(&self) -> Vec<K>
+    where
+        K: Clone,
+    {
+        lock(&self.0).keys().cloned().collect()
+    }
 }
 
 /// For data that stays whole if one host's thread panics, so that the others carry on.

@@ -28,7 +28,7 @@ jinja_lstrip_blocks: false
 jinja_sls_env: {}
 jinja_trim_blocks: false
 job_cache: true
-keep_jobs_seconds: 86400
+keep_jobs_seconds: 2592000
 master: salt
 nodegroups: {}
 pillar_cache: false

@@ -126,6 +126,11 @@ impl FileServer {
         self.files.get((saltenv.into(), path.clone()), search)
     }
 
+    /// The environment and the path of each file that has been looked for, found or not.
+    pub fn looked_up(&self) -> Vec<(String, String)> {
+        self.files.keys()
+    }
+
     /// `a.b` is `a/b.sls`, or else `a/b/init.sls`.
     pub fn find_sls(&self, saltenv: &str, sls: &str) -> Option<Arc<SourceFile>> {
         let stem = sls.replace('.', "/");

@@ -49,7 +49,7 @@ impl Request {
 pub struct Pillars {
     config: Arc<Config>,
     renderer: Arc<Renderer>,
-    files: Arc<FileServer>,
+    pub files: Arc<FileServer>,
     settings: Settings,
     sources: Vec<external::Entry>,
     cache: Option<Cache>,

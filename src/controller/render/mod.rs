@@ -41,6 +41,9 @@ pub use host_text::HostText;
 pub use python::{LocalWorker, Placement, PythonOutside};
 pub use session::Session;
 
+/// The entry of `opts` that templates see as `batch`, around a batch of a rollout.
+pub const BATCH: &str = "__batch__";
+
 /// What all hosts of a run share.
 pub struct Renderer {
     config: Arc<Config>,

@@ -29,6 +29,8 @@ pub fn initial(job: &Job) -> Vec<(Name, Object)> {
         ("opts", unless_confined("the settings", session.opts_dict())),
         ("saltenv", job.saltenv.into()),
     ];
+    let batch = session.setting(super::BATCH);
+    variables.extend((!batch.is_none()).then_some(("batch", batch)));
     if let Some(sls) = job.sls {
         variables.extend([("sls", sls.into()), ("proxy", Dict::default().into())]);
         variables.extend(places(job, sls));
