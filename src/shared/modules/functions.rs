@@ -13,7 +13,6 @@ const MODULES: &[&[Function]] = &[
     super::cron::functions::FUNCTIONS,
     super::disk::functions::FUNCTIONS,
     super::dns::functions::FUNCTIONS,
-    super::docker::functions::FUNCTIONS,
     super::environ::functions::FUNCTIONS,
     super::file::functions::FUNCTIONS,
     super::git::functions::FUNCTIONS,

@@ -1,5 +1,0 @@
-//! The `docker` functions.
-
-use crate::modules::Function;
-
-pub const FUNCTIONS: &[Function] = &[];

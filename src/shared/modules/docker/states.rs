@@ -1,5 +1,0 @@
-//! The `docker` states.
-
-use crate::modules::State;
-
-pub const STATES: &[State] = &[];
