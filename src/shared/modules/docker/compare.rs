@@ -50,7 +50,10 @@ impl Field {
         let marked = match (self.kind, canonical(self.path, &self.value)) {
             _ if !self.is_declared() => return None,
             (Kind::Changeable, _) => return None,
-            (Kind::Secret, Value::Map(map)) => sorted(map.keys().map(Value::to_string)),
+            (Kind::Secret, Value::Map(map)) => sorted(map.iter().map(|entry| match entry {
+                (name, Value::Null) => format!("={name}"),
+                (name, _) => name.to_string(),
+            })),
             (Kind::Secret, _) => Value::Null,
             (_, value) => value,
         };
@@ -63,7 +66,11 @@ impl Field {
         if mark.is_some() && !is_as_sent {
             return true;
         }
-        let [wanted, found, inherited] = self.forms(report, inherited);
+        let [mut wanted, found, inherited] = self.forms(report, inherited);
+        // podman fills in a variable that is sent without a value.
+        if is_as_sent && let Value::Map(entries) = &mut wanted {
+            entries.retain(|_, value| !value.is_null());
+        }
         let is_missing = self.is_declared() && !covers(&found, &wanted);
         let has_more = match (self.kind, &found) {
             (Kind::Merged | Kind::Secret, Value::Map(_)) => {

@@ -215,9 +215,13 @@ impl Container {
         self.order(machine, daemon, &format!("rename?name={}", escaped(name)))
     }
 
-    /// Fails if it does not stay up. The daemon is content once the program has been found.
     pub fn start_for_good(&self, machine: &Act, daemon: &Daemon) -> Result<()> {
         self.order(machine, daemon, "start")?;
+        self.stays_up(daemon)
+    }
+
+    /// For the daemon, a start has succeeded once the program has been found.
+    pub fn stays_up(&self, daemon: &Daemon) -> Result<()> {
         thread::sleep(PROBATION);
         let now = Self::get(daemon, self.id())?;
         let has_restarted = now.is_restarting() || now.0.at("RestartCount").is_truthy();

@@ -123,7 +123,7 @@ spelling!(Options, |value| texts_by_key(pairs(value, '=', false)?));
 spelling!(Labels, |value| texts_by_key(pairs(value, '=', true)?));
 
 spelling!(
-    /// A variable whose value is null is taken out of the image's.
+    /// A variable whose value is null is sent as a bare name, which Docker unsets.
     Environment,
     |value| {
         let variables = Map::from_iter(pairs(value, '=', false)?);

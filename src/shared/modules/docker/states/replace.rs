@@ -1,9 +1,16 @@
 //! Putting one container in the place of another, or else leaving all as it was.
 
+use std::thread;
+use std::time::{Duration, Instant};
+
 use crate::modules::docker::container::{Container, Status};
 use crate::modules::docker::daemon::Daemon;
 use crate::refuse;
 use crate::system::{Act, Result};
+
+/// podman holds on to the ports of a container that it could not start until it next collects its
+/// garbage, which it does at least every two minutes.
+const PORTS_HELD: Duration = Duration::from_secs(130);
 
 /// On success `old` is stopped and has another name. On failure `new` is removed.
 pub fn replace(
@@ -49,10 +56,21 @@ fn put_back(machine: &Act, daemon: &Daemon, old: &Container, new: &Container) ->
         false => old.rename(machine, daemon, old.name()),
     };
     if old.status() != Status::Stopped && now.status() == Status::Stopped {
-        old.start_for_good(machine, daemon)?;
+        start_again(machine, daemon, old)?;
     }
     if old.status() == Status::Paused && now.status() != Status::Paused {
         old.order(machine, daemon, "pause")?;
     }
     removed.and(renamed)
+}
+
+fn start_again(machine: &Act, daemon: &Daemon, old: &Container) -> Result<()> {
+    let deadline = Instant::now() + PORTS_HELD;
+    while let Err(error) = old.order(machine, daemon, "start") {
+        if !daemon.is_podman || Instant::now() > deadline {
+            return Err(error);
+        }
+        thread::sleep(Duration::from_millis(250));
+    }
+    old.stays_up(daemon)
 }

@@ -85,7 +85,7 @@ impl Run {
             None => Container::create(machine, daemon, name, request, networks.as_ref())?,
             Some(old) => old.create_successor(machine, daemon, request, networks.as_ref())?,
         };
-        let mut changes = map! {"Id" => new.id(), "Name" => name};
+        let mut changes = map! {"Id" => new.id(), "Name" => name, "Warnings" => warnings.clone()};
         if let Some(old) = old {
             old.remove(machine, daemon, self.force)?;
             new.rename(machine, daemon, name)?;
