@@ -35,7 +35,11 @@ fn reading<A: Arguments + 'static, T: Into<Value> + 'static>(
         checked.map_err(CallError::failed)?;
         Ok(run(context.states, A::parse(call)?)?.into())
     };
-    Function::new(name, A::SIGNATURE, Site::Controller(Box::new(answer))).with_effect(Impact::Pure)
+    let function = Function::new(name, A::SIGNATURE, Site::Controller(Box::new(answer)));
+    Function {
+        needs_pillar: false,
+        ..function.with_effect(Impact::Pure)
+    }
 }
 
 arguments! {

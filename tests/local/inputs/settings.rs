@@ -100,6 +100,7 @@ fn a_fault_in_a_pillar_source_stops_only_what_depends_on_it() {
         .run(&PING)
         .exits(0);
     project.run(&items).exits(20).mentions("`stack`");
+    project.run(&["local", "cp.list_states"]).exits(0);
 
     project.write(
         "master",
