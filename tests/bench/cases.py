@@ -3,6 +3,7 @@
 import os
 import statistics
 import subprocess
+import sys
 from pathlib import Path
 
 import relay
@@ -44,6 +45,20 @@ def against_ssh() -> None:
                 show(f"converged on {count}, times ssh", ours / ssh, 1.25, f"{ours:.3f} s, ssh {ssh:.3f} s")
                 if count == 1:
                     show("runner, MB", runner_megabytes(folder, hosts[0]), 15)
+
+
+def python(salts_python: str) -> None:
+    """Only the second run's controller has Salt."""
+    runs = [("the tree's Python", "", sys.executable, 2), ("and a state of Salt's", workload.SALTS_STATE, salts_python, 3)]
+    for what, more_states, interpreter, target in runs:
+        with rig.hosts(1) as [host], rig.project(workload.with_python(more_states)) as folder:
+            with open(folder / "master", "a") as master:
+                master.write(f"python_executable: {interpreter}\n")
+            rig.write_roster(folder, [host])
+            first = salina(folder)
+            host.sh("grep -q shop-49 /srv/app/d9/t49.conf; test -e /srv/app/d4/marker")
+            ours, ssh = medians(15, lambda folder=folder: salina(folder), lambda host=host: timed(host.ssh()))
+            show(f"{what}, times ssh", ours / ssh, target, f"{ours:.3f} s, ssh {ssh:.3f} s; first run {first.seconds:.2f} s")
 
 
 def latency() -> None:

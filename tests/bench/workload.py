@@ -48,6 +48,31 @@ line{{ copy }}-{{ n }}:
 {% endfor %}
 """
 
+MODULE = """
+def item(number):
+    return f"{__pillar__['app']['name']}-{number}"
+"""
+
+STATE = """
+import os
+
+def present(name):
+    is_missing = not os.path.exists(name)
+    if is_missing and __opts__["test"]:
+        return {"name": name, "result": None, "changes": {"made": name}, "comment": "Would be made"}
+    if is_missing:
+        open(name, "w").close()
+    return {"name": name, "result": True, "changes": {"made": name} if is_missing else {}, "comment": ""}
+"""
+
+PYTHON_STATES = """
+{% for n in range(5) %}
+/srv/app/d{{ n }}/marker: {marker.present: [require: [file: /srv/app/d{{ n }}]]}
+{% endfor %}
+"""
+
+SALTS_STATE = "room: {disk.status: [name: /, maximum: 100%]}\n"
+
 PLAYBOOK = f"""
 - hosts: all
   gather_facts: false
@@ -101,3 +126,11 @@ def files(copies: int = 1) -> dict[str, str]:
         "pillar/top.sls": "base: {'*': [app]}", "pillar/app.sls": json.dumps(DATA),
         "playbook.yml": PLAYBOOK, "deploy.py": PYINFRA,
     }
+
+
+def with_python(more_states: str = "") -> dict[str, str]:
+    """The hundred states, in which each template's context comes from the tree's module, and five Python states."""
+    project = files()
+    sls = project["states/app.sls"].replace("{item: {{ n }},", "{item: {{ salt['site.item'](n) }},")
+    return project | {"states/app.sls": sls + PYTHON_STATES + more_states,
+                      "states/_modules/site.py": MODULE, "states/_states/marker.py": STATE}
