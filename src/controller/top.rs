@@ -1,14 +1,13 @@
 //! The form that the pillar's top file and the states' have in common.
 
-use std::sync::Arc;
-
 use indexmap::{IndexMap, IndexSet};
 
 use crate::declare::FromValue;
 use crate::diagnostic::{self, Diagnostic};
 use crate::fileserver::SourceFile;
+use crate::map;
 use crate::matcher::{DELIMITER, Kind, Matcher};
-use crate::render::{Session, Stage};
+use crate::render::{Outline, Session, Stage};
 use crate::value::suggest::did_you_mean;
 use crate::value::{Map, Value};
 
@@ -18,6 +17,11 @@ pub fn unjudged(target: &str) -> Diagnostic {
     Diagnostic::cannot("match", target, cause).of_kind(diagnostic::Kind::NeedsHost)
 }
 
+/// A file and a line, as editors take them.
+pub fn place(file: &str, line: Option<usize>) -> String {
+    line.map_or(file.into(), |line| format!("{file}:{line}"))
+}
+
 /// The targets of one environment, by expression.
 pub type Section = IndexMap<String, Target>;
 
@@ -25,8 +29,6 @@ pub type Section = IndexMap<String, Target>;
 pub struct TopFile {
     pub sections: IndexMap<String, Section>,
     includes: Vec<String>,
-    /// As written, for finding the line of a target.
-    pub text: Arc<str>,
 }
 
 #[derive(Clone)]
@@ -35,6 +37,8 @@ pub struct Target {
     /// The file that it was written in.
     pub shown: String,
     pub items: Vec<Item>,
+    /// That file as it rendered, and the environment under which the target stands.
+    place: (Outline, String),
 }
 
 #[derive(Clone, PartialEq)]
@@ -76,7 +80,18 @@ impl Target {
             expression: expression.to_string(),
             shown: shown.into(),
             items: parsed,
+            place: Default::default(),
         })
+    }
+
+    pub fn line(&self) -> Option<usize> {
+        let (outline, environment) = &self.place;
+        outline.line_of(&[environment, &self.expression])
+    }
+
+    /// For an explanation.
+    pub fn to_value(&self) -> Value {
+        map! {"target" => &self.expression, "at" => place(&self.shown, self.line())}.into()
     }
 
     pub fn names(&self) -> impl Iterator<Item = &String> {
@@ -129,11 +144,9 @@ pub fn load(
     guard: &dyn Fn(Diagnostic) -> Diagnostic,
 ) -> Result<Vec<TopFile>, Diagnostic> {
     let read = |file: &SourceFile| {
-        let document = session
-            .render_sls(file, saltenv, "", &Map::new())
-            .map_err(guard)?;
-        let text = file.text()?;
-        parse(document.value, &file.shown).map(|top| TopFile { text, ..top })
+        let rendered = session.render_outlined(file, saltenv, "", &Map::new());
+        let (document, outline) = rendered.map_err(guard)?;
+        parse(document.value, &file.shown, &outline)
     };
     let files = session.files();
     let Some(file) = files.find(saltenv, path.trim_start_matches("salt://")) else {
@@ -165,7 +178,7 @@ pub fn load_all(session: &Session, path: &str) -> Vec<TopFile> {
     environments(session).into_iter().flat_map(each).collect()
 }
 
-fn parse(document: Value, shown: &str) -> Result<TopFile, Diagnostic> {
+fn parse(document: Value, shown: &str, outline: &Outline) -> Result<TopFile, Diagnostic> {
     let malformed = |cause: String| {
         let hint =
             "a top file has environments, their targets, and then lists: `base: {'*': [common]}`";
@@ -183,10 +196,11 @@ fn parse(document: Value, shown: &str) -> Result<TopFile, Diagnostic> {
         }
         let mut section = Section::new();
         for (expression, items) in &mapping(targets, &format!("the environment `{saltenv}`"))? {
-            section.insert(
-                expression.to_string(),
-                Target::parse(expression, items, shown)?,
-            );
+            let target = Target {
+                place: (outline.clone(), saltenv.to_string()),
+                ..Target::parse(expression, items, shown)?
+            };
+            section.insert(expression.to_string(), target);
         }
         top.sections.insert(saltenv.to_string(), section);
     }

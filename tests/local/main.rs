@@ -26,6 +26,7 @@ mod python;
 mod redirects;
 mod rendering;
 mod requests;
+mod review;
 mod rosters;
 mod schedule;
 mod stored;

@@ -1,6 +1,8 @@
-//! All that is learnt with no host contacted: `salina check`, and who can read a pillar key.
+//! All that is learnt with no host contacted: `salina check` and `diff`, and who can read a pillar key.
 
+pub mod diff;
 mod host;
+mod managed;
 mod states;
 mod traps;
 
@@ -16,7 +18,7 @@ use crate::value::pattern::glob;
 use crate::value::traverse::traverse;
 use crate::value::{Map, Value};
 use crate::visit::{Answer, Failure, Offline, Trees};
-use host::Checked;
+use host::{Checked, Depth};
 
 /// What `salina check` found.
 pub struct Audit {
@@ -53,7 +55,7 @@ impl Audit {
 }
 
 /// `grains` holds grains for all hosts, and under a host's ID or a glob of IDs, for just those.
-fn given_grains(grains: &Map, roster: &Roster, target: &Target) -> Map {
+pub fn given_grains(grains: &Map, roster: &Roster, target: &Target) -> Map {
     let matches = |key: &Value, target: &Target| glob(&key.to_string(), &target.id);
     let is_section = |(key, value): &(&Value, &Value)| {
         value.as_map().is_some() && roster.targets().iter().any(|target| matches(key, target))
@@ -71,7 +73,7 @@ pub fn check(selected: &Selected, grains: &Map, call: &Call) -> Audit {
     let (trees, roster, targets) = (&selected.trees, &selected.roster, &selected.targets);
     let given = |target: &Target| given_grains(grains, roster, target);
     let checked: Vec<Checked> = pool::map(targets, |target| {
-        host::check(trees, target, &given(target), call)
+        host::check(trees, target, &given(target), call, Depth::Faults)
     });
     let mut findings: IndexMap<String, (Finding, Vec<String>)> = IndexMap::new();
     let mut add = |finding: Finding, host: Option<&String>| {
@@ -83,7 +85,13 @@ pub fn check(selected: &Selected, grains: &Map, call: &Call) -> Audit {
     for (target, checked) in targets.iter().zip(&checked) {
         let entry = target.access.as_ref().err().cloned();
         let entry = entry.map(|fault| Severity::Error.of(fault));
-        for finding in entry.into_iter().chain(checked.findings.iter().cloned()) {
+        let unread = checked.unread.iter();
+        let unread = unread.map(|store| Severity::Unchecked.of(host::unread(store)));
+        for finding in entry
+            .into_iter()
+            .chain(checked.findings.iter().cloned())
+            .chain(unread)
+        {
             add(finding, Some(&target.id));
         }
     }

@@ -2,63 +2,108 @@
 
 use std::collections::{HashMap, HashSet};
 
+use super::host::Depth;
+use super::managed::{Content, Contents, Managed};
 use crate::compile::bundle::scope::{Late, Scope};
 use crate::compile::bundle::{Supplies, bundle_state, inline};
 use crate::compile::highstate::Highstate;
 use crate::compile::lowstate::{Chunk, Lowstate, chunks_of};
-use crate::declare::Meaning;
+use crate::declare::{Meaning, Signature};
 use crate::diagnostic::{Diagnostic, Finding, Severity};
+use crate::fileserver::parse_url;
 use crate::modules::controls::Controls;
 use crate::modules::functions;
 use crate::modules::{plug_in, states};
 use crate::protocol::python::Work;
-use crate::protocol::{Attachment, Attachments, BundledState, CallError, Language};
+use crate::protocol::{
+    Answer, Attachment, Attachments, Blob, BundledState, CallError, Language, Request, Step,
+    TreeEntry, TreeKind,
+};
 use crate::render::Session;
+use crate::secrets::tokens;
 use crate::value::{Map, Value};
 
-/// Gives the number of states too. Unless the highstate `is_whole`, its requisites are not
-/// followed, since they may lead into a file that did not render.
+#[derive(Default)]
+pub struct Audited {
+    pub count: usize,
+    pub findings: Vec<Finding>,
+    /// Empty for [`Depth::Faults`].
+    pub managed: Vec<Managed>,
+    /// Whether those are in the order of a run.
+    pub is_ordered: bool,
+}
+
+/// Unless the highstate `is_whole`, its requisites are not followed, since they may lead into a file
+/// that did not render.
 pub fn audit(
     session: &Session,
     highstate: Highstate,
     exclusions: &[Value],
     is_whole: bool,
-) -> (usize, Vec<Finding>) {
+    depth: Depth,
+) -> Audited {
+    let mut audited = Audited::default();
     let lowstate =
         is_whole.then(|| Lowstate::new(session, &highstate.clone().resolve(exclusions)?));
-    let (chunks, faults) = match lowstate {
-        Some(Ok(lowstate)) => (lowstate.chunks, Vec::new()),
-        Some(Err(faults)) => (chunks_of(session, &highstate), faults),
-        None => (chunks_of(session, &highstate), Vec::new()),
+    let (mut chunks, faults) = match lowstate {
+        Some(Ok(lowstate)) => {
+            audited.is_ordered = true;
+            (in_order(lowstate), Vec::new())
+        }
+        other => (
+            chunks_of(session, &highstate.resolve_partly(exclusions)),
+            other.and_then(Result::err).unwrap_or_default(),
+        ),
     };
-    let mut findings: Vec<_> = faults
-        .into_iter()
-        .map(|fault| Severity::Error.of(fault))
-        .collect();
+    (audited.findings).extend(faults.into_iter().map(|fault| Severity::Error.of(fault)));
+    audited.count = chunks.len();
+    for chunk in &mut chunks {
+        depth.look_over(&mut chunk.arguments);
+    }
+
     let (mut lacking, accumulators) = (HashSet::new(), accumulators(&chunks));
+    let keeps = !matches!(depth, Depth::Faults);
     for chunk in chunks.iter().filter(|chunk| !chunk.function.is_empty()) {
         let supplies = Supplies::default();
         match bundle_state(session, chunk, &supplies, false) {
-            Ok(state) => Audit {
-                session,
-                chunk,
-                supplies,
-                late: Late {
-                    arguments: None,
-                    accumulator: accumulators.get(&state.name).cloned().map(Value::from),
-                },
-                state,
-                findings: &mut findings,
+            Ok(state) => {
+                let mut audit = Audit {
+                    session,
+                    chunk,
+                    supplies,
+                    late: Late {
+                        arguments: None,
+                        accumulator: accumulators.get(&state.name).cloned().map(Value::from),
+                    },
+                    state,
+                    keeps,
+                    contents: None,
+                    findings: &mut audited.findings,
+                };
+                audit.run();
+                audited.managed.extend(keeps.then(|| audit.into_managed()));
             }
-            .run(),
-            // Once for each function that salina lacks, however many states use it.
-            Err(fault) if lacking.insert((&chunk.module, &chunk.function)) => {
-                findings.push(Severity::Error.of(fault))
+            Err(fault) => {
+                // Once for each function that salina lacks, however many states use it.
+                if lacking.insert((&chunk.module, &chunk.function)) {
+                    audited.findings.push(Severity::Error.of(fault));
+                }
+                let as_written = || Managed::new(chunk, Signature::EMPTY, &Map::new(), None);
+                audited.managed.extend(keeps.then(as_written));
             }
-            Err(_) => {}
         }
     }
-    (chunks.len(), findings)
+    audited
+}
+
+fn in_order(lowstate: Lowstate) -> Vec<Chunk> {
+    let steps = lowstate.steps(None);
+    let mut chunks = Vec::from_iter(lowstate.chunks.into_iter().map(Some));
+    let take = |step| match step {
+        Step::Run(at) => chunks[at].take(),
+        Step::Preview(_) | Step::Listen { .. } => None,
+    };
+    steps.into_iter().filter_map(take).collect()
 }
 
 /// What is accumulated for each file, if all those states run.
@@ -84,6 +129,9 @@ struct Audit<'a> {
     supplies: Supplies,
     state: BundledState,
     late: Late,
+    /// Whether to fill `contents`.
+    keeps: bool,
+    contents: Option<Contents>,
     findings: &'a mut Vec<Finding>,
 }
 
@@ -96,7 +144,21 @@ impl Audit<'_> {
         self.findings.push(severity.of(remark));
     }
 
-    fn run(mut self) {
+    fn into_managed(self) -> Managed {
+        let signature = states::of(&self.state).map_or(Signature::EMPTY, |it| it.signature);
+        let (none, is_native) = (Map::new(), self.state.language == Language::Native);
+        let resolved = if is_native {
+            &self.state.arguments
+        } else {
+            &none
+        };
+        Managed {
+            uses_python: self.state.attachments.python.is_some(),
+            ..Managed::new(self.chunk, signature, resolved, self.contents)
+        }
+    }
+
+    fn run(&mut self) {
         for warning in std::mem::take(&mut self.state.warnings) {
             self.add(Severity::Warning, warning);
         }
@@ -118,6 +180,7 @@ impl Audit<'_> {
         let is_slotted = self.state.has_slots();
         self.check_sources(&scope, is_slotted);
         if is_slotted {
+            self.contents = None;
             return self.add(Severity::Unchecked, "its slots are filled on the host");
         }
         self.check_arguments(&scope);
@@ -150,19 +213,24 @@ impl Audit<'_> {
     }
 
     fn check_arguments(&mut self, scope: &Scope) {
-        let mut arguments = self.state.arguments.clone();
         if self.state.has_late_arguments {
             match inline::resolve(self.session, scope, Some(&self.late)) {
-                Ok(late) => arguments.extend(late.unwrap_or_default()),
+                Ok(late) => self.state.arguments.extend(late.unwrap_or_default()),
                 Err(fault) => {
                     let Finding {
-                        severity,
+                        mut severity,
                         diagnostic,
                     } = fault.into();
+                    let key = scope.signature.given(Meaning::FromPillar, &scope.arguments);
+                    if key.is_some_and(Value::is_truthy) && self.session.has_sealed_pillar() {
+                        severity = Severity::Unchecked;
+                    }
+                    self.contents = None;
                     return self.add(severity, diagnostic);
                 }
             }
         }
+        let mut arguments = self.state.arguments.clone();
         if self.state.language != Language::Native {
             let file = arguments
                 .remove(plug_in::states::FILE)
@@ -180,8 +248,19 @@ impl Audit<'_> {
             };
         }
         let declared = states::find(&self.state.full_function());
-        if let Some(Err(error)) = declared.map(|state| (state.validate)(arguments)) {
-            self.add(Severity::Error, error);
+        let fault = |arguments| Some((declared?.validate)(arguments).err()?.to_string());
+        let Some(error) = fault(arguments) else {
+            return;
+        };
+        // A token may not fit where its secret would.
+        let mut others = self.state.arguments.clone();
+        others.retain(|_, value| !tokens::is_in(&value.to_string()));
+        match fault(others).as_ref() == Some(&error) {
+            true => self.add(Severity::Error, error),
+            false => self.add(
+                Severity::Unchecked,
+                "an argument depends on what is inside a secret",
+            ),
         }
     }
 
@@ -212,18 +291,60 @@ impl Audit<'_> {
         // Of several sources, only the first that exists is used.
         let keys = alternatives.iter().map(|url| Attachments::key(url));
         let spare = Vec::from_iter(keys.filter(|key| attached.contains_key(key)).skip(1));
+        let mut contents = Contents::new();
         for (key, attachment) in attached.into_iter().filter(|(key, _)| !spare.contains(key)) {
-            let fault = match attachment {
-                Attachment::Broken(why) => Some(Diagnostic::new(why, "")),
-                Attachment::Late if !is_slotted => {
+            let url = format!("salt://{key}");
+            let content = match attachment {
+                Attachment::Broken(why) => Err(Diagnostic::new(why, "")),
+                Attachment::Late if is_slotted => Ok(None),
+                Attachment::Late => {
                     let at = self.state.attachments.scope;
                     let rendered =
                         (self.supplies).render_deferred(self.session, at, key, &self.late);
-                    rendered.and_then(Result::err)
+                    let rendered = rendered.transpose();
+                    rendered.map(|blob| blob.filter(|_| self.keeps).map(|blob| self.text_of(blob)))
                 }
-                _ => None,
+                Attachment::File(_) => Ok(parse_url(&url).and_then(|(path, environment)| {
+                    let environment = environment.as_ref().unwrap_or(&scope.environment);
+                    self.session
+                        .files()
+                        .find(environment, &path)
+                        .map(Content::File)
+                })),
+                Attachment::Folder(entries) => Ok(Some(listing(&entries))),
             };
-            self.findings.extend(fault.map(Finding::from));
+            let content = content.map_err(|fault| self.findings.push(fault.into()));
+            contents.insert(url, content.ok().flatten().unwrap_or(Content::Unknown));
         }
+        self.contents = Some(contents);
     }
+
+    /// As the runner would be sent it.
+    fn text_of(&self, blob: Blob) -> Content {
+        let (at, mut bytes) = (self.state.attachments.scope, Vec::new());
+        let mut take = |answer| match answer {
+            Ok(Answer::Chunk(chunk)) => {
+                bytes.extend_from_slice(&chunk);
+                true
+            }
+            _ => false,
+        };
+        (self.supplies).serve(
+            Some(self.session),
+            at,
+            Request::Content(vec![blob]),
+            &mut take,
+        );
+        Content::Rendered(String::from_utf8_lossy(&bytes).into())
+    }
+}
+
+/// What a folder has besides the content of its files.
+fn listing(entries: &[TreeEntry]) -> Content {
+    let line = |entry: &TreeEntry| match (&entry.link, entry.kind) {
+        (Some(target), _) => Some(format!("{} -> {target}\n", entry.path)),
+        (None, TreeKind::Folder) => Some(format!("{}/\n", entry.path)),
+        (None, _) => None,
+    };
+    Content::Rendered(entries.iter().filter_map(line).collect())
 }

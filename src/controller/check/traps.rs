@@ -48,13 +48,8 @@ pub fn find(
             let (Ok(kind), true) = (named.transpose(), seen.insert((shown, expression))) else {
                 continue;
             };
-            let line = file.text.lines().position(|line| {
-                line.trim_start()
-                    .trim_start_matches(['"', '\''])
-                    .starts_with(expression)
-            });
             let trap = |cause: String, hint: &str| {
-                let fault = Diagnostic::new(shown, cause).at_line(line.map(|index| index + 1));
+                let fault = Diagnostic::new(shown, cause).at_line(target.line());
                 fault.hint(hint.to_owned())
             };
             let (matcher, _) = Matcher::lenient(

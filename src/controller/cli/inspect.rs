@@ -1,7 +1,7 @@
 //! The commands that select hosts and run no job on them.
 
 use super::{Exit, Invocation, Stop};
-use crate::config::{self, text};
+use crate::config;
 use crate::declare::Call;
 use crate::diagnostic::Severity;
 use crate::jobs::{self, Selection};
@@ -13,9 +13,9 @@ use crate::{check, map};
 impl Invocation<'_> {
     pub(super) fn check(&self, selection: &Selection, call: &Call) -> Result<Exit, Stop> {
         let flags = &self.flags.ci;
-        let grains = flags.grains.as_deref().map(text::read_yaml_mapping);
-        let grains = grains.transpose()?.unwrap_or_default();
-        let selected = self.project()?.select_by_cache(selection)?;
+        let grains = self.assumed_grains()?;
+        let project = self.flags.connection.project(&self.config.keyless())?;
+        let selected = project.select_by_cache(selection)?;
         let hosts = Vec::from_iter(selected.targets.iter().map(|target| target.id.clone()));
         let mut reports = Reports::open(&flags.paths(), &jobs::new_jid(), "check", hosts)?;
         let audit = check::check(&selected, &grains, call);

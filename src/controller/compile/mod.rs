@@ -2,10 +2,12 @@
 
 pub mod bundle;
 mod declaration;
+pub mod explain;
 mod extend;
 pub mod highstate;
 pub mod lowstate;
 mod order;
+mod partial;
 mod requisites;
 mod salt_states;
 pub mod top;

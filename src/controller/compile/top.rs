@@ -31,6 +31,41 @@ pub fn matches_partly(
     saltenv: Option<&str>,
     top_file: Option<&str>,
 ) -> Result<(Matches, Vec<Diagnostic>), Vec<Diagnostic>> {
+    let (sections, mut errors) = sections(session, saltenv, top_file)?;
+    let mut matches = Matches::new();
+    for (environment, section) in &sections {
+        let each = section
+            .values()
+            .map(|target| add(&mut matches, session, environment, target));
+        errors.extend(each.filter_map(Result::err));
+    }
+    errors.extend(add_master_tops(session, saltenv, &mut matches).err());
+    Ok((matches, errors))
+}
+
+/// The targets that give this host any of the `wanted` SLS files.
+pub fn targets_giving(session: &Session, saltenv: Option<&str>, wanted: &[&str]) -> Vec<Target> {
+    let (sections, _) = sections(session, saltenv, None).unwrap_or_default();
+    let mut found = Vec::new();
+    for (environment, section) in sections {
+        found.extend(section.into_values().filter(|target| {
+            let mut given = Matches::new();
+            let is_wanted = |(environment, patterns): (&String, &Vec<String>)| {
+                let expand = |pattern: &String| session.files().expand_sls(environment, pattern);
+                (patterns.iter().flat_map(expand)).any(|name| wanted.contains(&&*name))
+            };
+            add(&mut given, session, &environment, target).is_ok() && given.iter().any(is_wanted)
+        }));
+    }
+    found
+}
+
+/// All top files as one, and the faults of those that cannot be read.
+fn sections(
+    session: &Session,
+    saltenv: Option<&str>,
+    top_file: Option<&str>,
+) -> Result<(Sections, Vec<Diagnostic>), Diagnostic> {
     let config = session.config();
     let path = top_file.map_or_else(|| config.setting("state_top"), |path| Ok(path.to_owned()))?;
 
@@ -51,15 +86,7 @@ pub fn matches_partly(
 
     let mut sections = merge(tops, config)?;
     sections.retain(|name, _| saltenv.is_none_or(|only| only == name));
-    let mut matches = Matches::new();
-    for (environment, section) in &sections {
-        let each = section
-            .values()
-            .map(|target| add(&mut matches, session, environment, target));
-        errors.extend(each.filter_map(Result::err));
-    }
-    errors.extend(add_master_tops(session, saltenv, &mut matches).err());
-    Ok((matches, errors))
+    Ok((sections, errors))
 }
 
 /// Adds what the plug-ins of `master_tops` assign.

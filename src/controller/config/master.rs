@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
-use super::{ownership, places, text};
+use super::{Revision, ownership, places, revision, text};
 use crate::diagnostic::Diagnostic;
 use crate::system::passwd::expand_home;
 use crate::value::{Map, Value, merge, yaml};
@@ -30,7 +30,11 @@ impl Origins {
 
 /// The settings that the user wrote; none if the master file is not there. `is_unasked` says that
 /// it was found in the working folder, and then it and `master.d` must belong to the user.
-pub fn load(path: &Path, is_unasked: bool) -> Result<(Map, Origins), Diagnostic> {
+pub fn load(
+    path: &Path,
+    is_unasked: bool,
+    revision: Option<&Revision>,
+) -> Result<(Map, Origins), Diagnostic> {
     if is_unasked {
         let folder = path.with_file_name("master.d");
         let parts = places::expand_glob(&folder.join("*.conf"));
@@ -38,7 +42,10 @@ pub fn load(path: &Path, is_unasked: bool) -> Result<(Map, Origins), Diagnostic>
             ownership::check(file, "-c .")?;
         }
     }
-    let mut reader = Reader::default();
+    let mut reader = Reader {
+        revision,
+        ..Reader::default()
+    };
     let mut settings = match path.symlink_metadata() {
         Err(error) if error.kind() == ErrorKind::NotFound => Map::new(),
         _ => reader.read(path)?,
@@ -53,13 +60,14 @@ pub fn load(path: &Path, is_unasked: bool) -> Result<(Map, Origins), Diagnostic>
 }
 
 #[derive(Default)]
-struct Reader {
+struct Reader<'a> {
+    revision: Option<&'a Revision>,
     origins: Origins,
     /// The chain of files that led here, so that a cycle ends.
     including: Vec<PathBuf>,
 }
 
-impl Reader {
+impl Reader<'_> {
     fn read(&mut self, path: &Path) -> Result<Map, Diagnostic> {
         let shown = places::shown(path);
         let headline = format!("cannot read {shown}");
@@ -91,6 +99,7 @@ impl Reader {
                 return Err(self.origins.complaint("include", cause));
             };
             let full = from.with_file_name("").join(expand_home(pattern));
+            let full = revision::place(self.revision, full);
             // Going on without them could run the states on another pillar.
             let folder = full.with_file_name("");
             if let Err(error) = std::fs::read_dir(&folder)

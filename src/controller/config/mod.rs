@@ -3,6 +3,7 @@
 mod master;
 pub mod ownership;
 mod places;
+mod revision;
 mod shared;
 pub mod store;
 pub mod text;
@@ -10,6 +11,7 @@ mod unhonoured;
 
 use std::fmt::Display;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use indexmap::IndexMap;
 
@@ -21,6 +23,7 @@ use crate::value::pattern::is_glob;
 use crate::value::{Map, Value, yaml};
 
 pub use places::{below_root_dir, expand_glob, shown, variable};
+pub use revision::Revision;
 
 /// The folders of each environment, in the order that they are searched.
 pub type Roots = IndexMap<String, Vec<PathBuf>>;
@@ -51,7 +54,13 @@ pub struct Config {
     pub found_project: Option<PathBuf>,
     /// `--offline`: git remotes are not fetched, and their cached copies serve.
     pub is_offline: bool,
+    /// No secret is decrypted or fetched, and tokens stand for them. Nothing may go to a host.
+    pub is_keyless: bool,
+    /// For the settings as they were at a git revision.
+    pub revision: Option<Revision>,
     pub shared: shared::Shared,
+    /// The folder that `-c` or SALT_CONFIG_DIR names.
+    named_dir: Option<PathBuf>,
     /// Which of `file_roots` and `pillar_roots` the user wrote.
     named_roots: Vec<&'static str>,
     origins: master::Origins,
@@ -59,19 +68,53 @@ pub struct Config {
 
 impl Config {
     pub fn load(config_dir: Option<&Path>) -> Result<Self, Diagnostic> {
-        let named_dir = places::named_config_dir(config_dir)?;
-        let named_file = places::variable("SALT_MASTER_CONFIG");
+        Self::load_at(places::named_config_dir(config_dir)?, None)
+    }
+
+    /// The settings that the same command line would have had at a revision, or nothing if the
+    /// project was not there yet. The working folder has to be in the revision's copy.
+    pub fn of_revision(revision: Revision) -> Result<Option<Self>, Diagnostic> {
+        let working = revision.working.clone();
+        let named_dir = working.named_dir.as_ref().map(|dir| revision.place(dir));
+        if named_dir.as_ref().is_some_and(|dir| !dir.is_dir())
+            || (working.found_project.is_some() && places::project().is_none())
+        {
+            return Ok(None);
+        }
+        Ok(Some(Self {
+            cache_dir: working.cache_dir.clone(),
+            state_dir: working.state_dir.clone(),
+            is_offline: working.is_offline,
+            is_keyless: working.is_keyless,
+            shared: working.shared.clone(),
+            ..Self::load_at(named_dir, Some(revision))?
+        }))
+    }
+
+    /// The same settings, for a review.
+    pub fn keyless(&self) -> Arc<Self> {
+        Arc::new(Self {
+            is_keyless: true,
+            ..self.clone()
+        })
+    }
+
+    fn load_at(named_dir: Option<PathBuf>, revision: Option<Revision>) -> Result<Self, Diagnostic> {
+        let place = |path| revision::place(revision.as_ref(), path);
+        let named_file = places::variable("SALT_MASTER_CONFIG").map(place);
         if let Some(missing) = named_file.as_ref().filter(|file| !file.exists()) {
             let cause = format!("{} does not exist", missing.display());
             return Err(Diagnostic::new("cannot use SALT_MASTER_CONFIG", cause));
         }
         let found_project = places::project().filter(|_| named_dir.is_none());
-        let machines_dir = Path::new(places::SALT_CONFIG_DIR);
-        let config_dir = named_dir.or(found_project.clone());
+        let machines_dir = &*place(places::SALT_CONFIG_DIR.into());
+        let config_dir = named_dir.clone().or(found_project.clone());
         let mut config_dir = config_dir.unwrap_or(machines_dir.into());
         let is_unasked = found_project.is_some() && named_file.is_none();
-        let mut master_file = places::absolute(&named_file.unwrap_or(config_dir.join("master")));
-        let (mut settings, mut origins) = master::load(&master_file, is_unasked)?;
+        let master_file = named_file.unwrap_or(config_dir.join("master"));
+        let mut master_file = place(places::absolute(&master_file));
+        let (mut settings, mut origins) =
+            master::load(&master_file, is_unasked, revision.as_ref())?;
 
         // A project with no tree of its own uses the machine's, so it needs /etc/salt/master too.
         // Its own settings win over those.
@@ -79,7 +122,7 @@ impl Config {
             if settings.is_empty() {
                 (config_dir, master_file) = (machines_dir.into(), machines_dir.join("master"));
             }
-            let (mut all, mut all_origins) = machines_settings()?;
+            let (mut all, mut all_origins) = machines_settings(machines_dir, revision.as_ref())?;
             all.extend(settings);
             all_origins.extend(origins);
             (settings, origins) = (all, all_origins);
@@ -91,6 +134,8 @@ impl Config {
             found_project,
             opts: with_defaults(settings),
             origins,
+            named_dir,
+            revision,
             ..Self::default()
         };
         config.read_typed_settings()?;
@@ -119,13 +164,17 @@ impl Config {
     /// A path from a setting. A relative one starts at the working folder, as in Salt, unless it
     /// exists only beside the master file.
     pub fn resolve(&self, path: &str) -> PathBuf {
-        let here = places::absolute(&expand_home(path));
-        let beside_master = places::absolute(&self.config_dir.join(expand_home(path)));
+        let here = self.place(places::absolute(&expand_home(path)));
+        let beside_master = self.place(places::absolute(&self.config_dir.join(expand_home(path))));
         let exists = |path: &Path| path.exists() || !places::expand_glob(path).is_empty();
         match !exists(&here) && exists(&beside_master) {
             true => beside_master,
             false => here,
         }
+    }
+
+    fn place(&self, path: PathBuf) -> PathBuf {
+        revision::place(self.revision.as_ref(), path)
     }
 
     fn read_typed_settings(&mut self) -> Result<(), Diagnostic> {
@@ -168,7 +217,8 @@ impl Config {
                     ownership::check(folder, "-c .")?;
                 }
             }
-            return Ok(Roots::from([("base".into(), default)]));
+            let default = default.into_iter().map(|folder| self.place(folder));
+            return Ok(Roots::from([("base".into(), default.collect())]));
         };
         self.named_roots.push(name);
         let expand = |written: &String| {
@@ -225,8 +275,11 @@ fn names_a_tree(settings: &Map) -> bool {
 }
 
 /// What /etc/salt/master says, but for its roster: a project has its own.
-fn machines_settings() -> Result<(Map, master::Origins), Diagnostic> {
-    let loaded = master::load(&Path::new(places::SALT_CONFIG_DIR).join("master"), false);
+fn machines_settings(
+    folder: &Path,
+    revision: Option<&Revision>,
+) -> Result<(Map, master::Origins), Diagnostic> {
+    let loaded = master::load(&folder.join("master"), false, revision);
     let note = "it holds for a project with no `states` of its own; `-c .` leaves it out";
     let (mut settings, origins) = loaded.map_err(|fault| fault.note(note))?;
     settings.retain(|name, _| name != "roster" && name != "roster_file" && name != "roster_dir");

@@ -40,8 +40,13 @@ impl Draft<'_> {
             ..self.facts.clone()
         };
         self.outside.is_replaying.set(true);
-        let (trial, _) =
-            (self.pillars).draft(facts, self.request, self.outside.clone(), &self.settled);
+        let (trial, _) = (self.pillars).draft(
+            facts,
+            self.request,
+            self.outside.clone(),
+            &self.settled,
+            None,
+        );
         trial.secrets()
     }
 
@@ -81,7 +86,12 @@ impl Outside for Recorder {
         self.outside.suggest(function)
     }
 
-    fn call(&self, session: &Session, function: &str, call: Call) -> Result<Value, CallError> {
+    fn call(&self, session: &Session, function: &str, mut call: Call) -> Result<Value, CallError> {
+        if let Some(revision) = &session.config().revision {
+            for value in call.positional.iter_mut().chain(call.named.values_mut()) {
+                secrets::rewrite_texts(value, &mut |text| revision.point_at_copy(text));
+            }
+        }
         if let Some(Callee::Outside {
             may_run_ahead,
             asks_host,

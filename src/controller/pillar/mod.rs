@@ -4,9 +4,10 @@ mod cache;
 mod draft;
 mod external;
 mod settings;
+mod trail;
 mod tree;
 
-use std::cell::Cell;
+use std::cell::{Cell, RefCell};
 use std::collections::{BTreeSet, HashMap};
 use std::rc::Rc;
 use std::sync::Arc;
@@ -16,11 +17,13 @@ use crate::diagnostic::Diagnostic;
 use crate::fileserver::{ANY_ENVIRONMENT, FileServer, folders_of};
 use crate::render::{Facts, LocalWorker, Outside, Renderer, Session, Stage, gpg, sops};
 use crate::value::suggest::did_you_mean;
+use crate::value::traverse::traverse;
 use crate::value::{Map, Value};
-use crate::{secrets, top};
+use crate::{map, secrets, top};
 use cache::Cache;
 use draft::Recorder;
 use settings::Settings;
+use trail::Trail;
 
 pub use cache::{clear as clear_cache, clear_matching as clear_cache_matching};
 pub use draft::Draft;
@@ -101,6 +104,7 @@ struct Compilation<'a> {
     has_found_environment: Cell<bool>,
     holds_secrets: bool,
     errors: Vec<Diagnostic>,
+    trail: Option<&'a Trail<'a>>,
 }
 
 impl Pillars {
@@ -133,10 +137,75 @@ impl Pillars {
         request: &'a Request,
         outside: Rc<dyn Outside>,
     ) -> Result<Draft<'a>, Vec<Diagnostic>> {
-        match self.draft(facts, request, Recorder::over(outside), &HashMap::new()) {
+        match self.draft(
+            facts,
+            request,
+            Recorder::over(outside),
+            &HashMap::new(),
+            None,
+        ) {
             (draft, errors) if errors.is_empty() => Ok(draft),
             (_, errors) => Err(errors),
         }
+    }
+
+    /// The value at an `a:b` path, and all that set it.
+    pub fn explain(
+        &self,
+        facts: Facts,
+        request: &Request,
+        outside: Rc<dyn Outside>,
+        key: &str,
+    ) -> Result<Map, Vec<Diagnostic>> {
+        let trail = Trail {
+            path: key.split(':').collect(),
+            strategy: self.settings.merging.strategy,
+            secret_keys: &self.secret_keys,
+            entries: RefCell::default(),
+        };
+        let outside = Recorder::over(outside);
+        let (draft, errors) = self.draft(facts, request, outside, &HashMap::new(), Some(&trail));
+        if !errors.is_empty() {
+            return Err(errors);
+        }
+        trail.note(
+            &request.overrides,
+            |_| map! {"source" => "`pillar=` on the command line"},
+        );
+        let (pillar, entries) = (Value::from(draft.pillar), trail.entries.take());
+        let value = traverse(&pillar, key, ":");
+        if value.is_none() && entries.is_empty() {
+            let (above, last) = key.rsplit_once(':').unwrap_or(("", key));
+            let holder = traverse(&pillar, above, ":").unwrap_or(&pillar).as_map();
+            let keys = holder.into_iter().flat_map(|map| map.keys());
+            let fault = Diagnostic::new(format!("the pillar has no key `{key}`"), "");
+            return Err(fault
+                .hint(did_you_mean(last, keys.map(Value::to_string)))
+                .into());
+        }
+        let mut explanation = Map::from_iter(value.map(|value| ("value", value)));
+        explanation.insert("set_by", entries);
+        Ok(explanation)
+    }
+
+    /// The SLS names that the top files under `pillar_roots` give a host, by environment.
+    pub fn show_top(
+        &self,
+        mut facts: Facts,
+        request: &Request,
+        outside: Rc<dyn Outside>,
+    ) -> Result<Map, Vec<Diagnostic>> {
+        let environment = self.environment(&facts, request);
+        self.publish(&environment, &mut facts);
+        let session = self.session(&self.files, facts, outside);
+        tree::show_top(&session, &self.settings, &environment)
+    }
+
+    fn publish(&self, environment: &Environment, facts: &mut Facts) {
+        facts.opts.extend(map! {
+            "pillarenv" => environment.pillarenv.clone(),
+            "pillar_roots" => roots_as_map(&self.roots_in(environment)),
+        });
     }
 
     fn draft<'a>(
@@ -145,25 +214,23 @@ impl Pillars {
         request: &'a Request,
         outside: Rc<Recorder>,
         reusable: &HashMap<String, Map>,
+        trail: Option<&Trail>,
     ) -> (Draft<'a>, Vec<Diagnostic>) {
         let given = facts.clone();
         // Forget the grains read so far: only those that this pillar reads count as its claims.
         facts.host_text.take_grains_read();
         let environment = self.environment(&facts, request);
         facts.pillar = Map::new();
-        facts
-            .opts
-            .insert("pillarenv", environment.pillarenv.clone());
-        facts
-            .opts
-            .insert("pillar_roots", roots_as_map(&self.roots_in(&environment)));
+        self.publish(&environment, &mut facts);
         let mut compilation = Compilation {
             pillars: self,
             // A layer may depend on this one call's overrides, which may be secrets too.
             cache: self
                 .cache
                 .as_ref()
-                .filter(|_| !request.is_offline && !facts.is_trial && request.overrides.is_empty()),
+                .filter(|_| !request.is_offline && !facts.is_trial && request.overrides.is_empty())
+                .filter(|_| trail.is_none() && !self.config.is_keyless),
+            trail,
             facts,
             environment,
             outside: outside.clone(),
@@ -289,7 +356,14 @@ impl Compilation<'_> {
             self.add(
                 &format!("external {index}"),
                 source.depends_on_grains(),
-                |this| source.read(this),
+                |this| {
+                    let layer = source.read(this)?;
+                    if let Some(trail) = this.trail.filter(|_| !source.leaves_own_trail()) {
+                        let source = format!("ext_pillar {}", entry.name());
+                        trail.note(&layer.data, |_| map! {"source" => source});
+                    }
+                    Ok(layer)
+                },
             );
         }
     }
@@ -401,7 +475,7 @@ impl Compilation<'_> {
         if files.has_environment(environment.name()) {
             self.has_found_environment.set(true);
         }
-        match tree::compile(&session, &self.pillars.settings, environment) {
+        match tree::compile(&session, &self.pillars.settings, environment, self.trail) {
             (data, errors) if errors.is_empty() || self.facts.is_trial => {
                 Ok(self.rendered(&session, data))
             }

@@ -6,11 +6,12 @@ use indexmap::{IndexMap, IndexSet};
 
 use super::Environment;
 use super::settings::Settings;
+use super::trail::Trail;
 use crate::declare::FromValue;
 use crate::diagnostic::Diagnostic;
 use crate::fileserver::SourceFile;
 use crate::map;
-use crate::render::Session;
+use crate::render::{Outline, Session};
 use crate::top::{self, Item, Section, Target};
 use crate::value::merge::Strategy;
 use crate::value::suggest::did_you_mean;
@@ -21,6 +22,7 @@ pub fn compile(
     session: &Session,
     settings: &Settings,
     environment: &Environment,
+    trail: Option<&Trail>,
 ) -> (Map, Vec<Diagnostic>) {
     let (mut pillar, mut errors) = (Map::new(), Vec::new());
     for (saltenv, section) in sections(session, settings, environment, &mut errors) {
@@ -29,23 +31,72 @@ pub fn compile(
                 .option("ignore_missing")
                 .is_some_and(Value::is_truthy)
         });
+        let optional = optional.flat_map(Target::names).cloned().collect();
+        let wanted = wanted(session, &section, &mut errors);
         let mut reader = Reader {
             session,
             settings,
             saltenv: &saltenv,
-            optional: optional.flat_map(Target::names).cloned().collect(),
+            optional,
             rendered: HashMap::new(),
             chain: Vec::new(),
             errors: &mut errors,
+            trail,
+            target: None,
+            includers: Vec::new(),
         };
-        for (pattern, top_file) in reader.wanted(&section) {
+        for (pattern, target) in wanted {
+            reader.target = Some(target);
             for sls in session.files().expand_sls(&saltenv, pattern) {
-                let data = reader.read(&sls, &Map::new(), top_file);
+                let data = reader.read(&sls, &Map::new(), &target.shown);
                 pillar = settings.merging.apply(pillar, data);
             }
         }
     }
     (pillar, errors)
+}
+
+/// The names that the top files give the host, as written, by environment.
+pub fn show_top(
+    session: &Session,
+    settings: &Settings,
+    environment: &Environment,
+) -> Result<Map, Vec<Diagnostic>> {
+    let (mut shown, mut errors) = (Map::new(), Vec::new());
+    for (saltenv, section) in sections(session, settings, environment, &mut errors) {
+        let names = Value::from_iter(wanted(session, &section, &mut errors).into_keys());
+        shown.extend(names.is_truthy().then_some((saltenv, names)));
+    }
+    if errors.is_empty() {
+        Ok(shown)
+    } else {
+        Err(errors)
+    }
+}
+
+/// The names under the targets that match, each with the target that first asks for it.
+fn wanted<'s>(
+    session: &Session,
+    section: &'s Section,
+    errors: &mut Vec<Diagnostic>,
+) -> IndexMap<&'s String, &'s Target> {
+    let mut wanted = IndexMap::new();
+    for target in section.values() {
+        let verdict = target.matches(session);
+        for name in target.names().filter(|_| verdict == Ok(true)) {
+            wanted.entry(name).or_insert(target);
+        }
+        for fault in unknown_option(target).into_iter().chain(verdict.err()) {
+            add_once(errors, fault);
+        }
+    }
+    wanted
+}
+
+fn add_once(errors: &mut Vec<Diagnostic>, error: Diagnostic) {
+    if !errors.contains(&error) {
+        errors.push(error);
+    }
 }
 
 /// All top files as one, in the order that their environments are merged.
@@ -99,11 +150,25 @@ struct Reader<'a> {
     saltenv: &'a str,
     /// The names that `ignore_missing` covers.
     optional: HashSet<String>,
-    /// The variables that each file was rendered with, and its own data without its includes'.
-    rendered: HashMap<String, (Map, Map)>,
+    /// The variables that each file was rendered with, and what it gave.
+    rendered: HashMap<String, (Map, Own)>,
     /// The files being read, outermost first.
     chain: Vec<String>,
     errors: &'a mut Vec<Diagnostic>,
+    trail: Option<&'a Trail<'a>>,
+    /// For the trail: the target that led to the file being read.
+    target: Option<&'a Target>,
+    /// And the includes that did, outermost first: each one's place, and its `key`.
+    includers: Vec<(String, Option<String>)>,
+}
+
+/// A file's own data, without that of its includes.
+#[derive(Clone, Default)]
+struct Own {
+    data: Map,
+    file: String,
+    outline: Outline,
+    line_of_includes: Option<usize>,
 }
 
 struct Include {
@@ -114,30 +179,21 @@ struct Include {
 }
 
 impl Reader<'_> {
-    /// The names under the targets that match, each with the top file that first asks for it.
-    fn wanted<'s>(&mut self, section: &'s Section) -> IndexMap<&'s String, &'s str> {
-        let mut wanted = IndexMap::new();
-        for target in section.values() {
-            if let Some(fault) = unknown_option(target) {
-                self.fail(fault);
-            }
-            if target
-                .matches(self.session)
-                .map_err(|error| self.fail(error))
-                == Ok(true)
-            {
-                for name in target.names() {
-                    wanted.entry(name).or_insert(target.shown.as_str());
-                }
-            }
-        }
-        wanted
-    }
-
-    fn fail(&mut self, error: Diagnostic) {
-        if !self.errors.contains(&error) {
-            self.errors.push(error);
-        }
+    fn leave_trail(&self, own: &Own) {
+        let Some(trail) = self.trail else {
+            return;
+        };
+        let keys = Vec::from_iter(self.includers.iter().filter_map(|(_, key)| key.as_deref()));
+        let above = keys.iter().flat_map(|key| key.split(':')).count();
+        let nested = (keys.iter().rev()).fold(own.data.clone(), |data, key| nest(data, Some(key)));
+        trail.note(&nested, |path| {
+            let line = own.outline.line_of(path.get(above..).unwrap_or_default());
+            let mut entry = map! {"at" => top::place(&own.file, line)};
+            let includers = Value::from_iter(self.includers.iter().rev().map(|(place, _)| place));
+            entry.extend(includers.is_truthy().then_some(("included_by", includers)));
+            entry.extend(self.target.map(|target| ("top", target.to_value())));
+            entry
+        });
     }
 
     /// A file's data with that of its includes. After an error, nothing, so that others are found.
@@ -145,7 +201,8 @@ impl Reader<'_> {
         self.chain.push(sls.into());
         let data = self.try_read(sls, variables, wanted_by);
         self.chain.pop();
-        data.map_err(|error| self.fail(error)).unwrap_or_default()
+        data.map_err(|error| add_once(self.errors, error))
+            .unwrap_or_default()
     }
 
     fn try_read(&mut self, sls: &str, variables: &Map, wanted_by: &str) -> Result<Map, Diagnostic> {
@@ -160,27 +217,34 @@ impl Reader<'_> {
             return Err(Diagnostic::new(headline, files.describe_roots(self.saltenv)).hint(hint));
         };
         self.rendered
-            .insert(sls.into(), (variables.clone(), Map::new()));
+            .insert(sls.into(), (variables.clone(), Own::default()));
         let (own, includes) = self.render(&file, sls, variables)?;
         self.rendered
             .insert(sls.into(), (variables.clone(), own.clone()));
 
+        let is_own_first = self.settings.includes_override_sls;
+        if is_own_first {
+            self.leave_trail(&own);
+        }
         let mut parts = Vec::new();
         // In Salt an include's `defaults` also reach the plain includes after it.
         let mut variables = variables.clone();
         for include in includes {
             variables = include.defaults.clone().unwrap_or(variables);
             for name in self.resolve(&include.pattern, sls, &file) {
+                let place = top::place(&own.file, own.line_of_includes);
+                self.includers.push((place, include.key.clone()));
                 let data = self.include(&name, &include, &variables, &file.shown);
+                self.includers.pop();
                 parts.extend((!data.is_empty()).then(|| nest(data, include.key.as_deref())));
             }
         }
-        let place = if self.settings.includes_override_sls {
-            0
+        if is_own_first {
+            parts.insert(0, own.data);
         } else {
-            parts.len()
-        };
-        parts.insert(place, own);
+            self.leave_trail(&own);
+            parts.push(own.data);
+        }
         let merged = parts
             .into_iter()
             .reduce(|base, over| self.settings.merging.apply(base, over));
@@ -197,7 +261,10 @@ impl Reader<'_> {
                 && !self.chain.iter().any(|outer| outer == sls)
         };
         match self.rendered.get(sls) {
-            Some((earlier, own)) if !has_other_defaults(earlier) => own.clone(),
+            Some((earlier, own)) if !has_other_defaults(earlier) => {
+                self.leave_trail(own);
+                own.data.clone()
+            }
             _ => self.read(sls, variables, wanted_by),
         }
     }
@@ -207,7 +274,7 @@ impl Reader<'_> {
         file: &SourceFile,
         sls: &str,
         variables: &Map,
-    ) -> Result<(Map, Vec<Include>), Diagnostic> {
+    ) -> Result<(Own, Vec<Include>), Diagnostic> {
         let malformed =
             |cause: String| Diagnostic::new(format!("cannot use {}", file.shown), cause);
         if self.chain.len() > MAX_DEPTH {
@@ -215,8 +282,8 @@ impl Reader<'_> {
                 "includes are nested more than {MAX_DEPTH} deep"
             )));
         }
-        let document = self.session.render_sls(file, self.saltenv, sls, variables);
-        let document = document.map_err(|error| self.settings.guard(error))?;
+        let rendered = (self.session).render_outlined(file, self.saltenv, sls, variables);
+        let (document, outline) = rendered.map_err(|error| self.settings.guard(error))?;
         let mut own = match document.value {
             Value::Map(own) => own,
             empty if !empty.is_truthy() => Map::new(),
@@ -235,6 +302,12 @@ impl Reader<'_> {
         };
         let line = document.key_lines.get("include").copied();
         let malformed = |problem| malformed(format!("`include` {problem}")).at_line(line);
+        let own = Own {
+            data: own,
+            file: file.shown.clone(),
+            outline,
+            line_of_includes: line,
+        };
         Ok((own, includes.map_err(malformed)?))
     }
 

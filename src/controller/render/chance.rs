@@ -1,6 +1,8 @@
 //! Random choices. With a seed they are Python's, so that a schedule which Salt spread over the
 //! hosts stays where it is.
 
+use std::cell::RefCell;
+
 use rand_mt::Mt;
 use sha2::{Digest, Sha512};
 
@@ -10,6 +12,20 @@ use super::object::Object;
 
 /// The size of the generator's state. It reads no more of a seed than this, where Python reads all.
 const WORDS: usize = 624;
+
+thread_local! {
+    /// What takes the place of the system's generator within [`repeatably`].
+    static REPEATING: RefCell<Option<Option<Box<Mt>>>> = const { RefCell::new(None) };
+}
+
+/// Runs `render` with the same draws each time, so that two renders can be compared. Its output is
+/// only for review, and must reach no host.
+pub fn repeatably<T>(render: impl FnOnce() -> T) -> T {
+    let outer = REPEATING.replace(Some(None));
+    let rendered = render();
+    REPEATING.set(outer);
+    rendered
+}
 
 pub enum Chance {
     /// The operating system's generator, which is fit for passwords.
@@ -52,7 +68,10 @@ impl Chance {
 
     fn word(&mut self) -> Result<u32> {
         match self {
-            Self::System => getrandom::u32().map_err(Error::new),
+            Self::System => REPEATING.with_borrow_mut(|repeating| match repeating {
+                Some(twister) => Ok(twister.get_or_insert_default().next_u32()),
+                None => getrandom::u32().map_err(Error::new),
+            }),
             Self::Seeded(twister) => Ok(twister.next_u32()),
         }
     }

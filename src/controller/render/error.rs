@@ -7,6 +7,7 @@ use super::syntax::{Name, Source};
 use crate::declare::ArgumentError;
 use crate::diagnostic::{Diagnostic, Kind};
 use crate::protocol::CallError;
+use crate::secrets::Masker;
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
@@ -35,6 +36,8 @@ struct Fault {
     unanswered: Option<String>,
     /// Whether it would arise whatever the mine held.
     is_certain: bool,
+    /// Whether it is about a key that the pillar, the grains or the settings lack.
+    is_missing_data: bool,
     unknown_variable: Option<Name>,
     /// The line in the template that the error has not yet left.
     line: Option<usize>,
@@ -48,6 +51,30 @@ struct Place {
     line: Option<usize>,
     /// How the next place in the trail came to this one, such as "imported".
     reached: &'static str,
+}
+
+impl Place {
+    fn locate(&self, diagnostic: Diagnostic) -> Diagnostic {
+        let source = &self.source;
+        let (Some(line), true) = (self.line, source.is_rendered) else {
+            return diagnostic.at_line(self.line).quoting(&source.text);
+        };
+        let Some(lines) = &source.lines else {
+            let diagnostic = diagnostic.at_line(line).quoting(&source.text);
+            return diagnostic.note("the line is counted in the text that the file rendered");
+        };
+        let origin = lines.origin_of(line);
+        let diagnostic = diagnostic.at_line(origin).quoting(&lines.written);
+        let written = origin.and_then(|origin| lines.written.lines().nth(origin - 1));
+        match source.text.lines().nth(line.saturating_sub(1)) {
+            // Masked before it is cut, since a part of a secret would not be recognised.
+            Some(rendered) if Some(rendered) != written => {
+                let rendered = Masker::new().text(rendered);
+                diagnostic.note(format!("it rendered to: {rendered:.160}"))
+            }
+            _ => diagnostic,
+        }
+    }
 }
 
 impl Error {
@@ -93,6 +120,21 @@ impl Error {
             self.0.kind = Kind::NeedsHost;
         }
         self
+    }
+
+    pub fn of_missing_data(mut self) -> Self {
+        self.0.is_missing_data = true;
+        self.certain()
+    }
+
+    pub fn is_missing_data(&self) -> bool {
+        self.0.is_missing_data
+    }
+
+    /// For a render with a token in place of a secret, which may be all that is wrong.
+    pub fn for_want_of_secret(mut self) -> Self {
+        self.0.kind = Kind::NeedsHost;
+        self.hint("it may depend on what is inside a secret, which is not read here".to_owned())
     }
 
     /// Lets the innermost scope suggest another name for an unknown variable.
@@ -151,12 +193,8 @@ impl Error {
                 .outlined(outline)
                 .of_kind(kind);
         };
-        let mut diagnostic = Diagnostic::new(format!("cannot render {}", first.source.name), cause)
-            .at_line(first.line)
-            .quoting(&first.source.text);
-        if first.source.is_rendered && first.line.is_some() {
-            diagnostic = diagnostic.note("the line is counted in the text that the file rendered");
-        }
+        let diagnostic = Diagnostic::new(format!("cannot render {}", first.source.name), cause);
+        let mut diagnostic = first.locate(diagnostic);
         for (inner, outer) in trail.iter().zip(trail.iter().skip(1)) {
             let line = outer.line.map(|line| format!(", line {line}"));
             let (name, line) = (&outer.source.name, line.unwrap_or_default());

@@ -8,7 +8,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 use super::HostText;
 use crate::config::Config;
-use crate::secrets;
+use crate::secrets::{self, tokens};
 use crate::value::Value;
 
 const BEGIN: &str = "-----BEGIN PGP MESSAGE-----";
@@ -28,7 +28,7 @@ pub enum Error {
 }
 
 /// Replaces every PGP message in the texts of `value`. One that cannot be decrypted is an error,
-/// so that ciphertext is never deployed.
+/// so that ciphertext is never deployed. Where no key is used, each becomes a token.
 pub fn decrypt(config: &Config, host_text: &HostText, value: &mut Value) -> Result<(), Error> {
     // Otherwise a host could have any message in the tree's history read out to it.
     if let Some(origin) = host_text.wrote(value, |text| text.contains("PGP MESSAGE")) {
@@ -39,9 +39,7 @@ pub fn decrypt(config: &Config, host_text: &HostText, value: &mut Value) -> Resu
 
 fn decrypt_all(config: &Config, value: &mut Value) -> Result<(), Error> {
     match value {
-        Value::Str(text) if text.contains(BEGIN) => {
-            *value = decrypt_text(&key_folder(config), text)?
-        }
+        Value::Str(text) if text.contains(BEGIN) => *value = decrypt_text(config, text)?,
         Value::List(items) => items
             .iter_mut()
             .try_for_each(|item| decrypt_all(config, item))?,
@@ -64,16 +62,19 @@ fn key_folder(config: &Config) -> PathBuf {
     )
 }
 
-fn decrypt_text(keys: &Path, mut rest: &str) -> Result<Value, Error> {
+fn decrypt_text(config: &Config, mut rest: &str) -> Result<Value, Error> {
     let mut clear = Vec::new();
     while let Some((plain, message)) = rest.split_once(BEGIN) {
         let (body, after) = message.split_once(END).ok_or(Error::Unfinished)?;
         clear.extend(plain.bytes());
         // A message pasted on one line has its newlines spelled out.
-        clear.extend(decrypt_message(
-            keys,
-            [BEGIN, &body.replace("\\n", "\n"), END].concat(),
-        )?);
+        let body = body.replace("\\n", "\n");
+        clear.extend(if config.is_keyless {
+            let ciphertext = String::from_iter(body.split_whitespace());
+            tokens::for_value("a gpg value", &ciphertext).into_bytes()
+        } else {
+            decrypt_message(&key_folder(config), [BEGIN, &body, END].concat())?
+        });
         rest = after;
     }
     clear.extend(rest.bytes());

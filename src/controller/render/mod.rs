@@ -12,6 +12,7 @@ mod functions;
 pub mod gpg;
 mod host_text;
 mod limits;
+mod lines;
 mod methods;
 mod object;
 mod pipeline;
@@ -38,6 +39,7 @@ use syntax::{Options, Parsed, Source};
 pub use confinement::TRUST_TEMPLATE;
 pub use functions::{DataFunction, Sees, data_functions};
 pub use host_text::HostText;
+pub use lines::Outline;
 pub use python::{LocalWorker, Placement, PythonOutside};
 pub use session::Session;
 

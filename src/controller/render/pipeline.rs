@@ -1,13 +1,16 @@
 //! Renderer pipelines, such as `#!jinja|yaml|gpg`.
 
+use std::cell::RefCell;
 use std::collections::HashMap;
 use std::sync::Arc;
 
 use super::error::{Error, Result, fail};
+use super::lines::Lines;
 use super::object::Object;
 use super::syntax::{Name, Options, Source};
-use super::{Session, eval, gpg, limits, sops, variables};
+use super::{Outline, Session, Stage, eval, gpg, limits, sops, variables};
 use crate::fileserver::SourceFile;
+use crate::secrets::tokens;
 use crate::value::suggest::did_you_mean;
 use crate::value::yaml::Document;
 use crate::value::{Map, Value, json, yaml};
@@ -24,6 +27,8 @@ pub struct Job<'a> {
     /// Absent for the template of a managed file.
     pub sls: Option<&'a str>,
     pub variables: Vec<(Name, Object)>,
+    /// What the pipeline has read as YAML or JSON.
+    pub outline: RefCell<Outline>,
 }
 
 /// What passes from one renderer to the next.
@@ -41,6 +46,7 @@ impl<'a> Job<'a> {
             file: None,
             sls: None,
             variables: variables.iter().map(variable).collect(),
+            outline: RefCell::default(),
         }
     }
 
@@ -50,13 +56,24 @@ impl<'a> Job<'a> {
     }
 
     pub fn jinja(&self, source: Source) -> Result<String> {
+        Ok(self.run_jinja(source, false)?.0)
+    }
+
+    fn run_jinja(&self, source: Source, keeps_lines: bool) -> Result<(String, Option<Lines>)> {
         let is_sls = self.sls.is_some_and(|sls| !sls.is_empty());
         let setting = if is_sls { "jinja_sls_env" } else { "jinja_env" };
         let mut options = Options::configured(&self.session.config().opts, setting);
         let header = options.apply_header(&source.name, &source.text);
         let template = self.session.renderer().parse(source, header, &options)?;
         let variables = variables::initial(self);
-        eval::render(self.session, &template, self.saltenv, options, variables)
+        eval::render(
+            self.session,
+            &template,
+            self.saltenv,
+            options,
+            variables,
+            keeps_lines,
+        )
     }
 
     pub fn render_document(&self, source: Source) -> Result<Document> {
@@ -88,6 +105,9 @@ impl<'a> Job<'a> {
                     .at(named.map(|_| 1))
                     .leaving(&original, "rendered")
             })?;
+            if let Some(sealed) = self.sealed(&product)? {
+                return Ok(bare(sealed.into()));
+            }
             product = self.step(renderer, product)?;
         }
         let document = product.into_document();
@@ -95,22 +115,47 @@ impl<'a> Job<'a> {
         Ok(document)
     }
 
+    /// What stands for a file that is all one message, where a token has taken that one's place.
+    fn sealed(&self, product: &Product) -> Result<Option<Map>> {
+        let (Product::Text(source), true) = (product, self.session.config().is_keyless) else {
+            return Ok(None);
+        };
+        let lines = source.text.lines().map(str::trim);
+        let mut lines = lines.filter(|line| !line.is_empty() && !line.starts_with('#'));
+        let (Some(token), None) = (lines.next().filter(|it| tokens::is_token(it)), lines.next())
+        else {
+            return Ok(None);
+        };
+        if self.session.stage() != Stage::Pillar {
+            let error = Error::new("it is encrypted as a whole");
+            return Err(error.for_want_of_secret().discreet(true));
+        }
+        let name = format!("the encrypted file {}", source.name);
+        Ok(Some(tokens::for_mapping(&name, &name, token)))
+    }
+
     fn step(&self, renderer: &str, product: Product) -> Result<Product> {
         Ok(match (renderer, product) {
             ("gpg", product) => self.decrypt(product)?,
             ("text", product) => product,
             ("jinja", Product::Text(source)) => {
-                let rendered = self.jinja(source.clone())?;
-                Product::Text(source.rendered_as(rendered))
+                let (text, lines) = self.run_jinja(source.clone(), !source.is_rendered)?;
+                Product::Text(Source {
+                    lines: lines.map(Arc::new),
+                    ..source.rendered_as(text)
+                })
             }
             (format, Product::Text(source)) => {
-                let document = match format {
+                let mut document = match format {
                     "json" => read_json(&source)?,
                     _ => read_yaml(&source)?,
                 };
                 // JSON is YAML too.
                 let host_text = self.session.host_text();
                 host_text.check_yaml(&source, &document.value, self.session.fill())?;
+                let written = |line: &mut usize| source.written_line(*line).map(|it| *line = it);
+                (document.key_lines).retain(|_, line| written(line).is_some());
+                self.outline.replace(Outline(Some(source)));
                 Product::Data(document)
             }
             (_, Product::Data(_)) => {

@@ -1,7 +1,7 @@
 //! One host's view of the renderer.
 
 use std::cell::{Cell, RefCell};
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::rc::Rc;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, Ordering};
@@ -12,7 +12,7 @@ use super::object::{Args, Deferred, Dict, Object, Origin};
 use super::pipeline::Job;
 use super::syntax::Source;
 use super::{Author, Callee, Facts, HostText, Outside, Renderer, Sees, Stage, Template, Text};
-use super::{PythonOutside, confinement, limits, python};
+use super::{Outline, PythonOutside, chance, confinement, limits, python};
 use crate::config::Config;
 use crate::declare::{Call, Signature};
 use crate::diagnostic::Diagnostic;
@@ -20,6 +20,7 @@ use crate::fileserver::{FileServer, SourceFile};
 use crate::matcher::{Known, Subject};
 use crate::protocol::CallError;
 use crate::protocol::python::Caller;
+use crate::secrets::tokens;
 use crate::value::text::MARK;
 use crate::value::{Map, Value, yaml};
 
@@ -51,6 +52,8 @@ struct Shared {
     /// No two sessions of a run have the same.
     number: u32,
     python: python::State,
+    /// By SLS name: its file, and what that rendered to if it did.
+    outlines: RefCell<HashMap<String, (String, Option<Outline>)>>,
     has_decrypted: Cell<bool>,
     /// Whether the render in progress went on without an answer that it asked for.
     has_guessed: Cell<bool>,
@@ -96,6 +99,7 @@ impl Session {
             author,
             number: COUNT.fetch_add(1, Ordering::Relaxed),
             python: python::State::default(),
+            outlines: RefCell::default(),
             has_decrypted: Cell::new(false),
             has_guessed: Cell::new(false),
             held_messages: RefCell::default(),
@@ -162,12 +166,42 @@ impl Session {
         sls: &str,
         variables: &Map,
     ) -> Result<yaml::Document, Diagnostic> {
+        let rendered = self.render_outlined(file, saltenv, sls, variables);
+        let outline = rendered.as_ref().ok().map(|(_, outline)| outline.clone());
+        (self.0.outlines.borrow_mut()).insert(sls.into(), (file.shown.clone(), outline));
+        Ok(rendered?.0)
+    }
+
+    /// The file of an SLS that [`Self::render_sls`] has rendered, and its outline.
+    pub fn outline_of(&self, sls: &str) -> Option<(String, Outline)> {
+        let (file, outline) = self.0.outlines.borrow().get(sls)?.clone();
+        Some((file, outline?))
+    }
+
+    /// The SLS files that it could not render.
+    pub fn failed_sls(&self) -> HashSet<String> {
+        let outlines = self.0.outlines.borrow();
+        let failed = outlines
+            .iter()
+            .filter(|(_, (_, outline))| outline.is_none());
+        failed.map(|(sls, _)| sls.clone()).collect()
+    }
+
+    /// As [`Self::render_sls`], with what tells the lines of the keys below the top level.
+    pub fn render_outlined(
+        &self,
+        file: &SourceFile,
+        saltenv: &str,
+        sls: &str,
+        variables: &Map,
+    ) -> Result<(yaml::Document, Outline), Diagnostic> {
         let job = Job {
             sls: Some(sls),
             ..Job::new(self, saltenv, variables).for_file(file)
         };
         let source = source_of(file)?;
-        self.rendering(&file.shown, || job.render_document(source))
+        let document = self.rendering(&file.shown, || job.render_document(source))?;
+        Ok((document, job.outline.take()))
     }
 
     /// The same for a text that the user gave in place of a file.
@@ -223,10 +257,21 @@ impl Session {
         render: impl FnOnce() -> Result<T>,
     ) -> Result<T, Diagnostic> {
         self.0.has_guessed.set(false);
-        render().map_err(|error| match self.0.has_guessed.get() {
-            true => error.after_guess().into_diagnostic(name),
-            false => error.into_diagnostic(name),
-        })
+        let rendered = match self.config().is_keyless {
+            true => chance::repeatably(render),
+            false => render(),
+        };
+        let excuse = |error: Error| match error {
+            _ if error.is_missing_data() && self.has_sealed_pillar() => error.for_want_of_secret(),
+            _ if self.0.has_guessed.get() => error.after_guess(),
+            _ => error,
+        };
+        rendered.map_err(|error| excuse(error).into_diagnostic(name))
+    }
+
+    /// Whether a source that was not read may have added any key to the pillar.
+    pub fn has_sealed_pillar(&self) -> bool {
+        self.config().is_keyless && self.pillar_dict().sealed_key().is_some()
     }
 
     /// Says that a function gave a stand-in for its answer, so a later error may be none.
@@ -452,6 +497,13 @@ impl Session {
         args: Args,
         run: impl FnOnce(Args) -> Result<Object>,
     ) -> Result<Object> {
+        let holds_token = |operand: &Object| operand.as_str().is_some_and(tokens::is_in);
+        let has_token = self.config().is_keyless
+            && subject.into_iter().chain(&args.positional).any(holds_token);
+        let run = |args| match run(args) {
+            Err(error) if has_token => Err(error.for_want_of_secret()),
+            outcome => outcome,
+        };
         if !self.0.host_text.is_tracing() {
             return run(args);
         }
@@ -533,7 +585,7 @@ fn source_of(file: &SourceFile) -> Result<Source, Diagnostic> {
 }
 
 fn lasting(map: &Map) -> Rc<Dict> {
-    Rc::new(Dict::from_map(map, Origin::Session))
+    Rc::new(Dict::from_map(map, Origin::Session).without_stand_ins())
 }
 
 /// Leaves out an entry in which a template has put something that is not data, such as a macro.

@@ -1,6 +1,7 @@
 //! The old value of a secret, on the removed lines of a diff.
 
 use super::keys::{USUAL_KEYS, is_secret_key};
+use super::veil::LABEL;
 use super::{MASK, SHORTEST};
 
 /// Nobody knows a rotated secret's old value any more, but a diff shows it. So this masks each
@@ -37,11 +38,14 @@ pub fn mask_replaced_lines(diff: &str) -> String {
 }
 
 /// The `password = ` of `password = hunter2`.
-fn secret_setting(line: &str) -> Option<&str> {
+pub fn secret_setting(line: &str) -> Option<&str> {
     let (key, value) = line
         .split_once(['=', ':'])
         .or(line.trim_start().split_once(' '))?;
     let is_secret = is_secret_key(key.trim().trim_matches(['"', '\'']), USUAL_KEYS.split(' '));
     let value = value.trim_start();
-    (is_secret && value.trim().len() >= SHORTEST).then(|| &line[..line.len() - value.len()])
+    // A review's words for a secret are neither a key nor a value.
+    let is_label = key.contains(LABEL) || value.trim_start_matches(['"', '\'']).starts_with(LABEL);
+    (is_secret && !is_label && value.trim().len() >= SHORTEST)
+        .then(|| &line[..line.len() - value.len()])
 }

@@ -54,7 +54,7 @@ fn collect_below(value: &Value, patterns: &[String], found: &mut BTreeSet<String
 }
 
 /// A key such as `password_file` or `PasswordAuthentication` only says where or whether.
-fn as_secret(scalar: &Value) -> Option<String> {
+pub fn as_secret(scalar: &Value) -> Option<String> {
     let text = text_of(scalar)?;
     let folders = [
         "/etc/", "/home/", "/opt/", "/root/", "/run/", "/srv/", "/usr/", "/var/", "salt://",

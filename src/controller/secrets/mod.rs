@@ -8,6 +8,8 @@ mod finder;
 mod keys;
 mod masker;
 mod shapes;
+pub mod tokens;
+pub mod veil;
 mod words;
 
 use std::collections::BTreeSet;
@@ -50,7 +52,7 @@ fn known() -> MutexGuard<'static, Known> {
 impl Known {
     fn add(&mut self, secret: &str) {
         let secret = secret.trim();
-        if secret.chars().count() < SHORTEST {
+        if secret.chars().count() < SHORTEST || tokens::is_token(secret) {
             return;
         }
         let lines = secret.lines().map(str::trim);
@@ -139,6 +141,16 @@ pub fn found_in(pillar: &Map, patterns: &[String]) -> BTreeSet<String> {
         each_scalar(value, &mut look_at);
     }
     found
+}
+
+/// Visits every text within `value` but the keys.
+pub fn rewrite_texts(value: &mut Value, rewrite: &mut impl FnMut(&mut String)) {
+    match value {
+        Value::Str(text) => rewrite(text),
+        Value::List(items) => items.iter_mut().for_each(|it| rewrite_texts(it, rewrite)),
+        Value::Map(map) => map.values_mut().for_each(|it| rewrite_texts(it, rewrite)),
+        _ => {}
+    }
 }
 
 fn each_scalar(value: &Value, visit: &mut dyn FnMut(&Value)) {

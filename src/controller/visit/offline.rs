@@ -43,7 +43,9 @@ impl<'a> Offline<'a> {
         if self.target.is_local() {
             return Some(grains::collect().grains);
         }
-        grain_cache::load(&self.trees.config, self.target)
+        let config = &self.trees.config;
+        let revision = config.revision.as_ref();
+        grain_cache::load(revision.map_or(config, |it| &it.working), self.target)
     }
 
     /// Whether the pillar's top file asks about grains that this host has never reported.

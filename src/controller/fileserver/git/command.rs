@@ -16,7 +16,7 @@ use crate::system::{Error, IoContext, Result};
 const PATIENCE: Duration = Duration::from_secs(45);
 
 /// Set when salina runs in a git hook, where they describe another repository.
-const FOREIGN_VARIABLES: [&str; 7] = [
+pub(super) const FOREIGN_VARIABLES: [&str; 7] = [
     "GIT_ALTERNATE_OBJECT_DIRECTORIES",
     "GIT_COMMON_DIR",
     "GIT_INDEX_FILE",
@@ -27,7 +27,7 @@ const FOREIGN_VARIABLES: [&str; 7] = [
 ];
 
 /// The user's preferences for their own work must not change what is served, or outlive the run.
-const SETTINGS: [&str; 7] = [
+pub(super) const SETTINGS: [&str; 7] = [
     "core.fsmonitor=false",
     "core.hooksPath=/dev/null",
     "core.sparseCheckout=false",

@@ -3,6 +3,7 @@
 mod access;
 mod command;
 mod fetch;
+pub mod history;
 mod mirror;
 mod remote;
 

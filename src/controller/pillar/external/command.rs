@@ -15,6 +15,17 @@ arguments! {
     }
 }
 
+impl Program {
+    /// At a git revision, it reads that revision's files.
+    fn text(&self, host: &Compilation) -> String {
+        let mut text = self.command.clone();
+        if let Some(revision) = &host.pillars.config.revision {
+            revision.point_at_copy(&mut text);
+        }
+        text
+    }
+}
+
 /// Runs in a shell.
 pub struct Yaml(pub Program);
 
@@ -27,7 +38,7 @@ impl Source for Yaml {
     }
 
     fn read(&self, host: &Compilation) -> Result<Layer, Vec<Diagnostic>> {
-        let (script, id) = (&self.0.command, &host.facts.id);
+        let (script, id) = (self.0.text(host), &host.facts.id);
         // Quoting the ID would break a command that has quotes of its own around `%s`.
         let is_inert = |c: char| c.is_alphanumeric() || "-_.:@+=,/".contains(c);
         if script.contains("%s") && !id.chars().all(is_inert) {
@@ -53,7 +64,7 @@ impl Source for Json {
     }
 
     fn read(&self, host: &Compilation) -> Result<Layer, Vec<Diagnostic>> {
-        let words = shlex::split(&self.0.command).unwrap_or_default();
+        let words = shlex::split(&self.0.text(host)).unwrap_or_default();
         let mut words = words.iter().map(|word| word.replace("%s", &host.facts.id));
         let empty = || failure("cmd_json", "the command is empty, or a quote is not closed");
         let machine = Observe::default();

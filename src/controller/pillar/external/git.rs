@@ -106,6 +106,10 @@ impl Entry {
 }
 
 impl Source for GitPillar {
+    fn leaves_own_trail(&self) -> bool {
+        true
+    }
+
     fn read(&self, host: &Compilation) -> Result<Layer, Vec<Diagnostic>> {
         let asked = &host.environment;
         let key = (asked.pillarenv.clone(), asked.name().into());

@@ -26,6 +26,11 @@ pub(super) trait Source: Send + Sync {
     fn depends_on_grains(&self) -> bool {
         true
     }
+
+    /// Whether an explanation names the files that it reads, or needs no word of it.
+    fn leaves_own_trail(&self) -> bool {
+        false
+    }
 }
 
 /// One of the list. The tree's plug-in of its name comes first, then salina's source, then Salt's.
@@ -35,6 +40,10 @@ pub(super) struct Entry {
 }
 
 impl Entry {
+    pub fn name(&self) -> &str {
+        &self.plug_in.name
+    }
+
     pub fn source(&self, plugins: &Plugins) -> &dyn Source {
         let own = self.own.as_deref().filter(|_| !self.is_in_tree(plugins));
         own.unwrap_or(&self.plug_in)
@@ -135,6 +144,10 @@ impl Layer {
 struct Decryption;
 
 impl Source for Decryption {
+    fn leaves_own_trail(&self) -> bool {
+        true
+    }
+
     fn read(&self, host: &Compilation) -> Result<Layer, Vec<Diagnostic>> {
         let mut pillar = Value::Map(host.facts.pillar.clone());
         gpg::decrypt(&host.pillars.config, &host.facts.host_text, &mut pillar)

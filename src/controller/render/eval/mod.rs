@@ -16,6 +16,7 @@ use std::sync::Arc;
 
 use super::error::Result;
 use super::host_text::Piece;
+use super::lines::Lines;
 use super::object::Object;
 use super::syntax::tree::Block;
 use super::syntax::{Name, Options, Parsed, Source};
@@ -38,6 +39,16 @@ struct Environment {
     printed: RefCell<Vec<Piece>>,
     /// A scope and a macro defined in it hold each other, so these are emptied at the end.
     closures: RefCell<Vec<Weak<Scope>>>,
+    marks: Option<Marks>,
+}
+
+/// Which line of the outermost template printed each part of its output.
+struct Marks {
+    source: Arc<Source>,
+    /// Only compared, to tell the output from the texts that macros and blocks print into.
+    output: *const String,
+    /// Offsets in the output, each with a line.
+    found: RefCell<Vec<(usize, usize)>>,
 }
 
 /// One run of a template, and of those that it extends.
@@ -58,14 +69,16 @@ struct Context {
     scope: Rc<Scope>,
 }
 
+/// With `keeps_lines`, it gives the way back from the output's lines too.
 pub fn render(
     session: &Session,
     template: &Arc<Parsed>,
     saltenv: &str,
     options: Options,
     variables: Vec<(Name, Object)>,
-) -> Result<String> {
-    let globals = Scope::of(variables);
+    keeps_lines: bool,
+) -> Result<(String, Option<Lines>)> {
+    let (globals, mut out) = (Scope::of(variables), String::new());
     let environment = Rc::new(Environment {
         session: session.clone(),
         saltenv: saltenv.into(),
@@ -75,8 +88,12 @@ pub fn render(
         loaded: RefCell::default(),
         printed: RefCell::default(),
         closures: RefCell::default(),
+        marks: keeps_lines.then(|| Marks {
+            source: template.source.clone(),
+            output: &raw const out,
+            found: RefCell::default(),
+        }),
     });
-    let mut out = String::new();
     let outcome = environment.run(template, &globals, "rendered", &mut out);
     environment.loaded.take();
     for scope in environment.closures.take().iter().filter_map(Weak::upgrade) {
@@ -88,7 +105,9 @@ pub fn render(
         out.push('\n');
     }
     (session.host_text()).note_output(&out, &environment.printed.take());
-    Ok(out)
+    let lines = |marks: &Marks| Lines::new(marks.source.text.clone(), &out, &marks.found.borrow());
+    let lines = environment.marks.as_ref().map(lines);
+    Ok((out, lines))
 }
 
 impl Environment {

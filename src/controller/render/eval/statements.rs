@@ -1,10 +1,12 @@
 //! Runs statements.
 
+use std::sync::Arc;
+
 use super::{Context, globals};
 use crate::render::error::{Result, fail};
 use crate::render::limits;
 use crate::render::object::Object;
-use crate::render::syntax::tree::{Statement, StatementKind, Target};
+use crate::render::syntax::tree::{Statement, StatementKind, Target, Text};
 use crate::value::suggest::did_you_mean;
 
 /// What the innermost loop is to do after a statement.
@@ -18,6 +20,7 @@ pub enum Flow {
 impl Context {
     pub fn run(&self, body: &[Statement], out: &mut String) -> Result<Flow> {
         for statement in body {
+            self.mark(statement, out);
             let flow = self.statement(&statement.kind, out).map_err(|error| {
                 let names = self.scope.visible().into_iter().map(|(name, _)| name);
                 error
@@ -37,6 +40,27 @@ impl Context {
         Ok(Flow::Onward)
     }
 
+    /// Notes which line is about to print. What a macro or another file prints counts for the line
+    /// that called for it.
+    fn mark(&self, statement: &Statement, out: &String) {
+        let Some(marks) = &self.environment().marks else {
+            return;
+        };
+        if !std::ptr::eq(out, marks.output) || !Arc::ptr_eq(&self.source, &marks.source) {
+            return;
+        }
+        let mut found = marks.found.borrow_mut();
+        match &statement.kind {
+            StatementKind::Text(text) => {
+                found.extend(text.lines.iter().map(|(at, line)| (out.len() + at, *line)))
+            }
+            _ => {
+                found.pop_if(|(at, _)| *at == out.len());
+                found.push((out.len(), statement.line));
+            }
+        }
+    }
+
     /// What `body` prints.
     pub fn capture(&self, body: &[Statement]) -> Result<Object> {
         let (text, _) = self.environment().collect(|out| self.run(body, out))?;
@@ -45,7 +69,7 @@ impl Context {
 
     fn statement(&self, statement: &StatementKind, out: &mut String) -> Result<Flow> {
         match statement {
-            StatementKind::Text(text) => {
+            StatementKind::Text(Text { text, .. }) => {
                 limits::check_text(out.len() + text.len())?;
                 out.push_str(text);
             }

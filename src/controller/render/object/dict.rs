@@ -9,6 +9,7 @@ use indexmap::{Equivalent, IndexMap};
 use super::{Object, Origin, Shape, Text};
 use crate::render::error::{Result, fail};
 use crate::render::limits;
+use crate::secrets::tokens;
 use crate::value::Map;
 
 #[derive(Default)]
@@ -20,6 +21,8 @@ pub struct Dict {
     lasting: bool,
     deferred: RefCell<Option<Rc<Deferred>>>,
     watcher: OnceCell<Box<Watcher>>,
+    /// For one that only stands for secrets which were not read: it has a token for any key.
+    sealed: Option<String>,
 }
 
 /// Hears of each key that is read, or `None` when all are.
@@ -86,10 +89,28 @@ impl Dict {
     pub fn from_map(map: &Map, origin: Origin) -> Self {
         let mut dict = Self::new(map.is_ordered());
         dict.lasting = origin == Origin::Session;
+        if map
+            .keys()
+            .all(|key| key.as_str().is_some_and(tokens::is_sealed))
+        {
+            dict.sealed = map.keys().last().map(ToString::to_string);
+        }
         *dict.entries.get_mut() = (map.iter())
             .map(|(key, value)| (Key(origin.convert(key)), origin.convert(value)))
             .collect();
         dict
+    }
+
+    /// For the pillar as a whole, in which most keys that templates look for are in no secret.
+    pub fn without_stand_ins(mut self) -> Self {
+        self.sealed = None;
+        self
+    }
+
+    /// The token of a secret that was not read, and would have added its keys to these.
+    pub fn sealed_key(&self) -> Option<Text> {
+        let mut keys = self.text_keys().into_iter();
+        keys.rfind(|key| tokens::is_sealed(key))
     }
 
     /// For the session's own use: no limit on a template's edits applies.
@@ -151,7 +172,8 @@ impl Dict {
 
     pub fn field(&self, name: &str) -> Result<Option<Object>> {
         self.complete(Some(name))?;
-        Ok(self.entries.borrow().get(name).cloned())
+        let stand_in = || Some(tokens::for_member(self.sealed.as_ref()?, name).into());
+        Ok(self.entries.borrow().get(name).cloned().or_else(stand_in))
     }
 
     pub fn get(&self, key: &Object) -> Result<Option<Object>> {

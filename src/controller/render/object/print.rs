@@ -49,7 +49,10 @@ impl<'a> Printer<'a> {
     fn plain(&mut self, object: &Object) -> Result<()> {
         match object {
             Object::Str(text) => self.put(text),
-            Object::Undefined(undefined) => undefined.tolerate(()),
+            Object::Undefined(undefined) => match undefined.stand_in() {
+                Some(token) => self.put(&token),
+                None => undefined.tolerate(()),
+            },
             other => self.repr(other),
         }
     }

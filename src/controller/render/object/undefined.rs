@@ -6,6 +6,7 @@ use super::{Object, Text};
 use crate::render::error::{Error, Result};
 use crate::render::methods;
 use crate::render::syntax::Name;
+use crate::secrets::tokens;
 use crate::value::suggest::did_you_mean;
 
 pub struct Undefined {
@@ -56,6 +57,15 @@ impl Undefined {
         }
     }
 
+    /// The token to print for a key that a secret which was not read may have.
+    pub fn stand_in(&self) -> Option<String> {
+        let Reason::Member { owner, key, .. } = &self.reason else {
+            return None;
+        };
+        let sealed = owner.as_dict()?.sealed_key()?;
+        Some(tokens::for_member(&sealed, key.as_str()?))
+    }
+
     pub fn error(&self) -> Error {
         match &self.reason {
             Reason::Variable(name) => Error::unknown_variable(name),
@@ -104,7 +114,9 @@ fn missing_member(owner: &Object, spelling: Option<&str>, key: &Object) -> Error
     let hint = did_you_mean(&name, keys).or_else(|| did_you_mean(&name, methods::names(owner)));
     let error = Error::new(format!("{subject} has no {noun} `{name}`")).hint(hint);
     match owner {
-        Object::Dict(dict) if dict.is_lasting() => error.certain(),
+        Object::Dict(dict) if dict.sealed_key().is_some() => error.for_want_of_secret(),
+        Object::Str(text) if tokens::is_in(text) => error.for_want_of_secret(),
+        Object::Dict(dict) if dict.is_lasting() => error.of_missing_data(),
         _ => error,
     }
 }

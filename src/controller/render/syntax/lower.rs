@@ -86,7 +86,7 @@ impl Lowering<'_> {
             ast::Stmt::EmitRaw(index) => {
                 let text = index.raw.parse().ok();
                 let text = text.and_then(|index: usize| self.rewritten.texts.get(index));
-                Kind::Text(text.map_or("", String::as_str).into())
+                Kind::Text(text.cloned().unwrap_or_default())
             }
             ast::Stmt::EmitExpr(print) => Kind::Print(self.expr(&print.expr)?),
             ast::Stmt::Set(set) if mark.is_do => Kind::Do(self.expr(&set.expr)?),

@@ -14,6 +14,7 @@ use std::fmt::Display;
 use std::sync::Arc;
 
 use super::error::{Error, Result};
+use super::lines::Lines;
 
 pub use options::Options;
 
@@ -26,6 +27,8 @@ pub struct Source {
     pub text: Arc<str>,
     /// Whether the text is a renderer's output, and so differs from the file's.
     pub is_rendered: bool,
+    /// The way back to the file's lines, where the renderer was Jinja.
+    pub lines: Option<Arc<Lines>>,
 }
 
 impl Source {
@@ -34,6 +37,7 @@ impl Source {
             name: name.into(),
             text: text.into(),
             is_rendered: false,
+            lines: None,
         }
     }
 
@@ -41,6 +45,15 @@ impl Source {
         Self {
             is_rendered: self.is_rendered || !text.lines().eq(self.text.lines()),
             ..Self::new(&self.name, text)
+        }
+    }
+
+    /// The line of the file that gave this line of the text, if that is known.
+    pub fn written_line(&self, line: usize) -> Option<usize> {
+        match &self.lines {
+            _ if !self.is_rendered => Some(line),
+            Some(lines) => lines.origin_of(line),
+            None => None,
         }
     }
 

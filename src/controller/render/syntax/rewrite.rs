@@ -9,6 +9,7 @@ use std::fmt::Write;
 use minijinja::machinery::{Token, tokenize};
 
 use super::nesting::Nesting;
+use super::tree::Text;
 use super::{Options, escapes, syntax_error};
 use crate::render::error::{Error, Result, fail};
 
@@ -21,7 +22,7 @@ const LONGEST_TAG: usize = 100_000;
 #[derive(Default)]
 pub struct Rewritten {
     pub code: String,
-    pub texts: Vec<String>,
+    pub texts: Vec<Text>,
     /// By the offset in `code` of a tag's keyword.
     pub marks: HashMap<usize, Mark>,
 }
@@ -53,6 +54,12 @@ struct Writer {
 
 pub fn rewrite(text: &str, header: Option<usize>, options: &Options) -> Result<Rewritten> {
     let in_file = |line: usize| line + usize::from(header.is_some_and(|index| line > index));
+    let line_ends = Vec::from_iter(text.match_indices('\n').map(|(at, _)| at));
+    // A token's text is a slice of the template's, without what whitespace control has cut off.
+    let lines_of = |part: &str| {
+        let start = part.as_ptr().addr().wrapping_sub(text.as_ptr().addr());
+        (line_ends.partition_point(|end| *end < start) + 1..).map(in_file)
+    };
     let mut writer = Writer::default();
     let mut words = Vec::new();
     let mut after_line_statement = false;
@@ -78,9 +85,10 @@ pub fn rewrite(text: &str, header: Option<usize>, options: &Options) -> Result<R
             // Jinja2 drops the blank lines that follow a line statement, which has no closing mark.
             Token::TemplateData(data) if follows_line_statement => {
                 let blank = &data[..data.len() - data.trim_start().len()];
-                writer.text(&data[blank.rfind('\n').map_or(0, |at| at + 1)..], options);
+                let data = &data[blank.rfind('\n').map_or(0, |at| at + 1)..];
+                writer.text(data, lines_of(data), options);
             }
-            Token::TemplateData(data) => writer.text(data, options),
+            Token::TemplateData(data) => writer.text(data, lines_of(data), options),
             Token::VariableStart | Token::BlockStart => open_tag = Some(line),
             Token::VariableEnd | Token::BlockEnd => {
                 let written = match token {
@@ -120,14 +128,18 @@ pub fn rewrite(text: &str, header: Option<usize>, options: &Options) -> Result<R
 }
 
 impl Writer {
-    fn text(&mut self, data: &str, options: &Options) {
-        let data = data.replace('\n', &options.newline);
-        match self.out.texts.last_mut() {
-            Some(last) if !self.out.code.ends_with('}') => last.push_str(&data),
-            _ => {
-                self.put(&self.out.texts.len().to_string());
-                self.out.texts.push(data);
-            }
+    /// `lines` are the numbers of its lines in the file.
+    fn text(&mut self, data: &str, mut lines: impl Iterator<Item = usize>, options: &Options) {
+        if self.out.texts.is_empty() || self.out.code.ends_with('}') {
+            self.put(&self.out.texts.len().to_string());
+            self.out.texts.push(Text::default());
+        }
+        let Some(last) = self.out.texts.last_mut() else {
+            return;
+        };
+        for line in data.split_inclusive('\n') {
+            (last.lines).extend(lines.next().map(|number| (last.text.len(), number)));
+            last.text.push_str(&line.replace('\n', &options.newline));
         }
     }
 
@@ -138,7 +150,7 @@ impl Writer {
         };
         for line in skipped.split_inclusive('\n') {
             if line.trim_start().starts_with(prefix) && line.ends_with('\n') {
-                self.text("\n", options);
+                self.text("\n", std::iter::empty(), options);
             }
         }
     }

@@ -14,7 +14,7 @@ pub struct Statement {
 
 #[derive(Debug)]
 pub enum StatementKind {
-    Text(Box<str>),
+    Text(Text),
     Print(Expr),
     Do(Expr),
     If(Vec<(Expr, Body)>, Body),
@@ -43,6 +43,13 @@ pub enum StatementKind {
     },
     /// Each name with what it is to be called.
     FromImport(Load, Vec<(Name, Name)>),
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Text {
+    pub text: String,
+    /// Where in it each line of the file starts, with that line's number.
+    pub lines: Vec<(usize, usize)>,
 }
 
 #[derive(Debug)]

@@ -50,7 +50,7 @@ fn each_kind_of_mistake_is_named() {
             "line 2\n    2 | {% for a in [] %}",
         ),
         ("#jinja2: {}\n\n{{ a b }}", "a.sls, line 3"),
-        ("a: 1\n{{ 'b: c' }}: d: e\n", "    2 | b: c: d: e"),
+        ("a: 1\n{{ 'b: c' }}: d: e\n", "it rendered to: b: c: d: e"),
         ("#!py\n", "it has no function `run`"),
         (
             "{% import_yaml 'bad.yaml' as b %}",

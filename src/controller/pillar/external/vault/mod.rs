@@ -8,6 +8,7 @@ use std::sync::{Arc, OnceLock};
 use super::{Compilation, Layer, SETTING, Source, failure};
 use crate::config::Config;
 use crate::diagnostic::Diagnostic;
+use crate::secrets::tokens;
 use crate::system::http;
 use crate::value::merge::Strategy;
 use crate::value::traverse::step;
@@ -60,7 +61,8 @@ enum Error {
 pub struct Vault {
     secrets: Secrets,
     strategy: Option<Strategy>,
-    client: Arc<Client>,
+    /// None where no secret is read.
+    client: Option<Arc<Client>>,
 }
 
 impl Vault {
@@ -78,11 +80,15 @@ impl Vault {
         let shared = config
             .shared
             .get::<OnceLock<Result<Arc<Client>, Diagnostic>>>();
-        let client = shared.get_or_init(|| Client::new(config).map(Arc::new));
+        let client = || {
+            shared
+                .get_or_init(|| Client::new(config).map(Arc::new))
+                .clone()
+        };
         Ok(Self {
             strategy: strategy.transpose()?,
             secrets,
-            client: client.clone()?,
+            client: (!config.is_keyless).then(client).transpose()?,
         })
     }
 
@@ -100,7 +106,14 @@ impl Vault {
         let known =
             Value::from(map! {"minion" => &host.facts.id, "pillar" => host.facts.pillar.clone()});
         for path in expand(pattern, &known)? {
-            let secret = self.client.secret(&path);
+            let secret = match &self.client {
+                Some(client) => client.secret(&path),
+                None => Ok(Some(tokens::for_mapping(
+                    "Vault",
+                    &format!("Vault's {path}"),
+                    &path,
+                ))),
+            };
             match secret.map_err(|cause| Error::At(path.clone(), cause))? {
                 Some(secret) => data = merging.apply(data, secret),
                 // Not every host or role has secrets, but a fixed path was meant to be there.
@@ -117,7 +130,8 @@ impl Vault {
 
 impl Source for Vault {
     fn read(&self, host: &Compilation) -> Result<Layer, Vec<Diagnostic>> {
-        let source = format!("the vault at {}", http::redacted(self.client.url()));
+        let at = |client: &Arc<Client>| format!("the vault at {}", http::redacted(client.url()));
+        let source = self.client.as_ref().map_or("Vault".into(), at);
         let data = self
             .collect(host)
             .map_err(|cause| failure(&source, cause))?;
