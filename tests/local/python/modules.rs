@@ -217,3 +217,10 @@ fn a_run_that_needs_no_python_starts_none() {
     project
         .sh("chmod +x bin/*; PATH=$PWD/bin:$PATH salina local state.apply app; test ! -e started");
 }
+
+#[test]
+fn the_grains_about_salt_and_python_are_there_and_name_no_installed_salt() {
+    let grains = answer(&tree(&[]), &["grains.item", "saltpath", "pythonpath"]);
+    assert!(!std::path::Path::new(grains["saltpath"].as_str().unwrap()).exists());
+    assert!(grains["pythonpath"].is_array());
+}

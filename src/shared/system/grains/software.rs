@@ -17,11 +17,16 @@ use crate::value::{Map, Value};
 /// The release of Salt whose behaviour salina has. Formulas choose their syntax by it.
 pub const SALT_VERSION: [u32; 2] = [3008, 4];
 
+/// salt-ssh names a copy of Salt that it throws away, so a state that patches `saltpath` leaves an
+/// installed Salt alone. Nothing is at this path, to the same end.
+const SALT_PATH: &str = "/var/cache/salina/salt";
+
 pub fn grains() -> Map {
     let [major, minor] = SALT_VERSION;
     let mut grains = map! {
         "saltversion" => format!("{major}.{minor}"),
         "saltversioninfo" => vec![major, minor],
+        "saltpath" => SALT_PATH,
         "master" => "salt",
         "machine_id" => text_of("/etc/machine-id"),
         "init" => init_system(),
@@ -79,7 +84,21 @@ fn python() -> Map {
     let minor = target.extension().and_then(|e| e.to_str()?.parse().ok());
     let minor: u32 = minor.unwrap_or(10);
     let version: Vec<Value> = vec![3.into(), minor.into(), 0.into(), "final".into(), 0.into()];
-    map! {"pythonexecutable" => program.as_path(), "pythonversion" => version}
+    let prefix = target.ancestors().nth(2).unwrap_or(Path::new("/usr"));
+    let folders = [
+        format!("lib64/python3.{minor}"),
+        format!("lib/python3.{minor}"),
+        format!("lib64/python3.{minor}/site-packages"),
+        format!("lib/python3.{minor}/site-packages"),
+        "lib/python3/dist-packages".into(),
+    ];
+    let folders = folders.map(|folder| prefix.join(folder));
+    let folders = folders.iter().filter(|folder| folder.is_dir());
+    map! {
+        "pythonexecutable" => program.as_path(),
+        "pythonversion" => version,
+        "pythonpath" => Value::from_iter(folders.map(|folder| folder.as_path())),
+    }
 }
 
 fn locale() -> Map {
