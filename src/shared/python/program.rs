@@ -30,6 +30,7 @@ const FILES: &[(&str, &str)] = files!(
     "salt/_compat.py"
     "salt/exceptions.py"
     "salt/loader/__init__.py"
+    "salt/loader/context.py"
     "salt/modules/__init__.py"
     "salt/modules/cmdmod.py"
     "salt/serializers/__init__.py"

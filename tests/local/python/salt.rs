@@ -122,3 +122,24 @@ fn salts_helpers_functions_renderers_and_pillars_fill_the_gaps() {
         assert_eq!(answer(&project, &["pillar.get", "stacked"]), "north");
     }
 }
+
+#[test]
+#[ignore = "installs Salt"]
+fn a_library_that_the_hosts_python_cannot_load_is_named() {
+    let project = with_salt(
+        "3008",
+        &[
+            ("states/_modules/m.py", "def f():\n    import jmespath\n"),
+            ("site/jmespath/__init__.py", "from a future Python\n"),
+            ("bare", "#!/bin/sh\nexec python3 -I -S \"$@\"\n"),
+            (
+                "roster",
+                "local: {transport: local, python: '@DIR@/bare', minion_opts: {cachedir: '@DIR@/home'}}",
+            ),
+        ],
+    );
+    project
+        .try_sh("chmod +x bare; PYTHONPATH=$PWD/site salina local m.f")
+        .exits(20)
+        .mentions("the controller's `jmespath` does not load in Python 3.");
+}

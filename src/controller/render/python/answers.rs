@@ -19,7 +19,8 @@ const SETUP_BYTES: usize = 512 << 10;
 
 /// A minion's settings that Salt's modules read without a default of their own.
 const MINION_DEFAULTS: &str = "{__role: minion, backup_mode: '', conf_file: /etc/salt/minion, config_dir: /etc/salt, \
-    file_buffer_size: 262144, file_roots: {base: []}, fips_mode: false, master: salt, optimization_order: [0, 1, 2], \
+    features: {}, file_buffer_size: 262144, file_roots: {base: []}, fips_mode: false, gpg_decrypt_must_succeed: true, \
+    master: salt, optimization_order: [0, 1, 2], pki_dir: /etc/salt/pki/minion, providers: {}, \
     renderer: jinja|yaml, renderer_blacklist: [], renderer_whitelist: [], root_dir: /, user: root}";
 
 impl Session {

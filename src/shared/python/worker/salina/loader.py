@@ -215,8 +215,8 @@ def learn(setup: dict[str, Any]) -> None:
     near.update(setup.pop("near"))
 
 
-def furnish(names: dict[str, Any], kind: str) -> None:
-    """Gives a plug-in its dunders, before its first line runs."""
+def dunders_for(kind: str) -> dict[str, Any]:
+    names: dict[str, Any] = {}
     names.update(
         __salt__=registries["runners" if kind == "runners" else "modules"],
         __utils__=registries["utils"],
@@ -229,7 +229,12 @@ def furnish(names: dict[str, Any], kind: str) -> None:
     )
     if kind == "states":
         names.update(__states__=registries["states"], __serializers__=registries["serializers"])
-    names.update(of_state)
+    return {**names, **of_state}
+
+
+def furnish(names: dict[str, Any], kind: str) -> None:
+    """Gives a plug-in its dunders, before its first line runs."""
+    names.update(dunders_for(kind))
     furnished.append(names)
 
 
