@@ -10,7 +10,13 @@ use toml::Value;
 use crate::{Case, SALINA};
 
 /// The functions that no case calls, in order, and why.
-const WITHOUT_CASE: &[(&str, &str)] = &[("match.data", "it has no answer, only an error")];
+const WITHOUT_CASE: &[(&str, &str)] = &[
+    ("match.data", "it has no answer, only an error"),
+    (
+        "vault.read_secret",
+        "it needs a server, which tests/hosts/sources.rs starts",
+    ),
+];
 
 /// A line of `calls` counts, as does a step whose answer is compared and is no failure.
 fn called_by(case: &Case) -> Vec<&str> {

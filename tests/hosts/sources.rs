@@ -1,5 +1,6 @@
-//! Pillar from a real Vault server.
+//! Secrets from a real Vault server.
 
+use std::net::SocketAddr;
 use std::process::{Child, Command, Stdio};
 
 use serde_json::json;
@@ -17,10 +18,8 @@ impl Drop for Server {
     }
 }
 
-#[test]
-#[ignore = "installs a server: run tests/run"]
-fn vault_gives_each_host_its_own_secrets_and_fails_the_pillar_when_it_cannot() {
-    let project = Project::locals(&["web1", "web2"]);
+/// A server with two secrets, its address, and shell text that sets `$vault` to its client.
+fn start_vault(project: &Project) -> (Server, SocketAddr, String) {
     let vault = project.sh(&format!("'{INSTALL}' vault"));
     let address = std::net::TcpListener::bind("127.0.0.1:0")
         .unwrap()
@@ -49,7 +48,74 @@ fn vault_gives_each_host_its_own_secrets_and_fails_the_pillar_when_it_cannot() {
             == Some(0)
     });
     project.sh(&format!("{client}; $vault secrets enable -version=1 -path=old kv; $vault kv put old/all shared=Foxglove-27"));
+    (server, address, client)
+}
 
+#[test]
+#[ignore = "installs a server: run tests/run"]
+fn templates_settings_and_python_read_vault_through_the_controller() {
+    let project = Project::local();
+    let (server, address, _) = start_vault(&project);
+    let master = format!(
+        "vault: {{url: 'http://{address}', auth: {{token: 'sdb://osenv/TOKEN'}}}}\npillar_cache: true\n\
+         store: {{driver: vault}}\nshared: sdb://store/old/all/shared\n"
+    );
+    let pillar = "path: secret/hosts/web1\nwhole: {{ salt['vault.read_secret']('old/all') | json }}\n\
+                  key: {{ salt['vault.read_secret']('secret/hosts/web1', 'word') }}\n\
+                  absent: {{ salt['vault.read_secret']('secret/none', default='none') }}\n\
+                  by_sdb: {{ salt['sdb.get']('sdb://store/secret/hosts/web1?word') }}\n\
+                  setting: {{ salt['config.get']('shared') }}\n";
+    let module =
+        "def read(path):\n    return __salt__['vault.read_secret'](path.lower())['word']\n";
+    project
+        .write("master", &master)
+        .write("pillar/top.sls", "base: {'*': [site]}")
+        .write("pillar/site.sls", pillar)
+        .write("states/_modules/site.py", module)
+        .write(
+            "states/app.sls",
+            "app: {cmd.run: [name: echo {{ salt.site.read(pillar.path) }} {{ pillar.setting }}]}",
+        );
+    let run = |words| {
+        project.try_sh(&format!(
+            "TOKEN=root-token salina --out=json --static local {words}"
+        ))
+    };
+    assert_eq!(
+        run("pillar.items").exits(0).host("local"),
+        json!({
+            "path": "secret/hosts/web1", "whole": {"shared": "Foxglove-27"}, "key": "Larkspur-81",
+            "absent": "none", "by_sdb": "Larkspur-81", "setting": "Foxglove-27",
+        })
+    );
+    run("state.apply app --show-secrets")
+        .exits(0)
+        .mentions("Larkspur-81 Foxglove-27");
+    run("state.apply app")
+        .exits(0)
+        .hides("Larkspur")
+        .hides("Foxglove");
+    assert_eq!(project.sh("grep -rlE 'Larkspur|Foxglove' home || true"), "");
+    run("site.read OLD/ALL")
+        .exits(20)
+        .mentions("may not ask the controller");
+    run("vault.read_secret secret/none")
+        .exits(20)
+        .mentions("no secret at secret/none");
+    run("sdb.get sdb://store/old/all/none")
+        .exits(20)
+        .mentions("no such key");
+
+    drop(server);
+    let check = project.run(&["check", "local", "app", "--strict"]);
+    check.exits(0).mentions("not checked: the inside of Vault");
+}
+
+#[test]
+#[ignore = "installs a server: run tests/run"]
+fn vault_gives_each_host_its_own_secrets_and_fails_the_pillar_when_it_cannot() {
+    let project = Project::locals(&["web1", "web2"]);
+    let (server, address, client) = start_vault(&project);
     let master = format!(
         "vault: {{url: 'http://{address}', auth: {{method: token, token: root-token}}}}\npillar_cache: true\n\
          ext_pillar:\n- vault: path=old/all\n- vault: path=secret/hosts/{{minion}}\n"

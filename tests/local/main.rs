@@ -30,6 +30,7 @@ mod review;
 mod rosters;
 mod schedule;
 mod stored;
+mod stores;
 mod targets;
 mod trees;
 mod trust;

@@ -8,6 +8,7 @@ mod matching;
 pub mod minion;
 pub mod requests;
 pub mod states;
+mod stores;
 mod sys;
 
 use std::sync::LazyLock;
@@ -142,6 +143,7 @@ fn built_in() -> impl Iterator<Item = Function> {
         minion::functions,
         states::functions,
         requests::functions,
+        stores::functions,
         sys::functions,
         console::functions,
         explain::functions,

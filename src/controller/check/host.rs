@@ -9,6 +9,7 @@ use super::states::audit;
 use crate::calls::states::{Choice, StateJob};
 use crate::compile::highstate::Highstate;
 use crate::compile::top;
+use crate::config::vault;
 use crate::declare::Call;
 use crate::diagnostic::{Diagnostic, Finding, Kind, Severity};
 use crate::render::Stage;
@@ -164,6 +165,9 @@ fn compile(
             assumed_grains: grains_read,
         });
     }
+    checked
+        .unread
+        .extend(session.has_asked_vault().then(|| vault::NAME.into()));
     if outside.has_skipped_mine.get() {
         let cause = "it needs the hosts, so the templates were checked with an empty answer";
         (checked.findings).push(Severity::Unchecked.of(Diagnostic::new("`mine.get`", cause)));

@@ -162,8 +162,8 @@ impl From<LogLevel> for LevelFilter {
 }
 
 impl Flags {
-    pub fn load_config(&self) -> Result<Config, Diagnostic> {
-        let mut config = Config::load(self.config_dir.as_deref())?;
+    pub fn load_config(&self, is_keyless: bool) -> Result<Config, Diagnostic> {
+        let mut config = Config::load(self.config_dir.as_deref(), is_keyless)?;
         config.is_offline = self.connection.offline;
         Ok(config)
     }

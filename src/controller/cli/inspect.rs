@@ -14,8 +14,7 @@ impl Invocation<'_> {
     pub(super) fn check(&self, selection: &Selection, call: &Call) -> Result<Exit, Stop> {
         let flags = &self.flags.ci;
         let grains = self.assumed_grains()?;
-        let project = self.flags.connection.project(&self.config.keyless())?;
-        let selected = project.select_by_cache(selection)?;
+        let selected = self.project()?.select_by_cache(selection)?;
         let hosts = Vec::from_iter(selected.targets.iter().map(|target| target.id.clone()));
         let mut reports = Reports::open(&flags.paths(), &jobs::new_jid(), "check", hosts)?;
         let audit = check::check(&selected, &grains, call);

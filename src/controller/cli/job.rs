@@ -86,7 +86,7 @@ impl Invocation<'_> {
         let (selection, rollout) = (&flags.targeting.selection(target, None), self.rollout()?);
         // Each use reads the master file again.
         let reloaded = || -> Result<_, Stop> {
-            let config = flags.load_config()?.into();
+            let config = flags.load_config(false)?.into();
             Ok(Invocation { config, ..*self })
         };
         let load = || {

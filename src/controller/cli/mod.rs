@@ -130,7 +130,7 @@ fn execute(arguments: &[OsString], flags: &Flags, warnings: &[String]) -> Result
     let config = match &command {
         // These need no settings, so a broken master file is not in their way.
         Command::Init { .. } | Command::Completions(_) | Command::Manual => Config::default(),
-        _ => flags.load_config()?,
+        _ => flags.load_config(review::is_keyless(&command))?,
     };
     let named = match action {
         Some(Action::Job(job)) => job.call().named,

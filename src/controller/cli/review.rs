@@ -1,7 +1,9 @@
 //! The commands that review a tree, and contact no host.
 
+use super::words::{Action, Command};
 use super::{Exit, Invocation, Stop};
 use crate::calls::explain::Question;
+use crate::calls::{self, Caller, Site};
 use crate::check::diff::{self, Asked, Change};
 use crate::config::text;
 use crate::declare::Call;
@@ -12,6 +14,16 @@ use crate::report::{destination, differences};
 use crate::value::Map;
 use crate::value::suggest::did_you_mean;
 use crate::{check, visit};
+
+/// Whether tokens stand for all secrets under this command.
+pub(super) fn is_keyless(command: &Command) -> bool {
+    match command {
+        Command::OnHosts(_, action) => matches!(action, Action::Check(_) | Action::Diff(..)),
+        Command::Run { function, .. } => calls::resolve(function, Caller::Console)
+            .is_ok_and(|it| matches!(it.site, Site::Explain(..))),
+        _ => false,
+    }
+}
 
 impl Invocation<'_> {
     /// What `--grains` gives.
@@ -43,7 +55,7 @@ impl Invocation<'_> {
             call,
             project: &|config| self.flags.connection.project(config),
         };
-        let found = diff::diff(&self.config.keyless(), &asked)?;
+        let found = diff::diff(&self.config, &asked)?;
         differences::show(self.output, &found);
         for (_, path) in paths.documents {
             differences::write_report(destination::open(path, false)?, path, &found)?;
@@ -62,11 +74,7 @@ impl Invocation<'_> {
     }
 
     pub(super) fn explain(&self, question: Question) -> Result<Exit, Stop> {
-        let (trees, roster) = self
-            .flags
-            .connection
-            .project(&self.config.keyless())?
-            .load()?;
+        let (trees, roster) = self.load()?;
         let id = question.minion.as_deref().unwrap_or_default();
         let targets = roster.targets();
         let target = targets

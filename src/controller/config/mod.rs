@@ -4,14 +4,16 @@ mod master;
 pub mod ownership;
 mod places;
 mod revision;
+pub mod sdb;
 mod shared;
 pub mod store;
 pub mod text;
 mod unhonoured;
+pub mod vault;
+pub mod web;
 
 use std::fmt::Display;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
 
 use indexmap::IndexMap;
 
@@ -67,8 +69,8 @@ pub struct Config {
 }
 
 impl Config {
-    pub fn load(config_dir: Option<&Path>) -> Result<Self, Diagnostic> {
-        Self::load_at(places::named_config_dir(config_dir)?, None)
+    pub fn load(config_dir: Option<&Path>, is_keyless: bool) -> Result<Self, Diagnostic> {
+        Self::load_at(places::named_config_dir(config_dir)?, None, is_keyless)
     }
 
     /// The settings that the same command line would have had at a revision, or nothing if the
@@ -85,21 +87,16 @@ impl Config {
             cache_dir: working.cache_dir.clone(),
             state_dir: working.state_dir.clone(),
             is_offline: working.is_offline,
-            is_keyless: working.is_keyless,
             shared: working.shared.clone(),
-            ..Self::load_at(named_dir, Some(revision))?
+            ..Self::load_at(named_dir, Some(revision), working.is_keyless)?
         }))
     }
 
-    /// The same settings, for a review.
-    pub fn keyless(&self) -> Arc<Self> {
-        Arc::new(Self {
-            is_keyless: true,
-            ..self.clone()
-        })
-    }
-
-    fn load_at(named_dir: Option<PathBuf>, revision: Option<Revision>) -> Result<Self, Diagnostic> {
+    fn load_at(
+        named_dir: Option<PathBuf>,
+        revision: Option<Revision>,
+        is_keyless: bool,
+    ) -> Result<Self, Diagnostic> {
         let place = |path| revision::place(revision.as_ref(), path);
         let named_file = places::variable("SALT_MASTER_CONFIG").map(place);
         if let Some(missing) = named_file.as_ref().filter(|file| !file.exists()) {
@@ -135,9 +132,11 @@ impl Config {
             opts: with_defaults(settings),
             origins,
             named_dir,
+            is_keyless,
             revision,
             ..Self::default()
         };
+        sdb::resolve_settings(&mut config)?;
         config.read_typed_settings()?;
         config.publish(&master_file);
         Ok(config)

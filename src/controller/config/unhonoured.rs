@@ -2,7 +2,7 @@
 
 use super::master::Origins;
 use crate::diagnostic::Diagnostic;
-use crate::value::{Map, Value};
+use crate::value::Map;
 
 /// A run without these does no harm: whatever needs one of them fails.
 const IGNORED: &[(&[&str], &str)] = &[
@@ -71,7 +71,7 @@ const FOR_ACCESS: [&str; 5] = ["ext_pillar", "git_pillar_", "gitfs_", "roster", 
 /// Fails on a setting that no run should go without, and warns of the others that have no effect.
 pub fn check(settings: &Map, origins: &Origins) -> Result<(), Diagnostic> {
     let in_use = settings.iter().filter(|(_, value)| value.is_truthy());
-    for (name, value) in in_use.filter_map(|(name, value)| Some((name.as_str()?, value))) {
+    for name in in_use.filter_map(|(name, _)| name.as_str()) {
         let reason_in = |table: &[(&[&str], &'static str)]| {
             let found = table.iter().find(|(names, _)| names.contains(&name));
             found.map(|(_, reason)| *reason)
@@ -92,29 +92,19 @@ pub fn check(settings: &Map, origins: &Origins) -> Result<(), Diagnostic> {
                 "{}",
                 origins.complaint(name, format!("it is ignored: {reason}"))
             );
-        // The vault pillar reads its own `sdb://osenv/` values.
-        } else if name != "vault" && refers_to_sdb(value) {
-            let cause = "sdb is not supported, so its sdb:// value is plain text";
-            if FOR_ACCESS.iter().any(|start| name.starts_with(start)) {
-                return refuse(cause);
-            }
-            log::warn!("{}", origins.complaint(name, cause));
         }
     }
     Ok(())
+}
+
+/// Whether a run without the setting would have other input, other hosts or fewer guards.
+pub fn is_decisive(name: &str) -> bool {
+    FOR_ACCESS.iter().any(|start| name.starts_with(start))
+        || DECISIVE.split(' ').any(|it| it == name)
 }
 
 fn misspelt_setting(name: &str) -> Option<&'static str> {
     let plain = name.to_lowercase().replace('-', "_");
     let is_typo = |known: &&str| name != *known && strsim::osa_distance(&plain, known) <= 1;
     DECISIVE.split(' ').find(is_typo)
-}
-
-fn refers_to_sdb(value: &Value) -> bool {
-    match value {
-        Value::Str(text) => text.starts_with("sdb://"),
-        Value::List(items) => items.iter().any(refers_to_sdb),
-        Value::Map(map) => map.values().any(refers_to_sdb),
-        _ => false,
-    }
 }

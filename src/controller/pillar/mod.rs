@@ -412,7 +412,9 @@ impl Compilation<'_> {
     /// Whether a host wrote text in `data` that could be evaluated. That must not be cached: the
     /// cache does not record who wrote a text, so it would come back trusted like the tree's.
     fn holds_host_code(&self, data: &Map) -> bool {
-        let is_code = |text: &str| text.contains(['{', '%']) || text.contains("slot");
+        let is_code = |text: &str| {
+            text.contains(['{', '%']) || text.contains("slot") || text.contains("sdb:")
+        };
         (self.facts.host_text)
             .wrote(&data.clone().into(), is_code)
             .is_some()
@@ -458,7 +460,9 @@ impl Compilation<'_> {
 
     /// What a session rendered. Templates see the pillar so far, and may copy its secrets.
     fn rendered(&self, session: &Session, data: Map) -> Layer {
-        let is_secret = self.holds_secrets || session.has_decrypted();
+        // The settings may hold what `sdb://` gave.
+        let has_copied = self.cache.is_some() && secrets::holds_given(&data);
+        let is_secret = self.holds_secrets || session.has_decrypted() || has_copied;
         Layer {
             data,
             is_secret,

@@ -106,18 +106,25 @@ fn decrypt_message(keys: &Path, message: String) -> Result<Vec<u8>, Error> {
 }
 
 fn run_gpg(keys: &Path, message: &str) -> io::Result<Output> {
-    let mut gpg = Command::new("gpg")
-        .arg("--homedir")
-        .arg(keys)
-        .args(["--status-fd", "2", "--no-tty", "--decrypt"])
+    let mut gpg = Command::new("gpg");
+    gpg.arg("--homedir").arg(keys);
+    filter(
+        gpg.args(["--status-fd", "2", "--no-tty", "--decrypt"]),
+        message,
+    )
+}
+
+/// Runs a program on `message`, through pipes.
+pub(super) fn filter(program: &mut Command, message: &str) -> io::Result<Output> {
+    let mut child = program
         .stdin(Stdio::piped())
         .stdout(Stdio::piped())
         .stderr(Stdio::piped())
         .spawn()?;
-    let input = gpg.stdin.take();
+    let input = child.stdin.take();
     std::thread::scope(|scope| {
-        // If gpg stops reading, its status says why.
+        // If it stops reading, its status says why.
         scope.spawn(|| input.map(|mut input| input.write_all(message.as_bytes())));
-        gpg.wait_with_output()
+        child.wait_with_output()
     })
 }

@@ -19,6 +19,7 @@ mod pipeline;
 mod python;
 mod session;
 pub mod sops;
+mod stores;
 mod syntax;
 #[cfg(test)]
 mod tests;

@@ -7,15 +7,16 @@ use std::sync::Arc;
 use super::error::{Error, Result, fail};
 use super::lines::Lines;
 use super::object::Object;
+use super::sops::Clear;
 use super::syntax::{Name, Options, Source};
 use super::{Outline, Session, Stage, eval, gpg, limits, sops, variables};
 use crate::fileserver::SourceFile;
-use crate::secrets::tokens;
+use crate::secrets::{self, tokens};
 use crate::value::suggest::did_you_mean;
 use crate::value::yaml::Document;
 use crate::value::{Map, Value, json, yaml};
 
-const SUPPORTED: [&str; 5] = ["jinja", "yaml", "json", "gpg", "text"];
+const SUPPORTED: [&str; 6] = ["jinja", "yaml", "json", "gpg", "sops", "text"];
 /// Salt has these, or had them in 3007.
 const OF_SALT: &str = "aws_kms cheetah dson genshi hjson json5 mako msgpack nacl pass pydsl stateconf toml wempy yamlex";
 
@@ -92,9 +93,13 @@ impl<'a> Job<'a> {
         let named = first_line
             .strip_prefix("#!")
             .filter(|rest| !rest.starts_with('/'));
-        let mut product = Product::Text(source);
+        let (mut product, mut is_decrypted) = (Product::Text(source), false);
         for renderer in renderers(named.unwrap_or(default)) {
             let name = renderer.split_whitespace().next().unwrap_or_default();
+            // A SOPS file is decrypted as soon as it is read, so that no secret passes for syntax.
+            if is_decrypted && matches!(renderer, "sops" | "yaml" | "json") {
+                continue;
+            }
             if self.is_in_python(name, SUPPORTED.contains(&name)) {
                 product = self.in_python(renderer, product, &original)?;
                 continue;
@@ -108,7 +113,22 @@ impl<'a> Job<'a> {
             if let Some(sealed) = self.sealed(&product)? {
                 return Ok(bare(sealed.into()));
             }
+            let text = match &product {
+                Product::Text(source) => Some(source.clone()),
+                Product::Data(_) => None,
+            };
             product = self.step(renderer, product)?;
+            match (product, text) {
+                (Product::Data(document), Some(source)) if sops::has_encrypted(&document.value) => {
+                    product = Product::Data(self.decrypt_sops(document, &source, default)?);
+                    is_decrypted = true;
+                }
+                _ if renderer == "sops" => {
+                    let error = Error::new("it has no `sops` key, so SOPS has not encrypted it");
+                    return Err(original.place(error.discreet(true)));
+                }
+                (made, _) => product = made,
+            }
         }
         let document = product.into_document();
         sops::refuse_ciphertext(&document.value).map_err(|error| original.place(error))?;
@@ -126,18 +146,42 @@ impl<'a> Job<'a> {
         else {
             return Ok(None);
         };
+        self.unread(source, token).map(Some)
+    }
+
+    /// Only the pillar can go on without a whole file.
+    fn unread(&self, source: &Source, identity: &str) -> Result<Map> {
         if self.session.stage() != Stage::Pillar {
             let error = Error::new("it is encrypted as a whole");
             return Err(error.for_want_of_secret().discreet(true));
         }
-        let name = format!("the encrypted file {}", source.name);
-        Ok(Some(tokens::for_mapping(&name, &name, token)))
+        Ok(sops::sealed(&source.name, identity))
+    }
+
+    fn decrypt_sops(&self, document: Document, source: &Source, default: &str) -> Result<Document> {
+        let clear = sops::decrypt(self.session, &source.text, document.value);
+        match clear.map_err(|error| source.place(error))? {
+            Clear::Data(value) => Ok(Document { value, ..document }),
+            Clear::Unread(ciphertext) => Ok(bare(self.unread(source, &ciphertext)?.into())),
+            Clear::Text(text) => {
+                // Its first line may still ask for what has just been done.
+                let text = match text.split_once('\n') {
+                    Some((first, rest)) if first.starts_with("#!") && first.contains("sops") => {
+                        format!("#!yaml\n{rest}")
+                    }
+                    _ => text,
+                };
+                let document = self.render(Source::new(&source.name, text), default)?;
+                secrets::remember(&document.value);
+                Ok(document)
+            }
+        }
     }
 
     fn step(&self, renderer: &str, product: Product) -> Result<Product> {
         Ok(match (renderer, product) {
             ("gpg", product) => self.decrypt(product)?,
-            ("text", product) => product,
+            ("text", product) | ("sops", product @ Product::Data(_)) => product,
             ("jinja", Product::Text(source)) => {
                 let (text, lines) = self.run_jinja(source.clone(), !source.is_rendered)?;
                 Product::Text(Source {

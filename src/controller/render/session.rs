@@ -13,7 +13,7 @@ use super::pipeline::Job;
 use super::syntax::Source;
 use super::{Author, Callee, Facts, HostText, Outside, Renderer, Sees, Stage, Template, Text};
 use super::{Outline, PythonOutside, chance, confinement, limits, python};
-use crate::config::Config;
+use crate::config::{Config, sdb};
 use crate::declare::{Call, Signature};
 use crate::diagnostic::Diagnostic;
 use crate::fileserver::{FileServer, SourceFile};
@@ -55,6 +55,7 @@ struct Shared {
     /// By SLS name: its file, and what that rendered to if it did.
     outlines: RefCell<HashMap<String, (String, Option<Outline>)>>,
     has_decrypted: Cell<bool>,
+    has_asked_vault: Cell<bool>,
     /// Whether the render in progress went on without an answer that it asked for.
     has_guessed: Cell<bool>,
     /// Messages from `log.*` that wait until a render ahead is known to count.
@@ -101,6 +102,7 @@ impl Session {
             python: python::State::default(),
             outlines: RefCell::default(),
             has_decrypted: Cell::new(false),
+            has_asked_vault: Cell::new(false),
             has_guessed: Cell::new(false),
             held_messages: RefCell::default(),
         }));
@@ -200,7 +202,11 @@ impl Session {
             ..Job::new(self, saltenv, variables).for_file(file)
         };
         let source = source_of(file)?;
-        let document = self.rendering(&file.shown, || job.render_document(source))?;
+        let mut document = self.rendering(&file.shown, || job.render_document(source))?;
+        if self.stage() == Stage::Roster {
+            let resolved = sdb::resolve_roster(self.config(), &mut document.value);
+            resolved.map_err(|fault| fault.note(format!("it stands in {}", file.shown)))?;
+        }
         Ok((document, job.outline.take()))
     }
 
@@ -387,9 +393,17 @@ impl Session {
             .is_ok_and(|test| test.is_truthy())
     }
 
-    /// Whether any text has passed through gpg, and so must not be cached.
+    /// Whether it has decrypted or fetched a secret, so that what it gave must not be cached.
     pub fn has_decrypted(&self) -> bool {
         self.0.has_decrypted.get()
+    }
+
+    pub fn has_asked_vault(&self) -> bool {
+        self.0.has_asked_vault.get()
+    }
+
+    pub(super) fn note_vault(&self) {
+        self.0.has_asked_vault.set(true);
     }
 
     pub fn host_text(&self) -> &Arc<HostText> {

@@ -106,7 +106,7 @@ fn remember_given(scalar: &Value) {
     let mut known = known();
     if let Value::Bytes(bytes) = scalar {
         known.add_in_base64(bytes);
-    } else if let Some(text) = text_of(scalar) {
+    } else if let Some(text) = text_of(scalar).filter(|text| !tokens::is_token(text)) {
         known.given.insert(text.as_bytes());
         known.add(&text);
     }
@@ -141,6 +141,17 @@ pub fn found_in(pillar: &Map, patterns: &[String]) -> BTreeSet<String> {
         each_scalar(value, &mut look_at);
     }
     found
+}
+
+/// Whether `data` holds anything that was decrypted or came from a secret store.
+pub fn holds_given(data: &Map) -> bool {
+    let (given, mut is_found) = (known().given.finder(), false);
+    let mut look_at = |scalar: &Value| {
+        is_found |= text_of(scalar).is_some_and(|text| !given.in_text(&text).is_empty());
+    };
+    data.values()
+        .for_each(|value| each_scalar(value, &mut look_at));
+    is_found
 }
 
 /// Visits every text within `value` but the keys.

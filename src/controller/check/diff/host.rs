@@ -121,7 +121,11 @@ pub fn remarks(versions: Versions, revision: &str) -> Vec<Change> {
         remarks.push(Change::Unchecked(what.into()));
     }
     let stores = sides.map(|side| Vec::from_iter(Held::of(side).stores()));
-    let stores = BTreeSet::from_iter(stores.concat()).into_iter();
+    let asked = versions
+        .iter()
+        .flatten()
+        .flat_map(|it| it.checked.unread.clone());
+    let stores = BTreeSet::from_iter(stores.concat().into_iter().chain(asked)).into_iter();
     remarks.extend(stores.map(|store| Change::Unread(unread(&store).to_string())));
     remarks
 }

@@ -2,14 +2,13 @@
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
-use percent_encoding::utf8_percent_encode;
 
 use super::{Compilation, Layer, Source, failure};
+use crate::config::web::{encode, exchange};
 use crate::declare::Call;
 use crate::diagnostic::Diagnostic;
-use crate::system::Observe;
-use crate::system::http::{self, IN_PATH, Request, Response};
-use crate::value::{Map, Value, json};
+use crate::system::http::{self, Request};
+use crate::value::{Map, Value};
 use crate::{arguments, map};
 
 arguments! {
@@ -91,16 +90,4 @@ fn with_grains(mut url: &str, host: &Compilation, source: &str) -> Result<String
         url = after;
     }
     Ok(filled + url)
-}
-
-/// As Python's `urllib.parse.quote`.
-pub fn encode(text: &str) -> String {
-    utf8_percent_encode(text, IN_PATH).to_string()
-}
-
-/// The answer whatever its status, and its body if that is JSON.
-pub fn exchange(request: &Request) -> Result<(Response, Result<Value, json::Error>), http::Error> {
-    let mut body = Vec::new();
-    let response = request.send(&Observe::default(), &mut body)?;
-    Ok((response, json::load_bytes(&body)))
 }

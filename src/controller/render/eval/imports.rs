@@ -7,9 +7,11 @@ use std::sync::Arc;
 use super::{Context, Environment};
 use crate::render::error::{Error, Result};
 use crate::render::object::{Args, Native, Object, Undefined};
+use crate::render::sops::Clear;
 use crate::render::syntax::tree::{Expr, Load};
 use crate::render::syntax::{Name, Parsed, Source};
-use crate::render::{confinement, filters, sops};
+use crate::render::{Session, confinement, filters, sops};
+use crate::value::Value;
 use crate::value::suggest::did_you_mean;
 
 pub struct Loaded {
@@ -109,6 +111,23 @@ impl Environment {
     }
 }
 
+/// `data`, which `module` printed, with what SOPS encrypted in it decrypted.
+fn decrypted(session: &Session, module: &Object, data: Object) -> Result<Object> {
+    let document = data.to_value()?;
+    let (Some(module), true) = (module.downcast::<Module>(), sops::has_encrypted(&document)) else {
+        return sops::refuse_ciphertext(&document).map(|()| data);
+    };
+    let source = &module.source;
+    let clear = sops::decrypt(session, &module.output, document);
+    match clear.map_err(|error| source.place(error))? {
+        Clear::Data(value) => Ok(value.into()),
+        Clear::Text(text) => filters::Format::Yaml.read(&Source::new(&source.name, text)),
+        Clear::Unread(ciphertext) => {
+            Ok(Value::from(sops::sealed(&source.name, &ciphertext)).into())
+        }
+    }
+}
+
 fn is_relative(name: &str) -> bool {
     matches!(name.split('/').next(), Some("." | ".."))
 }
@@ -161,12 +180,12 @@ impl Context {
         match filter {
             Some(filter) => {
                 let session = &self.environment().session;
-                let data = filters::apply(session, filter, &module, Args::default())?;
+                let mut data = filters::apply(session, filter, &module, Args::default())?;
                 if data
                     .as_dict()
                     .is_some_and(|dict| dict.text_keys().contains(&"sops".into()))
                 {
-                    sops::refuse_ciphertext(&data.to_value()?)?;
+                    data = decrypted(session, &module, data)?;
                 }
                 self.scope.set(name, data);
             }

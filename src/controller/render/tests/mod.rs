@@ -67,7 +67,7 @@ impl Tree {
             fs::create_dir_all(path.parent().unwrap()).unwrap();
             fs::write(path, text).unwrap();
         }
-        let config = Arc::new(Config::load(Some(folder.path())).unwrap());
+        let config = Arc::new(Config::load(Some(folder.path()), false).unwrap());
         let files = Arc::new(FileServer::states(&config).unwrap());
         let host = Rc::new(Host::default());
         Self {

@@ -5,10 +5,10 @@ use std::sync::Mutex;
 use super::lease::Lease;
 use super::{Error, Result};
 use crate::config::Config;
+use crate::config::web::{encode, exchange};
 use crate::diagnostic::Diagnostic;
 use crate::map;
 use crate::memo::{Memo, lock};
-use crate::pillar::external::http_json::{encode, exchange};
 use crate::system::http::{self, Request};
 use crate::value::traverse::traverse;
 use crate::value::{Map, Value, json};
@@ -44,11 +44,7 @@ impl Client {
                 .and_then(|server| server.get(name))
                 .or(settings.get(name))
         };
-        let text = |value: Option<&Value>| {
-            let text = value.filter(|value| !value.is_null())?.to_string();
-            text.strip_prefix("sdb://osenv/")
-                .map_or(Some(text.clone()), variable)
-        };
+        let text = |value: Option<&Value>| Some(value.filter(|it| !it.is_null())?.to_string());
         let auth = |name: &str| text(settings.get("auth")?.get(name));
 
         let url = text(server("url")).or_else(|| variable("VAULT_ADDR"));
