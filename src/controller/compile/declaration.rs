@@ -2,7 +2,6 @@
 
 use std::fmt::Display;
 use std::rc::Rc;
-use std::sync::Arc;
 
 use indexmap::IndexMap;
 
@@ -16,56 +15,23 @@ pub struct Sls {
     pub name: String,
     pub environment: String,
     pub file: String,
-    /// As written, before rendering.
-    pub text: Arc<str>,
 }
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Origin {
     pub sls: Rc<Sls>,
-    /// In the rendered text.
+    /// In the file as it was written.
     pub line: Option<usize>,
-    /// The ID, or `include` and the like.
-    pub key: Rc<str>,
 }
 
 impl Origin {
     pub fn fault(&self, cause: impl Display) -> Diagnostic {
-        self.place(Diagnostic::new(
-            format!("cannot compile {}", self.sls.file),
-            cause,
-        ))
+        Diagnostic::cannot("compile", &self.sls.file, cause).at_line(self.line)
     }
 
     /// The same place, for what does not keep the file from compiling.
     pub fn remark(&self, cause: impl Display) -> Diagnostic {
-        self.place(Diagnostic::new(&self.sls.file, cause))
-    }
-
-    /// The line of the file as written, if the key stands there just once.
-    fn place(&self, diagnostic: Diagnostic) -> Diagnostic {
-        let Some(rendered) = self.line else {
-            return diagnostic;
-        };
-        let declares = |line: &str| {
-            let rest = line
-                .trim_start()
-                .trim_start_matches(['"', '\''])
-                .strip_prefix(&*self.key);
-            rest.is_some_and(|rest| rest.trim_start_matches(['"', '\'']).starts_with(':'))
-        };
-        let lines = (1..)
-            .zip(self.sls.text.lines())
-            .filter(|(_, line)| declares(line));
-        match Vec::from_iter(lines.map(|(number, _)| number))[..] {
-            [only] => diagnostic.at_line(only),
-            ref several if several.contains(&rendered) || !self.sls.text.contains("{%") => {
-                diagnostic.at_line(rendered)
-            }
-            _ => diagnostic
-                .at_line(rendered)
-                .note("the line is counted in the text that the file rendered"),
-        }
+        Diagnostic::new(&self.sls.file, cause).at_line(self.line)
     }
 }
 

@@ -77,7 +77,8 @@ fn merge(arguments: &mut Vec<Value>, new: Value) {
 }
 
 /// Turns each `_in` requisite into its plain form on the target, and lends arguments for `use`.
-pub fn apply_inverse_requisites(highstate: &mut Highstate) -> Vec<Diagnostic> {
+/// Unless the highstate `is_whole`, a target that is not found is passed over.
+pub fn apply_inverse_requisites(highstate: &mut Highstate, is_whole: bool) -> Vec<Diagnostic> {
     let declarations = &highstate.declarations;
     let finder = Finder::new(declarations);
     let mut additions: IndexMap<Address, Vec<Value>> = IndexMap::new();
@@ -96,6 +97,9 @@ pub fn apply_inverse_requisites(highstate: &mut Highstate) -> Vec<Diagnostic> {
                 let mut targets = Vec::new();
                 for (target_module, name) in references_in(references) {
                     let found = finder.find(declarations, target_module, &name);
+                    if found.is_empty() && !is_whole {
+                        continue;
+                    }
                     if found.is_empty() {
                         let cause = match target_module {
                             Some(module) => format!("`{key}: {module}: {name}` of `{id}`"),

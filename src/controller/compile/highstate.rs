@@ -61,26 +61,20 @@ impl Highstate {
             value: data.into(),
             key_lines: Default::default(),
         };
-        Self::of_document(session, document, "", environment)
+        Self::of_document(session, document, environment)
     }
 
     /// From the text of an SLS file that is in no tree.
     pub fn of_template(session: &Session, text: &str, environment: &str) -> Result<Self> {
         let document = session.render_sls_text(GIVEN, text, environment)?;
-        Self::of_document(session, document, text, environment)
+        Self::of_document(session, document, environment)
     }
 
-    fn of_document(
-        session: &Session,
-        document: Document,
-        text: &str,
-        environment: &str,
-    ) -> Result<Self> {
+    fn of_document(session: &Session, document: Document, environment: &str) -> Result<Self> {
         let sls = Rc::new(Sls {
             name: String::new(),
             environment: environment.into(),
             file: GIVEN.into(),
-            text: text.into(),
         });
         let mut renderer = Renderer::new(session);
         let mut highstate = renderer.read(&sls, document, false)?;
@@ -94,17 +88,8 @@ impl Highstate {
             name: String::new(),
             environment: environment.into(),
             file: "the state on the command line".into(),
-            text: "".into(),
         });
-        let declaration = Declaration::parse(
-            id,
-            body,
-            Origin {
-                sls,
-                line: None,
-                key: id.into(),
-            },
-        );
+        let declaration = Declaration::parse(id, body, Origin { sls, line: None });
         Ok(Self {
             declarations: [(id.into(), declaration?)].into(),
             ..Self::default()
@@ -112,19 +97,31 @@ impl Highstate {
     }
 
     /// Acts on `extend`, `use`, the `_in` requisites and `exclude`, to which it adds `exclusions`.
-    pub fn resolve(mut self, exclusions: &[Value]) -> Result<Self> {
+    pub fn resolve(self, exclusions: &[Value]) -> Result<Self> {
+        let (highstate, faults) = self.settle(exclusions, true);
+        unless_faulty(highstate, faults)
+    }
+
+    /// The same as far as that goes, where some files did not render.
+    pub fn resolve_partly(self, exclusions: &[Value]) -> Self {
+        self.settle(exclusions, false).0
+    }
+
+    /// Unless it `is_whole`, what a state names may be in a file that is missing.
+    fn settle(mut self, exclusions: &[Value], is_whole: bool) -> (Self, Vec<Diagnostic>) {
         self.exclusions.extend_from_slice(exclusions);
         let mut faults = extend::apply_extensions(&mut self);
+        faults.retain(|_| is_whole);
         let declarations = self.declarations.iter();
         faults.extend(declarations.flat_map(|(id, declaration)| declaration.verify(id)));
         if faults.is_empty() {
-            faults = extend::apply_inverse_requisites(&mut self);
+            faults = extend::apply_inverse_requisites(&mut self, is_whole);
         }
         let mut declarations = std::mem::take(&mut self.declarations);
         declarations.retain(|id, declaration| !self.excludes(Some(id), &declaration.origin));
         self.declarations = declarations;
         self.exclusions.clear();
-        unless_faulty(self, faults)
+        (self, faults)
     }
 
     pub(super) fn excludes(&self, id: Option<&str>, origin: &Origin) -> bool {
@@ -223,7 +220,6 @@ impl<'a> Renderer<'a> {
             name: name.into(),
             environment: environment.into(),
             file: file.shown.clone(),
-            text: file.text()?,
         });
         let document = self
             .session
@@ -240,7 +236,6 @@ impl<'a> Renderer<'a> {
         let origin = |key: &str| Origin {
             sls: sls.clone(),
             line: document.key_lines.get(key).copied(),
-            key: key.into(),
         };
         let mut entries = match document.value {
             Value::Map(entries) => entries,

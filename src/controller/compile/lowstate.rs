@@ -48,7 +48,6 @@ impl Chunk {
             name: String::new(),
             environment: environment.into(),
             file: String::new(),
-            text: "".into(),
         };
         Self {
             module: module.into(),
@@ -57,7 +56,6 @@ impl Chunk {
             origin: Origin {
                 sls: sls.into(),
                 line: None,
-                key: name.as_str().into(),
             },
             name,
             included_from: Vec::new(),

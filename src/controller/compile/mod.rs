@@ -7,7 +7,6 @@ mod extend;
 pub mod highstate;
 pub mod lowstate;
 mod order;
-mod partial;
 mod requisites;
 mod salt_states;
 pub mod top;

@@ -146,6 +146,7 @@ fn errors_name_the_line_before_rendering() {
         project
             .run(&["local", "state.show_low_sls", "app"])
             .exits(20)
-            .mentions(words);
+            .mentions(words)
+            .hides("counted in");
     }
 }
