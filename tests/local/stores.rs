@@ -183,6 +183,22 @@ fn a_host_cannot_choose_the_address() {
         .exits(20)
         .mentions("only the tree may");
 
+    let claim = "def word():\n    return {'word': 'sdb://osenv/' + 'HOME'}\n";
+    project.write("states/_grains/word.py", claim);
+    project
+        .run(&["local", "config.get", "word"])
+        .exits(20)
+        .mentions("only the tree may");
+    project.write("pillar/top.sls", "base: {'*': [site]}");
+    project.write(
+        "pillar/site.sls",
+        "vars: {driver: env}\nown: sdb://vars/WORD",
+    );
+    project
+        .try_sh("WORD=Heron-9 salina local config.get own")
+        .exits(0)
+        .mentions("Heron-9");
+
     let module = "def named():\n    return __salt__['sdb.get']('sdb://osenv/WORD')\n\
                   def other():\n    return __salt__['sdb.get']('sdb://osenv/' + 'HOME')\n";
     project.write("states/_modules/site.py", module);

@@ -5,7 +5,7 @@ use super::nested::{self, follow};
 use super::{DataFunction, data};
 use crate::arguments;
 use crate::render::Session;
-use crate::render::error::{Result, fail};
+use crate::render::error::Result;
 use crate::render::object::{Dict, Object};
 use crate::value::pattern::glob;
 
@@ -40,7 +40,7 @@ fn sources(session: &Session, omitted: [bool; 4]) -> Result<Vec<Object>> {
 
 arguments! {
     /// Returns the value at a path in the first of these that has it: the settings, the grains,
-    /// the pillar, and the pillar's key `master`.
+    /// the pillar, and the pillar's key `master`. An `sdb://` address there gives its value.
     ///
     /// ```jinja
     /// {% set lookup = salt['config.get']('nginx:lookup', {}) %}
@@ -82,7 +82,7 @@ fn get(session: &Session, get: Get) -> Result<Object> {
             continue;
         };
         if !merges {
-            return plain(found);
+            return resolved(session, found);
         }
         // Wrapped, so that lists and single values merge by the same rules as mappings.
         let wrap = |value| Dict::of([("", value)]).map(Object::from);
@@ -92,17 +92,14 @@ fn get(session: &Session, get: Get) -> Result<Object> {
         }
         best = merged.dict()?.field("")?;
     }
-    best.map_or(Ok(get.default), plain)
+    best.map_or(Ok(get.default), |found| resolved(session, found))
 }
 
-fn plain(found: Object) -> Result<Object> {
-    if found
-        .as_str()
-        .is_some_and(|text| text.starts_with("sdb://"))
-    {
-        fail!("the value is an `sdb://` reference, and salina does not support sdb");
+fn resolved(session: &Session, found: Object) -> Result<Object> {
+    match found.as_str().filter(|text| text.starts_with("sdb://")) {
+        Some(uri) => Ok(session.read_sdb(uri)?.into()),
+        None => Ok(found),
     }
-    Ok(found)
 }
 
 arguments! {
