@@ -6,9 +6,16 @@
 
 mod shared;
 
+use shared::runner::startup::{CACHED_AT, WIPE_AT};
 use shared::*;
 
 fn main() -> std::process::ExitCode {
     system::heap::grow_in_large_steps();
-    runner::main(&std::env::args().skip(1).collect::<Vec<_>>())
+    let words = std::env::args_os().skip(1);
+    let words = Vec::from_iter(words.map(|word| word.to_string_lossy().into_owned()));
+    match &words[..] {
+        [_, flag, _] if flag == CACHED_AT || flag == WIPE_AT => runner::main(&words),
+        // No controller has started it, so it is a bundle.
+        _ => runner::offline::main(&words),
+    }
 }

@@ -8,6 +8,7 @@
 pub mod runner;
 
 pub mod modules;
+pub mod outputters;
 
 pub mod python;
 

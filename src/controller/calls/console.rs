@@ -1,8 +1,13 @@
-//! The functions of `salina run`. The command line carries them out, since they print.
+//! The functions of `salina run`.
 
+use std::time::Duration;
+
+use super::minion::{MineGet, NoOp};
+use super::states::Names;
 use super::{Function, Site};
-use crate::arguments;
-use crate::declare::{Arguments, Extra};
+use crate::declare::{Arguments, Call, Extra};
+use crate::value::{Map, Value};
+use crate::{arguments, map};
 
 pub enum Command {
     ClearGitLock(ClearGitLock),
@@ -17,6 +22,14 @@ pub enum Command {
     ShowPillar(ShowPillar),
     WhoCanRead(WhoCanRead),
     Doc(Doc),
+    Orchestrate(Orchestrate),
+    MineGet(MineGet),
+    Up(Hosts),
+    Down(Hosts),
+    Status(Hosts),
+    CachedGrains(Hosts),
+    Sleep(Sleep),
+    Nothing,
 }
 
 pub(super) fn functions() -> Vec<Function> {
@@ -33,6 +46,16 @@ pub(super) fn functions() -> Vec<Function> {
         entry("pillar.show_pillar", Command::ShowPillar),
         entry("pillar.who_can_read", Command::WhoCanRead),
         entry("sys.doc", Command::Doc),
+        entry("state.orchestrate", Command::Orchestrate),
+        entry("state.orch", Command::Orchestrate),
+        entry("mine.get", Command::MineGet),
+        entry("manage.up", Command::Up),
+        entry("manage.down", Command::Down),
+        entry("manage.status", Command::Status),
+        entry("cache.grains", Command::CachedGrains),
+        entry("test.sleep", Command::Sleep),
+        entry("mine.update", |_: NoOp| Command::Nothing),
+        entry("saltutil.sync_all", |_: NoOp| Command::Nothing),
     ]
 }
 
@@ -190,5 +213,73 @@ arguments! {
     pub struct Doc {
         /// A state or function, a module such as `pkg`, or a glob.
         pub name: Option<String>,
+    }
+}
+
+arguments! {
+    /// Runs an orchestration: its `salt` states on other hosts, and its other states on this machine.
+    ///
+    /// ```sh
+    /// salina run state.orchestrate orch.release test=True
+    /// ```
+    pub struct Orchestrate {
+        /// SLS names, with commas between them.
+        pub mods: Names,
+        /// The environment to take them from.
+        pub saltenv: Option<String>,
+        /// Previews every step, and changes nothing.
+        pub test: Option<bool>,
+        /// SLS names with commas between them, or a list of `sls:` and `id:` entries.
+        pub exclude: Names,
+        /// Data to merge over the pillar of the orchestration. A step passes on only what it names.
+        pub pillar: Map,
+        /// The only environment to take that pillar from.
+        pub pillarenv: Option<String>,
+    }
+    lacks ["pillar_enc", "orchestration_jid"]
+}
+
+arguments! {
+    /// `manage.up` lists the hosts that answer a login, `manage.down` the others, and
+    /// `manage.status` both. `cache.grains` gives the grains that each last reported.
+    ///
+    /// ```sh
+    /// salina run manage.down 'tgt=web*'
+    /// ```
+    pub struct Hosts {
+        /// Which hosts, by the roster and their cached grains.
+        pub tgt: Value = "*",
+        /// The kind of target, such as `grain` or `compound`.
+        pub tgt_type | "expr_form": String = "glob",
+    }
+    ignores ["timeout", "gather_job_timeout", "output"]
+    lacks ["removekeys"]
+}
+
+arguments! {
+    /// Waits, as a step of an orchestration may have to.
+    ///
+    /// ```sh
+    /// salina run test.sleep 5
+    /// ```
+    pub struct Sleep {
+        /// For how many seconds.
+        pub s_time: Duration = Duration::from_secs(10),
+    }
+}
+
+impl Orchestrate {
+    /// As `state.sls` takes them.
+    pub fn into_call(self) -> Call {
+        let mut named = map! {
+            "mods" => self.mods.0,
+            "saltenv" => self.saltenv,
+            "test" => self.test,
+            "exclude" => self.exclude.0,
+            "pillar" => self.pillar,
+            "pillarenv" => self.pillarenv,
+        };
+        named.retain(|name, value| value.is_truthy() || (name == "test" && !value.is_null()));
+        Call::named(named)
     }
 }

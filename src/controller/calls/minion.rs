@@ -12,6 +12,7 @@ pub(super) fn functions() -> Vec<Function> {
         |name, answer: Value| Function::on_controller(name, move |_, _: NoOp| Ok(answer.clone()));
     vec![
         Function::new("mine.get", MineGet::SIGNATURE, Site::Mine),
+        Function::new("saltutil.runner", Runner::SIGNATURE, Site::Runner),
         Function::on_controller("saltutil.refresh_pillar", refresh_pillar),
         Function::on_controller("schedule.list", list_schedule),
         no_op("mine.update", true.into()),
@@ -68,13 +69,32 @@ arguments! {
 }
 
 arguments! {
+    /// Calls a function of `salina run`, or of the tree's `_runners`, on the controller.
+    ///
+    /// ```jinja
+    /// {% set webs = salt['saltutil.runner']('manage.up', tgt='web*') %}
+    /// ```
+    pub struct Runner {
+        /// The function.
+        pub name: String,
+        /// Its arguments by position.
+        pub arg: Vec<Value>,
+        /// Its arguments by name.
+        pub kwarg: Map,
+        /// More of those.
+        pub kwargs: Extra,
+    }
+    lacks ["full_return"]
+}
+
+arguments! {
     /// Does nothing, and is there for trees that were written for minions: salina keeps no
     /// plug-ins, grains or mine on a host that could fall out of date.
     ///
     /// ```sh
     /// salina '*' saltutil.sync_all
     /// ```
-    struct NoOp {
+    pub struct NoOp {
         /// Ignored.
         _args: Rest,
         /// Ignored.

@@ -44,6 +44,8 @@ pub enum Site {
     Machine,
     /// On other hosts, with the arguments [`minion::MineGet`].
     Mine,
+    /// A function of `salina run`, with the arguments [`minion::Runner`].
+    Runner,
     /// It compiles states on the controller, and shows or applies them.
     States(Parser<states::StateJob>),
     /// In the runner, while the controller waits for the host to come back.
@@ -110,7 +112,9 @@ impl Function {
 
     fn caller(&self) -> Caller {
         match self.site {
-            Site::Renderer(_) | Site::Controller(_) | Site::Machine | Site::Mine => Caller::Tree,
+            Site::Renderer(_) | Site::Controller(_) | Site::Machine | Site::Mine | Site::Runner => {
+                Caller::Tree
+            }
             Site::States(_) | Site::Reboot => Caller::Job,
             Site::Console(_) => Caller::Console,
             Site::Explain(caller, _) => caller,

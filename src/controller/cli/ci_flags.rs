@@ -20,6 +20,9 @@ pub struct CiFlags {
     /// For `check`: a YAML file of grains to assume
     #[arg(long = "grains", id = "grains_file", value_name = "FILE")]
     pub grains: Option<PathBuf>,
+    /// For `bundle`: the file to write
+    #[arg(short = 'o', value_name = "FILE")]
+    pub bundle_file: Option<PathBuf>,
     /// For `check`: fail on warnings too
     #[arg(long)]
     pub strict: bool,

@@ -218,6 +218,7 @@ impl Flags {
             always_pre_flight: is_on(self.ssh_run_pre_flight, "ssh_run_pre_flight"),
             retries: self.retries,
             cleanup,
+            keeps_logins: false,
         }
     }
 

@@ -28,6 +28,9 @@ const USAGE: &str = "salina [OPTIONS] TARGET FUNCTION [ARG ...] [KEY=VALUE ...]
        salina [OPTIONS] check [TARGET [SLS]]
        salina [OPTIONS] diff REV [TARGET [SLS]]
        salina [OPTIONS] run FUNCTION [ARG ...]
+       salina [OPTIONS] plan show|apply FILE
+       salina [OPTIONS] undo JID [TARGET]
+       salina [OPTIONS] bundle HOST [SLS] -o FILE
        salina [OPTIONS] keys list|accept|remove TARGET
        salina [OPTIONS] schedule [TARGET]
        salina init [FOLDER]

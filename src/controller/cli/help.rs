@@ -21,7 +21,7 @@ struct Page {
 
 const SETTINGS: [&str; 3] = ["config_dir", "saltfile", "log_level"];
 
-const PAGES: [Page; 8] = [
+const PAGES: &[Page] = &[
     Page {
         name: "check",
         usage: "salina [OPTIONS] check [TARGET [SLS]] [KEY=VALUE ...]",
@@ -59,7 +59,44 @@ const PAGES: [Page; 8] = [
         usage: "salina [OPTIONS] run FUNCTION [ARG ...] [KEY=VALUE ...]",
         about: "Runs a function on the controller, as salt-run does. `salina run sys.doc` lists them.",
         examples: "salina run jobs.list_jobs --out=table\n  salina run pillar.show_pillar --help",
-        flags: &[OUTPUT, "roster", "roster_file", "offline"],
+        flags: &[ROLLOUTS, OUTPUT, "roster", "roster_file", "offline"],
+    },
+    Page {
+        name: "plan",
+        usage: "salina [OPTIONS] plan show|apply FILE",
+        about: "Shows or applies a plan that --save-plan wrote. A host that would no longer do what \
+                the plan shows is refused.",
+        examples: "salina 'web*' state.apply --save-plan release.plan\n  \
+                   salina plan show release.plan --out=markdown\n  salina plan apply release.plan --canary 1",
+        flags: &[
+            ROLLOUTS,
+            OUTPUT,
+            LOGIN,
+            "exclude",
+            "report",
+            "detailed_exit_code",
+        ],
+    },
+    Page {
+        name: "undo",
+        usage: "salina [OPTIONS] undo JID [TARGET] [test=True]",
+        about: "Puts back what a job with --keep-undo changed, apart from what has changed since.",
+        examples: "salina undo 20260114093000123456 test=True",
+        flags: &[TARGETS, ROLLOUTS, OUTPUT, LOGIN],
+    },
+    Page {
+        name: "bundle",
+        usage: "salina [OPTIONS] bundle HOST [SLS] [KEY=VALUE ...] -o FILE",
+        about: "Writes one executable that applies a host's states there, with no network. It holds \
+                that host's secrets.",
+        examples: "salina bundle kiosk1 --grains kiosk.yaml -o kiosk1.run",
+        flags: &[
+            "bundle_file",
+            "grains_file",
+            "roster",
+            "roster_file",
+            "offline",
+        ],
     },
     Page {
         name: "keys",

@@ -1,5 +1,6 @@
 //! Flags, the Saltfile, commands and exit codes.
 
+mod bundle;
 mod ci_flags;
 mod connection;
 mod flags;
@@ -10,6 +11,7 @@ mod job;
 mod keys;
 mod output_flags;
 mod reference;
+mod release;
 mod review;
 mod rollout_flags;
 mod run;
@@ -24,8 +26,8 @@ use clap::CommandFactory;
 
 use crate::config::Config;
 use crate::diagnostic::Diagnostic;
-use crate::jobs::{Interrupt, NotStarted, Project, Rerun};
-use crate::report::{Output, terminal};
+use crate::jobs::{Interrupt, NotStarted, Plan, Project, Rerun};
+use crate::report::{Output, plan, terminal};
 use crate::roster::Roster;
 use crate::value::Map;
 use crate::visit::Trees;
@@ -123,13 +125,33 @@ fn execute(arguments: &[OsString], flags: &Flags, warnings: &[String]) -> Result
         _ => None,
     };
     if (flags.ci.strict || flags.ci.grains.is_some())
-        && !matches!(action, Some(Action::Check(_) | Action::Diff(..)))
+        && !matches!(
+            action,
+            Some(Action::Check(_) | Action::Diff(..) | Action::Bundle(_))
+        )
     {
         log::warn!("--strict and --grains have no effect outside `salina check`");
     }
+    if flags.ci.bundle_file.is_some() && !matches!(action, Some(Action::Bundle(_))) {
+        return Err(Stop::usage(
+            "-o is for `salina bundle`; --out-file names a file for results",
+        ));
+    }
+    let may_be_saved = match &command {
+        Command::Run { function, .. } => function.starts_with("state.orch"),
+        Command::Undo { .. } => true,
+        _ => matches!(action, Some(Action::Job(_))),
+    };
+    if flags.rollout.save_plan.is_some() && !may_be_saved {
+        return Err(Stop::usage(
+            "--save-plan is for a function that applies states",
+        ));
+    }
     let config = match &command {
         // These need no settings, so a broken master file is not in their way.
-        Command::Init { .. } | Command::Completions(_) | Command::Manual => Config::default(),
+        Command::Init { .. } | Command::Completions(_) | Command::Manual | Command::ShowPlan(_) => {
+            Config::default()
+        }
         _ => flags.load_config(review::is_keyless(&command))?,
     };
     let named = match action {
@@ -167,6 +189,9 @@ impl Invocation<'_> {
             Command::Repeat { jid } => return self.repeat(jid.as_deref()),
             Command::Schedule { target } => return self.schedule(&target),
             Command::Run { function, call } => return run::run(self, &function, call),
+            Command::ShowPlan(path) => plan::show(self.output, &Plan::read(&path)?),
+            Command::ApplyPlan(path) => return self.apply_plan(&path),
+            Command::Undo { jid, target, call } => return self.undo(&jid, target.as_deref(), call),
             Command::Init { folder } => self.output.text(&init::create(&folder)?),
             Command::Completions(shell) => {
                 let mut text = Vec::new();
@@ -192,6 +217,7 @@ impl Invocation<'_> {
             (Action::Job(job), None) => self.run_job(selection, &job),
             (Action::Check(call), _) => self.check(selection, &call),
             (Action::Diff(revision, call), _) => self.diff(selection, &revision, &call),
+            (Action::Bundle(call), _) => self.bundle(selection, call),
             (Action::Keys(action), _) => self.keys(action, selection),
             (Action::List, _) => self.list_hosts(selection),
         }

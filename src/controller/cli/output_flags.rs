@@ -8,7 +8,8 @@ use clap::{Args, ValueEnum};
 
 use crate::config::Config;
 use crate::diagnostic::Diagnostic;
-use crate::report::{Format, Output, StateOutput, Style, destination, terminal};
+use crate::outputters::highstate::{self, StateOutput};
+use crate::report::{Format, Output, Style, destination, terminal};
 use crate::value::{Map, Value};
 
 #[derive(Args)]
@@ -83,15 +84,17 @@ impl OutputFlags {
             terminal::show_secrets();
         }
         let style = Style {
-            excluded_results: results("exclude"),
-            terse_results: results("terse"),
             shows_secrets: self.show_secrets,
             format: self.output.or(choice(config, "output")?),
             indent: self.output_indent.or(config.setting("output_indent")?),
             is_colored: self.force_color || (is_on_screen && !is_declined),
             is_static: self.is_static,
-            state_output: state_output.unwrap_or_default(),
-            state_verbose: state_verbose.unwrap_or(true),
+            states: highstate::Options {
+                state_output: state_output.unwrap_or_default(),
+                hides_uneventful: state_verbose == Some(false),
+                excluded_results: results("exclude"),
+                terse_results: results("terse"),
+            },
         };
         let file = self.output_file.as_ref();
         let file = file.map(|path| destination::open(path, self.output_file_append));

@@ -1,12 +1,13 @@
 //! The flags that make a run a rollout.
 
+use std::path::PathBuf;
 use std::time::Duration;
 
 use clap::Args;
 
 use super::Stop;
 use crate::jobs::{Amount, Rollout};
-use crate::visit::HealthCheck;
+use crate::protocol::HealthCheck;
 
 #[derive(Args)]
 pub struct RolloutFlags {
@@ -34,9 +35,24 @@ pub struct RolloutFlags {
     /// How long to keep trying that command
     #[arg(long, value_name = "SECONDS", value_parser = seconds, default_value = "30")]
     health_timeout: Duration,
-    /// Log in again afterwards, and if that fails, put the changed files back
+    /// Log in again afterwards; a host that hears of no such login undoes the run
     #[arg(long)]
     verify_login: bool,
+    /// Run this orchestration before each batch, with its hosts as `batch`
+    #[arg(long, value_name = "SLS", value_parser = some_text)]
+    before_batch: Option<String>,
+    /// Run this orchestration after each batch that succeeded
+    #[arg(long, value_name = "SLS", value_parser = some_text)]
+    after_batch: Option<String>,
+    /// Put back what the run changed on a host whose states or health check fail
+    #[arg(long)]
+    undo_on_failure: bool,
+    /// Keep what `salina undo` needs on each host
+    #[arg(long)]
+    keep_undo: bool,
+    /// Only preview, and save that for `salina plan apply`
+    #[arg(long, value_name = "FILE")]
+    pub save_plan: Option<PathBuf>,
 }
 
 fn some_hosts(text: &str) -> Result<Amount, &'static str> {
@@ -79,7 +95,12 @@ impl RolloutFlags {
             wait: self.batch_wait,
             max_fail: self.max_fail,
             health_check: command.map(|command| HealthCheck { command, patience }),
+            health_timeout: patience,
             verifies_login: self.verify_login,
+            undoes_on_failure: self.undo_on_failure,
+            keeps_undo: self.keep_undo,
+            before_batch: self.before_batch.clone(),
+            after_batch: self.after_batch.clone(),
             confirms: self.confirm,
         })
     }

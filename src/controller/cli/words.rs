@@ -33,6 +33,13 @@ pub enum Command {
         function: String,
         call: Call,
     },
+    ShowPlan(PathBuf),
+    ApplyPlan(PathBuf),
+    Undo {
+        jid: String,
+        target: Option<String>,
+        call: Call,
+    },
 }
 
 /// What to do with the hosts that a target selects.
@@ -42,6 +49,8 @@ pub enum Action {
     Check(Call),
     /// With a git revision, and the same arguments.
     Diff(String, Call),
+    /// With the same arguments.
+    Bundle(Call),
     Keys(keys::Action),
     List,
 }
@@ -82,6 +91,29 @@ impl Command {
                 )
             }
             (["diff"], _) => return Err(Stop::usage("write `salina diff REV [TARGET]`")),
+            (["plan", "show", file], _) if !is_job => Self::ShowPlan(file.into()),
+            (["plan", "apply", file], _) if !is_job => Self::ApplyPlan(file.into()),
+            (["plan", "show" | "apply", ..] | ["plan"], _) if !is_job => {
+                return Err(Stop::usage(
+                    "write `salina plan show|apply FILE`; a plan takes no arguments",
+                ));
+            }
+            (["undo", jid, rest @ ..], _) if !is_job && keyword(jid).is_none() => {
+                let (target, others) = split_target(rest);
+                let target = (others.len() < rest.len()).then(|| target.into());
+                Self::Undo {
+                    jid: jid.to_string(),
+                    target,
+                    call: call(others, &flags.no_parse)?,
+                }
+            }
+            (["undo", ..], _) if !is_job => {
+                return Err(Stop::usage("write `salina undo JID [TARGET]`"));
+            }
+            (["bundle", host, rest @ ..], _) if !is_job => Self::OnHosts(
+                host.to_string(),
+                Action::Bundle(call(rest, &flags.no_parse)?),
+            ),
             (["schedule", rest @ ..], _) if !is_job && rest.len() <= 1 => Self::Schedule {
                 target: or_all(rest.first()),
             },

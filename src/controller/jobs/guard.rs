@@ -17,7 +17,7 @@ pub fn admit(config: &Config, job: &Job) -> Result<(), Diagnostic> {
     };
     let function = match job {
         Job::Raw(_) => "cmd.run",
-        Job::Function { name, .. } => name,
+        _ => job.name(),
     };
     let module = function.split('.').next().unwrap_or(function);
     let user = User::current_name();

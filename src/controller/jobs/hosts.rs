@@ -9,6 +9,7 @@ use crate::value::Value;
 use crate::visit::{self, Failure, Run};
 
 /// One of the hosts that a job is for.
+#[derive(Clone)]
 pub struct Host {
     pub target: Target,
     /// Its value of the grain that batches go by.

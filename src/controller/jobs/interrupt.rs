@@ -9,6 +9,7 @@ use signal_hook::consts::{SIGINT, SIGTERM};
 use signal_hook::flag;
 
 use crate::diagnostic::Diagnostic;
+use crate::visit::Run;
 
 /// One for the whole program.
 #[derive(Default)]
@@ -20,6 +21,14 @@ pub struct Interrupt {
 impl Interrupt {
     /// As shells report Ctrl-C.
     pub const EXIT_CODE: i32 = 128 + SIGINT;
+
+    /// For a part of a job that is under way.
+    pub(super) fn of(run: &Run) -> Self {
+        Self {
+            flag: run.settings.interrupted.clone(),
+            ..Self::default()
+        }
+    }
 
     /// Until this is called, the first signal ends the program.
     pub(super) fn catch_signals(&self) -> Result<(), Diagnostic> {

@@ -1,20 +1,30 @@
 //! A job on real hosts, from its selection to its record.
 
-use std::sync::Arc;
+use std::path::PathBuf;
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
+use super::conductor::{Conductor, Mode, Part};
 use super::history::{self, Record, RerunSettings};
 use super::hosts::{self, Host};
+use super::plan::{Draft, Plan};
+use super::rehearsal::Rehearsal;
 use super::returner::Returner;
 use super::rollout::{Driver, Logins};
-use super::{Expression, Interrupt, Jobs, Listener, NotStarted, Origin, Outcome};
-use super::{Project, Rollout, Selected, Selection, guard};
+use super::{Event, Expression, Interrupt, Jobs, Listener, NotStarted, Origin, Outcome};
+use super::{Project, Rollout, Selected, Selection, guard, select};
+use crate::calls::states::Goal;
+use crate::declare::Call;
 use crate::diagnostic::Diagnostic;
 use crate::fileserver::git;
 use crate::matcher::{DELIMITER, Kind};
+use crate::memo::lock;
 use crate::roster::Target;
+use crate::secrets::Masker;
+use crate::system::passwd::User;
 use crate::transport::{self, Prompter, Transport};
-use crate::visit::{Answer, HealthCheck, Job, Run, Settings, Status};
+use crate::value::Value;
+use crate::visit::{Activity, Answer, Job, Run, Settings, Status};
 
 /// All that one job needs, apart from its hosts, its function and its rollout.
 pub struct Launcher<'a> {
@@ -25,10 +35,20 @@ pub struct Launcher<'a> {
     /// Whether this job alone asks for `--key-deploy` or `--pre-flight`.
     pub login_changes_hosts: bool,
     pub interrupt: &'a Interrupt,
+    pub planning: Planning,
+    /// For the history, with passwords masked.
+    pub typed_flags: Vec<String>,
     // As in `Settings`.
     pub reconnect: Duration,
     pub is_streamed: bool,
     pub tells_states: bool,
+}
+
+pub enum Planning {
+    None,
+    /// The job is only previewed, and saved here.
+    Save(PathBuf),
+    Apply(Box<Plan>),
 }
 
 /// Salt's form: the time in UTC, to the microsecond.
@@ -47,47 +67,206 @@ impl Jobs for Launcher<'_> {
     ) -> Result<Outcome, NotStarted> {
         let config = &self.project.config;
         guard::admit(config, job)?;
-        let (run, hosts) = self.settle(selection, rollout)?;
+        self.require_fit(selection, job, rollout, listener)?;
+        let draft = match &self.planning {
+            Planning::Save(path) => Some(Draft::open(path)?),
+            _ => None,
+        };
+        let (run, hosts) = self.settle(selection, job, rollout)?;
         rollout.require_groups(&hosts)?;
         job.remember_secrets(&run.trees.pillars.secret_keys);
         let returner = Returner::configured(&run.trees)?;
-        listener.begin(&self.jid, job, hosts::ids(&hosts))?;
-        if hosts.is_empty() {
+        let free = Conductor::new(&run, rollout, selection.exclusions);
+        free.require_hooks(job, rollout)?;
+        let whole = |conductor: &Conductor| match job {
+            Job::Orchestration(_) => conductor.on_controller(job.clone(), None),
+            _ => Part {
+                run: run.clone(),
+                hosts: hosts.clone(),
+                job: job.clone(),
+                rollout: rollout.clone(),
+            },
+        };
+        let ids = hosts::ids(&whole(&free).hosts);
+        listener.begin(&self.jid, job, ids.clone())?;
+        if ids.is_empty() && draft.is_none() {
             return Ok(Outcome::Finished(Status::Ok));
         }
-        if (hosts.iter()).any(|host| job.previews_states(config, &host.target).is_some()) {
+        if job.of_states().is_some() {
             git::fetch_ahead(config);
         }
-
-        let logins = Logins { run: &run, job };
-        let driver = Driver::new(&logins, &hosts, rollout, self.interrupt);
         if rollout.confirms {
             let unfit = |failure| NotStarted::Usage(Diagnostic::new(format!("{failure}"), ""));
             job.check(&run.trees).map_err(unfit)?;
+        }
+
+        let rehearsal = Rehearsal {
+            run: &run,
+            free: &free,
+            whole: &whole,
+            rollout,
+            interrupt: self.interrupt,
+        };
+        let mode = match &self.planning {
+            Planning::Save(_) => Mode::Rehearsing(Arc::default()),
+            Planning::Apply(plan) => rehearsal.of_plan(
+                plan,
+                &self.planned(plan, &run, &hosts, job, selection)?,
+                listener,
+            )?,
+            Planning::None if rollout.confirms && has_parts(job, rollout) => {
+                rehearsal.for_confirmation(listener)?
+            }
+            Planning::None => Mode::Free,
+        };
+        let conductor = free.in_mode(mode.clone());
+        let part = conductor.settle(whole(&conductor));
+        let logins = Logins {
+            conductor: &conductor,
+            part: &part,
+        };
+        let driver = Driver::new(&logins, &part.hosts, &part.rollout, self.interrupt);
+        if rollout.confirms && matches!(mode, Mode::Free) {
             driver.confirm(listener)?;
         }
-        let record = self.record(&run, selection, job, rollout, &hosts)?;
+        let record = self
+            .record(&run, selection, job, rollout, &part.hosts)?
+            .map(|record| conductor.keep(record));
+        let preview = Mutex::new(Vec::new());
         let store = |host: &str, recorded: &Answer| {
-            if let Some(record) = &record {
+            if let Some(record) = record {
                 record.write(history::result(host, recorded));
             }
             if let Some(returner) = &returner {
                 returner.hand_over(&run, job, host, recorded);
             }
+            lock(&preview).extend(
+                draft
+                    .is_some()
+                    .then(|| (host.to_owned(), recorded.masked(&Masker::new()))),
+            );
         };
         let outcome = driver.run(&store, listener);
         if let Some(record) = record {
-            record.end(&run, job);
+            record.end(&run, job, &self.typed_flags);
+        }
+        if matches!(job, Job::Orchestration(_))
+            && rollout.has_hooks()
+            && !conductor.has_gone_around()
+        {
+            log::warn!(
+                "--before-batch and --after-batch did not run, since no step went in batches"
+            );
+        }
+        if let (Some(draft), Mode::Rehearsing(ledger), Outcome::Finished(_)) =
+            (draft, &mode, outcome)
+        {
+            let saved = draft.save(
+                &run,
+                job,
+                rollout,
+                ledger,
+                std::mem::take(&mut lock(&preview)),
+            );
+            let said = match &saved {
+                Ok(hosts) => format!(
+                    "the plan is saved, for {hosts} host{}",
+                    if *hosts == 1 { "" } else { "s" }
+                ),
+                Err(fault) => format!("salina: {fault}"),
+            };
+            listener.hear(Event::Activity(String::new(), Activity::Said(said)));
+            return Ok(saved.map_or(Outcome::Finished(Status::Failed), |_| outcome));
         }
         Ok(outcome)
     }
 }
 
+fn has_parts(job: &Job, rollout: &Rollout) -> bool {
+    matches!(job, Job::Orchestration(_)) || rollout.has_hooks()
+}
+
 impl Launcher<'_> {
+    /// A function of `salina run` that may log in to hosts.
+    pub fn call_runner(
+        &self,
+        name: &str,
+        call: Call,
+        rollout: &Rollout,
+    ) -> Result<Value, NotStarted> {
+        let (run, _) = self.prepare(self.project.select_none()?, None, rollout)?;
+        match Conductor::new(&run, rollout, &[]).call_runner(name, call, &mut drop) {
+            Answer::Value(returned) => Ok(returned.value),
+            other => Err(Diagnostic::new(other.to_value().to_string(), "").into()),
+        }
+    }
+
+    fn require_fit(
+        &self,
+        selection: &Selection,
+        job: &Job,
+        rollout: &Rollout,
+        listener: &dyn Listener,
+    ) -> Result<(), NotStarted> {
+        let (is_orchestration, is_saved) = (
+            matches!(job, Job::Orchestration(_)),
+            matches!(self.planning, Planning::Save(_)),
+        );
+        let previews = job
+            .of_states()
+            .is_some_and(|job| matches!(job.goal, Goal::Apply | Goal::Preview));
+        let misfit = if (rollout.undoes_on_failure || rollout.keeps_undo) && !previews {
+            "--undo-on-failure and --keep-undo are for a function that applies states"
+        } else if is_saved && (!job.may_apply_states() || rollout.confirms) {
+            "--save-plan is for a function that applies states, without --confirm"
+        } else if rollout.confirms && has_parts(job, rollout) && !job.may_apply_states() {
+            "--confirm is for a function that applies states, without test=True"
+        } else if is_orchestration && (selection.shard.is_some() || self.login_changes_hosts) {
+            "--shard, --key-deploy and --pre-flight are not for an orchestration"
+        } else if rollout.confirms
+            && !listener.can_confirm()
+            && !matches!(self.planning, Planning::None)
+        {
+            "--confirm needs a terminal"
+        } else {
+            return Ok(());
+        };
+        Err(NotStarted::Usage(Diagnostic::new(misfit, "")))
+    }
+
+    /// Those of a plan's hosts that the flags leave.
+    fn planned(
+        &self,
+        plan: &Plan,
+        run: &Run,
+        hosts: &[Host],
+        job: &Job,
+        selection: &Selection,
+    ) -> Result<Vec<Target>, Diagnostic> {
+        if !matches!(job, Job::Orchestration(_)) {
+            return Ok(hosts.iter().map(|host| host.target.clone()).collect());
+        }
+        let target = Expression {
+            kind: Kind::List,
+            text: &plan.hosts().join(","),
+            delimiter: DELIMITER,
+        };
+        Ok(select::candidates(
+            &run.trees,
+            &run.roster,
+            &Selection {
+                target,
+                ..*selection
+            },
+        )?
+        .1)
+    }
+
     /// Contacts no host, but may ask the user for passwords.
     pub(super) fn prepare(
         &self,
         selected: Selected,
+        job: Option<&Job>,
         rollout: &Rollout,
     ) -> Result<(Arc<Run>, Vec<Target>), NotStarted> {
         if self.login_changes_hosts {
@@ -95,25 +274,36 @@ impl Launcher<'_> {
             let judged = selected.require_judged_by_roster();
             judged.map_err(|fault| NotStarted::Usage(fault.note(why)))?;
         }
+        let is_planned = !matches!(self.planning, Planning::None);
+        let only_looks = matches!(self.planning, Planning::Save(_))
+            || job.is_some_and(|job| job.call().named.is_set("test"));
+        let (name, user) = (job.map_or("", Job::name), User::current_name());
+        let needs_no_grain = selected.aim.conditions.is_empty() && rollout.by.is_none();
         let settings = Settings {
+            spares_remotes: needs_no_grain && selected.trees.spares_remotes_for(name),
             aim: selected.aim,
             jid: self.jid.clone(),
+            announcement: format!(
+                "job {}: {name} by {user}{}",
+                self.jid,
+                if only_looks { ", as a preview" } else { "" }
+            ),
             max_procs: rollout.max_procs,
             reconnect: self.reconnect,
             interrupted: self.interrupt.flag.clone(),
-            health_check: rollout.health_check.as_ref().map(|check| HealthCheck {
-                command: check.command.clone(),
-                ..*check
-            }),
-            verifies_login: rollout.verifies_login,
+            health_check: rollout.health_check.clone(),
+            undo: rollout.undo(),
             is_streamed: self.is_streamed,
             tells_states: self.tells_states,
+            is_planned,
+            console: None,
         };
-        let transport = Transport::new(
-            self.transport.clone(),
-            &selected.roster,
-            self.prompter.clone(),
-        )?;
+        let keeps_logins = is_planned || job.is_some_and(|job| has_parts(job, rollout));
+        let options = transport::Options {
+            keeps_logins,
+            ..self.transport.clone()
+        };
+        let transport = Transport::new(options, &selected.roster, self.prompter.clone())?;
         let run = Run::new(selected.trees, selected.roster, transport, settings);
         Ok((run.into(), selected.targets))
     }
@@ -121,11 +311,16 @@ impl Launcher<'_> {
     fn settle(
         &self,
         selection: &Selection,
+        job: &Job,
         rollout: &Rollout,
     ) -> Result<(Arc<Run>, Vec<Host>), NotStarted> {
-        let mut selected = self.project.select(selection)?;
+        let is_orchestration = matches!(job, Job::Orchestration(_));
+        let mut selected = match is_orchestration {
+            true => self.project.select_none()?,
+            false => self.project.select(selection)?,
+        };
         let other_shards = std::mem::take(&mut selected.other_shards);
-        let (run, targets) = self.prepare(selected, rollout)?;
+        let (run, targets) = self.prepare(selected, Some(job), rollout)?;
         if let Origin::Rerun(rerun) = selection.origin {
             rerun.check_destinations(&run.transport, &targets)?;
         }
@@ -137,7 +332,8 @@ impl Launcher<'_> {
         let hosts = hosts::settle(&run, &targets, rollout.by.as_deref(), must_stay);
         // An empty shard is in order, unless all the others are empty too.
         if hosts.is_empty()
-            && matches!(selection.origin, Origin::Command)
+            && !is_orchestration
+            && matches!(selection.origin, Origin::Command | Origin::Among(_))
             && hosts::settle(&run, &other_shards, None, |_| false).is_empty()
         {
             return Err(selection.matches_none().into());
@@ -175,6 +371,14 @@ impl Launcher<'_> {
             confirms: rollout.confirms,
             checks_health: rollout.health_check.is_some(),
             is_scheduled: matches!(selection.origin, Origin::Schedule(_)),
+            unrepeatable: match (&self.planning, job) {
+                (Planning::Save(_), _) => Some("it only saved a plan".into()),
+                (Planning::Apply(_), _) => {
+                    Some("it applied a plan; save a new one for what is left".into())
+                }
+                (_, Job::Orchestration(_)) => Some("it is an orchestration; run that again".into()),
+                _ => None,
+            },
         };
         Record::begin(run, &target, job, hosts::ids(hosts), &settings)
     }

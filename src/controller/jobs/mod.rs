@@ -1,12 +1,15 @@
 //! Many hosts at once: selection, rollouts, the schedule and the history. It prints nothing and
 //! parses no flag. What happens goes to a [`Listener`].
 
+mod conductor;
 mod guard;
 pub mod history;
 mod hosts;
 mod interrupt;
 mod launcher;
+mod plan;
 mod project;
+mod rehearsal;
 mod rerun;
 mod returner;
 mod rollout;
@@ -17,7 +20,8 @@ use crate::diagnostic::Diagnostic;
 use crate::visit::{Activity, Answer, Job, Status};
 
 pub use interrupt::Interrupt;
-pub use launcher::{Launcher, new_jid};
+pub use launcher::{Launcher, Planning, new_jid};
+pub use plan::Plan;
 pub use project::{Project, Selected};
 pub use rerun::Rerun;
 pub use rollout::{Amount, Halt, Rollout};

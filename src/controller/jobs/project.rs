@@ -43,6 +43,18 @@ impl Project {
         self.narrow(self.candidates(selection)?, selection)
     }
 
+    /// For a job that has no hosts of its own.
+    pub(super) fn select_none(&self) -> Result<Selected> {
+        let (trees, roster) = self.load()?;
+        Ok(Selected {
+            trees,
+            roster,
+            aim: Aim::default(),
+            targets: Vec::new(),
+            other_shards: Vec::new(),
+        })
+    }
+
     /// By cached grains, for a command that contacts no host. One that cannot be judged is kept.
     pub fn select_by_cache(&self, selection: &Selection) -> Result<Selected> {
         let all = self.candidates(selection)?;
@@ -83,6 +95,17 @@ impl Project {
         let shard = selection.shard.map(|shard| shard.deal(&selected.targets));
         match selection.origin {
             Origin::Command => {}
+            Origin::Among(hosts) => {
+                selected.targets.retain(|target| hosts.contains(&target.id));
+                if selected.targets.is_empty() {
+                    let cause = format!("it ran on {}", hosts.join(", "));
+                    return Err(Diagnostic::new(
+                        "the target matches none of the job's hosts",
+                        cause,
+                    )
+                    .into());
+                }
+            }
             Origin::Rerun(rerun) => rerun.narrow(self, &mut selected)?,
             Origin::Schedule(entry) => entry.narrow(&mut selected),
         }

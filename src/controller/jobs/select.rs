@@ -29,6 +29,8 @@ pub enum Origin<'a> {
     Command,
     Rerun(&'a Rerun),
     Schedule(&'a Entry),
+    /// `salina undo`, with the hosts that the job ran on.
+    Among(&'a [String]),
 }
 
 impl Selection<'_> {

@@ -4,7 +4,8 @@ use indexmap::IndexMap;
 
 use super::highstate::color_of;
 use super::paint::{Color, Painter};
-use super::{Style, function_of, nested, summary};
+use super::{Style, nested, summary};
+use crate::diagnostic::Diagnostic;
 use crate::value::{Map, Value};
 use crate::visit::{Answer, StateResult, Status};
 
@@ -20,6 +21,16 @@ pub struct Group<'a> {
 impl Group<'_> {
     pub fn heading(&self) -> String {
         format!("{}: {}", names(&self.hosts), self.status.name())
+    }
+
+    fn painted_heading(&self, painter: Painter) -> String {
+        let color = match self.status {
+            Status::Ok => Color::Green,
+            Status::Changed => Color::Cyan,
+            Status::WouldChange | Status::Skipped => Color::LightYellow,
+            Status::Failed => Color::Red,
+        };
+        painter.paint(color, &self.heading())
     }
 }
 
@@ -62,17 +73,28 @@ pub fn show(answers: &[(String, Answer)], style: &Style) -> String {
     let painter = style.painter();
     let mut text = String::new();
     for group in group(answers, painter) {
-        let color = match group.status {
-            Status::Ok => Color::Green,
-            Status::Changed => Color::Cyan,
-            Status::WouldChange | Status::Skipped => Color::LightYellow,
-            Status::Failed => Color::Red,
-        };
-        text += &format!("{}\n", painter.paint(color, &group.heading()));
+        text += &format!("{}\n", group.painted_heading(painter));
         text.extend(group.details.lines().map(|line| format!("    {line}\n")));
         text.push('\n');
     }
     text + &summary::tally(answers.iter().map(|(_, answer)| answer.status()))
+}
+
+/// One line for what has run, and the details of a preview.
+pub fn briefly_of(label: String, answer: Answer, style: &Style) -> String {
+    let answers = [(label, answer)];
+    let text = |group: Group| {
+        let details = group
+            .details
+            .lines()
+            .filter(|_| group.status == Status::WouldChange);
+        group.painted_heading(style.painter())
+            + &String::from_iter(details.map(|line| format!("\n    {line}")))
+    };
+    group(&answers, style.painter())
+        .into_iter()
+        .map(text)
+        .collect()
 }
 
 /// Without what differs between any two runs: times and process IDs.
@@ -104,7 +126,7 @@ pub fn details(answer: &Answer, painter: Painter) -> String {
 }
 
 pub fn of_state(state: &StateResult, painter: Painter) -> String {
-    let (function, id, outcome) = (function_of(state), &state.id, &state.outcome);
+    let (function, id, outcome) = (state.full_function(), &state.id, &state.outcome);
     // Salt's standing caveat on a preview would take two lines for every file.
     let comment = outcome
         .comment
@@ -115,7 +137,23 @@ pub fn of_state(state: &StateResult, painter: Painter) -> String {
     let mut lines = vec![painter.paint(color_of(state), &format!("{function} {id}: {comment}"))];
     let mut changes = outcome.changes.clone();
     changes.retain(|key, value| key != "pid" && value != "");
-    if !changes.is_empty() {
+    if let Some(hosts) = state.of_other_hosts() {
+        let answer = |results: Result<_, String>| {
+            results.map_or_else(
+                |why| Answer::Failed(Diagnostic::new(why, "").into()),
+                Answer::States,
+            )
+        };
+        let answers = Vec::from_iter(
+            hosts
+                .into_iter()
+                .map(|(host, results)| (host, answer(results))),
+        );
+        for group in group(&answers, painter) {
+            lines.push(format!("    {}", group.painted_heading(painter)));
+            lines.extend(group.details.lines().map(|line| format!("        {line}")));
+        }
+    } else if !changes.is_empty() {
         let shown = briefly(changes, true, painter);
         lines.extend(shown.lines().map(|line| format!("    {line}")));
     }

@@ -5,9 +5,7 @@ pub mod destination;
 pub mod differences;
 pub mod findings;
 mod groups;
-mod highstate;
-mod nested;
-mod paint;
+pub mod plan;
 mod progress;
 mod reporter;
 mod summary;
@@ -22,11 +20,11 @@ use clap::ValueEnum;
 
 use crate::diagnostic::Diagnostic;
 use crate::map;
+use crate::outputters::{highstate, nested, paint};
 use crate::value::{Map, Value, json, yaml};
-use crate::visit::{Answer, StateResult};
+use crate::visit::Answer;
 use paint::{Color, Painter};
 
-pub use highstate::StateOutput;
 pub use reporter::Reporter;
 pub use tables::table;
 
@@ -54,11 +52,7 @@ pub struct Style {
     pub is_colored: bool,
     /// Holds all results back, and shows them as one document.
     pub is_static: bool,
-    pub state_output: StateOutput,
-    pub state_verbose: bool,
-    /// For `filter`: the results (`True`, `False`, `None`) to leave out, and to give one line.
-    pub excluded_results: Vec<String>,
-    pub terse_results: Vec<String>,
+    pub states: highstate::Options,
     pub shows_secrets: bool,
 }
 
@@ -118,6 +112,22 @@ impl Output {
         }
     }
 
+    /// As data, it has the shape that salt-run gives.
+    fn orchestration(&self, host: String, answer: Answer) {
+        match self.style.format {
+            Some(Format::Json | Format::Yaml | Format::Raw) => {
+                let (retcode, data) = (
+                    i32::from(!answer.is_success()),
+                    map! {host => answer.to_value()},
+                );
+                self.value(
+                    &map! {"data" => data, "outputter" => "highstate", "retcode" => retcode}.into(),
+                );
+            }
+            _ => self.answers(&[(host, answer)]),
+        }
+    }
+
     pub fn finish(self) -> Result<(), Diagnostic> {
         self.error.into_inner().map_or(Ok(()), Err)
     }
@@ -131,7 +141,9 @@ impl Style {
     fn for_people(&self, host: &str, answer: &Answer) -> String {
         let (painter, is_nested) = (self.painter(), self.format == Some(Format::Nested));
         match answer {
-            Answer::States(states) if !is_nested => highstate::show(host, states, self),
+            Answer::States(states) if !is_nested => {
+                highstate::show(host, states, &self.states, painter)
+            }
             Answer::Failed(failure) if !is_nested => {
                 let messages = failure.messages().into_iter();
                 let lines = Vec::from_iter(messages.map(|message| format!("{host}: {message}")));
@@ -189,9 +201,4 @@ fn lines_by_key(value: &Value) -> String {
         String::from_iter(lines.lines().map(|line| format!("{key}: {line}\n")))
     };
     entries.iter().map(lines).collect()
-}
-
-/// Such as `file.managed`.
-fn function_of(state: &StateResult) -> String {
-    format!("{}.{}", state.module, state.function)
 }

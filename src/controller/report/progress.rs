@@ -53,6 +53,7 @@ impl Progress {
     pub fn note(&mut self, event: &Event) {
         match event {
             Event::Activity(host, Activity::Doing(what)) => self.doing(host, what),
+            Event::Activity(label, Activity::Around(..)) => self.forget(label),
             Event::Finished { host, .. } => self.done(host),
             _ => {}
         }
@@ -96,12 +97,16 @@ impl Progress {
 
     fn done(&mut self, host: &str) {
         self.finished += 1;
+        self.forget(host);
+        self.total.iter().for_each(|total| total.inc(1));
+    }
+
+    fn forget(&mut self, host: &str) {
         self.busy.remove(host);
         if let Some(line) = self.lines.remove(host) {
             line.finish_and_clear();
             BARS.remove(&line);
         }
-        self.total.iter().for_each(|total| total.inc(1));
     }
 }
 

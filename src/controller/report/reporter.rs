@@ -20,6 +20,7 @@ pub struct Reporter<'a> {
     progress: Option<Progress>,
     /// The preview of `--confirm` is shown beside its question, and goes into no report.
     is_previewing: bool,
+    is_orchestration: bool,
     held_back: Vec<(String, Answer)>,
     rows: Vec<summary::Row>,
 }
@@ -29,6 +30,7 @@ impl Listener for Reporter<'_> {
         if let Some(entry) = self.schedule_entry {
             terminal::announce(entry, &format!("starts {} as job {jid}", job.name()));
         }
+        self.is_orchestration = matches!(job, Job::Orchestration(_));
         let is_empty = hosts.is_empty();
         self.reports = Some(Reports::open(&self.paths, jid, job.name(), hosts)?);
         if is_empty {
@@ -69,6 +71,14 @@ impl Listener for Reporter<'_> {
                 let lines = Vec::from_iter(lines.lines().map(|line| format!("{host}: {line}")));
                 say(&lines.join("\n"));
             }
+            Event::Activity(_, Activity::Said(text)) => say(&text),
+            Event::Activity(_, Activity::Around(label, answer)) => {
+                terminal::say_painted(&groups::briefly_of(
+                    label,
+                    answer.masked(&Masker::new()),
+                    &self.output.style,
+                ));
+            }
             Event::Activity(..) | Event::Tick => {}
             Event::Finished {
                 host,
@@ -98,6 +108,7 @@ impl<'a> Reporter<'a> {
             reports: None,
             progress: None,
             is_previewing: false,
+            is_orchestration: false,
             held_back: Vec::new(),
             rows: Vec::new(),
         }
@@ -112,7 +123,9 @@ impl<'a> Reporter<'a> {
         if !self.output.style.shows_secrets && !matches!(answer, Answer::Value(_)) {
             answer = answer.masked(&Masker::new());
         }
-        if self.is_previewing || self.output.style.is_static || self.compares_hosts() {
+        if self.is_orchestration && !self.is_previewing {
+            self.output.orchestration(host, answer);
+        } else if self.is_previewing || self.output.style.is_static || self.compares_hosts() {
             self.held_back.push((host, answer));
         } else {
             self.output.answers(&[(host, answer)]);

@@ -1,36 +1,8 @@
 //! The table that closes a run on several hosts.
 
 use super::tables::table;
-use crate::protocol::Verdict;
-use crate::visit::{Answer, StateResult, Status};
-
-#[derive(Clone, Copy, Default)]
-pub struct Counts {
-    pub succeeded: usize,
-    pub pending: usize,
-    pub failed: usize,
-    /// Those that list changes, which is what Salt's `changed=` counts.
-    pub with_changes: usize,
-    /// Those that changed something or would, though a preview may have no changes to list.
-    pub changed: usize,
-}
-
-impl Counts {
-    pub fn of(states: &[StateResult]) -> Self {
-        let mut counts = Self::default();
-        for state in states {
-            let has_changes = !state.outcome.changes.is_empty();
-            counts.with_changes += usize::from(has_changes);
-            counts.changed += usize::from(has_changes || state.outcome.verdict == Verdict::Pending);
-            match state.outcome.verdict {
-                Verdict::Succeeded => counts.succeeded += 1,
-                Verdict::Pending => counts.pending += 1,
-                Verdict::Failed => counts.failed += 1,
-            }
-        }
-        counts
-    }
-}
+use crate::outputters::Counts;
+use crate::visit::{Answer, Status};
 
 pub struct Row {
     status: Status,

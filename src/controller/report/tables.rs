@@ -50,7 +50,7 @@ pub fn of_answers(answers: &[(String, Answer)]) -> String {
                 Vec::from_iter(states.iter().map(|state| {
                     map! {
                         "ID" => &state.id,
-                        "Function" => super::function_of(state),
+                        "Function" => state.full_function(),
                         "Result" => state.result(),
                         "Comment" => &state.outcome.comment,
                     }

@@ -34,6 +34,33 @@ impl Target {
             .is_ok_and(|access| access.route == Route::Local)
     }
 
+    /// The same host, by a new login and not through one that is open.
+    pub fn afresh(&self) -> Self {
+        let mut target = self.clone();
+        if let Ok(access) = &mut target.access {
+            access.ssh_options.insert(0, AFRESH.into());
+        }
+        target
+    }
+
+    /// This machine, as the host of an orchestration's own states.
+    pub fn controller(id: String, minion_opts: Map) -> Self {
+        Self {
+            id,
+            host: "localhost".into(),
+            grains: Map::new(),
+            mine_functions: Map::new(),
+            minion_opts,
+            cmd_umask: None,
+            set_path: None,
+            python: Python::Usual,
+            access: Ok(Access {
+                route: Route::Local,
+                ..Access::default()
+            }),
+        }
+    }
+
     /// The same host, with another bound on each step of getting in.
     pub fn with_timeout(&self, timeout: Duration) -> Self {
         let mut target = self.clone();
@@ -78,6 +105,16 @@ pub struct Access {
     pub pre_hook: Option<String>,
     pub pre_flight: Option<PathBuf>,
     pub pre_flight_arguments: Vec<String>,
+}
+
+const AFRESH: &str = "ControlPath none";
+
+impl Access {
+    pub fn is_afresh(&self) -> bool {
+        self.ssh_options
+            .first()
+            .is_some_and(|option| option == AFRESH)
+    }
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]

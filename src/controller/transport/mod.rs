@@ -16,15 +16,16 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use crate::diagnostic::Diagnostic;
-use crate::memo::lock;
+use crate::memo::{Memo, lock};
 use crate::roster::{Access, Roster, Route, Secret, Target};
 use channel::Runtime;
 use connection::{Carrier, Connection};
-use start::{Runners, Start};
+use start::Start;
 
 pub use error::Error;
 pub use pipe::{Link, Pipe};
 pub use ssh::{HostKey, KeyAction};
+pub use start::Runners;
 
 /// The bound on each wait where neither the roster nor ssh_config sets one.
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(30);
@@ -54,6 +55,8 @@ pub struct Options {
     pub always_pre_flight: bool,
     pub retries: u32,
     pub cleanup: Cleanup,
+    /// Whether a login stays open for the host's next visit, as an orchestration has several.
+    pub keeps_logins: bool,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -81,6 +84,8 @@ pub struct Transport {
     sudo_password: Option<Secret>,
     /// The hosts whose hooks have run, so that a second connection does not repeat them.
     prepared: Mutex<HashSet<String>>,
+    /// By host ID.
+    kept: Memo<String, Arc<Mutex<Option<Arc<ssh::Session>>>>>,
     runtime: Arc<Runtime>,
 }
 
@@ -114,6 +119,7 @@ impl Transport {
             ssh: ssh::Client::new(options.clone(), roster.targets().to_vec(), prompter),
             runners: Runners::new(options.runner_folder.clone()),
             prepared: Mutex::default(),
+            kept: Memo::default(),
             options,
         })
     }
@@ -208,7 +214,11 @@ impl Transport {
             }
             Route::Ssh => {
                 let host = self.ssh.resolve(&target.host, access)?;
-                let session = self.runtime.block_on(self.ssh.log_in(&host))?;
+                let log_in = || self.runtime.block_on(self.ssh.log_in(&host));
+                let session = match self.options.keeps_logins && !access.is_afresh() {
+                    true => self.kept_or(target, log_in)?,
+                    false => log_in()?,
+                };
                 (Carrier::Ssh(session), host.timeout)
             }
         };
@@ -217,6 +227,20 @@ impl Transport {
             carrier,
             timeout,
         })
+    }
+
+    /// A kept login that no longer answers, as after a reboot, is replaced.
+    fn kept_or(
+        &self,
+        target: &Target,
+        log_in: impl FnOnce() -> Result<Arc<ssh::Session>, Error>,
+    ) -> Result<Arc<ssh::Session>, Error> {
+        let slot = self.kept.get(target.id.clone(), Arc::default);
+        let mut slot = lock(&slot);
+        let alive = slot
+            .take()
+            .filter(|session| self.runtime.block_on(session.answers()));
+        Ok(slot.insert(alive.map_or_else(log_in, Ok)?).clone())
     }
 
     /// Does what is due on a run's first connection to a host, and says whether this is it.

@@ -2,10 +2,10 @@
 
 use std::fmt;
 
-use super::StateResult;
 use crate::diagnostic::Diagnostic;
 use crate::map;
-use crate::protocol::{Returned, Verdict};
+use crate::outputters::{StateResult, as_entries};
+use crate::protocol::{Outcome, Returned, Verdict};
 use crate::secrets::Masker;
 use crate::transport::{self, RawOutput};
 use crate::value::{Map, Value};
@@ -149,21 +149,7 @@ impl Answer {
     pub fn to_value(&self) -> Value {
         match self {
             Self::Value(returned) => returned.value.clone(),
-            Self::States(states) => {
-                let mut entries = Map::new();
-                let mut reactions = 0;
-                for (place, state) in states.iter().enumerate() {
-                    reactions += usize::from(state.has_reacted);
-                    let number = place + reactions;
-                    let (mut tag, fields) = state.entry(number);
-                    // Masking can make two names alike.
-                    if entries.contains_key(&tag) {
-                        tag = tag.replacen("_|-", &format!("_|-{number} "), 1);
-                    }
-                    entries.insert(tag, fields);
-                }
-                entries.into()
-            }
+            Self::States(states) => as_entries(states).into(),
             Self::Failed(failure @ Failure::Compile(_)) => failure.messages().into(),
             Self::Failed(failure) => failure.to_string().into(),
             Self::Skipped(why) => format!("skipped: {why}").into(),
@@ -187,7 +173,7 @@ impl Answer {
     }
 
     /// The same work, failed by a check that came after it.
-    pub(super) fn failing(self, check: &str, fault: Diagnostic) -> Self {
+    pub fn failing(self, check: &str, fault: Diagnostic) -> Self {
         match self {
             Self::States(mut states) => {
                 states.push(StateResult::failed_check(check, fault.to_string()));
@@ -197,6 +183,41 @@ impl Answer {
                 let before = format!("before that, the answer was: {}", other.to_value());
                 Self::Failed(Failure::Other(fault.note(before)))
             }
+        }
+    }
+}
+
+impl StateResult {
+    pub fn masked(&self, masker: &Masker) -> Self {
+        let outcome = &self.outcome;
+        let id = masker.name(self.shown_id());
+        let name = if self.name == self.id && !self.is_masked {
+            id.clone()
+        } else {
+            masker.text(self.shown_name())
+        };
+        let mut changes = masker.map(&outcome.changes);
+        if let Some(hosts) = self.of_other_hosts() {
+            let masked = |(host, results): (String, Result<Vec<Self>, String>)| match results {
+                Ok(states) => (host, Answer::States(states).masked(masker).to_value()),
+                Err(why) => (host, masker.text(&why).into()),
+            };
+            changes.insert("ret", Map::from_iter(hosts.into_iter().map(masked)));
+        }
+        Self {
+            id,
+            name,
+            outcome: Outcome {
+                verdict: outcome.verdict,
+                comment: masker.text(&outcome.comment),
+                changes,
+                warnings: outcome
+                    .warnings
+                    .iter()
+                    .map(|text| masker.text(text))
+                    .collect(),
+            },
+            ..self.clone()
         }
     }
 }

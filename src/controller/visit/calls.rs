@@ -4,8 +4,9 @@ use std::cell::Cell;
 use std::rc::Rc;
 use std::sync::Arc;
 
-use super::{Host, mine};
-use crate::calls::minion::MineGet;
+use super::{Host, console, mine};
+use crate::calls::console::Command;
+use crate::calls::minion::{MineGet, Runner};
 use crate::calls::{self, Caller, Context, Function, Site};
 use crate::declare::{Arguments, Call};
 use crate::fileserver::FileServer;
@@ -82,6 +83,33 @@ impl Calls {
         }
         Ok(Map::new().into())
     }
+
+    fn ask_runner(&self, session: &Session, asked: Runner) -> Result<Value, CallError> {
+        let (name, mut named) = (&asked.name, asked.kwarg);
+        named.extend(asked.kwargs.0);
+        let call = Call {
+            positional: asked.arg,
+            named,
+        };
+        let failed = |faults| CallError::failed(super::Failure::Compile(faults));
+        if let Some(answer) = console::run_plug_in(session, name, &call) {
+            return answer.map_err(failed);
+        }
+        let unanswered = || CallError::NeedsHost(format!("the runner {name}"));
+        match (
+            console::parse(name, call).map_err(CallError::failed)?,
+            self.host(),
+        ) {
+            (Command::MineGet(get), _) => self.ask_mine(session, get),
+            (command, Some(host)) => console::by_run(&host.run, name, command).map_err(failed),
+            (command @ (Command::DirList(_) | Command::Envs(_) | Command::FileList(_)), None) => {
+                console::by_settings(session.config(), command)
+                    .map_err(|_| unanswered())?
+                    .map_err(failed)
+            }
+            _ => Err(unanswered()),
+        }
+    }
 }
 
 impl Outside for Calls {
@@ -92,6 +120,7 @@ impl Outside for Calls {
             Site::Renderer(own) => return Some(Callee::Data(own.clone())),
             // Its answers are gathered once for the run, so no state changes them.
             Site::Mine => (true, true),
+            Site::Runner => (false, true),
             Site::Machine => (is_pure, !is_pure && matches!(self.side, Side::Host(_))),
             _ => (is_pure, false),
         };
@@ -117,6 +146,7 @@ impl Outside for Calls {
             Site::Controller(answer) => answer(&context, call),
             Site::Machine => self.ask_machine(session, function, call),
             Site::Mine => self.ask_mine(session, MineGet::parse(call)?),
+            Site::Runner => self.ask_runner(session, Runner::parse(call)?),
             Site::States(_) | Site::Reboot | Site::Console(_) | Site::Explain(..) => {
                 Err(CallError::Unknown(name.into()))
             }

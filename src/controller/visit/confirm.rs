@@ -1,4 +1,5 @@
-//! `--confirm`: previewing a bundle, keeping it with no connection open, and then applying it.
+//! Previewing a bundle, keeping it with no connection open, and then applying it: for `--confirm`
+//! and for saved plans.
 
 use std::collections::BTreeMap;
 use std::rc::Rc;
@@ -8,7 +9,9 @@ use super::apply::{Work, apply, apply_with_effects};
 use super::state_functions::{Prepared, prepare};
 use super::{Answer, Failure, Host, Job, Observer, Run, StateResult, health};
 use crate::compile::bundle::Supplies;
-use crate::protocol::{Attachment, Bundle, BundledState, Effect, Verdict};
+use crate::modules::Reaction;
+use crate::modules::states::traits_of;
+use crate::protocol::{Attachment, Bundle, BundledState, Effect, Fingerprint, MASK, Verdict};
 use crate::render::Session;
 use crate::roster::Target;
 use crate::value::Map;
@@ -30,6 +33,10 @@ struct StepPreview {
 }
 
 impl StepPreview {
+    fn is_eventful(&self) -> bool {
+        self.verdict != Verdict::Succeeded || !self.changes.is_empty()
+    }
+
     /// Whether both would change the same things from the same condition, whatever into.
     fn starts_like(&self, other: &Self) -> bool {
         let start = |effect: &Effect| (effect.resource.clone(), effect.before);
@@ -51,9 +58,75 @@ pub struct Previewed {
 
 impl Previewed {
     pub fn may_change(&self) -> bool {
-        let is_eventful =
-            |shown: &StepPreview| shown.verdict != Verdict::Succeeded || !shown.changes.is_empty();
-        self.shown.values().any(is_eventful) || self.work.bundle.states.iter().any(is_late)
+        self.shown.values().any(StepPreview::is_eventful)
+            || self.work.bundle.states.iter().any(is_late)
+    }
+
+    /// The ID of a state whose template has failed.
+    pub fn broken_template(&self) -> Option<&str> {
+        let is_broken = |source: &Attachment| matches!(source, Attachment::Broken(_));
+        let mut states = self.with_states();
+        let found = states.find(|(shown, state)| {
+            let has_failed_late = is_late(state) && shown.verdict == Verdict::Failed;
+            has_failed_late
+                || state.failure.is_some()
+                || state.attachments.sources.values().any(is_broken)
+        });
+        found.map(|(shown, _)| &*shown.id)
+    }
+
+    /// Stands for which states there are. It takes in the arguments of commands that wait for a
+    /// requisite, or with `is_whole` of all. Those of a converged state may hold a random word.
+    pub fn outline(&self, is_whole: bool) -> Fingerprint {
+        let bundle = &self.work.bundle;
+        let outline = |state: &BundledState| {
+            let is_command = matches!(
+                traits_of(state).reaction,
+                Reaction::Command | Reaction::Call
+            );
+            let given = (is_whole || (is_command && !state.has_guards())).then(|| given_to(state));
+            Fingerprint::of(&(
+                state.full_function(),
+                &state.id,
+                &state.name,
+                &state.requisites,
+                given,
+            ))
+        };
+        Fingerprint::of(&(
+            &bundle.steps,
+            Vec::from_iter(bundle.states.iter().map(outline)),
+        ))
+    }
+
+    /// For each state that would do something, its ID and what stands for all that it would do.
+    pub fn changes(&self) -> Vec<(&str, Fingerprint)> {
+        let eventful = self.with_states().filter(|(shown, _)| shown.is_eventful());
+        let each = eventful.map(|(shown, state)| {
+            let id = if state.controls.is_set("no_log") {
+                MASK
+            } else {
+                &*shown.id
+            };
+            (
+                id,
+                Fingerprint::of(&(
+                    shown.verdict,
+                    &shown.changes,
+                    &shown.effects,
+                    given_to(state),
+                )),
+            )
+        });
+        each.collect()
+    }
+
+    fn with_states(&self) -> impl Iterator<Item = (&StepPreview, &BundledState)> {
+        let bundle = &self.work.bundle;
+        let state_of = |step: &usize| Some(&bundle.states[bundle.steps.get(*step)?.state()]);
+        self.shown
+            .iter()
+            .filter_map(move |(step, shown)| Some((shown, state_of(step)?)))
     }
 }
 
@@ -66,7 +139,9 @@ pub fn preview(
 ) -> (Answer, Option<Previewed>) {
     let preview = || {
         let host = Host::reach(run, target, observer, false)?;
-        let (session, work) = match prepare(&host, job.name(), job.call())? {
+        host.announce();
+        let (name, call) = job.on_host();
+        let (session, work) = match prepare(&host, name, call)? {
             Prepared::Answered(answer) => return Ok((answer, None)),
             Prepared::Ready(session, work) => (session, work),
         };
@@ -87,43 +162,49 @@ pub fn preview(
     preview().unwrap_or_else(|failure| (Answer::Failed(failure), None))
 }
 
+/// With `checks`, it is previewed again first. The error is then the ID of the first state that would
+/// no longer do what was shown.
 pub fn apply_previewed(
     run: &Arc<Run>,
     target: &Target,
-    previewed: Previewed,
+    previewed: &Previewed,
+    checks: bool,
     observer: Observer,
-) -> Answer {
+) -> Result<Answer, String> {
     let Previewed {
         work,
         supplies,
         pillar,
         shown,
     } = previewed;
-    let visit = || {
-        let host = Host::reach(run, target, observer.clone(), false)?;
-        host.connection.supplies.swap(&supplies);
-        // A session for each, so that what a template changes in the pillar happens once.
-        let session = || {
-            let mut facts = host.facts(&work.opts);
-            facts.pillar = pillar.clone();
-            host.session_over(facts)
-        };
-        let preview = || Ok(preview_work(&host, &session(), &work)?.1);
-        if let Some(id) = first_departure(&work.bundle, &shown, preview)? {
-            return Ok(Answer::Skipped(format!(
-                "its preview has changed since it was confirmed, first in `{id}`"
-            )));
-        }
-        let answer = apply(&host, &session(), &work)?;
-        Ok(health::follow_up(
-            run,
-            target,
-            Some(host),
-            &observer,
-            answer,
-        ))
+    let host = match Host::reach(run, target, observer.clone(), false) {
+        Ok(host) => host,
+        Err(failure) => return Ok(Answer::Failed(failure)),
     };
-    visit().unwrap_or_else(Answer::Failed)
+    // A session for each, so that what a template changes in the pillar happens once.
+    let session = || {
+        let mut facts = host.facts(&work.opts);
+        facts.pillar = pillar.clone();
+        host.session_over(facts)
+    };
+    let visit = || {
+        let preview = || Ok(preview_work(&host, &session(), work)?.1);
+        if checks && let Some(id) = first_departure(&work.bundle, shown, preview)? {
+            return Ok(Err(id));
+        }
+        apply(&host, &session(), work).map(Ok)
+    };
+    host.connection.supplies.swap(supplies);
+    let applied = visit().unwrap_or_else(|failure| Ok(Answer::Failed(failure)));
+    // A step with `retry` needs them again.
+    host.connection.supplies.swap(supplies);
+    Ok(health::follow_up(
+        run,
+        target,
+        Some(host),
+        &observer,
+        applied?,
+    ))
 }
 
 /// The ID of the first state that would no longer do what was shown.
@@ -162,11 +243,14 @@ fn preview_work(
 ) -> Result<(Vec<StateResult>, Preview), Failure> {
     let mut preview = work.clone();
     preview.options.is_preview = true;
-    (preview.options.is_streamed, preview.options.verifies_login) = (false, false);
+    preview.options.is_streamed = false;
     let (Answer::States(mut states), mut effects) = apply_with_effects(host, session, &preview)?
     else {
         return Ok(Default::default());
     };
+    if let Some(steps) = &host.connection.steps {
+        steps.rehearse_others(&work.bundle, &mut states, &host.observer);
+    }
     let mut steps = Preview::new();
     for state in &mut states {
         let step = work.bundle.steps.get(state.step);
@@ -190,6 +274,19 @@ fn preview_work(
         steps.insert(state.step, preview);
     }
     Ok((states, steps))
+}
+
+/// Without the modes of its sources, which differ between two checkouts.
+fn given_to(state: &BundledState) -> Fingerprint {
+    let content = state
+        .attachments
+        .sources
+        .values()
+        .filter_map(|source| match source {
+            Attachment::File(blob) => Some(blob.sha256),
+            _ => None,
+        });
+    Fingerprint::of(&(&state.arguments, &state.controls, Vec::from_iter(content)))
 }
 
 fn is_late(state: &BundledState) -> bool {

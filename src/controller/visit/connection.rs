@@ -8,13 +8,14 @@ use std::sync::{Arc, Mutex, PoisonError};
 use std::thread;
 use std::time::{Duration, Instant};
 
+use super::steps::Steps;
 use super::{Activity, Failure, Observer, Run};
 use crate::compile::bundle::Supplies;
 use crate::declare::Call;
 use crate::diagnostic::Diagnostic;
 use crate::protocol::python::Task;
 use crate::protocol::{
-    CallError, FromRunner, Grains, HEARTBEAT, Returned, ToRunner, VERSION, frame,
+    Answer, CallError, FromRunner, Grains, HEARTBEAT, Request, Returned, ToRunner, VERSION, frame,
 };
 use crate::render::Session;
 use crate::roster::Target;
@@ -61,6 +62,8 @@ pub struct Connection {
     writer: Writer,
     link: Link,
     pub supplies: Supplies,
+    /// Only the runner of an orchestration may ask for any.
+    pub steps: Option<Steps>,
     set_aside: RefCell<VecDeque<FromRunner>>,
     fresh_grains: RefCell<Option<Grains>>,
     depth: Cell<usize>,
@@ -90,6 +93,7 @@ impl Connection {
             writer,
             link: pipe.link,
             supplies: Supplies::default(),
+            steps: run.console_of(target).map(Steps::new),
             set_aside: RefCell::default(),
             fresh_grains: RefCell::default(),
             depth: Cell::new(0),
@@ -204,6 +208,24 @@ impl Connection {
                     session.log_from_python(level, text);
                 }
             }
+            FromRunner::Request {
+                id,
+                scope,
+                request: Request::Step { ticket, step },
+            } => {
+                let Some(steps) = &self.steps else {
+                    return Err(self.misbehaved("it asked for work on other hosts"));
+                };
+                if let Some(step) = step {
+                    steps.start(ticket, scope, step);
+                }
+                let answer = Ok(Answer::Step(
+                    self.run
+                        .gate
+                        .aside(|| steps.outcome(ticket, &self.observer)),
+                ));
+                self.send(&ToRunner::Answer { id, answer })?;
+            }
             FromRunner::Request { id, scope, request } => {
                 if self.depth.get() >= DEEPEST_REQUEST {
                     return Err(self.misbehaved("its requests nest without end"));
@@ -277,6 +299,18 @@ impl Connection {
                 )),
                 other => other,
             })
+    }
+
+    /// Nothing waits for this. If it cannot be sent, the next message says why.
+    pub fn announce(&self, line: String) {
+        let _ = write(&self.writer, &ToRunner::Announce(line));
+    }
+
+    pub fn plan_key(&self, folder: Option<String>) -> Result<String, CallError> {
+        Ok(self
+            .ask(None, &ToRunner::PlanKey { folder })?
+            .value
+            .to_string())
     }
 
     pub fn is_broken(&self) -> bool {

@@ -14,12 +14,6 @@ use crate::value::Value;
 
 const BETWEEN_TRIES: Duration = Duration::from_secs(1);
 
-pub struct HealthCheck {
-    pub command: String,
-    /// How long it is tried for.
-    pub patience: Duration,
-}
-
 /// `host` is the open connection, which a raw command does not have.
 pub(super) fn follow_up(
     run: &Arc<Run>,
@@ -28,11 +22,13 @@ pub(super) fn follow_up(
     observer: &Observer,
     answer: Answer,
 ) -> Answer {
+    // A runner that may have to undo its run has checked already.
+    let is_checked = run.settings.undo.on_failure && matches!(answer, Answer::States(_));
     let Some(check) = run
         .settings
         .health_check
         .as_ref()
-        .filter(|_| answer.is_success())
+        .filter(|_| answer.is_success() && !is_checked)
     else {
         return answer;
     };
@@ -59,13 +55,17 @@ pub(super) fn follow_up(
             Err(failure) => failure.to_string(),
         };
         if Instant::now() + BETWEEN_TRIES > deadline || run.is_interrupted() {
-            return answer.failing(
-                "health_check",
-                Diagnostic::new("the health check failed", complaint.trim()),
-            );
+            return failing(answer, complaint.trim());
         }
         thread::sleep(BETWEEN_TRIES);
     }
+}
+
+pub(super) fn failing(answer: Answer, complaint: &str) -> Answer {
+    answer.failing(
+        "health_check",
+        Diagnostic::new("the health check failed", complaint),
+    )
 }
 
 fn try_once(

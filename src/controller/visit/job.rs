@@ -26,6 +26,8 @@ pub enum Job {
         name: String,
         call: Call,
     },
+    /// With the arguments of `state.sls`. Its one host is the controller.
+    Orchestration(Call),
 }
 
 /// What can be seen of a host before it has an answer.
@@ -35,6 +37,10 @@ pub enum Activity {
     /// Whole lines from a command.
     Output(String),
     State(Box<StateResult>),
+    /// Of a rollout within an orchestration, such as the start of a batch.
+    Said(String),
+    /// How the orchestration before or after a batch went, with words for which it was.
+    Around(String, Box<Answer>),
 }
 
 pub type Observer = Rc<dyn Fn(Activity)>;
@@ -43,26 +49,55 @@ impl Job {
     /// What the history calls a raw command.
     pub const RAW: &str = "ssh._raw";
 
+    pub const ORCHESTRATION: &str = "state.orchestrate";
+
+    /// The reverse of [`Self::name`] and [`Self::call`].
+    pub fn named(name: &str, call: Call) -> Option<Self> {
+        Some(match name {
+            Self::RAW => Self::Raw(call.positional.first()?.to_string()),
+            Self::ORCHESTRATION => Self::Orchestration(call),
+            name => Self::Function {
+                name: name.into(),
+                call,
+            },
+        })
+    }
+
     pub fn name(&self) -> &str {
         match self {
             Self::Raw(_) => Self::RAW,
             Self::Function { name, .. } => name,
+            Self::Orchestration(_) => Self::ORCHESTRATION,
         }
     }
 
     pub fn call(&self) -> Call {
         match self {
             Self::Raw(command) => Call::positional([command]),
-            Self::Function { call, .. } => call.clone(),
+            Self::Function { call, .. } | Self::Orchestration(call) => call.clone(),
         }
+    }
+
+    /// The function that its host is given.
+    pub(super) fn on_host(&self) -> (&str, Call) {
+        let mut call = self.call();
+        if !matches!(self, Self::Orchestration(_)) {
+            return (self.name(), call);
+        }
+        // One may run within another.
+        call.named.insert("concurrent", true);
+        ("state.sls", call)
+    }
+
+    pub fn of_states(&self) -> Option<StateJob> {
+        let (name, call) = self.on_host();
+        StateJob::parse(name, call).ok()?
     }
 
     /// Finds a mistyped function or argument before any host is contacted.
     pub fn check(&self, trees: &Trees) -> Result<(), Failure> {
-        let Self::Function { name, call } = self else {
-            return Ok(());
-        };
-        if trees.has_plug_in(name) {
+        let (name, call) = &self.on_host();
+        if matches!(self, Self::Raw(_)) || trees.has_plug_in(name) {
             return Ok(());
         }
         let function = calls::resolve(name, Caller::Job).map_err(|_| {
@@ -82,15 +117,14 @@ impl Job {
     /// For a job that runs states, whether it is sure to only preview them on this host.
     /// The host's pillar may yet make a preview of it.
     pub fn previews_states(&self, config: &Config, target: &Target) -> Option<bool> {
-        let StateJob { goal, options, .. } = StateJob::parse(self.name(), self.call()).ok()??;
+        let StateJob { goal, options, .. } = self.of_states()?;
         matches!(goal, Goal::Apply | Goal::Preview | Goal::Request)
             .then(|| options.is_preview(goal, config, target))
     }
 
     /// Whether it applies states wherever no setting makes a preview of it.
     pub fn may_apply_states(&self) -> bool {
-        let parsed = StateJob::parse(self.name(), self.call());
-        matches!(parsed, Ok(Some(job)) if job.goal == Goal::Apply && job.options.test != Some(true))
+        matches!(self.of_states(), Some(job) if job.goal == Goal::Apply && job.options.test != Some(true))
     }
 
     /// Notes the arguments whose names, written or not, are those of secrets.
@@ -115,16 +149,18 @@ pub fn visit(run: &Arc<Run>, target: &Target, job: &Job, observer: Observer) -> 
                 }
                 (run_raw(run, target, command, &observer)?, None)
             }
-            Job::Function { name, call } => {
+            Job::Function { .. } | Job::Orchestration(_) => {
+                let (name, call) = job.on_host();
                 let host = Host::reach(run, target, observer.clone(), false)?;
                 if let Some(answer) = aim::objection(&host)? {
                     return Ok(answer);
                 }
-                (host.perform(name, call.clone())?, Some(host))
+                host.announce();
+                (host.perform(name, call)?, Some(host))
             }
         };
         // A state run verifies its login while it can still be undone.
-        if run.settings.verifies_login
+        if run.settings.undo.on_lock_out
             && previews_states.is_none()
             && let Err(fault) = login::verify(run, target, host.is_some())
         {
@@ -141,6 +177,16 @@ pub fn visit(run: &Arc<Run>, target: &Target, job: &Job, observer: Observer) -> 
 /// Reaches a host only so that its grains are cached.
 pub fn greet(run: &Arc<Run>, target: &Target) -> Result<(), Failure> {
     Host::reach(run, target, Rc::new(|_| ()), false).map(drop)
+}
+
+/// The key with which this host's part of a saved plan is sealed.
+pub fn plan_key(run: &Arc<Run>, target: &Target) -> Result<String, Diagnostic> {
+    let failed =
+        |why: &dyn std::fmt::Display| Diagnostic::new("cannot get its key for saved plans", why);
+    let host = Host::reach(run, target, Rc::new(|_| ()), false).map_err(|why| failed(&why))?;
+    host.connection
+        .plan_key(host.journal_folder())
+        .map_err(|why| failed(&why))
 }
 
 fn run_raw(

@@ -8,6 +8,7 @@ mod calls;
 pub mod claims;
 mod confirm;
 mod connection;
+pub mod console;
 mod explain;
 mod gate;
 pub mod grain_cache;
@@ -17,19 +18,19 @@ mod login;
 mod mine;
 mod notes;
 mod offline;
+pub mod portable;
 mod python;
 mod reboot;
 mod requests;
+mod run;
 mod slips;
 mod state_functions;
-mod state_result;
+mod steps;
 mod tree_grains;
 
 use std::cell::RefCell;
 use std::rc::Rc;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
-use std::time::Duration;
 
 use crate::calls::states::take_pillar_request;
 use crate::calls::{Caller, Site, resolve};
@@ -42,24 +43,23 @@ use crate::plugins::Plugins;
 use crate::protocol::python::{self as plug_ins, Kind};
 use crate::protocol::{CallError, Grains, Returned};
 use crate::render::{Facts, HostText, Renderer, Sees, Session, Stage};
-use crate::roster::{Roster, Target};
-use crate::transport::Transport;
+use crate::roster::Target;
 
 use crate::value::{Map, Value};
 use calls::{Calls, Side};
 use connection::Connection;
-use gate::Gate;
 
+pub use crate::outputters::StateResult;
 pub use aim::{Aim, Condition, judge_by_roster, objection_at_login, standing};
 pub use answer::{Answer, Failure, Status};
 pub use calls::offline_outside;
 pub use confirm::{Previewed, apply_previewed, preview};
-pub use health::HealthCheck;
-pub use job::{Activity, Job, Observer, greet, visit};
+pub use job::{Activity, Job, Observer, greet, plan_key, visit};
 pub use notes::{Note, Notes};
 pub use offline::Offline;
+pub use run::{Run, Settings};
 pub use slips::asks_for_preview;
-pub use state_result::StateResult;
+pub use steps::{Conducts, Console};
 
 /// The user's files, loaded once for all hosts.
 pub struct Trees {
@@ -87,6 +87,9 @@ impl Trees {
 
     /// Whether a plug-in may answer a job of this name, in place of any function of salina's.
     pub fn has_plug_in(&self, name: &str) -> bool {
+        if self.spares_remotes_for(name) {
+            return false;
+        }
         let (plugins, own) = (self.plugins(), resolve(name, Caller::Job).ok());
         let has = |kind, is_for_controller| {
             plugins
@@ -103,6 +106,12 @@ impl Trees {
         }) && (has(Kind::Wrapper, true) || has(Kind::Modules, false))
     }
 
+    /// Trying the link to a host must not wait for git remotes, nor fail with them.
+    pub fn spares_remotes_for(&self, name: &str) -> bool {
+        resolve(name, Caller::Job).is_ok_and(|own| own.is_probe)
+            && self.config.opts.is_set("gitfs_remotes")
+    }
+
     /// A session for no host, in which the controller is the machine.
     pub fn console(&self) -> Session {
         self.session(
@@ -115,54 +124,6 @@ impl Trees {
     pub fn session(&self, facts: Facts, outside: Rc<Calls>) -> Session {
         let (renderer, files) = (self.renderer.clone(), self.states.clone());
         Session::new(renderer, files, Stage::States, facts, outside)
-    }
-}
-
-/// What all hosts of one job share. `jobs` fills it. What one host says or renders stays with that
-/// host's visit, and reaches another only through the mine.
-pub struct Run {
-    pub trees: Trees,
-    pub roster: Roster,
-    pub transport: Transport,
-    pub settings: Settings,
-    pub notes: Notes,
-
-    gate: Gate,
-    mine: mine::Mine,
-}
-
-pub struct Settings {
-    pub jid: String,
-    pub aim: Aim,
-    /// The most hosts to be connected to at once.
-    pub max_procs: usize,
-    /// How long to try to reach a host again whose link dropped during a state run.
-    pub reconnect: Duration,
-    /// Set by Ctrl-C.
-    pub interrupted: Arc<AtomicBool>,
-    pub health_check: Option<HealthCheck>,
-    pub verifies_login: bool,
-    /// Whether a command's output is passed on as it comes.
-    pub is_streamed: bool,
-    /// Whether each state's result is passed on as it comes.
-    pub tells_states: bool,
-}
-
-impl Run {
-    pub fn new(trees: Trees, roster: Roster, transport: Transport, settings: Settings) -> Self {
-        Self {
-            trees,
-            roster,
-            transport,
-            settings,
-            notes: Notes::default(),
-            gate: Gate::default(),
-            mine: mine::Mine::default(),
-        }
-    }
-
-    pub fn is_interrupted(&self) -> bool {
-        self.settings.interrupted.load(Ordering::Relaxed)
     }
 }
 
@@ -202,6 +163,20 @@ impl Host {
         Ok(host)
     }
 
+    /// Leaves the job's line in the host's own log.
+    fn announce(&self) {
+        if let Some(line) = self.run.announcement_for(&self.target) {
+            self.connection.announce(line);
+        }
+    }
+
+    fn journal_folder(&self) -> Option<String> {
+        self.target
+            .minion_opts
+            .get_str("cachedir")
+            .map(String::from)
+    }
+
     fn doing(&self, what: &str) {
         (self.observer)(Activity::Doing(what.into()));
     }
@@ -220,12 +195,13 @@ impl Host {
             adopt(&reported);
             session()
         };
-        match self.tree_grains(with_usual) {
+        match self.tree_grains(&reported.known, with_usual) {
             Ok(grains) => reported.known.extend(grains),
             Err(why) => drop(reported.warning.get_or_insert(why)),
         }
         match &reported.warning {
             Some(warning) => log::warn!("{}: {warning}", self.target.id),
+            None if self.run.console_of(&self.target).is_some() => {}
             None => grain_cache::store(&self.run.trees.config, &self.target, &reported.known),
         }
         adopt(&reported);
@@ -295,7 +271,7 @@ impl Host {
     ) -> Result<pillar::Draft<'a>, Failure> {
         let Trees {
             states, pillars, ..
-        } = &self.run.trees;
+        } = &*self.run.trees;
         let outside = Calls::new(states.clone(), Side::Controller(Some(self.clone())));
         (pillars.draft_whole(self.facts(opts), request, outside)).map_err(Failure::Compile)
     }

@@ -15,8 +15,9 @@ use crate::compile::{bundle, top};
 use crate::declare::Call;
 use crate::diagnostic::Diagnostic;
 use crate::map;
-use crate::protocol::RunOptions;
-use crate::render::Session;
+use crate::modules::states::traits_of;
+use crate::protocol::{Bundle, RunOptions, UndoOptions};
+use crate::render::{BATCH, Session};
 use crate::system::passwd::User;
 use crate::value::{Map, Value};
 
@@ -93,6 +94,12 @@ fn prepare_states(host: &Rc<Host>, job: &StateJob) -> Result<Prepared, Failure> 
     let (config, settings) = (&host.run.trees.config, &host.run.settings);
     let mut is_preview = options.is_preview(goal, config, &host.target);
     let mut opts = options.opts(config, is_preview);
+    let console = host.run.console_of(&host.target);
+    opts.extend(
+        console
+            .and_then(|console| console.batch.clone())
+            .map(|batch| (BATCH, batch)),
+    );
 
     let _turn = host.run.gate.enter();
     let mut facts = host.facts_with_pillar(&opts, &pillar)?;
@@ -133,14 +140,15 @@ fn prepare_states(host: &Rc<Host>, job: &StateJob) -> Result<Prepared, Failure> 
             .unwrap_or(is_on("failhard", config, &host.target)),
         max_parallel: max_parallel(config, &host.target)?,
         locking: options.locking(),
-        journal_folder: host
-            .target
-            .minion_opts
-            .get_str("cachedir")
-            .map(String::from),
+        journal_folder: host.journal_folder(),
         is_wiped: host.connection.is_wiped(),
         is_streamed: settings.is_streamed,
-        verifies_login: settings.verifies_login && !is_preview,
+        undo: UndoOptions {
+            health_check: settings.health_check.clone(),
+            ..settings.undo.clone()
+        },
+        part: host.run.part,
+        shows_new_files: settings.is_planned,
     };
     let steps = lowstate.steps(only);
     if steps.is_empty() {
@@ -149,6 +157,9 @@ fn prepare_states(host: &Rc<Host>, job: &StateJob) -> Result<Prepared, Failure> 
     let supplies = &host.connection.supplies;
     let bundle = bundle::build(&session, &lowstate, steps, supplies);
     let bundle = bundle.map_err(Failure::Compile)?;
+    if console.is_none() {
+        refuse_steps(&bundle)?;
+    }
     log::debug!("{}: its bundle is {}", host.target.id, bundle.fingerprint());
     Ok(Prepared::Ready(
         session,
@@ -159,6 +170,27 @@ fn prepare_states(host: &Rc<Host>, job: &StateJob) -> Result<Prepared, Failure> 
             pillar,
             request: None,
         },
+    ))
+}
+
+pub(super) fn refuse_steps(bundle: &Bundle) -> Result<(), Failure> {
+    let Some(state) = bundle
+        .states
+        .iter()
+        .find(|state| traits_of(state).step.is_some())
+    else {
+        return Ok(());
+    };
+    let cause = format!(
+        "`{}` uses `{}`, which is only for an orchestration",
+        state.id,
+        state.full_function()
+    );
+    let hint = format!("run it with `salina run state.orchestrate {}`", state.sls);
+    Err(Failure::Compile(
+        Diagnostic::cannot("apply", &state.sls, cause)
+            .hint(hint)
+            .into(),
     ))
 }
 
@@ -178,12 +210,12 @@ fn nothing_to_apply(host: &Host, choice: &Choice) -> Result<Answer, Failure> {
     Ok(Answer::States(Vec::new()))
 }
 
-enum Compiled {
+pub(super) enum Compiled {
     Shown(Value),
     Lowstate(Lowstate),
 }
 
-fn compile(session: &Session, job: &StateJob) -> Result<Compiled, Vec<Diagnostic>> {
+pub(super) fn compile(session: &Session, job: &StateJob) -> Result<Compiled, Vec<Diagnostic>> {
     let (goal, saltenv) = (job.goal, job.options.saltenv(session.config()));
     let environment = saltenv.unwrap_or("base");
     let listed = |wanted| top::only_listed(session, wanted, job.options.whitelist());

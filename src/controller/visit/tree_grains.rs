@@ -1,6 +1,6 @@
 //! The grains that the tree's `_grains` work out on a host. Like any other, they are its claims.
 
-use super::Host;
+use super::{Host, grain_cache};
 use crate::diagnostic::Diagnostic;
 use crate::protocol::CallError;
 use crate::protocol::python::{Kind, Work};
@@ -10,7 +10,20 @@ use crate::value::Map;
 
 impl Host {
     /// `session` is asked for only if the tree has such plug-ins.
-    pub(super) fn tree_grains(&self, session: impl FnOnce() -> Session) -> Result<Map, String> {
+    pub(super) fn tree_grains(
+        &self,
+        usual: &Map,
+        session: impl FnOnce() -> Session,
+    ) -> Result<Map, String> {
+        if self.run.console_of(&self.target).is_some() {
+            return Ok(Map::new());
+        }
+        if self.run.settings.spares_remotes {
+            let mut cached =
+                grain_cache::load(&self.run.trees.config, &self.target).unwrap_or_default();
+            cached.retain(|name, _| !usual.contains_key(name));
+            return Ok(cached);
+        }
         let plugins = self.run.trees.plugins();
         let index = plugins.of_tree(&plugins.usual_view(false), Kind::Grains);
         let first = index.files.values().next().filter(|_| self.has_python());

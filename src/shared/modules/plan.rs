@@ -3,7 +3,7 @@
 use std::ops::Deref;
 
 use crate::protocol::{Effect, Outcome};
-use crate::system::{Act, Error, Observe, Result};
+use crate::system::{Act, Error, Observe, Result, undo};
 use crate::value::{Map, Value};
 
 type Action = Box<dyn FnOnce(&Act) -> Result<Outcome>>;
@@ -155,6 +155,7 @@ impl Plan {
     }
 
     pub fn apply(self, machine: &Act) -> Result<Outcome> {
+        undo::before_effects(machine, self.effects())?;
         match self {
             Self::Settled(outcome) => Ok(outcome),
             Self::Unchanged { comment, .. } => Ok(Outcome::succeeded(comment)),
@@ -183,7 +184,21 @@ pub struct Context<'a> {
     pub changed_watches: &'a [String],
 }
 
-impl Context<'_> {
+impl<'a> Context<'a> {
+    /// For a state that runs outside any bundle.
+    pub fn alone(machine: &'a Observe, arguments: &'a Map) -> Self {
+        let id = arguments.get_str("name").unwrap_or_default();
+        Self {
+            machine,
+            id,
+            sls: "",
+            arguments,
+            dependants: &[],
+            required_paths: &[],
+            changed_watches: &[],
+        }
+    }
+
     /// Whether an argument is given, as null or as empty text.
     pub fn is_blank(&self, argument: &str) -> bool {
         self.arguments.get(argument).is_some_and(is_blank)

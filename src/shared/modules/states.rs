@@ -2,7 +2,7 @@
 
 use super::{Context, Plan, is_blank};
 use crate::declare::{Call, Signature};
-use crate::protocol::{BundledState, Language};
+use crate::protocol::{BundledState, Language, StepKind};
 use crate::system::Result;
 use crate::value::Map;
 
@@ -27,6 +27,7 @@ const MODULES: &[&[State]] = &[
     super::http::states::STATES,
     super::ini::states::STATES,
     super::iptables::states::STATES,
+    super::job::states::STATES,
     super::kmod::states::STATES,
     super::locale::states::STATES,
     super::module::states::STATES,
@@ -39,6 +40,7 @@ const MODULES: &[&[State]] = &[
     super::pkgrepo::states::STATES,
     super::postgres::states::STATES,
     super::rabbitmq::states::STATES,
+    super::salt::states::STATES,
     super::saltutil::states::STATES,
     super::selinux::states::STATES,
     super::service::states::STATES,
@@ -78,6 +80,8 @@ pub struct Traits {
     pub names_path: bool,
     /// The functions that it calls with these arguments, all of which the runner then needs.
     pub calls: Option<fn(&Map) -> Calls>,
+    /// For a state that only an orchestration may hold.
+    pub step: Option<StepKind>,
 }
 
 pub type Calls = Vec<(String, Call)>;
@@ -103,6 +107,7 @@ impl Traits {
         changes_grains: false,
         names_path: false,
         calls: None,
+        step: None,
     };
 
     pub const fn of<const N: usize>(self, mut states: [State; N]) -> [State; N] {

@@ -6,8 +6,8 @@ use serde::{Deserialize, Serialize};
 use serde_bytes::ByteBuf;
 use sha2::{Digest, Sha256};
 
-use super::Attachments;
 use super::python::Grant;
+use super::{Attachments, UndoOptions};
 use crate::value::Map;
 
 /// What one host is sent: its states in their order, with requisites resolved and sources turned
@@ -43,8 +43,21 @@ pub struct RunOptions {
     pub is_wiped: bool,
     /// Whether the states' commands send their output as it comes.
     pub is_streamed: bool,
-    /// Whether the runner keeps what it needs to undo its changes to files.
-    pub verifies_login: bool,
+    pub undo: UndoOptions,
+    /// Tells apart the runs of one job on a host, such as the steps of an orchestration.
+    pub part: usize,
+    /// Whether a preview holds the content of new files.
+    pub shows_new_files: bool,
+}
+
+impl RunOptions {
+    /// That of this run in the host's journal.
+    pub fn record_name(&self) -> String {
+        match self.part {
+            0 => self.jid.clone(),
+            part => format!("{}.{part}", self.jid),
+        }
+    }
 }
 
 /// What to do when another run holds the host.

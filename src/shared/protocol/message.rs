@@ -7,7 +7,8 @@ use serde::{Deserialize, Serialize};
 use serde_bytes::ByteBuf;
 
 use super::python::{Ask, Task};
-use super::{Attachments, Blob, Bundle, CallError, Refusal, Report, Returned, RunOptions, Verdict};
+use super::{Attachments, Blob, Bundle, CallError, Conducted, Outcome, Refusal, Report, Returned};
+use super::{RunOptions, Undone, Verdict, Word};
 use crate::declare::Call;
 use crate::value::{Map, Value};
 
@@ -62,6 +63,17 @@ pub enum ToRunner {
     LoginWorks(bool),
     /// The answer to the report of a state with `reload_pillar`: whether the run may go on.
     PillarReloaded(bool),
+    /// A line for the host's own log.
+    Announce(String),
+    /// From a fresh login, for the runner of this record. Answered by [`FromRunner::Confirmed`].
+    Confirm {
+        name: String,
+        folder: Option<String>,
+    },
+    /// Asks for the key that seals this host's part of saved plans. Answered like a call.
+    PlanKey {
+        folder: Option<String>,
+    },
 }
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -94,10 +106,12 @@ pub enum FromRunner {
     Output(String),
     /// From a plug-in, at one of Python's levels.
     Log(u8, String),
-    /// The states have run, and can be undone until [`ToRunner::LoginWorks`] comes.
+    /// The states have run, and are undone unless word of a fresh login comes.
     VerifyLogin,
-    /// A line for each thing that was put back, or could not be.
-    Undone(Vec<String>),
+    Confirmed(Word),
+    Undone(Undone),
+    /// Why `--keep-undo` could not be done.
+    UndoNotKept(String),
     /// A listener has nothing to react to, and so no report.
     Idle {
         step: usize,
@@ -146,6 +160,11 @@ pub enum Request {
         is_state: bool,
         call: Call,
     },
+    /// Starts a step of an orchestration, or with none asks after it. Answered by [`Answer::Step`].
+    Step {
+        ticket: u32,
+        step: Option<Conducted>,
+    },
 }
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -159,6 +178,8 @@ pub enum Answer {
     /// Small content comes along, which saves asking for it.
     Content(Blob, Option<ByteBuf>),
     Value(Value),
+    /// Nothing while the step is still running.
+    Step(Option<Outcome>),
 }
 
 /// What the journal on a host holds of one run.
@@ -168,6 +189,8 @@ pub struct JournalRun {
     pub entries: Vec<JournalEntry>,
     /// Whether the runner lived to the end of the bundle.
     pub is_complete: bool,
+    /// If the runner undid the run, whether all came back.
+    pub undone: Option<bool>,
 }
 
 #[derive(Debug, PartialEq, Serialize, Deserialize)]

@@ -1,5 +1,6 @@
 //! What the controller and the runner say to each other.
 
+mod aftermath;
 mod bundle;
 mod content;
 mod effect;
@@ -8,7 +9,9 @@ pub mod frame;
 mod message;
 mod outcome;
 pub mod python;
+mod step;
 
+pub use aftermath::{Cause, HealthCheck, Restored, UndoOptions, Undone, WORD_DUE_WITHIN, Word};
 pub use bundle::{Blobs, Bundle, BundledState, Language, Locking, Requisite, RunOptions, Step};
 pub use content::{Attachment, Attachments, Blob, TreeEntry, TreeKind};
 pub use effect::{Effect, Fingerprint, Resource};
@@ -17,3 +20,4 @@ pub use message::{
     Answer, FromRunner, Grains, HEARTBEAT, JournalEntry, JournalRun, Request, ToRunner, VERSION,
 };
 pub use outcome::{MASK, Outcome, Report, Returned, Verdict};
+pub use step::{Conducted, StepKind};

@@ -5,13 +5,15 @@
 //! - an empty file for each reaction to a change that has yet to succeed: `due-KEY` if it has not
 //!   started, `failed-KEY` if it was seen to fail, and `owed-KEY` if nobody can tell. Version 0.1.0
 //!   wrote and reads only the last;
-//! - `run-JID`, with a line `KEY RESULT CHANGED` for each state, and then `end`.
+//! - `run-JID`, with a line `KEY RESULT CHANGED` for each state, and then `end`. A run that was
+//!   undone has `undone whole` or `undone partly` too;
+//! - `await-JID` while a run waits for a fresh login, and `undoing-JID` once it has given up.
 //!
 //! Keys are hashes, so no name, diff, command or output is stored.
 
 use std::collections::HashMap;
 use std::fs::{self, DirBuilder, File};
-use std::io::Write;
+use std::io::{Read, Write};
 use std::os::unix::fs::{DirBuilderExt, MetadataExt};
 use std::path::{Path, PathBuf};
 use std::thread;
@@ -19,7 +21,8 @@ use std::time::Duration;
 
 use nix::unistd::{AccessFlags, access, geteuid};
 
-use crate::protocol::{JournalEntry, JournalRun, Outcome, Verdict};
+use super::word::{self, Awaited};
+use crate::protocol::{JournalEntry, JournalRun, Outcome, Undone, Verdict, Word};
 use crate::system::passwd::User;
 use crate::system::{IoContext, Result};
 
@@ -111,6 +114,7 @@ impl Journal {
 
     /// A full disk must not keep the run that would free it from starting, so this may give `None`.
     pub fn begin(&self, jid: &str) -> Option<Record> {
+        word::tidy(&self.entries);
         let path = self.run_file(jid);
         let file = File::create(&path).ok()?;
         file.try_lock().ok()?;
@@ -135,6 +139,31 @@ impl Journal {
             thread::sleep(Duration::from_millis(100));
         }
         Some(record)
+    }
+
+    /// Tells the runner of this record that a fresh login has worked.
+    pub fn bring_word(&self, name: &str) -> Word {
+        word::bring(&self.entries, &name.replace('/', "_"))
+    }
+
+    /// Made at its first use. It never leaves the host but for the controller's memory.
+    pub fn plan_key(&self) -> Result<String> {
+        let path = self.folder.join("plan-key-v1");
+        if !path.exists() {
+            let make = || {
+                let (mut key, mut file) = ([0; 32], tempfile::NamedTempFile::new_in(&self.folder)?);
+                File::open("/dev/urandom")?.read_exact(&mut key)?;
+                file.write_all(hex::encode(key).as_bytes())?;
+                file.as_file().sync_all()?;
+                file.persist_noclobber(&path).map_err(|failed| failed.error)
+            };
+            // Another runner may have been first.
+            make()
+                .map(drop)
+                .or_else(|error| path.exists().then_some(()).ok_or(error))
+                .doing("write", &path)?;
+        }
+        fs::read_to_string(&path).doing("read", &path)
     }
 
     /// Removes our own files only, since the folder may be one that the user chose. Markers stay,
@@ -171,6 +200,14 @@ fn is_ours(folder: &Path) -> bool {
     fs::symlink_metadata(folder).is_ok_and(is_private) && access(folder, AccessFlags::W_OK).is_ok()
 }
 
+fn undone_line(is_whole: bool) -> &'static str {
+    if is_whole {
+        "undone whole"
+    } else {
+        "undone partly"
+    }
+}
+
 /// One run's results. Its runner holds a lock on the file for as long as it lives.
 pub struct Record {
     path: PathBuf,
@@ -194,6 +231,19 @@ impl Record {
         let _ = (&self.file).write_all(b"end\n");
     }
 
+    pub fn note_undone(&self, undone: &Undone) {
+        let _ = writeln!(&self.file, "{}", undone_line(undone.is_whole()));
+    }
+
+    fn name(&self) -> String {
+        let name = self.path.file_name().unwrap_or_default().to_string_lossy();
+        name.trim_start_matches("run-").into()
+    }
+
+    pub fn await_word(&self) -> Option<Awaited> {
+        Awaited::begin(self.path.parent()?, &self.name())
+    }
+
     pub fn sync(&self) {
         let _ = self.file.sync_all();
     }
@@ -215,11 +265,14 @@ impl Record {
                 changed: changed == "1",
             })
         };
-        let name = self.path.file_name().unwrap_or_default().to_string_lossy();
+        let has_line = |wanted| text.lines().any(|line| line == wanted);
         JournalRun {
-            jid: name.trim_start_matches("run-").into(),
+            jid: self.name(),
             entries: text.lines().filter_map(entry).collect(),
-            is_complete: text.ends_with("end\n"),
+            is_complete: has_line("end"),
+            undone: [true, false]
+                .into_iter()
+                .find(|is_whole| has_line(undone_line(*is_whole))),
         }
     }
 }

@@ -85,6 +85,10 @@ impl Peer for Link {
         }
     }
 
+    fn try_receive(&self) -> Option<ToRunner> {
+        self.incoming.lock().ok()?.try_recv().ok()
+    }
+
     fn must_stop(&self) -> bool {
         self.signs.must_stop.load(Relaxed)
     }

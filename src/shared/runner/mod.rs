@@ -7,22 +7,31 @@ mod journal;
 mod link;
 #[allow(clippy::disallowed_methods)]
 mod lock;
+#[cfg_attr(feature = "controller", allow(dead_code))]
+pub mod offline;
 mod peer;
 mod remote;
 #[allow(clippy::disallowed_methods)]
 pub mod startup;
+mod syslog;
+#[allow(clippy::disallowed_methods)]
+mod word;
 
 use std::process::ExitCode;
 use std::rc::Rc;
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
 
 use nix::sys::signal::{SaFlags, SigAction, SigHandler, SigSet, Signal, sigaction};
 use nix::sys::stat::{Mode, umask};
 
+use crate::modules::file::SHOWS_NEW_FILES;
+use crate::modules::job::KeptIn;
 use crate::modules::{functions, plug_in};
 use crate::protocol::{
-    Bundle, CallError, FromRunner, Grains, Locking, Refusal, Returned, RunOptions, ToRunner,
+    Bundle, CallError, FromRunner, Grains, Locking, Refusal, Returned, RunOptions, ToRunner, Word,
 };
+use crate::system::undo::kept::Shelf;
 use crate::system::{Act, grains};
 use journal::{Journal, Record};
 use link::Link;
@@ -78,6 +87,15 @@ fn serve(peer: &Arc<dyn Peer>) {
                 machine.accumulators.take();
                 machine.changed();
                 journal = Journal::open(options.journal_folder.as_deref());
+                let shelf = journal
+                    .as_ref()
+                    .map(|journal| Shelf::beside(journal.folder()));
+                shelf.iter().for_each(Shelf::tidy);
+                machine.note::<KeptIn>().0.replace(shelf);
+                SHOWS_NEW_FILES.store(
+                    options.shows_new_files && options.is_preview,
+                    Ordering::Relaxed,
+                );
                 let applied = apply(peer, &machine, &bundle, &options, journal.as_ref());
                 let ended = applied.map(|record| unacknowledged.extend(record));
                 peer.send(&FromRunner::Ended(ended));
@@ -87,6 +105,12 @@ fn serve(peer: &Arc<dyn Peer>) {
                 let record = journal.as_ref().and_then(|journal| journal.wait_for(&jid));
                 peer.send(&FromRunner::Recalled(record.as_ref().map(Record::read)));
                 unacknowledged.extend(record);
+            }
+            ToRunner::Announce(line) => syslog::write(&line),
+            ToRunner::Confirm { name, folder } => {
+                let word =
+                    Journal::open(folder.as_deref()).map(|journal| journal.bring_word(&name));
+                peer.send(&FromRunner::Confirmed(word.unwrap_or(Word::NotAwaited)));
             }
             ToRunner::Close { wipe } => {
                 unacknowledged.into_iter().for_each(Record::discard);
@@ -137,6 +161,13 @@ fn answer(peer: &Arc<dyn Peer>, machine: &Rc<Act>, question: ToRunner) {
             returned.map_err(CallError::from)
         }
         ToRunner::ResolveGrains => Ok(Returned::from(grains::resolve_deferred())),
+        ToRunner::PlanKey { folder } => match Journal::open(folder.as_deref()) {
+            Some(journal) => journal
+                .plan_key()
+                .map(Returned::from)
+                .map_err(CallError::from),
+            None => Err(CallError::failed(Refusal::NoJournal)),
+        },
         _ => return,
     };
     if !peer.send(&FromRunner::Returned(returned)) {
@@ -180,7 +211,7 @@ fn apply(
     }
     let record = match options.is_preview {
         true => None,
-        false => journal.begin(&options.jid),
+        false => journal.begin(&options.record_name()),
     };
     engine::run(
         peer,

@@ -17,6 +17,11 @@ pub trait Peer: Send + Sync {
     /// The next message, or `None` once the peer is lost.
     fn receive(&self) -> Option<ToRunner>;
 
+    /// The same if one is waiting.
+    fn try_receive(&self) -> Option<ToRunner> {
+        None
+    }
+
     /// Whether it has asked that no further state be started.
     fn must_stop(&self) -> bool;
 

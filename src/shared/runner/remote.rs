@@ -5,6 +5,7 @@ use std::collections::{HashMap, VecDeque};
 use std::io::Write;
 use std::rc::{Rc, Weak};
 use std::sync::Arc;
+use std::time::Duration;
 
 use serde_bytes::ByteBuf;
 use sha2::{Digest, Sha256};
@@ -13,7 +14,8 @@ use super::peer::{Peer, converse, new_request_id};
 use crate::declare::Call;
 use crate::protocol::python::{Ask, Grant};
 use crate::protocol::{
-    Answer, Attachment, Attachments, Blob, Blobs, Bundle, FromRunner, Request, ToRunner, TreeEntry,
+    Answer, Attachment, Attachments, Blob, Blobs, Bundle, Conducted, FromRunner, Outcome, Request,
+    ToRunner, TreeEntry,
 };
 use crate::refuse;
 use crate::system::controller::{Controller, ForPython, Prepared};
@@ -22,6 +24,7 @@ use crate::value::{Map, Value};
 
 /// The most content that is fetched ahead and held in memory.
 const BATCH_BYTES: u64 = 8 << 20;
+const BETWEEN_QUESTIONS: Duration = Duration::from_millis(2);
 
 pub struct Remote {
     peer: Arc<dyn Peer>,
@@ -264,6 +267,21 @@ impl Controller for Remote {
         match self.ask(Request::Call { function, call })? {
             Answer::Value(value) => Ok(value),
             _ => Err(out_of_turn()),
+        }
+    }
+
+    /// It asks again and again, since parallel steps take turns on the link.
+    fn conduct(&self, step: Conducted) -> Result<Outcome> {
+        let (ticket, mut step) = (new_request_id(), Some(step));
+        loop {
+            match self.ask(Request::Step {
+                ticket,
+                step: step.take(),
+            })? {
+                Answer::Step(Some(outcome)) => return Ok(outcome),
+                Answer::Step(None) => std::thread::sleep(BETWEEN_QUESTIONS),
+                _ => return Err(out_of_turn()),
+            }
         }
     }
 

@@ -6,7 +6,7 @@ use std::rc::Rc;
 use super::Result;
 use crate::declare::Call;
 use crate::protocol::python::{Ask, Grant};
-use crate::protocol::{Blob, TreeEntry};
+use crate::protocol::{Blob, Conducted, Outcome, TreeEntry};
 use crate::value::{Map, Value};
 
 /// The controller as the running state sees it. It answers only for what that state names.
@@ -38,6 +38,9 @@ pub trait Controller {
 
     /// Calls a function that only the controller has, such as `pillar.get`.
     fn call(&self, function: &str, call: Call) -> Result<Value>;
+
+    /// Has the controller run a step of an orchestration on other hosts.
+    fn conduct(&self, step: Conducted) -> Result<Outcome>;
 
     /// A setting such as `hosts.file`, if it is set and one of the state's calls needs it.
     fn setting(&self, name: &str) -> Option<&Value>;

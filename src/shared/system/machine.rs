@@ -6,11 +6,10 @@ use std::collections::{BTreeMap, HashMap};
 use std::ffi::OsStr;
 use std::ops::Deref;
 use std::rc::Rc;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use super::controller::{Accumulators, Controller};
 use super::process::Command;
-use super::undo::Undo;
+use super::undo::{self, Undo};
 use super::{Error, Result};
 
 type ByType = RefCell<HashMap<TypeId, Rc<dyn Any>>>;
@@ -37,23 +36,18 @@ pub struct Observe {
 /// and calls. A module cannot make one: clippy.toml bans [`Act::grant`] there.
 pub struct Act {
     machine: Observe,
-    /// Shared with the states that run in parallel.
-    pub undo: Arc<Mutex<Option<Undo>>>,
 }
 
 impl Act {
     pub fn grant() -> Self {
-        let (machine, undo) = Default::default();
-        Self { machine, undo }
+        Self {
+            machine: Observe::default(),
+        }
     }
 
     /// Does nothing in a run that cannot be undone.
     pub fn keep_for_undo(&self, keep: impl FnOnce(&mut Undo)) {
-        self.kept().as_mut().map(keep);
-    }
-
-    pub fn kept(&self) -> MutexGuard<'_, Option<Undo>> {
-        self.undo.lock().unwrap_or_else(PoisonError::into_inner)
+        undo::current().as_mut().map(keep);
     }
 }
 

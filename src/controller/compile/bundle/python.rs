@@ -247,9 +247,8 @@ fn vet_call(named: &Named, function: &str, call: &Call) -> Result<Session, CallE
     if shows_no_setting && !session.config().opts.is_set("pillar_opts") {
         return Ok(session.clone());
     }
-    if shows_no_setting
-        || HARMLESS_MODULES.contains(&function.split('.').next().unwrap_or_default())
-    {
+    let module = function.split('.').next().unwrap_or_default();
+    if shows_no_setting || (HARMLESS_MODULES.contains(&module) && function != "saltutil.runner") {
         return Ok(session.for_host());
     }
     let arguments = signature.name_all(call);

@@ -335,7 +335,7 @@ impl Supplies {
         bundled
     }
 
-    fn open(&self, blob: &Blob) -> io::Result<Box<dyn Read>> {
+    pub fn open(&self, blob: &Blob) -> io::Result<Box<dyn Read>> {
         match self.content.borrow().get(&blob.sha256).cloned() {
             Some(Stored::Rendered(bytes)) => Ok(Box::new(io::Cursor::new(bytes))),
             Some(Stored::File(file)) => Ok(Box::new(file.open()?)),
@@ -414,6 +414,7 @@ impl Supplies {
                     None => self.download(&url, verify_ssl).map(content),
                 }
             }
+            Request::Step { .. } => return None,
             Request::Python(ask) => {
                 scope.python.as_ref()?;
                 send(python::answer(session, &scope, ask).map(Answer::Value));

@@ -6,6 +6,7 @@ use super::mirror::Mirror;
 use super::remote::Role;
 use crate::config::Config;
 use crate::memo::lock;
+use crate::value::{Map, Value};
 
 #[derive(Default)]
 pub struct Mirrors(Mutex<Vec<(Arc<Mirror>, Role)>>);
@@ -32,4 +33,16 @@ pub fn fetch_ahead(config: &Config) {
     let mirrors = config.shared.get::<Mirrors>();
     mirrors.start_fetching(Role::Pillar);
     mirrors.start_fetching(Role::States);
+}
+
+/// By remote, the commits whose files this run has read.
+pub fn commits_served(config: &Config) -> Map {
+    let of = |(mirror, _): &(Arc<Mirror>, Role)| {
+        let commits = Value::from_iter(lock(&mirror.served).iter());
+        commits.is_truthy().then(|| (mirror.shown(), commits))
+    };
+    lock(&config.shared.get::<Mirrors>().0)
+        .iter()
+        .filter_map(of)
+        .collect()
 }

@@ -1,9 +1,11 @@
 //! The cached copy of a remote: a bare repository, and a folder for each commit in use.
 
 use std::collections::BTreeMap;
+use std::collections::BTreeSet;
 use std::fs::{self, File, Permissions};
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
+use std::sync::Mutex;
 use std::sync::{Arc, Once, OnceLock};
 use std::thread;
 use std::time::{Duration, SystemTime};
@@ -14,6 +16,7 @@ use super::access::Access;
 use super::command::Lock;
 use crate::config::store::{age, make_private_folder, name_for, paths_in};
 use crate::diagnostic::Diagnostic;
+use crate::memo::lock;
 use crate::refuse;
 use crate::system::http::redacted;
 use crate::system::{Error, IoContext, Result};
@@ -69,6 +72,8 @@ pub struct Mirror {
     fetch_started: Once,
     /// Read once, so that all hosts of a run get the same commits.
     refs: OnceLock<Result<Refs, Diagnostic>>,
+    /// The commits whose files this run has asked for.
+    pub(super) served: Mutex<BTreeSet<String>>,
 }
 
 impl Mirror {
@@ -93,6 +98,7 @@ impl Mirror {
             is_offline,
             fetch_started: Once::new(),
             refs: OnceLock::new(),
+            served: Mutex::default(),
         }
     }
 
@@ -184,6 +190,7 @@ impl Mirror {
     /// The folder that holds a commit's files. Once there, it never changes.
     pub fn checkout(&self, commit: &str) -> Result<PathBuf, Diagnostic> {
         let folder = self.folder.join("checkouts").join(commit);
+        lock(&self.served).insert(commit.into());
         let provide = || {
             let lock = Lock::acquire(&self.folder)?;
             if !folder.is_dir() {

@@ -18,7 +18,7 @@ use crate::value::Value;
 use crate::value::pattern::is_listed_as;
 use remote::Placement;
 
-pub use fetch::fetch_ahead;
+pub use fetch::{commits_served, fetch_ahead};
 pub use remote::{Options, Remote, Role};
 
 /// One entry of `gitfs_remotes`.

@@ -5,21 +5,25 @@
 //! 1. `version`, `jid`, `started`, `user`, `project`, `master`, `target`, `target_type`, `function`,
 //!    `hosts` and [`terms`](RerunSettings);
 //! 2. for each host as it finishes, `id`, `status`, `success`, `retcode`, `kind` and `return`;
-//! 3. `arguments`, `are_arguments_exact` and `health_check`, which come last since only then is it
-//!    known what in them is secret.
+//! 3. among those, `git_revision` and `git_dirty`, and for each host that a step of an orchestration
+//!    starts on, `step`, `host` and `keeps_undo`;
+//! 4. `arguments`, `are_arguments_exact`, `health_check`, `flags` and `git_remotes`, which come last
+//!    since only then is it known what in them is secret.
 //!
-//! Version 1 lacks `master`, `terms` and the last two, so its jobs are shown but not repeated.
+//! Version 1 has only `arguments` of the last two kinds, and no `master` or `terms`, so its jobs are shown but not repeated.
 //! A job holds a lock on its record while it runs.
 
 pub mod last;
 mod past;
+mod revision;
 
 use std::collections::BTreeMap;
 use std::fs::{self, File};
 use std::io::Write;
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::PathBuf;
-use std::sync::Mutex;
+use std::sync::{Arc, Mutex};
+use std::thread::{self, JoinHandle};
 use std::time::Duration;
 
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
@@ -29,15 +33,18 @@ use super::Expression;
 use crate::config::{Config, store};
 use crate::declare::Call;
 use crate::diagnostic::Diagnostic;
+use crate::fileserver::git;
 use crate::map;
 use crate::memo::lock;
-use crate::secrets::Masker;
+use crate::secrets::{MASK, Masker};
 use crate::system::passwd::User;
 use crate::system::{self, IoContext};
 use crate::value::{Map, Value, json};
 use crate::visit::{Answer, Condition, Job, Note, Run};
 
 pub use past::PastJob;
+pub(super) use past::{answer as answer_of, call_of};
+pub(super) use revision::Revision;
 
 const VERSION: i32 = 2;
 const EXTENSION: &str = "jsonl";
@@ -76,12 +83,31 @@ pub struct RerunSettings {
     pub checks_health: bool,
     /// Such a job is never the project's last: it may start at any moment.
     pub is_scheduled: bool,
+    /// Why a part of it must not be run again, if it must not.
+    #[serde(default)]
+    pub unrepeatable: Option<String>,
 }
 
 /// The record of a job that is running.
 pub struct Record {
+    lines: Arc<Lines>,
+    /// No host waits for git.
+    asking_git: Mutex<Option<JoinHandle<()>>>,
+}
+
+struct Lines {
     path: PathBuf,
     file: Mutex<File>,
+}
+
+impl Lines {
+    fn write(&self, fields: Map) {
+        let line = json::dump(&fields.into(), &json::Style::default()) + "\n";
+        let mut file = lock(&self.file);
+        if let Err(error) = file.write_all(line.as_bytes()).doing("write", &self.path) {
+            log::warn!("the record of this job is incomplete: {error}");
+        }
+    }
 }
 
 impl Record {
@@ -133,6 +159,14 @@ impl Record {
             "hosts" => hosts,
             "terms" => json::load(&serde_json::to_string(settings).unwrap_or_default()).ok(),
         });
+        let (lines, config) = (record.lines.clone(), run.trees.config.clone());
+        let ask_git = move || {
+            let Revision { commit, is_dirty } = Revision::of(&config);
+            if commit.is_some() || is_dirty {
+                lines.write(map! {"git_revision" => commit, "git_dirty" => is_dirty});
+            }
+        };
+        *lock(&record.asking_git) = thread::Builder::new().spawn(ask_git).ok();
         Ok(Some(record))
     }
 
@@ -148,20 +182,25 @@ impl Record {
         // Jobs that are given the same ID share the file, and the first holds the lock.
         let _ = file.try_lock();
         Ok(Self {
-            file: file.into(),
-            path,
+            lines: Arc::new(Lines {
+                file: file.into(),
+                path,
+            }),
+            asking_git: Mutex::default(),
         })
     }
 
     pub(super) fn write(&self, fields: Map) {
-        let line = json::dump(&fields.into(), &json::Style::default()) + "\n";
-        let mut file = lock(&self.file);
-        if let Err(error) = file.write_all(line.as_bytes()).doing("write", &self.path) {
-            log::warn!("the record of this job is incomplete: {error}");
-        }
+        self.lines.write(fields);
     }
 
-    pub fn end(self, run: &Run, job: &Job) {
+    pub(super) fn note_step(&self, step: &str, host: &str, keeps_undo: bool) {
+        self.write(map! {"step" => step, "host" => host, "keeps_undo" => keeps_undo});
+    }
+
+    /// `flags` are those that were typed.
+    pub fn end(&self, run: &Run, job: &Job, flags: &[String]) {
+        lock(&self.asking_git).take().map(JoinHandle::join);
         let arguments = arguments(run, job);
         let read_back = json::load(&json::dump(&arguments, &json::Style::default()));
         let is_plain = |command: &&String| {
@@ -172,6 +211,12 @@ impl Record {
             "arguments" => arguments,
             "are_arguments_exact" => read_back.is_ok_and(|back| back == plain_arguments(job)),
             "health_check" => health_check.map(|check| &check.command).filter(is_plain),
+            "flags" => Value::from_iter(flags.iter().map(|word| match run.notes.any_has(Note::SecretsUnknown) {
+                true if !word.starts_with('-') => MASK.into(),
+                true => word.split('=').take(1).collect(),
+                false => Masker::new().text(word),
+            })),
+            "git_remotes" => git::commits_served(&run.trees.config),
         });
     }
 }
@@ -202,7 +247,7 @@ pub(super) fn arguments(run: &Run, job: &Job) -> Value {
     Masker::new().value(&plain)
 }
 
-fn plain_arguments(job: &Job) -> Value {
+pub(super) fn plain_arguments(job: &Job) -> Value {
     let Call {
         mut positional,
         mut named,

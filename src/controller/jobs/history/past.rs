@@ -1,5 +1,6 @@
 //! Reading a job's record.
 
+use std::collections::BTreeSet;
 use std::fmt::Display;
 use std::fs::File;
 use std::io::Read;
@@ -10,9 +11,10 @@ use crate::config::Config;
 use crate::declare::{Call, FromValue};
 use crate::diagnostic::Diagnostic;
 use crate::map;
+use crate::outputters::from_entries;
 use crate::protocol::Returned;
 use crate::value::{Map, Value, json};
-use crate::visit::{Answer, Failure, Job, StateResult};
+use crate::visit::{Answer, Failure, Job};
 
 /// A job as its record tells it.
 #[derive(Default)]
@@ -21,7 +23,9 @@ pub struct PastJob {
     header: Map,
     hosts: Vec<String>,
     results: Map,
-    /// The last line, which a job that was cut off lacks.
+    /// The hosts on which a step of an orchestration kept what undoes it.
+    kept_by_steps: BTreeSet<String>,
+    /// The other lines, the last of which a job that was cut off lacks.
     ending: Map,
     /// Why the record may not tell all.
     doubt: Option<&'static str>,
@@ -84,8 +88,11 @@ impl PastJob {
                 job.header = fields;
             } else if let Some(host) = fields.remove("id") {
                 job.results.insert(host, fields);
+            } else if let Some(host) = fields.get_str("host") {
+                job.kept_by_steps
+                    .extend(fields.is_set("keeps_undo").then(|| host.into()));
             } else {
-                job.ending = fields;
+                job.ending.extend(fields);
             }
         }
         job.jid = job
@@ -117,6 +124,9 @@ impl PastJob {
         let settings = self.settings().ok_or_else(|| {
             self.refusal("its record does not say with which roster and guards it ran")
         })?;
+        if let Some(why) = &settings.unrepeatable {
+            return Err(Diagnostic::cannot("repeat job", &self.jid, why));
+        }
         if !self.is_from(config) || self.header.get("master") != config.opts.get("conf_file") {
             let master = self.field("master");
             let cause = format!("it ran with other settings, those of {master}");
@@ -146,7 +156,7 @@ impl PastJob {
 
     /// With the names that Salt gives these fields.
     pub fn summary(&self) -> Map {
-        map! {
+        let mut summary = map! {
             "Function" => self.field("function"),
             "Arguments" => self.ending.get("arguments").cloned(),
             "Target" => self.field("target"),
@@ -154,7 +164,37 @@ impl PastJob {
             "User" => self.field("user"),
             "StartTime" => self.field("started"),
             "Failed" => self.unsuccessful().len(),
+        };
+        let audit = [
+            ("Flags", "flags"),
+            ("Git-revision", "git_revision"),
+            ("Git-dirty", "git_dirty"),
+            ("Git-remotes", "git_remotes"),
+        ];
+        let is_told = |value: &&Value| value.is_truthy() || **value == Value::Bool(false);
+        summary.extend(
+            audit
+                .into_iter()
+                .filter_map(|(name, field)| Some((name, self.ending.get(field).filter(is_told)?))),
+        );
+        summary
+    }
+
+    /// The hosts that may hold what undoes it.
+    pub fn hosts_to_undo(&self) -> Vec<String> {
+        let is_kept = self
+            .settings()
+            .is_some_and(|it| it.flags.iter().any(|flag| flag == "--keep-undo"));
+        if !is_kept || self.header.get_str("function") == Some(Job::ORCHESTRATION) {
+            return self.kept_by_steps.iter().cloned().collect();
         }
+        // One with no result was at work when the controller died, or had yet to start.
+        let has_run = |host: &&String| {
+            self.results
+                .get(*host)
+                .is_none_or(|result| result.get("kind") == Some(&"states".into()))
+        };
+        self.hosts.iter().filter(has_run).cloned().collect()
     }
 
     /// The summary in few enough columns for a terminal, with the call as it would be typed.
@@ -198,9 +238,11 @@ impl PastJob {
     }
 
     pub fn answers(&self) -> Vec<(String, Answer)> {
-        let hosts = std::collections::BTreeSet::from_iter(&self.hosts).into_iter();
+        // An orchestration that failed around a batch has a result too.
+        let others = self.results.keys().map(Value::to_string);
+        let hosts = BTreeSet::from_iter(self.hosts.iter().cloned().chain(others)).into_iter();
         hosts
-            .map(|host| (host.clone(), answer(self.results.get(host))))
+            .map(|host| (host.clone(), answer(self.results.get(&host))))
             .collect()
     }
 
@@ -208,35 +250,18 @@ impl PastJob {
     pub fn job(&self) -> Option<Job> {
         let arguments = self.ending.get("arguments");
         let arguments = arguments.filter(|_| self.ending.is_set("are_arguments_exact"))?;
-        let call = call_of(arguments);
-        Some(match self.header.get_str("function")? {
-            Job::RAW => Job::Raw(call.positional.first()?.to_string()),
-            name => Job::Function {
-                name: name.into(),
-                call,
-            },
-        })
+        Job::named(self.header.get_str("function")?, call_of(arguments))
     }
 }
 
-fn answer(result: Option<&Value>) -> Answer {
+pub fn answer(result: Option<&Value>) -> Answer {
     let message = |text: &Value| Diagnostic::new(text.to_string(), "");
     let Some(result) = result else {
         return Answer::Failed(Failure::Other(message(&"no result was recorded".into())));
     };
     let field = |name| result.get(name).cloned().unwrap_or_default();
     match (field("kind").as_str(), field("return")) {
-        (Some("states"), Value::Map(states)) => {
-            let mut expected = 0;
-            let each = |(step, (tag, fields)): (usize, (&Value, &Value))| {
-                let mut state = StateResult::from_entry(step, tag.as_str()?, fields.as_map()?);
-                let number = fields.get("__run_num__").and_then(Value::as_int);
-                state.has_reacted = number.is_some_and(|number| number > expected);
-                expected += 1 + i128::from(state.has_reacted);
-                Some(state)
-            };
-            Answer::States(states.iter().enumerate().filter_map(each).collect())
-        }
+        (Some("states"), Value::Map(states)) => Answer::States(from_entries(&states)),
         (Some("error"), Value::List(faults)) => {
             Answer::Failed(Failure::Compile(faults.iter().map(message).collect()))
         }
@@ -251,7 +276,7 @@ fn answer(result: Option<&Value>) -> Answer {
     }
 }
 
-fn call_of(arguments: &Value) -> Call {
+pub fn call_of(arguments: &Value) -> Call {
     let mut call = Call::positional(arguments.as_items());
     if let Some(Value::Map(named)) = call.positional.pop_if(|last| last.get(NAMED).is_some()) {
         call.named = named;

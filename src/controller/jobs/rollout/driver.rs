@@ -7,7 +7,7 @@ use std::sync::Mutex;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use super::visits::Visits;
-use super::{Halt, Rollout};
+use super::{Halt, Rollout, When};
 use crate::diagnostic::Diagnostic;
 use crate::jobs::hosts::{self, Host};
 use crate::jobs::{Event, Interrupt, Listener, NotStarted, Outcome};
@@ -15,7 +15,7 @@ use crate::memo::lock;
 use crate::pool;
 use crate::protocol::Returned;
 use crate::secrets::Masker;
-use crate::visit::{Answer, Failure, Note, Observer, Status};
+use crate::visit::{Activity, Answer, Failure, Note, Observer, Status};
 
 type Sender = std::sync::mpsc::Sender<Event>;
 
@@ -120,13 +120,56 @@ impl<'a, V: Visits> Driver<'a, V> {
                     hosts: hosts::ids(batch.iter().copied()),
                 });
             }
+            halt = halt.or_else(|| self.around(When::Before, batch, store, listener));
+            let unsuccessful = || self.count(Status::Failed) + self.count(Status::Skipped);
+            let refused = batch.iter().filter(|host| host.fault.is_some()).count();
+            let expected = unsuccessful() + refused;
             self.run_batch(batch, halt, store, listener);
+            if halt.is_none() && unsuccessful() <= expected {
+                halt = self.around(When::After, batch, store, listener);
+            }
         }
         if self.interrupt.is_set() {
             return Outcome::Interrupted;
         }
         let worst = (Status::ALL.into_iter()).rfind(|status| self.count(*status) > 0);
         Outcome::Finished(worst.unwrap_or(Status::Ok))
+    }
+
+    /// A host that is refused beforehand is not drained. A failure is reported as one more result.
+    fn around(
+        &self,
+        when: When,
+        batch: &[&Host],
+        store: Store,
+        listener: &mut dyn Listener,
+    ) -> Option<Halt> {
+        let ids = hosts::ids(batch.iter().copied().filter(|host| host.fault.is_none()));
+        let sls = self
+            .rollout
+            .hook(when)
+            .filter(|_| !ids.is_empty() && !self.interrupt.is_set())?;
+        let host = when.label(sls, &ids);
+        let answer = self.visits.around(when, &ids, &mut |seen| {
+            listener.hear(Event::Activity(host.clone(), seen))
+        })?;
+        if answer.is_success() {
+            listener.hear(Event::Activity(
+                host.clone(),
+                Activity::Around(host, answer.into()),
+            ));
+            return None;
+        }
+        self.counts[Status::Failed as usize].fetch_add(1, Ordering::Relaxed);
+        let recorded = answer.masked(&Masker::new());
+        store(&host, &recorded);
+        listener.hear(Event::Finished {
+            host,
+            answer,
+            recorded,
+        });
+        listener.hear(Event::Halted(Halt::Around(when)));
+        Some(Halt::Around(when))
     }
 
     /// With a `halt`, its hosts are only reported as skipped.

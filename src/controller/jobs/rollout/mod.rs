@@ -13,7 +13,7 @@ use indexmap::IndexMap;
 
 use super::hosts::Host;
 use crate::diagnostic::Diagnostic;
-use crate::visit::HealthCheck;
+use crate::protocol::{HealthCheck, UndoOptions};
 
 pub(super) use driver::Driver;
 pub(super) use visits::Logins;
@@ -60,11 +60,28 @@ impl Amount {
     }
 }
 
+/// On which side of a batch an orchestration runs.
+#[derive(Clone, Copy, Debug, PartialEq, thiserror::Error)]
+pub enum When {
+    #[error("before")]
+    Before,
+    #[error("after")]
+    After,
+}
+
+impl When {
+    pub fn label(self, sls: &str, batch: &[String]) -> String {
+        format!("{sls}, {self} {}", batch.join(", "))
+    }
+}
+
 /// Why a rollout starts no more hosts.
 #[derive(Clone, Copy, Debug, PartialEq, thiserror::Error)]
 pub enum Halt {
     #[error("a canary failed")]
     CanaryFailed,
+    #[error("the orchestration {0} a batch failed")]
+    Around(When),
     #[error("a canary was skipped")]
     CanarySkipped,
     #[error("the canaries were only previewed; --exclude them, or give test=True")]
@@ -79,7 +96,7 @@ pub enum Halt {
 
 /// The pace at which a job goes through its hosts, and the guards on it: all that a rerun inherits.
 /// It names no host and no function. The command line fills it, with only what the user gave.
-#[cfg_attr(test, derive(Default))]
+#[derive(Clone, Default)]
 pub struct Rollout {
     /// The most hosts to work on at once, at least 1.
     pub max_procs: usize,
@@ -89,15 +106,60 @@ pub struct Rollout {
     pub by: Option<String>,
     /// The pause between two batches.
     pub wait: Option<Duration>,
-    /// How many hosts may fail. By default all may, or with a health check none.
+    /// How many hosts may fail. By default all may, or none under [`Self::stops_at_a_failure`].
     pub max_fail: Option<Amount>,
     pub health_check: Option<HealthCheck>,
+    /// For a health check that a step of an orchestration names.
+    pub health_timeout: Duration,
     pub verifies_login: bool,
+    pub undoes_on_failure: bool,
+    pub keeps_undo: bool,
+    /// The SLS names of the orchestrations around each batch.
+    pub before_batch: Option<String>,
+    pub after_batch: Option<String>,
     /// Whether all hosts are previewed first, and the user is asked.
     pub confirms: bool,
 }
 
 impl Rollout {
+    const USUAL_HEALTH_TIMEOUT: Duration = Duration::from_secs(30);
+
+    /// All hosts at once, with no guard.
+    pub(super) fn plain(max_procs: usize) -> Self {
+        Self {
+            max_procs,
+            health_timeout: Self::USUAL_HEALTH_TIMEOUT,
+            ..Self::default()
+        }
+    }
+
+    pub(super) fn undo(&self) -> UndoOptions {
+        let (on_failure, is_kept, on_lock_out) =
+            (self.undoes_on_failure, self.keeps_undo, self.verifies_login);
+        UndoOptions {
+            on_failure,
+            is_kept,
+            on_lock_out,
+            health_check: None,
+        }
+    }
+
+    pub(super) fn hook(&self, when: When) -> Option<&str> {
+        match when {
+            When::Before => self.before_batch.as_deref(),
+            When::After => self.after_batch.as_deref(),
+        }
+    }
+
+    pub(super) fn has_hooks(&self) -> bool {
+        self.before_batch.is_some() || self.after_batch.is_some()
+    }
+
+    /// A failed batch stays drained, so going on would drain the whole fleet.
+    pub(super) fn stops_at_a_failure(&self) -> bool {
+        self.health_check.is_some() || self.has_hooks()
+    }
+
     /// As the history stores it. `--confirm` and the health check's command are stored apart.
     pub(super) fn as_flags(&self) -> Vec<String> {
         let amount = |amount: Option<Amount>| amount.map(|amount| amount.to_string());
@@ -110,10 +172,14 @@ impl Rollout {
             ("batch-wait", self.wait.map(time)),
             ("max-fail", amount(self.max_fail)),
             ("health-timeout", patience.map(time)),
+            ("before-batch", self.before_batch.clone()),
+            ("after-batch", self.after_batch.clone()),
         ];
         let spell = |(flag, value): (&str, Option<String>)| Some(format!("--{flag}={}", value?));
         let mut flags = Vec::from_iter(values.into_iter().filter_map(spell));
         flags.extend(self.verifies_login.then(|| "--verify-login".into()));
+        flags.extend(self.undoes_on_failure.then(|| "--undo-on-failure".into()));
+        flags.extend(self.keeps_undo.then(|| "--keep-undo".into()));
         flags.push(format!("--max-procs={}", self.max_procs));
         flags
     }
@@ -161,7 +227,7 @@ impl Rollout {
     }
 
     fn too_many(&self, failed: usize, hosts: usize) -> Option<Halt> {
-        let by_default = self.health_check.as_ref().map(|_| Amount::Hosts(0));
+        let by_default = self.stops_at_a_failure().then_some(Amount::Hosts(0));
         let allowed = self.max_fail.or(by_default)?.of(hosts);
         (failed > allowed).then_some(Halt::TooManyFailures {
             failed,

@@ -18,7 +18,8 @@ use crate::visit::{Activity, Answer, Job, Note, Observer, Status};
 /// - `dry`: its pillar makes a preview of the job, and `test`: the job itself is one;
 /// - `unmasked`: its secrets are not known;
 /// - `broken`: its preview fails, and `converged`: its preview changes nothing;
-/// - `silent`: it could not be asked whether it matches.
+/// - `silent`: it could not be asked whether it matches;
+/// - `stuck-before` or `stuck-after`: that orchestration around its batch fails.
 ///
 /// What follows an `@` is its group.
 #[derive(Default)]
@@ -87,6 +88,12 @@ impl Visits for Scripted {
             Note::OnlyPreviewed => id.contains("dry") || id.contains("test"),
             Note::SecretsUnknown => id.contains("unmasked"),
         }
+    }
+
+    fn around(&self, when: When, batch: &[String], _: &mut dyn FnMut(Activity)) -> Option<Answer> {
+        let batch = batch.join("+");
+        self.enter(&when.to_string(), &batch);
+        Some(returning(batch.contains(&format!("stuck-{when}")).into()))
     }
 }
 
@@ -175,6 +182,9 @@ fn rollout(words: &str) -> Rollout {
             ("health-check", command) => {
                 let (command, patience) = (command.into(), Duration::from_secs(30));
                 rollout.health_check = Some(HealthCheck { command, patience });
+            }
+            ("around", sls) => {
+                (rollout.before_batch, rollout.after_batch) = (Some(sls.into()), Some(sls.into()));
             }
             other => panic!("{other:?}"),
         }
@@ -413,4 +423,23 @@ fn the_history_stores_only_the_flags_that_were_given() {
     let flags = rollout("canary=10% batch-by=rack health-check=true").as_flags();
     let expected = "--canary=10% --batch-by=rack --health-timeout=30 --max-procs=1";
     assert_eq!(flags.join(" "), expected);
+}
+
+#[test]
+fn orchestrations_go_around_each_batch_until_something_fails() {
+    let calls = |ids, words| run(ids, &format!("batch=1 around=lb {words}")).1.calls;
+    assert_eq!(
+        calls("a b", ""),
+        "before a, visit a, after a, before b, visit b, after b"
+    );
+    assert_eq!(calls("fails b", ""), "before fails, visit fails");
+    assert_eq!(calls("stuck-before b", "max-fail=9"), "before stuck-before");
+    assert_eq!(
+        calls("silent b", "max-fail=1"),
+        "before b, visit b, after b"
+    );
+    assert_eq!(calls("silent b", "batch=2"), "before b, visit b, after b");
+
+    let (outcome, _) = run("stuck-after", "around=lb");
+    assert_eq!(outcome, Outcome::Finished(Status::Failed));
 }

@@ -1,9 +1,9 @@
 //! The seam between a rollout and its hosts.
 
-use std::sync::Arc;
-
+use super::When;
+use crate::jobs::conductor::{Conductor, Part};
 use crate::roster::Target;
-use crate::visit::{self, Answer, Job, Note, Observer, Run};
+use crate::visit::{self, Activity, Answer, Note, Observer};
 
 /// One job's visits, called from many threads at once. [`Logins`] makes real ones.
 pub trait Visits: Sync {
@@ -18,22 +18,29 @@ pub trait Visits: Sync {
     fn applies_states(&self, target: &Target) -> bool;
     /// Whether a visit so far has left this note on the host.
     fn has_note(&self, target: &Target, note: Note) -> bool;
+    /// Runs the orchestration that goes before or after these hosts, if there is one.
+    fn around(
+        &self,
+        when: When,
+        batch: &[String],
+        tell: &mut dyn FnMut(Activity),
+    ) -> Option<Answer>;
 }
 
 pub struct Logins<'a> {
-    pub run: &'a Arc<Run>,
-    pub job: &'a Job,
+    pub conductor: &'a Conductor,
+    pub part: &'a Part,
 }
 
 impl Visits for Logins<'_> {
     type Previewed = visit::Previewed;
 
     fn visit(&self, target: &Target, observer: Observer) -> Answer {
-        visit::visit(self.run, target, self.job, observer)
+        self.conductor.visit(self.part, target, observer)
     }
 
     fn preview(&self, target: &Target, observer: Observer) -> (Answer, Option<Self::Previewed>) {
-        visit::preview(self.run, target, self.job, observer)
+        visit::preview(&self.part.run, target, &self.part.job, observer)
     }
 
     fn may_change(previewed: &Self::Previewed) -> bool {
@@ -41,15 +48,35 @@ impl Visits for Logins<'_> {
     }
 
     fn apply(&self, target: &Target, previewed: Self::Previewed, observer: Observer) -> Answer {
-        visit::objection_at_login(self.run, target)
-            .unwrap_or_else(|| visit::apply_previewed(self.run, target, previewed, observer))
+        let run = &self.part.run;
+        let changed = |id| {
+            Answer::Skipped(format!(
+                "its preview has changed since it was confirmed, first in `{id}`"
+            ))
+        };
+        let apply = || {
+            visit::apply_previewed(run, target, &previewed, true, observer).unwrap_or_else(changed)
+        };
+        visit::objection_at_login(run, target).unwrap_or_else(apply)
     }
 
     fn applies_states(&self, target: &Target) -> bool {
-        self.job.previews_states(&self.run.trees.config, target) == Some(false)
+        self.part
+            .job
+            .previews_states(&self.part.run.trees.config, target)
+            == Some(false)
     }
 
     fn has_note(&self, target: &Target, note: Note) -> bool {
-        self.run.notes.has(&target.id, note)
+        self.part.run.notes.has(&target.id, note)
+    }
+
+    fn around(
+        &self,
+        when: When,
+        batch: &[String],
+        tell: &mut dyn FnMut(Activity),
+    ) -> Option<Answer> {
+        self.conductor.around(self.part, when, batch, tell)
     }
 }

@@ -162,7 +162,7 @@ pub fn load(
     selection: &Selection,
     rollout: &Rollout,
 ) -> Result<Schedule, NotStarted> {
-    let (run, targets) = launcher.prepare(launcher.project.select(selection)?, rollout)?;
+    let (run, targets) = launcher.prepare(launcher.project.select(selection)?, None, rollout)?;
     // A host's entries depend on its grains, which a login caches. Whether the host matches, or
     // can be reached, is found out when an entry falls due.
     pool::map_at_once(rollout.max_procs, &targets, |target| {

@@ -2,7 +2,6 @@
 
 use crate::jobs::{Event, history};
 use crate::map;
-use crate::report::function_of;
 use crate::secrets::Masker;
 use crate::value::Map;
 use crate::visit::Activity;
@@ -33,14 +32,21 @@ pub fn of(event: &Event) -> Option<Map> {
         Event::Activity(host, Activity::State(state)) => {
             let (_, mut fields) = state.masked(&Masker::new()).entry(0);
             fields.remove("__run_num__");
-            let function = function_of(state);
+            let function = state.full_function();
             map! {"event" => "state", "id" => host, "function" => function, "state" => fields}
         }
         Event::Finished { host, recorded, .. } => {
             let result = history::result(host, recorded);
             map! {"event" => "host"}.into_iter().chain(result).collect()
         }
-        Event::Activity(_, Activity::Doing(_)) | Event::Tick => return None,
+        Event::Activity(_, Activity::Around(label, answer)) => {
+            let result = history::result(label, &answer.masked(&Masker::new()));
+            map! {"event" => "around"}
+                .into_iter()
+                .chain(result)
+                .collect()
+        }
+        Event::Activity(_, Activity::Doing(_) | Activity::Said(_)) | Event::Tick => return None,
         Event::Previewing(_) | Event::Previewed | Event::Running(_) => return None,
     })
 }

@@ -2,10 +2,10 @@
 
 use quick_xml::escape::escape;
 
+use crate::outputters::Counts;
+use crate::outputters::paint::{Painter, defuse};
 use crate::protocol::Verdict;
-use crate::report::paint::{Painter, defuse};
-use crate::report::summary::Counts;
-use crate::report::{function_of, groups};
+use crate::report::groups;
 use crate::visit::{Answer, Status};
 
 struct Case {
@@ -24,8 +24,8 @@ fn cases(host: &str, function: &str, answer: &Answer, fails_on_drift: bool) -> V
             Vec::from_iter(states.iter().map(|state| Case {
                 class: [host, &state.sls].join(".").trim_end_matches('.').into(),
                 name: match state.name == state.id {
-                    true => format!("{} {}", function_of(state), state.id),
-                    false => format!("{} {} ({})", function_of(state), state.id, state.name),
+                    true => format!("{} {}", state.full_function(), state.id),
+                    false => format!("{} {} ({})", state.full_function(), state.id, state.name),
                 },
                 seconds: state.duration.as_secs_f64(),
                 status: if state.outcome.is_failure()

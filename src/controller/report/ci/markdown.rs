@@ -1,8 +1,9 @@
 //! Markdown, for a job summary or a pull request.
 
+use crate::outputters::Counts;
+use crate::outputters::paint::{Painter, defuse};
 use crate::report::groups;
-use crate::report::paint::{Painter, defuse};
-use crate::report::summary::{Counts, tally};
+use crate::report::summary::tally;
 use crate::visit::Answer;
 
 pub fn document(jid: &str, function: &str, answers: &[(String, Answer)]) -> String {

@@ -36,6 +36,11 @@ impl Session {
         presented.ok_or_else(|| unreachable(&self.host, "it presented no host key"))
     }
 
+    pub async fn answers(&self) -> bool {
+        let pinged = within(&self.host, self.handle.send_ping()).await;
+        pinged.is_ok() && !self.handle.is_closed()
+    }
+
     /// The requests go out together and none is waited for: a refusal shows as the command's end.
     pub fn open(
         self: &Arc<Self>,

@@ -35,18 +35,25 @@ pub struct Exchange<'a> {
     pub channel: Channel,
     pub listener: Listener,
     stage: Stage,
+    rest_of_script: Option<String>,
     runner: Option<Arc<Runner>>,
     /// Why each folder that was passed over would not do.
     pub refusals: Vec<String>,
 }
 
 impl<'a> Exchange<'a> {
-    pub fn new(start: &'a Start, channel: Channel, marker: &str) -> Self {
+    pub fn new(
+        start: &'a Start,
+        channel: Channel,
+        marker: &str,
+        rest_of_script: Option<String>,
+    ) -> Self {
         Self {
             start,
             channel,
             listener: Listener::new(marker),
             stage: Stage::LoggingIn,
+            rest_of_script,
             runner: None,
             refusals: Vec::new(),
         }
@@ -72,7 +79,12 @@ impl<'a> Exchange<'a> {
                     self.enter(Stage::Escalating)
                 }
                 ("escalating", _) => {}
-                ("started", _) => self.enter(Stage::Started),
+                ("started", _) => {
+                    self.enter(Stage::Started);
+                    if let Some(rest) = self.rest_of_script.take() {
+                        self.send(rest.as_bytes());
+                    }
+                }
                 ("launching", _) => self.enter(Stage::Launching),
                 ("platform", platform) => self.name_runner(platform)?,
                 ("send", form) => in_flight = self.send_runner(form),

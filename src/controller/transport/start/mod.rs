@@ -60,7 +60,8 @@ impl Start<'_> {
             Cleanup::Wipe if self.access.never_wipe => Cleanup::KeepRunner,
             cleanup => cleanup,
         };
-        let mut exchange = Exchange::new(self, self.open(&marker, cleanup, upload)?, &marker);
+        let (channel, rest) = self.open(&marker, cleanup, upload)?;
+        let mut exchange = Exchange::new(self, channel, &marker, rest);
         exchange.until_greeting()?;
         // `thin_dir` is the first folder that the host tries, so the first refusal is about it.
         if let (Some(_), Some(refusal)) = (&self.access.runner_folder, exchange.refusals.first()) {
@@ -76,7 +77,13 @@ impl Start<'_> {
         Ok(Pipe::new(exchange.channel, unread, silence, is_wiped))
     }
 
-    fn open(&self, marker: &str, cleanup: Cleanup, upload: Upload) -> Result<Channel, Error> {
+    /// Gives the rest of the start-up text too, if that is sent apart.
+    fn open(
+        &self,
+        marker: &str,
+        cleanup: Cleanup,
+        upload: Upload,
+    ) -> Result<(Channel, Option<String>), Error> {
         let connection = self.connection;
         let escalation = self.access.escalation.as_ref();
         // doas and su read a password only from a terminal.
@@ -89,15 +96,22 @@ impl Start<'_> {
             terminal,
         };
         if !matches!(connection.carrier, Carrier::Local) {
-            return connection.open(&script.for_upload(self, cleanup, upload), terminal);
+            let (command, rest) = script.for_upload(self, cleanup, upload);
+            return Ok((connection.open(&command, terminal)?, rest));
         }
         let controller = std::env::current_exe()
             .map_err(|error| Diagnostic::new("cannot find salina's own program", error))?;
         if escalation.is_some() {
-            return connection.open(&script.for_controller(&controller)?, terminal);
+            return Ok((
+                connection.open(&script.for_controller(&controller)?, terminal)?,
+                None,
+            ));
         }
         let mut command = program::detached(controller);
         command.args(["__runner", marker]);
-        program::open(&connection.runtime, command, connection.timeout)
+        Ok((
+            program::open(&connection.runtime, command, connection.timeout)?,
+            None,
+        ))
     }
 }

@@ -12,6 +12,9 @@ use crate::transport::connection::{quote, through_sh};
 /// Without this a terminal would echo, translate and swallow bytes of the frames.
 const RAW_TERMINAL: &str = "stty raw -echo -iexten; ";
 
+/// The command, and what it reads once it has said that it has started.
+pub type Text = (String, Option<String>);
+
 pub struct Script<'a> {
     pub marker: &'a str,
     pub escalation: Option<&'a Escalation>,
@@ -19,7 +22,7 @@ pub struct Script<'a> {
 }
 
 impl Script<'_> {
-    pub(super) fn for_upload(&self, start: &Start, cleanup: Cleanup, upload: Upload) -> String {
+    pub(super) fn for_upload(&self, start: &Start, cleanup: Cleanup, upload: Upload) -> Text {
         let marker = self.marker;
         let (flag, suffix) = match cleanup {
             Cleanup::KeepRunner => (CACHED_AT, String::new()),
@@ -34,14 +37,22 @@ impl Script<'_> {
         };
         // A terminal has one stream, and a stray error would land among the frames.
         let errors = if self.terminal { " 2>/dev/null" } else { "" };
-        self.wrap(&format!(
+        let body = format!(
             "own={own} suffix={suffix} runners=\"{}\" replace={} only_look={}; \
              launch() {{ echo \"$marker launching\"; exec \"$1\" $marker {flag} \"$1\"{errors}; }}; {}",
             start.runners.listing(),
             if upload == Upload::Always { "yes" } else { "" },
             if upload == Upload::Never { "yes" } else { "" },
             one_line(include_str!("start.sh")),
-        ))
+        );
+        match self.escalation {
+            // sudo writes its whole command to the host's log.
+            Some(_) => (
+                self.wrap("IFS= read -r text && eval \"$text\""),
+                Some(body + "\n"),
+            ),
+            None => (self.wrap(&body), None),
+        }
     }
 
     pub fn for_controller(&self, program: &Path) -> Result<String, Diagnostic> {

@@ -10,10 +10,11 @@ use std::time::{Duration, Instant};
 
 use super::connection::{Connection, Fault};
 use super::requests::Requests;
-use super::{Activity, Answer, Failure, Host, claims, login};
+use super::{Activity, Answer, Failure, Host, claims, health, login};
 use crate::diagnostic::Diagnostic;
 use crate::protocol::{
-    Bundle, Effect, FromRunner, JournalRun, Outcome, Refusal, RunOptions, Step, ToRunner, Verdict,
+    Bundle, Cause, Effect, FromRunner, JournalRun, Outcome, Refusal, RunOptions, Step, ToRunner,
+    Verdict,
 };
 use crate::render::Session;
 use crate::value::Map;
@@ -24,6 +25,7 @@ use results::{Results, bare_report};
 const MOST_NOTICES: usize = 100;
 /// Bounds the memory that one host's results can take.
 const MOST_RESULT_BYTES: usize = 512 << 20;
+const LONGEST_TRY: Duration = Duration::from_secs(15);
 const BETWEEN_TRIES: Duration = Duration::from_millis(500);
 
 /// A bundle, and what its late renders need.
@@ -88,15 +90,18 @@ pub fn apply_with_effects(
     {
         log::warn!("{}: {fault}", host.target.id);
     }
-    if options.verifies_login && !results.has_verified {
-        let fault = login::verify(&host.run, &host.target, true).err();
-        results.lock_out =
-            fault.map(|fault| fault.note("the run was cut off, and cannot be undone"));
+    if options.undo.on_lock_out && !options.is_preview && !results.has_verified {
+        results.lock_out = login::verify_unasked(host, options, results.undone.is_some());
     }
     // A parallel state counts from when it started.
     results.states.sort_by_key(|state| state.step);
     let mut answer = Answer::States(results.states);
+    if let Some(complaint) = &results.unhealthy {
+        answer = health::failing(answer, complaint);
+    }
     for (check, fault) in [
+        ("undo", results.undone),
+        ("keep_undo", results.undo_not_kept),
         ("reload_pillar", results.stale_pillar),
         (login::CHECK, results.lock_out),
     ] {
@@ -174,9 +179,23 @@ fn collect(
             other => {
                 notices += 1;
                 match other {
-                    FromRunner::VerifyLogin if options.verifies_login && !results.has_verified => {
+                    FromRunner::Undone(undone) if options.undo.on_failure => {
+                        if let Cause::Unhealthy(complaint) = &undone.cause {
+                            results.unhealthy = Some(complaint.clone());
+                        }
+                        let lines = undone.lines().join("\n");
+                        results.undone =
+                            Some(Diagnostic::new(undo_headline(undone.is_whole()), lines));
+                    }
+                    FromRunner::UndoNotKept(why) => {
+                        results.undo_not_kept =
+                            Some(Diagnostic::new("cannot keep what undoes this run", why));
+                    }
+                    FromRunner::VerifyLogin
+                        if options.undo.on_lock_out && !results.has_verified =>
+                    {
                         results.has_verified = true;
-                        results.lock_out = login::verify_or_undo(host, session);
+                        results.lock_out = login::verify_or_undo(host, session, options);
                     }
                     FromRunner::Queued(holder) => log::warn!("{id}: waiting for {holder}"),
                     FromRunner::Notice(notice) => log::warn!("{id}: {notice}"),
@@ -185,6 +204,14 @@ fn collect(
                 }
             }
         }
+    }
+}
+
+fn undo_headline(is_whole: bool) -> &'static str {
+    if is_whole {
+        "the run was undone"
+    } else {
+        "the run was undone only in part"
     }
 }
 
@@ -210,6 +237,10 @@ fn describe(run: &JournalRun, bundle: &Bundle) -> String {
     };
     let (jid, count) = (&run.jid, run.entries.len());
     let mut text = format!("job {jid} lost its controller and {end}; {count} states had run");
+    text.extend(
+        run.undone
+            .map(|is_whole| format!(", and {}", undo_headline(is_whole))),
+    );
     for entry in &run.entries {
         match (entry.verdict, entry.changed) {
             (Verdict::Failed, _) => text += &format!("\n  failed: {}", name(&entry.key)),
@@ -228,8 +259,16 @@ fn recover(host: &Host, fault: &Fault, results: &mut Results) {
     let Some(run) = recall(host, results.options) else {
         let comment = "The outcome is unknown: the link was lost, and the host's journal could not \
                        be read. The next run will show what happened.";
+        if results.options.undo.on_failure && results.undone.is_none() {
+            let cause = "the link was lost; if a state or the health check fails, the host undoes the run by itself";
+            results.undone = Some(Diagnostic::new("whether the run stands is unknown", cause));
+        }
         return results.fill_in(comment);
     };
+    let by_itself = "the link was lost, so the host did that by itself";
+    results.undone = results.undone.take().or(run
+        .undone
+        .map(|is_whole| Diagnostic::new(undo_headline(is_whole), by_itself)));
     let steps = steps_by_key(bundle);
     for entry in run.entries {
         let comment = "The link was lost. This result is from the host's journal.";
@@ -255,14 +294,24 @@ fn recover(host: &Host, fault: &Fault, results: &mut Results) {
 
 fn recall(host: &Host, options: &RunOptions) -> Option<JournalRun> {
     let run = &host.run;
-    let deadline = Instant::now() + run.settings.reconnect;
+    let (patience, pause) = match options.undo.on_lock_out {
+        true => (
+            run.settings.reconnect.max(login::LONGEST_LOCK_OUT),
+            login::BETWEEN_KNOCKS,
+        ),
+        false => (run.settings.reconnect, BETWEEN_TRIES),
+    };
+    let deadline = Instant::now() + patience;
     let question = ToRunner::Recall {
-        jid: options.jid.clone(),
+        jid: options.record_name(),
         folder: options.journal_folder.clone(),
     };
     loop {
         let left = deadline.checked_duration_since(Instant::now())?;
-        let target = host.target.with_timeout(left.max(Duration::from_secs(1)));
+        let target = host
+            .target
+            .afresh()
+            .with_timeout(left.clamp(Duration::from_secs(1), LONGEST_TRY));
         let ask = || {
             let pipe = run.transport.start_runner(&target, &|_| ()).ok()?;
             let (connection, _) = Connection::open(pipe, run, &target, Rc::new(|_| ())).ok()?;
@@ -272,7 +321,7 @@ fn recall(host: &Host, options: &RunOptions) -> Option<JournalRun> {
         match ask() {
             Some(FromRunner::Recalled(run)) => return run,
             _ if run.is_interrupted() => return None,
-            _ => thread::sleep(BETWEEN_TRIES),
+            _ => thread::sleep(pause),
         }
     }
 }

@@ -31,6 +31,10 @@ pub struct Results<'a> {
     pub has_verified: bool,
     /// Why `--verify-login` fails the host.
     pub lock_out: Option<Diagnostic>,
+    /// What the runner's own health check said, if that failed.
+    pub unhealthy: Option<String>,
+    pub undone: Option<Diagnostic>,
+    pub undo_not_kept: Option<Diagnostic>,
 }
 
 fn slot(step: &Step) -> usize {
@@ -48,6 +52,9 @@ impl<'a> Results<'a> {
             stale_pillar: None,
             has_verified: false,
             lock_out: None,
+            unhealthy: None,
+            undone: None,
+            undo_not_kept: None,
         }
     }
 
@@ -57,31 +64,15 @@ impl<'a> Results<'a> {
     }
 
     /// False if that state already has its result.
-    pub fn add(&mut self, report: Report) -> bool {
+    pub fn add(&mut self, mut report: Report) -> bool {
         if !self.account_for(report.step) {
             return false;
         }
         if !report.effects.is_empty() {
-            self.effects.insert(report.step, report.effects);
+            self.effects
+                .insert(report.step, std::mem::take(&mut report.effects));
         }
-        let step = &self.bundle.steps[report.step];
-        let state = &self.bundle.states[step.state()];
-        let (id, function) = self.bundle.step_identity(step);
-        self.states.push(StateResult {
-            step: report.step,
-            module: state.module.clone(),
-            function: function.into(),
-            id,
-            name: state.name.clone(),
-            sls: state.sls.clone(),
-            is_masked: state.controls.is_set("no_log"),
-            outcome: report.outcome,
-            ran: report.ran,
-            has_reacted: report.has_reacted,
-            is_parallel: report.ran && state.controls.is_set("parallel"),
-            start_time: report.start_time,
-            duration: report.duration,
-        });
+        self.states.push(StateResult::of(self.bundle, report));
         true
     }
 

@@ -7,8 +7,10 @@ mod record;
 use std::collections::BTreeSet;
 
 use super::Host;
+use crate::config::Config;
 use crate::diagnostic::Diagnostic;
 use crate::pillar::Draft;
+use crate::roster::Target;
 use crate::value::{Map, Value};
 
 pub(super) use assigned::{note_assigned, note_assigned_by};
@@ -16,14 +18,31 @@ pub use record::{Record, shown};
 
 /// Passes a pillar unless it holds a secret that rests on a claim which nobody has accepted.
 pub(super) fn vet(host: &Host, draft: &Draft) -> Result<(), Diagnostic> {
+    let grains = host.grains.borrow().known.clone();
+    let has_consent = |question: &str| host.run.transport.has_consent(&host.target, question);
+    vet_grains(
+        &host.run.trees.config,
+        &host.target,
+        grains,
+        draft,
+        has_consent,
+    )
+}
+
+pub(super) fn vet_grains(
+    config: &Config,
+    target: &Target,
+    grains: Map,
+    draft: &Draft,
+    has_consent: impl FnOnce(&str) -> bool,
+) -> Result<(), Diagnostic> {
     // This machine can read the whole pillar tree anyway.
-    if draft.grains_read.is_empty() || host.target.is_local() {
+    if draft.grains_read.is_empty() || target.is_local() {
         return Ok(());
     }
-    let grains = host.grains.borrow().known.clone();
     let reported = |name| (name, grains.get(name).cloned().unwrap_or_default());
     let claims = Map::from_iter(draft.grains_read.iter().map(reported));
-    let mut record = Record::load(&host.run.trees.config, &host.target)?;
+    let mut record = Record::load(config, target)?;
     let trial = Trial {
         draft,
         grains: &grains,
@@ -38,18 +57,18 @@ pub(super) fn vet(host: &Host, draft: &Draft) -> Result<(), Diagnostic> {
     if unlocking.is_empty() {
         record.see(&claims);
         return record.save().or_else(|fault| {
-            log::warn!("{}: {fault}", host.target.id);
+            log::warn!("{}: {fault}", target.id);
             Ok(())
         });
     }
 
-    let id = &host.target.id;
+    let id = &target.id;
     let question = format!(
         "{id} says that {}, and so gets secrets. Trust that?",
         listed(&unlocking)
     );
     record.pending = unlocking.clone();
-    if changed.is_empty() && host.run.transport.has_consent(&host.target, &question) {
+    if changed.is_empty() && has_consent(&question) {
         record.see(&claims);
         record.accept_pending();
         return record.save();

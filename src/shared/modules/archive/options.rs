@@ -82,6 +82,7 @@ impl Options {
         // A download has no name but this one.
         let (process, descriptor) = (std::process::id(), archive.file.as_raw_fd());
         let path = format!("/proc/{process}/fd/{descriptor}");
+        machine.keep_for_undo(|undo| undo.remember_all(folder));
         let folder = Place::find(folder)?.pin(machine)?;
         let command = machine.command(program).cwd(Some(&folder.path));
         let command = match archive.format {

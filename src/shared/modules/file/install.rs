@@ -3,6 +3,7 @@
 use std::fs::{self, Metadata};
 use std::io::Read;
 use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use super::check::Check;
 use super::{Access, effects, flags};
@@ -15,6 +16,9 @@ use crate::value::Map;
 use crate::{map, refuse};
 
 pub const HIDDEN_DIFF: &str = "<show_changes=False>";
+
+/// Whether previews hold the content of each new file, as those of a saved plan do.
+pub static SHOWS_NEW_FILES: AtomicBool = AtomicBool::new(false);
 
 /// Larger files are replaced without being read into memory for a diff.
 const LARGEST_DIFFED: u64 = 4 << 20;
@@ -134,10 +138,17 @@ impl Installation {
             Some(content) if self.new_file_diff => Some(describe(machine, None, content)?),
             _ => None,
         };
-        let foreseen = match &diff {
+        let mut foreseen = match &diff {
             Some(diff) => map! {"diff" => diff},
             None => map! {"newfile" => &name},
         };
+        if let Some(content) = &mut self.content
+            && diff.is_none()
+            && !self.hides_changes
+            && SHOWS_NEW_FILES.load(Ordering::Relaxed)
+        {
+            foreseen.insert("diff", describe(machine, None, content)?);
+        }
         let (comment, mut changes) = match self.content {
             Some(_) => (
                 format!("File {name} updated"),

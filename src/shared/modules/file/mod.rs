@@ -14,3 +14,5 @@ pub mod replace;
 pub mod states;
 
 pub use access::Access;
+
+pub use install::SHOWS_NEW_FILES;

@@ -3,10 +3,12 @@
 use std::path::{Path, PathBuf};
 
 use crate::modules::Plan;
-use crate::protocol::Outcome;
+use crate::protocol::{Effect, Fingerprint, Outcome, Resource};
+use crate::system::Act;
 use crate::system::lines::Lines;
 use crate::system::process::{Command, which};
 use crate::system::text::Word;
+use crate::system::undo::{self, Reversal};
 use crate::system::{Observe, Result};
 use crate::value::Value;
 use crate::{arguments, refuse};
@@ -129,7 +131,14 @@ impl Firewall {
         done: String,
     ) -> Plan {
         let done = Outcome::succeeded(done).with_changes(crate::map! {"locale" => name});
+        let table = format!("the table {} of {}", self.table, self.program);
+        let effect = Effect::new(
+            Resource::Firewall(table.clone()),
+            Fingerprint::Unknown,
+            Fingerprint::of(&commands),
+        );
         Plan::change(Outcome::pending(preview), move |machine| {
+            self.keep_for_undo(machine, &table)?;
             for arguments in commands {
                 self.command(machine, &[]).args(arguments).run(machine)?;
             }
@@ -137,5 +146,18 @@ impl Firewall {
                 .map_or(Ok(()), |running| running.save(machine))?;
             Ok(done)
         })
+        .touching([effect])
+    }
+
+    fn keep_for_undo(&self, machine: &Act, what: &str) -> Result<()> {
+        if undo::current().is_some() {
+            let save = machine.command(format!("{}-save", self.program));
+            let input = format!("{}\n", save.args(["-t", &self.table]).read()?).into();
+            let words = vec![format!("{}-restore", self.program)];
+            machine.keep_for_undo(|undo| {
+                undo.remember_reversal(what, vec![Reversal { words, input }])
+            });
+        }
+        Ok(())
     }
 }

@@ -212,7 +212,7 @@ fn check(machine: &Observe, wanted: &Tables, live: &Tables, folder: &Path) -> Re
 
 fn load(machine: &Act, wanted: &Tables, live: &Tables, path: &Path) -> Result<()> {
     let back = live.replacing(wanted);
-    let may_be_undone = machine.kept().is_some();
+    let may_be_undone = crate::system::undo::current().is_some();
     if may_be_undone && let Err(error) = transaction(machine, &["--check"], &back).read() {
         refuse!("nothing was loaded, since the present rules could not be put back: {error}");
     }

@@ -10,14 +10,16 @@ use nix::sys::stat::{self, umask};
 
 use super::conditions::Ruling;
 use super::owed::{Replaced, Trigger};
-use super::{Run, conditions, is_need, rollback};
+use super::{Run, conditions, is_need};
 use crate::modules::controls::{Controls, Retry};
 use crate::modules::{Context, Plan, Planner, states};
-use crate::modules::{Reaction, Traits, plug_in, slots};
-use crate::protocol::{BundledState, Effect, Fingerprint, FromRunner, Outcome, Resource};
+use crate::modules::{Reaction, plug_in, slots};
+use crate::protocol::{
+    BundledState, Effect, Fingerprint, FromRunner, MASK, Outcome, Resource, Restored, UndoOptions,
+};
 use crate::refuse;
 use crate::runner::remote::Remote;
-use crate::system::{Act, Result};
+use crate::system::{Act, Result, undo};
 use crate::value::{Map, Value};
 
 #[derive(Clone, Copy, PartialEq)]
@@ -278,7 +280,7 @@ impl<'a> Attempt<'a> {
             let plan = planner(context, context.arguments.clone())?;
             match self.is_preview() {
                 true => self.rehearse(machine, context, plan),
-                false => self.apply(machine, plan, state.traits),
+                false => self.apply(machine, plan),
             }
         };
         if self.mode == Mode::React {
@@ -298,15 +300,27 @@ impl<'a> Attempt<'a> {
         }
     }
 
-    fn apply(&self, machine: &Act, plan: Plan, traits: Traits) -> Result<Outcome> {
+    fn apply(&self, machine: &Act, plan: Plan) -> Result<Outcome> {
         if !plan.acts() {
             return plan.apply(machine);
         }
         self.run.peer.send(&FromRunner::Busy { step: self.step });
-        // An archive or a checkout is too large to keep whole, and half an undo is worse than none.
-        if traits.names_path {
-            machine.keep_for_undo(|undo| rollback::before_change(undo, plan.effects()));
-        }
+        // The undo itself says which paths and packages did not come back.
+        let is_tried =
+            |effect: &&Effect| matches!(effect.resource, Resource::Path(_) | Resource::Package(_));
+        let obstacles = self.obstacles(
+            machine,
+            plan.effects().iter().filter(|effect| !is_tried(effect)),
+        );
+        let id = if self.state.controls.is_set("no_log") {
+            MASK
+        } else {
+            &self.state.id
+        };
+        let lasting = obstacles
+            .iter()
+            .map(|what| format!("{} {id}: {what}", self.state.full_function()));
+        machine.keep_for_undo(|undo| undo.lasting.extend(lasting));
         let owed = &self.run.owed;
         owed.before_change(self.index, &mut self.replaced_markers.borrow_mut())?;
         self.has_acted.set(true);
@@ -314,11 +328,29 @@ impl<'a> Attempt<'a> {
         owed.around(self.step, || plan.apply(machine))
     }
 
+    /// What an undo would not put back, if the run may come to one.
+    fn obstacles<'e>(
+        &self,
+        machine: &Act,
+        effects: impl Iterator<Item = &'e Effect>,
+    ) -> Vec<String> {
+        let UndoOptions {
+            on_failure,
+            is_kept,
+            ..
+        } = self.run.options.undo;
+        let touches = states::traits_of(self.state).reaction != Reaction::Nothing;
+        let effects = effects.filter(|_| touches && (on_failure || is_kept));
+        effects
+            .filter_map(|effect| undo::obstacle(machine, effect))
+            .collect()
+    }
+
     fn rehearse(&self, machine: &Act, context: &Context, plan: Plan) -> Result<Outcome> {
         self.has_acted.update(|has| has || plan.acts());
         let plan = plan.with_collateral(context);
         let mut effects = plan.effects().to_vec();
-        let outcome = match plan {
+        let mut outcome = match plan {
             Plan::Rehearsed { rehearsal, .. } => rehearsal(machine)?,
             plan => plan.preview(),
         };
@@ -330,6 +362,10 @@ impl<'a> Attempt<'a> {
             let changes = outcome.lasting_changes();
             effect.after = Fingerprint::of(&(context.arguments, &outcome.comment, changes));
         }
+        let obstacles = self.obstacles(machine, effects.iter());
+        outcome
+            .warnings
+            .extend(obstacles.iter().map(|what| Restored::lasting(what)));
         self.effects.borrow_mut().extend(effects);
         Ok(outcome)
     }

@@ -2,6 +2,7 @@
 
 mod attempt;
 mod conditions;
+mod lock_out;
 mod owed;
 mod requisites;
 mod rollback;
@@ -28,6 +29,7 @@ use crate::value::Value;
 use attempt::{Attempt, Attempted, Mode};
 use owed::{Owed, Trigger};
 use requisites::{Decision, Seen};
+use rollback::Rollback;
 
 /// All that the steps of one run share, parallel ones included.
 struct Run<'a> {
@@ -79,10 +81,8 @@ pub fn run(
         owed: Owed::new(bundle, options, journal),
         dependants,
     };
-    if options.verifies_login {
-        rollback::prepare(machine);
-    }
-    let results = thread::scope(|threads| {
+    let rollback = Rollback::prepare(&run, machine, journal);
+    let (results, is_cut_short) = thread::scope(|threads| {
         let mut engine = Engine {
             run: &run,
             machine,
@@ -96,14 +96,12 @@ pub fn run(
             ended: channel(),
             is_halted: false,
         };
-        engine.run_all();
-        engine.results
+        let is_whole = engine.run_all();
+        (engine.results, !is_whole)
     });
-    if let Some(record) = record {
-        record.end();
-    }
-    if options.verifies_login {
-        rollback::offer(&run, machine, &results);
+    match rollback {
+        Some(rollback) => rollback.conclude(&results, is_cut_short, record),
+        None => record.into_iter().for_each(Record::end),
     }
 }
 
@@ -127,13 +125,15 @@ impl Clock {
 }
 
 impl<'scope, 'run> Engine<'scope, 'run> {
-    fn run_all(&mut self) {
-        let bundle = self.run.bundle;
+    /// Whether each step had its turn.
+    fn run_all(&mut self) -> bool {
+        let (bundle, mut is_whole) = (self.run.bundle, true);
         for (index, step) in bundle.steps.iter().enumerate() {
             let is_parallel = matches!(step, Step::Run(state)
                 if bundle.states[*state].controls.is_set("parallel"));
             self.advance_until(|engine| is_parallel || !engine.is_blocked(index));
             if self.must_stop() {
+                is_whole = false;
                 break;
             }
             match step {
@@ -148,6 +148,7 @@ impl<'scope, 'run> Engine<'scope, 'run> {
         if let Some(lock) = self.lock {
             lock.describe();
         }
+        is_whole && !self.is_halted && self.waiting.is_empty()
     }
 
     fn must_stop(&self) -> bool {
@@ -260,7 +261,6 @@ impl<'scope, 'run> Engine<'scope, 'run> {
         }
         let environment = self.machine.environment.borrow().clone();
         let accumulators = self.machine.accumulators.borrow().clone();
-        let undo = self.machine.undo.clone();
         let ended = self.ended.0.clone();
         let thread = thread::Builder::new().stack_size(super::STACK_SIZE);
         let spawned = thread.spawn_scoped(self.threads, move || {
@@ -268,8 +268,7 @@ impl<'scope, 'run> Engine<'scope, 'run> {
             #[cfg(target_os = "linux")]
             let _ = nix::sched::unshare(nix::sched::CloneFlags::CLONE_FS);
             #[allow(clippy::disallowed_methods)]
-            let mut machine = Act::grant();
-            machine.undo = undo;
+            let machine = Act::grant();
             machine.environment.replace(environment);
             machine.accumulators.replace(accumulators);
             let attempted = catch_unwind(AssertUnwindSafe(|| attempt.make(&Rc::new(machine))));

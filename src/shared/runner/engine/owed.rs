@@ -312,6 +312,18 @@ impl<'a> Owed<'a> {
             .map(|(step, _)| *step)
     }
 
+    /// The changes of this run are undone, so no reaction to them is owed.
+    pub fn forget_this_run(&self) {
+        let marked = Vec::from_iter(self.markers().keys().copied());
+        for reaction in marked
+            .into_iter()
+            .filter(|it| !self.inherited.contains_key(it))
+        {
+            // A marker that stays costs one needless reaction.
+            let _ = self.write(reaction, None);
+        }
+    }
+
     /// The step has reacted, or has nothing to react to.
     pub fn settle(&self, step: usize) {
         // A marker that stays costs a restart or a report, and never runs a command twice.

@@ -1,138 +1,177 @@
-//! `--verify-login`: putting files back when the controller can no longer get in.
+//! What follows the states of a run that can be undone: the health check, the wait for a fresh
+//! login, and putting the host back. None of it needs the link.
 
-use std::collections::{BTreeMap, HashSet};
-use std::fs;
-use std::path::Path;
-use std::rc::Rc;
-
-use nix::sys::signal::{Signal, kill};
-use nix::unistd::Pid;
+use std::thread;
+use std::time::{Duration, Instant};
 
 use super::Run;
-use super::attempt::{Attempt, Mode};
+use super::lock_out::Login;
 use super::requisites::Seen;
-use crate::protocol::{Effect, FromRunner, Resource, ToRunner};
-use crate::system::files::Attributes;
+use crate::declare::Call;
+use crate::map;
+use crate::modules::{functions, job};
+use crate::protocol::{Cause, FromRunner, HealthCheck, Step, ToRunner, Undone, WORD_DUE_WITHIN};
+use crate::runner::journal::{Journal, Record};
+use crate::runner::word::Awaited;
+use crate::system::Act;
+use crate::system::undo::kept::Shelf;
 use crate::system::undo::{self, Undo};
-use crate::system::{Act, Result};
 
-/// A login depends on these, and commands and packages change them without a file state.
-const LOGIN_FILES: [&str; 5] = [
-    "/etc/ssh",
-    "/etc/sudoers",
-    "/etc/sudoers.d",
-    "/etc/doas.conf",
-    "/etc/nologin",
-];
-const DROP_IN_FOLDERS: [&str; 2] = ["/etc/ssh/sshd_config.d", "/etc/sudoers.d"];
-const ACCOUNT_FILES: [&str; 4] = ["/etc/passwd", "/etc/shadow", "/etc/group", "/etc/gshadow"];
+const BETWEEN_CHECKS: Duration = Duration::from_secs(1);
+const BETWEEN_LOOKS: Duration = Duration::from_millis(20);
 
-pub fn prepare(machine: &Act) {
-    let mut undo = Undo::default();
-    for path in LOGIN_FILES.iter().chain(&ACCOUNT_FILES) {
-        undo.remember_all(Path::new(path));
-    }
-    machine.kept().replace(undo);
+pub(super) struct Rollback<'a> {
+    run: &'a Run<'a>,
+    machine: &'a Act,
+    journal: Option<&'a Journal>,
+    login: Option<Login>,
 }
 
-/// Content is remembered as it is written. This is for modes, owners, links and removals.
-pub fn before_change(undo: &mut Undo, effects: &[Effect]) {
-    for effect in effects {
-        if let Resource::Path(path) = &effect.resource {
-            undo.remember_all(Path::new(path));
-        }
+impl<'a> Rollback<'a> {
+    /// `None` for a run that cannot be undone.
+    pub fn prepare(
+        run: &'a Run<'a>,
+        machine: &'a Act,
+        journal: Option<&'a Journal>,
+    ) -> Option<Self> {
+        let options = &run.options.undo;
+        (options.is_any() && !run.options.is_preview).then(|| {
+            let login = options.on_lock_out.then(|| Login::note(machine));
+            undo::current().replace(Undo::default());
+            Self {
+                run,
+                machine,
+                journal,
+                login,
+            }
+        })
     }
-}
 
-/// A lost link undoes nothing: it is more often a sleeping laptop than a lock-out.
-pub(super) fn offer(run: &Run, machine: &Rc<Act>, results: &[Option<Seen>]) {
-    run.peer.send(&FromRunner::VerifyLogin);
-    if !matches!(run.peer.receive(), Some(ToRunner::LoginWorks(false))) {
-        return;
-    }
-    let mut lines = restore_files(machine);
-    machine.changed();
-
-    let mut services: BTreeMap<usize, Vec<usize>> = BTreeMap::new();
-    let changed =
-        (0..results.len()).filter(|&state| results[state].is_some_and(|seen| seen.changed));
-    for state in changed {
-        for step in run.owed.services_watching(state) {
-            services.entry(step).or_default().push(state);
-        }
-    }
-    let mut has_reloaded_sshd = false;
-    for (step, changed) in services {
-        let attempt = Attempt::new(run, step, Mode::React, &changed);
-        let outcome = attempt.make(machine).outcome;
-        if !outcome.is_failure() {
-            run.owed.settle(step);
-            has_reloaded_sshd |= attempt.state.name.starts_with("ssh");
-        }
-        lines.push(format!("{}: {}", attempt.state.name, outcome.comment));
-    }
-    if !has_reloaded_sshd
-        && lines
-            .iter()
-            .any(|line| line.starts_with("restored /etc/ssh/"))
-    {
-        lines.extend(signal_sshd());
-    }
-    run.peer.send(&FromRunner::Undone(lines));
-}
-
-fn restore_files(machine: &Act) -> Vec<String> {
-    for folder in DROP_IN_FOLDERS {
-        machine.keep_for_undo(|undo| undo.notice_new_in(Path::new(folder)));
-    }
-    let accounts = ACCOUNT_FILES.map(|path| (path, fs::read_to_string(path).unwrap_or_default()));
-    let describe = |(path, restored): (std::path::PathBuf, Result<()>)| match restored {
-        Ok(()) => format!("restored {}", path.display()),
-        Err(error) => format!("could not restore {}: {error}", path.display()),
-    };
-    let mut lines: Vec<_> = undo::restore(machine).into_iter().map(describe).collect();
-    for (path, changed) in accounts {
-        lines.extend(
-            keep_new_accounts(machine, path, &changed)
-                .err()
-                .map(|error| error.to_string()),
+    /// `is_cut_short` says that some steps did not run.
+    pub fn conclude(self, results: &[Option<Seen>], is_cut_short: bool, record: Option<&Record>) {
+        let options = &self.run.options.undo;
+        let watchers = self.watchers(results);
+        let mut undo = undo::current().take().unwrap_or_default();
+        let state_of = |step: &usize| &self.run.bundle.states[self.run.bundle.steps[*step].state()];
+        undo.watchers.extend(
+            watchers
+                .iter()
+                .map(state_of)
+                .map(|state| (state.full_function(), state.arguments.clone())),
         );
-    }
-    lines
-}
+        undo.seal(self.machine);
 
-/// Packages stay installed and files keep their owners, so their new accounts have to stay too.
-fn keep_new_accounts(machine: &Act, path: &str, changed: &str) -> Result<()> {
-    fn name(line: &str) -> Option<&str> {
-        line.split(':').next()
+        let has_failed = is_cut_short || results.iter().flatten().any(|seen| seen.has_failed());
+        let unhealthy = || self.check_health()?.err().map(Cause::Unhealthy);
+        let cause = options
+            .on_failure
+            .then(|| has_failed.then_some(Cause::States).or_else(unhealthy))
+            .flatten();
+        if let Some(cause) = cause {
+            self.put_back(cause, &undo, &watchers, record);
+            return record.into_iter().for_each(Record::end);
+        }
+        let word = record
+            .filter(|_| options.on_lock_out)
+            .and_then(Record::await_word);
+        record.into_iter().for_each(Record::end);
+        if options.on_lock_out && !self.hears_of_login(word.as_ref()) {
+            self.put_back(Cause::LockOut, &undo, &watchers, record);
+        } else if options.is_kept {
+            self.keep(undo);
+        }
     }
-    let Ok(restored) = fs::read_to_string(path) else {
-        return Ok(());
-    };
-    let old: HashSet<_> = restored.lines().map(name).collect();
-    let mut lines: Vec<_> = changed
-        .lines()
-        .filter(|line| !old.contains(&name(line)))
-        .collect();
-    if lines.is_empty() {
-        return Ok(());
-    }
-    lines.splice(..0, restored.lines());
-    machine.write(
-        path,
-        (lines.join("\n") + "\n").as_bytes(),
-        Attributes::default(),
-    )
-}
 
-/// For a tree that reloads sshd with a command, which is never run a second time.
-fn signal_sshd() -> Option<String> {
-    let pid: i32 = fs::read_to_string("/run/sshd.pid")
-        .ok()?
-        .trim()
-        .parse()
-        .ok()?;
-    let is_sshd = fs::read_to_string(format!("/proc/{pid}/comm")).ok()?.trim() == "sshd";
-    is_sshd.then(|| kill(Pid::from_raw(pid), Signal::SIGHUP).ok())??;
-    Some("sshd: told to read its configuration again".into())
+    /// The steps of the services that watch a state which changed.
+    fn watchers(&self, results: &[Option<Seen>]) -> Vec<usize> {
+        let changed =
+            (0..results.len()).filter(|&state| results[state].is_some_and(|seen| seen.changed));
+        let mut steps =
+            Vec::from_iter(changed.flat_map(|state| self.run.owed.services_watching(state)));
+        steps.retain(|step| !matches!(self.run.bundle.steps[*step], Step::Preview(_)));
+        steps.sort_unstable();
+        steps.dedup();
+        steps
+    }
+
+    fn check_health(&self) -> Option<Result<(), String>> {
+        let HealthCheck { command, patience } = self.run.options.undo.health_check.as_ref()?;
+        let deadline = Instant::now() + *patience;
+        loop {
+            let limit = deadline
+                .saturating_duration_since(Instant::now())
+                .max(BETWEEN_CHECKS);
+            let call = Call::named(map! {"cmd" => command, "timeout" => limit.as_secs_f64()});
+            let complaint = match functions::call(self.machine, "cmd.run", call) {
+                Ok(returned) if returned.retcode == 0 => return Some(Ok(())),
+                Ok(returned) => format!(
+                    "`{command}` ended with exit code {}\n{}",
+                    returned.retcode, returned.value
+                ),
+                Err(error) => error.to_string(),
+            };
+            if Instant::now() + BETWEEN_CHECKS > deadline {
+                return Some(Err(complaint.trim().into()));
+            }
+            thread::sleep(BETWEEN_CHECKS);
+        }
+    }
+
+    /// The word comes from a fresh login's runner, or over the link where there is no journal.
+    fn hears_of_login(&self, word: Option<&Awaited>) -> bool {
+        let (peer, deadline) = (self.run.peer, Instant::now() + WORD_DUE_WITHIN);
+        peer.send(&FromRunner::VerifyLogin);
+        while Instant::now() < deadline && !word.is_some_and(|word| word.has_come()) {
+            match peer.try_receive() {
+                Some(ToRunner::LoginWorks(true)) => return true,
+                Some(ToRunner::LoginWorks(false)) => break,
+                _ => thread::sleep(BETWEEN_LOOKS),
+            }
+        }
+        word.is_some_and(|word| !word.give_up())
+    }
+
+    fn put_back(&self, cause: Cause, undo: &Undo, watchers: &[usize], record: Option<&Record>) {
+        let put_back = || job::put_back(self.machine, undo);
+        let restored = match self.login.as_ref().filter(|_| cause == Cause::LockOut) {
+            Some(login) => login.restore_around(self.machine, put_back),
+            None => put_back(),
+        };
+        if restored.iter().all(|line| line.fault.is_none()) {
+            watchers.iter().for_each(|step| self.run.owed.settle(*step));
+            self.run.owed.forget_this_run();
+        }
+        let undone = Undone {
+            cause,
+            restored,
+            lasting: undo.lasting.clone(),
+            health: self.check_health(),
+        };
+        record
+            .into_iter()
+            .for_each(|record| record.note_undone(&undone));
+        self.run.peer.send(&FromRunner::Undone(undone));
+        if self.run.options.undo.is_kept {
+            // So that `salina undo` finds this host done.
+            self.keep(Undo::default());
+        }
+    }
+
+    fn keep(&self, undo: Undo) {
+        let jid = &self.run.options.jid;
+        let store = |shelf: Shelf| {
+            let mut all = shelf.load(jid)?.unwrap_or_default();
+            all.absorb(undo);
+            shelf.store(self.machine, jid, &all).map(drop)
+        };
+        let kept = match self.journal {
+            Some(journal) => {
+                store(Shelf::beside(journal.folder())).map_err(|error| error.to_string())
+            }
+            None => Err("no folder is writable for it".into()),
+        };
+        if let Err(why) = kept {
+            self.run.peer.send(&FromRunner::UndoNotKept(why));
+        }
+    }
 }

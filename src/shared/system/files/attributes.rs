@@ -10,12 +10,14 @@ use nix::fcntl::AtFlags;
 use nix::sys::stat::{FchmodatFlags, Mode, UtimensatFlags, fchmodat, utimensat};
 use nix::sys::time::TimeSpec;
 use nix::unistd::fchownat;
+use serde::{Deserialize, Serialize};
 
 use super::Writable;
+use crate::system::undo::Touch;
 use crate::system::{Act, IoContext, Result};
 
 /// What a file is to have. `None` keeps what it has, or gives a new file the usual.
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Attributes {
     pub uid: Option<u32>,
     pub gid: Option<u32>,
@@ -80,6 +82,7 @@ impl Act {
 impl Writable {
     /// Lets the kernel clear the set-ID bits, as `chown` does.
     pub fn change_owner(&self, uid: Option<u32>, gid: Option<u32>) -> Result<()> {
+        self.before(Touch::Attributes);
         let (uid, gid) = (uid.map(Into::into), gid.map(Into::into));
         let (name, flags) = (self.name.as_os_str(), AtFlags::AT_SYMLINK_NOFOLLOW);
         let change = |folder| Ok(fchownat(folder, name, uid, gid, flags)?);
@@ -99,6 +102,7 @@ impl Writable {
 }
 
 fn set_mode(place: &Writable, mode: u32) -> io::Result<()> {
+    place.before(Touch::Attributes);
     let bits = Mode::from_bits_truncate(mode as libc::mode_t);
     let flags = FchmodatFlags::NoFollowSymlink;
     match fchmodat(place.holder()?, place.name.as_os_str(), bits, flags) {

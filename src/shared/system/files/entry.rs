@@ -17,6 +17,7 @@ use nix::unistd::{UnlinkatFlags, linkat, symlinkat, unlinkat};
 use super::place::{REFER, open_folder};
 use super::{Attributes, Place};
 use crate::refuse;
+use crate::system::undo::{self, Touch};
 use crate::system::{IoContext, Observe, Result};
 
 /// A path for another program, which leads to one file whatever is renamed meanwhile.
@@ -37,27 +38,36 @@ impl Deref for Writable {
 }
 
 impl Writable {
+    pub(super) fn before(&self, touch: Touch) {
+        undo::before(&self.path, touch);
+    }
+
     pub fn open_to_write(&self, flags: OFlag) -> io::Result<File> {
+        self.before(Touch::Content);
         self.open(flags)
     }
 
     /// Fails if the name is taken.
     pub fn create(&self, mode: u32) -> io::Result<File> {
+        self.before(Touch::Content);
         self.open_with_mode(OFlag::O_RDWR | OFlag::O_CREAT | OFlag::O_EXCL, mode)
     }
 
     pub fn make_symlink(&self, target: &Path) -> io::Result<()> {
+        self.before(Touch::Content);
         Ok(symlinkat(target, self.holder()?, self.name.as_os_str())?)
     }
 
     pub fn make_hard_link(&self, target: &Place) -> io::Result<()> {
         let (old, new) = (target.name.as_os_str(), self.name.as_os_str());
+        self.before(Touch::Content);
         let flags = AtFlags::empty();
         Ok(linkat(target.holder()?, old, self.holder()?, new, flags)?)
     }
 
     /// Makes a pipe or a device that only this user can open.
     pub fn make_node(&self, kind: SFlag, device: libc::dev_t) -> io::Result<()> {
+        self.before(Touch::Content);
         let private = Mode::S_IRUSR | Mode::S_IWUSR;
         #[cfg(target_os = "linux")]
         let made = stat::mknodat(self.holder()?, self.name.as_os_str(), kind, private, device);
@@ -78,6 +88,7 @@ impl Writable {
         for name in names {
             self.0.path.push(&name);
             self.0.name = name;
+            self.before(Touch::Content);
             match stat::mkdirat(&self.folder, self.name.as_os_str(), initial) {
                 Ok(()) => attributes.apply_at(&self)?,
                 Err(Errno::EEXIST) => {}
@@ -91,17 +102,27 @@ impl Writable {
 
     pub fn rename(&self, to: &Self) -> io::Result<()> {
         let (old, new) = (self.name.as_os_str(), to.name.as_os_str());
+        let is_folder = self.metadata()?.is_some_and(|found| found.is_dir());
+        for place in [self, to] {
+            place.before(if is_folder {
+                Touch::Tree
+            } else {
+                Touch::Content
+            });
+        }
         Ok(renameat(self.holder()?, old, to.holder()?, new)?)
     }
 
     /// Removes anything but a folder.
     pub fn remove_file(&self) -> io::Result<()> {
+        self.before(Touch::Content);
         let flag = UnlinkatFlags::NoRemoveDir;
         Ok(unlinkat(self.holder()?, self.name.as_os_str(), flag)?)
     }
 
     /// Removes a folder if it is empty.
     pub fn remove_folder(&self) -> io::Result<()> {
+        self.before(Touch::Content);
         let flag = UnlinkatFlags::RemoveDir;
         Ok(unlinkat(self.holder()?, self.name.as_os_str(), flag)?)
     }

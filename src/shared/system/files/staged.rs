@@ -11,6 +11,7 @@ use xattr::FileExt;
 
 use super::{Attributes, Place, Writable};
 use crate::refuse;
+use crate::system::undo::Touch;
 use crate::system::{Act, IoContext, Result};
 
 /// A file's next content. Until [`Staged::commit`], the file itself is untouched.
@@ -36,7 +37,7 @@ impl Act {
             Some(old) if !old.is_file() => refuse!("{} is not a regular file", path.display()),
             old => old,
         };
-        self.keep_for_undo(|undo| undo.remember(path));
+        destination.before(Touch::Content);
         let attributes = Attributes {
             uid: attributes.uid.or(old.as_ref().map(Metadata::uid)),
             gid: attributes.gid.or(old.as_ref().map(Metadata::gid)),

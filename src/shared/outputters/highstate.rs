@@ -1,19 +1,19 @@
 //! Salt's `highstate` outputter.
 
-use clap::ValueEnum;
-
 use super::paint::{Color, Painter};
-use super::summary::Counts;
-use super::{Style, function_of, nested};
+use super::{Counts, StateResult, nested};
 use crate::protocol::Verdict;
-use crate::visit::StateResult;
 
 /// Where the values of a state's fields begin.
 const MARGIN: usize = 14;
 
 /// Each `_id` form shows a state's ID in place of its name.
-#[derive(Clone, Copy, Debug, Default, PartialEq, ValueEnum)]
-#[value(rename_all = "snake_case")]
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+#[cfg_attr(
+    feature = "controller",
+    derive(clap::ValueEnum),
+    value(rename_all = "snake_case")
+)]
 pub enum StateOutput {
     #[default]
     Full,
@@ -28,12 +28,22 @@ pub enum StateOutput {
     FilterId,
 }
 
+#[derive(Default)]
+pub struct Options {
+    pub state_output: StateOutput,
+    /// `state_verbose: False`.
+    pub hides_uneventful: bool,
+    /// For `filter`: the results (`True`, `False`, `None`) to leave out, and to give one line.
+    pub excluded_results: Vec<String>,
+    pub terse_results: Vec<String>,
+}
+
 impl StateOutput {
     fn is_filter(self) -> bool {
         matches!(self, Self::Filter | Self::FilterId)
     }
 
-    fn is_terse_for(self, state: &StateResult, style: &Style) -> bool {
+    fn is_terse_for(self, state: &StateResult, style: &Options) -> bool {
         match self {
             Self::Filter | Self::FilterId => {
                 style.terse_results.contains(&state.result().to_string())
@@ -55,8 +65,7 @@ impl StateOutput {
     }
 }
 
-pub fn show(host: &str, states: &[StateResult], style: &Style) -> String {
-    let painter = style.painter();
+pub fn show(host: &str, states: &[StateResult], style: &Options, painter: Painter) -> String {
     let counts = Counts::of(states);
     let host_color = match counts {
         Counts { failed: 1.., .. } => Color::Red,
@@ -65,7 +74,7 @@ pub fn show(host: &str, states: &[StateResult], style: &Style) -> String {
     };
     let mut lines = vec![painter.paint(host_color, &format!("{host}:"))];
     for state in states {
-        if !style.state_verbose && state.is_uneventful() && state.outcome.warnings.is_empty() {
+        if style.hides_uneventful && state.is_uneventful() && state.outcome.warnings.is_empty() {
             continue;
         }
         if style.state_output.is_filter()
@@ -78,7 +87,7 @@ pub fn show(host: &str, states: &[StateResult], style: &Style) -> String {
         if style.state_output.is_terse_for(state, style) {
             lines.push(painter.paint(color, &terse(state, name)));
         } else {
-            lines.push(full(state, name, color, painter));
+            lines.push(full(state, name, style, painter));
         }
         if !state.outcome.warnings.is_empty() {
             let warnings = field("Warnings", &state.outcome.warnings.join("\n"));
@@ -112,17 +121,18 @@ fn terse(state: &StateResult, name: &str) -> String {
     };
     format!(
         "  Name: {name} - Function: {} - Result: {result} - Started: {} - Duration: {:?} ms",
-        function_of(state),
+        state.full_function(),
         state.start_time,
         state.milliseconds()
     )
 }
 
-fn full(state: &StateResult, name: &str, color: Color, painter: Painter) -> String {
+fn full(state: &StateResult, name: &str, style: &Options, painter: Painter) -> String {
+    let color = color_of(state);
     let mut lines = vec![
         "----------".into(),
         field("ID", &state.id),
-        field("Function", &function_of(state)),
+        field("Function", &state.full_function()),
     ];
     lines.extend((name != state.id).then(|| field("Name", name)));
     lines.extend([
@@ -136,7 +146,14 @@ fn full(state: &StateResult, name: &str, color: Color, painter: Painter) -> Stri
         .iter()
         .map(|line| painter.paint(color, line))
         .collect();
-    if !state.outcome.changes.is_empty() {
+    if let Some(hosts) = state.of_other_hosts() {
+        let texts = hosts.iter().map(|(host, states)| match states {
+            Ok(states) => show(host, states, style, painter),
+            Err(why) => painter.paint(Color::Red, &format!("{host}: {why}")),
+        });
+        let text = Vec::from_iter(texts).join("\n");
+        lines.extend(text.lines().map(|line| format!("{:MARGIN$}{line}", "")));
+    } else if !state.outcome.changes.is_empty() {
         let changes = state.outcome.changes.clone().into();
         lines.push(nested::show(&changes, MARGIN, true, painter));
     }

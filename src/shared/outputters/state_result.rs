@@ -4,11 +4,12 @@ use std::time::Duration;
 
 use crate::declare::FromValue;
 use crate::map;
-use crate::protocol::{Outcome, Verdict};
-use crate::secrets::{MASK, Masker};
+use crate::protocol::{Bundle, MASK, Outcome, Report, Verdict};
 use crate::value::{Map, Value};
 
 const SEPARATOR: &str = "_|-";
+
+type HostResults = Result<Vec<StateResult>, String>;
 
 #[derive(Clone)]
 pub struct StateResult {
@@ -31,6 +32,48 @@ pub struct StateResult {
 }
 
 impl StateResult {
+    pub fn of(bundle: &Bundle, report: Report) -> Self {
+        let step = &bundle.steps[report.step];
+        let state = &bundle.states[step.state()];
+        let (id, function) = bundle.step_identity(step);
+        Self {
+            step: report.step,
+            module: state.module.clone(),
+            function: function.into(),
+            id,
+            name: state.name.clone(),
+            sls: state.sls.clone(),
+            is_masked: state.controls.is_set("no_log"),
+            outcome: report.outcome,
+            ran: report.ran,
+            has_reacted: report.has_reacted,
+            is_parallel: report.ran && state.controls.is_set("parallel"),
+            start_time: report.start_time,
+            duration: report.duration,
+        }
+    }
+
+    /// Such as `file.managed`.
+    pub fn full_function(&self) -> String {
+        format!("{}.{}", self.module, self.function)
+    }
+
+    /// For a step of an orchestration that ran states: each host's results, or why it has none.
+    pub fn of_other_hosts(&self) -> Option<Vec<(String, HostResults)>> {
+        let changes = &self.outcome.changes;
+        (self.module == "salt" && changes.get_str("out") == Some("highstate")).then_some(())?;
+        let results = |answer: &Value| match answer {
+            Value::Map(entries) => Ok(from_entries(entries)),
+            other => Err(Vec::from_iter(other.as_items().iter().map(Value::to_string)).join("\n")),
+        };
+        let hosts = changes.get("ret")?.as_map()?.iter();
+        Some(
+            hosts
+                .map(|(host, answer)| (host.to_string(), results(answer)))
+                .collect(),
+        )
+    }
+
     pub fn result(&self) -> Value {
         match self.outcome.verdict {
             Verdict::Succeeded => true.into(),
@@ -44,7 +87,7 @@ impl StateResult {
     }
 
     /// Under `no_log`, an ID is hidden where it serves as the name, and is a command line or a URL.
-    fn shown_id(&self) -> &str {
+    pub fn shown_id(&self) -> &str {
         let is_label = |c: char| c.is_alphanumeric() || "-_./".contains(c);
         if self.is_masked && self.id == self.name && !self.id.chars().all(is_label) {
             MASK
@@ -87,8 +130,8 @@ impl StateResult {
         (tag.join(SEPARATOR), fields)
     }
 
-    /// The reverse of [`Self::entry`], for the job history.
-    pub fn from_entry(step: usize, tag: &str, fields: &Map) -> Self {
+    /// The reverse of [`Self::entry`].
+    fn from_entry(step: usize, tag: &str, fields: &Map) -> Self {
         let text = |key| fields.get_str(key).unwrap_or_default().to_owned();
         let field = |key| fields.get(key).cloned().unwrap_or_default();
         let verdict = match field("result") {
@@ -120,7 +163,7 @@ impl StateResult {
     }
 
     /// A failed check that follows the states, reported as one more of them.
-    pub(super) fn failed_check(function: &str, comment: String) -> Self {
+    pub fn failed_check(function: &str, comment: String) -> Self {
         let id = function.replace('_', "-");
         let fields = map! {"__id__" => &id, "name" => &id, "result" => false, "comment" => comment};
         Self::from_entry(usize::MAX, &["salina", function].join(SEPARATOR), &fields)
@@ -130,29 +173,61 @@ impl StateResult {
     pub fn is_uneventful(&self) -> bool {
         self.outcome.verdict == Verdict::Succeeded && self.outcome.changes.is_empty()
     }
+}
 
-    pub fn masked(&self, masker: &Masker) -> Self {
-        let outcome = &self.outcome;
-        let id = masker.name(self.shown_id());
-        let name = if self.name == self.id && !self.is_masked {
-            id.clone()
-        } else {
-            masker.text(self.shown_name())
-        };
-        Self {
-            id,
-            name,
-            outcome: Outcome {
-                verdict: outcome.verdict,
-                comment: masker.text(&outcome.comment),
-                changes: masker.map(&outcome.changes),
-                warnings: outcome
-                    .warnings
-                    .iter()
-                    .map(|text| masker.text(text))
-                    .collect(),
-            },
-            ..self.clone()
+/// In the shape that salt-ssh gives.
+pub fn as_entries(states: &[StateResult]) -> Map {
+    let mut entries = Map::new();
+    let mut reactions = 0;
+    for (place, state) in states.iter().enumerate() {
+        reactions += usize::from(state.has_reacted);
+        let number = place + reactions;
+        let (mut tag, fields) = state.entry(number);
+        // Masking can make two names alike.
+        if entries.contains_key(&tag) {
+            tag = tag.replacen(SEPARATOR, &format!("{SEPARATOR}{number} "), 1);
         }
+        entries.insert(tag, fields);
+    }
+    entries
+}
+
+pub fn from_entries(entries: &Map) -> Vec<StateResult> {
+    let mut expected = 0;
+    let each = |(step, (tag, fields)): (usize, (&Value, &Value))| {
+        let mut state = StateResult::from_entry(step, tag.as_str()?, fields.as_map()?);
+        let number = fields.get("__run_num__").and_then(Value::as_int);
+        state.has_reacted = number.is_some_and(|number| number > expected);
+        expected += 1 + i128::from(state.has_reacted);
+        Some(state)
+    };
+    entries.iter().enumerate().filter_map(each).collect()
+}
+
+#[derive(Clone, Copy, Default)]
+pub struct Counts {
+    pub succeeded: usize,
+    pub pending: usize,
+    pub failed: usize,
+    /// Those that list changes, which is what Salt's `changed=` counts.
+    pub with_changes: usize,
+    /// Those that changed something or would, though a preview may have no changes to list.
+    pub changed: usize,
+}
+
+impl Counts {
+    pub fn of(states: &[StateResult]) -> Self {
+        let mut counts = Self::default();
+        for state in states {
+            let has_changes = !state.outcome.changes.is_empty();
+            counts.with_changes += usize::from(has_changes);
+            counts.changed += usize::from(has_changes || state.outcome.verdict == Verdict::Pending);
+            match state.outcome.verdict {
+                Verdict::Succeeded => counts.succeeded += 1,
+                Verdict::Pending => counts.pending += 1,
+                Verdict::Failed => counts.failed += 1,
+            }
+        }
+        counts
     }
 }

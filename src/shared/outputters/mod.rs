@@ -1,0 +1,9 @@
+//! Salt's forms of a state run's results. They are in both programs, since a runner that carries its
+//! own bundle prints them too.
+
+pub mod highstate;
+pub mod nested;
+pub mod paint;
+mod state_result;
+
+pub use state_result::{Counts, StateResult, as_entries, from_entries};
