@@ -23,3 +23,4 @@ mod rollouts;
 mod sources;
 mod symlinks;
 mod targets;
+mod undo;

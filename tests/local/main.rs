@@ -24,6 +24,7 @@ mod masking;
 mod outcomes;
 mod python;
 mod redirects;
+mod releases;
 mod rendering;
 mod requests;
 mod review;

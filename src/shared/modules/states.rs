@@ -208,6 +208,12 @@ mod tests {
         ("kmod.absent", "as for kmod.present"),
         ("mount.swap", "as for kmod.present"),
         (
+            "salt.state",
+            "a case has one host; tests/local/releases has several",
+        ),
+        ("salt.function", "as for salt.state"),
+        ("salt.runner", "as for salt.state"),
+        (
             "virtualenv.manage",
             "another name for virtualenv.managed, which has a case",
         ),

@@ -70,7 +70,7 @@ arguments! {
     /// ```
     pub struct States {
         /// A label.
-        _label | "name": String,
+        _name: String,
         pub hosts: Hosts as Included,
         /// The SLS files to apply.
         pub sls: Vec<String>,
