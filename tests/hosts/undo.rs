@@ -14,10 +14,15 @@ fn services_packages_and_rules_come_back() {
     host.install(&["iptables"]);
     host.stock(&["hello"]);
     host.sh("printf '[Service]\\nExecStart=/bin/sh -c \"cp /etc/app /run/app; exec sleep 999\"\\n' >/etc/systemd/system/app.service
-        echo old >/etc/app; systemctl start app; apt-get update -qq");
+        echo old >/etc/app; systemctl start app");
+    host.sh("mkdir -p /repo/tool/DEBIAN; cd /repo; for version in 1 2; do
+        printf 'Package: tool\\nVersion: %s\\nArchitecture: all\\nMaintainer: lab\\nDescription: t\\n' $version | tee tool/DEBIAN/control >>Packages
+        dpkg-deb -b tool $version.deb; printf 'Filename: ./%s.deb\\nSize: %s\\nSHA256: %s\\n\\n' $version $(wc -c <$version.deb) $(sha256sum <$version.deb | cut -c-64) >>Packages
+        done; echo 'deb [trusted=yes] file:/repo ./' >>/etc/apt/sources.list; apt-get update -qq; dpkg -i 1.deb");
     let project = host.project(json!({}));
     let states = "\
 hello: pkg.installed
+tool: pkg.latest
 /etc/app: {file.managed: [contents: new]}
 app: {service.running: [watch: [file: /etc/app]]}
 cron: {service.dead: [enable: false]}
@@ -26,7 +31,7 @@ web: {iptables.append: [chain: INPUT, jump: DROP, protocol: tcp, dport: 80]}
     let check = "--health-check=grep old /etc/app && grep old /run/app";
     let snapshot = || {
         host.sh(&format!(
-            "{RULES}; systemctl is-active cron app; systemctl is-enabled cron; ! command -v hello"
+            "{RULES}; systemctl is-active cron app; systemctl is-enabled cron; dpkg-query -W tool; ! command -v hello"
         ))
     };
     let before = snapshot();
@@ -40,6 +45,7 @@ web: {iptables.append: [chain: INPUT, jump: DROP, protocol: tcp, dport: 80]}
     ]);
     run.exits(20)
         .mentions("the health check passes again")
+        .mentions("restored the package tool, 1")
         .hides("could not restore")
         .hides("cannot be undone");
     assert_eq!(snapshot(), before);

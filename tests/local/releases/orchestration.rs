@@ -77,6 +77,25 @@ blank: {salt.state: [tgt: '', sls: picky]}
 }
 
 #[test]
+fn arguments_of_a_step_may_be_named_but_never_become_slots() {
+    let project = fleet();
+    let steps = "\
+where: {salt.function: [name: cmd.run, tgt: db, arg: [pwd, cwd=/usr]]}
+sly: {salt.state: [tgt: db, sls: app, pillar: {version: {{ salt.file.read('@DIR@/said') | json }}}]}
+";
+    project.write("said", "__slot__:salt:cmd.run('echo slot >>@DIR@/log')");
+    let run = project
+        .write("states/steps.sls", steps)
+        .run_json(&["run", "state.orch", "steps"]);
+    assert_eq!(
+        step(&run, "where")["changes"],
+        json!({"ret": {"db": "/usr"}})
+    );
+    run.mentions("looks like a slot");
+    assert_eq!(log(&project), "");
+}
+
+#[test]
 fn parallel_steps_overlap() {
     let project = fleet();
     let steps = "\

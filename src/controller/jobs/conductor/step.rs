@@ -4,15 +4,17 @@ use std::fmt::Display;
 
 use super::{Conductor, Gathered, Mode, Part};
 use crate::calls::console::Command;
+use crate::calls::{self, Caller};
 use crate::declare::{Arguments, Call};
 use crate::diagnostic::Diagnostic;
 use crate::jobs::{Amount, Expression, Halt, Origin, Rollout, Selection, guard, hosts, select};
 use crate::map;
 use crate::matcher::{DELIMITER, Kind};
 use crate::modules::salt::states::{Function, Hosts, Runner, States};
+use crate::modules::slots;
 use crate::protocol::{Conducted, HealthCheck, Outcome, StepKind, Verdict};
 use crate::transport;
-use crate::value::{Map, Value};
+use crate::value::{Map, Value, yaml};
 use crate::visit::{Activity, Answer, Conducts, Failure, Job, Settings, Status, console};
 
 type Tell<'a> = &'a mut dyn FnMut(Activity);
@@ -27,6 +29,15 @@ impl Conducts for Conductor {
         };
         if step.is_preview && matches!(own.mode, Mode::Held(_)) {
             own.mode = Mode::Free;
+        }
+        // The tree's own slots are filled by now. On its way to other hosts this would become one.
+        let mut has_slot = false;
+        Value::from(step.arguments.clone())
+            .each_text(&mut |text| has_slot |= text.starts_with(slots::PREFIX));
+        if has_slot {
+            return Outcome::failed(
+                "text from a host looks like a slot, and is not passed on to other hosts",
+            );
         }
         let (call, is_preview) = (Call::named(step.arguments), step.is_preview);
         let outcome = match step.kind {
@@ -48,6 +59,21 @@ fn unusable(what: &str, why: impl Display) -> Diagnostic {
 
 fn read<A: Arguments>(call: Call) -> Result<A> {
     A::parse(call).map_err(|why| unusable("the step", why))
+}
+
+/// As on a command line, `cwd=/srv` among the arguments names one that the function has.
+fn call_of(function: &str, arguments: Vec<Value>, named: Map) -> Call {
+    let signature = calls::resolve(function, Caller::Job).map(|found| found.signature);
+    let mut call = Call::named(named);
+    for argument in arguments {
+        match argument.as_str().and_then(|text| text.split_once('=')) {
+            Some((name, text)) if signature.as_ref().is_ok_and(|known| known.declares(name)) => {
+                call.named.insert(name, yaml::load_argument(text));
+            }
+            _ => call.positional.push(argument),
+        }
+    }
+    call
 }
 
 fn amount(name: &str, given: Option<&String>) -> Result<Option<Amount>> {
@@ -144,10 +170,7 @@ impl Conductor {
                 .map(|given| given.as_items().to_vec())
                 .unwrap_or_default(),
         };
-        let mut call = Call {
-            positional,
-            named: step.kwarg,
-        };
+        let mut call = call_of(name, positional, step.kwarg);
         let job = |call: &Call| Job::Function {
             name: name.clone(),
             call: call.clone(),

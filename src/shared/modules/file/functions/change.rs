@@ -252,10 +252,15 @@ arguments! {
 }
 
 pub fn symlink(machine: &Act, Symlink { src, path, force }: Symlink) -> Result<bool> {
-    path.require_absolute()?;
+    if !path.is_absolute() {
+        refuse!("Link path must be absolute: {path}");
+    }
     match path.entry() {
         Some(_) if path.read_link().is_ok_and(|target| target == src) => return Ok(true),
-        Some(found) if found.is_dir() || !force => refuse!("{path} exists already"),
+        Some(found) if found.is_symlink() && !force => refuse!("Found existing symlink: {path}"),
+        Some(found) if found.is_dir() || !force => {
+            refuse!("Existing path is not a symlink: {path}")
+        }
         _ => {}
     }
     files::check_distinct(&path, &files::folder_of(&path).join(&src))?;

@@ -142,7 +142,9 @@ arguments! {
 }
 
 pub fn readlink(_: &Observe, Readlink { path, canonicalize }: Readlink) -> Result<Value> {
-    path.require_absolute()?;
+    if !path.is_absolute() {
+        refuse!("Path to link must be absolute: {path}");
+    }
     match path.read_link() {
         Ok(_) if canonicalize => Ok(files::resolve(&path).as_path().into()),
         Ok(target) => Ok(target.as_path().into()),
