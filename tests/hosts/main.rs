@@ -19,6 +19,7 @@ mod formula;
 mod newcomer;
 mod outcomes;
 mod providers;
+mod release;
 mod rollouts;
 mod sources;
 mod symlinks;

@@ -272,7 +272,7 @@ impl Orchestrate {
     /// As `state.sls` takes them.
     pub fn into_call(self) -> Call {
         let mut named = map! {
-            "mods" => self.mods.0,
+            "mods" => self.mods.texts().join(","),
             "saltenv" => self.saltenv,
             "test" => self.test,
             "exclude" => self.exclude.0,

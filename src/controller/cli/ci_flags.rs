@@ -17,7 +17,7 @@ pub struct CiFlags {
     /// Write a line of JSON for each thing that happens
     #[arg(long, value_name = "FILE")]
     pub events: Option<PathBuf>,
-    /// For `check`: a YAML file of grains to assume
+    /// For `check`, `diff` and `bundle`: a YAML file of grains to assume
     #[arg(long = "grains", id = "grains_file", value_name = "FILE")]
     pub grains: Option<PathBuf>,
     /// For `bundle`: the file to write

@@ -124,13 +124,13 @@ fn execute(arguments: &[OsString], flags: &Flags, warnings: &[String]) -> Result
         Command::OnHosts(_, action) => Some(action),
         _ => None,
     };
-    if (flags.ci.strict || flags.ci.grains.is_some())
-        && !matches!(
-            action,
-            Some(Action::Check(_) | Action::Diff(..) | Action::Bundle(_))
-        )
-    {
-        log::warn!("--strict and --grains have no effect outside `salina check`");
+    let explains = matches!(&command, Command::Run { function, .. } if function.ends_with(".explain") || function == "pillar.show_top");
+    let is_offline = matches!(
+        action,
+        Some(Action::Check(_) | Action::Diff(..) | Action::Bundle(_))
+    );
+    if (flags.ci.strict || flags.ci.grains.is_some()) && !is_offline && !explains {
+        log::warn!("--strict and --grains have no effect outside `salina check` and its kin");
     }
     if flags.ci.bundle_file.is_some() && !matches!(action, Some(Action::Bundle(_))) {
         return Err(Stop::usage(

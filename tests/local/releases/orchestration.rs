@@ -41,7 +41,8 @@ fn a_failure_stops_what_requires_it_and_leaves_its_batch_drained() {
     let project = fleet();
     project.write("break-web1", "");
     let run = project.run(&["run", "state.orch", "release"]);
-    run.exits(20).mentions("Run failed on minions: web1, web2");
+    run.exits(20)
+        .mentions("Run failed on minions: web1, web2 (skipped)");
     assert_eq!(log(&project), "migrate, drain web1, deploy web1, alarm");
 
     project.write("break-db", "");

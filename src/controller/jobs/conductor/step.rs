@@ -381,7 +381,11 @@ impl Conductor {
                 .flat_map(|names| names.split(','))
                 .any(|name| name.trim() == host)
             {
-                failed.push(host.as_str());
+                let is_skipped = matches!(answer, Answer::Skipped(_));
+                failed.push(format!(
+                    "{host}{}",
+                    if is_skipped { " (skipped)" } else { "" }
+                ));
             }
         }
         let has_failed_around = matches!(gathered.halt, Some(Halt::Around(_)));

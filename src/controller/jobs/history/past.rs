@@ -217,7 +217,7 @@ impl PastJob {
         map! {
             "Job" => &self.jid,
             "Started" => format!("{started} by {}", self.field("user")),
-            "Command" => words.join(" "),
+            "Command" => words.join(" ").trim_start(),
             "Failed" => self.unsuccessful().len(),
         }
     }

@@ -1,0 +1,2 @@
+# Encrypt a real one: see docs/pillar.md.
+db_password: Replace-this-4-real

@@ -1,0 +1,4 @@
+base:
+  '*': [network, release]
+  'web*': [secrets]
+  db: [secrets]

@@ -1,0 +1,1 @@
+ALTER TABLE products ADD price int DEFAULT 4;

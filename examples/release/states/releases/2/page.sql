@@ -1,0 +1,1 @@
+SELECT name || ' costs ' || price FROM products

@@ -1,0 +1,4 @@
+base:
+  lb: [balancer]
+  'web*': [shop]
+  db: [database, migrations]
