@@ -150,7 +150,10 @@ fn an_orchestration_is_planned_with_the_steps_that_it_may_not_need() {
         .run(&APPLY)
         .exits(20)
         .mentions("refused by the plan");
-    assert_eq!(log(&project), "migrate, alarm");
+    assert_eq!(
+        log(&project),
+        "migrate, drain web2, deploy web2, undrain web2, alarm"
+    );
 }
 
 #[test]

@@ -296,7 +296,7 @@ fn unknown(session: &Session, chunk: &Chunk) -> std::result::Result<String, Diag
     if salt_states::has(module, function) {
         let cause = format!("`{id}` uses `{name}`, which Salt has and salina does not");
         let hint = match Salt::is_for_minions(module) {
-            true => "it needs a minion; `exclude` this ID".into(),
+            true => "it needs Salt's daemons; `exclude` this ID".into(),
             false => plugins.install_hint(module),
         };
         return Err(origin.fault(cause).hint(hint));

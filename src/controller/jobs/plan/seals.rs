@@ -196,7 +196,7 @@ impl Draft {
             return Err(unsaved("its arguments hold a secret").hint(hint));
         }
         let arguments =
-            json::dump_exactly(&arguments, &json::Style::default()).map_err(|why| unsaved(&why))?;
+            json::dump_exactly(&arguments, &json::Style::default()).map_err(|why| unsaved(why))?;
 
         let (mut steps, mut by_host) = (
             BTreeMap::<_, Vec<_>>::new(),

@@ -102,11 +102,13 @@ impl<'a, V: Visits> Driver<'a, V> {
     pub fn run(&self, store: Store, listener: &mut dyn Listener) -> Outcome {
         listener.hear(Event::Running(self.hosts.len()));
         let batches = self.rollout.batches(self.hosts);
-        let mut halt = None;
+        let (mut halt, mut stays_drained) = (None, false);
         for (index, batch) in batches.iter().enumerate() {
             if halt.is_none() && index > 0 {
                 let were_canaries = index == 1 && self.rollout.canary.is_some();
                 halt = self.halt_after(were_canaries.then_some(&batches[0]));
+                // Going on could drain the whole fleet.
+                halt = halt.or(stays_drained.then_some(Halt::BatchFailed));
                 match (halt, self.rollout.wait) {
                     (Some(why), _) => listener.hear(Event::Halted(why)),
                     (None, Some(wait)) => self.interrupt.sleep(wait, || listener.hear(Event::Tick)),
@@ -127,6 +129,8 @@ impl<'a, V: Visits> Driver<'a, V> {
             self.run_batch(batch, halt, store, listener);
             if halt.is_none() && unsuccessful() <= expected {
                 halt = self.around(When::After, batch, store, listener);
+            } else {
+                stays_drained = self.rollout.has_hooks() && self.rollout.max_fail.is_none();
             }
         }
         if self.interrupt.is_set() {

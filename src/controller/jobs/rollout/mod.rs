@@ -82,6 +82,10 @@ pub enum Halt {
     CanaryFailed,
     #[error("the orchestration {0} a batch failed")]
     Around(When),
+    #[error(
+        "a batch failed, so the orchestration after it did not run; --max-fail lets others follow"
+    )]
+    BatchFailed,
     #[error("a canary was skipped")]
     CanarySkipped,
     #[error("the canaries were only previewed; --exclude them, or give test=True")]
@@ -106,7 +110,7 @@ pub struct Rollout {
     pub by: Option<String>,
     /// The pause between two batches.
     pub wait: Option<Duration>,
-    /// How many hosts may fail. By default all may, or none under [`Self::stops_at_a_failure`].
+    /// How many hosts may fail. By default all may, or with a health check none.
     pub max_fail: Option<Amount>,
     pub health_check: Option<HealthCheck>,
     /// For a health check that a step of an orchestration names.
@@ -155,7 +159,7 @@ impl Rollout {
         self.before_batch.is_some() || self.after_batch.is_some()
     }
 
-    /// A failed batch stays drained, so going on would drain the whole fleet.
+    /// Where `max_fail` does not say otherwise.
     pub(super) fn stops_at_a_failure(&self) -> bool {
         self.health_check.is_some() || self.has_hooks()
     }
@@ -165,6 +169,8 @@ impl Rollout {
         let amount = |amount: Option<Amount>| amount.map(|amount| amount.to_string());
         let time = |time: Duration| time.as_secs_f64().to_string();
         let patience = self.health_check.as_ref().map(|check| check.patience);
+        let patience =
+            patience.or(Some(self.health_timeout).filter(|it| *it != Self::USUAL_HEALTH_TIMEOUT));
         let values = [
             ("canary", amount(self.canary)),
             ("batch", amount(self.batch)),
@@ -227,7 +233,7 @@ impl Rollout {
     }
 
     fn too_many(&self, failed: usize, hosts: usize) -> Option<Halt> {
-        let by_default = self.stops_at_a_failure().then_some(Amount::Hosts(0));
+        let by_default = self.health_check.as_ref().map(|_| Amount::Hosts(0));
         let allowed = self.max_fail.or(by_default)?.of(hosts);
         (failed > allowed).then_some(Halt::TooManyFailures {
             failed,

@@ -434,10 +434,7 @@ fn orchestrations_go_around_each_batch_until_something_fails() {
     );
     assert_eq!(calls("fails b", ""), "before fails, visit fails");
     assert_eq!(calls("stuck-before b", "max-fail=9"), "before stuck-before");
-    assert_eq!(
-        calls("silent b", "max-fail=1"),
-        "before b, visit b, after b"
-    );
+    assert_eq!(calls("silent b", ""), "before b, visit b, after b");
     assert_eq!(calls("silent b", "batch=2"), "before b, visit b, after b");
 
     let (outcome, _) = run("stuck-after", "around=lb");
