@@ -195,8 +195,7 @@ impl Draft {
             let hint = "put the secret in the pillar, and not on the command line".to_owned();
             return Err(unsaved("its arguments hold a secret").hint(hint));
         }
-        let arguments =
-            json::dump_exactly(&arguments, &json::Style::default()).map_err(|why| unsaved(why))?;
+        let arguments = json::dump_exactly(&arguments, &json::Style::default()).map_err(unsaved)?;
 
         let (mut steps, mut by_host) = (
             BTreeMap::<_, Vec<_>>::new(),
