@@ -6,8 +6,8 @@ use std::os::fd::AsFd;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender, SyncSender};
 use std::sync::{Arc, Mutex, PoisonError};
-use std::thread::{self, Thread};
-use std::time::Duration;
+use std::thread;
+use std::time::{Duration, Instant};
 
 use super::Peer;
 use crate::protocol::{FromRunner, HEARTBEAT, ToRunner, VERSION, frame};
@@ -27,9 +27,13 @@ struct Signs {
     must_stop: AtomicBool,
 }
 
+struct Outgoing {
+    frame: Vec<u8>,
+    may_wait: bool,
+}
+
 pub struct Link {
-    outgoing: Sender<Vec<u8>>,
-    writer: Thread,
+    outgoing: Sender<Outgoing>,
     incoming: Mutex<Receiver<ToRunner>>,
     signs: Arc<Signs>,
 }
@@ -47,10 +51,9 @@ impl Link {
         let shared = signs.clone();
         let reader = thread::Builder::new().stack_size(super::STACK_SIZE);
         reader.spawn(move || read(input, &messages, &shared))?;
-        let writer = thread::Builder::new().spawn(move || write(output, &frames))?;
+        thread::Builder::new().spawn(move || write(output, &frames))?;
         Ok(Arc::new(Self {
             outgoing,
-            writer: writer.thread().clone(),
             incoming: Mutex::new(incoming),
             signs,
         }))
@@ -59,12 +62,11 @@ impl Link {
 
 impl Peer for Link {
     fn send(&self, message: &FromRunner) -> bool {
+        let may_wait = matches!(message, FromRunner::Report(_) | FromRunner::Idle { .. });
         let frame = frame::encode(message);
-        let is_sent = frame.map(|frame| self.outgoing.send(frame)).is_ok();
-        if !matches!(message, FromRunner::Report(_) | FromRunner::Idle { .. }) {
-            self.writer.unpark();
-        }
-        is_sent
+        frame
+            .map(|frame| self.outgoing.send(Outgoing { frame, may_wait }))
+            .is_ok()
     }
 
     fn receive(&self) -> Option<ToRunner> {
@@ -124,19 +126,24 @@ impl io::Read for Noticing<'_> {
     }
 }
 
-fn write(mut output: File, frames: &Receiver<Vec<u8>>) {
+fn write(mut output: File, frames: &Receiver<Outgoing>) {
     let heartbeat = frame::encode(&FromRunner::Heartbeat).unwrap_or_default();
     loop {
-        let mut bytes = match frames.recv_timeout(HEARTBEAT) {
-            Ok(frame) => {
-                thread::park_timeout(GATHERING);
-                frame
-            }
-            Err(RecvTimeoutError::Timeout) => heartbeat.clone(),
+        let (mut bytes, mut may_wait) = match frames.recv_timeout(HEARTBEAT) {
+            Ok(first) => (first.frame, first.may_wait),
+            Err(RecvTimeoutError::Timeout) => (heartbeat.clone(), false),
             Err(RecvTimeoutError::Disconnected) => return,
         };
+        let deadline = Instant::now() + GATHERING;
+        while may_wait
+            && let Some(left) = deadline.checked_duration_since(Instant::now())
+            && let Ok(next) = frames.recv_timeout(left)
+        {
+            bytes.extend(next.frame);
+            may_wait = next.may_wait;
+        }
         // One write for all that is waiting, and so one SSH packet.
-        bytes.extend(frames.try_iter().flatten());
+        bytes.extend(frames.try_iter().flat_map(|next| next.frame));
         if output.write_all(&bytes).is_err() {
             return;
         }
