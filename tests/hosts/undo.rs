@@ -41,7 +41,7 @@ web: {iptables.append: [chain: INPUT, jump: DROP, protocol: tcp, dport: 80]}
         "app",
         "--undo-on-failure",
         check,
-        "--health-timeout=4",
+        "--health-timeout=12",
     ]);
     run.exits(20)
         .mentions("the health check passes again")

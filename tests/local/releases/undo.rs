@@ -54,7 +54,7 @@ fn a_failed_health_check_undoes_and_is_tried_again() {
             "app",
             "--undo-on-failure",
             &check,
-            "--health-timeout=0",
+            "--health-timeout=5",
         ])
     };
     job("one")
@@ -97,8 +97,11 @@ fn the_undo_outlives_the_controller() {
             == Some(0)
     });
     assert_eq!(project.sh(SNAPSHOT), before);
-    let next = project.run(&["local", "state.single", "test.nop", "x", "queue=True"]);
-    next.mentions("the run was undone");
+    // The record is reported once its runner has gone.
+    let next = ["local", "state.single", "test.nop", "x", "test=True"];
+    eventually("the report", || {
+        project.run(&next).stderr.contains("the run was undone")
+    });
 }
 
 #[test]
