@@ -5,12 +5,12 @@ use std::os::unix::fs::PermissionsExt;
 
 use super::{Exit, Invocation, Stop};
 use crate::calls::states::StateJob;
-use crate::config::text;
 use crate::declare::Call;
 use crate::diagnostic::Diagnostic;
 use crate::jobs::Selection;
 use crate::report::terminal;
 use crate::secrets::Masker;
+use crate::system::files::folder_of;
 use crate::visit::{Job, portable};
 
 impl Invocation<'_> {
@@ -20,12 +20,7 @@ impl Invocation<'_> {
             .bundle_file
             .as_ref()
             .ok_or_else(|| Stop::usage("write `salina bundle HOST [SLS] -o FILE`"))?;
-        let given = flags
-            .grains
-            .as_deref()
-            .map(text::read_yaml_mapping)
-            .transpose()?
-            .unwrap_or_default();
+        let given = self.assumed_grains()?;
         let selected = self.project()?.select_by_cache(selection)?;
         let [target] = &selected.targets[..] else {
             return Err(Stop::usage(format!(
@@ -43,13 +38,10 @@ impl Invocation<'_> {
         let job = &StateJob::parse(name, call)?.ok_or_else(|| Stop::error("it has no states"))?;
 
         let unwritable = |error| Diagnostic::cannot("write", path.display(), error);
-        let folder = path
-            .parent()
-            .filter(|folder| !folder.as_os_str().is_empty());
         let mut private = tempfile::Builder::new();
         let file = private
             .permissions(Permissions::from_mode(0o700))
-            .tempfile_in(folder.unwrap_or(".".as_ref()));
+            .tempfile_in(folder_of(path));
         let mut file = file.map_err(unwritable)?;
         let runner_folder = &self
             .flags

@@ -22,6 +22,7 @@ use crate::memo::lock;
 use crate::protocol::Fingerprint;
 use crate::roster::Target;
 use crate::secrets::Masker;
+use crate::system::files::folder_of;
 use crate::system::passwd::User;
 use crate::value::json;
 use crate::visit::{Answer, Job, Run, Trees};
@@ -161,10 +162,7 @@ pub struct Draft(NamedTempFile, PathBuf);
 impl Draft {
     /// Called before the preview, so that a wrong path costs none.
     pub fn open(path: &Path) -> Result<Self, Diagnostic> {
-        let folder = path
-            .parent()
-            .filter(|folder| !folder.as_os_str().is_empty());
-        let file = NamedTempFile::new_in(folder.unwrap_or(".".as_ref()));
+        let file = NamedTempFile::new_in(folder_of(path));
         Ok(Self(
             file.map_err(|why| Diagnostic::cannot("write", path.display(), why))?,
             path.into(),
