@@ -12,12 +12,14 @@ mod project;
 mod terminal;
 
 mod access;
+mod acl;
 mod breakage;
 mod claims;
 mod costs;
 mod formula;
 mod newcomer;
 mod outcomes;
+mod patching;
 mod providers;
 mod release;
 mod rollouts;

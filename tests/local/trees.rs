@@ -173,12 +173,12 @@ fn an_existing_master_file_loads_and_what_is_not_honoured_is_named() {
     assert_eq!(project.run(&["local", "test.ping"]).exits(0).stderr, "");
     project.write(
         "master",
-        "interface: 0.0.0.0\npublisher_acl: {ops: ['.*']}\nreactor: [a: [b]]\n",
+        "interface: 0.0.0.0\nclient_acl: {ops: ['.*']}\nreactor: [a: [b]]\n",
     );
     project
         .run(&["local", "test.ping"])
         .exits(0)
-        .mentions("`publisher_acl` in master, line 2")
+        .mentions("`client_acl` in master, line 2")
         .mentions("`reactor`");
 }
 

@@ -2,9 +2,10 @@
 
 use std::collections::HashMap;
 use std::io::ErrorKind;
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
-use super::{Revision, ownership, places, revision, text};
+use super::{Revision, acl, ownership, places, revision, text};
 use crate::diagnostic::Diagnostic;
 use crate::system::passwd::expand_home;
 use crate::value::{Map, Value, merge, yaml};
@@ -16,6 +17,10 @@ pub struct Origins(HashMap<String, (String, Option<usize>)>);
 impl Origins {
     pub fn extend(&mut self, later: Self) {
         self.0.extend(later.0);
+    }
+
+    pub fn file_of(&self, name: &str) -> &str {
+        self.0.get(name).map_or("the master file", |(file, _)| file)
     }
 
     pub fn complaint(&self, name: &str, cause: impl std::fmt::Display) -> Diagnostic {
@@ -42,10 +47,23 @@ pub fn load(
             ownership::check(file, "-c .")?;
         }
     }
-    let mut reader = Reader {
+    let reader = Reader {
         revision,
         ..Reader::default()
     };
+    load_with(reader, path)
+}
+
+/// The same without the files that are closed to this user, as those with passwords are.
+pub fn load_readable(path: &Path) -> Result<(Map, Origins), Diagnostic> {
+    let reader = Reader {
+        skips_closed: true,
+        ..Reader::default()
+    };
+    load_with(reader, path)
+}
+
+fn load_with(mut reader: Reader, path: &Path) -> Result<(Map, Origins), Diagnostic> {
     let mut settings = match path.symlink_metadata() {
         Err(error) if error.kind() == ErrorKind::NotFound => Map::new(),
         _ => reader.read(path)?,
@@ -63,12 +81,26 @@ pub fn load(
 struct Reader<'a> {
     revision: Option<&'a Revision>,
     origins: Origins,
+    skips_closed: bool,
     /// The chain of files that led here, so that a cycle ends.
     including: Vec<PathBuf>,
 }
 
 impl Reader<'_> {
+    fn skips(&self, path: &Path) -> bool {
+        let is_closed = |error: std::io::Error| error.kind() == ErrorKind::PermissionDenied;
+        let skips = self.skips_closed && std::fs::File::open(path).is_err_and(is_closed);
+        if skips {
+            let (path, setting) = (path.display(), acl::SETTING);
+            log::warn!("{path} cannot be read, so a `{setting}` there limits nothing");
+        }
+        skips
+    }
+
     fn read(&mut self, path: &Path) -> Result<Map, Diagnostic> {
+        if self.skips(path) {
+            return Ok(Map::new());
+        }
         let shown = places::shown(path);
         let headline = format!("cannot read {shown}");
         // The line is not quoted, since master files hold passwords.
@@ -77,7 +109,14 @@ impl Reader<'_> {
         })?;
         let misshapen = |kind| format!("it must hold `name: value` lines, not {kind}");
         let settings = document.value.into_mapping();
-        let settings = settings.map_err(|kind| Diagnostic::new(headline, misshapen(kind)))?;
+        let mut settings = settings.map_err(|kind| Diagnostic::new(headline, misshapen(kind)))?;
+        if !path.metadata().is_ok_and(|found| found.uid() == 0) {
+            for name in [acl::SETTING, "sudo_acl"] {
+                if settings.remove(name).is_some_and(|value| value.is_truthy()) {
+                    log::warn!("`{name}` in {shown} is ignored, since root does not own that file");
+                }
+            }
+        }
         for name in settings.keys().map(Value::to_string) {
             let line = document.key_lines.get(&name).copied();
             self.origins.0.insert(name, (shown.clone(), line));
@@ -106,6 +145,9 @@ impl Reader<'_> {
                 && error.kind() == ErrorKind::PermissionDenied
                 && !full.exists()
             {
+                if self.skips(&folder) {
+                    continue;
+                }
                 return Err(Diagnostic::cannot("list", places::shown(&folder), error));
             }
             let paths = places::expand_glob(&full);

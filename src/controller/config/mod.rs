@@ -1,5 +1,6 @@
 //! The settings of a run: a project folder or Salt's own places, and the master file.
 
+pub mod acl;
 mod master;
 pub mod ownership;
 mod places;

@@ -7,8 +7,8 @@ use crate::value::Map;
 /// A run without these does no harm: whatever needs one of them fails.
 const IGNORED: &[(&[&str], &str)] = &[
     (
-        &["publisher_acl", "client_acl", "external_auth"],
-        "whoever can run salina has the access that their SSH keys give",
+        &["client_acl", "external_auth"],
+        "only `publisher_acl` limits what a user may run",
     ),
     (
         &[
@@ -62,7 +62,8 @@ const DECISIVE: &str = "decrypt_pillar env_order ext_pillar ext_pillar_first fai
     git_pillar_branch git_pillar_root gitfs_base gitfs_remotes gitfs_root include \
     known_hosts_file nodegroups ssh_grains ssh_max_procs \
     pillar_merge_lists pillar_roots pillar_source_merging_strategy pillarenv \
-    pillarenv_from_saltenv publisher_acl_blacklist roster_defaults roster_file saltenv secret_keys \
+    pillarenv_from_saltenv publisher_acl publisher_acl_blacklist roster_defaults \
+    roster_file saltenv secret_keys \
     ssh_config_file ssh_options ssh_port ssh_sudo_user ssh_user state_top test";
 
 /// Prefixes of the settings whose values salina uses to reach hosts and sources.

@@ -73,6 +73,7 @@ impl Jobs for Launcher<'_> {
             _ => None,
         };
         let (run, hosts) = self.settle(selection, job, rollout)?;
+        guard::admit_on(&run, job, &hosts)?;
         rollout.require_groups(&hosts)?;
         job.remember_secrets(&run.trees.pillars.secret_keys);
         let returner = Returner::configured(&run.trees)?;

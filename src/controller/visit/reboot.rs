@@ -1,4 +1,4 @@
-//! `system.reboot` from the command line, where the controller sees how it goes.
+//! Rebooting a host, where the controller sees how it goes.
 
 use std::rc::Rc;
 use std::thread;
@@ -34,14 +34,22 @@ pub fn perform(host: &Rc<Host>, mut call: Call) -> Result<Returned, Failure> {
     {
         return host.call("system.reboot", call);
     }
-    let failed = |why: String| Failure::Other(Diagnostic::new("system.reboot failed", why));
     let patience = call
         .named
         .remove("timeout")
         .map(Duration::from_value)
         .transpose();
     let patience = patience.map_err(|why| failed(format!("`timeout` {why}")))?;
-    let patience = patience.unwrap_or(USUAL_PATIENCE);
+    restart(host, call, patience.unwrap_or(USUAL_PATIENCE))?;
+    Ok(true.into())
+}
+
+fn failed(why: String) -> Failure {
+    Failure::Other(Diagnostic::new("system.reboot failed", why))
+}
+
+/// Returns once the host answers with another boot ID.
+pub fn restart(host: &Rc<Host>, call: Call, patience: Duration) -> Result<(), Failure> {
     let boot_id = |host: &Rc<Host>| host.call("system.boot_id", Call::default());
 
     let minutes = call.named.get("at_time").or(call.positional.first());
@@ -52,13 +60,13 @@ pub fn perform(host: &Rc<Host>, mut call: Call) -> Result<Returned, Failure> {
     begin(host, call)?;
     host.doing("waiting for the host to come back");
     let due = Instant::now() + delay;
-    let target = host.target.with_timeout(LONGEST_TRY);
+    let target = host.target.afresh().with_timeout(LONGEST_TRY);
     let mut last = String::from("it has not gone down");
     while Instant::now() < due + patience && !host.run.is_interrupted() {
         thread::sleep(BETWEEN_TRIES);
         let again = Host::reach(&host.run, &target, Rc::new(|_| ()), false);
         match again.and_then(|again| boot_id(&again)) {
-            Ok(new) if new != old => return Ok(true.into()),
+            Ok(new) if new != old => return Ok(()),
             Ok(_) if Instant::now() > due + TO_GO_DOWN => {
                 let seconds = TO_GO_DOWN.as_secs();
                 return Err(failed(format!(

@@ -80,6 +80,36 @@ printf '[first]\nname=first\nbaseurl=file:///opt/first\ngpgcheck=0\npriority=1\n
     );
 }
 
+const ADVISORY: &str = r#"cd /opt; cat >updateinfo.xml <<'END'
+<updates><update from="lab" status="final" type="security" version="1"><id>LAB-1</id><title>Fix</title>
+<pkglist><collection><name>lab</name><package name="lab-b" epoch="0" version="2" release="1" arch="noarch">
+<filename>lab-b-2-1.noarch.rpm</filename></package></collection></pkglist></update></updates>
+END
+modifyrepo_c updateinfo.xml repo/repodata"#;
+
+fn follows_advisories(host: &Host) {
+    host.sh("rpm -U --oldpackage /opt/repo/noarch/lab-[ab]-1*");
+    let project = host.project(json!({}));
+    let upgrade = project.run(&["web1", "pkg.upgrade", "security=True", "refresh=False"]);
+    upgrade.exits(20).mentions("no repository has advisories");
+    host.sh(ADVISORY);
+    converge(
+        host,
+        "fixes: {pkg.uptodate: [security: true, refresh: true]}",
+        "rpm -qa lab-a lab-b | sort",
+        "lab-a-1-1.noarch\nlab-b-2-1.noarch\n",
+    );
+
+    let is_required = || {
+        project
+            .run_json(&["web1", "system.reboot_required"])
+            .host("web1")
+    };
+    assert_eq!(is_required(), false);
+    host.sh("cd /opt; sed s/lab-d/glibc/ spec >core; rpmbuild --quiet -bb --define '_rpmdir /opt/loose' core; rpm -i loose/noarch/glibc-*");
+    assert_eq!(is_required(), true);
+}
+
 #[test]
 #[ignore = "needs root: run tests/run"]
 fn dnf_installs_moves_and_removes() {
@@ -88,6 +118,7 @@ fn dnf_installs_moves_and_removes() {
         "{BUILD_RPMS}; mkdir -p /etc/yum.repos.d /etc/dnf/vars; echo 9 >/etc/dnf/vars/releasever"
     ));
     through_versions(&host);
+    follows_advisories(&host);
     follows_priorities(&host, "/etc/yum.repos.d");
     host.sh("echo excludepkgs=lab-c >>/etc/yum.repos.d/first.repo");
     let excluded = "lab-c: {pkg.installed: [disableexcludes: all, disablerepo: unknown]}";

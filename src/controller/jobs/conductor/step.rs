@@ -333,6 +333,7 @@ impl Conductor {
             return Err(selection.matches_none());
         }
         hosts.truncate(wanted.subset.unwrap_or(usize::MAX));
+        guard::admit_on(&run, &job, &hosts)?;
         rollout.require_groups(&hosts)?;
         if matches!(self.mode, Mode::Held(_)) && wanted.expect_minions {
             let part = self.settle(Part {

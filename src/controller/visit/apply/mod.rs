@@ -1,5 +1,6 @@
 //! Sending a bundle, collecting its results, and finding them again if the link drops.
 
+mod across_reboot;
 mod results;
 
 use std::collections::HashMap;
@@ -12,6 +13,7 @@ use super::connection::{Connection, Fault};
 use super::requests::Requests;
 use super::{Activity, Answer, Failure, Host, claims, health, login};
 use crate::diagnostic::Diagnostic;
+use crate::modules::system::pause::{Leave, Pause};
 use crate::protocol::{
     Bundle, Cause, Effect, FromRunner, JournalRun, Outcome, Refusal, RunOptions, Step, ToRunner,
     Verdict,
@@ -55,7 +57,6 @@ pub fn apply_with_effects(
     let Work {
         bundle, options, ..
     } = work;
-    let reload_pillar = &|| host.pillar(&work.opts, &work.pillar);
     if host.run.is_interrupted() {
         let fault = Diagnostic::new("interrupted", "no state has run on this host");
         return Err(Failure::Other(fault));
@@ -66,25 +67,12 @@ pub fn apply_with_effects(
         "applying"
     });
 
-    let sent = host
-        .connection
-        .send(&ToRunner::Apply(bundle.clone(), options.clone()));
+    let leave = across_reboot::leave(host, work)?;
     let mut results = Results::new(bundle, options);
-    match sent.and_then(|()| collect(host, session, &mut results, reload_pillar)) {
-        Ok(Ok(())) if results.stale_pillar.is_some() => {
-            results.fill_in("Not run: the pillar could not be compiled again");
-        }
-        Ok(Ok(())) if host.run.is_interrupted() => results.fill_in("Not run: interrupted"),
-        Ok(Ok(())) if results.is_short() => results.fill_in("Not run: the runner ended early"),
-        Ok(Ok(())) => {}
-        Ok(Err(refusal)) => {
-            let fault = Diagnostic::new("cannot start the state run", refusal);
-            return Err(Failure::Compile(vec![fault]));
-        }
-        Err(fault @ Fault::Lost(_)) if !options.is_preview => recover(host, &fault, &mut results),
-        Err(fault) if results.states.is_empty() => return Err(fault.into()),
-        Err(fault) => results.fill_in(&format!("The outcome is unknown: {fault}")),
-    }
+    results.may_reboot = matches!(leave, Some(Leave::Given)) && !options.is_preview;
+    let sent = leave.map_or_else(|| bundle.clone(), |leave| leave.added_to(bundle).into());
+    let sent = ToRunner::Apply(sent, options.clone());
+    send_and_collect(host, session, work, &sent, &mut results)?;
     if let Some(name) = work.request.as_deref().filter(|_| !options.is_preview)
         && let Err(fault) = Requests::of(host).clear(Some(name))
     {
@@ -110,6 +98,38 @@ pub fn apply_with_effects(
         }
     }
     Ok((answer, results.effects))
+}
+
+fn send_and_collect(
+    host: &Rc<Host>,
+    session: &Session,
+    work: &Work,
+    message: &ToRunner,
+    results: &mut Results,
+) -> Result<(), Failure> {
+    let reload_pillar = &|| host.pillar(&work.opts, &work.pillar);
+    let sent = host.connection.send(message);
+    let ended = sent.and_then(|()| collect(host, session, results, reload_pillar));
+    let pause = results.pause.take();
+    match ended {
+        Ok(Ok(())) if results.stale_pillar.is_some() => {
+            results.fill_in("Not run: the pillar could not be compiled again");
+        }
+        Ok(Ok(())) if host.run.is_interrupted() => results.fill_in("Not run: interrupted"),
+        Ok(Ok(())) => match pause {
+            Some(pause) => across_reboot::go_on(host, session, work, pause, results),
+            None if results.is_short() => results.fill_in("Not run: the runner ended early"),
+            None => {}
+        },
+        Ok(Err(refusal)) => {
+            let fault = Diagnostic::new("cannot start the state run", refusal);
+            return Err(Failure::Compile(vec![fault]));
+        }
+        Err(fault @ Fault::Lost(_)) if !work.options.is_preview => recover(host, &fault, results),
+        Err(fault) if results.states.is_empty() => return Err(fault.into()),
+        Err(fault) => results.fill_in(&format!("The outcome is unknown: {fault}")),
+    }
+    Ok(())
 }
 
 /// The inner error is the runner's reason for not starting.
@@ -170,6 +190,11 @@ fn collect(
             }
             FromRunner::Idle { step: index } => {
                 if !matches!(step(index)?, Step::Listen { .. }) || !results.account_for(index) {
+                    return Err(connection.misbehaved("it spoke out of turn"));
+                }
+            }
+            FromRunner::Returned(Ok(returned)) => {
+                if !Pause::from_returned(&returned).is_some_and(|pause| results.note_pause(pause)) {
                     return Err(connection.misbehaved("it spoke out of turn"));
                 }
             }

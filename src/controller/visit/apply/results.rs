@@ -4,6 +4,8 @@ use std::time::Duration;
 
 use super::Effects;
 use crate::diagnostic::Diagnostic;
+use crate::modules::system::pause::Pause;
+use crate::modules::system::states::is_reboot;
 use crate::protocol::{Bundle, Outcome, Report, RunOptions, Step};
 use crate::visit::StateResult;
 
@@ -35,6 +37,9 @@ pub struct Results<'a> {
     pub unhealthy: Option<String>,
     pub undone: Option<Diagnostic>,
     pub undo_not_kept: Option<Diagnostic>,
+    pub may_reboot: bool,
+    /// The reboot that the runner has ended its run for.
+    pub pause: Option<Pause>,
 }
 
 fn slot(step: &Step) -> usize {
@@ -55,6 +60,8 @@ impl<'a> Results<'a> {
             unhealthy: None,
             undone: None,
             undo_not_kept: None,
+            may_reboot: false,
+            pause: None,
         }
     }
 
@@ -74,6 +81,18 @@ impl<'a> Results<'a> {
         }
         self.states.push(StateResult::of(self.bundle, report));
         true
+    }
+
+    /// False if the runner may not ask for this reboot. It may for one at most.
+    pub fn note_pause(&mut self, pause: Pause) -> bool {
+        let is_its_turn = |step: &Step| {
+            matches!(step, Step::Run(state) if is_reboot(&self.bundle.states[*state]))
+                && !self.is_reported[slot(step)]
+        };
+        let is_due = self.bundle.steps.get(pause.step).is_some_and(is_its_turn);
+        self.pause = Some(pause).filter(|_| is_due && self.may_reboot);
+        self.may_reboot = false;
+        self.pause.is_some()
     }
 
     fn unreported(&self) -> Vec<usize> {

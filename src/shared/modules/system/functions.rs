@@ -13,13 +13,15 @@ use crate::{arguments, function, refuse};
 pub const FUNCTIONS: &[Function] = &[
     function!("system.reboot", reboot: Reboot),
     function!("system.boot_id", boot_id: BootId),
+    function!("system.reboot_required", reboot_required: RebootRequired),
 ];
 
-/// Only the controller can wait, and it does not take a state run up again afterwards.
+pub const BOOT_ID: &str = "/proc/sys/kernel/random/boot_id";
+
+/// Only the controller can wait, and only `system.rebooted` has it take a state run up again.
 const CANNOT_WAIT: &str = "`system.reboot` cannot `wait` inside a state run or a template, \
     and what follows it would run on the old boot";
-const INSTEAD: &str =
-    "apply the states before it, run `salina HOST system.reboot wait=True`, and apply the rest";
+const INSTEAD: &str = "use the state `system.rebooted`, which waits and then goes on with the run";
 
 arguments! {
     /// Restarts the host, unless an inhibitor lock of systemd blocks that.
@@ -115,6 +117,21 @@ arguments! {
 }
 
 fn boot_id(_: &Observe, _: BootId) -> Result<String> {
-    let path = "/proc/sys/kernel/random/boot_id";
-    Ok(fs::read_to_string(path).doing("read", path)?.trim().into())
+    Ok(fs::read_to_string(BOOT_ID)
+        .doing("read", BOOT_ID)?
+        .trim()
+        .into())
+}
+
+arguments! {
+    /// Returns whether an installed update, such as a kernel, waits for a reboot.
+    ///
+    /// ```sh
+    /// salina '*' system.reboot_required
+    /// ```
+    struct RebootRequired {}
+}
+
+fn reboot_required(machine: &Observe, _: RebootRequired) -> Result<bool> {
+    Ok(!super::need::reasons(machine)?.is_empty())
 }

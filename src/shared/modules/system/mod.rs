@@ -1,3 +1,6 @@
 //! Restarting the machine.
 
 pub mod functions;
+mod need;
+pub mod pause;
+pub mod states;

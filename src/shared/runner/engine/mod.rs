@@ -4,6 +4,7 @@ mod attempt;
 mod conditions;
 mod lock_out;
 mod owed;
+mod reboot;
 mod requisites;
 mod rollback;
 #[cfg(test)]
@@ -20,6 +21,8 @@ use super::journal::{Journal, Record};
 use super::lock::Lock;
 use super::peer::{Peer, converse};
 use crate::modules::controls;
+use crate::modules::system::pause::Leave;
+use crate::modules::system::states::is_reboot;
 use crate::protocol::{
     Bundle, Effect, Fingerprint, FromRunner, Outcome, Report, Requisite, RunOptions, Step,
     ToRunner, Verdict,
@@ -28,6 +31,7 @@ use crate::system::Act;
 use crate::value::Value;
 use attempt::{Attempt, Attempted, Mode};
 use owed::{Owed, Trigger};
+use reboot::Memory;
 use requisites::{Decision, Seen};
 use rollback::Rollback;
 
@@ -37,6 +41,7 @@ struct Run<'a> {
     bundle: &'a Arc<Bundle>,
     options: &'a RunOptions,
     owed: Owed<'a>,
+    leave: Leave,
     /// For each state, the IDs of those that require or watch it.
     dependants: Vec<Vec<String>>,
 }
@@ -74,11 +79,22 @@ pub fn run(
             dependants[*target].push(state.id.clone());
         }
     }
+    let (mut owed, leave) = (Owed::new(bundle, options, journal), Leave::of(bundle));
+    let mut resumed = None;
+    if let Leave::Used(pause) = &leave {
+        // Starting over would run commands twice. The controller reports what is left as not run.
+        let Some(memory) = Memory::of(pause) else {
+            return;
+        };
+        owed.keep_only(memory.debts.clone());
+        resumed = Some((pause.clone(), memory));
+    }
     let run = Run {
         peer,
         bundle,
         options,
-        owed: Owed::new(bundle, options, journal),
+        owed,
+        leave,
         dependants,
     };
     let rollback = Rollback::prepare(&run, machine, journal);
@@ -96,7 +112,11 @@ pub fn run(
             ended: channel(),
             is_halted: false,
         };
-        let is_whole = engine.run_all();
+        let first = resumed.map_or(0, |(pause, memory)| {
+            engine.resume(&pause, memory);
+            pause.step + 1
+        });
+        let is_whole = engine.run_from(first);
         (engine.results, !is_whole)
     });
     match rollback {
@@ -126,12 +146,15 @@ impl Clock {
 
 impl<'scope, 'run> Engine<'scope, 'run> {
     /// Whether each step had its turn.
-    fn run_all(&mut self) -> bool {
+    fn run_from(&mut self, first: usize) -> bool {
         let (bundle, mut is_whole) = (self.run.bundle, true);
-        for (index, step) in bundle.steps.iter().enumerate() {
+        for (index, step) in bundle.steps.iter().enumerate().skip(first) {
             let is_parallel = matches!(step, Step::Run(state)
                 if bundle.states[*state].controls.is_set("parallel"));
             self.advance_until(|engine| is_parallel || !engine.is_blocked(index));
+            if matches!(step, Step::Run(state) if is_reboot(&bundle.states[*state])) {
+                self.advance_until(|engine| engine.running.is_empty());
+            }
             if self.must_stop() {
                 is_whole = false;
                 break;
@@ -211,7 +234,7 @@ impl<'scope, 'run> Engine<'scope, 'run> {
         };
         if is_preview_step {
             let attempt = Attempt::new(self.run, step, Mode::Preview, &changed);
-            self.previews[index] = Some(Seen::from(&attempt.make(self.machine).outcome));
+            self.previews[index] = Some(Seen::from(&self.attempt(&attempt).0.outcome));
             return;
         }
         self.start(step, Attempt::new(self.run, step, Mode::Run, &changed));
@@ -256,8 +279,10 @@ impl<'scope, 'run> Engine<'scope, 'run> {
             lock.note_start(self.run.bundle, step);
         }
         if !attempt.state.controls.is_set("parallel") {
-            let attempted = attempt.make(self.machine);
-            return self.finish(step, &clock, attempted);
+            return match self.attempt(&attempt) {
+                (attempted, None) => self.finish(step, &clock, attempted),
+                (_, Some(wish)) => self.pause(step, wish, clock),
+            };
         }
         let environment = self.machine.environment.borrow().clone();
         let accumulators = self.machine.accumulators.borrow().clone();

@@ -6,6 +6,8 @@
 use std::collections::HashMap;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
+use serde::{Deserialize, Serialize};
+
 use super::is_need;
 use crate::modules::{Reaction, states};
 use crate::protocol::{Bundle, BundledState, Outcome, Requisite, RunOptions, Step, Verdict};
@@ -26,7 +28,7 @@ const NOT_CLEARED: &str = "An earlier run changed what this state reacts to, and
     that it depends on failed. Neither is replayed: run both by hand if they are still needed. \
     The next run goes on from here.";
 
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Trigger {
     /// `watch` or `listen`.
     Watch,
@@ -39,8 +41,8 @@ const TRIGGERS: [Trigger; 2] = [Trigger::Watch, Trigger::Onchanges];
 type Duty = (usize, Trigger);
 
 /// What an earlier run left undone.
-#[derive(Clone, Copy, PartialEq)]
-enum Debt {
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
+pub enum Debt {
     ToMakeUp,
     /// The command failed, and that run said so.
     Failed,
@@ -49,6 +51,8 @@ enum Debt {
     /// The command never started, because one that it depends on failed and is not replayed.
     Blocked,
 }
+
+pub type Debts = HashMap<Duty, Debt>;
 
 /// The markers that a change has replaced, to be put back if it comes to nothing.
 pub type Replaced = Vec<(Duty, Option<Marker>)>;
@@ -59,7 +63,7 @@ pub struct Owed<'a> {
     journal: Option<&'a Journal>,
     /// For each state, the reactions to its changes.
     reactions: Vec<Vec<Duty>>,
-    inherited: HashMap<Duty, Debt>,
+    inherited: Debts,
     /// What the journal holds now.
     markers: Mutex<HashMap<Duty, Marker>>,
 }
@@ -91,6 +95,15 @@ impl<'a> Owed<'a> {
             }
         }
         owed
+    }
+
+    pub fn debts(&self) -> Debts {
+        self.inherited.clone()
+    }
+
+    /// For a run that goes on after a reboot, and must not take its own markers for debts.
+    pub fn keep_only(&mut self, debts: Debts) {
+        self.inherited = debts;
     }
 
     fn state(&self, step: usize) -> &'a BundledState {

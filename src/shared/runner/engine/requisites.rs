@@ -1,10 +1,12 @@
 //! Whether a state may run, given how its requisites went.
 
+use serde::{Deserialize, Serialize};
+
 use crate::protocol::Requisite::{self, *};
 use crate::protocol::{Bundle, Outcome, Verdict};
 
 /// What later states need to know of an outcome.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Serialize, Deserialize)]
 pub struct Seen {
     verdict: Verdict,
     pub changed: bool,

@@ -7,7 +7,7 @@ use std::path::Path;
 use super::provider::{
     self, Inventory, Invocation, Offers, Operation, Provider, Refresh, Shell, Step, Target,
 };
-use super::{Scheme, dpkg};
+use super::{Scheme, apt_security, dpkg};
 use crate::refuse;
 use crate::system::Result;
 use crate::value::Map;
@@ -50,6 +50,17 @@ fn upgrade_verb(whole_release: bool) -> [&'static str; 1] {
     } else {
         "upgrade"
     }]
+}
+
+/// The version that each package would get.
+fn rehearse(shell: Shell, command: &[&str]) -> Result<BTreeMap<String, String>> {
+    let rehearsal = with_release(shell.invoke("apt-get", &["--just-print"]), shell);
+    let steps = rehearsal.args(command).text()?;
+    let configured = |step: &str| {
+        let (name, rest) = step.strip_prefix("Conf ")?.split_once(" (")?;
+        Some((name.into(), rest.split(' ').next()?.into()))
+    };
+    Ok(steps.lines().filter_map(configured).collect())
 }
 
 impl Provider for Apt {
@@ -118,13 +129,58 @@ impl Provider for Apt {
     }
 
     fn upgrades(&self, shell: Shell, whole_release: bool) -> Result<BTreeMap<String, String>> {
-        let rehearsal = with_release(shell.invoke("apt-get", &["--just-print"]), shell);
-        let steps = rehearsal.args(upgrade_verb(whole_release)).text()?;
-        let configured = |step: &str| {
-            let (name, rest) = step.strip_prefix("Conf ")?.split_once(" (")?;
-            Some((name.into(), rest.split(' ').next()?.into()))
+        rehearse(shell, &upgrade_verb(whole_release))
+    }
+
+    fn security_upgrades(
+        &self,
+        shell: Shell,
+        whole_release: bool,
+    ) -> Result<BTreeMap<String, String>> {
+        let policy = || {
+            with_release(shell.invoke("apt-cache", &["-q", NO_GUESSING]), shell).args(["policy"])
         };
-        Ok(steps.lines().filter_map(configured).collect())
+        let all_lists = policy().text()?;
+        let lists = apt_security::lists(&all_lists);
+        if lists.is_empty() {
+            refuse!(
+                "apt has no package list of a security archive, so no update can be told to be one\n  \
+                 hint: add the release's `-security` suite to the sources, and refresh the lists"
+            );
+        }
+        // A kernel's fix comes as a package with a new name, which a plain upgrade holds back.
+        let mut due = match whole_release {
+            true => rehearse(shell, &["dist-upgrade"])?,
+            false => rehearse(shell, &["upgrade", "--with-new-pkgs"])?,
+        };
+        let installed = dpkg::inventory()?.installed;
+        due.retain(|name, _| installed.contains_key(name));
+        if !due.is_empty() {
+            let versions = policy().args(due.keys()).text()?;
+            let fixed = apt_security::fixed(&versions, &lists);
+            due.retain(|name, _| fixed.contains(name.as_str()));
+        }
+        Ok(due)
+    }
+
+    fn upgrade_for_security(
+        &self,
+        shell: Shell,
+        names: &[&str],
+        whole_release: bool,
+    ) -> Result<()> {
+        // Naming a package marks it as wanted, and `autoremove` would then keep it for ever.
+        let mark = |verb| shell.invoke("apt-mark", &[NO_GUESSING, verb]);
+        let automatic = mark("showauto").args(names).text()?;
+        let upgraded = apt_get(shell)
+            .flag("--no-remove", !whole_release)
+            .args(["install", "--only-upgrade"])
+            .args(names)
+            .run();
+        if automatic.trim().is_empty() {
+            return upgraded;
+        }
+        upgraded.and(mark("auto").args(automatic.split_whitespace()).run())
     }
 
     fn install(&self, shell: Shell, targets: &[Target]) -> Result<()> {

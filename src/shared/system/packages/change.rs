@@ -226,6 +226,15 @@ impl Packages<'_> {
         })
     }
 
+    pub fn upgrade_for_security(&self, machine: &Act, whole_release: bool) -> Result<Transaction> {
+        let due = self.security_upgrades(whole_release)?;
+        let names = Vec::from_iter(due.keys().map(String::as_str));
+        self.transact(machine, || match names.is_empty() {
+            true => Ok(()),
+            false => (self.provider).upgrade_for_security(self.shell(), &names, whole_release),
+        })
+    }
+
     pub fn autoremove(&self, machine: &Act, purge: bool) -> Result<Transaction> {
         self.transact(machine, || self.provider.autoremove(self.shell(), purge))
     }

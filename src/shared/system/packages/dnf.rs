@@ -79,6 +79,14 @@ fn transaction<'a>(shell: Shell<'a>, verb: &str) -> Invocation<'a> {
         .flag("--downloadonly", shell.options.downloadonly)
 }
 
+fn updates(check: Invocation) -> Result<BTreeMap<String, String>> {
+    let listing = check.allowing(&[HAS_UPDATES]).text()?;
+    let rows = rows(&listing).into_iter();
+    Ok(rows
+        .map(|(name, version)| (name.into(), version.into()))
+        .collect())
+}
+
 impl Provider for Dnf {
     rpm::database_methods!();
 
@@ -104,13 +112,28 @@ impl Provider for Dnf {
     }
 
     fn upgrades(&self, shell: Shell, _: bool) -> Result<BTreeMap<String, String>> {
-        let listing = dnf(shell, &["check-update"])
-            .allowing(&[HAS_UPDATES])
-            .text()?;
-        let rows = rows(&listing).into_iter();
-        Ok(rows
-            .map(|(name, version)| (name.into(), version.into()))
-            .collect())
+        updates(dnf(shell, &["check-update"]))
+    }
+
+    fn security_upgrades(&self, shell: Shell, _: bool) -> Result<BTreeMap<String, String>> {
+        let due = updates(dnf(shell, &["check-update", "--security"]))?;
+        let all = if self.name() == "yum" { "all" } else { "--all" };
+        if due.is_empty()
+            && dnf(shell, &["updateinfo", "list", all])
+                .text()?
+                .trim()
+                .is_empty()
+        {
+            crate::refuse!(
+                "no repository has advisories for this host's packages, so no update can be told \
+                 to be a security update\n  hint: leave out `security` to install all updates"
+            );
+        }
+        Ok(due)
+    }
+
+    fn upgrade_for_security(&self, shell: Shell, _: &[&str], _: bool) -> Result<()> {
+        transaction(shell, "upgrade").args(["--security"]).run()
     }
 
     fn install(&self, shell: Shell, targets: &[Target]) -> Result<()> {

@@ -2,6 +2,7 @@
 
 mod apk;
 mod apt;
+mod apt_security;
 mod change;
 mod dnf;
 mod dpkg;
@@ -249,6 +250,11 @@ impl<'a> Packages<'a> {
     /// The version that upgrading everything would give each package.
     pub fn upgrades(&self, whole_release: bool) -> Result<BTreeMap<String, String>> {
         self.provider.upgrades(self.shell(), whole_release)
+    }
+
+    /// The same for the packages that have a security update.
+    pub fn security_upgrades(&self, whole_release: bool) -> Result<BTreeMap<String, String>> {
+        self.provider.security_upgrades(self.shell(), whole_release)
     }
 }
 

@@ -140,10 +140,28 @@ pub trait Provider: Sync {
     fn offers(&self, shell: Shell, names: &[&str]) -> Result<Offers>;
     /// The version that an upgrade would give each package.
     fn upgrades(&self, shell: Shell, whole_release: bool) -> Result<BTreeMap<String, String>>;
+    /// The same for the packages that have a security update.
+    fn security_upgrades(
+        &self,
+        _: Shell,
+        _whole_release: bool,
+    ) -> Result<BTreeMap<String, String>> {
+        refuse!(
+            "`security` is for apt and dnf, and this host has {}",
+            self.name()
+        )
+    }
 
     fn install(&self, shell: Shell, targets: &[Target]) -> Result<()>;
     fn remove(&self, shell: Shell, names: &[&str], purge: bool) -> Result<()>;
     fn upgrade(&self, shell: Shell, whole_release: bool) -> Result<()>;
+    /// `names` are those that [`Provider::security_upgrades`] gave.
+    fn upgrade_for_security(&self, _: Shell, _names: &[&str], _whole_release: bool) -> Result<()> {
+        refuse!(
+            "`security` is for apt and dnf, and this host has {}",
+            self.name()
+        )
+    }
     /// The packages that an operation would remove, as far as the package manager can tell.
     fn removals(&self, _shell: Shell, _operation: &Operation) -> Result<Vec<String>> {
         Ok(Vec::new())

@@ -150,16 +150,22 @@ arguments! {
         refresh: bool = true,
         /// Also installs and removes packages where an upgrade needs that.
         dist_upgrade: bool = false,
+        /// Installs only security updates, and the packages that they need (apt, dnf).
+        security: bool = false,
         options: Options as Included,
     }
     ignores ["normalize", "saltenv"]
-    lacks ["security", "minimal", "allow_downgrades", "name", "pkgs"]
+    lacks ["minimal", "allow_downgrades", "name", "pkgs"]
 }
 
 pub fn upgrade(machine: &Act, call: Upgrade) -> Result<Map> {
     let packages = Packages::with(machine, call.options.clone())?;
     packages.refresh_if(Some(call.refresh))?;
-    packages.upgrade(machine, call.dist_upgrade)?.into_result()
+    let transaction = match call.security {
+        true => packages.upgrade_for_security(machine, call.dist_upgrade),
+        false => packages.upgrade(machine, call.dist_upgrade),
+    };
+    transaction?.into_result()
 }
 
 arguments! {

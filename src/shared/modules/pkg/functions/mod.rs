@@ -1,6 +1,7 @@
 //! The `pkg` functions.
 
 mod change;
+mod outdated;
 mod query;
 
 use crate::function;
@@ -17,6 +18,7 @@ pub const FUNCTIONS: &[Function] = &[
     function!("pkg.upgrade_available", query::upgrade_available: query::UpgradeAvailable),
     function!("pkg.list_repo_pkgs", query::list_repo_pkgs: query::ListRepoPkgs),
     function!("pkg.list_upgrades", query::list_upgrades: query::ListUpgrades),
+    function!("pkg.services_need_restart", outdated::services_need_restart: outdated::ServicesNeedRestart),
     function!("pkg.refresh_db", change::refresh_db: change::RefreshDb),
     function!("pkg.install", change::install: change::Install),
     function!("pkg.remove", change::remove: change::Remove),

@@ -138,10 +138,12 @@ arguments! {
         pkgs: Option<Vec<String>>,
         /// Also installs and removes packages where an upgrade needs that.
         dist_upgrade: bool = false,
+        /// Installs only security updates, and the packages that they need (apt, dnf).
+        security: bool = false,
         options: Options as Included,
     }
     ignores ["normalize", "saltenv", "resolve_capabilities"]
-    lacks ["security", "minimal", "root"]
+    lacks ["minimal", "root"]
 }
 
 pub fn uptodate(context: &Context, state: Uptodate) -> Result<Plan> {
@@ -150,16 +152,22 @@ pub fn uptodate(context: &Context, state: Uptodate) -> Result<Plan> {
     }
     let packages = Packages::with(context, state.options.clone())?;
     packages.refresh_if(Some(state.refresh))?;
-    let mut due = packages.upgrades(state.dist_upgrade || state.pkgs.is_some())?;
+    let mut due = match state.security {
+        true => packages.security_upgrades(state.dist_upgrade)?,
+        false => packages.upgrades(state.dist_upgrade || state.pkgs.is_some())?,
+    };
     due.retain(|name, _| state.pkgs.as_ref().is_none_or(|only| only.contains(name)));
     if due.is_empty() {
-        return Ok(Plan::unchanged("System is already up-to-date"));
+        return Ok(Plan::unchanged(match state.security {
+            true => "No security update is due",
+            false => "System is already up-to-date",
+        }));
     }
     let preview = Outcome::pending("System update will be performed");
     let touched = upgrades(&packages, &due)?;
-    let operation = match state.pkgs {
-        Some(_) => Operation::Install(due.keys().cloned().collect()),
-        None => Operation::Upgrade {
+    let operation = match state.pkgs.is_some() || state.security {
+        true => Operation::Install(due.keys().cloned().collect()),
+        false => Operation::Upgrade {
             whole_release: state.dist_upgrade,
         },
     };
@@ -171,13 +179,22 @@ pub fn uptodate(context: &Context, state: Uptodate) -> Result<Plan> {
             Some(_) => {
                 packages.install(machine, &unversioned(&due)?, Leniency::default(), false)?
             }
+            None if state.security => packages.upgrade_for_security(machine, state.dist_upgrade)?,
             None => packages.upgrade(machine, state.dist_upgrade)?,
         };
         if let Some(error) = &transaction.failure {
             return Ok(problem("upgrading", error, transaction.changes));
         }
-        let failed = behind(&packages, &due)?;
-        let outcome = match failed.is_empty() || state.pkgs.is_none() {
+        let left;
+        let failed = match state.security {
+            true => {
+                left = packages.security_upgrades(state.dist_upgrade)?;
+                due.keys().filter(|name| left.contains_key(*name)).collect()
+            }
+            false if state.pkgs.is_some() => behind(&packages, &due)?,
+            false => Vec::new(),
+        };
+        let outcome = match failed.is_empty() {
             true => Outcome::succeeded("Upgrade ran successfully"),
             false => Outcome::failed(format!(
                 "The following package(s) failed to update: {}",
