@@ -8,7 +8,7 @@ pub fn install_salina(host: &Host) {
     let (program, name) = (env!("CARGO_BIN_EXE_salina"), &host.name);
     let lab = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/lab");
     Project::local().sh(&format!(
-        "cp '{program}' \"$('{lab}' root {name})/usr/local/bin\""
+        "cp '{program}' \"$('{lab}' root {name})/usr/bin\""
     ));
 }
 
