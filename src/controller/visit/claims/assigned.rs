@@ -116,6 +116,8 @@ mod tests {
         let mut declared = BTreeSet::from_iter(states.map(|state| state.name).chain(functions));
         // It has its module's traits, and only reads.
         declared.remove("grains.exists");
+        // The new boot has other grains, but the tree assigns none.
+        declared.remove("system.rebooted");
         assert_eq!(declared, ASSIGNMENTS.map(|(name, _)| name).into());
     }
 }
