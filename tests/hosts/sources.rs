@@ -55,7 +55,7 @@ fn start_vault(project: &Project) -> (Server, SocketAddr, String) {
 #[ignore = "installs a server: run tests/run"]
 fn templates_settings_and_python_read_vault_through_the_controller() {
     let project = Project::local();
-    let (server, address, _) = start_vault(&project);
+    let (server, address, client) = start_vault(&project);
     let master = format!(
         "vault: {{url: 'http://{address}', auth: {{token: 'sdb://osenv/TOKEN'}}}}\npillar_cache: true\n\
          store: {{driver: vault}}\nshared: sdb://store/old/all/shared\n"
@@ -67,6 +67,10 @@ fn templates_settings_and_python_read_vault_through_the_controller() {
                   setting: {{ salt['config.get']('shared') }}\n";
     let module =
         "def read(path):\n    return __salt__['vault.read_secret'](path.lower())['word']\n";
+    // The pillar does not name this one.
+    project.sh(&format!(
+        "{client}; $vault kv put secret/built word=Teasel-5"
+    ));
     project
         .write("master", &master)
         .write("pillar/top.sls", "base: {'*': [site]}")
@@ -98,7 +102,18 @@ fn templates_settings_and_python_read_vault_through_the_controller() {
     assert_eq!(project.sh("grep -rlE 'Larkspur|Foxglove' home || true"), "");
     run("site.read OLD/ALL")
         .exits(20)
+        .mentions("`vault://old/all` to `python_may_read`");
+    project.write(
+        "master",
+        &format!("{master}python_may_read: ['*', 'vault://secret/*']"),
+    );
+    run("site.read OLD/ALL")
+        .exits(20)
         .mentions("may not ask the controller");
+    run("site.read SECRET/../OLD/ALL")
+        .exits(20)
+        .mentions("may not ask the controller");
+    run("site.read SECRET/BUILT").exits(0).mentions("Teasel-5");
     run("vault.read_secret secret/none")
         .exits(20)
         .mentions("no secret at secret/none");

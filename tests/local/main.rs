@@ -15,6 +15,7 @@ mod ci;
 mod command_line;
 mod engine;
 mod files;
+mod fleet;
 mod guidance;
 mod history;
 mod inputs;

@@ -31,6 +31,7 @@ const USAGE: &str = "salina [OPTIONS] TARGET FUNCTION [ARG ...] [KEY=VALUE ...]
        salina [OPTIONS] plan show|apply FILE
        salina [OPTIONS] undo JID [TARGET]
        salina [OPTIONS] bundle HOST [SLS] -o FILE
+       salina [OPTIONS] ssh HOST [COMMAND]
        salina [OPTIONS] keys list|accept|remove TARGET
        salina [OPTIONS] schedule [TARGET]
        salina init [FOLDER]

@@ -99,6 +99,14 @@ const PAGES: &[Page] = &[
         ],
     },
     Page {
+        name: "ssh",
+        usage: "salina [OPTIONS] ssh HOST [--] [COMMAND]",
+        about: "Opens a shell on one host, or runs a command there, by the roster's route and as the \
+                user who logs in. It exits with the shell's code, or with 255 if there is none.",
+        examples: "salina ssh web1\n  salina ssh web1 -- journalctl -f",
+        flags: &[TARGETS, LOGIN],
+    },
+    Page {
         name: "keys",
         usage: "salina [OPTIONS] keys list|accept|remove TARGET",
         about: "Shows, records or forgets the host keys of the targets, and the grains by which they \

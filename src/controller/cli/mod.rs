@@ -16,6 +16,7 @@ mod review;
 mod rollout_flags;
 mod run;
 mod saltfile;
+mod ssh;
 mod words;
 
 use std::ffi::OsString;
@@ -44,6 +45,8 @@ enum Exit {
     HostFailed = 20,
     Usage = 64,
     Interrupted = Interrupt::EXIT_CODE as isize,
+    /// `salina ssh` got no exit code from the host. `ssh` has the same number for that.
+    NoShell = 255,
 }
 
 impl Exit {
@@ -219,6 +222,7 @@ impl Invocation<'_> {
             (Action::Diff(revision, call), _) => self.diff(selection, &revision, &call),
             (Action::Bundle(call), _) => self.bundle(selection, call),
             (Action::Keys(action), _) => self.keys(action, selection),
+            (Action::Ssh(command), _) => self.ssh(selection, &command),
             (Action::List, _) => self.list_hosts(selection),
         }
     }

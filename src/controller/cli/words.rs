@@ -52,6 +52,8 @@ pub enum Action {
     /// With the same arguments.
     Bundle(Call),
     Keys(keys::Action),
+    /// With the words of the command, if any.
+    Ssh(Vec<String>),
     List,
 }
 
@@ -114,6 +116,12 @@ impl Command {
                 host.to_string(),
                 Action::Bundle(call(rest, &flags.no_parse)?),
             ),
+            // With more words, a `-r` is most likely the command's own, as in `grep -r`.
+            (["ssh", host, rest @ ..], _) if !is_job || (flags.raw_shell && !rest.is_empty()) => {
+                refuse_preview("`salina ssh`", rest)?;
+                Self::OnHosts(host.to_string(), Action::Ssh(flags.words[2..].into()))
+            }
+            (["ssh"], _) => return Err(Stop::usage("write `salina ssh HOST [COMMAND]`")),
             (["schedule", rest @ ..], _) if !is_job && rest.len() <= 1 => Self::Schedule {
                 target: or_all(rest.first()),
             },
@@ -182,13 +190,18 @@ pub fn refuse_swallowed_preview(arguments: &[OsString], flags: &Flags) -> Result
 }
 
 /// The words make one command, so the shell would get a `test=True` and run for real.
-fn raw(first: &str, rest: &[&str]) -> Result<Job, Stop> {
+fn refuse_preview(what: &str, rest: &[&str]) -> Result<(), Stop> {
     if let Some(word) = rest.iter().find(|word| asks_for_preview(word)) {
         return Err(Stop::usage(format!(
-            "-r has no preview, and would pass `{word}` to the command\n  \
+            "{what} has no preview, and would pass `{word}` to the command\n  \
              hint: if it belongs there, put the whole command in quotes"
         )));
     }
+    Ok(())
+}
+
+fn raw(first: &str, rest: &[&str]) -> Result<Job, Stop> {
+    refuse_preview("-r", rest)?;
     Ok(Job::Raw([&[first], rest].concat().join(" ")))
 }
 

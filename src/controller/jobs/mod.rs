@@ -2,7 +2,7 @@
 //! parses no flag. What happens goes to a [`Listener`].
 
 mod conductor;
-mod guard;
+pub mod guard;
 pub mod history;
 mod hosts;
 mod interrupt;

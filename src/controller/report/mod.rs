@@ -1,6 +1,7 @@
 //! Outputters and progress: the only code that prints.
 
 pub mod ci;
+mod csv;
 pub mod destination;
 pub mod differences;
 pub mod findings;
@@ -8,6 +9,7 @@ mod groups;
 pub mod plan;
 mod progress;
 mod reporter;
+pub mod shell;
 mod summary;
 mod tables;
 pub mod terminal;
@@ -38,6 +40,7 @@ pub enum Format {
     #[value(alias = "pprint")]
     Raw,
     Table,
+    Csv,
     Summary,
     #[value(alias = "md")]
     Markdown,
@@ -88,7 +91,7 @@ impl Output {
     }
 
     pub fn is_table(&self) -> bool {
-        self.style.format == Some(Format::Table)
+        matches!(self.style.format, Some(Format::Table | Format::Csv))
     }
 
     pub fn answers(&self, answers: &[(String, Answer)]) {
@@ -102,7 +105,8 @@ impl Output {
             }
             Some(Format::Summary) => self.text(&groups::show(answers, style)),
             Some(Format::Markdown) => self.text(&ci::markdown::results(answers)),
-            Some(Format::Table) => self.text(&tables::of_answers(answers)),
+            Some(Format::Table) => self.text(&tables::of_rows(&tables::answer_rows(answers))),
+            Some(Format::Csv) => self.text(&csv::of_rows(&tables::answer_rows(answers))),
             _ => {
                 let values = answers
                     .iter()
@@ -165,7 +169,8 @@ impl Style {
             .map(|indent| usize::try_from(indent.min(64)).ok());
         Some(match self.format.unwrap_or(Format::Nested) {
             Format::Quiet => return None,
-            Format::Table => tables::of_value(value),
+            Format::Table => tables::of_rows(&tables::rows_of(value)),
+            Format::Csv => csv::of_rows(&tables::rows_of(value)),
             Format::Highstate | Format::Nested | Format::Summary | Format::Markdown => {
                 nested::show(value, 0, is_success, self.painter())
             }

@@ -137,7 +137,7 @@ impl<'a> Reporter<'a> {
         let format = self.output.style.format;
         matches!(
             format,
-            Some(Format::Summary | Format::Table | Format::Markdown)
+            Some(Format::Summary | Format::Table | Format::Csv | Format::Markdown)
         )
     }
 

@@ -32,8 +32,8 @@ pub fn table(headings: &[impl ToString], rows: impl IntoIterator<Item = Vec<Stri
     table.to_string()
 }
 
-/// One table for all hosts: a row for each host, state, or member of a list.
-pub fn of_answers(answers: &[(String, Answer)]) -> String {
+/// A row for each host, state, or member of a list.
+pub fn answer_rows(answers: &[(String, Answer)]) -> Vec<Map> {
     let has_states = answers
         .iter()
         .any(|(_, answer)| matches!(answer, Answer::States(_)));
@@ -64,12 +64,21 @@ pub fn of_answers(answers: &[(String, Answer)]) -> String {
                 None => rows_of(&other.to_value()),
             },
         };
-        rows.extend(
-            own.into_iter()
-                .map(|row| map! {"Host" => host}.into_iter().chain(row).collect()),
-        );
+        for mut row in own {
+            // An answer must not put another name in the first column.
+            let claimed = row
+                .remove("Host")
+                .map(|value| ("Host (answer)".into(), value));
+            rows.push(
+                map! {"Host" => host}
+                    .into_iter()
+                    .chain(claimed)
+                    .chain(row)
+                    .collect(),
+            );
+        }
     }
-    of_rows(&rows)
+    rows
 }
 
 /// A mapping that is one record, as that of `grains.item` is, and not a set of records.
@@ -81,11 +90,11 @@ fn fields_of(answer: &Answer) -> Option<&Map> {
     fields.filter(|fields| fields.values().any(|value| value.as_map().is_none()))
 }
 
-pub fn of_value(value: &Value) -> String {
-    of_rows(&rows_of(value))
+pub fn columns(rows: &[Map]) -> IndexSet<&Value> {
+    rows.iter().flat_map(|row| row.keys()).collect()
 }
 
-fn rows_of(value: &Value) -> Vec<Map> {
+pub fn rows_of(value: &Value) -> Vec<Map> {
     let columns = |value: &Value| {
         value
             .as_map()
@@ -109,8 +118,8 @@ fn rows_of(value: &Value) -> Vec<Map> {
     }
 }
 
-fn of_rows(rows: &[Map]) -> String {
-    let keys: IndexSet<_> = rows.iter().flat_map(|row| row.keys()).collect();
+pub fn of_rows(rows: &[Map]) -> String {
+    let keys = columns(rows);
     let headings: Vec<_> = keys.iter().map(|key| defuse(&key.to_string())).collect();
     let cells = |row: &Map| {
         keys.iter()

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::channel::{Channel, Deadline, Event, Runtime};
-use super::{Error, RawOutput, program, ssh};
+use super::{Error, RawOutput, Terminal, program, ssh};
 
 /// More than any report could show, and little enough that one host cannot exhaust the memory.
 const LONGEST_OUTPUT: usize = 128 << 20;
@@ -31,7 +31,9 @@ impl Connection {
     pub fn open(&self, text: &str, terminal: bool) -> Result<Channel, Error> {
         let mut command = program::carrier("\"$@\"");
         match &self.carrier {
-            Carrier::Ssh(session) => return session.open(&self.runtime, text, terminal),
+            Carrier::Ssh(session) => {
+                return session.open(&self.runtime, Some(text), terminal.then(Terminal::dumb));
+            }
             Carrier::OpenSsh(arguments) => {
                 command
                     .args(["ssh", if terminal { "-tt" } else { "-T" }])
@@ -99,7 +101,7 @@ impl Connection {
     }
 }
 
-fn ends_with_shell(words: &[String]) -> bool {
+pub fn ends_with_shell(words: &[String]) -> bool {
     let last = words.last().and_then(|word| Path::new(word).file_name());
     last.is_some_and(|name| {
         ["sh", "ash", "bash", "dash", "ksh", "zsh"]

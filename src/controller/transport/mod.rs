@@ -7,6 +7,7 @@ mod error;
 mod pipe;
 mod prepare;
 mod program;
+mod shell;
 mod ssh;
 mod start;
 
@@ -22,8 +23,10 @@ use channel::Runtime;
 use connection::{Carrier, Connection};
 use start::Start;
 
+pub use channel::{Channel, Event};
 pub use error::Error;
 pub use pipe::{Link, Pipe};
+pub use shell::{Shell, Terminal};
 pub use ssh::{HostKey, KeyAction};
 pub use start::Runners;
 

@@ -8,6 +8,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 use std::thread;
 use std::time::{Duration, Instant};
 
+use super::inbox::Inbox;
 use super::steps::Steps;
 use super::{Activity, Failure, Observer, Run};
 use crate::compile::bundle::Supplies;
@@ -15,7 +16,8 @@ use crate::declare::Call;
 use crate::diagnostic::Diagnostic;
 use crate::protocol::python::Task;
 use crate::protocol::{
-    Answer, CallError, FromRunner, Grains, HEARTBEAT, Request, Returned, ToRunner, VERSION, frame,
+    Answer, CallError, FromRunner, Grains, HEARTBEAT, Pushed, Request, Returned, ToRunner, VERSION,
+    frame,
 };
 use crate::render::Session;
 use crate::roster::Target;
@@ -31,6 +33,8 @@ const DEEPEST_REQUEST: usize = 8;
 
 /// Bounds the output that one host can stream.
 const MOST_STREAMED_BYTES: usize = 512 << 20;
+
+const PUSHING: [&str; 2] = ["cp.push", "cp.push_dir"];
 
 type Writer = Arc<Mutex<Box<dyn Write + Send>>>;
 
@@ -64,6 +68,9 @@ pub struct Connection {
     pub supplies: Supplies,
     /// Only the runner of an orchestration may ask for any.
     pub steps: Option<Steps>,
+    /// The scope of the call of [`PUSHING`] that is under way.
+    pushing: Cell<Option<usize>>,
+    inbox: RefCell<Option<Inbox>>,
     set_aside: RefCell<VecDeque<FromRunner>>,
     fresh_grains: RefCell<Option<Grains>>,
     depth: Cell<usize>,
@@ -94,6 +101,8 @@ impl Connection {
             link: pipe.link,
             supplies: Supplies::default(),
             steps: run.console_of(target).map(Steps::new),
+            pushing: Cell::new(None),
+            inbox: RefCell::default(),
             set_aside: RefCell::default(),
             fresh_grains: RefCell::default(),
             depth: Cell::new(0),
@@ -226,6 +235,15 @@ impl Connection {
                 ));
                 self.send(&ToRunner::Answer { id, answer })?;
             }
+            FromRunner::Request {
+                id,
+                scope,
+                request: Request::Push(piece),
+            } => {
+                let taken = self.run.gate.aside(|| self.take_pushed(scope, piece));
+                let answer = taken.map(|()| Answer::Value(Value::Null));
+                self.send(&ToRunner::Answer { id, answer })?;
+            }
             FromRunner::Request { id, scope, request } => {
                 if self.depth.get() >= DEEPEST_REQUEST {
                     return Err(self.misbehaved("its requests nest without end"));
@@ -242,6 +260,32 @@ impl Connection {
             message => return Ok(Some(message)),
         }
         Ok(None)
+    }
+
+    /// A scope's own function does not count, since a host's Python can have one made for any.
+    fn take_pushed(&self, at: usize, piece: Pushed) -> Result<(), CallError> {
+        let is_push = |(name, _): &(String, Call)| PUSHING.contains(&name.as_str());
+        let state_calls_it = self
+            .supplies
+            .scope(at)
+            .is_some_and(|scope| scope.calls.iter().any(is_push));
+        if self.pushing.get() != Some(at) && !state_calls_it {
+            return Err(CallError::failed(
+                "a host may push files only while a job, a template or a state calls cp.push or cp.push_dir",
+            ));
+        }
+        let mut inbox = self.inbox.borrow_mut();
+        let inbox = match &mut *inbox {
+            Some(inbox) => inbox,
+            unopened => {
+                let inbox =
+                    Inbox::new(&self.run.trees.config, &self.id).map_err(CallError::failed)?;
+                let line = format!("{}: its files go to {}", self.id, inbox.folder().display());
+                (self.observer)(Activity::Said(line));
+                unopened.insert(inbox)
+            }
+        };
+        Ok(inbox.take(piece)?)
     }
 
     fn ask(&self, session: Option<&Session>, question: &ToRunner) -> Result<Returned, CallError> {
@@ -267,8 +311,11 @@ impl Connection {
         is_streamed: bool,
     ) -> Result<Returned, CallError> {
         let attachments = self.supplies.attach_to_call(session, function, &mut call)?;
+        let outer = self
+            .pushing
+            .replace(PUSHING.contains(&function).then_some(attachments.scope));
         let function = function.into();
-        self.ask(
+        let returned = self.ask(
             Some(session),
             &ToRunner::Call {
                 function,
@@ -276,7 +323,9 @@ impl Connection {
                 attachments,
                 is_streamed,
             },
-        )
+        );
+        self.pushing.set(outer);
+        returned
     }
 
     /// `arguments` are those of the task, whose `salt://` files the host may then ask for.

@@ -13,6 +13,7 @@ mod explain;
 mod gate;
 pub mod grain_cache;
 mod health;
+mod inbox;
 mod job;
 mod login;
 mod mine;

@@ -40,6 +40,7 @@ pub mod pkgrepo;
 pub mod plan;
 pub mod plug_in;
 pub mod postgres;
+pub mod ps;
 pub mod rabbitmq;
 pub mod salt;
 pub mod saltutil;

@@ -165,6 +165,18 @@ pub enum Request {
         ticket: u32,
         step: Option<Conducted>,
     },
+    /// Each is answered, and the runner sends only so many ahead of the answers.
+    Push(Pushed),
+}
+
+/// A piece of a file on its way to the controller.
+#[derive(Debug, Serialize, Deserialize)]
+pub enum Pushed {
+    /// With its path within the host's folder.
+    Start(ByteBuf),
+    Bytes(ByteBuf),
+    /// With its SHA-256.
+    End([u8; 32]),
 }
 
 #[derive(Debug, Serialize, Deserialize)]

@@ -17,7 +17,8 @@ pub use content::{Attachment, Attachments, Blob, TreeEntry, TreeKind};
 pub use effect::{Effect, Fingerprint, Resource};
 pub use error::{CallError, Raised, Refusal};
 pub use message::{
-    Answer, FromRunner, Grains, HEARTBEAT, JournalEntry, JournalRun, Request, ToRunner, VERSION,
+    Answer, FromRunner, Grains, HEARTBEAT, JournalEntry, JournalRun, Pushed, Request, ToRunner,
+    VERSION,
 };
 pub use outcome::{MASK, Outcome, Report, Returned, Verdict};
 pub use step::{Conducted, StepKind};

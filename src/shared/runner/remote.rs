@@ -2,7 +2,9 @@
 
 use std::cell::{Cell, RefCell};
 use std::collections::{HashMap, VecDeque};
-use std::io::Write;
+use std::io::{Read, Write};
+use std::os::unix::ffi::OsStrExt;
+use std::path::Path;
 use std::rc::{Rc, Weak};
 use std::sync::Arc;
 use std::time::Duration;
@@ -14,16 +16,19 @@ use super::peer::{Peer, converse, new_request_id};
 use crate::declare::Call;
 use crate::protocol::python::{Ask, Grant};
 use crate::protocol::{
-    Answer, Attachment, Attachments, Blob, Blobs, Bundle, Conducted, FromRunner, Outcome, Request,
-    ToRunner, TreeEntry,
+    Answer, Attachment, Attachments, Blob, Blobs, Bundle, Conducted, FromRunner, Outcome, Pushed,
+    Request, ToRunner, TreeEntry,
 };
 use crate::refuse;
 use crate::system::controller::{Controller, ForPython, Prepared};
-use crate::system::{Act, Error, Result};
+use crate::system::{Act, Error, IoContext, Result};
 use crate::value::{Map, Value};
 
 /// The most content that is fetched ahead and held in memory.
 const BATCH_BYTES: u64 = 8 << 20;
+const PUSHED_BYTES: u64 = 256 << 10;
+/// How many pieces may be on their way, which bounds the memory of both sides.
+const PUSHED_AHEAD: usize = 16;
 const BETWEEN_QUESTIONS: Duration = Duration::from_millis(2);
 
 pub struct Remote {
@@ -185,6 +190,43 @@ impl Remote {
         outcome
     }
 
+    /// `unanswered` holds the IDs of the pieces that are on their way.
+    fn send_pieces(
+        &self,
+        source: &Path,
+        content: &mut dyn Read,
+        name: &Path,
+        unanswered: &mut VecDeque<u32>,
+    ) -> Result<()> {
+        let mut send = |piece| {
+            if self.peer.must_stop() {
+                refuse!("the push of {} was interrupted", source.display());
+            }
+            if unanswered.len() == PUSHED_AHEAD
+                && let Some(oldest) = unanswered.pop_front()
+            {
+                self.next_answer(oldest)?;
+            }
+            unanswered.push_back(self.send(Request::Push(piece))?);
+            Ok(())
+        };
+        send(Pushed::Start(name.as_os_str().as_bytes().to_vec().into()))?;
+        let mut hash = Sha256::new();
+        loop {
+            let mut bytes = Vec::new();
+            let count = content
+                .take(PUSHED_BYTES)
+                .read_to_end(&mut bytes)
+                .doing("read", source)?;
+            hash.update(&bytes);
+            send(Pushed::Bytes(bytes.into()))?;
+            // The first sight of the end counts, since a log may never stop growing.
+            if (count as u64) < PUSHED_BYTES {
+                return send(Pushed::End(hash.finalize().into()));
+            }
+        }
+    }
+
     fn bundled(&self, blob: &Blob) -> Option<&ByteBuf> {
         self.bundle.as_ref()?.blobs.get(&blob.sha256)
     }
@@ -255,6 +297,18 @@ impl Controller for Remote {
 
     fn expect(&self, blobs: &[Blob]) {
         self.expected.replace(blobs.iter().copied().collect());
+    }
+
+    /// Takes every answer even after an error, to keep the link in step.
+    fn push(&self, source: &Path, content: &mut dyn Read, name: &Path) -> Result<()> {
+        converse(|| {
+            let mut unanswered = VecDeque::new();
+            let mut outcome = self.send_pieces(source, content, name, &mut unanswered);
+            for id in unanswered {
+                outcome = outcome.and(self.next_answer(id).map(drop));
+            }
+            outcome
+        })
     }
 
     fn offers(&self, function: &str) -> bool {

@@ -1,6 +1,7 @@
 //! What a state or function may ask of the controller.
 
-use std::io::Write;
+use std::io::{Read, Write};
+use std::path::Path;
 use std::rc::Rc;
 
 use super::Result;
@@ -32,6 +33,9 @@ pub trait Controller {
 
     /// Says which content will be read next, in order, so that it can travel in batches.
     fn expect(&self, blobs: &[Blob]);
+
+    /// Streams the file `source` to `name` in this host's folder on the controller.
+    fn push(&self, source: &Path, content: &mut dyn Read, name: &Path) -> Result<()>;
 
     /// Whether [`Controller::call`] takes this function.
     fn offers(&self, function: &str) -> bool;

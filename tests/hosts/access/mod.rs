@@ -8,6 +8,7 @@ mod logins;
 mod processors;
 mod revocations;
 mod routes;
+mod shell;
 
 use serde_json::{Value, json};
 

@@ -22,7 +22,7 @@ use crate::render::{Callee, Sees, Session, TRUST_TEMPLATE};
 use crate::value::pattern::glob;
 use crate::value::{Map, Value};
 
-/// The master file's list of further `salt://` paths, as globs.
+/// The master file's list of further `salt://` and `vault://` paths, as globs.
 const MAY_READ: &str = "python_may_read";
 const ORIGIN: &str = "the host's Python";
 
@@ -174,6 +174,17 @@ impl Named<'_> {
         )))
     }
 
+    /// Only a glob that the user wrote for Vault counts, and no path that could lead out of it.
+    fn lists_secret(&self, arguments: &Map) -> Result<bool, CallError> {
+        let path = arguments.get_str("path").unwrap_or_default();
+        let globs = self.session.config().setting::<Vec<String>>(MAY_READ);
+        let globs = globs.map_err(CallError::failed)?;
+        let mut listed = globs.iter().filter_map(|it| it.strip_prefix("vault://"));
+        let is_plain = !path.contains(['%', '?', '#', '\\'])
+            && path.split('/').all(|part| !matches!(part, "" | "." | ".."));
+        Ok(is_plain && listed.any(|pattern| glob(pattern, path)))
+    }
+
     fn require_environment(&self, name: &str, url: &str) -> Result<(), CallError> {
         match name == self.scope.environment || name == "base" || self.text(url) {
             true => Ok(()),
@@ -256,6 +267,8 @@ fn vet_call(named: &Named, function: &str, call: &Call) -> Result<Session, CallE
     match function {
         // It runs `fun` on other hosts.
         "mine.get" => texts.extend(arguments.get("fun").map(Value::to_string)),
+        // Whoever may read a secret may read each of its keys.
+        "vault.read_secret" if named.lists_secret(&arguments)? => {}
         _ if LISTING.split_whitespace().any(|name| name == function) => {}
         _ => call
             .positional
@@ -269,6 +282,13 @@ fn vet_call(named: &Named, function: &str, call: &Call) -> Result<Session, CallE
     for text in texts {
         match parse_url(&text) {
             Some(_) => named.require_url(&text)?,
+            None if function == "vault.read_secret" && arguments.get_str("path") == Some(&text) => {
+                named.require_text(&text).map_err(|refusal| {
+                    CallError::Failed(format!(
+                        "{refusal}\nhint: add a glob such as `vault://{text}` to `{MAY_READ}` in the master file"
+                    ))
+                })?;
+            }
             None if function == "mine.get" => named.require_text(&text)?,
             None => named.require_environment(&text, &text)?,
         }

@@ -414,7 +414,7 @@ impl Supplies {
                     None => self.download(&url, verify_ssl).map(content),
                 }
             }
-            Request::Step { .. } => return None,
+            Request::Step { .. } | Request::Push(_) => return None,
             Request::Python(ask) => {
                 scope.python.as_ref()?;
                 send(python::answer(session, &scope, ask).map(Answer::Value));

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use russh::client::Handle;
 use russh::keys::PublicKeyOrCertificate;
-use russh::{ChannelMsg, ChannelReadHalf};
+use russh::{ChannelMsg, ChannelReadHalf, Pty};
 use tokio::process::Child;
 use tokio::sync::mpsc;
 use tokio::time::timeout;
@@ -13,8 +13,8 @@ use tokio::time::timeout;
 use super::forward::Events;
 use super::host::Host;
 use super::{unreachable, within};
-use crate::transport::Error;
 use crate::transport::channel::{Channel, Event, Runtime};
+use crate::transport::{Error, Terminal};
 
 /// What `ssh` exits with when the command was killed or never ran.
 const NO_STATUS: i32 = 255;
@@ -42,11 +42,12 @@ impl Session {
     }
 
     /// The requests go out together and none is waited for: a refusal shows as the command's end.
+    /// Without `text`, the login shell is started.
     pub fn open(
         self: &Arc<Self>,
         runtime: &Arc<Runtime>,
-        text: &str,
-        terminal: bool,
+        text: Option<&str>,
+        terminal: Option<Terminal>,
     ) -> Result<Channel, Error> {
         let host = &self.host;
         let (mut reader, writer) = runtime.block_on(within(host, async {
@@ -59,16 +60,35 @@ impl Session {
                 let (name, value) = setting.split_once('=').unwrap_or((&setting, ""));
                 channel.set_env(false, name, value).await?;
             }
-            if terminal {
-                channel.request_pty(true, "dumb", 0, 0, 0, 0, &[]).await?;
+            if let Some(Terminal { kind, size }) = &terminal {
+                let ((rows, columns), modes) = (*size.borrow(), [(Pty::IUTF8, 1)]);
+                channel
+                    .request_pty(true, kind, columns.into(), rows.into(), 0, 0, &modes)
+                    .await?;
             }
-            channel.exec(true, text).await?;
+            match text {
+                Some(text) => channel.exec(true, text).await?,
+                None => channel.request_shell(true).await?,
+            }
             Ok(channel.split())
         }))?;
         let session = self.clone();
         let sink = writer.make_writer();
         let serve = |events, released| async move {
+            let follow_size = async {
+                let mut size = terminal?.size;
+                while size.changed().await.is_ok() {
+                    let (rows, columns) = *size.borrow();
+                    writer
+                        .window_change(columns.into(), rows.into(), 0, 0)
+                        .await
+                        .ok()?;
+                }
+                // No value, so that the end of this does not end the command.
+                None::<()>
+            };
             tokio::select! {
+                Some(()) = follow_size => {}
                 () = pass_on(&mut reader, events) => {}
                 _ = released => {}
             }

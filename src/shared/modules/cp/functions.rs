@@ -2,6 +2,7 @@
 
 use std::path::PathBuf;
 
+use super::push;
 use crate::declare::Extra;
 use crate::modules::Function;
 use crate::system::files::{self, Attributes};
@@ -14,6 +15,8 @@ pub const FUNCTIONS: &[Function] = &[
     function!("cp.get_file", get_file: GetFile),
     function!("cp.get_url", get_file: GetFile),
     function!("cp.get_template", get_template: GetTemplate),
+    function!("cp.push", push::push: push::Push),
+    function!("cp.push_dir", push::push_dir: push::PushDir),
 ];
 
 arguments! {

@@ -1,3 +1,4 @@
 //! Kernel modules, now and at boot.
 
+pub mod functions;
 pub mod states;

@@ -17,7 +17,7 @@ pub const STATES: &[State] = &[
 ];
 
 /// The module that a line begins with, as the kernel spells it.
-fn module_of(line: &str) -> String {
+pub(super) fn module_of(line: &str) -> String {
     split_word(line).0.replace('-', "_")
 }
 
@@ -25,7 +25,7 @@ fn listing(path: &str) -> String {
     fs::read_to_string(path).unwrap_or_default()
 }
 
-fn loaded() -> BTreeSet<String> {
+pub(super) fn loaded() -> BTreeSet<String> {
     listing("/proc/modules").lines().map(module_of).collect()
 }
 
@@ -37,7 +37,7 @@ fn built_in() -> BTreeSet<String> {
 }
 
 /// The modules to load at boot, if the state is to manage them.
-fn boot_list(persist: bool) -> Result<Option<Lines>> {
+pub(super) fn boot_list(persist: bool) -> Result<Option<Lines>> {
     let file = match which("systemctl") {
         Some(_) => "/etc/modules-load.d/salt_managed.conf",
         None => "/etc/modules",
@@ -45,7 +45,7 @@ fn boot_list(persist: bool) -> Result<Option<Lines>> {
     persist.then(|| Lines::read(file)).transpose()
 }
 
-fn lists(boot: &Lines, module: &str) -> bool {
+pub(super) fn lists(boot: &Lines, module: &str) -> bool {
     boot.iter()
         .any(|line| module_of(&line) == module_of(module))
 }
@@ -156,21 +156,24 @@ fn plan_loading(
     };
     Ok(plan(direction, modules, move |machine, module| {
         if !running.contains(&module_of(module)) {
-            machine
-                .command("modprobe")
-                .arg("--")
-                .args(module.split_whitespace())
-                .run(machine)?;
+            load_now(machine, module)?;
         }
-        let Some(boot) = boot.as_mut().filter(|boot| !lists(boot, module)) else {
-            return Ok(());
-        };
-        boot.set(
-            |line| line.trim_start_matches('#').trim() == &**module,
-            module,
-        )?;
-        boot.save(machine)
+        let boot = boot.as_mut().filter(|boot| !lists(boot, module));
+        boot.map_or(Ok(()), |boot| load_at_boot(machine, boot, module))
     }))
+}
+
+pub(super) fn load_now(machine: &Act, module: &str) -> Result<()> {
+    let modprobe = machine.command("modprobe").arg("--");
+    modprobe
+        .args(module.split_whitespace())
+        .run(machine)
+        .map(drop)
+}
+
+pub(super) fn load_at_boot(machine: &Act, boot: &mut Lines, module: &str) -> Result<()> {
+    boot.set(|line| line.trim_start_matches('#').trim() == module, module)?;
+    boot.save(machine)
 }
 
 arguments! {

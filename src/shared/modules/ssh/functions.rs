@@ -1,16 +1,19 @@
 //! The `ssh` functions.
 
 use super::known_hosts::Server;
-use super::{FingerprintHash, Key, authorized_keys, known_hosts};
+use super::{FingerprintHash, Key, authorized_keys, full_kind, known_hosts};
 use crate::modules::Function;
+use crate::protocol::Returned;
+use crate::system::lines::Edit;
 use crate::system::passwd::{Entry, User};
-use crate::system::text::{Word, given};
-use crate::system::{Observe, Result};
+use crate::system::text::{Line, Word, given};
+use crate::system::{Act, Observe, Result};
 use crate::value::{Map, Value};
 use crate::{arguments, function, map};
 
 pub const FUNCTIONS: &[Function] = &[
     function!("ssh.auth_keys", auth_keys: AuthKeys),
+    function!("ssh.set_auth_key", set_auth_key: SetAuthKey),
     function!("ssh.get_known_host_entries", get_known_host_entries: GetKnownHostEntries),
     function!("ssh.recv_known_host_entries", recv_known_host_entries: RecvKnownHostEntries),
 ];
@@ -122,4 +125,75 @@ fn recv_known_host_entries(machine: &Observe, call: RecvKnownHostEntries) -> Res
         call.hash_known_hosts,
     )?;
     known_hosts::describe(&keys, call.fingerprint_hash_type)
+}
+
+arguments! {
+    /// Lets a key log in as a user, and returns `new`, `replace` or `no change`. The call fails with
+    /// `fail` for an unknown user, and with `invalid` or `Invalid public key` for a bad key.
+    ///
+    /// ```sh
+    /// salina '*' ssh.set_auth_key deploy AAAAC3Nz... enc=ed25519 comment=laptop
+    /// ```
+    struct SetAuthKey {
+        /// The user.
+        user: String,
+        /// The key's Base64 text.
+        key: String,
+        /// Its kind.
+        enc: String = "ssh-rsa",
+        /// Its comment.
+        comment: Line = "",
+        /// Options such as `no-pty`.
+        options: Vec<Line>,
+        /// The file, below the user's home unless absolute.
+        config: String = ".ssh/authorized_keys",
+    }
+    ignores ["cache_keys", "fingerprint_hash_type"]
+}
+
+fn set_auth_key(machine: &Act, call: SetAuthKey) -> Result<Returned> {
+    let failure = |word: &str| {
+        Ok(Returned {
+            value: word.into(),
+            retcode: 1,
+        })
+    };
+    if call.key.trim().contains(char::is_whitespace) {
+        return failure("invalid");
+    }
+    let Some(user) = User::by_name(&call.user) else {
+        return failure("fail");
+    };
+    let key = Key {
+        options: Vec::from_iter(call.options.iter().map(|option| &**option)).join(","),
+        kind: full_kind(&call.enc)?.into(),
+        blob: call.key.trim().into(),
+        comment: call.comment.to_string(),
+    };
+    // Every kind of key begins so, and a stray word can pass for Base64.
+    let Some(key) = key
+        .checked()
+        .ok()
+        .filter(|key| key.blob.starts_with("AAAA"))
+    else {
+        return failure("Invalid public key");
+    };
+    let mut file = authorized_keys(user, &call.config)?;
+    let is_stale =
+        |line: &str| Key::parse(line).is_some_and(|old| old.blob == key.blob && old != key);
+    let is_there = file
+        .lines
+        .iter()
+        .any(|line| Key::parse(&line).as_ref() == Some(&key));
+    let edit = match is_there {
+        true => Edit::Unchanged,
+        false => file.lines.set(is_stale, &key.to_string())?,
+    };
+    let word = match (file.lines.remove(is_stale), edit) {
+        (false, Edit::Unchanged) => return Ok("no change".into()),
+        (false, Edit::Added) => "new",
+        _ => "replace",
+    };
+    file.save(machine)?;
+    Ok(word.into())
 }

@@ -1,3 +1,3 @@
-//! The machine's time and load.
+//! The machine's time, load, memory and disk space.
 
 pub mod functions;

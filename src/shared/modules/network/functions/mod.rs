@@ -2,6 +2,7 @@
 
 mod arithmetic;
 mod host;
+mod sockets;
 
 use crate::function;
 use crate::modules::Function;
@@ -32,4 +33,5 @@ pub const FUNCTIONS: &[Function] = &[
     function!("network.in_subnet", host::in_subnet: host::InSubnet),
     function!("network.ping", host::ping: host::Ping),
     function!("network.connect", host::connect: host::Connect),
+    function!("network.netstat", sockets::netstat: sockets::Netstat),
 ];
