@@ -22,6 +22,7 @@ pub mod roster;
 pub mod compile;
 
 pub mod pillar;
+pub mod signing;
 
 pub mod top;
 

@@ -10,6 +10,7 @@ mod project;
 mod terminal;
 
 mod bundle;
+mod certificates;
 mod check;
 mod ci;
 mod command_line;

@@ -49,6 +49,8 @@ pub enum Meaning {
     Accumulated,
     /// The state function to run, which takes the arguments that the call itself does not.
     StateFunction,
+    /// The master file's policy under which the controller signs a certificate for the state.
+    SigningPolicy,
     /// A state that calls the function with this set does not compile: why, and a hint.
     NotInStates((&'static str, &'static str)),
 }

@@ -39,6 +39,7 @@ const MODULES: &[&[Function]] = &[
     super::test::functions::FUNCTIONS,
     super::timezone::functions::FUNCTIONS,
     super::user::functions::FUNCTIONS,
+    super::x509::functions::FUNCTIONS,
 ];
 
 /// What a function does to the machine that it runs on, from the least to the most.

@@ -62,6 +62,7 @@ pub mod user;
 pub mod virtualenv;
 pub mod waiting;
 pub mod webutil;
+pub mod x509;
 
 pub use functions::Function;
 pub use plan::{Collateral, Context, Plan, is_blank};

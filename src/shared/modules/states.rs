@@ -52,6 +52,7 @@ const MODULES: &[&[State]] = &[
     super::user::states::STATES,
     super::virtualenv::states::STATES,
     super::webutil::states::STATES,
+    super::x509::states::STATES,
 ];
 
 pub type Planner = fn(&Context, Map) -> Result<Plan>;
@@ -82,6 +83,8 @@ pub struct Traits {
     pub calls: Option<fn(&Map) -> Calls>,
     /// For a state that only an orchestration may hold.
     pub step: Option<StepKind>,
+    /// Whether Salt's own module, if there is one, takes a state with an argument that this lacks.
+    pub yields_to_salt: bool,
 }
 
 pub type Calls = Vec<(String, Call)>;
@@ -108,6 +111,7 @@ impl Traits {
         names_path: false,
         calls: None,
         step: None,
+        yields_to_salt: false,
     };
 
     pub const fn of<const N: usize>(self, mut states: [State; N]) -> [State; N] {

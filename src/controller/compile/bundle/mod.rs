@@ -138,6 +138,9 @@ pub fn bundle_state(
         strays,
         calls: calls_of(&state),
         slots: state.slots.clone(),
+        signs: signature
+            .given(Meaning::SigningPolicy, &arguments)
+            .is_some(),
         ..Scope::new(
             session,
             &state.full_function(),

@@ -9,16 +9,18 @@ use std::sync::Arc;
 use super::scope::{Late, Scope};
 use super::{Supplies, inline, sort_arguments};
 use crate::compile::lowstate::Chunk;
-use crate::declare::{Call, Meaning};
+use crate::declare::{ArgumentError, Call, Meaning};
 use crate::fileserver::{normalise, parse_url};
 use crate::map;
 use crate::modules::plug_in::states::FILE;
-use crate::modules::{functions, states};
+use crate::modules::{State, functions, states};
 use crate::plugins::PlugIn;
 use crate::protocol::python::{Ask, Kind, Store};
 use crate::protocol::{Answer, CallError, Language};
 use crate::python::require_fit;
 use crate::render::{Callee, Sees, Session, TRUST_TEMPLATE};
+use crate::signing;
+use crate::system::Error;
 use crate::value::pattern::glob;
 use crate::value::{Map, Value};
 
@@ -39,7 +41,24 @@ pub fn plug_in_for(session: &Session, chunk: &Chunk) -> Option<Arc<PlugIn>> {
         &session.view(false),
         Kind::States,
         &name,
-        states::find(&name).is_some(),
+        states::find(&name).is_some_and(|own| !is_left_to_salt(session, own, chunk)),
+    )
+}
+
+fn is_left_to_salt(session: &Session, own: &State, chunk: &Chunk) -> bool {
+    if !own.traits.yields_to_salt {
+        return false;
+    }
+    // Salt's module cannot reach the controller's CA, and salina's has no other.
+    if let Some(policy) = own.signature.with_meaning(Meaning::SigningPolicy).next() {
+        return !(chunk.arguments.is_set(policy.name()) && signing::has_policies(session.config()));
+    }
+    let mut arguments = chunk.arguments.clone();
+    arguments.retain(|name, _| own.signature.accepts(&name.to_string()));
+    arguments.insert("name", &chunk.name);
+    matches!(
+        (own.validate)(arguments),
+        Err(Error::Argument(ArgumentError::Unsupported(_)))
     )
 }
 
@@ -59,6 +78,8 @@ pub fn low(chunk: &Chunk, plug_in: &PlugIn) -> Map {
     };
     low.extend(&chunk.arguments);
     low.extend(map! {"fun" => &chunk.function, FILE => &plug_in.shown});
+    let is_own_too = states::find(&format!("{}.{}", chunk.module, chunk.function)).is_some();
+    low.extend((is_own_too && plug_in.path.is_none()).then_some(("__left_to_salt__", true)));
     low
 }
 

@@ -29,6 +29,8 @@ pub struct Scope {
     pub python: Option<String>,
     /// The URLs among the arguments that the host chose, each with why the controller does not fetch it.
     pub barred_downloads: Vec<(String, CallError)>,
+    /// Whether the runner may have a certificate signed. Never where a host gave the arguments.
+    pub signs: bool,
 }
 
 /// How a URL stands in the arguments.
@@ -66,6 +68,7 @@ impl Scope {
             host_text: session.host_text().clone(),
             python: None,
             barred_downloads: Vec::new(),
+            signs: false,
         }
     }
 

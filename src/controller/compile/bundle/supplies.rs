@@ -14,10 +14,12 @@ use crate::declare::{Call, Meaning, Signature};
 use crate::diagnostic::Diagnostic;
 use crate::fileserver::{self, SourceFile};
 use crate::modules::functions;
+use crate::modules::x509::request::SIGN;
 use crate::protocol::{
     Answer, Attachment, Attachments, Blob, Blobs, CallError, Request, TreeEntry, TreeKind,
 };
 use crate::render::{Author, Session, TRUST_TEMPLATE, Template, Text};
+use crate::signing;
 use crate::system::http;
 use crate::system::source::member_url;
 use crate::value::{Map, Value};
@@ -148,6 +150,9 @@ impl Supplies {
             settings: Map::new(),
             python: None,
         };
+        attachments
+            .functions
+            .extend(scope.signs.then(|| SIGN.into()));
         let scope = Arc::new(scope);
         self.scopes.borrow_mut().push(scope.clone());
 
@@ -427,6 +432,10 @@ impl Supplies {
             } => {
                 scope.python.as_ref()?;
                 send(self.prepare(session, &scope, &function, is_state, call));
+                return Some(());
+            }
+            Request::Call { function, call } if scope.signs && function == SIGN => {
+                send(signing::answer(session, &scope.arguments, &call)?.map(Answer::Value));
                 return Some(());
             }
             Request::Call { function, call } => {

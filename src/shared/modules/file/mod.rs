@@ -15,4 +15,4 @@ pub mod states;
 
 pub use access::Access;
 
-pub use install::SHOWS_NEW_FILES;
+pub use install::{Installation, SHOWS_NEW_FILES};

@@ -34,13 +34,25 @@ def arguments_for(label: str, function: Callable[..., Any], low: dict[str, Any],
     return arguments
 
 
+def salts(low: dict[str, Any], label: str) -> Callable[..., Any] | None:
+    """Salt's function, for a state that salina has too and leaves to it."""
+    if not low.get("__left_to_salt__"):
+        return None
+    states = loader.registries["states"]
+    if not (function := states.last_resort(label)):
+        from . import failures
+
+        raise failures.Unavailable(states.missing_fun_string(label))
+    return function
+
+
 def run(low: dict[str, Any], general: list[str], reacts: bool, umask: int) -> Any:
     module, label = low["state"], f"{low['state']}.{low['fun']}"
     outer = dict(loader.of_state)
     loader.set_state({"__low__": low, "__env__": low["__env__"], "__instance_id__": str(link.PROCESS)})
     old_umask = os.umask(umask)
     try:
-        function = loader.registries["states"].require(label)
+        function = salts(low, label) or loader.registries["states"].require(label)
         if reacts:
             if not (react := beside(function, module, "mod_watch")):
                 return {"result": True, "changes": {}, "comment": f"{module} has no mod_watch, so nothing reacts"}
@@ -57,6 +69,7 @@ def run(low: dict[str, Any], general: list[str], reacts: bool, umask: int) -> An
 def check(low: dict[str, Any], general: list[str]) -> None:
     """Whether the arguments fit. A host may have what a `__virtual__` misses here."""
     label = f"{low['state']}.{low['fun']}"
-    if not (function := loader.registries["states"].find(label)):
+    states = loader.registries["states"]
+    if not (function := states.last_resort(label) if low.get("__left_to_salt__") else states.find(label)):
         raise link.Halt("needs host", f"whether {label} loads")
     arguments_for(label, function, low, general)
