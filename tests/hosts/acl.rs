@@ -57,7 +57,7 @@ fn a_user_is_held_to_the_machines_acl_by_every_way_to_start_a_job() {
         );
     };
     let saved = allowed(deploy, "db1 state.apply app --save-plan db.plan");
-    assert!(saved.contains("root does not own that file"), "{saved}");
+    assert!(saved.contains("you own that file"), "{saved}");
     run(deploy, "db1 cmd.run false");
     host.sh(&format!("echo \"{RULES}\" >/etc/salt/master.d/acl.conf"));
 
@@ -78,6 +78,11 @@ fn a_user_is_held_to_the_machines_acl_by_every_way_to_start_a_job() {
     );
     refused(deploy, "undo 1 web1", "`state.single` on web1");
     refused(deploy, "web1 -r id", "`cmd.run` on web1");
+    refused(deploy, "ssh web1", "`cmd.run` on web1");
+    refused(deploy, "ssh db1 echo x", "`cmd.run` on db1");
+    refused(deploy, "web1 test.ping --key-deploy", "--key-deploy");
+    let mined = run(deploy, "run mine.get db1 pkg.refresh_db");
+    assert!(mined.contains("may change a host"), "{mined}");
     refused(deploy, "web1 test.ping --health-check id", "health check");
     refused(
         "SUDO_USER=deploy",
@@ -91,6 +96,8 @@ fn a_user_is_held_to_the_machines_acl_by_every_way_to_start_a_job() {
         "web1 state.apply app",
         "web1 -r 'echo x'",
         "db1 grains.get os",
+        "ssh web1 echo x",
+        "run mine.get db1 test.ping",
     ] {
         allowed(deploy, words);
     }
@@ -98,11 +105,22 @@ fn a_user_is_held_to_the_machines_acl_by_every_way_to_start_a_job() {
     // One that root owns still cannot lift the machine's.
     host.sh("chown root /srv/own/master");
     refused(deploy, "db1 cmd.run true", "`cmd.run` on db1");
-    host.sh("echo 'publisher_acl: {deploy: [a(]}' >/etc/salt/master.d/acl.conf");
-    let said = run(deploy, "web1 test.ping");
-    assert!(
-        said.contains("acl.conf, line 1") && !said.ends_with("done\n"),
-        "{said}"
-    );
+    let file = "/etc/salt/master.d/acl.conf";
+    host.sh(&format!("chown nobody {file}"));
+    refused(deploy, "db1 cmd.run true", "`cmd.run` on db1");
+    for (damage, words) in [
+        ("echo 'publisher_acl: {deploy: [a(]}' >", "acl.conf, line 1"),
+        ("echo 'publisher_acl:' >", "acl.conf, line 1"),
+        ("echo 'publisher_acl: {' >", "acl.conf, line"),
+        ("chmod 600 ", "Permission denied"),
+        ("chmod 700 /etc/salt #", "Permission denied"),
+    ] {
+        host.sh(&format!("{damage}{file}"));
+        let said = run(deploy, "web1 test.ping");
+        assert!(
+            said.contains(words) && !said.ends_with("done\n"),
+            "{damage}: {said}"
+        );
+    }
     allowed("", "-c . db1 cmd.run true");
 }

@@ -1,15 +1,14 @@
 //! `salina ssh HOST [COMMAND]`: a shell by the roster's route.
 
 use std::error::Error;
-use std::sync::Arc;
 
 use clap::parser::ValueSource;
 use clap::{Arg, CommandFactory};
 
 use super::flags::{Flags, OUTPUT, ROLLOUTS};
 use super::{Exit, Invocation, Stop};
-use crate::jobs::{Selected, Selection, guard};
-use crate::report::{shell, terminal};
+use crate::jobs::Selection;
+use crate::report::shell;
 use crate::roster::Target;
 use crate::transport::Transport;
 use crate::visit::Job;
@@ -20,10 +19,9 @@ const JOB_FLAGS: [&str; 4] = ["raw_shell", "jid", "ssh_sudo", "ask_sudo_pass"];
 impl Invocation<'_> {
     pub(super) fn ssh(&self, selection: &Selection, command: &[String]) -> Result<Exit, Stop> {
         self.refuse_stray_flags(command)?;
-        guard::admit(&self.config, &Job::Raw(command.join(" ")))?;
-        let Selected {
-            roster, targets, ..
-        } = self.project()?.select_by_roster(selection)?;
+        let launcher = self.launcher()?;
+        let selected = launcher.project.select_by_roster(selection)?;
+        let targets = selected.targets.clone();
         let [target] = &targets[..] else {
             return Err(Stop::usage(format!(
                 "`salina ssh` is for one host, and the target matches {}\n  \
@@ -31,10 +29,10 @@ impl Invocation<'_> {
                 targets.len()
             )));
         };
-        let options = self.flags.connection.transport_options(&self.config);
-        let transport = Transport::new(options, &roster, Arc::new(terminal::Questions))?;
+        let job = Job::Raw(command.join(" "));
+        let run = launcher.admit_shell(selected, &job, &self.rollout()?)?;
         let text = (!command.is_empty()).then(|| command.join(" "));
-        match attend(&transport, target, text.as_deref()) {
+        match attend(&run.transport, target, text.as_deref()) {
             Ok(code) => std::process::exit(code),
             Err(error) => Err(Stop(Exit::NoShell, format!("{}: {error}", target.id))),
         }

@@ -42,16 +42,20 @@ impl Acl {
         let mut all = Vec::from_iter(Self::read(&config.opts, &config.origins)?);
         let machines = Path::new(places::SALT_CONFIG_DIR).join("master");
         if config.opts.get_str("conf_file") != machines.to_str() {
-            let note = "its `publisher_acl`, if it has one, holds for every project";
-            let loaded = master::load_readable(&machines).map_err(|fault| fault.note(note));
-            let (settings, origins) = loaded?;
+            let note = "a `publisher_acl` there would hold for every project";
+            let hint = "have root make it readable, and keep its secrets behind `sdb://` addresses";
+            let loaded = master::load(&machines, false, None);
+            let (settings, origins) =
+                loaded.map_err(|fault| fault.note(note).hint(hint.to_owned()))?;
             all.extend(Self::read(&settings, &origins)?);
         }
         Ok(all)
     }
 
     fn read(settings: &Map, origins: &Origins) -> Result<Option<Self>, Diagnostic> {
-        let Some(users) = settings.get(SETTING).filter(|users| users.is_truthy()) else {
+        // Salt's default is `{}`. Anything else that is empty may have lost its rules by mistake.
+        let is_set = |users: &&Value| users.as_map().is_none_or(|users| !users.is_empty());
+        let Some(users) = settings.get(SETTING).filter(is_set) else {
             return Ok(None);
         };
         let follows_sudo = geteuid().is_root() && settings.is_set("sudo_acl");

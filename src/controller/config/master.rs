@@ -5,6 +5,8 @@ use std::io::ErrorKind;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
+use nix::unistd::geteuid;
+
 use super::{Revision, acl, ownership, places, revision, text};
 use crate::diagnostic::Diagnostic;
 use crate::system::passwd::expand_home;
@@ -47,23 +49,10 @@ pub fn load(
             ownership::check(file, "-c .")?;
         }
     }
-    let reader = Reader {
+    let mut reader = Reader {
         revision,
         ..Reader::default()
     };
-    load_with(reader, path)
-}
-
-/// The same without the files that are closed to this user, as those with passwords are.
-pub fn load_readable(path: &Path) -> Result<(Map, Origins), Diagnostic> {
-    let reader = Reader {
-        skips_closed: true,
-        ..Reader::default()
-    };
-    load_with(reader, path)
-}
-
-fn load_with(mut reader: Reader, path: &Path) -> Result<(Map, Origins), Diagnostic> {
     let mut settings = match path.symlink_metadata() {
         Err(error) if error.kind() == ErrorKind::NotFound => Map::new(),
         _ => reader.read(path)?,
@@ -81,26 +70,12 @@ fn load_with(mut reader: Reader, path: &Path) -> Result<(Map, Origins), Diagnost
 struct Reader<'a> {
     revision: Option<&'a Revision>,
     origins: Origins,
-    skips_closed: bool,
     /// The chain of files that led here, so that a cycle ends.
     including: Vec<PathBuf>,
 }
 
 impl Reader<'_> {
-    fn skips(&self, path: &Path) -> bool {
-        let is_closed = |error: std::io::Error| error.kind() == ErrorKind::PermissionDenied;
-        let skips = self.skips_closed && std::fs::File::open(path).is_err_and(is_closed);
-        if skips {
-            let (path, setting) = (path.display(), acl::SETTING);
-            log::warn!("{path} cannot be read, so a `{setting}` there limits nothing");
-        }
-        skips
-    }
-
     fn read(&mut self, path: &Path) -> Result<Map, Diagnostic> {
-        if self.skips(path) {
-            return Ok(Map::new());
-        }
         let shown = places::shown(path);
         let headline = format!("cannot read {shown}");
         // The line is not quoted, since master files hold passwords.
@@ -110,10 +85,15 @@ impl Reader<'_> {
         let misshapen = |kind| format!("it must hold `name: value` lines, not {kind}");
         let settings = document.value.into_mapping();
         let mut settings = settings.map_err(|kind| Diagnostic::new(headline, misshapen(kind)))?;
-        if !path.metadata().is_ok_and(|found| found.uid() == 0) {
+        let me = geteuid();
+        if !me.is_root()
+            && path
+                .metadata()
+                .is_ok_and(|found| found.uid() == me.as_raw())
+        {
             for name in [acl::SETTING, "sudo_acl"] {
                 if settings.remove(name).is_some_and(|value| value.is_truthy()) {
-                    log::warn!("`{name}` in {shown} is ignored, since root does not own that file");
+                    log::warn!("`{name}` in {shown} is ignored, since you own that file");
                 }
             }
         }
@@ -145,9 +125,6 @@ impl Reader<'_> {
                 && error.kind() == ErrorKind::PermissionDenied
                 && !full.exists()
             {
-                if self.skips(&folder) {
-                    continue;
-                }
                 return Err(Diagnostic::cannot("list", places::shown(&folder), error));
             }
             let paths = places::expand_glob(&full);

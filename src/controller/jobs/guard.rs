@@ -9,10 +9,11 @@ use crate::config::acl::{self, Acl};
 use crate::declare::Call;
 use crate::diagnostic::Diagnostic;
 use crate::matcher::{DELIMITER, Kind, Matcher};
+use crate::roster::Target;
 use crate::system::passwd::User;
 use crate::value::Value;
 use crate::value::pattern::is_listed_as;
-use crate::visit::{Aim, Condition, Job, Run, Settings};
+use crate::visit::{Aim, Condition, Job, Run, Settings, judge_by_roster};
 
 const SETTING: &str = "publisher_acl_blacklist";
 /// What shell text counts as.
@@ -46,22 +47,41 @@ pub fn admit_on(run: &Arc<Run>, job: &Job, hosts: &[Host]) -> Result<(), Diagnos
     if matches!(job, Job::Orchestration(_)) {
         return Ok(());
     }
-    let check = run.settings.health_check.iter();
-    let check = check.map(|check| {
+    let mut calls = vec![(function_of(job), job.call(), "")];
+    calls.extend(run.settings.health_check.as_ref().map(|check| {
         (
             SHELL,
             Call::positional([&check.command]),
             ", for the health check,",
         )
-    });
-    let calls = Vec::from_iter(
-        [(function_of(job), job.call(), "")]
-            .into_iter()
-            .chain(check),
+    }));
+    // The job is sure to fail on the others anyway.
+    let reachable = hosts.iter().filter(|host| host.fault.is_none());
+    let targets = Vec::from_iter(reachable.map(|host| host.target.clone()));
+    require(run, &calls, &targets, true)
+}
+
+/// For `--key-deploy` and `--pre-flight`, which act at the first login. So no host can be asked
+/// whether a rule means it.
+pub fn admit_changing_login(run: &Arc<Run>, targets: &[Target]) -> Result<(), Diagnostic> {
+    let call = (
+        SHELL,
+        Call::default(),
+        ", for --key-deploy or --pre-flight,",
     );
+    require(run, &[call], targets, false)
+}
+
+/// Each call has words that say what it is for.
+fn require(
+    run: &Arc<Run>,
+    calls: &[(&str, Call, &str)],
+    targets: &[Target],
+    may_log_in: bool,
+) -> Result<(), Diagnostic> {
     for acl in Acl::all(&run.trees.config)? {
-        for (function, call, purpose) in &calls {
-            let barred = barred(run, &acl, function, call, hosts)?.join(", ");
+        for (function, call, purpose) in calls {
+            let barred = barred(run, &acl, function, call, targets, may_log_in)?.join(", ");
             if !barred.is_empty() {
                 return Err(Diagnostic::new(
                     format!("refused by `{}` in {}", acl::SETTING, acl.file),
@@ -77,16 +97,16 @@ pub fn admit_on(run: &Arc<Run>, job: &Job, hosts: &[Host]) -> Result<(), Diagnos
 }
 
 /// The IDs of the hosts on which no rule allows this call. One that cannot be asked whether a
-/// rule's target means it is among them, unless the job is sure to fail there anyway.
+/// rule's target means it is among them.
 fn barred(
     run: &Arc<Run>,
     acl: &Acl,
     function: &str,
     call: &Call,
-    hosts: &[Host],
+    targets: &[Target],
+    may_log_in: bool,
 ) -> Result<Vec<String>, Diagnostic> {
-    let reachable = hosts.iter().filter(|host| host.fault.is_none());
-    let mut left = Vec::from_iter(reachable.map(|host| host.target.clone()));
+    let mut left = targets.to_vec();
     let mut config = Config::default();
     config.nodegroups.clone_from(&acl.nodegroups);
     for rule in acl.rules.iter().filter(|rule| rule.allows(function, call)) {
@@ -101,6 +121,10 @@ fn barred(
             );
             Diagnostic::cannot("use", what, why)
         })?;
+        if !may_log_in {
+            left.retain(|target| judge_by_roster(&matcher, target) != Some(true));
+            continue;
+        }
         let condition = Condition {
             kind: Kind::Compound.name().into(),
             expression: expression.clone(),

@@ -1,6 +1,5 @@
 //! A job on real hosts, from its selection to its record.
 
-use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
@@ -8,10 +7,10 @@ use super::conductor::{Conductor, Mode, Part};
 use super::history::{self, Record, RerunSettings};
 use super::hosts::{self, Host};
 use super::plan::{Draft, Plan};
-use super::rehearsal::Rehearsal;
+use super::rehearsal::{Planning, Rehearsal, has_parts};
 use super::returner::Returner;
 use super::rollout::{Driver, Logins};
-use super::{Event, Expression, Interrupt, Jobs, Listener, NotStarted, Origin, Outcome};
+use super::{Expression, Interrupt, Jobs, Listener, NotStarted, Origin, Outcome};
 use super::{Project, Rollout, Selected, Selection, guard, select};
 use crate::calls::states::Goal;
 use crate::declare::Call;
@@ -24,7 +23,7 @@ use crate::secrets::Masker;
 use crate::system::passwd::User;
 use crate::transport::{self, Prompter, Transport};
 use crate::value::Value;
-use crate::visit::{Activity, Answer, Job, Run, Settings, Status};
+use crate::visit::{Answer, Job, Run, Settings, Status};
 
 /// All that one job needs, apart from its hosts, its function and its rollout.
 pub struct Launcher<'a> {
@@ -42,13 +41,6 @@ pub struct Launcher<'a> {
     pub reconnect: Duration,
     pub is_streamed: bool,
     pub tells_states: bool,
-}
-
-pub enum Planning {
-    None,
-    /// The job is only previewed, and saved here.
-    Save(PathBuf),
-    Apply(Box<Plan>),
 }
 
 /// Salt's form: the time in UTC, to the microsecond.
@@ -108,18 +100,8 @@ impl Jobs for Launcher<'_> {
             rollout,
             interrupt: self.interrupt,
         };
-        let mode = match &self.planning {
-            Planning::Save(_) => Mode::Rehearsing(Arc::default()),
-            Planning::Apply(plan) => rehearsal.of_plan(
-                plan,
-                &self.planned(plan, &run, &hosts, job, selection)?,
-                listener,
-            )?,
-            Planning::None if rollout.confirms && has_parts(job, rollout) => {
-                rehearsal.for_confirmation(listener)?
-            }
-            Planning::None => Mode::Free,
-        };
+        let planned = |plan: &Plan| self.planned(plan, &run, &hosts, job, selection);
+        let mode = rehearsal.mode(&self.planning, job, planned, listener)?;
         let conductor = free.in_mode(mode.clone());
         let part = conductor.settle(whole(&conductor));
         let logins = Logins {
@@ -151,40 +133,14 @@ impl Jobs for Launcher<'_> {
         if let Some(record) = record {
             record.end(&run, job, &self.typed_flags);
         }
-        if matches!(job, Job::Orchestration(_))
-            && rollout.has_hooks()
-            && !conductor.has_gone_around()
-        {
-            log::warn!(
-                "--before-batch and --after-batch did not run, since no step went in batches"
-            );
-        }
-        if let (Some(draft), Mode::Rehearsing(ledger), Outcome::Finished(_)) =
-            (draft, &mode, outcome)
-        {
-            let saved = draft.save(
-                &run,
-                job,
-                rollout,
-                ledger,
-                std::mem::take(&mut lock(&preview)),
-            );
-            let said = match &saved {
-                Ok(hosts) => format!(
-                    "the plan is saved, for {hosts} host{}",
-                    if *hosts == 1 { "" } else { "s" }
-                ),
-                Err(fault) => format!("salina: {fault}"),
-            };
-            listener.hear(Event::Activity(String::new(), Activity::Said(said)));
-            return Ok(saved.map_or(Outcome::Finished(Status::Failed), |_| outcome));
-        }
-        Ok(outcome)
+        Ok(match draft {
+            Some(draft) => {
+                let preview = std::mem::take(&mut *lock(&preview));
+                rehearsal.save(draft, &mode, job, preview, outcome, listener)
+            }
+            None => outcome,
+        })
     }
-}
-
-fn has_parts(job: &Job, rollout: &Rollout) -> bool {
-    matches!(job, Job::Orchestration(_)) || rollout.has_hooks()
 }
 
 impl Launcher<'_> {
@@ -306,7 +262,24 @@ impl Launcher<'_> {
         };
         let transport = Transport::new(options, &selected.roster, self.prompter.clone())?;
         let run = Run::new(selected.trees, selected.roster, transport, settings);
-        Ok((run.into(), selected.targets))
+        let run = Arc::new(run);
+        if self.login_changes_hosts {
+            guard::admit_changing_login(&run, &selected.targets)?;
+        }
+        Ok((run, selected.targets))
+    }
+
+    /// Refuses a shell on these hosts where `job`, its text, would be refused.
+    pub fn admit_shell(
+        &self,
+        selected: Selected,
+        job: &Job,
+        rollout: &Rollout,
+    ) -> Result<Arc<Run>, NotStarted> {
+        guard::admit(&self.project.config, job)?;
+        let (run, targets) = self.prepare(selected, Some(job), rollout)?;
+        guard::admit_on(&run, job, &hosts::settle(&run, &targets, None, |_| true))?;
+        Ok(run)
     }
 
     fn settle(

@@ -2,7 +2,7 @@
 //! parses no flag. What happens goes to a [`Listener`].
 
 mod conductor;
-pub mod guard;
+mod guard;
 pub mod history;
 mod hosts;
 mod interrupt;
@@ -20,9 +20,10 @@ use crate::diagnostic::Diagnostic;
 use crate::visit::{Activity, Answer, Job, Status};
 
 pub use interrupt::Interrupt;
-pub use launcher::{Launcher, Planning, new_jid};
+pub use launcher::{Launcher, new_jid};
 pub use plan::Plan;
 pub use project::{Project, Selected};
+pub use rehearsal::Planning;
 pub use rerun::Rerun;
 pub use rollout::{Amount, Halt, Rollout};
 pub use select::{Expression, Origin, Selection, Shard};

@@ -1,13 +1,27 @@
 //! Previewing all parts of a job before any of them runs, for `--confirm` and for a saved plan.
 
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use super::conductor::{Conductor, Gathered, Ledger, Mode, Part};
-use super::{Event, Interrupt, Listener, NotStarted, Plan, Rollout};
+use super::plan::Draft;
+use super::{Event, Interrupt, Listener, NotStarted, Outcome, Plan, Rollout};
 use crate::diagnostic::Diagnostic;
 use crate::roster::Target;
 use crate::secrets::Masker;
-use crate::visit::{Activity, Run};
+use crate::visit::{Activity, Answer, Job, Run, Status};
+
+pub enum Planning {
+    None,
+    /// The job is only previewed, and saved here.
+    Save(PathBuf),
+    Apply(Box<Plan>),
+}
+
+/// Whether it is more than one rollout.
+pub fn has_parts(job: &Job, rollout: &Rollout) -> bool {
+    matches!(job, Job::Orchestration(_)) || rollout.has_hooks()
+}
 
 pub struct Rehearsal<'a> {
     pub run: &'a Arc<Run>,
@@ -19,7 +33,51 @@ pub struct Rehearsal<'a> {
 }
 
 impl Rehearsal<'_> {
-    pub fn for_confirmation(&self, listener: &mut dyn Listener) -> Result<Mode, NotStarted> {
+    /// How the job is to run, after the rehearsal that this may take. `planned` gives those of a
+    /// plan's hosts that the job is for.
+    pub fn mode(
+        &self,
+        planning: &Planning,
+        job: &Job,
+        planned: impl FnOnce(&Plan) -> Result<Vec<Target>, Diagnostic>,
+        listener: &mut dyn Listener,
+    ) -> Result<Mode, NotStarted> {
+        match planning {
+            Planning::Save(_) => Ok(Mode::Rehearsing(Arc::default())),
+            Planning::Apply(plan) => self.of_plan(plan, &planned(plan)?, listener),
+            Planning::None if self.rollout.confirms && has_parts(job, self.rollout) => {
+                self.for_confirmation(listener)
+            }
+            Planning::None => Ok(Mode::Free),
+        }
+    }
+
+    /// Saves a rehearsal that has come to its end. A plan that cannot be saved fails the job.
+    pub fn save(
+        &self,
+        draft: Draft,
+        mode: &Mode,
+        job: &Job,
+        preview: Vec<(String, Answer)>,
+        outcome: Outcome,
+        listener: &mut dyn Listener,
+    ) -> Outcome {
+        let (Mode::Rehearsing(ledger), Outcome::Finished(_)) = (mode, outcome) else {
+            return outcome;
+        };
+        let (said, outcome) = match draft.save(self.run, job, self.rollout, ledger, preview) {
+            Ok(1) => ("the plan is saved, for 1 host".into(), outcome),
+            Ok(hosts) => (format!("the plan is saved, for {hosts} hosts"), outcome),
+            Err(fault) => (
+                format!("salina: {fault}"),
+                Outcome::Finished(Status::Failed),
+            ),
+        };
+        listener.hear(Event::Activity(String::new(), Activity::Said(said)));
+        outcome
+    }
+
+    fn for_confirmation(&self, listener: &mut dyn Listener) -> Result<Mode, NotStarted> {
         if !listener.can_confirm() {
             let fault = Diagnostic::new("cannot ask for confirmation", "there is no terminal");
             return Err(fault
@@ -31,7 +89,7 @@ impl Rehearsal<'_> {
         self.conclude(ledger, gathered, listener)
     }
 
-    pub fn of_plan(
+    fn of_plan(
         &self,
         plan: &Plan,
         targets: &[Target],

@@ -7,10 +7,12 @@ use std::sync::Arc;
 use super::aim::{Listed, Reached};
 use super::{Host, Run};
 use crate::calls::minion::MineGet;
-use crate::calls::{Caller, Site, resolve};
+use crate::calls::{Caller, Function, Site, resolve};
+use crate::config::acl::Acl;
 use crate::declare::{Call, Parameter, Role};
 use crate::matcher::{Kind, Matcher};
 use crate::memo::Memo;
+use crate::modules::functions::Impact;
 use crate::pool;
 use crate::protocol::{CallError, Returned};
 use crate::render::Session;
@@ -154,6 +156,24 @@ impl Question<'_> {
         Ok(Some(value))
     }
 
+    /// Or `mine.get` would run on any host what `publisher_acl` keeps from the user.
+    fn refuse_change_under_acl(&self, function: &Function) -> Result<(), CallError> {
+        let is_on_host = matches!(function.site, Site::Machine);
+        if !is_on_host || matches!(function.effect, Impact::Pure | Impact::Reads) {
+            return Ok(());
+        }
+        match Acl::all(&self.run.trees.config)
+            .map_err(CallError::failed)?
+            .first()
+        {
+            None => Ok(()),
+            Some(Acl { user, file, .. }) => Err(CallError::Failed(format!(
+                "`{}` may change a host, and `publisher_acl` in {file} limits {user}, so it has to be among the host's `mine_functions`",
+                self.name
+            ))),
+        }
+    }
+
     /// The call that stands behind the name in a host's `mine_functions`: in the roster, or else in
     /// its pillar, or else in the master file. As in salt-ssh, a name that is in none is a function's.
     fn offer(
@@ -173,6 +193,7 @@ impl Question<'_> {
             // An alias, or a function that needs arguments, is offered only where it is declared.
             return match resolve(self.name, Caller::Tree) {
                 Ok(function) if !function.signature.parameters.iter().any(is_required) => {
+                    self.refuse_change_under_acl(function)?;
                     Ok(Some((self.name.into(), Call::default())))
                 }
                 Err(_) if self.run.trees.has_plug_in(self.name) => {

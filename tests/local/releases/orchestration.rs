@@ -180,6 +180,31 @@ fn orchestrations_go_around_the_batches_of_a_plain_job() {
 }
 
 #[test]
+fn the_command_lines_orchestrations_go_around_each_step_that_does_not_decline() {
+    let project = fleet();
+    let steps = "\
+migrate: {salt.state: [tgt: db, sls: migrate, before_batch: false, after_batch: false]}
+deploy: {salt.state: [tgt: web1, sls: app]}
+restart: {salt.function: [name: cmd.run, tgt: web2, arg: ['echo restart >>@DIR@/log']]}
+";
+    project.write("states/steps.sls", steps);
+    let hooks = ["--before-batch=drain", "--after-batch=undrain"];
+    let job = [&["run", "state.orch", "steps"], &hooks[..]].concat();
+    project.run(&[&job[..], &["test=True"]].concat()).exits(0);
+    assert_eq!(log(&project), "");
+    let confirmed = [&job[..], &["--confirm"]].concat();
+    converse(&project, &confirmed, &[("Apply this to", "yes")]).exits(0);
+    assert_eq!(
+        log(&project),
+        "migrate, drain web1, deploy web1, undrain web1, drain web2, restart, undrain web2"
+    );
+
+    project.write("states/drain.sls", "no: test.fail_without_changes");
+    project.run(&job).exits(20);
+    assert_eq!(log(&project), "migrate");
+}
+
+#[test]
 fn one_question_confirms_a_whole_orchestration() {
     let project = fleet();
     let arguments = ["run", "state.orch", "release", "--confirm"];

@@ -61,7 +61,6 @@ struct Whole {
     touched: Mutex<HashSet<String>>,
     /// Parallel steps take turns on a host, whose lock would refuse the second.
     turns: Memo<String, Arc<Mutex<()>>>,
-    has_gone_around: OnceLock<()>,
 }
 
 /// One rollout.
@@ -96,10 +95,6 @@ impl Conductor {
 
     pub fn keep(&self, record: Record) -> &Record {
         self.whole.record.get_or_init(|| record)
-    }
-
-    pub fn has_gone_around(&self) -> bool {
-        self.whole.has_gone_around.get().is_some()
     }
 
     /// A job whose one host is the controller. Salt gives that the ID `NAME_master`.
@@ -263,7 +258,6 @@ impl Conductor {
             Mode::Rehearsing(ledger) => Some(ledger),
             _ => None,
         };
-        self.whole.has_gone_around.get_or_init(|| ());
         let mut named = Map::new();
         if part.job.of_states().is_some() {
             named = part.job.call().named;

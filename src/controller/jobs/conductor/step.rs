@@ -10,7 +10,7 @@ use crate::diagnostic::Diagnostic;
 use crate::jobs::{Amount, Expression, Halt, Origin, Rollout, Selection, guard, hosts, select};
 use crate::map;
 use crate::matcher::{DELIMITER, Kind};
-use crate::modules::salt::states::{Function, Hosts, Runner, States};
+use crate::modules::salt::states::{Function, Hook, Hosts, Runner, States};
 use crate::modules::slots;
 use crate::protocol::{Conducted, HealthCheck, Outcome, StepKind, Verdict};
 use crate::transport;
@@ -119,19 +119,12 @@ impl Conductor {
             call: Call::named(named),
         };
 
-        let mut part = self.part(
+        let part = self.part(
             job,
             &step.hosts,
             step.roster.as_deref(),
             self.rollout_of(&step)?,
         )?;
-        let rollout = &mut part.rollout;
-        let has_batches = rollout.canary.or(rollout.batch).is_some() || rollout.by.is_some();
-        // Those of the command line are meant for the hosts that take turns, and not for a migration.
-        if step.hosts.batch.is_none() && !(has_batches && part.hosts.len() > 1) {
-            (rollout.before_batch, rollout.after_batch) = (step.before_batch, step.after_batch);
-        }
-        self.require_hooks(&part.job, &part.rollout)?;
         let gathered = self.gather(part, tell);
         let failures = self.failures(&step.hosts, &gathered, |answer| !answer.is_success());
         Ok(of_states(&gathered, failures))
@@ -156,8 +149,6 @@ impl Conductor {
             wait: step.batch_wait.or(given.wait),
             health_check: command.map(|command| HealthCheck { command, patience }),
             undoes_on_failure: step.undo_on_failure.unwrap_or(given.undoes_on_failure),
-            before_batch: step.before_batch.clone().or(given.before_batch),
-            after_batch: step.after_batch.clone().or(given.after_batch),
             ..given
         })
     }
@@ -291,6 +282,12 @@ impl Conductor {
             .map_err(|why| Diagnostic::new(why.to_string(), ""))?;
         job.remember_secrets(&trees.pillars.secret_keys);
         rollout.batch = amount("`batch`", wanted.batch.as_ref())?.or(rollout.batch);
+        let hook = |own: &Option<Hook>, given: &Option<String>| {
+            own.as_ref().map_or(given, |own| &own.0).clone()
+        };
+        rollout.before_batch = hook(&wanted.before_batch, &self.rollout.before_batch);
+        rollout.after_batch = hook(&wanted.after_batch, &self.rollout.after_batch);
+        self.require_hooks(&job, &rollout)?;
         let tolerated = wanted.allow_fail + wanted.fail_minions.len();
         let stops = wanted.failhard || (tolerated > 0 && rollout.stops_at_a_failure());
         rollout.max_fail = rollout

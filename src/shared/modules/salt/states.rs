@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use crate::declare::Extra;
+use crate::declare::{Extra, FromValue};
 use crate::modules::{Context, Plan, Reaction, State, Traits};
 use crate::protocol::{Conducted, StepKind};
 use crate::system::{Act, Result};
@@ -30,6 +30,19 @@ pub const STATES: &[State] = &[
     of_kind(StepKind::Runner, state!("salt.runner", runner: Runner)),
 ];
 
+/// The orchestration on one side of a step's batches, or none.
+pub struct Hook(pub Option<String>);
+
+impl FromValue for Hook {
+    fn from_value(value: Value) -> std::result::Result<Self, String> {
+        match value {
+            Value::Bool(false) => Ok(Self(None)),
+            Value::Str(sls) if !sls.trim().is_empty() => Ok(Self(Some(sls))),
+            _ => Err("must be the name of an orchestration, or False".into()),
+        }
+    }
+}
+
 arguments! {
     /// Which hosts a step is for, and how many of them may fail.
     pub struct Hosts {
@@ -49,6 +62,10 @@ arguments! {
         pub allow_fail: usize = 0,
         /// Starts no further batch after a failure.
         pub failhard: bool = false,
+        /// As `--before-batch`. False does without that of the command line.
+        pub before_batch: Option<Hook>,
+        /// As `--after-batch`. False does without that of the command line.
+        pub after_batch: Option<Hook>,
     }
     ignores ["ssh", "timeout", "orchestration_jid"]
     lacks ["ret", "ret_config", "ret_kwargs"]
@@ -106,10 +123,6 @@ arguments! {
         pub health_timeout: Option<Duration>,
         /// As `--undo-on-failure`.
         pub undo_on_failure: Option<bool>,
-        /// As `--before-batch`.
-        pub before_batch: Option<String>,
-        /// As `--after-batch`.
-        pub after_batch: Option<String>,
     }
 }
 
