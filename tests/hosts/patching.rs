@@ -92,6 +92,41 @@ fn a_run_installs_security_updates_reboots_once_and_goes_on() {
 
 #[test]
 #[ignore = "needs root: run tests/run"]
+fn hosts_reboot_one_batch_at_a_time_until_one_comes_back_unwell() {
+    let hosts = ["systemd", "systemd", "plain"].map(Host::start);
+    let [first, second, third] = &hosts;
+    let project = first.project(json!({}));
+    let roster = json!({"web1": first.entry(), "web2": second.entry(), "web3": third.entry()});
+    let states = "
+before: {cmd.run: [name: date +%s%N >>/times; touch /run/reboot-required]}
+reboot: system.rebooted
+after: {cmd.run: [name: date +%s%N >>/times]}";
+    project
+        .write("roster", &roster.to_string())
+        .write("states/patch.sls", states);
+    first.sh("touch /well");
+    let run = thread::scope(|threads| {
+        let booting = [first, second].map(|host| (host, threads.spawn(|| host.boot_again())));
+        let check = ["--health-check=test -e /well", "--health-timeout=1"];
+        let run =
+            project.run_json(&[&["web*", "state.apply", "patch", "-b1"], &check[..]].concat());
+        for (host, _) in booting.iter().filter(|(_, thread)| !thread.is_finished()) {
+            host.sh("test $(cat /times | wc -l) = 2 || systemctl poweroff || true");
+        }
+        run
+    });
+    assert_eq!(comment(run.exits(20), "reboot"), "The host was rebooted");
+    run.mentions("1 of 3 hosts failed")
+        .mentions("test -e /well");
+    let times = first.sh("cat /times") + &second.sh("cat /times");
+    let times = Vec::from_iter(times.lines());
+    assert!(times.len() == 4 && times.is_sorted(), "{times:?}");
+    second.sh("test ! -e /run/reboot-required");
+    third.sh("test ! -e /times");
+}
+
+#[test]
+#[ignore = "needs root: run tests/run"]
 fn a_reboot_that_must_not_or_does_not_happen_fails_its_host() {
     let host = Host::start("plain-13");
     // After this one, the host takes no login.
@@ -117,14 +152,14 @@ fn a_reboot_that_must_not_or_does_not_happen_fails_its_host() {
         ssh-keygen -q -N '' -t ed25519 -f key; cat key.pub >>/root/.ssh/authorized_keys
         echo 'back: {{host: 127.0.0.1, user: root, priv: /srv/own/key}}' >>roster
         for id in here back; do salina -i $id state.apply main || true; done
-        salina bundle here main -o bundle; ./bundle || true"
+        salina bundle here main -o bundle 2>&1 || true; test ! -e bundle"
     ));
     assert_eq!(
         inside.matches("the machine that salina runs on").count(),
         2,
         "{inside}"
     );
-    assert!(inside.contains("no controller is there"), "{inside}");
+    assert!(inside.contains("can wait for a reboot"), "{inside}");
     host.sh("test ! -e /asked; test ! -e /last");
 
     let lost = apply(&[]);

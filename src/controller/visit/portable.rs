@@ -10,6 +10,7 @@ use super::{Failure, Offline, Trees, absent, claims, with_roster_grains};
 use crate::calls::states::{StateJob, is_on, max_parallel};
 use crate::compile::bundle::{self, Supplies};
 use crate::diagnostic::Diagnostic;
+use crate::modules::system::states::is_reboot;
 use crate::protocol::{Attachment, Blob, Bundle, BundledState, RunOptions};
 use crate::render::{Facts, HostText, Session, Stage};
 use crate::roster::Target;
@@ -177,6 +178,9 @@ fn refuse_mine(outside: &Calls) -> Result<(), Diagnostic> {
 
 /// Why a state cannot run without the controller, if it cannot.
 fn need_of(state: &BundledState, supplies: &Supplies) -> Option<String> {
+    if is_reboot(state) {
+        return Some("only the controller can wait for a reboot and go on with the run".into());
+    }
     let (attachments, mentions) = (
         &state.attachments,
         supplies.scope(state.attachments.scope)?.mentions(),

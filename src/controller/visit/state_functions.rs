@@ -149,6 +149,7 @@ fn prepare_states(host: &Rc<Host>, job: &StateJob) -> Result<Prepared, Failure> 
         },
         part: host.run.part,
         shows_new_files: settings.is_planned,
+        reboot: Default::default(),
     };
     let steps = lowstate.steps(only);
     if steps.is_empty() {

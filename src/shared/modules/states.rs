@@ -47,6 +47,7 @@ const MODULES: &[&[State]] = &[
     super::ssh_auth::states::STATES,
     super::ssh_known_hosts::states::STATES,
     super::sysctl::states::STATES,
+    super::system::states::STATES,
     super::test::states::STATES,
     super::timezone::states::STATES,
     super::user::states::STATES,

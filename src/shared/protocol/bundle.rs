@@ -48,6 +48,7 @@ pub struct RunOptions {
     pub part: usize,
     /// Whether a preview holds the content of new files.
     pub shows_new_files: bool,
+    pub reboot: super::Leave,
 }
 
 impl RunOptions {

@@ -8,7 +8,7 @@ use serde_bytes::ByteBuf;
 
 use super::python::{Ask, Task};
 use super::{Attachments, Blob, Bundle, CallError, Conducted, Outcome, Refusal, Report, Returned};
-use super::{RunOptions, Undone, Verdict, Word};
+use super::{Pause, RunOptions, Undone, Verdict, Word};
 use crate::declare::Call;
 use crate::value::{Map, Value};
 
@@ -116,6 +116,8 @@ pub enum FromRunner {
     Idle {
         step: usize,
     },
+    /// The run stops for a reboot. [`FromRunner::Ended`] follows.
+    Pause(Pause),
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]

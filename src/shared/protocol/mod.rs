@@ -8,6 +8,7 @@ mod error;
 pub mod frame;
 mod message;
 mod outcome;
+mod pause;
 pub mod python;
 mod step;
 
@@ -21,4 +22,5 @@ pub use message::{
     VERSION,
 };
 pub use outcome::{MASK, Outcome, Report, Returned, Verdict};
+pub use pause::{Leave, Pause, Wish};
 pub use step::{Conducted, StepKind};

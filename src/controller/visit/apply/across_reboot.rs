@@ -9,17 +9,16 @@ use super::{Work, send_and_collect};
 use crate::declare::Call;
 use crate::diagnostic::Diagnostic;
 use crate::modules::system::functions::BOOT_ID;
-use crate::modules::system::pause::{Leave, Pause};
 use crate::modules::system::states::is_reboot;
-use crate::protocol::{Locking, Outcome, RunOptions, ToRunner};
+use crate::protocol::{Leave, Locking, Outcome, Pause, RunOptions, ToRunner};
 use crate::render::Session;
 use crate::visit::{Failure, Host, reboot};
 
 /// These would act on the old boot, or a second time.
 const UNFIT_CONTROLS: [&str; 3] = ["parallel", "retry", "check_cmd"];
 
-/// Nothing for a run with no state that may reboot. An error comes before any state has run.
-pub fn leave(host: &Rc<Host>, work: &Work) -> Result<Option<Leave>, Failure> {
+/// An error comes before any state has run.
+pub fn leave(host: &Rc<Host>, work: &Work) -> Result<Leave, Failure> {
     let (bundle, mut has_any) = (&work.bundle, false);
     let states = bundle.steps.iter().map(|step| &bundle.states[step.state()]);
     for state in states.filter(|state| is_reboot(state)) {
@@ -37,13 +36,13 @@ pub fn leave(host: &Rc<Host>, work: &Work) -> Result<Option<Leave>, Failure> {
             Diagnostic::cannot("apply", what, cause).into(),
         ));
     }
-    if !has_any {
-        return Ok(None);
-    }
-    Ok(Some(match is_controller(host)? {
-        true => Leave::Refused("it is the machine that salina runs on".into()),
-        false => Leave::Given,
-    }))
+    Ok(if !has_any {
+        Leave::NotGiven
+    } else if is_controller(host)? {
+        Leave::Withheld
+    } else {
+        Leave::Given
+    })
 }
 
 /// The roster may reach this machine over SSH too, by any of its names.
@@ -63,18 +62,18 @@ pub fn go_on(host: &Rc<Host>, session: &Session, work: &Work, pause: Pause, resu
         let mut facts = again.facts(&work.opts);
         facts.pillar = session.pillar();
         let session = again.session_over(facts);
-        let bundle = Leave::Used(pause).added_to(&work.bundle).into();
         let options = RunOptions {
             // Half a run must not be dropped because another has got in first.
             locking: match work.options.locking {
                 Locking::Concurrent => Locking::Concurrent,
                 _ => Locking::Queue,
             },
+            reboot: Leave::Used(pause.into()),
             ..work.options.clone()
         };
         let supplies = &host.connection.supplies;
         supplies.swap(&again.connection.supplies);
-        let sent = ToRunner::Apply(bundle, options);
+        let sent = ToRunner::Apply(work.bundle.clone(), options);
         let collected = send_and_collect(&again, &session, work, &sent, results);
         supplies.swap(&again.connection.supplies);
         collected

@@ -13,10 +13,9 @@ use super::connection::{Connection, Fault};
 use super::requests::Requests;
 use super::{Activity, Answer, Failure, Host, claims, health, login};
 use crate::diagnostic::Diagnostic;
-use crate::modules::system::pause::{Leave, Pause};
 use crate::protocol::{
-    Bundle, Cause, Effect, FromRunner, JournalRun, Outcome, Refusal, RunOptions, Step, ToRunner,
-    Verdict,
+    Bundle, Cause, Effect, FromRunner, JournalRun, Leave, Outcome, Refusal, RunOptions, Step,
+    ToRunner, Verdict,
 };
 use crate::render::Session;
 use crate::value::Map;
@@ -67,11 +66,14 @@ pub fn apply_with_effects(
         "applying"
     });
 
-    let leave = across_reboot::leave(host, work)?;
+    let reboot = across_reboot::leave(host, work)?;
     let mut results = Results::new(bundle, options);
-    results.may_reboot = matches!(leave, Some(Leave::Given)) && !options.is_preview;
-    let sent = leave.map_or_else(|| bundle.clone(), |leave| leave.added_to(bundle).into());
-    let sent = ToRunner::Apply(sent, options.clone());
+    results.may_reboot = matches!(reboot, Leave::Given) && !options.is_preview;
+    let sent = RunOptions {
+        reboot,
+        ..options.clone()
+    };
+    let sent = ToRunner::Apply(bundle.clone(), sent);
     send_and_collect(host, session, work, &sent, &mut results)?;
     if let Some(name) = work.request.as_deref().filter(|_| !options.is_preview)
         && let Err(fault) = Requests::of(host).clear(Some(name))
@@ -193,8 +195,8 @@ fn collect(
                     return Err(connection.misbehaved("it spoke out of turn"));
                 }
             }
-            FromRunner::Returned(Ok(returned)) => {
-                if !Pause::from_returned(&returned).is_some_and(|pause| results.note_pause(pause)) {
+            FromRunner::Pause(pause) => {
+                if !results.note_pause(pause) {
                     return Err(connection.misbehaved("it spoke out of turn"));
                 }
             }

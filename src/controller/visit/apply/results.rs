@@ -4,9 +4,8 @@ use std::time::Duration;
 
 use super::Effects;
 use crate::diagnostic::Diagnostic;
-use crate::modules::system::pause::Pause;
 use crate::modules::system::states::is_reboot;
-use crate::protocol::{Bundle, Outcome, Report, RunOptions, Step};
+use crate::protocol::{Bundle, Outcome, Pause, Report, RunOptions, Step};
 use crate::visit::StateResult;
 
 pub fn bare_report(step: usize, outcome: Outcome, ran: bool) -> Report {

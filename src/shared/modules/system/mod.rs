@@ -2,5 +2,4 @@
 
 pub mod functions;
 mod need;
-pub mod pause;
 pub mod states;

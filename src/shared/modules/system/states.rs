@@ -6,13 +6,12 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use super::need;
-use super::pause::Wish;
 use crate::modules::{Plan, Reaction, State, Traits};
-use crate::protocol::{BundledState, Language, Outcome};
+use crate::protocol::{BundledState, Language, Outcome, Wish};
 use crate::system::{Observe, Result};
 use crate::{arguments, map, refuse, state};
 
-pub const REBOOTED: State = State {
+pub const STATES: &[State] = &[State {
     traits: Traits {
         reaction: Reaction::Call,
         // Templates after it are rendered on the new boot, with its kernel in the grains.
@@ -20,7 +19,7 @@ pub const REBOOTED: State = State {
         ..Traits::USUAL
     },
     ..state!("system.rebooted", rebooted: Rebooted, validate = validate)
-};
+}];
 
 /// What the engine tells the state for as long as it has its turn, and what it asks for in return.
 #[derive(Default)]
@@ -32,7 +31,7 @@ pub struct Turn {
 #[derive(Clone)]
 pub struct Outlook {
     /// Why the host cannot be rebooted.
-    pub obstacle: Option<String>,
+    pub obstacle: Option<&'static str>,
     /// Whether earlier states have changes that were only previewed.
     pub has_changes_pending: bool,
 }

@@ -21,10 +21,9 @@ use super::journal::{Journal, Record};
 use super::lock::Lock;
 use super::peer::{Peer, converse};
 use crate::modules::controls;
-use crate::modules::system::pause::Leave;
 use crate::modules::system::states::is_reboot;
 use crate::protocol::{
-    Bundle, Effect, Fingerprint, FromRunner, Outcome, Report, Requisite, RunOptions, Step,
+    Bundle, Effect, Fingerprint, FromRunner, Leave, Outcome, Report, Requisite, RunOptions, Step,
     ToRunner, Verdict,
 };
 use crate::system::Act;
@@ -41,7 +40,6 @@ struct Run<'a> {
     bundle: &'a Arc<Bundle>,
     options: &'a RunOptions,
     owed: Owed<'a>,
-    leave: Leave,
     /// For each state, the IDs of those that require or watch it.
     dependants: Vec<Vec<String>>,
 }
@@ -79,22 +77,21 @@ pub fn run(
             dependants[*target].push(state.id.clone());
         }
     }
-    let (mut owed, leave) = (Owed::new(bundle, options, journal), Leave::of(bundle));
+    let mut owed = Owed::new(bundle, options, journal);
     let mut resumed = None;
-    if let Leave::Used(pause) = &leave {
+    if let Leave::Used(pause) = &options.reboot {
         // Starting over would run commands twice. The controller reports what is left as not run.
         let Some(memory) = Memory::of(pause) else {
             return;
         };
         owed.keep_only(memory.debts.clone());
-        resumed = Some((pause.clone(), memory));
+        resumed = Some((pause, memory));
     }
     let run = Run {
         peer,
         bundle,
         options,
         owed,
-        leave,
         dependants,
     };
     let rollback = Rollback::prepare(&run, machine, journal);
@@ -113,7 +110,7 @@ pub fn run(
             is_halted: false,
         };
         let first = resumed.map_or(0, |(pause, memory)| {
-            engine.resume(&pause, memory);
+            engine.resume(pause, memory);
             pause.step + 1
         });
         let is_whole = engine.run_from(first);

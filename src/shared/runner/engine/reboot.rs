@@ -9,9 +9,8 @@ use super::attempt::{Attempt, Attempted};
 use super::owed::Debts;
 use super::requisites::Seen;
 use super::{Clock, Engine};
-use crate::modules::system::pause::{Leave, Pause, Wish};
 use crate::modules::system::states::{Outlook, Turn, after_boot, is_reboot};
-use crate::protocol::FromRunner;
+use crate::protocol::{FromRunner, Leave, Pause, Wish};
 use crate::system::controller::Accumulators;
 
 /// What the states before a reboot leave for those after it.
@@ -39,10 +38,11 @@ impl Engine<'_, '_> {
         if !is_reboot(attempt.state) {
             return (attempt.make(self.machine), None);
         }
-        let obstacle = match &self.run.leave {
+        let obstacle = match &self.run.options.reboot {
             Leave::Given => None,
-            Leave::Refused(why) => Some(why.clone()),
-            Leave::Used(_) => Some("this run has rebooted it once already".into()),
+            Leave::NotGiven => Some("no controller is there to wait for it"),
+            Leave::Withheld => Some("it is the machine that salina runs on"),
+            Leave::Used(_) => Some("this run has rebooted it once already"),
         };
         let has_changes = self.results.iter().flatten().any(|seen| seen.changed);
         let turn = self.machine.note::<Turn>();
@@ -66,8 +66,8 @@ impl Engine<'_, '_> {
             paused: SystemTime::now(),
         };
         let memory = postcard::to_stdvec(&memory).unwrap_or_default().into();
-        let pause = Pause { step, wish, memory }.to_returned();
-        self.run.peer.send(&FromRunner::Returned(Ok(pause)));
+        let pause = Pause { step, wish, memory };
+        self.run.peer.send(&FromRunner::Pause(pause));
         self.is_halted = true;
     }
 

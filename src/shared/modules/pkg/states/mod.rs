@@ -20,7 +20,6 @@ pub const STATES: &[State] = &[
     state!("pkg.purged", removed::purged: removed::Removed, validate = removed::validate),
     state!("pkg.held", held::held: held::Held),
     state!("pkg.unheld", held::unheld: held::Unheld),
-    crate::modules::system::states::REBOOTED,
 ];
 
 const NOTHING_LISTED: &str = "No packages to install provided";
