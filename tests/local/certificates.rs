@@ -241,3 +241,29 @@ fn a_bundle_is_refused() {
         Some(0)
     );
 }
+
+#[test]
+fn check_finds_what_would_not_be_signed() {
+    let project = project();
+    let check = |id| project.run(&["check", id, "app", "--strict"]);
+    project.sh("rm ca/ca.key");
+    check("web1").exits(0);
+    check("db1").exits(20).mentions("does not match db1");
+    edit(&project, "master", " www.example.com,", "");
+    check("web1")
+        .exits(20)
+        .mentions("`www.example.com` is not among");
+
+    project.write("states/app.sls", "nothing: test.nop");
+    edit(&project, "master", "serverAuth", "serverAuht");
+    check("web1")
+        .exits(20)
+        .mentions("serverAuht")
+        .mentions("master");
+    project.sh("rm ca/ca.crt");
+    check("web1")
+        .exits(0)
+        .mentions("cannot read its `signing_cert`");
+    edit(&project, "master", "minions:", "minion:");
+    check("web1").exits(20).mentions("`minion`");
+}

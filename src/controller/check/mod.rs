@@ -14,6 +14,7 @@ use crate::jobs::{Expression, Selected};
 use crate::pool;
 use crate::roster::{Roster, Target};
 use crate::secrets::Masker;
+use crate::signing;
 use crate::value::pattern::glob;
 use crate::value::traverse::traverse;
 use crate::value::{Map, Value};
@@ -97,6 +98,9 @@ pub fn check(selected: &Selected, grains: &Map, call: &Call) -> Audit {
     }
     for trap in traps::find(trees, roster, &checked, &given) {
         add(Severity::Warning.of(trap), None);
+    }
+    for finding in signing::check::policies(&trees.config) {
+        add(finding, None);
     }
     findings.sort_by_key(|_, (finding, _)| finding.severity);
     let states = targets

@@ -21,6 +21,7 @@ use crate::protocol::{
 };
 use crate::render::Session;
 use crate::secrets::tokens;
+use crate::signing;
 use crate::value::{Map, Value};
 
 #[derive(Default)]
@@ -184,6 +185,18 @@ impl Audit<'_> {
             return self.add(Severity::Unchecked, "its slots are filled on the host");
         }
         self.check_arguments(&scope);
+        let has_token = || {
+            scope
+                .arguments
+                .values()
+                .any(|it| tokens::is_in(&it.to_string()))
+        };
+        if scope.signs
+            && !has_token()
+            && let Some((severity, cause)) = signing::check::state(self.session, &scope.arguments)
+        {
+            self.add(severity, cause);
+        }
     }
 
     fn check_calls(&mut self, scope: &Scope) {

@@ -14,7 +14,7 @@ use x509_cert::ext::pkix::BasicConstraints;
 use x509_cert::{AlgorithmIdentifier, Certificate};
 
 use super::policy::Policy;
-use super::{Result, refuse};
+use super::{Error, Result, refuse};
 use crate::config::{Config, sdb};
 use crate::modules::x509::key::{self, Kind};
 use crate::modules::x509::{certificate, pem};
@@ -47,8 +47,8 @@ fn read(config: &Config, field: &str, argument: &str) -> Result<Vec<u8>> {
         return Ok(argument.into());
     }
     let path = config.resolve(argument);
-    fs::read(&path).or_else(|why| {
-        refuse(format!(
+    fs::read(&path).map_err(|why| {
+        Error::NoFile(format!(
             "cannot read its `{field}`, {}, on the controller: {why}",
             path.display()
         ))

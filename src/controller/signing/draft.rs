@@ -12,15 +12,12 @@ use x509_cert::{Certificate, SubjectPublicKeyInfo, Version};
 
 use super::authority::{Authority, Scheme};
 use super::extensions::Words;
-use super::names::Name;
 use super::policy::Policy;
 use super::{Result, refuse};
 use crate::map;
-use crate::matcher::Subject;
 use crate::modules::x509::certificate::{self, ATTRIBUTES, extension_name, name_as_text};
 use crate::modules::x509::request::Profile;
 use crate::protocol::Fingerprint;
-use crate::render::Session;
 use crate::value::{Map, Value};
 
 /// A new certificate must be valid at once, also to a peer whose clock is a little behind.
@@ -37,35 +34,13 @@ pub struct Draft<'a> {
 }
 
 impl<'a> Draft<'a> {
-    /// Fails if the state asks for a name that the policy does not allow.
-    pub fn new(
-        session: &Session,
-        policy: &Policy,
-        state: &Profile,
-        authority: &'a Authority,
-    ) -> Result<Self> {
+    /// The names are taken as they are: [`Policy::admit`] judges them.
+    pub fn new(policy: &Policy, state: &Profile, authority: &'a Authority) -> Result<Self> {
         let fixed = &policy.profile;
         let words = |pick: fn(&Profile) -> &Option<Value>| {
             pick(fixed).as_ref().or(pick(state).as_ref()).map(Words::of)
         };
         let alternatives = words(|it| &it.subjectAltName);
-
-        let mut asked = Vec::from_iter(
-            state
-                .CN
-                .as_deref()
-                .filter(|_| fixed.CN.is_none())
-                .map(Name::common),
-        );
-        if let (Some(alternatives), None) = (&alternatives, &fixed.subjectAltName) {
-            asked.extend(alternatives.names()?);
-        }
-        for name in asked {
-            name.require_allowed(&policy.allowed_names, &Subject::id(session))?;
-        }
-        if alternatives.is_none() && fixed.CN.is_none() && state.CN.is_none() {
-            return refuse("the certificate names nobody: give `CN` or `subjectAltName`");
-        }
 
         let ca = authority.certificate.tbs_certificate();
         let may_be_ca = fixed.basicConstraints.is_some();

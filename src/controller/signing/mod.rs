@@ -4,6 +4,7 @@
 //! copy of the state and from the master file's policy.
 
 mod authority;
+pub mod check;
 mod draft;
 mod extensions;
 mod names;
@@ -13,6 +14,7 @@ use x509_cert::der::Decode;
 use x509_cert::{Certificate, SubjectPublicKeyInfo, der};
 
 use crate::declare::{ArgumentError, Arguments, Call};
+use crate::matcher::Subject;
 use crate::modules::slots::PREFIX as SLOT_PREFIX;
 use crate::modules::x509::key::Kind;
 use crate::modules::x509::request::{self, Comparison, Question};
@@ -30,10 +32,21 @@ pub use policy::has_policies;
 enum Error {
     #[error("{0}")]
     Refused(String),
+    #[error("{0}")]
+    NoFile(String),
+    #[error("{0}")]
+    NotAllowed(String),
     #[error(transparent)]
     Argument(#[from] ArgumentError),
     #[error("the certificate cannot be encoded: {0}")]
     Encoding(#[from] der::Error),
+}
+
+impl Error {
+    fn explain(&self, state: &Map) -> String {
+        let policy = state.get("signing_policy").cloned().unwrap_or_default();
+        format!("cannot sign under the policy `{policy}`: {self}")
+    }
 }
 
 type Result<T> = std::result::Result<T, Error>;
@@ -52,12 +65,12 @@ pub fn answer(
         [question] if call.named.is_empty() => request::unpack(question)?,
         _ => return None,
     };
-    let policy = state.get("signing_policy").cloned().unwrap_or_default();
-    let failed = |why| CallError::Failed(format!("cannot sign under the policy `{policy}`: {why}"));
+    let failed = |why: Error| CallError::Failed(why.explain(state));
     Some(decide(session, state, question).map_err(failed))
 }
 
-fn decide(session: &Session, arguments: &Map, question: Question) -> Result<Value> {
+/// Fails unless the host may use the policy, for all the names that the state asks for.
+fn admit(session: &Session, arguments: &Map) -> Result<(Managed, Policy)> {
     let is_signed =
         |name: &Value| <request::Profile as Arguments>::SIGNATURE.declares(&name.to_string());
     if let Some((name, _)) = arguments
@@ -75,9 +88,18 @@ fn decide(session: &Session, arguments: &Map, question: Question) -> Result<Valu
                 .any(|own| name == *own)
     });
     let state = Managed::parse(Call::named(arguments))?;
-    let policy = Policy::for_host(session, &state.signing_policy)?;
+    let (id, policy) = (
+        Subject::id(session),
+        Policy::read(session.config(), &state.signing_policy)?,
+    );
+    policy.admit(session.config(), &id, &state.profile)?;
+    Ok((state, policy))
+}
+
+fn decide(session: &Session, arguments: &Map, question: Question) -> Result<Value> {
+    let (state, policy) = admit(session, arguments)?;
     let authority = Authority::load(session.config(), &policy)?;
-    let draft = Draft::new(session, &policy, &state.profile, &authority)?;
+    let draft = Draft::new(&policy, &state.profile, &authority)?;
     match question {
         Question::Compare {
             public_key,

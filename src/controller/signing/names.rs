@@ -10,7 +10,7 @@ use ipnet::IpNet;
 use x509_cert::der::asn1::Ia5String;
 use x509_cert::ext::pkix::name::GeneralName;
 
-use super::{Result, refuse};
+use super::{Error, Result, refuse};
 use crate::value::pattern::glob;
 
 pub enum Name {
@@ -72,10 +72,10 @@ impl Name {
             .any(|pattern| self.fits(&pattern.replace("{id}", id)))
         {
             true => Ok(()),
-            false => refuse(format!(
+            false => Err(Error::NotAllowed(format!(
                 "`{self}` is not among its `allowed_names` ({})",
                 patterns.join(", ")
-            )),
+            ))),
         }
     }
 

@@ -1,15 +1,16 @@
 //! The master file's `x509_signing_policies`. No pillar holds one, since hosts have a say in that.
 
+use super::extensions::Words;
+use super::names::Name;
 use super::{Result, refuse};
 use crate::arguments;
 use crate::config::Config;
 use crate::declare::{Arguments, Call};
 use crate::matcher::{Kind, Known, Matcher, Subject};
 use crate::modules::x509::request::Profile;
-use crate::render::Session;
 use crate::value::{Map, Value};
 
-const SETTING: &str = "x509_signing_policies";
+pub(super) const SETTING: &str = "x509_signing_policies";
 
 arguments! {
     /// One signing policy.
@@ -50,23 +51,15 @@ impl Subject for OnlyId {
 }
 
 impl Policy {
-    /// Fails unless the session's host may use it.
-    pub fn for_host(session: &Session, name: &str) -> Result<Self> {
-        let config = session.config();
+    pub fn read(config: &Config, name: &str) -> Result<Self> {
         let Some(written) = config.opts.get(SETTING).and_then(|all| all.get(name)) else {
             return refuse(format!("the master file's `{SETTING}` has no such policy"));
         };
-        let complaint = |cause: String| config.complaint(SETTING, cause).to_string();
         let mut fields = Map::new();
         for item in written.as_items() {
             match item {
                 Value::Map(more) => fields.extend(more),
-                other => {
-                    return refuse(complaint(format!(
-                        "a policy is a mapping, not {}",
-                        other.kind()
-                    )));
-                }
+                other => return refuse(format!("a policy is a mapping, not {}", other.kind())),
             }
         }
         // An empty variable must not open the policy to every host.
@@ -74,20 +67,42 @@ impl Policy {
             .get("minions")
             .is_some_and(|minions| !minions.is_truthy())
         {
-            return refuse(complaint("`minions` is empty".into()));
+            return refuse("its `minions` is empty");
         }
-        let policy =
-            Self::parse(Call::named(fields)).or_else(|why| refuse(complaint(why.to_string())))?;
+        let policy = Self::parse(Call::named(fields))
+            .or_else(|why| refuse(format!("its settings in the master file are wrong: {why}")))?;
+        policy.matcher(config)?;
+        Ok(policy)
+    }
 
-        let (id, minions) = (Subject::id(session), &policy.minions);
-        let matcher = Matcher::new(Kind::Compound, minions, config)
-            .or_else(|why| refuse(complaint(format!("`minions` is malformed: {why}"))))?;
-        match matcher.judge(&OnlyId(id.clone())) {
-            Some(true) => Ok(policy),
-            Some(false) => refuse(format!("its `minions` does not match {id}")),
-            None => refuse(
-                "its `minions` depends on grains or pillar, which a host can sway: match IDs",
-            ),
+    fn matcher(&self, config: &Config) -> Result<Matcher> {
+        Matcher::new(Kind::Compound, &self.minions, config)
+            .or_else(|why| refuse(format!("its `minions` is malformed: {why}")))
+    }
+
+    /// Fails unless this host may have a certificate with the names in `state`.
+    pub fn admit(&self, config: &Config, id: &str, state: &Profile) -> Result<()> {
+        match self.matcher(config)?.judge(&OnlyId(id.into())) {
+            Some(true) => {}
+            Some(false) => return refuse(format!("its `minions` does not match {id}")),
+            None => {
+                return refuse(
+                    "its `minions` depends on grains or pillar, which a host can sway: match IDs",
+                );
+            }
         }
+        let fixed = &self.profile;
+        let common = state.CN.as_deref().filter(|_| fixed.CN.is_none());
+        let mut asked = Vec::from_iter(common.map(Name::common));
+        if let (Some(alternatives), None) = (&state.subjectAltName, &fixed.subjectAltName) {
+            asked.extend(Words::of(alternatives).names()?);
+        }
+        if asked.is_empty() && fixed.CN.is_none() && fixed.subjectAltName.is_none() {
+            return refuse("the certificate names nobody: give `CN` or `subjectAltName`");
+        }
+        let allowed = &self.allowed_names;
+        asked
+            .iter()
+            .try_for_each(|name| name.require_allowed(allowed, id))
     }
 }
