@@ -16,6 +16,7 @@ mod acl;
 mod breakage;
 mod claims;
 mod costs;
+mod firewall;
 mod formula;
 mod newcomer;
 mod outcomes;
