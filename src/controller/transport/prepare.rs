@@ -7,11 +7,12 @@ use super::connection::{Connection, quote, through_sh};
 use crate::diagnostic::Diagnostic;
 use crate::roster::Access;
 
-/// Reads a public key, and appends it on a line of its own unless it is there.
+/// Reads a public key, and appends it on a line of its own unless it is there. Under SELinux,
+/// sshd cannot read a file that lacks its label.
 const AUTHORIZE: &str = "read -r kind key && cd && umask 077 && mkdir -p .ssh && \
     file=.ssh/authorized_keys && touch $file && { grep -qF \"$key\" $file || { \
     [ -z \"$(tail -c 1 $file)\" ] || echo; echo \"$kind $key salina\"; } >>$file; } && \
-    { restorecon -F .ssh $file 2>/dev/null || true; }";
+    { restorecon -F .ssh $file || ! selinuxenabled; }";
 
 /// Runs its input from a private file, which a script needs to start itself again under sudo or bash.
 const RUN_SCRIPT: &str = "file=$(mktemp) || exit; trap 'rm -f \"$file\"' EXIT; trap 'exit 1' HUP INT TERM; \

@@ -154,6 +154,12 @@ fn a_password_comes_from_the_terminal_or_the_environment_and_deploys_a_key() {
         "1\n"
     );
     assert_runs_as(&project, "deploy");
+
+    host.sh("ln -s /bin/true /usr/bin/selinuxenabled; ln -s /bin/false /usr/bin/restorecon");
+    project
+        .run(&["--key-deploy", "web1", "test.ping"])
+        .exits(20)
+        .mentions("--key-deploy");
 }
 
 #[test]

@@ -82,6 +82,10 @@ pub fn copy(machine: &Observe, state: Copy) -> Result<Plan> {
         let folders = access.for_folders(state.dir_mode).attributes()?;
         make_parent(machine, &name, state.makedirs, folders)?;
         let is_new = name.trimmed().entry().is_none();
+        if !is_new {
+            // The old one cannot be brought back if labelling turns out not to work.
+            machine.label(std::slice::from_ref(&name.0))?;
+        }
         machine.replace_entry(&name.trimmed(), |new| {
             machine.copy(&source, new.path(), &|original| Attributes {
                 mode: original.mode,
