@@ -12,6 +12,8 @@ use crate::{Case, SALINA};
 /// The functions that no case calls, in order, and why.
 const WITHOUT_CASE: &[(&str, &str)] = &[
     ("match.data", "it has no answer, only an error"),
+    ("vault.policy_fetch", "as for vault.read_secret"),
+    ("vault.policy_write", "as for vault.read_secret"),
     (
         "vault.read_secret",
         "it needs a server, which tests/hosts/sources.rs starts",

@@ -128,6 +128,52 @@ fn templates_settings_and_python_read_vault_through_the_controller() {
 
 #[test]
 #[ignore = "installs a server: run tests/run"]
+fn only_a_named_host_keeps_vaults_policies() {
+    let project = Project::locals(&["web1", "web2"]);
+    let (_server, address, client) = start_vault(&project);
+    let rules = r#"path "old/*" { capabilities = ["read"] }"#;
+    let master = format!(
+        "vault: {{url: 'http://{address}', auth: {{token: root-token}}}}\nvault_policy_writers: [web1]"
+    );
+    let states = format!(
+        "a: {{vault.policy_present: [rules: '{rules}']}}\nb: {{site.policy: [rules: '{rules}']}}"
+    );
+    let plug_in = "def policy(name, rules):\n    return __states__['vault.policy_present'](name, rules + ' ')\n";
+    project
+        .write("master", &master)
+        .write("states/app.sls", &states)
+        .write("states/_states/site.py", plug_in);
+    let apply = |id, test| project.run_json(&[id, "state.apply", "app", test]);
+    project.run(&["check", "web1", "app"]).exits(0);
+    apply("web2", "test=False")
+        .exits(20)
+        .mentions("does not name web2");
+    assert_eq!(apply("web1", "test=True").exits(0).changed("web1").len(), 2);
+    let vault = |words| project.sh(&format!("{client}; $vault policy {words}"));
+    assert!(!vault("list").lines().any(|name| name == "a" || name == "b"));
+    apply("web1", "test=False").exits(0);
+    assert_eq!([vault("read a"), vault("read b")], [rules, rules]);
+    assert!(
+        apply("web1", "test=False")
+            .exits(0)
+            .changed("web1")
+            .is_empty()
+    );
+
+    project.write(
+        "states/app.sls",
+        "a: {vault.policy_present: [rules: 'path {']}",
+    );
+    apply("web1", "test=False")
+        .exits(20)
+        .mentions("failed to parse policy");
+    assert_eq!(vault("read a"), rules);
+    let climbing = project.run(&["web1", "vault.policy_fetch", "../../../old/all"]);
+    climbing.exits(20).mentions("a part of its name");
+}
+
+#[test]
+#[ignore = "installs a server: run tests/run"]
 fn vault_gives_each_host_its_own_secrets_and_fails_the_pillar_when_it_cannot() {
     let project = Project::locals(&["web1", "web2"]);
     let (server, address, client) = start_vault(&project);

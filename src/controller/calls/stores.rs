@@ -1,15 +1,19 @@
-//! Reading a secret store from the controller.
+//! The secret stores, which only the controller reaches.
 
 use super::{Context, Function};
 use crate::arguments;
-use crate::config::sdb;
+use crate::config::{sdb, vault};
+use crate::matcher::Subject;
 use crate::modules::functions::Impact;
+use crate::modules::vault::{FETCH, WRITE};
 use crate::protocol::CallError;
 use crate::value::Value;
 
 pub(super) fn functions() -> Vec<Function> {
-    // No state changes their answers: each secret is read once in a run.
     vec![
+        Function::on_controller(FETCH, policy_fetch).with_effect(Impact::Reads),
+        Function::on_controller(WRITE, policy_write),
+        // No state changes their answers: each secret is read once in a run.
         Function::on_controller("sdb.get", get).with_effect(Impact::Pure),
         Function::on_controller("vault.read_secret", read_secret).with_effect(Impact::Pure),
     ]
@@ -79,4 +83,55 @@ fn read_secret(context: &Context, read: ReadSecret) -> Result<Value, CallError> 
                 .unwrap_or_default();
             CallError::Failed(format!("Vault has no secret at {path}{key}"))
         })
+}
+
+fn policy<'a>(context: &Context<'a>, name: &'a str) -> Result<vault::Policy<'a>, CallError> {
+    let session = context.session;
+    if !context.has_host {
+        return Err(CallError::NeedsHost("a Vault policy".into()));
+    }
+    vault::Policy::for_host(session.config(), &Subject::id(session), name)
+        .map_err(CallError::failed)
+}
+
+arguments! {
+    /// Returns the text of a Vault policy, or `None`. The master file's `vault_policy_writers` has to
+    /// name the host.
+    ///
+    /// ```sh
+    /// salina vault1 vault.policy_fetch web-servers
+    /// ```
+    struct PolicyFetch {
+        /// The policy's name.
+        policy: String,
+    }
+}
+
+fn policy_fetch(context: &Context, fetch: PolicyFetch) -> Result<Option<String>, CallError> {
+    policy(context, &fetch.policy)?
+        .read()
+        .map_err(CallError::failed)
+}
+
+arguments! {
+    /// Makes or replaces a Vault policy. The master file's `vault_policy_writers` has to name the host.
+    ///
+    /// ```sh
+    /// salina vault1 vault.policy_write web-servers 'path "secret/*" { capabilities = ["list"] }'
+    /// ```
+    struct PolicyWrite {
+        /// The policy's name.
+        policy: String,
+        /// Its text, in HCL.
+        rules: String,
+    }
+}
+
+fn policy_write(context: &Context, write: PolicyWrite) -> Result<bool, CallError> {
+    let policy = policy(context, &write.policy)?;
+    if context.session.is_test() {
+        return Err(CallError::failed("no Vault policy is written in a preview"));
+    }
+    policy.write(&write.rules).map_err(CallError::failed)?;
+    Ok(true)
 }

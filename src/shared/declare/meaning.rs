@@ -51,6 +51,8 @@ pub enum Meaning {
     StateFunction,
     /// The master file's policy under which the controller signs a certificate for the state.
     SigningPolicy,
+    /// A plug-in may give it after `name` by position, since Salt's state has it there too.
+    Positional,
     /// A state that calls the function with this set does not compile: why, and a hint.
     NotInStates((&'static str, &'static str)),
 }

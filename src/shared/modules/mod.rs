@@ -59,6 +59,7 @@ pub mod system;
 pub mod test;
 pub mod timezone;
 pub mod user;
+pub mod vault;
 pub mod virtualenv;
 pub mod waiting;
 pub mod webutil;

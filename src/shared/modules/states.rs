@@ -51,6 +51,7 @@ const MODULES: &[&[State]] = &[
     super::test::states::STATES,
     super::timezone::states::STATES,
     super::user::states::STATES,
+    super::vault::states::STATES,
     super::virtualenv::states::STATES,
     super::webutil::states::STATES,
     super::x509::states::STATES,
@@ -218,6 +219,10 @@ mod tests {
         ),
         ("salt.function", "as for salt.state"),
         ("salt.runner", "as for salt.state"),
+        (
+            "vault.policy_present",
+            "it needs a server, which tests/hosts/sources.rs starts",
+        ),
         (
             "virtualenv.manage",
             "another name for virtualenv.managed, which has a case",

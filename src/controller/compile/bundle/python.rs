@@ -13,7 +13,7 @@ use crate::declare::{ArgumentError, Call, Meaning};
 use crate::fileserver::{normalise, parse_url};
 use crate::map;
 use crate::modules::plug_in::states::FILE;
-use crate::modules::{State, functions, states};
+use crate::modules::{State, functions, states, vault};
 use crate::plugins::PlugIn;
 use crate::protocol::python::{Ask, Kind, Store};
 use crate::protocol::{Answer, CallError, Language};
@@ -319,7 +319,7 @@ fn vet_call(named: &Named, function: &str, call: &Call) -> Result<Session, CallE
 
 impl Supplies {
     /// For a plug-in's call of one of salina's functions or states, as for one in the tree. It has
-    /// no guards, slots or calls of its own, and its arguments are the host's words.
+    /// no guards or slots, calls only Vault, and its arguments are the host's words.
     pub(super) fn prepare(
         &self,
         session: &Session,
@@ -342,7 +342,7 @@ impl Supplies {
             .get_str("saltenv")
             .unwrap_or(&outer.environment)
             .to_owned();
-        let (mut strays, mut warnings) = (Map::new(), Vec::new());
+        let (mut strays, mut warnings, mut calls) = (Map::new(), Vec::new(), Vec::new());
         let signature = match is_state {
             true => {
                 let declared = states::find(function).ok_or_else(unknown)?;
@@ -351,6 +351,15 @@ impl Supplies {
                 state
                     .failure
                     .map_or(Ok(()), |failure| Err(CallError::Failed(failure)))?;
+                calls.extend(
+                    declared
+                        .traits
+                        .calls
+                        .iter()
+                        .flat_map(|of| of(&state.arguments)),
+                );
+                // These check for themselves whether the host may choose their arguments.
+                calls.retain(|(name, _)| [vault::FETCH, vault::WRITE].contains(&name.as_str()));
                 (call, strays, warnings) = (Call::named(state.arguments), others, state.warnings);
                 declared.signature
             }
@@ -371,6 +380,7 @@ impl Supplies {
         named.require_environment(&environment, &environment)?;
         let mut scope = Scope {
             strays,
+            calls,
             ..Scope::new(session, function, signature, arguments, &environment)
         };
         scope

@@ -146,7 +146,11 @@ impl Client {
         }
     }
 
-    fn get(&self, path: &str) -> Result<Option<Value>> {
+    pub fn post(&self, path: &str, fields: Map) -> Result<Option<Value>> {
+        answer(&posting(self.request_with(&self.token()?, path), fields))
+    }
+
+    pub fn get(&self, path: &str) -> Result<Option<Value>> {
         let request = self.request_with(&self.token()?, path);
         Ok(answer(&request)?.and_then(|answer| answer.get("data").cloned()))
     }
@@ -183,6 +187,7 @@ pub fn answer(request: &Request) -> Result<Option<Value>> {
     let (response, body) = exchange(request).map_err(|error| Error::Http(error, String::new()))?;
     match (response.check(), body) {
         (Err(http::Error::Status(404)), Ok(_)) => Ok(None),
+        (Ok(()), _) if response.status == 204 => Ok(Some(Value::Null)),
         (Ok(()), body) => Ok(Some(body.map_err(Error::Json)?)),
         (Err(error), body) => {
             let body = body.unwrap_or_default();

@@ -2,6 +2,7 @@
 
 mod client;
 mod lease;
+mod policies;
 
 use std::sync::{Arc, OnceLock};
 
@@ -11,6 +12,7 @@ use crate::secrets::{self, tokens};
 use crate::system::http;
 use crate::value::{Map, Value, json};
 use client::Client;
+pub use policies::Policy;
 
 /// What a review calls the store that it has not read.
 pub const NAME: &str = "Vault";
@@ -33,6 +35,8 @@ enum Error {
     EmptyLogin,
     #[error("a path may not hold `..`")]
     Climbs,
+    #[error("the server has no such path")]
+    NoSuchPath,
 }
 
 /// One for the whole run, since a secret ID may be good for a single login.

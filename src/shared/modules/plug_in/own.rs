@@ -36,11 +36,14 @@ pub fn state(machine: &Act, python: &dyn ForPython, asked: OwnState) -> Result<V
         is_preview,
     } = asked;
     let declared = states::find(&function).ok_or_else(|| CallError::Unknown(function.clone()))?;
-    if call.positional.len() > 1 {
-        refuse!("{function} takes only `name` by position: give the other arguments by name");
+    let further = declared.signature.with_meaning(Meaning::Positional);
+    let places = Vec::from_iter(["name"].into_iter().chain(further.map(|it| it.name())));
+    if call.positional.len() > places.len() {
+        let places = places.join("` and `");
+        refuse!("{function} takes only `{places}` by position: give the other arguments by name");
     }
     call.named
-        .extend(call.positional.pop().map(|name| ("name", name)));
+        .extend(places.into_iter().zip(call.positional.drain(..)));
     let name = call.named.get("name").cloned().unwrap_or_default();
     let run = |Call {
                    named: arguments, ..
