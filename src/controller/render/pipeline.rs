@@ -5,6 +5,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use super::error::{Error, Result, fail};
+use super::filters::Format;
 use super::lines::Lines;
 use super::object::Object;
 use super::sops::Clear;
@@ -190,9 +191,14 @@ impl<'a> Job<'a> {
                 })
             }
             (format, Product::Text(source)) => {
-                let mut document = match format {
-                    "json" => read_json(&source)?,
-                    _ => read_yaml(&source)?,
+                let written = source.lines.as_ref().map(|lines| &lines.written);
+                let written = written.unwrap_or(&source.text).len();
+                let mut document = if format == "json" {
+                    Format::Json.check_size(&source, written)?;
+                    read_json(&source)?
+                } else {
+                    Format::Yaml.check_size(&source, written)?;
+                    read_yaml(&source)?
                 };
                 // JSON is YAML too.
                 let host_text = self.session.host_text();

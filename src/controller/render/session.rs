@@ -479,7 +479,7 @@ impl Session {
     pub(super) fn invoke(&self, function: &str, args: Args) -> Result<Object> {
         let own = self.own_callee(function);
         if let Some(found) = self.plug_in(function, own.is_some()) {
-            return self.invoke_plug_in(&found, function, args);
+            return limits::aside(|| self.invoke_plug_in(&found, function, args));
         }
         let (may_run_ahead, asks_host) = match own {
             Some(Callee::Data(own)) if own.sees == Sees::Grains || !self.is_confined() => {
@@ -495,7 +495,8 @@ impl Session {
         if !may_run_ahead {
             limits::require_turn()?;
         }
-        let answer = self.0.base.outside.call(self, function, args.to_call()?)?;
+        let call = args.to_call()?;
+        let answer = limits::aside(|| self.0.base.outside.call(self, function, call))?;
         if asks_host {
             let origin = format!("the answer of `{function}`");
             self.0.host_text.note(&answer, &origin);
@@ -511,6 +512,9 @@ impl Session {
         args: Args,
         run: impl FnOnce(Args) -> Result<Object>,
     ) -> Result<Object> {
+        if let Some(text) = subject.or(args.positional.first()).and_then(Object::as_str) {
+            limits::costs::operation(operation, text)?;
+        }
         let holds_token = |operand: &Object| operand.as_str().is_some_and(tokens::is_in);
         let has_token = self.config().is_keyless
             && subject.into_iter().chain(&args.positional).any(holds_token);

@@ -77,7 +77,7 @@ impl Context {
             }
             ExprKind::Concat(left, right) => {
                 let (left, right) = (self.evaluate(left)?, self.evaluate(right)?);
-                let joined = Object::from([left.text()?, right.text()?].concat());
+                let joined = Object::joined(&left.text()?, &right.text()?)?;
                 self.trace(&[left, right], &joined);
                 joined.counted()
             }

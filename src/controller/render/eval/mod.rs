@@ -78,6 +78,7 @@ pub fn render(
     variables: Vec<(Name, Object)>,
     keeps_lines: bool,
 ) -> Result<(String, Option<Lines>)> {
+    let _level = limits::descend()?;
     let (globals, mut out) = (Scope::of(variables), String::new());
     let environment = Rc::new(Environment {
         session: session.clone(),
@@ -100,6 +101,14 @@ pub fn render(
         scope.clear();
     }
     outcome?;
+    let line_count = if keeps_lines {
+        memchr::memchr_iter(b'\n', out.as_bytes()).count()
+    } else {
+        0
+    };
+    // This also sees a limit that was passed where no error could be returned.
+    limits::reserve(line_count * 2 * size_of::<usize>())
+        .map_err(|error| template.source.place(error))?;
     // Jinja drops a template's last newline, and Salt puts one back.
     if template.source.text.ends_with('\n') {
         out.push('\n');

@@ -48,8 +48,9 @@ impl Scope {
     pub fn get(&self, name: &str) -> Option<Object> {
         self.chain().find_map(|scope| {
             let variables = scope.variables.borrow();
-            let found = variables.iter().rfind(|variable| &*variable.name == name);
-            found.map(|variable| variable.value.clone())
+            let found = (variables.iter()).rposition(|variable| &*variable.name == name);
+            limits::note_effort(1 + variables.len() - found.unwrap_or(0));
+            found.map(|at| variables[at].value.clone())
         })
     }
 

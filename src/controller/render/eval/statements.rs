@@ -21,11 +21,13 @@ impl Context {
     pub fn run(&self, body: &[Statement], out: &mut String) -> Result<Flow> {
         for statement in body {
             self.mark(statement, out);
-            let flow = self.statement(&statement.kind, out).map_err(|error| {
-                let names = self.scope.visible().into_iter().map(|(name, _)| name);
+            let flow =
+                limits::spend_statement().and_then(|()| self.statement(&statement.kind, out));
+            let flow = flow.map_err(|error| {
+                let names = || self.scope.visible().into_iter().map(|(name, _)| name);
                 error
                     .at(statement.line)
-                    .suggest_variable(|name| did_you_mean(name, names))
+                    .suggest_variable(|name| did_you_mean(name, names()))
             });
             let flow = match flow {
                 Err(_) if self.environment().session.is_trial() => {

@@ -2,7 +2,7 @@
 
 use super::Table;
 use crate::render::error::Result;
-use crate::render::limits;
+use crate::render::limits::{self, costs};
 use crate::render::object::{Args, Object, Shape};
 
 pub const FILTERS: Table = &[
@@ -35,6 +35,7 @@ fn zip(first: &Object, args: Args, filler: Option<Object>) -> Result<Object> {
     let lists = all_lists(first, &args)?;
     let longest = lists.iter().map(Vec::len).max().unwrap_or(0);
     limits::spend(longest.saturating_mul(lists.len()))?;
+    costs::list(longest, costs::COLLECTION + lists.len() * costs::MEMBER)?;
     let row = |index| -> Option<Vec<Object>> {
         lists
             .iter()
@@ -66,11 +67,14 @@ fn tuples<'a>(pools: impl Iterator<Item = &'a Vec<Object>> + Clone, rule: Rule) 
         let mut longer = Vec::new();
         for row in &rows {
             limits::spend(pool.len().saturating_mul(row.len() + 1))?;
+            costs::list(pool.len(), (row.len() + 1) * size_of::<usize>())?;
             let allowed = (0..pool.len()).filter(|next| rule(row, *next));
             longer.extend(allowed.map(|next| [row.as_slice(), &[next]].concat()));
         }
         rows = longer;
     }
+    let width = rows.first().map_or(0, Vec::len);
+    costs::list(rows.len(), costs::COLLECTION + width * costs::MEMBER)?;
     let members = |row: Vec<usize>| {
         Shape::Tuple.of(pools.clone().zip(row).map(|(pool, at)| pool[at].clone()))
     };

@@ -24,7 +24,7 @@ fn wrap(text: &Object, args: Args) -> Result<Object> {
         fail!("`width` must be above zero");
     }
     let mut wrapped = Vec::new();
-    for paragraph in lines(text.string()?, false) {
+    for paragraph in lines(text.string()?, false)? {
         let characters: Vec<char> = paragraph.chars().collect();
         let filled = fill(
             chunks(&characters, at_hyphens.flag_or(true)?),
@@ -36,8 +36,9 @@ fn wrap(text: &Object, args: Args) -> Result<Object> {
         } else {
             filled
         });
+        limits::check()?;
     }
-    limits::check_text(wrapped.len().saturating_mul(newline.len()))?;
+    limits::reserve_text(wrapped.len().saturating_mul(newline.len()))?;
     Ok(wrapped.join(newline).into())
 }
 
@@ -146,7 +147,7 @@ fn lay_out(value: &Object, indent: usize, closing: usize, out: &mut String) -> R
         ),
         Object::Sequence(_) if !fits => ("[", unlabelled()?, "]"),
         Object::Str(text) if !fits => {
-            *out += &long_text(text, indent, closing);
+            *out += &long_text(text, indent, closing)?;
             return Ok(());
         }
         _ => ("", Vec::new(), &*flat),
@@ -169,14 +170,15 @@ fn lay_out(value: &Object, indent: usize, closing: usize, out: &mut String) -> R
 }
 
 /// Adjacent literals, one on each line, which Python joins again.
-fn long_text(text: &str, indent: usize, closing: usize) -> String {
+fn long_text(text: &str, indent: usize, closing: usize) -> Result<String> {
     let parentheses = usize::from(indent == 0);
     let (indent, mut unwritten) = (indent + parentheses, text.len());
     let mut literals = Vec::new();
-    for line in lines(text, true) {
+    for line in lines(text, true)? {
         let mut current = String::new();
         for word in line.split_inclusive(' ') {
             unwritten -= word.len();
+            limits::exert(4 * current.len())?;
             let reserved = if unwritten == 0 {
                 closing + parentheses
             } else {
@@ -190,10 +192,12 @@ fn long_text(text: &str, indent: usize, closing: usize) -> String {
         }
         literals.push(repr_str(&current));
     }
-    let joined = literals.join(&format!("\n{}", " ".repeat(indent.min(PRETTY_WIDTH * 4))));
-    match literals.len() {
+    let margin = " ".repeat(indent.min(PRETTY_WIDTH * 4));
+    limits::reserve_text(literals.len() * margin.len())?;
+    let joined = literals.join(&format!("\n{margin}"));
+    Ok(match literals.len() {
         0 => repr_str(text),
         2.. if parentheses > 0 => format!("({joined})"),
         _ => joined,
-    }
+    })
 }

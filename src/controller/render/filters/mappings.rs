@@ -1,11 +1,12 @@
 //! Filters that search, change, compare and build mappings.
 
+use std::io;
 use std::rc::Rc;
 
-use super::{Table, numbers};
+use super::{Format, Table, numbers};
 use crate::render::error::{Error, Result, fail};
 use crate::render::functions::follow;
-use crate::render::limits;
+use crate::render::limits::{self, costs};
 use crate::render::methods::sift;
 use crate::render::object::{Args, Dict, Object, Shape};
 use crate::value::json;
@@ -45,6 +46,7 @@ fn edit(root: &Object, args: Args, method: Option<&str>) -> Result<Object> {
     let [path, value, delimiter, ordered] =
         args.bind(["keys", "value", "delimiter", "ordered_dict"])?;
     let (value, ordered) = (value.required()?.clone(), ordered.flag()?);
+    costs::list(path.string()?.len(), 0)?;
     let mut keys: Vec<&str> = path.string()?.split(delimiter.string_or(":")?).collect();
     let last = keys.pop().unwrap_or_default();
     let mut dict = root.dict()?.clone();
@@ -188,12 +190,29 @@ fn query(data: &Object, args: Args) -> Result<Object> {
         fail!("the query is over {LONGEST_QUERY} bytes long");
     }
     let query = jmespath::compile(expression.string()?).map_err(Error::new)?;
-    let data =
-        jmespath::Variable::from_json(&json::dump(&data.to_value()?, &json::Style::default()));
-    let found = query
-        .search(data.map_err(Error::new)?)
-        .map_err(Error::new)?;
-    json::load(&found.to_string())
-        .map(Object::from)
-        .map_err(Error::new)
+    let data = data.to_value()?;
+    costs::writing_json(&data, None)?;
+    let data = json::dump(&data, &json::Style::default());
+    costs::reading_json(&data, 0).map_err(|(_, error)| error)?;
+    let data = jmespath::Variable::from_json(&data).map_err(Error::new)?;
+    let found = query.search(data).map_err(Error::new)?;
+    // A query can name one part many times.
+    let mut text = Bounded(Vec::new());
+    serde_json::to_writer(&mut text, &*found).map_err(Error::new)?;
+    Format::Json.read_object(&Object::Bytes(text.0.into()))
+}
+
+struct Bounded(Vec<u8>);
+
+impl io::Write for Bounded {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        if limits::check_text(self.0.len() + bytes.len()).is_err() {
+            return Err(io::Error::other("the answer is too large"));
+        }
+        self.0.write(bytes)
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
 }

@@ -6,7 +6,7 @@ use ipnet::IpNet;
 
 use super::Table;
 use crate::render::error::{Error, Result, fail};
-use crate::render::limits;
+use crate::render::limits::{self, costs};
 use crate::render::object::{Arg, Args, Object};
 
 pub const FILTERS: Table = &[
@@ -156,6 +156,7 @@ fn size(address: &Address) -> Result<Object> {
 fn hosts(address: &Address) -> Result<Object> {
     let size = usize::try_from(size(address)?.integer()?).unwrap_or(usize::MAX);
     limits::spend(size.saturating_mul(4))?;
+    costs::list(size, costs::SHORT_TEXT)?;
     // The first address of an IPv6 network is its routers'.
     let skipped = usize::from(address.version() == 6 && size > 2);
     Ok(address

@@ -6,7 +6,7 @@ use std::rc::Rc;
 
 use super::Table;
 use crate::render::error::{Error, Result};
-use crate::render::limits;
+use crate::render::limits::{self, costs};
 use crate::render::object::{Arg, Args, Object, Shape};
 use crate::value::pattern::{self, Flags, Match, Regex};
 
@@ -36,6 +36,7 @@ fn compile(pattern: &str, ignore_case: bool, multiline: bool) -> Result<Rc<Regex
             return Ok(regex.clone());
         }
         limits::spend(200)?;
+        costs::list(pattern.len(), costs::COLLECTION)?;
         let flags = Flags {
             ignore_case,
             multiline,
@@ -56,6 +57,7 @@ fn regex(args: Args) -> Result<Rc<Regex>> {
 }
 
 pub fn matches(text: &Object, args: Args) -> Result<bool> {
+    costs::search(text.string()?.len())?;
     Ok(regex(args)?
         .match_start(text.string()?)
         .map_err(Error::new)?
@@ -79,10 +81,18 @@ fn replace(text: &Object, args: Args) -> Result<Object> {
         args.bind(["rgx", "val", "ignorecase", "multiline"])?;
     let regex = compile(pattern.string()?, ignore_case.flag()?, multiline.flag()?)?;
     let (text, new) = (text.string()?, new.string()?);
-    // Matches are counted only when there could be enough of them to pass the limit.
-    if limits::check_text(text.len().saturating_mul(new.len())).is_err() {
-        let count = regex.find_all(text).map_err(Error::new)?.len();
+    // Each character of the replacement is parsed into a piece.
+    costs::list(new.len(), 0)?;
+    let match_size = costs::SHORT_TEXT + 24 * regex.group_count();
+    // Matches are counted only when there could be enough of them to pass a limit.
+    let worst = (text.len() + 1).saturating_mul(new.len() + match_size);
+    if worst > limits::room() / 8 {
+        let most = limits::room() / (2 * match_size) + 1;
+        let (rest, count) = regex.sub("", text, most).map_err(Error::new)?;
+        limits::reserve(count * 2 * match_size)?;
         limits::check_text(count.saturating_mul(new.len()))?;
+        let references = new.matches('\\').count();
+        limits::reserve((text.len() - rest.len()).saturating_mul(2 * references))?;
     }
     Ok(regex.sub(new, text, 0).map_err(Error::new)?.0.into())
 }

@@ -1,10 +1,11 @@
 //! Filters that look at an attribute of each member: to map, select, sort or group by it.
 
 use super::{CallingTable, Table, apply, test};
+use crate::render::Session;
 use crate::render::error::{Result, fail};
+use crate::render::limits::{self, costs};
 use crate::render::object::{Arg, Args, Object, Shape, Undefined, sort_by_key};
 use crate::render::syntax::tree::Operator;
-use crate::render::{Session, limits};
 
 pub const FILTERS: Table = &[
     ("attr", attribute),
@@ -31,6 +32,7 @@ pub const CALLING_FILTERS: CallingTable = &[("map", map)];
 
 /// What `path`, such as `address.0`, leads to in `item`. Without a path, the item itself.
 fn dig(item: &Object, path: Option<&Object>, default: Option<&Object>) -> Result<Object> {
+    limits::spend_statement()?;
     let step = |item: Object, key: Object| {
         let found = item.item_or_undefined(&key)?;
         Ok(default
@@ -53,7 +55,10 @@ fn dig(item: &Object, path: Option<&Object>, default: Option<&Object>) -> Result
 
 fn folded(value: Object, case_sensitive: &Arg) -> Result<Object> {
     Ok(match value.as_str() {
-        Some(text) if !case_sensitive.flag()? => text.to_lowercase().into(),
+        Some(text) if !case_sensitive.flag()? => {
+            costs::operation("lower", text)?;
+            text.to_lowercase().into()
+        }
         _ => value,
     })
 }

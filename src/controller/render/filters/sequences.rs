@@ -4,7 +4,7 @@ use std::cmp::Ordering;
 
 use super::{Table, numbers};
 use crate::render::error::{Error, Result, fail};
-use crate::render::limits;
+use crate::render::limits::{self, costs};
 use crate::render::methods::sift;
 use crate::render::object::{Args, Object, Shape, Undefined};
 use crate::render::syntax::tree::Operator;
@@ -176,8 +176,10 @@ fn batch(items: &Object, args: Args) -> Result<Object> {
     let (mut items, size) = (items.members()?, size.size()?.max(1));
     if let Some(filler) = filler.given() {
         limits::spend(size)?;
+        costs::list(size, 2 * costs::MEMBER)?;
         items.resize(items.len().next_multiple_of(size), filler.clone());
     }
+    limits::reserve(items.len() * costs::MEMBER + items.len() / size * costs::COLLECTION)?;
     Ok(Shape::Generator.of(items.chunks(size).map(|row| Shape::List.of(row.to_vec()))))
 }
 
@@ -188,6 +190,8 @@ fn slice(items: &Object, args: Args) -> Result<Object> {
         fail!("there must be at least one slice");
     }
     limits::spend(count)?;
+    limits::reserve(items.len() * costs::MEMBER)?;
+    costs::list(count, costs::COLLECTION)?;
     let (size, longer) = (items.len() / count, items.len() % count);
     let mut items = items.into_iter();
     Ok(Shape::Generator.of((0..count).map(|index| {

@@ -3,7 +3,7 @@
 use super::Table;
 use crate::render::error::{Error, Result, fail};
 use crate::render::eval::Module;
-use crate::render::limits;
+use crate::render::limits::{self, costs};
 use crate::render::object::{Arg, Args, Dict, Object, double_quoted};
 use crate::render::syntax::Source;
 use crate::value::text::{UTF_8, decode_as};
@@ -56,6 +56,19 @@ impl Format {
         .map(Object::from)
     }
 
+    /// Comes before `source` is read. `written` is the length of the file that printed it.
+    pub fn check_size(self, source: &Source, written: usize) -> Result<()> {
+        let checked = self.costs(&source.text, written);
+        checked.map_err(|(line, error)| source.place(error.at(line)))
+    }
+
+    fn costs(self, text: &str, written: usize) -> Result<(), (Option<usize>, Error)> {
+        match self {
+            Self::Yaml => costs::reading_yaml(text, written),
+            Self::Json => costs::reading_json(text, written),
+        }
+    }
+
     pub fn read(self, source: &Source) -> Result<Object> {
         self.load(&source.text)
             .map_err(|(line, cause)| source.misread(line, cause))
@@ -64,10 +77,14 @@ impl Format {
     /// Reads a text, or what an imported template printed.
     pub fn read_object(self, text: &Object) -> Result<Object> {
         if let Some(module) = text.downcast::<Module>() {
-            return self.read(&module.source.rendered_as(text.text()?.to_string()));
+            let source = module.source.rendered_as(text.text()?.to_string());
+            self.check_size(&source, module.source.text.len())?;
+            return self.read(&source);
         }
         let text = decode_as(UTF_8, text.bytes()?).map_err(Error::new)?;
         limits::spend(text.len() / 16)?;
+        limits::exert(4 * text.len())?;
+        self.costs(&text, 0).map_err(|(_, error)| error)?;
         self.load(&text).map_err(|(line, cause)| {
             let quoted = line.and_then(|line| text.lines().nth(line.checked_sub(1)?));
             let quoted = quoted.map(|line| format!("\nin the line `{:.120}`", line.trim()));
@@ -79,13 +96,19 @@ impl Format {
     pub fn write(self, value: &Object, options: Args) -> Result<String> {
         match self {
             Self::Yaml => {
-                Ok(without_end(&yaml::dump(&value.to_value()?, &yaml_style(options)?)).into())
+                let (value, style) = (value.to_value()?, yaml_style(options)?);
+                costs::writing_yaml(&value, style.indent)?;
+                Ok(without_end(&yaml::dump(&value, &style)).into())
             }
-            Self::Json => {
-                json::dump_exactly(&value.to_value()?, &json_style(options)?).map_err(Error::new)
-            }
+            Self::Json => json_text(value, &json_style(options)?),
         }
     }
+}
+
+fn json_text(value: &Object, style: &json::Style) -> Result<String> {
+    let value = value.to_value()?;
+    costs::writing_json(&value, style.indent)?;
+    json::dump_exactly(&value, style).map_err(Error::new)
 }
 
 /// Salt passes an undefined value on, so that a `default` after the filter can still replace it.
@@ -189,6 +212,7 @@ fn yaml_text(value: &Object, args: Args, flows: bool) -> Result<Object> {
         ..yaml::Style::default()
     };
     let (copy, mut origins) = (value.to_value()?, yaml::Origins::default());
+    costs::writing_yaml(&copy, style.indent)?;
     value.note_origins(&copy, &mut origins)?;
     let document = yaml::dump_with_anchors(&copy, &style, &origins);
     Ok(without_end(&document).trim().into())
@@ -217,9 +241,7 @@ fn to_json(value: &Object, args: Args) -> Result<Object> {
         ensure_ascii: false,
         separators: None,
     };
-    json::dump_exactly(&value.to_value()?, &style)
-        .map(Object::from)
-        .map_err(Error::new)
+    json_text(value, &style).map(Object::from)
 }
 
 fn to_html_safe_json(value: &Object, mut args: Args) -> Result<Object> {

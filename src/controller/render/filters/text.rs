@@ -60,7 +60,7 @@ fn indent(text: &Object, args: Args) -> Result<Object> {
     };
     let (first, blank) = (first.flag()?, blank.flag()?);
     let mut indented = String::new();
-    for (index, line) in lines(&format!("{}\n", text.string()?), false)
+    for (index, line) in lines(&format!("{}\n", text.string()?), false)?
         .into_iter()
         .enumerate()
     {
@@ -172,6 +172,7 @@ fn join_path(first: &Object, mut args: Args) -> Result<Object> {
         let part = part.string()?;
         joined += if joined.is_empty() { "./" } else { "/" };
         joined += part;
+        limits::check_text(joined.len())?;
     }
     let normal = crate::system::files::normalize(joined.as_ref());
     Ok(match normal.to_string_lossy() {

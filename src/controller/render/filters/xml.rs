@@ -4,7 +4,7 @@ use quick_xml::escape::partial_escape;
 
 use super::Table;
 use crate::render::error::{Result, fail};
-use crate::render::limits;
+use crate::render::limits::{self, costs};
 use crate::render::object::{Args, Object};
 use crate::value::Value;
 
@@ -12,6 +12,7 @@ pub const FILTERS: Table = &[("xml", document)];
 
 fn document(value: &Object, _: Args) -> Result<Object> {
     let value = value.to_value()?;
+    costs::writing_json(&value, Some(1))?;
     let Some((tag, root)) = value.as_map().and_then(|map| map.iter().next_back()) else {
         fail!("the value must be a mapping whose key names the root element");
     };

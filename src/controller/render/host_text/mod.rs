@@ -13,6 +13,7 @@ use std::collections::{BTreeSet, HashMap};
 use std::hash::{BuildHasher, RandomState};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
+use super::limits;
 use crate::value::Value;
 
 pub(super) use exposed::Exposed;
@@ -106,6 +107,7 @@ impl HostText {
     fn pieces(&self, text: &str) -> Option<Vec<Piece>> {
         let texts = lock(&self.texts);
         let hash = (!texts.is_empty()).then(|| self.hasher.hash_one(text))?;
+        limits::note_effort(text.len() / 4);
         texts.get(&hash).cloned()
     }
 

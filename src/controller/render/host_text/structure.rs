@@ -3,6 +3,8 @@
 //! The document is read a second time, with the host's special characters swapped for ones that
 //! mean nothing. If that reading has the same shape, the host only filled in values.
 
+use std::ops::Range;
+
 use aho_corasick::AhoCorasick;
 
 use super::tracing::text_of;
@@ -86,16 +88,20 @@ impl HostText {
 
 fn disarm(text: &str, pieces: &[Piece]) -> Option<String> {
     let finder = AhoCorasick::new(pieces.iter().map(|piece| &*piece.text)).ok()?;
-    // How many more pieces start at each byte than end there.
-    let mut starts = vec![0_isize; text.len() + 1];
+    // They are found in the order of their ends, and merged where they overlap.
+    let mut spans: Vec<Range<usize>> = Vec::new();
     for found in finder.find_overlapping_iter(text) {
-        starts[found.start()] += 1;
-        starts[found.end()] -= 1;
+        let mut span = found.range();
+        while let Some(last) = spans.pop_if(|last| last.end >= span.start) {
+            span.start = span.start.min(last.start);
+        }
+        spans.push(span);
     }
-    let mut open = 0;
+    let mut spans = spans.into_iter().peekable();
     let swap = |(at, character): (usize, char)| {
-        open += starts[at];
-        match open > 0 && (is_syntax(character) || "_-?".contains(character)) {
+        spans.next_if(|span| span.end <= at);
+        let is_hosts = spans.peek().is_some_and(|span| span.start <= at);
+        match is_hosts && (is_syntax(character) || "_-?".contains(character)) {
             true => char::from_u32(SHIFT + u32::from(character)),
             false => Some(character),
         }

@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use super::{HostText, Piece};
 use crate::render::eval::Module;
+use crate::render::limits;
 use crate::render::object::{Object, double_quoted};
 use crate::render::python::Foreign;
 use crate::value::python::repr_str;
@@ -135,7 +136,14 @@ fn each_text(object: &Object, each: &mut impl FnMut(&str)) {
             return;
         };
         let members = match &object {
+            // The render is going to fail.
+            _ if limits::check().is_err() => return,
             _ if depth > MAX_DEPTH => return,
+            Object::Sequence(items)
+                if limits::costs::list(items.len(), size_of::<(Object, usize)>()).is_err() =>
+            {
+                return;
+            }
             Object::Sequence(items) => items.to_vec(),
             Object::Dict(dict) | Object::Set(dict) => {
                 let entries = dict.known_entries().into_iter();

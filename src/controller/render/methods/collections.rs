@@ -2,7 +2,7 @@
 
 use super::Table;
 use crate::render::error::{Error, Result, fail};
-use crate::render::limits;
+use crate::render::limits::{self, costs};
 use crate::render::object::{Args, Dict, Object, Sequence, Shape, position, sort_by_key};
 
 pub const DICT: Table = &[
@@ -31,6 +31,7 @@ pub const LIST: Table = &[
     ("remove", remove),
     ("sort", sort),
     ("reverse", |this, _| {
+        limits::exert(this.len()?)?;
         list(this)?.edit(|items| items.reverse()).map(Object::from)
     }),
     ("copy", |this, _| Ok(Shape::List.of(this.members()?))),
@@ -96,6 +97,7 @@ fn append(this: &Object, args: Args) -> Result<Object> {
 fn extend(this: &Object, args: Args) -> Result<Object> {
     let more = args.single("iterable")?.members()?;
     limits::spend(more.len())?;
+    limits::reserve(more.len() * costs::MEMBER)?;
     list(this)?
         .edit(|items| items.extend(more))
         .map(Object::from)
@@ -106,6 +108,7 @@ fn insert(this: &Object, args: Args) -> Result<Object> {
     let (index, item, length) = (index.int()?, item.required()?.clone(), this.len()?);
     let index = position(index, length).unwrap_or(if index < 0 { 0 } else { length });
     limits::spend(length / 256)?;
+    limits::exert(length - index)?;
     list(this)?
         .edit(|items| items.insert(index, item))
         .map(Object::from)
@@ -115,7 +118,10 @@ fn pop_index(this: &Object, args: Args) -> Result<Object> {
     let [index] = args.bind(["index"])?;
     let (index, length) = (index.int_or(-1)?, this.len()?);
     match position(index, length) {
-        Some(index) => list(this)?.edit(|items| items.remove(index)),
+        Some(index) => {
+            limits::exert(length - index)?;
+            list(this)?.edit(|items| items.remove(index))
+        }
         None => fail!("a list of length {length} has no item {index}"),
     }
 }
@@ -130,6 +136,7 @@ fn remove(this: &Object, args: Args) -> Result<Object> {
     let index = list(this)?
         .position(&wanted)?
         .ok_or_else(|| absent(&wanted))?;
+    limits::exert(this.len()? - index)?;
     list(this)?.edit(|items| items.remove(index))?;
     Ok(Object::None)
 }

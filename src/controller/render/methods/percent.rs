@@ -6,6 +6,7 @@ use crate::render::limits;
 use crate::render::object::{Object, Shape};
 
 pub fn percent_format(pattern: &str, values: &Object) -> Result<String> {
+    limits::exert(pattern.len())?;
     let members = values
         .as_shape(Shape::Tuple)
         .or(values.as_shape(Shape::Group));

@@ -8,6 +8,8 @@ use crate::value::python::repr_float;
 /// Far more digits than a float has, and few enough for Rust's formatter.
 const MOST_DIGITS: usize = 10_000;
 
+const EFFORT_PER_DIGIT: usize = 20;
+
 #[derive(Default)]
 pub struct Spec {
     pub fill: char,
@@ -100,7 +102,7 @@ impl Spec {
 
     /// Pads to the width. With the alignment `=`, the padding follows the `sign`.
     pub fn pad(&self, sign: &str, text: &str, usual_align: char) -> Result<String> {
-        limits::check_text(self.width)?;
+        limits::reserve_text(self.width.saturating_mul(self.fill.len_utf8()))?;
         let missing = self.width.saturating_sub(sign.len() + text.chars().count());
         let fill = |count| self.fill.to_string().repeat(count);
         Ok(match self.align.unwrap_or(usual_align) {
@@ -120,6 +122,8 @@ impl Spec {
             _ => ("", size.to_string()),
         };
         let digits = Self::padding(self.precision.unwrap_or(0), '0', '>').pad("", &digits, '>')?;
+        limits::reserve(4 * digits.len())?;
+        limits::exert(4 * digits.len())?;
         let digits = self.grouped(&digits, if prefix.is_empty() { 3 } else { 4 });
         self.signed(
             number < 0,
@@ -130,6 +134,7 @@ impl Spec {
 
     fn float(&self, number: f64) -> Result<String> {
         let (size, precision) = (number.abs(), self.precision.unwrap_or(6).min(MOST_DIGITS));
+        limits::exert(EFFORT_PER_DIGIT * precision)?;
         let digits = match self.kind {
             _ if !size.is_finite() => repr_float(size),
             Some('e' | 'E') => scientific(size, precision),

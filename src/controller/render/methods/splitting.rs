@@ -2,7 +2,7 @@
 
 use super::Table;
 use crate::render::error::{Result, fail};
-use crate::render::limits;
+use crate::render::limits::{self, costs};
 use crate::render::object::{Arg, Args, Object, Shape};
 
 pub const METHODS: Table = &[
@@ -37,6 +37,8 @@ pub const METHODS: Table = &[
     ("count", count),
 ];
 
+const EFFORT_PER_MATCH: usize = 16;
+
 /// The end of the text that a method works from.
 #[derive(Clone, Copy, PartialEq)]
 enum End {
@@ -65,7 +67,7 @@ pub fn is_space(character: char) -> bool {
 }
 
 /// Python's `splitlines`.
-pub fn lines(mut text: &str, keep_ends: bool) -> Vec<&str> {
+pub fn lines(mut text: &str, keep_ends: bool) -> Result<Vec<&str>> {
     let ends_line =
         |c| matches!(c, '\n'..='\r' | '\x1c'..='\x1e' | '\u{85}' | '\u{2028}' | '\u{2029}');
     let mut lines = Vec::new();
@@ -75,16 +77,17 @@ pub fn lines(mut text: &str, keep_ends: bool) -> Vec<&str> {
         } else {
             end.len()
         };
+        limits::reserve(lines.len() * costs::SHORT_TEXT)?;
         lines.push(&text[..if keep_ends { start + length } else { start }]);
         text = &text[start + length..];
     }
     lines.extend((!text.is_empty()).then_some(text));
-    lines
+    Ok(lines)
 }
 
 fn split_lines(this: &Object, args: Args) -> Result<Object> {
     let [keep_ends] = args.bind(["keepends"])?;
-    Ok(lines(this.string()?, keep_ends.flag()?)
+    Ok(lines(this.string()?, keep_ends.flag()?)?
         .into_iter()
         .collect())
 }
@@ -97,6 +100,8 @@ fn limit(count: &Arg) -> Result<usize> {
 fn split(this: &Object, args: Args, from: End) -> Result<Object> {
     let [separator, splits] = args.bind(["sep", "maxsplit"])?;
     let (text, most) = (this.string()?, limit(&splits)?.saturating_add(1));
+    // With this many parts, the check below fails.
+    let most = most.min(limits::room() / costs::SHORT_TEXT + 1);
     let mut parts: Vec<&str> = match (separator.optional_string()?, from) {
         (Some(""), _) => fail!("the separator is empty"),
         (Some(separator), End::Start) => text.splitn(most, separator).collect(),
@@ -107,6 +112,7 @@ fn split(this: &Object, args: Args, from: End) -> Result<Object> {
         parts.reverse();
     }
     limits::spend(parts.len() / 2)?;
+    limits::reserve(parts.len() * costs::SHORT_TEXT)?;
     Ok(parts.into_iter().collect())
 }
 
@@ -178,7 +184,8 @@ fn index(this: &Object, args: Args, from: End) -> Result<Object> {
 
 fn count(this: &Object, args: Args) -> Result<Object> {
     let (wanted, text, _) = window(this, args)?;
-    Ok(text.string()?.matches(wanted.string()?).count().into())
+    let count = text.string()?.matches(wanted.string()?).count();
+    limits::exert(count * EFFORT_PER_MATCH).map(|()| count.into())
 }
 
 fn partition(this: &Object, args: Args, from: End) -> Result<Object> {
@@ -195,9 +202,9 @@ fn partition(this: &Object, args: Args, from: End) -> Result<Object> {
 fn join(this: &Object, args: Args) -> Result<Object> {
     let mut joined = String::new();
     for (index, part) in args.single("iterable")?.members()?.iter().enumerate() {
-        joined.push_str(if index == 0 { "" } else { this.string()? });
-        joined.push_str(part.string()?);
-        limits::check_text(joined.len())?;
+        let (separator, part) = (if index == 0 { "" } else { this.string()? }, part.string()?);
+        limits::check_text(joined.len() + separator.len() + part.len())?;
+        joined.extend([separator, part]);
     }
     Ok(joined.into())
 }
@@ -205,11 +212,10 @@ fn join(this: &Object, args: Args) -> Result<Object> {
 fn replace(this: &Object, args: Args) -> Result<Object> {
     let [old, new, count] = args.bind(["old", "new", "count"])?;
     let (text, old, new, count) = (this.string()?, old.string()?, new.string()?, limit(&count)?);
-    limits::check_text(
-        text.matches(old)
-            .take(count)
-            .count()
-            .saturating_mul(new.len()),
+    let count = text.matches(old).take(count).count();
+    limits::reserve_text(
+        (text.len() - count * old.len()).saturating_add(count.saturating_mul(new.len())),
     )?;
+    limits::exert(2 * count * EFFORT_PER_MATCH)?;
     Ok(text.replacen(old, new, count).into())
 }

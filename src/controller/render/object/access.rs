@@ -2,6 +2,7 @@
 
 use super::{Arg, Object, Shape, Undefined};
 use crate::render::error::{Result, fail};
+use crate::render::limits::{self, costs};
 use crate::render::methods;
 
 impl Object {
@@ -35,9 +36,11 @@ impl Object {
             Self::Sequence(items) if items.shape.is_indexed() => {
                 index(items.len()).and_then(|index| items.get(index))
             }
-            Self::Str(text) => index(self.len()?)
-                .and_then(|at| text.chars().nth(at))
-                .map(Self::from),
+            Self::Str(text) => {
+                let at = index(self.len()?);
+                costs::search(at.unwrap_or(0))?;
+                at.and_then(|at| text.chars().nth(at)).map(Self::from)
+            }
             Self::Bytes(bytes) => {
                 let byte = index(bytes.len()).and_then(|index| bytes.get(index));
                 byte.map(|byte| Self::Int((*byte).into()))
@@ -74,12 +77,24 @@ impl Object {
     /// `x[start:stop:step]`, where `None` stands for a bound that is left out.
     pub fn slice(&self, bounds: &[Self; 3]) -> Result<Self> {
         match self.defined()? {
+            Self::Str(text) if bounds[2].is_none() => {
+                let (start, stop, _) = span(self.len()?, bounds)?;
+                let rest = after(text, start);
+                Ok(rest[..rest.len() - after(rest, stop - start).len()].into())
+            }
             Self::Str(text) => {
+                limits::reserve(10 * text.len())?;
+                limits::exert(4 * text.len())?;
                 let characters: Vec<char> = text.chars().collect();
                 Ok(String::from_iter(pick(&characters, bounds)?).into())
             }
-            Self::Bytes(bytes) => Ok(Self::Bytes(pick(bytes, bounds)?.into())),
+            Self::Bytes(bytes) => {
+                let part = pick(bytes, bounds)?;
+                limits::exert(4 * part.len())?;
+                Ok(Self::Bytes(part.into()))
+            }
             Self::Sequence(items) if items.shape.is_indexed() => {
+                costs::list(items.len(), costs::MEMBER)?;
                 Ok(items.shape.of(pick(&self.members()?, bounds)?))
             }
             other => fail!("{} cannot be sliced", other.kind()),
@@ -99,8 +114,24 @@ pub fn position(index: i128, length: usize) -> Option<usize> {
         .filter(|index| *index < length)
 }
 
-fn pick<T: Clone>(items: &[T], [start, stop, step]: &[Object; 3]) -> Result<Vec<T>> {
-    let length = items.len() as i128;
+/// `text` without its first `count` characters.
+fn after(text: &str, count: i128) -> &str {
+    let mut characters = text.chars();
+    if let Ok(last) = usize::try_from(count - 1) {
+        characters.nth(last);
+    }
+    characters.as_str()
+}
+
+fn pick<T: Clone>(items: &[T], bounds: &[Object; 3]) -> Result<Vec<T>> {
+    let (start, stop, step) = span(items.len(), bounds)?;
+    let item = |index| items.get(usize::try_from(index).ok()?).cloned();
+    Ok(steps(start, stop, step).filter_map(item).collect())
+}
+
+/// The start, stop and step of a slice among `length` members.
+fn span(length: usize, [start, stop, step]: &[Object; 3]) -> Result<(i128, i128, i128)> {
+    let length = length as i128;
     let step = if step.is_none() { 1 } else { step.integer()? };
     let (first, last) = match step {
         0 => fail!("the step of a slice cannot be zero"),
@@ -115,9 +146,7 @@ fn pick<T: Clone>(items: &[T], [start, stop, step]: &[Object; 3]) -> Result<Vec<
         let index = if index < 0 { index + length } else { index };
         Ok(index.clamp(first.min(last), first.max(last)))
     };
-    let (start, stop) = (bound(start, first)?, bound(stop, last)?);
-    let item = |index| items.get(usize::try_from(index).ok()?).cloned();
-    Ok(steps(start, stop, step).filter_map(item).collect())
+    Ok((bound(start, first)?, bound(stop, last)?, step))
 }
 
 /// The numbers of Python's `range`. `step` is not zero.

@@ -2,8 +2,9 @@
 
 use super::{Object, Shape};
 use crate::render::error::{Error, Result, fail};
+use crate::render::limits::{self, costs};
+use crate::render::methods;
 use crate::render::syntax::tree::Operator;
-use crate::render::{limits, methods};
 
 impl Object {
     pub fn negate(&self) -> Result<Self> {
@@ -37,8 +38,9 @@ impl Object {
             return floats(a, operator, b).map(Self::Float);
         }
         match (left, operator, right) {
-            (Self::Str(a), Operator::Add, Self::Str(b)) => Ok([&**a, &**b].concat().into()),
+            (Self::Str(a), Operator::Add, Self::Str(b)) => Self::joined(a, b),
             (Self::Bytes(a), Operator::Add, Self::Bytes(b)) => {
+                limits::reserve_text(a.len() + b.len())?;
                 Ok(Self::Bytes([&**a, &**b].concat().into()))
             }
             (Self::Sequence(a), Operator::Add, Self::Sequence(b))
@@ -60,16 +62,22 @@ impl Object {
         }
     }
 
+    pub fn joined(first: &str, second: &str) -> Result<Self> {
+        limits::reserve_text(first.len() + second.len())?;
+        Ok([first, second].concat().into())
+    }
+
     fn repeat(&self, times: i128) -> Result<Self> {
         let times = usize::try_from(times.max(0)).unwrap_or(usize::MAX);
         match self {
             Self::Str(text) => {
-                limits::check_text(text.len().saturating_mul(times))?;
+                limits::reserve_text(text.len().saturating_mul(times))?;
                 Ok(text.repeat(times).into())
             }
             Self::Sequence(items) if matches!(items.shape, Shape::List | Shape::Tuple) => {
                 let length = items.len().saturating_mul(times);
                 limits::spend(length)?;
+                costs::list(length, costs::MEMBER)?;
                 Ok(items
                     .shape
                     .of(items.to_vec().into_iter().cycle().take(length)))

@@ -5,7 +5,7 @@ use std::rc::Rc;
 
 use super::{Object, Sequence, Shape};
 use crate::render::error::{Result, fail};
-use crate::render::limits;
+use crate::render::limits::{self, costs};
 use crate::render::syntax::tree::Comparison;
 
 impl Object {
@@ -44,7 +44,22 @@ impl Object {
         matches!(self, Self::Set(_)) || is_view(Shape::Keys) || is_view(Shape::Items)
     }
 
+    fn count_comparison(&self, other: &Self) -> Result<()> {
+        const LONG: usize = 256;
+        let shared = match (self, other) {
+            (Self::Str(a), Self::Str(b)) => a.len().min(b.len()),
+            (Self::Bytes(a), Self::Bytes(b)) => a.len().min(b.len()),
+            _ => 0,
+        };
+        if shared > LONG {
+            return costs::search(shared);
+        }
+        limits::note_effort(4);
+        Ok(())
+    }
+
     pub fn equals(&self, other: &Self) -> Result<bool> {
+        self.count_comparison(other)?;
         match (self, other) {
             _ if self.is(other) => Ok(true),
             (Self::Str(_), Self::Str(_)) | (Self::Int(_), Self::Int(_)) => Ok(false),
@@ -72,6 +87,7 @@ impl Object {
 
     /// `None` where Python answers false to every comparison: with NaN, or overlapping sets.
     pub fn order(&self, other: &Self) -> Result<Option<Ordering>> {
+        self.count_comparison(other)?;
         match (self.defined()?, other.defined()?) {
             (Self::Str(a), Self::Str(b)) => Ok(Some(a.cmp(b))),
             (Self::Bytes(a), Self::Bytes(b)) => Ok(Some(a.cmp(b))),
@@ -107,7 +123,11 @@ impl Object {
     pub fn contains(&self, member: &Self) -> Result<bool> {
         match self {
             Self::Undefined(undefined) => undefined.tolerate(false),
-            Self::Str(text) => Ok(text.contains(member.string()?)),
+            Self::Str(text) => {
+                let found = text.contains(member.string()?);
+                // A search that succeeds may have ended early.
+                costs::search(if found { text.len() } else { 4 * text.len() }).map(|()| found)
+            }
             Self::Sequence(items) => Ok(items.position(member)?.is_some()),
             Self::Dict(dict) | Self::Set(dict) => Ok(dict.get(member)?.is_some()),
             Self::Native(native) => native.contains(member),
@@ -148,7 +168,8 @@ pub fn sort_by_key(
     reverse: bool,
     key: impl Fn(&Object) -> Result<Object>,
 ) -> Result<Vec<Object>> {
-    let keyed = items.into_iter().map(|item| Ok((key(&item)?, item)));
+    costs::list(items.len(), 3 * costs::MEMBER)?;
+    let keyed = (items.into_iter()).map(|item| limits::check().and(Ok((key(&item)?, item))));
     let overtakes = if reverse {
         Ordering::Greater
     } else {

@@ -89,6 +89,7 @@ impl Object {
             Self::Float(number) => Value::Float(*number),
             Self::Str(text) => {
                 limits::spend_text(text.len())?;
+                limits::reserve(text.len())?;
                 Value::Str(text.to_string())
             }
             Self::Bytes(bytes) => {

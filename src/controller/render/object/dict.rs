@@ -8,9 +8,12 @@ use indexmap::{Equivalent, IndexMap};
 
 use super::{Object, Origin, Shape, Text};
 use crate::render::error::{Result, fail};
-use crate::render::limits;
+use crate::render::limits::{self, costs};
 use crate::secrets::tokens;
 use crate::value::Map;
+
+/// Hashing a key, and finding its place in a table that may be larger than the processor's cache.
+const EFFORT_PER_INSERT: usize = 100;
 
 #[derive(Default)]
 pub struct Dict {
@@ -171,6 +174,7 @@ impl Dict {
     }
 
     pub fn field(&self, name: &str) -> Result<Option<Object>> {
+        costs::hash(name.len())?;
         self.complete(Some(name))?;
         let stand_in = || Some(tokens::for_member(self.sealed.as_ref()?, name).into());
         Ok(self.entries.borrow().get(name).cloned().or_else(stand_in))
@@ -207,7 +211,9 @@ impl Dict {
 
     pub fn entries(&self) -> Result<Vec<(Object, Object)>> {
         self.complete(None)?;
-        limits::spend(self.entries.borrow().len() / 4)?;
+        let count = self.entries.borrow().len();
+        limits::spend(count / 4)?;
+        limits::reserve(2 * count * costs::MEMBER)?;
         Ok(self.known_entries())
     }
 
@@ -233,6 +239,7 @@ impl Dict {
             self.complete(Some(name))?;
         }
         limits::spend(1)?;
+        limits::note_effort(EFFORT_PER_INSERT);
         self.edit(|entries| entries.insert(key, value)).map(drop)
     }
 
@@ -240,7 +247,11 @@ impl Dict {
         if self.get(key)?.is_none() {
             return Ok(None);
         }
-        self.edit(|entries| entries.shift_remove(&Key(key.clone())))
+        self.edit(|entries| {
+            let (index, _, value) = entries.shift_remove_full(&Key(key.clone()))?;
+            limits::note_effort(2 * (entries.len() - index));
+            Some(value)
+        })
     }
 
     pub fn pop(&self) -> Result<Option<(Object, Object)>> {
@@ -268,6 +279,7 @@ impl Dict {
 
     pub fn shallow_copy(&self) -> Result<Self> {
         limits::spend(self.len()?)?;
+        costs::list(self.len()?, 2 * costs::MEMBER)?;
         let copy = Self::new(self.ordered);
         copy.entries.replace(self.entries.borrow().clone());
         Ok(copy)
@@ -284,6 +296,7 @@ impl Dict {
     /// The entries as tuples.
     pub fn pairs(&self) -> Result<Vec<Object>> {
         let entries = self.entries()?.into_iter();
+        costs::list(entries.len(), costs::COLLECTION + costs::MEMBER)?;
         Ok(entries
             .map(|(key, value)| Shape::Tuple.of([key, value]))
             .collect())
@@ -312,6 +325,7 @@ impl Object {
                 members.try_fold(true, |all, member| Ok(all && member.is_hashable()?))
             }
             Self::Sequence(_) => Ok(false),
+            Self::Str(text) => costs::hash(text.len()).map(|()| true),
             _ => Ok(true),
         }
     }

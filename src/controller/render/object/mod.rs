@@ -15,7 +15,7 @@ use std::rc::Rc;
 use std::sync::Arc;
 
 use super::error::{Result, fail};
-use super::limits;
+use super::limits::{self, costs};
 
 pub use access::{position, steps};
 pub use arguments::{Arg, Args};
@@ -233,7 +233,7 @@ impl Object {
     pub fn len(&self) -> Result<usize> {
         match self {
             Self::Undefined(undefined) => undefined.tolerate(0),
-            Self::Str(text) => Ok(text.chars().count()),
+            Self::Str(text) => costs::search(text.len()).map(|()| text.chars().count()),
             Self::Bytes(bytes) => Ok(bytes.len()),
             Self::Sequence(items) => Ok(items.len()),
             Self::Dict(dict) | Self::Set(dict) => dict.len(),
@@ -251,12 +251,15 @@ impl Object {
     /// What a loop over this visits.
     pub fn members(&self) -> Result<Vec<Self>> {
         if self.is_iterable() {
-            limits::spend(self.len()? / 4)?;
+            let count = self.len()?;
+            limits::spend(count / 4)?;
+            limits::reserve(count * costs::MEMBER)?;
         }
         match self {
             Self::Undefined(undefined) => undefined.tolerate(Vec::new()),
             Self::Str(text) => {
                 limits::spend(text.len())?;
+                costs::list(text.len(), costs::SHORT_TEXT)?;
                 Ok(text.chars().map(Self::from).collect())
             }
             Self::Bytes(bytes) => Ok(bytes.iter().map(|byte| Self::Int((*byte).into())).collect()),

@@ -4,7 +4,7 @@ use std::fmt::Write;
 
 use super::{Object, Shape, Text};
 use crate::render::error::Result;
-use crate::render::limits;
+use crate::render::limits::{self, costs};
 use crate::value::python::{repr_bytes, repr_float, repr_str};
 
 impl Object {
@@ -64,8 +64,12 @@ impl<'a> Printer<'a> {
             Object::Bool(flag) => self.put(if *flag { "True" } else { "False" }),
             Object::Int(number) => self.put(&number.to_string()),
             Object::Float(number) => self.put(&repr_float(*number)),
-            Object::Str(text) => self.put(&repr_str(text)),
-            Object::Bytes(bytes) => self.put(&repr_bytes(bytes)),
+            Object::Str(text) => costs::escaping(text).and_then(|()| self.put(&repr_str(text))),
+            Object::Bytes(bytes) => {
+                limits::reserve(8 * bytes.len())?;
+                limits::exert(16 * bytes.len())?;
+                self.put(&repr_bytes(bytes))
+            }
             Object::Native(native) => {
                 let _level = limits::descend()?;
                 self.put(&native.text()?)
@@ -83,6 +87,7 @@ impl<'a> Printer<'a> {
                     Shape::Items => ["dict_items([", "])"],
                     Shape::Range => return self.put(&range(&items.to_vec())),
                 };
+                limits::reserve(items.len() * costs::MEMBER)?;
                 self.each(brackets, &items.to_vec(), Self::repr)
             }
         }
@@ -93,6 +98,7 @@ impl<'a> Printer<'a> {
         self.put(": ")?;
         match value {
             Object::Str(text) if self.for_yaml && text.contains(['\n', '\r', '\t']) => {
+                costs::operation("yaml_dquote", text)?;
                 self.put(&double_quoted(text))
             }
             Object::Undefined(undefined) if self.for_yaml => undefined.tolerate(()),

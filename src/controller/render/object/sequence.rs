@@ -114,6 +114,7 @@ impl Sequence {
         self.catch_up();
         let first = self.get(0)?;
         if self.shape == Shape::Generator {
+            limits::note_effort(self.len());
             self.items.borrow_mut().remove(0);
         }
         Some(first)
@@ -143,6 +144,7 @@ impl Sequence {
         let position = wanted.position_in(&self.items.borrow())?;
         if self.shape == Shape::Generator {
             let searched = position.map_or(self.len(), |at| at + 1);
+            limits::note_effort(self.len());
             self.items.borrow_mut().drain(..searched);
         }
         Ok(position)

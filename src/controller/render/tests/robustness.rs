@@ -145,8 +145,20 @@ fn excess_ends_with_a_message() {
         ),
         (
             "{% set l = [1] %}{% for x in l %}{% do l.extend(l) %}{% endfor %}".into(),
+            "320 MB",
+        ),
+        (
+            "{% set l = [] %}{% for i in range(999) %}{% do l.append('x' * 9000000) %}{% endfor %}"
+                .into(),
+            "320 MB",
+        ),
+        (
+            "{% set s = 'x' * 9000000 %}{% for i in range(99999) %}{{ s | length }}{% endfor %}"
+                .into(),
             "too much work",
         ),
+        ("{{ ([[0] * 999] * 999) | json(indent=64) }}".into(), "MB"),
+        ("{{ ('[' ~ '0,' * 9000000) | load_json }}".into(), "values"),
         ("{{ 'x' * 10 ** 12 }}".into(), "64 MB"),
         (
             "{% for i in range(100) %}{{ 'x' * 1000000 }}{% endfor %}".into(),
@@ -166,5 +178,9 @@ fn excess_ends_with_a_message() {
             let message = tree.render(&template).unwrap_err();
             assert!(message.contains(words), "{template:.60}: {message}");
         }
+        // What was given back does not count, and neither does what an earlier render took.
+        let passing = "{% for i in range(50) %}{% set s = 'x' * 9000000 %}{% endfor %}";
+        let longest = tree.render(&format!("{passing}{{{{ ('é' * 30000000)[1:] }}}}"));
+        assert_eq!(longest.map(|text| text.len()), Ok(59_999_998));
     });
 }

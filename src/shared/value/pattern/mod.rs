@@ -142,11 +142,6 @@ impl Regex {
         self.run(&self.compiled, RegexInput::new(text).anchored(true))
     }
 
-    /// `re.finditer`.
-    pub fn find_all<'t>(&self, text: &'t str) -> Result<Vec<Match<'t>>, Error> {
-        self.find_up_to(text, usize::MAX)
-    }
-
     /// `re.subn`: the new text and the number of replacements. A `count` of 0 means all.
     pub fn sub(&self, template: &str, text: &str, count: usize) -> Result<(String, usize), Error> {
         let pieces = template::parse(template, self)?;

@@ -125,6 +125,25 @@ pub fn load_document(text: &str) -> Result<Document, Error> {
     Ok(Document { value, key_lines })
 }
 
+/// How many values `text` has, without keeping any, or the line on which there are more than `most`.
+/// The count ends at a fault, which reading the text then reports.
+pub fn count_values(text: &str, most: usize) -> Result<usize, usize> {
+    use libyaml::{Event, Parser};
+    let (mut parser, mut count, mut depth) = (Parser::new(text), 0, 0);
+    while depth <= super::MAX_DEPTH {
+        match parser.next_event() {
+            Ok((Event::StreamEnd, _)) | Err(_) => break,
+            Ok((_, line)) if count > most => return Err(line),
+            Ok((Event::End, _)) => depth = depth.saturating_sub(1),
+            Ok((Event::Node(_, Content::List(_) | Content::Map(_)), _)) => {
+                (count, depth) = (count + 1, depth + 1);
+            }
+            Ok(_) => count += 1,
+        }
+    }
+    Ok(count)
+}
+
 /// Reads a word from a command line: as YAML where that is plainly meant, and otherwise as text.
 pub fn load_argument(word: &str) -> Value {
     let is_grouped_digits =

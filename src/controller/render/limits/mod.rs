@@ -2,15 +2,27 @@
 //!
 //! Every operation on a value has to count its work, so the count is kept per thread instead of
 //! being passed to each of them. A session never leaves its thread.
+//!
+//! *Steps* count passes and values. *Effort* counts what they do not show, such as long texts and
+//! long bodies of loops, in units of about a nanosecond. No clock is read, so a template that
+//! renders on one machine renders on a slower one too.
+
+pub mod costs;
+mod meter;
 
 use std::cell::Cell;
 
 use super::error::{Error, Result, fail};
+use meter::{METER, Reading};
 
 const MOST_STEPS: usize = 20_000_000;
 /// What one pass of a loop, or one call of a macro, counts for.
 const STEPS_PER_PASS: usize = 4;
 const BYTES_PER_STEP: usize = 64;
+const MOST_EFFORT: u64 = 1_500_000_000;
+/// For an expression, a statement, or a member of a collection that is walked.
+const EFFORT_PER_LEVEL: usize = 20;
+const MOST_MEMORY: usize = 320 << 20;
 const DEEPEST: usize = 2_000;
 const LONGEST_TEXT: usize = 64 << 20;
 
@@ -20,9 +32,19 @@ macro_rules! exceeded {
 
 thread_local! {
     static STEPS: Cell<usize> = const { Cell::new(0) };
+    /// The meter when the render began.
+    static START: Cell<Reading> = const { Cell::new(Reading { held: 0, effort: 0 }) };
+    /// Once set, the render fails, even if the first error is passed over and memory is given back.
+    static SPENT: Cell<Option<Spent>> = const { Cell::new(None) };
     static DEPTH: Cell<usize> = const { Cell::new(0) };
     static EDITS: Cell<u32> = const { Cell::new(0) };
     static TIMING: Cell<Timing> = const { Cell::new(Timing::InTurn) };
+}
+
+#[derive(Clone, Copy)]
+enum Spent {
+    Memory,
+    Effort,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -36,12 +58,86 @@ enum Timing {
 /// Counts `steps` of work: about one for each value that is made or visited.
 pub fn spend(steps: usize) -> Result<()> {
     STEPS.set(STEPS.get().saturating_add(steps));
-    if STEPS.get() > MOST_STEPS {
+    if STEPS.get() > MOST_STEPS && DEPTH.get() > 0 {
         exceeded!(
             "the template does too much work (over {MOST_STEPS} steps); does a loop never end?"
         );
     }
-    Ok(())
+    check()
+}
+
+/// Counts effort that makes no value.
+pub fn exert(effort: usize) -> Result<()> {
+    note_effort(effort);
+    check()
+}
+
+/// The same where nothing can fail. The next check sees it.
+pub fn note_effort(effort: usize) {
+    let mut reading = METER.get();
+    let effort = (effort as u64).min(MOST_EFFORT + 1);
+    reading.effort = reading.effort.wrapping_add(effort);
+    METER.set(reading);
+}
+
+pub fn spend_statement() -> Result<()> {
+    exert(EFFORT_PER_LEVEL)
+}
+
+/// Fails if the render has taken too much effort or memory.
+pub fn check() -> Result<()> {
+    reserve(0)
+}
+
+/// Comes before an operation that takes `bytes` at once.
+pub fn reserve(bytes: usize) -> Result<()> {
+    if DEPTH.get() == 0 {
+        return Ok(());
+    }
+    let (now, start) = (METER.get(), START.get());
+    let spent = match SPENT.get() {
+        Some(spent) => spent,
+        None if bytes >= now.room_since(start) => Spent::Memory,
+        None if now.effort.wrapping_sub(start.effort) > MOST_EFFORT => Spent::Effort,
+        None => return Ok(()),
+    };
+    SPENT.set(Some(spent));
+    match spent {
+        Spent::Memory => exceeded!(
+            "the template needs over {} MB of memory; does a value keep growing?",
+            MOST_MEMORY >> 20
+        ),
+        Spent::Effort => exceeded!(
+            "the template does too much work; does a loop never end, or go over a long text?"
+        ),
+    }
+}
+
+/// How many more bytes the render may take.
+pub fn room() -> usize {
+    match DEPTH.get() {
+        0 => MOST_MEMORY,
+        _ => METER.get().room_since(START.get()),
+    }
+}
+
+impl Reading {
+    fn room_since(self, start: Self) -> usize {
+        // More may have been given back than was taken.
+        let taken = usize::try_from(self.held.wrapping_sub(start.held).cast_signed());
+        MOST_MEMORY.saturating_sub(taken.unwrap_or(0))
+    }
+}
+
+/// Runs a function of the host's, the controller's or a plug-in's. Its effort is not the template's.
+pub fn aside<T>(call: impl FnOnce() -> T) -> T {
+    let effort = METER.get().effort;
+    let answer = call();
+    METER.set(Reading {
+        effort,
+        ..METER.get()
+    });
+    answer
 }
 
 pub fn spend_pass() -> Result<()> {
@@ -54,11 +150,18 @@ pub fn spend_text(length: usize) -> Result<()> {
     spend(length / BYTES_PER_STEP)
 }
 
+/// Comes before a text of `length` bytes is put together, and then copied into a value.
+pub fn reserve_text(length: usize) -> Result<()> {
+    check_text(length)?;
+    reserve(2 * length)
+}
+
+/// Comes before a text that is being put together grows to `length` bytes.
 pub fn check_text(length: usize) -> Result<()> {
     if length > LONGEST_TEXT {
         exceeded!("the text grows beyond {} MB", LONGEST_TEXT >> 20);
     }
-    Ok(())
+    reserve(length / 2)
 }
 
 pub fn check_members(count: usize) -> Result<()> {
@@ -66,20 +169,24 @@ pub fn check_members(count: usize) -> Result<()> {
     if count > MOST_MEMBERS {
         exceeded!("the list grows beyond {MOST_MEMBERS} members");
     }
-    Ok(())
+    costs::list(count, costs::MEMBER)
 }
 
 /// One level of recursion, which ends when this is dropped.
 pub struct Level(());
 
-/// Enters a template, a macro or a nested value. The outermost level starts a new count of steps.
+/// Enters a template, a macro or a nested value. The outermost level starts the counts anew.
 pub fn descend() -> Result<Level> {
     match DEPTH.get() {
-        0 => STEPS.set(0),
+        0 => {
+            STEPS.set(0);
+            START.set(METER.get());
+            SPENT.set(None);
+        }
         DEEPEST.. => exceeded!(
             "recursion goes deeper than {DEEPEST} levels; does a macro, an import or a value contain itself?"
         ),
-        _ => {}
+        _ => note_effort(EFFORT_PER_LEVEL),
     }
     DEPTH.set(DEPTH.get() + 1);
     Ok(Level(()))
