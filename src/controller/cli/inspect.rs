@@ -29,7 +29,7 @@ impl Invocation<'_> {
         for host in audit.states.keys() {
             let answer = audit.answer_for(host, failing);
             all_pass &= answer.is_success();
-            reports.keep(host, answer);
+            reports.keep(host, || answer);
         }
         let exit = Exit::of_hosts(all_pass);
         reports.finish(exit as u8)?;

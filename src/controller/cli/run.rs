@@ -41,9 +41,7 @@ pub(super) fn run(invocation: &Invocation, name: &str, call: Call) -> Result<Exi
         }
         Err(Command::Doc(asked)) => output.text(&reference::doc(asked.name, trees())?),
         Err(Command::ListJobs(asked)) => output.value(&list_jobs(config, asked, output.is_table())),
-        Err(Command::LookupJid(asked)) => {
-            output.answers(&PastJob::find(config, &asked.jid)?.answers())
-        }
+        Err(Command::LookupJid(asked)) => output.answers(PastJob::answers(config, &asked.jid)?),
         Err(Command::ShowPillar(asked)) => {
             let (trees, roster) = invocation.load()?;
             output.value(&console::show_pillar(&trees, &roster, asked)?);

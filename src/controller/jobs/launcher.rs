@@ -4,7 +4,7 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use super::conductor::{Conductor, Mode, Part};
-use super::history::{self, Record, RerunSettings};
+use super::history::{Record, Recording, RerunSettings};
 use super::hosts::{self, Host};
 use super::plan::{Draft, Plan};
 use super::rehearsal::{Planning, Rehearsal, has_parts};
@@ -116,18 +116,17 @@ impl Jobs for Launcher<'_> {
             .record(&run, selection, job, rollout, &part.hosts)?
             .map(|record| conductor.keep(record));
         let preview = Mutex::new(Vec::new());
-        let store = |host: &str, recorded: &Answer| {
+        let store = |host: &str, answer: &Answer, recording: &Recording| {
             if let Some(record) = record {
-                record.write(history::result(host, recorded));
+                record.note_result(host, answer, recording);
             }
             if let Some(returner) = &returner {
-                returner.hand_over(&run, job, host, recorded);
+                returner.hand_over(&run, job, host, recording.of(answer));
             }
-            lock(&preview).extend(
-                draft
-                    .is_some()
-                    .then(|| (host.to_owned(), recorded.masked(&Masker::new()))),
-            );
+            if draft.is_some() {
+                let recorded = recording.of(answer).into_masked(&Masker::new());
+                lock(&preview).push((host.to_owned(), recorded));
+            }
         };
         let outcome = driver.run(&store, listener);
         if let Some(record) = record {

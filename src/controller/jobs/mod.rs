@@ -53,7 +53,7 @@ pub trait Listener {
 }
 
 /// Something that has happened in a job, as the rollout tells its [`Listener`]. It holds facts,
-/// and no layout or colour. Only `recorded` is masked.
+/// and no layout or colour. None of it is masked.
 pub enum Event {
     /// The preview of `--confirm` starts on this many hosts, and lasts until `Previewed`.
     Previewing(usize),
@@ -74,7 +74,7 @@ pub enum Event {
     Finished {
         host: String,
         answer: Answer,
-        recorded: Answer,
+        recording: history::Recording,
     },
     /// Nothing has happened for a moment.
     Tick,

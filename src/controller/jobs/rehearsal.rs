@@ -4,11 +4,11 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use super::conductor::{Conductor, Gathered, Ledger, Mode, Part};
+use super::history::Recording;
 use super::plan::Draft;
 use super::{Event, Interrupt, Listener, NotStarted, Outcome, Plan, Rollout};
 use crate::diagnostic::Diagnostic;
 use crate::roster::Target;
-use crate::secrets::Masker;
 use crate::visit::{Activity, Answer, Job, Run, Status};
 
 pub enum Planning {
@@ -129,11 +129,10 @@ impl Rehearsal<'_> {
         if self.rollout.confirms {
             listener.hear(Event::Previewing(gathered.answers.len()));
             for (host, answer) in gathered.answers {
-                let recorded = answer.masked(&Masker::new());
                 listener.hear(Event::Finished {
                     host,
                     answer,
-                    recorded,
+                    recording: Recording::new(),
                 });
             }
             listener.hear(Event::Previewed);

@@ -1,5 +1,9 @@
 //! `--rerun-failed`: a job again, on the same hosts and under the same guards, or not at all.
 
+use std::collections::{HashMap, HashSet};
+
+use indexmap::IndexSet;
+
 use super::history::{self, PastJob, RerunSettings};
 use super::{Expression, Project, Selected};
 use crate::config::Config;
@@ -13,7 +17,7 @@ pub struct Rerun {
     pub past: PastJob,
     settings: RerunSettings,
     /// The hosts that failed, were skipped or never finished.
-    failed: Vec<String>,
+    failed: IndexSet<String>,
     /// Whether the target and the function come from the record too.
     is_whole: bool,
 }
@@ -27,7 +31,7 @@ impl Rerun {
         };
         Ok(Self {
             settings: past.settings_for_rerun(config)?,
-            failed: past.unsuccessful(),
+            failed: past.unsuccessful().into_iter().collect(),
             past,
             is_whole,
         })
@@ -101,11 +105,10 @@ impl Rerun {
                 aim.conditions.push((condition.clone(), matcher));
             }
         }
-        for id in &self.failed {
-            if targets.iter().any(|target| target.id == *id) {
-                continue;
-            }
-            let Some(target) = roster.targets().iter().find(|target| target.id == *id) else {
+        let chosen: HashSet<_> = targets.iter().map(|target| &target.id).collect();
+        let listed: HashMap<_, _> = roster.targets().iter().map(|it| (&it.id, it)).collect();
+        for id in self.failed.iter().filter(|id| !chosen.contains(id)) {
+            let Some(target) = listed.get(id) else {
                 return Err(self
                     .past
                     .refusal(format!("{id} is no longer in the roster")));

@@ -56,7 +56,7 @@ impl Returner {
     }
 
     /// Its failure does not fail the host, whose work is done.
-    pub fn hand_over(&self, run: &Run, job: &Job, host: &str, recorded: &Answer) {
+    pub fn hand_over(&self, run: &Run, job: &Job, host: &str, recorded: Answer) {
         let (jid, arguments) = (&run.settings.jid, history::arguments(run, job));
         let mut result = map! {"jid" => jid, "fun" => job.name(), "fun_args" => arguments};
         result.extend(history::result(host, recorded));

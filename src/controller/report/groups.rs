@@ -117,7 +117,7 @@ pub fn details(answer: &Answer, painter: Painter) -> String {
                 Value::Map(fields) if !fields.is_empty() => {
                     briefly(fields, answer.is_success(), painter)
                 }
-                other => nested::show(&other, 0, answer.is_success(), painter),
+                other => nested::show(&other, answer.is_success(), painter),
             }
         }
         Answer::Failed(failure) => painter.paint(Color::Red, &failure.to_string()),
@@ -176,7 +176,7 @@ fn briefly(mut entries: Map, is_success: bool, painter: Painter) -> String {
         line.is_none()
     });
     if !entries.is_empty() {
-        lines.push(nested::show(&entries.into(), 0, is_success, painter));
+        lines.push(nested::show(&entries.into(), is_success, painter));
     }
     lines.join("\n")
 }

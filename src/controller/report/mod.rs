@@ -14,8 +14,9 @@ mod summary;
 mod tables;
 pub mod terminal;
 
+use std::fmt::{self, Write};
 use std::fs::File;
-use std::io::{self, Write};
+use std::io;
 use std::sync::OnceLock;
 
 use clap::ValueEnum;
@@ -23,9 +24,10 @@ use clap::ValueEnum;
 use crate::diagnostic::Diagnostic;
 use crate::map;
 use crate::outputters::{highstate, nested, paint};
+use crate::value::spout::pour;
 use crate::value::{Map, Value, json, yaml};
 use crate::visit::Answer;
-use paint::{Color, Painter};
+use paint::{Color, Defused, Painter};
 
 pub use reporter::Reporter;
 pub use tables::table;
@@ -72,12 +74,16 @@ impl Output {
         Self { style, file, error }
     }
 
-    /// A failure is kept for the end: a run must not stop halfway because its output did.
     pub fn text(&self, text: &str) {
-        let text = text.to_owned() + if text.ends_with('\n') { "" } else { "\n" };
+        self.write(|out| out.write_str(text));
+    }
+
+    /// Results may be large, so they go out as they are laid out. A failure is kept for the end: a
+    /// run must not stop halfway because its output did.
+    fn write(&self, lay_out: impl FnOnce(&mut dyn fmt::Write) -> fmt::Result) {
         let written = match self.file.as_ref() {
-            Some(mut file) => file.write_all(text.as_bytes()),
-            None => terminal::above_progress(|| io::stdout().write_all(text.as_bytes())),
+            Some(mut file) => pour(&mut file, lay_out),
+            None => terminal::above_progress(|| pour(&mut io::stdout().lock(), lay_out)),
         };
         if let Some(fault) = destination::fault_of(written, "the results") {
             let _ = self.error.set(fault);
@@ -85,8 +91,8 @@ impl Output {
     }
 
     pub fn value(&self, value: &Value) {
-        if let Some(text) = self.style.data(value, true) {
-            self.text(&text);
+        if self.style.format != Some(Format::Quiet) {
+            self.write(|out| self.style.data(value, true, out));
         }
     }
 
@@ -94,23 +100,24 @@ impl Output {
         matches!(self.style.format, Some(Format::Table | Format::Csv))
     }
 
-    pub fn answers(&self, answers: &[(String, Answer)]) {
+    pub fn answers(&self, answers: Vec<(String, Answer)>) {
         let style = &self.style;
         match style.format {
-            None | Some(Format::Highstate | Format::Nested) => {
-                let texts = answers
-                    .iter()
-                    .map(|(host, answer)| style.for_people(host, answer));
-                self.text(&texts.collect::<Vec<_>>().join("\n"));
-            }
-            Some(Format::Summary) => self.text(&groups::show(answers, style)),
-            Some(Format::Markdown) => self.text(&ci::markdown::results(answers)),
-            Some(Format::Table) => self.text(&tables::of_rows(&tables::answer_rows(answers))),
-            Some(Format::Csv) => self.text(&csv::of_rows(&tables::answer_rows(answers))),
-            _ => {
-                let values = answers
-                    .iter()
-                    .map(|(host, answer)| (host, answer.to_value()));
+            None | Some(Format::Highstate | Format::Nested) => self.write(|out| {
+                for (index, (host, answer)) in answers.into_iter().enumerate() {
+                    out.write_str(if index == 0 { "" } else { "\n" })?;
+                    style.for_people(&host, answer, out)?;
+                }
+                Ok(())
+            }),
+            Some(Format::Summary) => self.text(&groups::show(&answers, style)),
+            Some(Format::Markdown) => self.text(&ci::markdown::results(&answers)),
+            Some(Format::Table) => self.text(&tables::of_rows(&tables::answer_rows(&answers))),
+            Some(Format::Csv) => self.text(&csv::of_rows(&tables::answer_rows(&answers))),
+            Some(Format::Quiet) => {}
+            Some(Format::Json | Format::Yaml | Format::Txt | Format::Raw) => {
+                let values =
+                    (answers.into_iter()).map(|(host, answer)| (host, answer.into_value()));
                 self.value(&Map::from_iter(values).into());
             }
         }
@@ -122,13 +129,13 @@ impl Output {
             Some(Format::Json | Format::Yaml | Format::Raw) => {
                 let (retcode, data) = (
                     i32::from(!answer.is_success()),
-                    map! {host => answer.to_value()},
+                    map! {host => answer.into_value()},
                 );
                 self.value(
                     &map! {"data" => data, "outputter" => "highstate", "retcode" => retcode}.into(),
                 );
             }
-            _ => self.answers(&[(host, answer)]),
+            _ => self.answers(vec![(host, answer)]),
         }
     }
 
@@ -142,37 +149,37 @@ impl Style {
         Painter(self.is_colored)
     }
 
-    fn for_people(&self, host: &str, answer: &Answer) -> String {
+    fn for_people(&self, host: &str, answer: Answer, out: &mut dyn Write) -> fmt::Result {
         let (painter, is_nested) = (self.painter(), self.format == Some(Format::Nested));
         match answer {
             Answer::States(states) if !is_nested => {
-                highstate::show(host, states, &self.states, painter)
+                highstate::write(host, &states, &self.states, painter, out)
             }
             Answer::Failed(failure) if !is_nested => {
                 let messages = failure.messages().into_iter();
                 let lines = Vec::from_iter(messages.map(|message| format!("{host}: {message}")));
-                painter.paint(Color::Red, &lines.join("\n"))
+                painter.write(Color::Red, &[&lines.join("\n")], out)
             }
             Answer::Skipped(why) if !is_nested => {
-                painter.paint(Color::LightYellow, &format!("{host}: skipped: {why}"))
+                painter.write(Color::LightYellow, &[host, ": skipped: ", &why], out)
             }
             _ => {
-                let value = map! {host => answer.to_value()}.into();
-                self.data(&value, answer.is_success()).unwrap_or_default()
+                let is_success = answer.is_success();
+                self.data(&map! {host => answer.into_value()}.into(), is_success, out)
             }
         }
     }
 
-    fn data(&self, value: &Value, is_success: bool) -> Option<String> {
+    fn data(&self, value: &Value, is_success: bool, out: &mut dyn Write) -> fmt::Result {
         let indent = self
             .indent
             .map(|indent| usize::try_from(indent.min(64)).ok());
-        Some(match self.format.unwrap_or(Format::Nested) {
-            Format::Quiet => return None,
-            Format::Table => tables::of_rows(&tables::rows_of(value)),
-            Format::Csv => csv::of_rows(&tables::rows_of(value)),
+        match self.format.unwrap_or(Format::Nested) {
+            Format::Quiet => Ok(()),
+            Format::Table => out.write_str(&tables::of_rows(&tables::rows_of(value))),
+            Format::Csv => out.write_str(&csv::of_rows(&tables::rows_of(value))),
             Format::Highstate | Format::Nested | Format::Summary | Format::Markdown => {
-                nested::show(value, 0, is_success, self.painter())
+                nested::write(value, is_success, self.painter(), out)
             }
             Format::Json => {
                 let style = json::Style {
@@ -180,7 +187,7 @@ impl Style {
                     ensure_ascii: false,
                     ..json::Style::default()
                 };
-                paint::defuse_json(&json::dump(value, &style))
+                json::write(value, &style, &mut Defused::json(out))
             }
             Format::Yaml => {
                 let style = yaml::Style {
@@ -188,22 +195,23 @@ impl Style {
                     indent: indent.flatten().unwrap_or(2),
                     ..yaml::Style::default()
                 };
-                paint::defuse(&yaml::dump(value, &style))
+                yaml::write(value, &style, &mut Defused::text(out))
             }
-            Format::Raw => paint::defuse(&value.to_string()),
-            Format::Txt => paint::defuse(&lines_by_key(value)),
-        })
+            Format::Raw => write!(Defused::text(out), "{value}"),
+            Format::Txt => lines_by_key(value, &mut Defused::text(out)),
+        }
     }
 }
 
 /// Salt's `txt`: each line of a host's answer after that host's name.
-fn lines_by_key(value: &Value) -> String {
+fn lines_by_key(value: &Value, out: &mut dyn Write) -> fmt::Result {
     let Value::Map(entries) = value else {
-        return value.to_string();
+        return write!(out, "{value}");
     };
-    let lines = |(key, value): (&Value, &Value)| {
-        let lines = value.to_string();
-        String::from_iter(lines.lines().map(|line| format!("{key}: {line}\n")))
-    };
-    entries.iter().map(lines).collect()
+    entries.iter().try_for_each(|(key, value)| match value {
+        Value::Str(text) => (text.lines()).try_for_each(|line| {
+            writeln!(out, "{key}: {}", line.strip_suffix('\r').unwrap_or(line))
+        }),
+        other => writeln!(out, "{key}: {other}"),
+    })
 }

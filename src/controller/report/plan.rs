@@ -48,7 +48,7 @@ pub fn show(output: &Output, plan: &Plan) {
                 groups::show(&preview, &output.style)
             ));
         }
-        Some(Format::Highstate | Format::Table | Format::Csv) => output.answers(&preview),
+        Some(Format::Highstate | Format::Table | Format::Csv) => output.answers(preview),
         _ => {
             let mut all = plan.summary();
             all.insert(

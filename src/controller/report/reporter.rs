@@ -5,6 +5,7 @@ use super::progress::Progress;
 use super::terminal::{self, Questions, say};
 use super::{Format, Output, groups, summary};
 use crate::diagnostic::Diagnostic;
+use crate::jobs::history::Recording;
 use crate::jobs::{Event, Listener};
 use crate::secrets::Masker;
 use crate::transport::Prompter;
@@ -83,8 +84,8 @@ impl Listener for Reporter<'_> {
             Event::Finished {
                 host,
                 answer,
-                recorded,
-            } => self.show(host, answer, recorded),
+                recording,
+            } => self.show(host, answer, &recording),
         }
     }
 
@@ -114,21 +115,21 @@ impl<'a> Reporter<'a> {
         }
     }
 
-    fn show(&mut self, host: String, mut answer: Answer, recorded: Answer) {
+    fn show(&mut self, host: String, mut answer: Answer, recording: &Recording) {
         if let Some(reports) = self.reports.as_mut().filter(|_| !self.is_previewing) {
-            self.rows.push(summary::Row::new(&host, &recorded));
-            reports.keep(&host, recorded);
+            self.rows.push(summary::Row::new(&host, &answer, recording));
+            reports.keep(&host, || recording.of(&answer));
         }
         // A value is not masked: a function such as `pillar.items` was asked for just that.
         if !self.output.style.shows_secrets && !matches!(answer, Answer::Value(_)) {
-            answer = answer.masked(&Masker::new());
+            answer = answer.into_masked(&Masker::new());
         }
         if self.is_orchestration && !self.is_previewing {
             self.output.orchestration(host, answer);
         } else if self.is_previewing || self.output.style.is_static || self.compares_hosts() {
             self.held_back.push((host, answer));
         } else {
-            self.output.answers(&[(host, answer)]);
+            self.output.answers(vec![(host, answer)]);
         }
     }
 
@@ -146,7 +147,7 @@ impl<'a> Reporter<'a> {
         self.progress = None;
         if !self.held_back.is_empty() {
             self.held_back.sort_by(|a, b| a.0.cmp(&b.0));
-            self.output.answers(&self.held_back);
+            self.output.answers(std::mem::take(&mut self.held_back));
         }
         if self.rows.len() > 1 && terminal::is_watched() && !self.compares_hosts() {
             say(&summary::show(self.rows));

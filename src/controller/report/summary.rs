@@ -1,6 +1,7 @@
 //! The table that closes a run on several hosts.
 
 use super::tables::table;
+use crate::jobs::history::Recording;
 use crate::outputters::Counts;
 use crate::visit::{Answer, Status};
 
@@ -11,10 +12,13 @@ pub struct Row {
 }
 
 impl Row {
-    pub fn new(host: &str, answer: &Answer) -> Self {
+    pub fn new(host: &str, answer: &Answer, recording: &Recording) -> Self {
         let status = answer.status();
         let result = match answer {
-            Answer::Failed(failure) => failure.to_string(),
+            Answer::Failed(_) => match recording.of(answer) {
+                Answer::Failed(failure) => failure.to_string(),
+                _ => status.name().into(),
+            },
             _ => status.name().into(),
         };
         let mut cells = vec![host.into(), result.lines().take(1).collect()];

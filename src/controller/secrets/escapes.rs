@@ -4,6 +4,7 @@
 //! within another, and some of that happens on the host. So both the secret and the text to search
 //! are made bare: their escapes are undone, and what quoting and folding add is dropped.
 
+use std::borrow::Cow;
 use std::ops::Range;
 
 const ENTITIES: [(&str, char); 8] = [
@@ -23,58 +24,86 @@ pub fn can_change(secret: &str) -> bool {
 }
 
 pub fn bare(text: &str) -> Vec<u8> {
-    Bare::of(text).bytes
+    Unescaped::of(text).bare()
 }
 
 /// The places in `text` of what `find` finds in its bare form.
 pub fn search(text: &str, find: impl Fn(&[u8]) -> Vec<Range<usize>>) -> Vec<Range<usize>> {
-    let Bare { bytes, places } = Bare::of(text);
-    let in_text = |found: Range<usize>| {
-        let (first, last) = (places.get(found.start)?, places.get(found.end - 1)?);
-        Some(first.start as usize..last.end as usize)
-    };
-    find(&bytes).into_iter().filter_map(in_text).collect()
+    let unescaped = Unescaped::of(text);
+    let found = find(&unescaped.bare());
+    // A text may be long, so only the bytes at the ends of what was found are traced back.
+    let ends = found.iter().flat_map(|found| [found.start, found.end - 1]);
+    let mut ends = Vec::from_iter(ends.map(|in_bare| (in_bare, 0)));
+    ends.sort_unstable();
+    ends.dedup();
+    let bytes = unescaped.bytes.iter().enumerate();
+    let (mut kept, mut passed) = (bytes.filter(|(_, byte)| !is_quoting(**byte)), 0);
+    for (in_bare, index) in &mut ends {
+        *index = kept.nth(*in_bare - passed).map_or(0, |(index, _)| index);
+        passed = *in_bare + 1;
+    }
+    let place = |in_bare| unescaped.place(ends[ends.partition_point(|end| end.0 < in_bare)].1);
+    let in_text = |found: Range<usize>| place(found.start).start..place(found.end - 1).end;
+    found.into_iter().map(in_text).collect()
 }
 
-#[derive(Default)]
-struct Bare {
-    bytes: Vec<u8>,
-    /// Where each byte was written. No output comes near 4 GB.
-    places: Vec<Range<u32>>,
+/// A plus sign is a space in a URL's query. It and the minus sign begin the lines of a diff.
+fn is_quoting(byte: u8) -> bool {
+    matches!(byte, b'\'' | b'"' | b'\\' | b'+' | b'-' | ..=b' ')
 }
 
-impl Bare {
-    fn of(text: &str) -> Self {
-        let mut bare = Self::default();
-        for (byte, at) in text.bytes().zip(0..u32::MAX) {
-            bare.bytes.push(byte);
-            bare.places.push(at..at + 1);
+struct Unescaped<'a> {
+    bytes: Cow<'a, [u8]>,
+    /// The index of each byte that an escape stood for, and where that was written. No output comes
+    /// near 4 GB.
+    escapes: Vec<(u32, Range<u32>)>,
+}
+
+impl<'a> Unescaped<'a> {
+    fn of(text: &'a str) -> Self {
+        let text = text.as_bytes();
+        let first = memchr::memchr3(b'\\', b'%', b'&', text).unwrap_or(text.len());
+        let mut made = Self {
+            bytes: text[..first].into(),
+            escapes: Vec::new(),
+        };
+        for (at, byte) in text.iter().enumerate().skip(first) {
+            made.bytes.to_mut().push(*byte);
             // What one escape stands for may be the end of another.
-            while let Some((length, meant)) = closing_escape(&bare.bytes) {
-                let kept = bare.bytes.len() - length;
-                let place = bare.places[kept].start..at + 1;
-                bare.bytes.truncate(kept);
-                bare.bytes.extend(meant);
-                bare.places.truncate(kept);
-                bare.places.resize(bare.bytes.len(), place);
+            while let Some((length, meant)) = closing_escape(&made.bytes) {
+                let kept = made.bytes.len() - length;
+                let place = made.place(kept).start as u32..at as u32 + 1;
+                made.bytes.to_mut().splice(kept.., meant);
+                while made
+                    .escapes
+                    .pop_if(|(index, _)| *index as usize >= kept)
+                    .is_some()
+                {}
+                let indices = kept as u32..made.bytes.len() as u32;
+                made.escapes
+                    .extend(indices.map(|index| (index, place.clone())));
             }
         }
-        bare.drop_quoting();
+        made
+    }
+
+    fn bare(&self) -> Vec<u8> {
+        let mut bare = self.bytes.to_vec();
+        bare.retain(|byte| !is_quoting(*byte));
         bare
     }
 
-    /// A plus sign is a space in a URL's query. It and the minus sign begin the lines of a diff.
-    fn drop_quoting(&mut self) {
-        let mut kept = 0;
-        for at in 0..self.bytes.len() {
-            if !matches!(self.bytes[at], b'\'' | b'"' | b'\\' | b'+' | b'-' | ..=b' ') {
-                self.bytes.swap(kept, at);
-                self.places.swap(kept, at);
-                kept += 1;
+    /// Where the byte at `index` was written.
+    fn place(&self, index: usize) -> Range<usize> {
+        let after = (self.escapes).partition_point(|(escape, _)| *escape as usize <= index);
+        let at = match self.escapes[..after].last() {
+            Some((escape, place)) if *escape as usize == index => {
+                return place.start as usize..place.end as usize;
             }
-        }
-        self.bytes.truncate(kept);
-        self.places.truncate(kept);
+            Some((escape, place)) => place.end as usize + (index - *escape as usize - 1),
+            None => index,
+        };
+        at..at + 1
     }
 }
 
@@ -108,4 +137,21 @@ fn closing_escape(bytes: &[u8]) -> Option<(usize, Vec<u8>)> {
 fn hex(digits: &[u8]) -> Option<u32> {
     let add = |sum: u32, digit: &u8| Some(sum << 4 | char::from(*digit).to_digit(16)?);
     digits.iter().try_fold(0, add)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn traces_what_it_finds_back_through_escapes_and_quoting() {
+        let text = r#"a%20b "%2541-\u00e9'x" &amp;amp; A\né+%78 \\"#;
+        let wanted = bare("Aéx");
+        let find = |bare: &[u8]| {
+            let starts = memchr::memmem::find_iter(bare, &wanted);
+            starts.map(|at| at..at + wanted.len()).collect()
+        };
+        let found = Vec::from_iter(search(text, find).into_iter().map(|place| &text[place]));
+        assert_eq!(found, [r"%2541-\u00e9'x", r"A\né+%78"]);
+    }
 }

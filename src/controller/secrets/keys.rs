@@ -24,33 +24,51 @@ pub fn key_patterns(configured: Option<Vec<String>>) -> Vec<String> {
     }
 }
 
-pub fn is_secret_key(key: &str, patterns: impl IntoIterator<Item = impl AsRef<str>>) -> bool {
-    let key = key.to_lowercase();
-    let mut patterns = patterns.into_iter();
-    patterns.any(|pattern| glob(pattern.as_ref(), &key))
+/// The globs for secrets' keys, each with the letters that a key must have to match it.
+pub struct Keys<'a>(Vec<(&'a str, u32)>);
+
+fn letters_in(text: &str) -> u32 {
+    let letters = text.bytes().filter(u8::is_ascii_lowercase);
+    letters.fold(0, |set, letter| set | 1 << (letter - b'a'))
+}
+
+impl<'a> Keys<'a> {
+    pub fn new(patterns: impl IntoIterator<Item = &'a str>) -> Self {
+        let with_letters = |pattern: &'a str| {
+            let after_sets = pattern.rsplit(']').next().unwrap_or_default();
+            (pattern, letters_in(after_sets))
+        };
+        Self(patterns.into_iter().map(with_letters).collect())
+    }
+
+    pub fn is_secret(&self, key: &str) -> bool {
+        let key = key.to_lowercase();
+        let lacking = !letters_in(&key);
+        (self.0.iter()).any(|(pattern, needed)| needed & lacking == 0 && glob(pattern, &key))
+    }
+
+    fn collect(&self, data: &Map, found: &mut BTreeSet<String>) {
+        for (key, value) in data {
+            if self.is_secret(&key.to_string()) {
+                each_scalar(value, &mut |scalar| found.extend(as_secret(scalar)));
+            }
+            self.collect_below(value, found);
+        }
+    }
+
+    fn collect_below(&self, value: &Value, found: &mut BTreeSet<String>) {
+        match value {
+            Value::Map(map) => self.collect(map, found),
+            Value::List(items) => items.iter().for_each(|it| self.collect_below(it, found)),
+            Value::Str(text) => found.extend(shapes::secrets_in(text)),
+            _ => {}
+        }
+    }
 }
 
 /// Adds the secrets in `data` that are known by their key or by their shape.
 pub fn collect(data: &Map, patterns: &[String], found: &mut BTreeSet<String>) {
-    for (key, value) in data {
-        if is_secret_key(&key.to_string(), patterns) {
-            each_scalar(value, &mut |scalar| found.extend(as_secret(scalar)));
-        }
-        collect_below(value, patterns, found);
-    }
-}
-
-fn collect_below(value: &Value, patterns: &[String], found: &mut BTreeSet<String>) {
-    match value {
-        Value::Map(map) => collect(map, patterns, found),
-        Value::List(items) => {
-            for item in items {
-                collect_below(item, patterns, found);
-            }
-        }
-        Value::Str(text) => found.extend(shapes::secrets_in(text)),
-        _ => {}
-    }
+    Keys::new(patterns.iter().map(String::as_str)).collect(data, found);
 }
 
 /// A key such as `password_file` or `PasswordAuthentication` only says where or whether.

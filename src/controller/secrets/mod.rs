@@ -12,7 +12,7 @@ pub mod tokens;
 pub mod veil;
 mod words;
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashSet};
 use std::sync::{LazyLock, Mutex, MutexGuard, PoisonError};
 
 use base64::Engine;
@@ -36,6 +36,8 @@ const SHORTEST_BASE64: usize = 6;
 
 #[derive(Default)]
 struct Known {
+    /// Hosts share most of their secrets, whose forms are worked out once.
+    added: HashSet<String>,
     /// Each secret, its lines, and what was made of it.
     literal: Needles,
     /// Those that quoting would change, as [`escapes::bare`] gives them.
@@ -53,6 +55,9 @@ impl Known {
     fn add(&mut self, secret: &str) {
         let secret = secret.trim();
         if secret.chars().count() < SHORTEST || tokens::is_token(secret) {
+            return;
+        }
+        if !self.added.insert(secret.into()) {
             return;
         }
         let lines = secret.lines().map(str::trim);
@@ -226,5 +231,10 @@ mod tests {
         let expected = "--- \n+++ \n@@ -1,6 +1,5 @@\n-port 80\n+port 90\n /etc/db\n-auth *\n\
                         +auth *\n *\n-*\n+*\n \n-token: *\n";
         assert_eq!(Masker::new().text(diff), expected.replace('*', MASK));
+
+        // The line that a secret's resembles may stand in another block. The shortest likeness counts.
+        let diff = "\n@@ -1 +1 @@\n-b c gone\n-bb kept\n-a kept\n \n+b c *\n+b *\n+ab *\n";
+        let expected = diff.replace("-b c gone", "-b *").replace('*', MASK);
+        assert_eq!(Masker::new().text(&diff.replace('*', MASK)), expected);
     }
 }

@@ -43,6 +43,10 @@ fn url_passwords(text: &str) -> Vec<Range<usize>> {
         let is_password = !password.is_empty() && port.parse::<u16>().is_err();
         is_password.then(|| start + user.len() + 1..start + login.len())
     };
+    // Most texts have no login, and one byte is quicker to look for.
+    if !text.contains('@') {
+        return Vec::new();
+    }
     text.match_indices("://").filter_map(password).collect()
 }
 

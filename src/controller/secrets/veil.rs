@@ -10,7 +10,7 @@ use std::sync::LazyLock;
 
 use fancy_regex::Regex;
 
-use super::keys::{as_secret, is_secret_key};
+use super::keys::{Keys, as_secret};
 use super::{MASK, SHORTEST, diffs, remember_derived, rewrite_texts, shapes, tokens, words};
 use crate::value::{Map, Value};
 
@@ -19,7 +19,7 @@ pub const LABEL: &str = "<secret";
 
 /// Puts tokens in place of plain secrets, which it notes for masking too.
 pub struct Veil<'a> {
-    patterns: &'a [String],
+    keys: Keys<'a>,
     /// Whether each key is that of a secret.
     verdicts: RefCell<HashMap<String, bool>>,
     /// Each secret that was met, with its token.
@@ -30,7 +30,7 @@ pub struct Veil<'a> {
 impl<'a> Veil<'a> {
     pub fn new(patterns: &'a [String]) -> Self {
         Self {
-            patterns,
+            keys: Keys::new(patterns.iter().map(String::as_str)),
             verdicts: RefCell::default(),
             met: RefCell::default(),
             has_found: Cell::new(false),
@@ -44,9 +44,7 @@ impl<'a> Veil<'a> {
     pub fn is_secret_name(&self, name: &str) -> bool {
         let mut verdicts = self.verdicts.borrow_mut();
         let known = verdicts.get(name).copied();
-        known.unwrap_or_else(|| {
-            *(verdicts.entry(name.into())).or_insert(is_secret_key(name, self.patterns))
-        })
+        known.unwrap_or_else(|| *(verdicts.entry(name.into())).or_insert(self.keys.is_secret(name)))
     }
 
     /// Replaces the values under a secret's key, those of a secret's shape, and their copies.

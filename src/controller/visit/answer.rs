@@ -4,8 +4,8 @@ use std::fmt;
 
 use crate::diagnostic::Diagnostic;
 use crate::map;
-use crate::outputters::{StateResult, as_entries};
-use crate::protocol::{Outcome, Returned, Verdict};
+use crate::outputters::{StateResult, as_entries, entries};
+use crate::protocol::{Returned, Verdict};
 use crate::secrets::Masker;
 use crate::transport::{self, RawOutput};
 use crate::value::{Map, Value};
@@ -156,20 +156,36 @@ impl Answer {
         }
     }
 
+    /// The same without a copy.
+    pub fn into_value(self) -> Value {
+        match self {
+            Self::Value(returned) => returned.value,
+            Self::States(states) => Map::from_iter(entries(states)).into(),
+            other => other.to_value(),
+        }
+    }
+
     pub fn masked(&self, masker: &Masker) -> Self {
         let masked = |message: String| Diagnostic::new(masker.text(&message), "");
         match self {
-            Self::Value(Returned { value, retcode }) => Self::Value(Returned {
-                value: masker.value(value),
-                retcode: *retcode,
-            }),
-            Self::States(states) => Self::States(states.iter().map(|s| s.masked(masker)).collect()),
+            Self::Value(returned) => Self::Value(returned.clone()).into_masked(masker),
+            Self::States(states) => Self::States(states.clone()).into_masked(masker),
             Self::Failed(failure @ Failure::Compile(_)) => Self::Failed(Failure::Compile(
                 failure.messages().into_iter().map(masked).collect(),
             )),
             Self::Failed(failure) => Self::Failed(Failure::Other(masked(failure.to_string()))),
             Self::Skipped(why) => Self::Skipped(masker.text(why)),
         }
+    }
+
+    /// The same without a copy.
+    pub fn into_masked(mut self, masker: &Masker) -> Self {
+        match &mut self {
+            Self::Value(returned) => drop(masker.mask_value(&mut returned.value)),
+            Self::States(states) => states.iter_mut().for_each(|state| state.mask(masker)),
+            other => return other.masked(masker),
+        }
+        self
     }
 
     /// The same work, failed by a check that came after it.
@@ -189,35 +205,35 @@ impl Answer {
 
 impl StateResult {
     pub fn masked(&self, masker: &Masker) -> Self {
-        let outcome = &self.outcome;
+        let mut masked = self.clone();
+        masked.mask(masker);
+        masked
+    }
+
+    fn mask(&mut self, masker: &Masker) {
         let id = masker.name(self.shown_id());
-        let name = if self.name == self.id && !self.is_masked {
+        self.name = if self.name == self.id && !self.is_masked {
             id.clone()
         } else {
             masker.text(self.shown_name())
         };
-        let mut changes = masker.map(&outcome.changes);
-        if let Some(hosts) = self.of_other_hosts() {
+        self.id = id;
+        let other_hosts = self.of_other_hosts();
+        let outcome = &mut self.outcome;
+        masker.mask_map(&mut outcome.changes);
+        if let Some(hosts) = other_hosts {
             let masked = |(host, results): (String, Result<Vec<Self>, String>)| match results {
-                Ok(states) => (host, Answer::States(states).masked(masker).to_value()),
+                Ok(states) => (
+                    host,
+                    Answer::States(states).into_masked(masker).into_value(),
+                ),
                 Err(why) => (host, masker.text(&why).into()),
             };
-            changes.insert("ret", Map::from_iter(hosts.into_iter().map(masked)));
+            let hosts = Map::from_iter(hosts.into_iter().map(masked));
+            outcome.changes.insert("ret", hosts);
         }
-        Self {
-            id,
-            name,
-            outcome: Outcome {
-                verdict: outcome.verdict,
-                comment: masker.text(&outcome.comment),
-                changes,
-                warnings: outcome
-                    .warnings
-                    .iter()
-                    .map(|text| masker.text(text))
-                    .collect(),
-            },
-            ..self.clone()
+        for text in outcome.warnings.iter_mut().chain([&mut outcome.comment]) {
+            masker.mask_text(text);
         }
     }
 }

@@ -31,7 +31,12 @@ pub struct Mine {
     verdicts: Memo<(String, Kind, String), Result<bool, CallError>>,
     /// By host and mine function.
     answers: Memo<(String, String), Offered>,
+    /// By target and mine function. The first host to ask gathers for all, and leaves out itself.
+    gathered: Memo<(Kind, String, String), Arc<[Gathered]>>,
 }
+
+/// A host's place in the roster, and what it offers if it has been asked.
+type Gathered = (usize, Option<Offered>);
 
 /// One call of `mine.get`.
 struct Question<'a> {
@@ -61,18 +66,21 @@ pub fn get(
     };
     let own_id = &host.target.id;
     let is_own = |target: &Target| target.id == *own_id;
-    let is_at_hand = |target: &Target| is_for_states && is_own(target);
-    let targets = run.roster.targets().iter();
-    let wanted: Vec<_> = targets
-        .filter(|target| !(is_own(target) && get.exclude_minion))
-        .filter(|target| question.matcher.judge(&Listed(target)) != Some(false))
-        .collect();
+    let is_left_out = |target: &Target| is_own(target) && (is_for_states || get.exclude_minion);
+    let key = (kind, question.expression.clone(), get.fun.clone());
+    let gather = || question.gather(is_left_out);
+    let gathered = run.gate.aside(|| run.mine.gathered.get(key, gather));
 
     let (mut found, mut silent) = (Map::new(), Vec::new());
-    let ask_other = |target: &&Target| (!is_at_hand(target)).then(|| question.ask(target));
-    let ask_others = || pool::map_at_once(run.settings.max_procs, &wanted, ask_other);
-    for (target, offered) in wanted.iter().zip(run.gate.aside(ask_others)) {
-        match offered.unwrap_or_else(|| run.gate.aside(|| question.ask_own(host, session))) {
+    for (place, offered) in gathered.iter() {
+        let target = &run.roster.targets()[*place];
+        let offered = match offered {
+            _ if is_own(target) && get.exclude_minion => continue,
+            _ if is_left_out(target) => run.gate.aside(|| question.ask_own(host, session)),
+            Some(offered) => offered.clone(),
+            None => run.gate.aside(|| question.ask_apart(target)),
+        };
+        match offered {
             Ok(answer) => found.extend(answer.map(|answer| (&target.id, answer))),
             Err(why) => silent.push(format!("{} gave no answer: {why}", target.id)),
         }
@@ -92,9 +100,25 @@ pub fn get(
 }
 
 impl Question<'_> {
+    fn gather(&self, is_left_out: impl Fn(&Target) -> bool + Sync) -> Arc<[Gathered]> {
+        let targets = self.run.roster.targets().iter().enumerate();
+        let may_match = |target| self.matcher.judge(&Listed(target)) != Some(false);
+        let wanted = Vec::from_iter(targets.filter(|(_, target)| may_match(*target)));
+        let ask = |(place, target): &(usize, &Target)| {
+            (*place, (!is_left_out(target)).then(|| self.ask(target)))
+        };
+        pool::map_at_once(self.run.settings.max_procs, &wanted, ask).into()
+    }
+
+    /// On a thread of its own, since the limits of a render are kept by thread and this one is in a render.
+    fn ask_apart(&self, target: &Target) -> Offered {
+        let offered = pool::map_at_once(1, &[target], |target| self.ask(target)).pop();
+        offered.unwrap_or_else(|| Err(CallError::failed("it could not be asked")))
+    }
+
     /// Logs in at most once, and not at all for what the run has already learnt.
     fn ask(&self, target: &Target) -> Offered {
-        let Mine { verdicts, answers } = &self.run.mine;
+        let (verdicts, answers) = (&self.run.mine.verdicts, &self.run.mine.answers);
         let login = OnceCell::new();
         let reach =
             || Host::reach(self.run, target, Rc::new(|_| ()), true).map_err(CallError::failed);

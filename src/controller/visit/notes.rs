@@ -1,6 +1,6 @@
 //! What a visit finds out that its answer does not show.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -13,22 +13,22 @@ pub enum Note {
 
 /// By host ID.
 #[derive(Default)]
-pub struct Notes(Mutex<HashSet<(String, Note)>>);
+pub struct Notes(Mutex<HashMap<Note, HashSet<String>>>);
 
 impl Notes {
     pub(super) fn add(&self, id: &str, note: Note) {
-        self.all().insert((id.into(), note));
+        self.all().entry(note).or_default().insert(id.into());
     }
 
     pub fn has(&self, id: &str, note: Note) -> bool {
-        self.all().contains(&(id.into(), note))
+        self.all().get(&note).is_some_and(|ids| ids.contains(id))
     }
 
     pub fn any_has(&self, note: Note) -> bool {
-        self.all().iter().any(|(_, found)| *found == note)
+        self.all().contains_key(&note)
     }
 
-    fn all(&self) -> MutexGuard<'_, HashSet<(String, Note)>> {
+    fn all(&self) -> MutexGuard<'_, HashMap<Note, HashSet<String>>> {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }

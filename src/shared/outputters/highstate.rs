@@ -1,8 +1,13 @@
 //! Salt's `highstate` outputter.
 
+use std::fmt::{self, Write};
+
+use super::nested::Tree;
+use super::page::Page;
 use super::paint::{Color, Painter};
-use super::{Counts, StateResult, nested};
+use super::{Counts, StateResult};
 use crate::protocol::Verdict;
+use crate::value::spout::collected;
 
 /// Where the values of a state's fields begin.
 const MARGIN: usize = 14;
@@ -66,13 +71,23 @@ impl StateOutput {
 }
 
 pub fn show(host: &str, states: &[StateResult], style: &Options, painter: Painter) -> String {
-    let counts = Counts::of(states);
+    collected(|out| write(host, states, style, painter, out))
+}
+
+pub fn write(
+    host: &str,
+    states: &[StateResult],
+    style: &Options,
+    painter: Painter,
+    out: &mut dyn Write,
+) -> fmt::Result {
+    let (page, counts) = (&mut Page::new(out, painter), Counts::of(states));
     let host_color = match counts {
         Counts { failed: 1.., .. } => Color::Red,
         Counts { pending: 1.., .. } => Color::LightYellow,
         _ => Color::Green,
     };
-    let mut lines = vec![painter.paint(host_color, &format!("{host}:"))];
+    page.line(0, host_color, &[host, ":"])?;
     for state in states {
         if style.hides_uneventful && state.is_uneventful() && state.outcome.warnings.is_empty() {
             continue;
@@ -85,17 +100,21 @@ pub fn show(host: &str, states: &[StateResult], style: &Options, painter: Painte
         let color = color_of(state);
         let name = style.state_output.name_of(state);
         if style.state_output.is_terse_for(state, style) {
-            lines.push(painter.paint(color, &terse(state, name)));
+            page.line(0, color, &[&terse(state, name)])?;
         } else {
-            lines.push(full(state, name, style, painter));
+            full(state, name, style, page)?;
         }
         if !state.outcome.warnings.is_empty() {
-            let warnings = field("Warnings", &state.outcome.warnings.join("\n"));
-            lines.push(painter.paint(Color::LightRed, &warnings));
+            field(
+                page,
+                Color::LightRed,
+                "Warnings",
+                &state.outcome.warnings.join("\n"),
+            )?;
         }
     }
-    lines.extend(closing(host, states, &counts, painter));
-    lines.join("\n")
+    let closing = closing(host, states, &counts, painter);
+    write!(page.out, "\n{}", closing.join("\n"))
 }
 
 pub fn color_of(state: &StateResult) -> Color {
@@ -107,9 +126,17 @@ pub fn color_of(state: &StateResult) -> Color {
     }
 }
 
-fn field(label: &str, text: &str) -> String {
-    let text = text.trim().replace('\n', &format!("\n{:MARGIN$}", ""));
-    format!("{label:>12}: {text}")
+fn field(page: &mut Page, color: Color, label: &str, text: &str) -> fmt::Result {
+    const NEW_LINE: &str = "\n              ";
+    let lead = &NEW_LINE[1..=MARGIN - label.len() - ": ".len()];
+    match text.trim() {
+        text if text.contains('\n') => page.line(
+            0,
+            color,
+            &[lead, label, ": ", &text.replace('\n', NEW_LINE)],
+        ),
+        text => page.line(0, color, &[lead, label, ": ", text]),
+    }
 }
 
 fn terse(state: &StateResult, name: &str) -> String {
@@ -127,37 +154,40 @@ fn terse(state: &StateResult, name: &str) -> String {
     )
 }
 
-fn full(state: &StateResult, name: &str, style: &Options, painter: Painter) -> String {
-    let color = color_of(state);
-    let mut lines = vec![
-        "----------".into(),
-        field("ID", &state.id),
-        field("Function", &state.full_function()),
-    ];
-    lines.extend((name != state.id).then(|| field("Name", name)));
-    lines.extend([
-        field("Result", &state.result().to_string()),
-        field("Comment", &state.outcome.comment),
-        field("Started", &state.start_time),
-        field("Duration", &format!("{:?} ms", state.milliseconds())),
-        field("Changes", "") + "  ",
-    ]);
-    let mut lines: Vec<_> = lines
-        .iter()
-        .map(|line| painter.paint(color, line))
-        .collect();
-    if let Some(hosts) = state.of_other_hosts() {
-        let texts = hosts.iter().map(|(host, states)| match states {
-            Ok(states) => show(host, states, style, painter),
-            Err(why) => painter.paint(Color::Red, &format!("{host}: {why}")),
-        });
-        let text = Vec::from_iter(texts).join("\n");
-        lines.extend(text.lines().map(|line| format!("{:MARGIN$}{line}", "")));
-    } else if !state.outcome.changes.is_empty() {
-        let changes = state.outcome.changes.clone().into();
-        lines.push(nested::show(&changes, MARGIN, true, painter));
+fn full(state: &StateResult, name: &str, style: &Options, page: &mut Page) -> fmt::Result {
+    let (color, painter) = (color_of(state), page.painter);
+    page.line(0, color, &["----------"])?;
+    field(page, color, "ID", &state.id)?;
+    field(page, color, "Function", &state.full_function())?;
+    if name != state.id {
+        field(page, color, "Name", name)?;
     }
-    lines.join("\n")
+    field(page, color, "Result", &state.result().to_string())?;
+    field(page, color, "Comment", &state.outcome.comment)?;
+    field(page, color, "Started", &state.start_time)?;
+    field(
+        page,
+        color,
+        "Duration",
+        &format!("{:?} ms", state.milliseconds()),
+    )?;
+    page.line(0, color, &["     Changes:   "])?;
+    if let Some(hosts) = state.of_other_hosts() {
+        for (host, states) in hosts {
+            let text = match states {
+                Ok(states) => show(&host, &states, style, painter),
+                Err(why) => painter.paint(Color::Red, &format!("{host}: {why}")),
+            };
+            for line in text.lines() {
+                page.begin_line(MARGIN)?;
+                page.out.write_str(line)?;
+            }
+        }
+    } else if !state.outcome.changes.is_empty() {
+        let is_success = true;
+        Tree { page, is_success }.add_map(&state.outcome.changes, MARGIN)?;
+    }
+    Ok(())
 }
 
 fn closing(host: &str, states: &[StateResult], counts: &Counts, painter: Painter) -> Vec<String> {

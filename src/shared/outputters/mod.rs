@@ -3,7 +3,8 @@
 
 pub mod highstate;
 pub mod nested;
+mod page;
 pub mod paint;
 mod state_result;
 
-pub use state_result::{Counts, StateResult, as_entries, from_entries};
+pub use state_result::{Counts, StateResult, as_entries, entries, from_entries};

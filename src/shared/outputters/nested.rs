@@ -1,65 +1,69 @@
 //! Salt's `nested` outputter.
 
-use super::paint::{Color, Painter};
-use crate::value::Value;
+use std::fmt::{self, Write};
 
-pub fn show(value: &Value, indent: usize, is_success: bool, painter: Painter) -> String {
-    let mut tree = Tree {
-        lines: Vec::new(),
-        is_success,
-        painter,
-    };
-    tree.add(value, indent, "");
-    tree.lines.join("\n")
+use super::page::Page;
+use super::paint::{Color, Painter};
+use crate::value::spout::collected;
+use crate::value::{Map, Value};
+
+pub fn show(value: &Value, is_success: bool, painter: Painter) -> String {
+    collected(|out| write(value, is_success, painter, out))
 }
 
-struct Tree {
-    lines: Vec<String>,
+pub fn write(
+    value: &Value,
     is_success: bool,
     painter: Painter,
+    out: &mut dyn Write,
+) -> fmt::Result {
+    let page = &mut Page::new(out, painter);
+    Tree { page, is_success }.add(value, 0, "")
 }
 
-impl Tree {
-    fn line(&mut self, indent: usize, color: Color, text: &str, after: &str) {
-        let text = self.painter.paint(color, text);
-        self.lines.push(format!("{:indent$}{text}{after}", ""));
+pub(super) struct Tree<'a, 'b> {
+    pub page: &'a mut Page<'b>,
+    pub is_success: bool,
+}
+
+impl Tree<'_, '_> {
+    fn frame(&mut self, indent: usize, usual: Color, text: &str) -> fmt::Result {
+        let color = if self.is_success { usual } else { Color::Red };
+        self.page.line(indent, color, &[text])
     }
 
-    fn frame(&self, usual: Color) -> Color {
-        if self.is_success { usual } else { Color::Red }
-    }
-
-    fn add(&mut self, value: &Value, indent: usize, bullet: &str) {
+    fn add(&mut self, value: &Value, indent: usize, bullet: &str) -> fmt::Result {
         match value {
-            Value::Str(text) => {
-                for (number, line) in text.lines().enumerate() {
-                    let (lead, width) = (if number == 0 { bullet } else { "" }, bullet.len());
-                    self.line(indent, Color::Green, &format!("{lead:width$}{line}"), "");
+            Value::Str(text) => text.lines().enumerate().try_for_each(|(number, line)| {
+                let lead = if number == 0 || bullet.is_empty() {
+                    bullet
+                } else {
+                    "  "
+                };
+                self.page.line(indent, Color::Green, &[lead, line])
+            }),
+            Value::List(items) => items.iter().try_for_each(|item| match item {
+                Value::List(_) | Value::Map(_) => {
+                    self.frame(indent, Color::Green, "|_")?;
+                    self.add(item, indent + 2, "")
                 }
-            }
-            Value::List(items) => {
-                for item in items {
-                    match item {
-                        Value::List(_) | Value::Map(_) => {
-                            self.line(indent, self.frame(Color::Green), "|_", "");
-                            self.add(item, indent + 2, "");
-                        }
-                        scalar => self.add(scalar, indent, "- "),
-                    }
-                }
-            }
-            Value::Map(map) => {
-                if indent > 0 {
-                    self.line(indent, self.frame(Color::Cyan), "----------", "");
-                }
-                let mut entries: Vec<_> = map.iter().collect();
-                entries.sort_by_cached_key(|(key, _)| (key.as_int(), key.to_string()));
-                for (key, value) in entries {
-                    self.line(indent, self.frame(Color::Cyan), &key.to_string(), ":");
-                    self.add(value, indent + 4, "");
-                }
-            }
-            scalar => self.line(indent, Color::LightYellow, &format!("{bullet}{scalar}"), ""),
+                scalar => self.add(scalar, indent, "- "),
+            }),
+            Value::Map(map) => self.add_map(map, indent),
+            scalar => (self.page).line(indent, Color::LightYellow, &[bullet, &scalar.to_string()]),
         }
+    }
+
+    pub fn add_map(&mut self, map: &Map, indent: usize) -> fmt::Result {
+        if indent > 0 {
+            self.frame(indent, Color::Cyan, "----------")?;
+        }
+        let mut entries: Vec<_> = map.iter().collect();
+        entries.sort_by_cached_key(|(key, _)| (key.as_int(), key.to_string()));
+        entries.into_iter().try_for_each(|(key, value)| {
+            self.frame(indent, Color::Cyan, &key.to_string())?;
+            self.page.out.write_str(":")?;
+            self.add(value, indent + 4, "")
+        })
     }
 }

@@ -1,6 +1,8 @@
 //! Colour, and keeping a host's text from controlling the terminal.
 
-use std::fmt::Write;
+use std::fmt::{self, Write};
+
+use crate::value::spout::collected;
 
 /// Salt's palette.
 #[derive(Clone, Copy, PartialEq)]
@@ -17,17 +19,26 @@ pub enum Color {
 pub struct Painter(pub bool);
 
 impl Painter {
-    /// All text for people passes through here, so nothing reaches them undefused.
     pub fn paint(self, color: Color, text: &str) -> String {
-        let code = match color {
-            _ if !self.0 => return defuse(text),
-            Color::Green => "0;32",
-            Color::Cyan => "0;36",
-            Color::Red => "0;31",
-            Color::LightRed => "0;1;31",
-            Color::LightYellow => "0;1;33",
-        };
-        format!("\x1b[{code}m{}\x1b[0;0m", defuse(text))
+        collected(|out| self.write(color, &[text], out))
+    }
+
+    /// All text for people passes through here, so nothing reaches them undefused.
+    pub fn write(self, color: Color, parts: &[&str], out: &mut dyn Write) -> fmt::Result {
+        if self.0 {
+            out.write_str(match color {
+                Color::Green => "\x1b[0;32m",
+                Color::Cyan => "\x1b[0;36m",
+                Color::Red => "\x1b[0;31m",
+                Color::LightRed => "\x1b[0;1;31m",
+                Color::LightYellow => "\x1b[0;1;33m",
+            })?;
+        }
+        (parts.iter()).try_for_each(|part| Defused::text(out).write_str(part))?;
+        if self.0 {
+            out.write_str("\x1b[0;0m")?;
+        }
+        Ok(())
     }
 }
 
@@ -37,25 +48,45 @@ fn is_dangerous(c: char) -> bool {
         || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
 }
 
-fn escape(text: &str, spell: fn(&mut String, u32) -> std::fmt::Result) -> String {
-    let mut safe = String::with_capacity(text.len());
-    for c in text.chars() {
-        if !is_dangerous(c) || spell(&mut safe, c.into()).is_err() {
-            safe.push(c);
-        }
+/// Spells out whatever a terminal would act on, in all that is written to it.
+pub struct Defused<'a> {
+    out: &'a mut dyn Write,
+    is_json: bool,
+}
+
+impl<'a> Defused<'a> {
+    /// A carriage return is dropped where its newline comes in the same write.
+    pub fn text(out: &'a mut dyn Write) -> Self {
+        let is_json = false;
+        Self { out, is_json }
     }
-    safe
+
+    /// JSON means the same afterwards.
+    pub fn json(out: &'a mut dyn Write) -> Self {
+        let is_json = true;
+        Self { out, is_json }
+    }
 }
 
-/// Spells out whatever a terminal would act on.
+impl Write for Defused<'_> {
+    fn write_str(&mut self, mut text: &str) -> fmt::Result {
+        while let Some((at, found)) = text.char_indices().find(|(_, c)| is_dangerous(*c)) {
+            self.out.write_str(&text[..at])?;
+            text = &text[at + found.len_utf8()..];
+            match (u32::from(found), self.is_json) {
+                (_, false) if found == '\r' && text.starts_with('\n') => {}
+                (code @ ..=0xff, false) => write!(self.out, "\\x{code:02x}")?,
+                (code, _) => write!(self.out, "\\u{code:04x}")?,
+            }
+        }
+        self.out.write_str(text)
+    }
+}
+
 pub fn defuse(text: &str) -> String {
-    escape(&text.replace("\r\n", "\n"), |out, code| match code {
-        ..=0xff => write!(out, "\\x{code:02x}"),
-        _ => write!(out, "\\u{code:04x}"),
-    })
+    collected(|out| Defused::text(out).write_str(text))
 }
 
-/// The same for JSON, which means the same afterwards.
 pub fn defuse_json(text: &str) -> String {
-    escape(text, |out, code| write!(out, "\\u{code:04x}"))
+    collected(|out| Defused::json(out).write_str(text))
 }

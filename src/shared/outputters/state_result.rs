@@ -1,5 +1,6 @@
 //! One state's result, and Salt's form of it.
 
+use std::collections::HashSet;
 use std::time::Duration;
 
 use crate::declare::FromValue;
@@ -100,12 +101,12 @@ impl StateResult {
         self.duration.as_micros() as f64 / 1000.0
     }
 
-    pub fn entry(&self, run_number: usize) -> (String, Map) {
+    pub fn into_entry(mut self, run_number: usize) -> (String, Map) {
         let mut fields = map! {
             "name" => self.shown_name(),
-            "changes" => self.outcome.changes.clone(),
+            "changes" => std::mem::take(&mut self.outcome.changes),
             "result" => self.result(),
-            "comment" => &self.outcome.comment,
+            "comment" => std::mem::take(&mut self.outcome.comment),
             "__sls__" => Some(&self.sls).filter(|sls| !sls.is_empty()),
             "__run_num__" => run_number,
             "start_time" => &self.start_time,
@@ -130,7 +131,7 @@ impl StateResult {
         (tag.join(SEPARATOR), fields)
     }
 
-    /// The reverse of [`Self::entry`].
+    /// The reverse of [`Self::into_entry`].
     fn from_entry(step: usize, tag: &str, fields: &Map) -> Self {
         let text = |key| fields.get_str(key).unwrap_or_default().to_owned();
         let field = |key| fields.get(key).cloned().unwrap_or_default();
@@ -177,19 +178,24 @@ impl StateResult {
 
 /// In the shape that salt-ssh gives.
 pub fn as_entries(states: &[StateResult]) -> Map {
-    let mut entries = Map::new();
-    let mut reactions = 0;
-    for (place, state) in states.iter().enumerate() {
+    entries(states.iter().cloned()).collect()
+}
+
+/// The same, one at a time.
+pub fn entries(
+    states: impl IntoIterator<Item = StateResult>,
+) -> impl Iterator<Item = (String, Map)> {
+    let (mut tags, mut reactions) = (HashSet::new(), 0);
+    states.into_iter().enumerate().map(move |(place, state)| {
         reactions += usize::from(state.has_reacted);
         let number = place + reactions;
-        let (mut tag, fields) = state.entry(number);
+        let (mut tag, fields) = state.into_entry(number);
         // Masking can make two names alike.
-        if entries.contains_key(&tag) {
+        while !tags.insert(tag.clone()) {
             tag = tag.replacen(SEPARATOR, &format!("{SEPARATOR}{number} "), 1);
         }
-        entries.insert(tag, fields);
-    }
-    entries
+        (tag, fields)
+    })
 }
 
 pub fn from_entries(entries: &Map) -> Vec<StateResult> {

@@ -1,6 +1,7 @@
 //! Messages on a byte stream: a four-byte length, then that much postcard.
 
 use std::io::{self, Read, Write};
+use std::sync::Mutex;
 
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -56,7 +57,12 @@ pub fn read<T: DeserializeOwned>(stream: &mut (impl Read + ?Sized)) -> Result<T,
     if stream.take(length as u64).read_to_end(&mut body)? < length {
         return Err(Error::Closed);
     }
-    Ok(crate::value::within_budget(|| postcard::from_bytes(&body))?)
+    // A message is in memory twice while it is decoded, so large ones take turns.
+    static LARGE: Mutex<()> = Mutex::new(());
+    let _turn = (length > 1 << 20).then(|| LARGE.lock());
+    let message = crate::value::within_budget(|| postcard::from_bytes(&body));
+    drop(body);
+    Ok(message?)
 }
 
 #[cfg(test)]

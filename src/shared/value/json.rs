@@ -1,9 +1,10 @@
 //! JSON as Python reads and writes it.
 
-use std::fmt::Write;
+use std::borrow::Cow;
+use std::fmt::{self, Write};
 
 use super::python::repr_float;
-use super::{Map, Value, text};
+use super::{Map, Value, spout, text};
 
 /// Displays as the cause alone.
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
@@ -91,112 +92,126 @@ pub fn dump_exactly(value: &Value, style: &Style) -> Result<String, &'static str
 }
 
 pub fn dump(value: &Value, style: &Style) -> String {
+    spout::collected(|out| write(value, style, out))
+}
+
+pub fn write(value: &Value, style: &Style, out: &mut dyn Write) -> fmt::Result {
     let (after_item, after_key) = match (&style.separators, style.indent) {
         (Some((after_item, after_key)), _) => (after_item.as_str(), after_key.as_str()),
         (None, Some(_)) => (",", ": "),
         (None, None) => (", ", ": "),
     };
     let mut writer = Writer {
-        out: String::new(),
+        out,
         style,
         after_item,
         after_key,
     };
-    writer.value(value, 0);
-    writer.out
+    writer.value(value, 0)
 }
 
 struct Writer<'a> {
-    out: String,
+    out: &'a mut dyn Write,
     style: &'a Style,
     after_item: &'a str,
     after_key: &'a str,
 }
 
 impl Writer<'_> {
-    fn value(&mut self, value: &Value, depth: usize) {
+    fn value(&mut self, value: &Value, depth: usize) -> fmt::Result {
         match value {
             Value::Str(_) | Value::Bytes(_) => self.string(&bare(value)),
             Value::List(items) => {
                 let members = items.iter().map(|item| (None, item));
-                self.collection(['[', ']'], members, depth);
+                self.collection(["[", "]"], members, depth)
             }
             Value::Map(map) => {
                 let entries = sorted_entries(map, self.style.sort_keys).into_iter();
                 let members = entries.map(|(key, value)| (Some(key), value));
-                self.collection(['{', '}'], members, depth);
+                self.collection(["{", "}"], members, depth)
             }
-            scalar => self.out.push_str(&bare(scalar)),
+            scalar => self.out.write_str(&bare(scalar)),
         }
     }
 
     fn collection<'v>(
         &mut self,
-        [open, close]: [char; 2],
+        [open, close]: [&str; 2],
         members: impl ExactSizeIterator<Item = (Option<&'v Value>, &'v Value)>,
         depth: usize,
-    ) {
+    ) -> fmt::Result {
         let is_empty = members.len() == 0;
-        self.out.push(open);
+        self.out.write_str(open)?;
         for (index, (key, value)) in members.enumerate() {
             if index > 0 {
-                self.out.push_str(self.after_item);
+                self.out.write_str(self.after_item)?;
             }
-            self.new_line(depth + 1);
+            self.new_line(depth + 1)?;
             if let Some(key) = key {
-                self.string(&bare(key));
-                self.out.push_str(self.after_key);
+                self.string(&bare(key))?;
+                self.out.write_str(self.after_key)?;
             }
-            self.value(value, depth + 1);
+            self.value(value, depth + 1)?;
         }
         if !is_empty {
-            self.new_line(depth);
+            self.new_line(depth)?;
         }
-        self.out.push(close);
+        self.out.write_str(close)
     }
 
-    fn new_line(&mut self, depth: usize) {
+    fn new_line(&mut self, depth: usize) -> fmt::Result {
         /// The indent may come from a template, and must not exhaust the memory.
         const WIDEST_INDENT: usize = 1000;
-        if let Some(indent) = self.style.indent {
-            self.out.push('\n');
-            let width = indent.min(WIDEST_INDENT) * depth;
-            self.out.extend(std::iter::repeat_n(' ', width));
-        }
+        let Some(indent) = self.style.indent else {
+            return Ok(());
+        };
+        self.out.write_str("\n")?;
+        (self.out).write_str(&" ".repeat(indent.min(WIDEST_INDENT) * depth))
     }
 
-    fn string(&mut self, text: &str) {
-        self.out.push('"');
-        for c in text.chars() {
-            match c {
-                '"' | '\\' => self.out.extend(['\\', c]),
-                '\n' => self.out.push_str("\\n"),
-                '\r' => self.out.push_str("\\r"),
-                '\t' => self.out.push_str("\\t"),
-                '\u{8}' => self.out.push_str("\\b"),
-                '\u{c}' => self.out.push_str("\\f"),
-                _ if c < ' ' || (c > '~' && self.style.ensure_ascii) => {
-                    for unit in c.encode_utf16(&mut [0; 2]) {
-                        // Writing to a `String` cannot fail.
-                        let _ = write!(self.out, "\\u{unit:04x}");
-                    }
-                }
-                _ => self.out.push(c),
-            }
+    fn string(&mut self, mut text: &str) -> fmt::Result {
+        let highest = if self.style.ensure_ascii {
+            b'~'
+        } else {
+            u8::MAX
+        };
+        let is_special = |byte| byte < b' ' || byte > highest || byte == b'"' || byte == b'\\';
+        self.out.write_str("\"")?;
+        loop {
+            let (plain, rest) =
+                text.split_at(text.bytes().position(is_special).unwrap_or(text.len()));
+            self.out.write_str(plain)?;
+            let Some(special) = rest.chars().next() else {
+                return self.out.write_str("\"");
+            };
+            text = &rest[special.len_utf8()..];
+            match special {
+                '"' => self.out.write_str("\\\""),
+                '\\' => self.out.write_str("\\\\"),
+                '\n' => self.out.write_str("\\n"),
+                '\r' => self.out.write_str("\\r"),
+                '\t' => self.out.write_str("\\t"),
+                '\u{8}' => self.out.write_str("\\b"),
+                '\u{c}' => self.out.write_str("\\f"),
+                _ => (special.encode_utf16(&mut [0; 2]).iter())
+                    .try_for_each(|unit| write!(self.out, "\\u{unit:04x}")),
+            }?;
         }
-        self.out.push('"');
     }
 }
 
 /// A scalar in JSON's spelling, without quotes.
-fn bare(value: &Value) -> String {
+fn bare(value: &Value) -> Cow<'_, str> {
     match value {
+        Value::Str(text) => text.into(),
         Value::Null => "null".into(),
-        Value::Bool(flag) => flag.to_string(),
+        Value::Bool(flag) => if *flag { "true" } else { "false" }.into(),
         Value::Float(number) if number.is_nan() => "NaN".into(),
-        Value::Float(number) => repr_float(*number).replace("inf", "Infinity"),
-        Value::Bytes(bytes) => String::from_utf8_lossy(bytes).into_owned(),
-        other => other.to_string(),
+        Value::Float(number) if number.is_infinite() => {
+            repr_float(*number).replace("inf", "Infinity").into()
+        }
+        Value::Bytes(bytes) => String::from_utf8_lossy(bytes),
+        other => other.to_string().into(),
     }
 }
 

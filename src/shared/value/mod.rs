@@ -10,6 +10,7 @@ mod map;
 pub mod merge;
 pub mod pattern;
 pub mod python;
+pub mod spout;
 pub mod suggest;
 pub mod text;
 pub mod traverse;

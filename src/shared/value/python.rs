@@ -26,6 +26,13 @@ impl Value {
             other => other.to_string(),
         }
     }
+
+    fn write_repr(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Str(text) => out.write_str(&repr_str(text)),
+            other => other.fmt(out),
+        }
+    }
 }
 
 impl Display for Value {
@@ -38,13 +45,22 @@ impl Display for Value {
             Self::Str(text) => out.write_str(text),
             Self::Bytes(bytes) => out.write_str(&repr_bytes(bytes)),
             Self::List(items) => {
-                let items: Vec<_> = items.iter().map(Value::repr).collect();
-                write!(out, "[{}]", items.join(", "))
+                out.write_str("[")?;
+                for (index, item) in items.iter().enumerate() {
+                    out.write_str(if index == 0 { "" } else { ", " })?;
+                    item.write_repr(out)?;
+                }
+                out.write_str("]")
             }
             Self::Map(map) => {
-                let entry = |(key, value): (&Value, &Value)| key.repr() + ": " + &value.repr();
-                let entries: Vec<_> = map.iter().map(entry).collect();
-                write!(out, "{{{}}}", entries.join(", "))
+                out.write_str("{")?;
+                for (index, (key, value)) in map.iter().enumerate() {
+                    out.write_str(if index == 0 { "" } else { ", " })?;
+                    key.write_repr(out)?;
+                    out.write_str(": ")?;
+                    value.write_repr(out)?;
+                }
+                out.write_str("}")
             }
         }
     }

@@ -60,14 +60,18 @@ impl Listener for Gatherer<'_> {
             Event::Finished {
                 host,
                 answer,
-                recorded,
+                recording,
             } => {
                 // It ends up in the results of the whole job, which are recorded.
                 let cannot_mask = self.part.run.notes.has(&host, Note::SecretsUnknown);
-                return self
-                    .gathered
-                    .answers
-                    .push((host, if cannot_mask { recorded } else { answer }));
+                return self.gathered.answers.push((
+                    host,
+                    if cannot_mask {
+                        recording.of(&answer)
+                    } else {
+                        answer
+                    },
+                ));
             }
             Event::Halted(why) => {
                 self.gathered.halt = Some(why);

@@ -175,7 +175,8 @@ impl Conductor {
             Interrupt::of(&part.run),
         );
         Gathered::from(&part, tell, |listener| {
-            Driver::new(&logins, &part.hosts, &part.rollout, &interrupt).run(&|_, _| (), listener)
+            Driver::new(&logins, &part.hosts, &part.rollout, &interrupt)
+                .run(&|_, _, _| (), listener)
         })
     }
 

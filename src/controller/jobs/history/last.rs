@@ -10,6 +10,7 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
+use super::lines::Returns;
 use super::{PastJob, path, paths};
 use crate::config::{Config, store};
 use crate::diagnostic::Diagnostic;
@@ -87,7 +88,8 @@ pub fn find(config: &Config) -> Result<PastJob, Diagnostic> {
     let own = path(config, &last.jid);
     let may_be_later = |path: &&PathBuf| **path != own && !last.earlier.contains(&name_of(path));
     for path in paths(config).iter().filter(may_be_later) {
-        let other = PastJob::read(path).map_err(|fault| unknown(fault.to_string()))?;
+        let other =
+            PastJob::read(path, Returns::Skipped).map_err(|fault| unknown(fault.to_string()))?;
         let is_scheduled = other.settings().is_some_and(|it| it.is_scheduled);
         if other.is_from(config) && !is_scheduled {
             return Err(unknown(format!("it is {} or {}", last.jid, other.jid)));

@@ -4,7 +4,7 @@
 //!
 //! 1. `version`, `jid`, `started`, `user`, `project`, `master`, `target`, `target_type`, `function`,
 //!    `hosts` and [`terms`](RerunSettings);
-//! 2. for each host as it finishes, `id`, `status`, `success`, `retcode`, `kind` and `return`;
+//! 2. for each host as it finishes, `id`, `status`, `success`, `retcode`, `kind` and, last, `return`;
 //! 3. among those, `git_revision` and `git_dirty`, and for each host that a step of an orchestration
 //!    starts on, `step`, `host` and `keeps_undo`;
 //! 4. `arguments`, `are_arguments_exact`, `health_check`, `flags` and `git_remotes`, which come last
@@ -14,12 +14,14 @@
 //! A job holds a lock on its record while it runs.
 
 pub mod last;
+mod lines;
 mod past;
+mod recording;
 mod revision;
 
 use std::collections::BTreeMap;
+use std::fmt;
 use std::fs::{self, File};
-use std::io::Write;
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
@@ -36,14 +38,17 @@ use crate::diagnostic::Diagnostic;
 use crate::fileserver::git;
 use crate::map;
 use crate::memo::lock;
+use crate::outputters::entries;
 use crate::secrets::{MASK, Masker};
 use crate::system::passwd::User;
 use crate::system::{self, IoContext};
+use crate::value::spout::pour;
 use crate::value::{Map, Value, json};
 use crate::visit::{Answer, Condition, Job, Note, Run};
 
 pub use past::PastJob;
 pub(super) use past::{answer as answer_of, call_of};
+pub use recording::Recording;
 pub(super) use revision::Revision;
 
 const VERSION: i32 = 2;
@@ -102,9 +107,12 @@ struct Lines {
 
 impl Lines {
     fn write(&self, fields: Map) {
-        let line = json::dump(&fields.into(), &json::Style::default()) + "\n";
-        let mut file = lock(&self.file);
-        if let Err(error) = file.write_all(line.as_bytes()).doing("write", &self.path) {
+        self.write_with(|out| json::write(&fields.into(), &json::Style::default(), out));
+    }
+
+    fn write_with(&self, line: impl FnOnce(&mut dyn fmt::Write) -> fmt::Result) {
+        let written = pour(&mut *lock(&self.file), line);
+        if let Err(error) = written.doing("write", &self.path) {
             log::warn!("the record of this job is incomplete: {error}");
         }
     }
@@ -190,8 +198,31 @@ impl Record {
         })
     }
 
-    pub(super) fn write(&self, fields: Map) {
+    fn write(&self, fields: Map) {
         self.lines.write(fields);
+    }
+
+    /// Writes what [`result`] gives. Output may be large, so only one state is copied at a time.
+    pub(super) fn note_result(&self, host: &str, answer: &Answer, recording: &Recording) {
+        let (answer, style) = (recording.source(answer), json::Style::default());
+        let verdict = json::dump(&verdict(host, answer).into(), &style);
+        self.lines.write_with(|out| {
+            write!(out, "{}{}", verdict.trim_end_matches('}'), lines::RETURN)?;
+            if let Answer::States(states) = answer {
+                let masked = states.iter().map(|state| state.masked(&recording.masker));
+                out.write_char('{')?;
+                for (index, (tag, fields)) in entries(masked).enumerate() {
+                    out.write_str(if index == 0 { "" } else { ", " })?;
+                    json::write(&tag.into(), &style, out)?;
+                    out.write_str(": ")?;
+                    json::write(&fields.into(), &style, out)?;
+                }
+                out.write_char('}')?;
+            } else {
+                json::write(&recording.of(answer).into_value(), &style, out)?;
+            }
+            out.write_char('}')
+        });
     }
 
     pub(super) fn note_step(&self, step: &str, host: &str, keeps_undo: bool) {
@@ -221,7 +252,13 @@ impl Record {
     }
 }
 
-pub fn result(host: &str, recorded: &Answer) -> Map {
+pub fn result(host: &str, recorded: Answer) -> Map {
+    let mut result = verdict(host, &recorded);
+    result.insert("return", recorded.into_value());
+    result
+}
+
+fn verdict(host: &str, recorded: &Answer) -> Map {
     let (kind, retcode) = match recorded {
         Answer::Value(returned) => ("value", returned.retcode),
         Answer::States(_) => ("states", if recorded.is_success() { 0 } else { 2 }),
@@ -234,7 +271,6 @@ pub fn result(host: &str, recorded: &Answer) -> Map {
         "success" => recorded.is_success(),
         "retcode" => retcode,
         "kind" => kind,
-        "return" => recorded.to_value(),
     }
 }
 

@@ -1,20 +1,21 @@
 //! Reading a job's record.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt::Display;
-use std::fs::File;
-use std::io::Read;
+use std::fs::{File, TryLockError};
+use std::io;
 use std::path::{Path, PathBuf};
 
+use super::lines::{Line, Reader, Returns};
 use super::{NAMED, RerunSettings, VERSION, path, paths};
 use crate::config::Config;
 use crate::declare::{Call, FromValue};
 use crate::diagnostic::Diagnostic;
-use crate::map;
 use crate::outputters::from_entries;
 use crate::protocol::Returned;
 use crate::value::{Map, Value, json};
 use crate::visit::{Answer, Failure, Job};
+use crate::{map, pool};
 
 /// A job as its record tells it.
 #[derive(Default)]
@@ -22,7 +23,7 @@ pub struct PastJob {
     pub jid: String,
     header: Map,
     hosts: Vec<String>,
-    results: Map,
+    results: BTreeMap<String, HostResult>,
     /// The hosts on which a step of an orchestration kept what undoes it.
     kept_by_steps: BTreeSet<String>,
     /// The other lines, the last of which a job that was cut off lacks.
@@ -31,41 +32,49 @@ pub struct PastJob {
     doubt: Option<&'static str>,
 }
 
+struct HostResult {
+    is_success: bool,
+    has_run_states: bool,
+    /// Only where the returns are [`Returns::Kept`].
+    answer: Option<Answer>,
+}
+
 impl PastJob {
     pub fn find(config: &Config, jid: &str) -> Result<Self, Diagnostic> {
+        Self::read_named(config, jid, Returns::Checked)
+    }
+
+    fn read_named(config: &Config, jid: &str, returns: Returns) -> Result<Self, Diagnostic> {
         let path = path(config, jid);
         if !path.exists() {
             let hint = "`salina run jobs.list_jobs` lists those that are kept".to_owned();
             return Err(Diagnostic::new(format!("there is no job {jid}"), "").hint(hint));
         }
-        Self::read(&path)
+        Self::read(&path, returns)
     }
 
     /// Oldest first, by the clock.
     pub fn all(config: &Config) -> Vec<Self> {
         let read = |path: &PathBuf| {
-            Self::read(path)
+            Self::read(path, Returns::Skipped)
                 .inspect_err(|fault| log::warn!("{fault}"))
                 .ok()
         };
-        let mut jobs: Vec<_> = paths(config).iter().filter_map(read).collect();
+        let mut jobs = Vec::from_iter(pool::map(&paths(config), read).into_iter().flatten());
         jobs.sort_by_cached_key(|job| job.field("started").to_string());
         jobs
     }
 
-    pub(super) fn read(path: &Path) -> Result<Self, Diagnostic> {
+    pub(super) fn read(path: &Path, returns: Returns) -> Result<Self, Diagnostic> {
         let fault = |cause: String| Diagnostic::cannot("read", path.display(), cause);
-        let (mut job, mut bytes) = (Self::default(), Vec::new());
-        let read = File::open(path).and_then(|mut file| {
-            let lock = file.try_lock_shared();
-            if matches!(lock, Err(std::fs::TryLockError::WouldBlock)) {
-                job.doubt = Some("it is still running");
-            }
-            file.read_to_end(&mut bytes)
-        });
-        read.map_err(|error| fault(error.to_string()))?;
-        for (index, line) in bytes.split_inclusive(|byte| *byte == b'\n').enumerate() {
-            let Ok(Value::Map(mut fields)) = json::load_bytes(line) else {
+        let (mut job, unreadable) = (Self::default(), |error: io::Error| fault(error.to_string()));
+        let file = File::open(path).map_err(unreadable)?;
+        if matches!(file.try_lock_shared(), Err(TryLockError::WouldBlock)) {
+            job.doubt = Some("it is still running");
+        }
+        let mut reader = Reader::new(file, returns);
+        for (index, line) in std::iter::from_fn(|| reader.next_line().transpose()).enumerate() {
+            let Line::Fields(mut fields) = line.map_err(unreadable)? else {
                 log::warn!(
                     "{}",
                     fault("the line is damaged, and left out".into()).at_line(index + 1)
@@ -87,7 +96,12 @@ impl PastJob {
                     .extend(hosts.as_items().iter().map(Value::to_string));
                 job.header = fields;
             } else if let Some(host) = fields.remove("id") {
-                job.results.insert(host, fields);
+                let result = HostResult {
+                    is_success: fields.is_set("success"),
+                    has_run_states: fields.get_str("kind") == Some("states"),
+                    answer: (returns == Returns::Kept).then(|| answer(Some(fields.into()))),
+                };
+                job.results.insert(host.to_string(), result);
             } else if let Some(host) = fields.get_str("host") {
                 job.kept_by_steps
                     .extend(fields.is_set("keeps_undo").then(|| host.into()));
@@ -192,7 +206,7 @@ impl PastJob {
         let has_run = |host: &&String| {
             self.results
                 .get(*host)
-                .is_none_or(|result| result.get("kind") == Some(&"states".into()))
+                .is_none_or(|result| result.has_run_states)
         };
         self.hosts.iter().filter(has_run).cloned().collect()
     }
@@ -227,8 +241,7 @@ impl PastJob {
         let succeeded = |host: &&String| {
             self.results
                 .get(*host)
-                .and_then(|result| result.get("success"))
-                .is_some_and(Value::is_truthy)
+                .is_some_and(|result| result.is_success)
         };
         self.hosts
             .iter()
@@ -237,13 +250,14 @@ impl PastJob {
             .collect()
     }
 
-    pub fn answers(&self) -> Vec<(String, Answer)> {
+    /// What each host of the job returned.
+    pub fn answers(config: &Config, jid: &str) -> Result<Vec<(String, Answer)>, Diagnostic> {
+        let job = Self::read_named(config, jid, Returns::Kept)?;
+        let mut answers = BTreeMap::from_iter(job.hosts.into_iter().map(|host| (host, None)));
         // An orchestration that failed around a batch has a result too.
-        let others = self.results.keys().map(Value::to_string);
-        let hosts = BTreeSet::from_iter(self.hosts.iter().cloned().chain(others)).into_iter();
-        hosts
-            .map(|host| (host.clone(), answer(self.results.get(&host))))
-            .collect()
+        answers.extend(job.results.into_iter().map(|(host, it)| (host, it.answer)));
+        let or_none = |(host, found): (_, Option<_>)| (host, found.unwrap_or_else(|| answer(None)));
+        Ok(answers.into_iter().map(or_none).collect())
     }
 
     /// The job again, unless its arguments were lost or masked.
@@ -254,12 +268,12 @@ impl PastJob {
     }
 }
 
-pub fn answer(result: Option<&Value>) -> Answer {
+pub fn answer(result: Option<Value>) -> Answer {
     let message = |text: &Value| Diagnostic::new(text.to_string(), "");
-    let Some(result) = result else {
+    let Some(Value::Map(mut result)) = result else {
         return Answer::Failed(Failure::Other(message(&"no result was recorded".into())));
     };
-    let field = |name| result.get(name).cloned().unwrap_or_default();
+    let mut field = |name: &str| result.remove(name).unwrap_or_default();
     match (field("kind").as_str(), field("return")) {
         (Some("states"), Value::Map(states)) => Answer::States(from_entries(&states)),
         (Some("error"), Value::List(faults)) => {

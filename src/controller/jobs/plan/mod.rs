@@ -117,7 +117,7 @@ impl Plan {
             let result = salt_json::load(text).ok()?;
             Some((
                 result.get("id")?.to_string(),
-                history::answer_of(Some(&result)),
+                history::answer_of(Some(result)),
             ))
         };
         self.head.preview.iter().filter_map(read).collect()

@@ -266,9 +266,7 @@ impl Draft {
             // Later hosts may have made more secrets known.
             preview: preview
                 .iter()
-                .map(|(host, answer)| {
-                    as_text(history::result(host, &answer.masked(&Masker::new())))
-                })
+                .map(|(host, answer)| as_text(history::result(host, answer.masked(&Masker::new()))))
                 .collect(),
         };
         let whole = [

@@ -9,20 +9,18 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use super::visits::Visits;
 use super::{Halt, Rollout, When};
 use crate::diagnostic::Diagnostic;
+use crate::jobs::history::Recording;
 use crate::jobs::hosts::{self, Host};
 use crate::jobs::{Event, Interrupt, Listener, NotStarted, Outcome};
 use crate::memo::lock;
 use crate::pool;
-use crate::protocol::Returned;
 use crate::secrets::Masker;
 use crate::visit::{Activity, Answer, Failure, Note, Observer, Status};
 
 type Sender = std::sync::mpsc::Sender<Event>;
 
-const WITHHELD: &str = "not recorded: the secrets of this host's pillar were not known";
-
-/// Takes a host's ID and its masked answer, on that host's thread.
-type Store<'a> = &'a (dyn Fn(&str, &Answer) + Sync);
+/// Takes a host's ID and its answer, on that host's thread.
+type Store<'a> = &'a (dyn Fn(&str, &Answer, &Recording) + Sync);
 
 /// By host: what `--confirm` left to apply, or else the answer that stands for the job's.
 type Previews<P> = HashMap<String, Result<P, Answer>>;
@@ -96,7 +94,7 @@ impl<'a, V: Visits> Driver<'a, V> {
         let previewed = previewed.filter(|_| !self.was_only_previewed(host));
         let kept = previewed.ok_or_else(|| answer.masked(&Masker::new()));
         lock(&self.previews).insert(host.target.id.clone(), kept);
-        self.finish(host, answer, &|_, _| (), sender);
+        self.finish(host, answer, &|_, _, _| (), sender);
     }
 
     pub fn run(&self, store: Store, listener: &mut dyn Listener) -> Outcome {
@@ -165,12 +163,12 @@ impl<'a, V: Visits> Driver<'a, V> {
             return None;
         }
         self.counts[Status::Failed as usize].fetch_add(1, Ordering::Relaxed);
-        let recorded = answer.masked(&Masker::new());
-        store(&host, &recorded);
+        let recording = Recording::new();
+        store(&host, &answer, &recording);
         listener.hear(Event::Finished {
             host,
             answer,
-            recorded,
+            recording,
         });
         listener.hear(Event::Halted(Halt::Around(when)));
         Some(Halt::Around(when))
@@ -244,23 +242,15 @@ impl<'a, V: Visits> Driver<'a, V> {
     }
 
     fn finish(&self, host: &Host, answer: Answer, store: Store, sender: &Sender) {
-        let cannot_mask = self.visits.has_note(&host.target, Note::SecretsUnknown);
-        let recorded = match &answer {
-            Answer::Value(returned) if cannot_mask => Answer::Value(Returned {
-                value: WITHHELD.into(),
-                retcode: returned.retcode,
-            }),
-            // An error can quote the command and its output.
-            Answer::Failed(Failure::Other(_)) if cannot_mask => {
-                failed(Diagnostic::new(WITHHELD, ""))
-            }
-            _ => answer.masked(&Masker::new()),
+        let recording = match self.visits.has_note(&host.target, Note::SecretsUnknown) {
+            true => Recording::withholding(&answer),
+            false => Recording::new(),
         };
-        store(&host.target.id, &recorded);
+        store(&host.target.id, &answer, &recording);
         let _ = sender.send(Event::Finished {
             host: host.target.id.clone(),
             answer,
-            recorded,
+            recording,
         });
     }
 

@@ -202,8 +202,8 @@ fn play(
         consent,
         ..Transcript::default()
     };
-    let store = |host: &str, recorded: &Answer| {
-        let line = format!("{host}: {}", recorded.to_value());
+    let store = |host: &str, answer: &Answer, recording: &crate::jobs::history::Recording| {
+        let line = format!("{host}: {}", recording.of(answer).to_value());
         stored.lock().unwrap().push(line);
     };
     let driver = Driver::new(&visits, &hosts, &rollout, &visits.interrupt);

@@ -30,17 +30,21 @@ pub fn of(event: &Event) -> Option<Map> {
             map! {"event" => "output", "id" => host, "text" => Masker::new().text(lines)}
         }
         Event::Activity(host, Activity::State(state)) => {
-            let (_, mut fields) = state.masked(&Masker::new()).entry(0);
+            let (_, mut fields) = state.masked(&Masker::new()).into_entry(0);
             fields.remove("__run_num__");
             let function = state.full_function();
             map! {"event" => "state", "id" => host, "function" => function, "state" => fields}
         }
-        Event::Finished { host, recorded, .. } => {
-            let result = history::result(host, recorded);
+        Event::Finished {
+            host,
+            answer,
+            recording,
+        } => {
+            let result = history::result(host, recording.of(answer));
             map! {"event" => "host"}.into_iter().chain(result).collect()
         }
         Event::Activity(_, Activity::Around(label, answer)) => {
-            let result = history::result(label, &answer.masked(&Masker::new()));
+            let result = history::result(label, answer.masked(&Masker::new()));
             map! {"event" => "around"}
                 .into_iter()
                 .chain(result)

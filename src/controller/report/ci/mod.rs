@@ -4,6 +4,7 @@ mod events;
 mod junit;
 pub(super) mod markdown;
 
+use std::fmt;
 use std::fs::File;
 use std::io::Write;
 use std::path::{Path, PathBuf};
@@ -13,6 +14,7 @@ use clap::ValueEnum;
 use super::destination;
 use crate::diagnostic::Diagnostic;
 use crate::jobs::Event;
+use crate::value::spout::pour;
 use crate::value::{Map, json};
 use crate::visit::Answer;
 
@@ -81,8 +83,11 @@ impl Reports {
         {
             fields.insert("jid", &self.jid);
             fields.insert("time", format!("{:.3}", jiff::Timestamp::now()));
-            let line = json::dump(&fields.into(), &json::Style::default()) + "\n";
-            self.fault = self.fault.take().or(events.write(&line));
+            let line = |out: &mut dyn fmt::Write| {
+                json::write(&fields.into(), &json::Style::default(), out)
+            };
+            let fault = destination::fault_of(pour(&mut events.0, line), events.1.display());
+            self.fault = self.fault.take().or(fault);
         }
     }
 
@@ -90,9 +95,9 @@ impl Reports {
         self.emit(|| events::of(event));
     }
 
-    pub fn keep(&mut self, host: &str, recorded: Answer) {
+    pub fn keep(&mut self, host: &str, recorded: impl FnOnce() -> Answer) {
         if !self.documents.is_empty() {
-            self.answers.push((host.into(), recorded));
+            self.answers.push((host.into(), recorded()));
         }
     }
 

@@ -3,6 +3,7 @@
 use std::borrow::Cow;
 use std::collections::HashSet;
 use std::ffi::CStr;
+use std::fmt::{self, Write};
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
@@ -13,6 +14,7 @@ use super::scalar::{Type, classify};
 use crate::value::Value;
 use crate::value::json::sorted_entries;
 use crate::value::python::repr_float;
+use crate::value::spout::collected;
 
 /// The options of PyYAML's `dump`, with the defaults of Salt's.
 #[derive(Clone, Debug)]
@@ -52,20 +54,38 @@ pub fn dump(value: &Value, style: &Style) -> String {
     dump_with_anchors(value, style, &Origins::default())
 }
 
+pub fn write(value: &Value, style: &Style, out: &mut dyn Write) -> fmt::Result {
+    write_with_anchors(value, style, &Origins::default(), out)
+}
+
 /// Writes collections that have the same origin only once.
 pub fn dump_with_anchors(value: &Value, style: &Style, origins: &Origins) -> String {
+    collected(|out| write_with_anchors(value, style, origins, out))
+}
+
+fn write_with_anchors(
+    value: &Value,
+    style: &Style,
+    origins: &Origins,
+    out: &mut dyn Write,
+) -> fmt::Result {
     let anchors = Anchors::find(value, origins, |parent| children(parent, style));
-    let written = libyaml::emit(style, |send| {
+    let mut written = Ok(());
+    let mut pass_on = |bytes: &[u8]| {
+        written = written.and_then(|()| spell_astral(&String::from_utf8_lossy(bytes), out));
+    };
+    libyaml::emit(style, &mut pass_on, |send| {
         describe(value, style, &anchors, &mut HashSet::new(), send)
     });
-    if !written.contains(is_astral) {
-        return written;
+    written
+}
+
+fn spell_astral(mut text: &str, out: &mut dyn Write) -> fmt::Result {
+    while let Some((at, astral)) = text.char_indices().find(|(_, c)| is_astral(*c)) {
+        write!(out, "{}\\U{:08X}", &text[..at], u32::from(astral))?;
+        text = &text[at + astral.len_utf8()..];
     }
-    let spell = |c: char| match is_astral(c) {
-        true => format!("\\U{:08X}", u32::from(c)),
-        false => c.into(),
-    };
-    written.chars().map(spell).collect()
+    out.write_str(text)
 }
 
 /// Salt's libyaml escapes these, emoji among them, inside double quotes. Ours has to be made to.

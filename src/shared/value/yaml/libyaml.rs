@@ -180,9 +180,11 @@ pub struct Scalar<'a> {
     pub quote: Option<char>,
 }
 
+/// Takes a document's text in parts. libyaml empties its buffer only between two characters.
+type Sink<'a> = &'a mut dyn FnMut(&[u8]);
+
 /// Writes the document whose pieces `describe` gives, in order.
-pub fn emit(style: &Style, describe: impl FnOnce(&mut dyn FnMut(Output))) -> String {
-    let mut written = Vec::<u8>::new();
+pub fn emit(style: &Style, mut written: Sink, describe: impl FnOnce(&mut dyn FnMut(Output))) {
     let mut emitter = Box::<sys::yaml_emitter_t>::new_uninit();
     let raw = emitter.as_mut_ptr();
     let mut slot = MaybeUninit::<sys::yaml_event_t>::uninit();
@@ -211,7 +213,6 @@ pub fn emit(style: &Style, describe: impl FnOnce(&mut dyn FnMut(Output))) -> Str
         send(sys::yaml_stream_end_event_initialize(event).ok);
         sys::yaml_emitter_delete(raw);
     }
-    String::from_utf8_lossy(&written).into_owned()
 }
 
 /// # Safety
@@ -262,12 +263,12 @@ unsafe fn initialise(event: *mut sys::yaml_event_t, output: &Output) -> bool {
 }
 
 /// # Safety
-/// `written` points to a `Vec<u8>`, and `buffer` to `size` bytes.
+/// `written` points to a [`Sink`], and `buffer` to `size` bytes.
 unsafe fn append(written: *mut c_void, buffer: *mut u8, size: u64) -> i32 {
     // SAFETY: the caller's promise.
     unsafe {
         let bytes = slice::from_raw_parts(buffer, size as usize);
-        (*written.cast::<Vec<u8>>()).extend_from_slice(bytes);
+        (*written.cast::<Sink>())(bytes);
     }
     1
 }

@@ -16,7 +16,7 @@ use compose::Content;
 use construct::construct;
 
 pub use anchors::Origins;
-pub use dump::{Style, dump, dump_with_anchors};
+pub use dump::{Style, dump, dump_with_anchors, write};
 
 /// Displays as the cause alone.
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
