@@ -66,7 +66,13 @@ impl<'a> Job<'a> {
         let setting = if is_sls { "jinja_sls_env" } else { "jinja_env" };
         let mut options = Options::configured(&self.session.config().opts, setting);
         let header = options.apply_header(&source.name, &source.text);
-        let template = self.session.renderer().parse(source, header, &options)?;
+        let is_of_tree = self.file.is_some() && !source.is_rendered;
+        let parse = || self.session.renderer().parse(source, header, &options);
+        let template = if is_of_tree {
+            limits::unmetered(parse)
+        } else {
+            parse()
+        }?;
         let variables = variables::initial(self);
         eval::render(
             self.session,

@@ -10,7 +10,7 @@ use crate::render::object::{Args, Native, Object, Undefined};
 use crate::render::sops::Clear;
 use crate::render::syntax::tree::{Expr, Load};
 use crate::render::syntax::{Name, Parsed, Source};
-use crate::render::{Session, confinement, filters, sops};
+use crate::render::{Session, confinement, filters, limits, sops};
 use crate::value::Value;
 use crate::value::suggest::did_you_mean;
 
@@ -74,9 +74,12 @@ impl Environment {
             if folder.is_empty() { "." } else { &folder }.into(),
         );
 
-        let source = Source::new(&file.shown, file.text()?);
+        let parse = || {
+            let source = Source::new(&file.shown, file.text()?);
+            self.session.renderer().parse(source, None, &self.options)
+        };
         let loaded = Rc::new(Loaded {
-            parsed: self.session.renderer().parse(source, None, &self.options)?,
+            parsed: limits::unmetered(parse)?,
             shared: RefCell::default(),
         });
         self.loaded

@@ -140,6 +140,14 @@ pub fn aside<T>(call: impl FnOnce() -> T) -> T {
     answer
 }
 
+/// Reads or parses a file of the tree, which is kept for all hosts and is no value of the render's.
+pub fn unmetered<T>(load: impl FnOnce() -> T) -> T {
+    let before = METER.get();
+    let loaded = load();
+    METER.set(before);
+    loaded
+}
+
 pub fn spend_pass() -> Result<()> {
     spend(STEPS_PER_PASS)
 }
