@@ -50,6 +50,12 @@ impl Lines {
         Ok(())
     }
 
+    /// `place` counts from 0, as [`Self::iter`] gives the lines.
+    pub fn replace(&mut self, place: usize, line: &str) -> Result<()> {
+        self.lines[place] = self.checked(line)?;
+        Ok(())
+    }
+
     /// Puts `line` in place of the first match, or at the end, and drops any further matches.
     pub fn set(&mut self, matches: impl Fn(&str) -> bool, line: &str) -> Result<Edit> {
         let line = self.checked(line)?;
@@ -70,7 +76,7 @@ impl Lines {
     pub fn rewrite(&mut self, mut new: impl FnMut(&str) -> Option<String>) -> Result<()> {
         for index in 0..self.lines.len() {
             if let Some(line) = new(&text_of(&self.lines[index])) {
-                self.lines[index] = self.checked(&line)?;
+                self.replace(index, &line)?;
             }
         }
         Ok(())

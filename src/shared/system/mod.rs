@@ -15,6 +15,7 @@ mod machine;
 pub mod network;
 pub mod packages;
 pub mod passwd;
+pub mod prefixes;
 pub mod process;
 pub mod services;
 pub mod source;

@@ -125,9 +125,10 @@ impl Line {
         }
 
         let last = lines.pop().unwrap_or_default();
+        let old_last = file.lines().next_back();
         let ended = lines.into_iter().map(|line| match line.ends_with('\n') {
             true => line,
-            false if file.lines().last() == Some(&line) => line + file.newline(),
+            false if old_last == Some(&line) => line + file.newline(),
             false => [line.trim_end(), file.newline()].concat(),
         });
         let new = ended.chain([last]).collect();

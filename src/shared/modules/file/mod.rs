@@ -9,6 +9,7 @@ mod flags;
 pub mod functions;
 mod install;
 pub mod line;
+mod pieces;
 mod prune;
 pub mod replace;
 pub mod states;

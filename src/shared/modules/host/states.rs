@@ -1,6 +1,8 @@
 //! Entries in `/etc/hosts`.
 
-use super::{Hosts, HostsFile};
+use std::collections::HashSet;
+
+use super::{Entry, Hosts, HostsFile};
 use crate::modules::{Plan, State};
 use crate::protocol::Outcome;
 use crate::system::text::{Line, Word, is_blank};
@@ -77,13 +79,22 @@ fn present(_: &Observe, state: Present) -> Result<Plan> {
     }
     let mut hosts = state.file.read()?;
     let mut report = Report::default();
+    let before = hosts.entries();
+    let is_right = |entry: &Entry| {
+        name.split_whitespace().all(|word| entry.has(word))
+            && (comment.is_empty() || entry.comment.as_deref() == Some(&comment))
+    };
     for address in &ip {
+        let pair = format!("{name} ({address})");
+        if before.get(&**address).is_some_and(is_right) {
+            report.same(format!("Host {pair} already present"));
+            continue;
+        }
         // Trees give several names at once, with spaces between them.
         let mut is_new = false;
         for word in name.split_whitespace() {
             is_new |= hosts.add(address, word)?;
         }
-        let pair = format!("{name} ({address})");
         let needs_comment =
             !comment.is_empty() && hosts.entry(address).comment.as_deref() != Some(&comment);
         if is_new {
@@ -106,10 +117,9 @@ fn present(_: &Observe, state: Present) -> Result<Plan> {
     }
 
     let mut warnings = Vec::new();
-    for (address, entry) in hosts.entries() {
-        if !name.split_whitespace().any(|word| entry.has(word))
-            || ip.iter().any(|wanted| **wanted == address)
-        {
+    let wanted = HashSet::<&str>::from_iter(ip.iter().map(|address| &**address));
+    for (address, entry) in before {
+        if !name.split_whitespace().any(|word| entry.has(word)) || wanted.contains(&*address) {
             continue;
         }
         if clean {
@@ -160,9 +170,12 @@ fn absent(_: &Observe, state: Absent) -> Result<Plan> {
     }
     let mut hosts = state.file.read()?;
     let mut report = Report::default();
+    let before = hosts.entries();
+    let is_named = |entry: &Entry| state.name.split_whitespace().any(|word| entry.has(word));
     for address in &state.ip {
         let pair = format!("{} ({address})", state.name);
-        if remove(&mut hosts, address, &state.name)? {
+        let was_there = before.get(&**address).is_some_and(is_named);
+        if was_there && remove(&mut hosts, address, &state.name)? {
             report.step(
                 format!("Host {pair} needs to be removed"),
                 format!("Removed host {pair}"),

@@ -220,9 +220,9 @@ fn options_absent(_: &Observe, state: OptionsAbsent) -> Result<Plan> {
             Value::Map(keys) => (name.to_string(), keys.keys().cloned().collect()),
             _ => (TOP.into(), vec![name]),
         };
+        let mut old = editor.document.options(&section).unwrap_or_default();
         for key in keys {
-            let old = editor.document.options(&section).unwrap_or_default();
-            let Some(value) = old.get(&key.to_string()) else {
+            let Some(value) = old.remove(&key.to_string()) else {
                 editor.note_key("Key", &section, &key, " does not exist");
                 continue;
             };

@@ -1,6 +1,7 @@
 //! The `ssh_auth` states.
 
 use std::cell::RefCell;
+use std::collections::{HashMap, HashSet};
 use std::path::PathBuf;
 
 use indexmap::IndexMap;
@@ -99,10 +100,6 @@ impl Keys {
     }
 }
 
-fn holds(blob: &str) -> impl Fn(&str) -> bool {
-    move |line| Key::parse(line).is_some_and(|key| key.blob == blob)
-}
-
 /// The lines for each key. Of those with the same options, the last counts.
 fn by_blob(keys: &[Key]) -> Result<IndexMap<&str, Vec<Key>>> {
     let mut all = IndexMap::<_, Vec<Key>>::new();
@@ -114,43 +111,70 @@ fn by_blob(keys: &[Key]) -> Result<IndexMap<&str, Vec<Key>>> {
     Ok(all)
 }
 
-/// The lines that this run's states have asked for, each with its file.
+/// The lines that this run's states have asked for, by file and key.
 #[derive(Default)]
-struct Asked(RefCell<Vec<(PathBuf, Key)>>);
+struct Asked(RefCell<HashMap<(PathBuf, String), Vec<Key>>>);
 
-/// Gives one key the `wanted` lines. A key may stand on more, as with one `from=` on each. Those
-/// stay if an earlier state asked for them, or if they have options of their own while `wanted`
-/// is neither complete nor about to take their place.
+/// Gives each key its `wanted` lines, and says for each what that took. A key may stand on more,
+/// as with one `from=` on each. Those stay if an earlier state asked for them, or if they have
+/// options of their own while `wanted` is neither complete nor about to take their place.
 fn authorize(
     machine: &Observe,
     file: &mut KeyFile,
-    wanted: &[Key],
+    all: &IndexMap<&str, Vec<Key>>,
     is_complete: bool,
-) -> Result<Edit> {
-    let is_same_key = |key: &Key| wanted.iter().any(|it| it.blob == key.blob);
+) -> Result<Vec<Edit>> {
+    let mut present = HashMap::<_, (Vec<usize>, Vec<Key>)>::new();
+    for (place, line) in file.lines.iter().enumerate() {
+        if let Some(key) = Key::parse(&line).filter(|key| all.contains_key(&*key.blob)) {
+            let (places, keys) = present.entry(key.blob.clone()).or_default();
+            places.push(place);
+            keys.push(key);
+        }
+    }
     let has_options = |keys: &[Key], key: &Key| keys.iter().any(|it| it.options == key.options);
-    let found = file.lines.iter().filter_map(|line| Key::parse(&line));
-    let found = Vec::from_iter(found.filter(is_same_key));
-    let replaces_all = is_complete || wanted.iter().any(|key| !has_options(&found, key));
-
-    let (asked, path) = (machine.note::<Asked>(), file.real_path().to_owned());
+    let asked = machine.note::<Asked>();
     let mut asked = asked.0.borrow_mut();
-    let is_stale = |line: &str| {
-        let old = Key::parse(line).filter(|old| is_same_key(old) && !wanted.contains(old));
-        old.is_some_and(|old| {
-            let is_asked = asked.iter().any(|(at, key)| *at == path && *key == old);
-            has_options(wanted, &old) || (!is_asked && (replaces_all || old.options.is_empty()))
-        })
-    };
-    let mut edit = Edit::Unchanged;
-    for key in wanted.iter().filter(|key| !found.contains(key)) {
-        edit = edit.max(file.lines.set(is_stale, &key.to_string())?);
+    let (mut edits, mut dropped) = (Vec::new(), HashSet::new());
+    for (&blob, wanted) in all {
+        let (places, found) = present.remove(blob).unwrap_or_default();
+        let asked = asked
+            .entry((file.real_path().into(), blob.into()))
+            .or_default();
+        let replaces_all = is_complete || wanted.iter().any(|key| !has_options(&found, key));
+        let is_stale = |old: &Key| {
+            let may_go = !asked.contains(old) && (replaces_all || old.options.is_empty());
+            !wanted.contains(old) && (has_options(wanted, old) || may_go)
+        };
+        let stale = places
+            .into_iter()
+            .zip(&found)
+            .filter(|(_, old)| is_stale(old));
+        let mut stale = stale.map(|(place, _)| place).peekable();
+        let mut missing = wanted.iter().filter(|key| !found.contains(key)).peekable();
+        edits.push(match (stale.peek(), missing.peek()) {
+            (Some(_), _) => Edit::Updated,
+            (None, Some(_)) => Edit::Added,
+            (None, None) => Edit::Unchanged,
+        });
+        if let Some(key) = missing.next() {
+            match stale.next() {
+                Some(place) => file.lines.replace(place, &key.to_string())?,
+                None => file.lines.push(&key.to_string())?,
+            }
+        }
+        dropped.extend(stale);
+        missing.try_for_each(|key| file.lines.push(&key.to_string()))?;
+        asked.extend(wanted.iter().cloned());
     }
-    if file.lines.remove(is_stale) {
-        edit = Edit::Updated;
-    }
-    asked.extend(wanted.iter().map(|key| (path.clone(), key.clone())));
-    Ok(edit)
+    let mut places = 0..;
+    file.lines
+        .remove(|_| places.next().is_some_and(|place| dropped.contains(&place)));
+    Ok(edits)
+}
+
+fn blobs(keys: &[Key]) -> HashSet<&str> {
+    keys.iter().map(|key| key.blob.as_str()).collect()
 }
 
 /// The word for an edit in comments, and the one in changes.
@@ -209,12 +233,9 @@ fn present(machine: &Observe, state: Present) -> Result<Plan> {
         "Key {name} for user {user} is set to be added"
     );
     let mut file = authorized_keys(account, &state.keys.config)?;
-    let mut edit = Edit::Unchanged;
     let is_complete = state.keys.source.text().is_some();
-    for lines in by_blob(&keys)?.values() {
-        edit = edit.max(authorize(machine, &mut file, lines, is_complete)?);
-    }
-    let Some((verb, change)) = words(edit) else {
+    let edits = authorize(machine, &mut file, &by_blob(&keys)?, is_complete)?;
+    let Some((verb, change)) = edits.into_iter().max().and_then(words) else {
         return Ok(Plan::unchanged(already_present(&name, user)));
     };
     let preview = format!("Key {name} for user {user} is set to be {verb}");
@@ -245,10 +266,10 @@ fn absent(machine: &Observe, state: Absent) -> Result<Plan> {
         return Ok(already);
     };
     let mut file = authorized_keys(account, &state.keys.config)?;
-    if !file
-        .lines
-        .remove(|line| keys.iter().any(|key| holds(&key.blob)(line)))
-    {
+    let unwanted = blobs(&keys);
+    let is_unwanted =
+        |line: &str| Key::parse(line).is_some_and(|key| unwanted.contains(&*key.blob));
+    if !file.lines.remove(is_unwanted) {
         return Ok(already);
     }
     let preview = format!("Key {name} for user {} is set for removal", state.keys.user);
@@ -294,8 +315,9 @@ fn manage(machine: &Observe, state: Manage) -> Result<Plan> {
     );
     let mut file = authorized_keys(account, &state.keys.config)?;
     let (mut preview, mut kept, mut changes) = (Vec::new(), Vec::new(), Map::new());
+    let wanted = blobs(&keys);
     file.lines.remove(|line| {
-        let stray = Key::parse(line).filter(|found| keys.iter().all(|key| key.blob != found.blob));
+        let stray = Key::parse(line).filter(|found| !wanted.contains(&*found.blob));
         stray.is_some_and(|Key { blob, .. }| {
             preview.push(format!("{blob} Key set for removal"));
             changes.insert(blob, "Key removed");
@@ -314,8 +336,9 @@ fn manage(machine: &Observe, state: Manage) -> Result<Plan> {
             );
         }
     }
-    for (blob, lines) in by_blob(&keys)? {
-        match words(authorize(machine, &mut file, &lines, true)?) {
+    let all = by_blob(&keys)?;
+    for (&blob, edit) in all.keys().zip(authorize(machine, &mut file, &all, true)?) {
+        match words(edit) {
             Some((verb, change)) => {
                 preview.push(format!("Key {blob} for user {user} is set to be {verb}"));
                 changes.insert(blob, change);

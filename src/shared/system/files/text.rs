@@ -63,7 +63,7 @@ impl TextFile {
         &self.path
     }
 
-    pub fn lines(&self) -> impl Iterator<Item = &str> {
+    pub fn lines(&self) -> impl DoubleEndedIterator<Item = &str> {
         self.text.split_inclusive('\n')
     }
 

@@ -5,6 +5,7 @@ use crate::modules::Plan;
 use crate::modules::file::arguments::Pieces;
 use crate::modules::file::effects;
 use crate::modules::file::install::HIDDEN_DIFF;
+use crate::modules::file::pieces::{lacking_text, lacking_words};
 use crate::protocol::Outcome;
 use crate::system::files::{Encoding, FilePath, TextFile, split_lines};
 use crate::system::{Observe, Result, diff};
@@ -34,20 +35,14 @@ impl Adding {
         self.name.require_absolute()
     }
 
-    /// The file, and the lines of the pieces that it lacks.
-    fn read(
-        &self,
-        machine: &Observe,
-        has: impl Fn(&TextFile, &str) -> bool,
-    ) -> Result<(TextFile, Vec<String>)> {
+    /// The file, and the pieces.
+    fn read(&self, machine: &Observe) -> Result<(TextFile, Vec<String>)> {
         let mut pieces = self.pieces.read(machine, &self.name)?;
         if pieces.is_empty() {
             pieces.extend(self.text.as_items().iter().map(Value::to_string));
         }
         let file = TextFile::read(&self.name, Some(Encoding::Utf8))?;
-        pieces.retain(|piece| !has(&file, piece));
-        let lines = pieces.iter().flat_map(|piece| split_lines(piece));
-        Ok((file, lines.map(String::from).collect()))
+        Ok((file, pieces))
     }
 }
 
@@ -82,44 +77,57 @@ arguments! {
 }
 
 pub fn append(machine: &Observe, state: Append) -> Result<Plan> {
-    let unix = |text: &str| text.replace("\r\n", "\n");
-    let has = |file: &TextFile, piece: &str| match state.ignore_whitespace {
-        true => has_words(&file.text, piece),
-        false => unix(&file.terminated()).contains(&unix(piece)),
-    };
-    let (file, lines) = state.adding.read(machine, has)?;
-    let new = file.terminated() + &joined(&lines, file.newline());
-    let diff = double_spaced(&diff::unified(&file.terminated(), &new));
+    let (file, pieces) = state.adding.read(machine)?;
+    let old = file.terminated();
+    let lines = lines_of(match state.ignore_whitespace {
+        true => lacking_words(&file.text, &pieces),
+        false => lacking_text(&old, &pieces),
+    });
+    if lines.is_empty() && state.adding.name.exists() {
+        return Ok(state.adding.correct());
+    }
+    let new = [&*old, &joined(&lines, file.newline())].concat();
+    let diff = double_spaced(&diff::unified(&old, &new));
     Ok(state.adding.plan(file, new, diff, "Appended", lines.len()))
 }
 
 pub fn prepend(machine: &Observe, state: Prepend) -> Result<Plan> {
-    let has = |file: &TextFile, piece: &str| !state.header && has_words(&file.text, piece);
-    let (file, mut lines) = state.adding.read(machine, has)?;
-    if split_lines(&file.text).take(lines.len()).eq(&lines) {
-        lines.clear();
+    let (file, pieces) = state.adding.read(machine)?;
+    let lines = lines_of(match state.header {
+        true => pieces.iter().map(String::as_str).collect(),
+        false => lacking_words(&file.text, &pieces),
+    });
+    let start = split_lines(&file.text).take(lines.len());
+    if start.eq(lines.iter().copied()) && state.adding.name.exists() {
+        return Ok(state.adding.correct());
     }
     let new = joined(&lines, file.newline()) + &file.text;
     let diff = file.diff(&new);
     Ok(state.adding.plan(file, new, diff, "Prepended", lines.len()))
 }
 
-fn joined(lines: &[String], newline: &str) -> String {
-    lines.iter().flat_map(|line| [line, newline]).collect()
+fn lines_of(pieces: Vec<&str>) -> Vec<&str> {
+    pieces.into_iter().flat_map(split_lines).collect()
+}
+
+fn joined(lines: &[&str], newline: &str) -> String {
+    lines.iter().flat_map(|line| [*line, newline]).collect()
 }
 
 impl Adding {
+    fn correct(&self) -> Plan {
+        Plan::unchanged(format!("File {} is in correct state", self.name))
+    }
+
     fn plan(self, file: TextFile, new: String, diff: String, verb: &str, count: usize) -> Plan {
         let name = self.name;
         let changes = map! {"diff" => if self.show_changes { &diff } else { HIDDEN_DIFF }};
         let preview = if !name.exists() {
             Outcome::pending(format!("File {name} is set to be created"))
                 .with_changes(map! {"new" => &name})
-        } else if count > 0 {
+        } else {
             Outcome::pending(format!("File {name} is set to be updated"))
                 .with_changes(changes.clone())
-        } else {
-            return Plan::unchanged(format!("File {name} is in correct state"));
         };
         let outcome = Outcome::succeeded(format!("{verb} {count} lines")).with_changes(changes);
         let effect = effects::replacing(file.path(), &new);
@@ -130,19 +138,6 @@ impl Adding {
         })
         .touching([effect])
     }
-}
-
-/// Whether whole lines of `text` hold the words of `piece`, whatever white space is between them.
-fn has_words(text: &str, piece: &str) -> bool {
-    let starts = text.match_indices('\n').map(|(index, _)| index + 1);
-    let mut starts = std::iter::once(0).chain(starts);
-    starts.any(|start| {
-        let mut words = piece.split_whitespace();
-        let rest = words.try_fold(&text[start..], |rest, word| {
-            rest.trim_start().strip_prefix(word)
-        });
-        rest.is_some_and(|rest| rest.lines().next().is_none_or(|end| end.trim().is_empty()))
-    })
 }
 
 /// A diff as `file.append` shows it: an empty line after each heading, and no final newline.

@@ -1,10 +1,13 @@
 //! `file.keyvalue`.
 
+use std::collections::{BTreeSet, HashMap};
+
 use super::edit;
 use crate::modules::Plan;
 use crate::modules::file::install::HIDDEN_DIFF;
 use crate::protocol::Outcome;
 use crate::system::files::{FilePath, TextFile};
+use crate::system::prefixes::Prefixes;
 use crate::system::{Observe, Result};
 use crate::value::{Map, Value};
 use crate::{arguments, map, refuse};
@@ -73,6 +76,29 @@ impl Setting {
     }
 }
 
+/// Finds a line's setting without trying each.
+struct Keys<'a> {
+    lengths: BTreeSet<usize>,
+    /// The first setting for each length and folded key.
+    places: HashMap<(usize, String), usize>,
+    starts: Prefixes<'a>,
+}
+
+impl<'a> Keys<'a> {
+    fn new(settings: &[Setting], folded_keys: &'a [String]) -> Self {
+        let mut places = HashMap::new();
+        for (place, (setting, key)) in settings.iter().zip(folded_keys).enumerate() {
+            let name = (setting.key.trim_end().len(), key.trim_end().to_owned());
+            places.entry(name).or_insert(place);
+        }
+        Self {
+            lengths: places.keys().map(|(length, _)| *length).collect(),
+            places,
+            starts: Prefixes::new(folded_keys.iter().map(String::as_str)),
+        }
+    }
+}
+
 /// The new text, and Salt's own kind of diff for it.
 #[derive(Default)]
 struct Rewrite {
@@ -97,10 +123,13 @@ pub fn keyvalue(_: &Observe, state: Keyvalue) -> Result<Plan> {
     }
     let file = TextFile::read(name, None)?;
     let mut rewrite = Rewrite::default();
+    let fold = |setting: &Setting| folded(&setting.key, state.key_ignore_case);
+    let folded_keys = Vec::from_iter(settings.iter().map(fold));
+    let (keys, newline) = (Keys::new(&settings, &folded_keys), file.newline());
     for line in file.lines() {
-        state.take_line(line, file.newline(), &mut settings, &mut rewrite);
+        state.take_line(line, newline, &keys, &mut settings, &mut rewrite);
     }
-    state.add_missing(&settings, file.newline(), &mut rewrite);
+    state.add_missing(&settings, newline, &mut rewrite);
     if rewrite.text == file.text {
         return Ok(Plan::unchanged(""));
     }
@@ -156,20 +185,25 @@ impl Keyvalue {
         pairs.into_iter().map(setting).collect()
     }
 
-    /// The key as a line spells it and the value, if the line sets this key. Any white space may
-    /// stand around the separator.
-    fn split<'a>(&self, line: &'a str, key: &str) -> Option<(&'a str, &'a str)> {
-        let (found, rest) = line.split_at_checked(key.trim_end().len())?;
+    /// The key as a line spells it and the value, if the line sets a key of this length. Any white
+    /// space may stand around the separator.
+    fn split<'a>(&self, line: &'a str, length: usize) -> Option<(&'a str, &'a str)> {
+        let (found, rest) = line.split_at_checked(length)?;
         let value = match self.separator.trim() {
             "" => rest.strip_prefix([' ', '\t'])?,
             sign => rest.trim_start().strip_prefix(sign)?,
         };
-        let fold = |key| folded(key, self.key_ignore_case);
-        (fold(found) == fold(key.trim_end()))
-            .then(|| (found, value.trim_start_matches([' ', '\t'])))
+        Some((found, value.trim_start_matches([' ', '\t'])))
     }
 
-    fn take_line(&self, line: &str, newline: &str, settings: &mut [Setting], into: &mut Rewrite) {
+    fn take_line(
+        &self,
+        line: &str,
+        newline: &str,
+        keys: &Keys,
+        settings: &mut [Setting],
+        into: &mut Rewrite,
+    ) {
         let signs = self.uncomment.as_deref().unwrap_or_default();
         let uncommented = line.trim_start_matches(|c| signs.contains(c));
         let is_commented = !line[..line.len() - uncommented.len()].trim().is_empty();
@@ -179,20 +213,20 @@ impl Keyvalue {
             line.trim_start()
         };
         let fold = |key: &str| folded(key, self.key_ignore_case);
-        let is_kept = |setting: &Setting| fold(bare).starts_with(&fold(&setting.key));
-        if self.prune && !settings.iter().any(is_kept) {
+        if self.prune && keys.starts.of(fold(bare).as_bytes()).next().is_none() {
             into.diff.push(format!("- {line}"));
             into.pruned += 1;
             return;
         }
-        let found = settings.iter_mut().find_map(|setting| {
-            let (key, value) = self.split(bare, &setting.key)?;
-            Some((key, value, setting))
+        let found = keys.lengths.iter().filter_map(|&length| {
+            let (key, value) = self.split(bare, length)?;
+            Some((*keys.places.get(&(length, fold(key)))?, key, value))
         });
-        let Some((key, value, setting)) = found else {
+        let Some((place, key, value)) = found.min() else {
             into.text += line;
             return;
         };
+        let setting = &mut settings[place];
 
         let fold = |value: &str| folded(value.trim(), self.value_ignore_case);
         let is_needed = setting.seen < self.count;
