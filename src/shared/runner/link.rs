@@ -34,6 +34,7 @@ struct Outgoing {
 
 pub struct Link {
     outgoing: Sender<Outgoing>,
+    writer: thread::Thread,
     incoming: Mutex<Receiver<ToRunner>>,
     signs: Arc<Signs>,
 }
@@ -51,9 +52,10 @@ impl Link {
         let shared = signs.clone();
         let reader = thread::Builder::new().stack_size(super::STACK_SIZE);
         reader.spawn(move || read(input, &messages, &shared))?;
-        thread::Builder::new().spawn(move || write(output, &frames))?;
+        let writer = thread::Builder::new().spawn(move || write(output, &frames))?;
         Ok(Arc::new(Self {
             outgoing,
+            writer: writer.thread().clone(),
             incoming: Mutex::new(incoming),
             signs,
         }))
@@ -63,10 +65,14 @@ impl Link {
 impl Peer for Link {
     fn send(&self, message: &FromRunner) -> bool {
         let may_wait = matches!(message, FromRunner::Report(_) | FromRunner::Idle { .. });
-        let frame = frame::encode(message);
-        frame
-            .map(|frame| self.outgoing.send(Outgoing { frame, may_wait }))
-            .is_ok()
+        let Ok(frame) = frame::encode(message) else {
+            return false;
+        };
+        let _ = self.outgoing.send(Outgoing { frame, may_wait });
+        if !may_wait {
+            self.writer.unpark();
+        }
+        true
     }
 
     fn receive(&self) -> Option<ToRunner> {
@@ -135,12 +141,15 @@ fn write(mut output: File, frames: &Receiver<Outgoing>) {
             Err(RecvTimeoutError::Disconnected) => return,
         };
         let deadline = Instant::now() + GATHERING;
-        while may_wait
-            && let Some(left) = deadline.checked_duration_since(Instant::now())
-            && let Ok(next) = frames.recv_timeout(left)
-        {
-            bytes.extend(next.frame);
-            may_wait = next.may_wait;
+        while may_wait && let Some(left) = deadline.checked_duration_since(Instant::now()) {
+            for next in frames.try_iter() {
+                bytes.extend(next.frame);
+                may_wait &= next.may_wait;
+            }
+            // Waiting on the channel would wake this thread for each result.
+            if may_wait {
+                thread::park_timeout(left);
+            }
         }
         // One write for all that is waiting, and so one SSH packet.
         bytes.extend(frames.try_iter().flat_map(|next| next.frame));

@@ -1,7 +1,7 @@
 //! Looking up users and groups.
 //!
 //! A static program cannot safely load NSS modules, so this reads `/etc/passwd` and `/etc/group`
-//! and asks `getent` about whatever is not there.
+//! and asks `getent` about whatever is not there, if the host has any other source.
 
 use std::ffi::OsString;
 use std::fs;
@@ -52,7 +52,12 @@ pub trait Entry: Sized {
     }
 
     fn by_name(name: &str) -> Option<Self> {
-        let local = entries(&local_file::<Self>()).find(|entry: &Self| entry.name() == name);
+        let (file, start) = (local_file::<Self>(), bytes_of(name));
+        let lines = file.split(|&byte| byte == b'\n');
+        let mut candidates = lines
+            .filter(|line| line.starts_with(&start))
+            .flat_map(entries);
+        let local = candidates.find(|entry: &Self| entry.name() == name);
         // A directory service may answer in its own letter case. getent takes a number for an ID.
         let is_meant = |entry: &Self| entry.name() == name || name.parse::<u32>().is_err();
         local.or_else(|| getent(Some(name)).into_iter().find(is_meant))
@@ -95,9 +100,28 @@ fn getent_output(database: &str, key: Option<&str>) -> Vec<u8> {
     if key.is_some_and(|key| key.is_empty() || key.starts_with('-')) {
         return Vec::new();
     }
+    let switch = fs::read_to_string("/etc/nsswitch.conf").unwrap_or_default();
+    if has_only_files(&switch, database) {
+        return Vec::new();
+    }
     let mut getent = Command::new("getent");
     let output = getent.arg(database).args(key).stdin(Stdio::null()).output();
     output.map(|output| output.stdout).unwrap_or_default()
+}
+
+/// Whether `getent` would read no more than the local file, by the text of `nsswitch.conf`.
+fn has_only_files(switch: &str, database: &str) -> bool {
+    let sources = |database: &str| {
+        let lines = switch
+            .lines()
+            .filter_map(|line| line.split('#').next()?.split_once(':'));
+        let own = lines.filter(|(name, _)| name.trim() == database);
+        Vec::from_iter(own.flat_map(|(_, sources)| sources.split_whitespace()))
+    };
+    match database {
+        "initgroups" => [sources(database), sources("group")].concat() == ["files"],
+        _ => sources(database) == ["files"],
+    }
 }
 
 impl Entry for User {
@@ -193,5 +217,24 @@ pub fn expand_home(path: &str) -> PathBuf {
         Some(home) if below.is_empty() => home,
         Some(home) => home.join(below.trim_start_matches('/')),
         None => path.into(),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn any_other_source_of_accounts_is_asked() {
+        let switch = "passwd: files # sss\ngroup:\tfiles\n";
+        assert!(has_only_files(switch, "passwd") && has_only_files(switch, "initgroups"));
+        for other in [
+            "",
+            "group: files sss",
+            "group: compat",
+            "group: files\ninitgroups: ldap",
+        ] {
+            assert!(!has_only_files(other, "initgroups"), "{other}");
+        }
     }
 }

@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 use std::fs;
+use std::io::{BufRead, BufReader};
 use std::path::{Path, PathBuf};
 
 use nix::sys::utsname::uname;
@@ -196,11 +197,12 @@ impl Distribution {
 
     /// What `dpkg --print-architecture` gives: the one that dpkg itself was built for.
     fn architecture_of_dpkg(&self) -> Option<String> {
-        let status = fs::read(self.root.join("var/lib/dpkg/status")).ok()?;
-        let entry = &status[memchr::memmem::find(&status, b"Package: dpkg\n")?..];
-        let mut lines = entry.split(|byte| *byte == b'\n');
-        let name = lines.find_map(|line| line.strip_prefix(b"Architecture: "))?;
-        String::from_utf8(name.into()).ok()
+        // The entry comes early in a file of megabytes.
+        let status = fs::File::open(self.root.join("var/lib/dpkg/status")).ok()?;
+        let lines = BufReader::new(status).split(b'\n').map_while(Result::ok);
+        let mut entry = lines.skip_while(|line| line != b"Package: dpkg");
+        let name = entry.find_map(|line| Some(line.strip_prefix(b"Architecture: ")?.to_vec()))?;
+        String::from_utf8(name).ok()
     }
 }
 

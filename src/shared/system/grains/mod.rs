@@ -12,6 +12,7 @@ mod systemd;
 mod virtualization;
 
 use std::fs;
+use std::io::Read;
 use std::path::Path;
 
 use crate::value::Map;
@@ -66,7 +67,14 @@ pub fn resolve_deferred() -> Map {
 
 /// A small file's text without the white space around it. Empty where it cannot be read.
 fn text_of(path: impl AsRef<Path>) -> String {
-    let bytes = fs::read(path).unwrap_or_default();
+    // The kernel's files have no size, and would be read in many small steps.
+    let mut bytes = Vec::with_capacity(4096);
+    if fs::File::open(path)
+        .and_then(|mut file| file.read_to_end(&mut bytes))
+        .is_err()
+    {
+        return String::new();
+    }
     String::from_utf8_lossy(&bytes).trim().into()
 }
 

@@ -1,7 +1,7 @@
 //! The `systemd` grain: its version and features.
 
 use std::fs::File;
-use std::io::Read;
+use std::os::unix::fs::FileExt;
 
 use crate::map;
 use crate::system::Observe;
@@ -45,15 +45,17 @@ fn from_library() -> Option<(String, String)> {
         })
 }
 
-fn features_in(mut library: File) -> Option<String> {
+/// The texts come after the code, so this reads from the end.
+fn features_in(library: File) -> Option<String> {
+    const STEP: usize = 1 << 16;
     let finder = memchr::memmem::Finder::new(b"\0+PAM ");
-    let mut buffer = vec![0; 1 << 16];
-    loop {
-        let count = library.read(&mut buffer).ok().filter(|count| *count > 0)?;
-        // A text that two reads share is missed, and then `systemctl` is asked.
-        if let Some(start) = finder.find(&buffer[..count]) {
-            let text = std::ffi::CStr::from_bytes_until_nul(&buffer[start + 1..count]).ok()?;
-            return text.to_str().ok().map(String::from);
-        }
-    }
+    // Reads overlap by more than the text's length.
+    let mut buffer = vec![0; STEP + 2048];
+    let size = usize::try_from(library.metadata().ok()?.len()).ok()?;
+    (0..size).step_by(STEP).rev().find_map(|offset| {
+        let count = library.read_at(&mut buffer, offset as u64).ok()?;
+        let start = finder.find(&buffer[..count])?;
+        let text = std::ffi::CStr::from_bytes_until_nul(&buffer[start + 1..count]).ok()?;
+        text.to_str().ok().map(String::from)
+    })
 }
