@@ -2,7 +2,7 @@
 
 use std::ops::Deref;
 
-use crate::protocol::{Effect, Outcome};
+use crate::protocol::{Bundle, BundledState, Effect, Outcome};
 use crate::system::{Act, Error, Observe, Result, undo};
 use crate::value::{Map, Value};
 
@@ -182,6 +182,8 @@ pub struct Context<'a> {
     pub required_paths: &'a [String],
     /// Each watched state that changed, as `module: ID`.
     pub changed_watches: &'a [String],
+    /// The run's bundle and this step, if later states can use what this one observes.
+    pub place: Option<(&'a Bundle, usize)>,
 }
 
 impl<'a> Context<'a> {
@@ -196,7 +198,16 @@ impl<'a> Context<'a> {
             dependants: &[],
             required_paths: &[],
             changed_watches: &[],
+            place: None,
         }
+    }
+
+    /// The states that have their turn after this one, for a planner that asks for them too.
+    pub fn later_states(&self) -> impl Iterator<Item = &'a BundledState> + use<'a> {
+        self.place.into_iter().flat_map(|(bundle, step)| {
+            let later = bundle.steps.iter().skip(step + 1);
+            later.map(|step| &bundle.states[step.state()])
+        })
     }
 
     /// Whether an argument is given, as null or as empty text.

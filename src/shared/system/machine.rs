@@ -6,6 +6,7 @@ use std::collections::{BTreeMap, HashMap};
 use std::ffi::OsStr;
 use std::ops::Deref;
 use std::rc::Rc;
+use std::time::{Duration, Instant};
 
 use super::controller::{Accumulators, Controller};
 use super::process::Command;
@@ -13,6 +14,9 @@ use super::undo::{self, Undo};
 use super::{Error, Result};
 
 type ByType = RefCell<HashMap<TypeId, Rc<dyn Any>>>;
+
+/// How long a tool's answer is trusted while the run changes nothing.
+const RECENT: Duration = Duration::from_secs(2);
 
 /// Takes whole lines of a command's output as they come.
 pub type Echo = Rc<dyn Fn(&[u8])>;
@@ -23,6 +27,8 @@ pub type Echo = Rc<dyn Fn(&[u8])>;
 pub struct Observe {
     pub(super) echo: RefCell<Option<Echo>>,
     observations: ByType,
+    /// With the time at which the first of them was begun.
+    recent: RefCell<Option<(Instant, ByType)>>,
     notes: ByType,
     controller: RefCell<Option<Rc<dyn Controller>>>,
     /// Variables that every later command gets; `None` removes one.
@@ -66,17 +72,44 @@ impl Observe {
         remembered(&self.observations, read)
     }
 
+    /// A store for answers about what may also change by itself, such as whether a service runs.
+    /// It is emptied along with the observations, and when it has grown old.
+    pub fn recent<T: Default + 'static>(&self) -> Rc<T> {
+        let mut recent = self.recent.borrow_mut();
+        // Under `runas` a tool answers for another user.
+        if self.default_user.borrow().is_some() {
+            *recent = None;
+            return Rc::default();
+        }
+        recent.take_if(|(since, _)| since.elapsed() > RECENT);
+        default_in(
+            &recent
+                .get_or_insert_with(|| (Instant::now(), ByType::default()))
+                .1,
+        )
+    }
+
+    /// Keeps the recent answers through `work`, which is known to change nothing.
+    pub fn only_asking<T>(&self, work: impl FnOnce() -> T) -> T {
+        let kept = self.recent.take();
+        let result = work();
+        self.recent.replace(kept);
+        result
+    }
+
     /// Drops all observations, for code that changes the machine and then looks again.
     pub fn changed(&self) {
         self.observations.borrow_mut().clear();
+        self.drop_recent();
+    }
+
+    pub fn drop_recent(&self) {
+        self.recent.take();
     }
 
     /// A value that lasts for the whole run, such as "the package lists are fresh".
     pub fn note<T: Default + 'static>(&self) -> Rc<T> {
-        let Ok(note) = remembered(&self.notes, || {
-            Ok::<_, std::convert::Infallible>(T::default())
-        });
-        note
+        default_in(&self.notes)
     }
 
     pub fn controller(&self) -> Result<Rc<dyn Controller>> {
@@ -120,6 +153,11 @@ impl Observe {
     pub fn shell(&self, script: &str) -> Command<'_> {
         self.command("/bin/sh").args(["-c", script])
     }
+}
+
+fn default_in<T: Default + 'static>(store: &ByType) -> Rc<T> {
+    let Ok(value) = remembered(store, || Ok::<_, std::convert::Infallible>(T::default()));
+    value
 }
 
 fn remembered<T: 'static, E>(

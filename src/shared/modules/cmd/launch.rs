@@ -11,7 +11,7 @@ use crate::declare::{FromValue, Pairs};
 use crate::system::files::Mode;
 use crate::system::files::{self, Attributes};
 use crate::system::passwd::{Entry, User};
-use crate::system::process::{Command, require_whole, which};
+use crate::system::process::{Command, Output, require_whole, which};
 use crate::system::text::Commas;
 use crate::system::{Act, IoContext, Observe, Result};
 use crate::value::{Map, Value, yaml};
@@ -91,6 +91,7 @@ impl FromValue for Variables {
     }
 }
 
+#[derive(Default)]
 pub struct Finished {
     pub pid: u32,
     /// `None` for a command that was left running.
@@ -148,7 +149,12 @@ impl Launch {
         self.finish(machine, command.merge_stderr(merge_stderr), &text)
     }
 
-    fn words(&self, machine: &Act, words: &[String], merge_stderr: bool) -> Result<Finished> {
+    pub(super) fn words(
+        &self,
+        machine: &Act,
+        words: &[String],
+        merge_stderr: bool,
+    ) -> Result<Finished> {
         let Some((program, arguments)) = words.split_first() else {
             refuse!("the command is empty");
         };
@@ -224,7 +230,7 @@ impl Launch {
         others.fold(first, |placed, parent| placed.or_else(|_| place(&parent)))
     }
 
-    fn shell(&self) -> Result<PathBuf> {
+    pub(super) fn shell(&self) -> Result<PathBuf> {
         if let Some(shell) = &self.shell {
             let Some(found) = which(shell) else {
                 refuse!("The shell {shell} is not available");
@@ -239,9 +245,12 @@ impl Launch {
         Ok(login.filter(is_bourne).unwrap_or("/bin/sh".into()))
     }
 
-    fn finish(&self, machine: &Act, command: Command, shown: &str) -> Result<Finished> {
-        let timeout = self.timeout.filter(|timeout| !timeout.is_zero());
-        let mut command = command
+    fn time_limit(&self) -> Option<Duration> {
+        self.timeout.filter(|timeout| !timeout.is_zero())
+    }
+
+    pub(super) fn configure<'a>(&self, command: Command<'a>) -> Command<'a> {
+        command
             .cwd(self.folder())
             .user(self.runas.as_deref())
             .group(self.group.as_deref())
@@ -249,35 +258,38 @@ impl Launch {
             .clean_environment(self.clean_env)
             .prepend_path(self.prepend_path.as_deref())
             .umask(self.umask.map(|mask| mask.0))
-            .timeout(timeout)
+            .timeout(self.time_limit())
             .keep_locale(!self.reset_system_locale)
-            .echoed(!self.hide_output);
+            .echoed(!self.hide_output)
+    }
+
+    fn finish(&self, machine: &Act, command: Command, shown: &str) -> Result<Finished> {
+        let mut command = self.configure(command);
         if let Some(input) = &self.stdin {
             command = command.stdin(match self.stdin_raw_newlines {
                 true => input.clone(),
                 false => input.replace("\\n", "\n"),
             });
         }
-        let mut finished = Finished {
-            pid: 0,
-            retcode: None,
-            stdout: String::new(),
-            stderr: String::new(),
-            timed_out: false,
-            is_cut: false,
-        };
         if self.bg {
-            finished.pid = command.detach(machine)?;
-            return Ok(finished);
+            return Ok(Finished {
+                pid: command.detach(machine)?,
+                ..Finished::default()
+            });
         }
+        Ok(self.conclude(command.attempt(machine)?, shown))
+    }
 
-        let output = command.attempt(machine)?;
-        finished.pid = output.pid;
-        if let Some(limit) = timeout.filter(|_| output.timed_out) {
+    pub(super) fn conclude(&self, output: Output, shown: &str) -> Finished {
+        let mut finished = Finished {
+            pid: output.pid,
+            ..Finished::default()
+        };
+        if let Some(limit) = self.time_limit().filter(|_| output.timed_out) {
             let seconds = limit.as_secs_f64();
             finished.stdout = format!("{shown} : Timed out after {seconds} seconds");
             (finished.retcode, finished.timed_out) = (Some(1), true);
-            return Ok(finished);
+            return finished;
         }
         let [stdout, stderr] = [&output.stdout, &output.stderr].map(|bytes| {
             let text = String::from_utf8_lossy(bytes);
@@ -299,7 +311,7 @@ impl Launch {
             (finished.stdout, finished.stderr) = (stdout, stderr);
             finished.is_cut = output.is_cut || output.is_stderr_cut;
         }
-        Ok(finished)
+        finished
     }
 }
 

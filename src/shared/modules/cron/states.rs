@@ -36,28 +36,34 @@ impl Subject {
         Ok(Self { kind, name, user })
     }
 
-    fn set(self, machine: &Observe, edit: impl FnOnce(&mut Table) -> Result<Edit>) -> Result<Plan> {
+    fn set(self, machine: &Observe, edit: impl Fn(&mut Table) -> Result<Edit>) -> Result<Plan> {
         let Self { kind, name, user } = &self;
+        let already = Plan::unchanged(format!("{kind} {name} already present"));
+        if let Some(text) = cron::recall(machine, user)
+            && edit(&mut Table::parse(&text))? == Edit::Unchanged
+        {
+            return Ok(already);
+        }
         let text = observed!(
             cron::read(machine, user),
             "{kind} {name} is set to be added"
         );
         let mut table = Table::parse(&text);
         let (verb, done) = match edit(&mut table)? {
-            Edit::Unchanged => {
-                return Ok(Plan::unchanged(format!("{kind} {name} already present")));
-            }
+            Edit::Unchanged => return Ok(already),
             Edit::Added => ("added", format!("added to {user}'s crontab")),
             Edit::Updated => ("updated", "updated".into()),
         };
         Ok(self.install(table, verb, done))
     }
 
-    fn remove(self, machine: &Observe, edit: impl FnOnce(&mut Table) -> bool) -> Result<Plan> {
+    fn remove(self, machine: &Observe, edit: impl Fn(&mut Table) -> bool) -> Result<Plan> {
         let Self { kind, name, user } = &self;
-        let mut table = match User::by_name(user) {
-            Some(_) => Table::parse(&cron::read(machine, user)?),
-            None => Table::default(),
+        let is_gone =
+            cron::recall(machine, user).is_some_and(|text| !edit(&mut Table::parse(&text)));
+        let mut table = match !is_gone && User::by_name(user).is_some() {
+            true => Table::parse(&cron::read(machine, user)?),
+            false => Table::default(),
         };
         if !edit(&mut table) {
             let [comment, preview] =
@@ -139,7 +145,7 @@ arguments! {
 
 fn present(machine: &Observe, state: Present) -> Result<Plan> {
     let job = job(&state)?;
-    Subject::new("Cron", &state.name, state.user)?.set(machine, |table| table.set_job(job))
+    Subject::new("Cron", &state.name, state.user)?.set(machine, |table| table.set_job(job.clone()))
 }
 
 fn job(state: &Present) -> Result<Job> {

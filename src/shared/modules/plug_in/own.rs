@@ -57,6 +57,7 @@ pub fn state(machine: &Act, python: &dyn ForPython, asked: OwnState) -> Result<V
             dependants: &[],
             required_paths: &[],
             changed_watches: &[],
+            place: None,
         };
         let planner = if reacts {
             declared.on_watch

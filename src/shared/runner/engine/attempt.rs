@@ -173,7 +173,10 @@ impl<'a> Attempt<'a> {
         let outcome = match catch_unwind(guarded) {
             Ok(Ok(outcome)) => outcome,
             Ok(Err(error)) => Outcome::failed(error.to_string()),
-            Err(_) => Outcome::failed("the state stopped on an internal error"),
+            Err(_) => {
+                machine.changed();
+                Outcome::failed("the state stopped on an internal error")
+            }
         };
         machine.set_controller(None);
         let reloads = ["reload_modules", "force_reload_modules"];
@@ -238,6 +241,8 @@ impl<'a> Attempt<'a> {
             dependants: &self.run.dependants[self.index],
             required_paths: &files.map(|state| state.name.clone()).collect::<Vec<_>>(),
             changed_watches: &self.changed_watches,
+            place: Some((&**self.run.bundle, self.step))
+                .filter(|_| !self.state.controls.is_set("parallel")),
         };
         let lacks_user = self
             .state
@@ -351,7 +356,11 @@ impl<'a> Attempt<'a> {
         let plan = plan.with_collateral(context);
         let mut effects = plan.effects().to_vec();
         let mut outcome = match plan {
-            Plan::Rehearsed { rehearsal, .. } => rehearsal(machine)?,
+            Plan::Rehearsed { rehearsal, .. } => {
+                let outcome = rehearsal(machine);
+                machine.changed();
+                outcome?
+            }
             plan => plan.preview(),
         };
         // All that tells one opaque change from another is what it is given and what it says.

@@ -4,13 +4,16 @@ use std::path::Path;
 
 use crate::modules::cmd::run_guard;
 use crate::modules::controls::{Controls, call_in};
-use crate::modules::functions;
-use crate::modules::slots;
+use crate::modules::functions::{self, Impact};
+use crate::modules::{plug_in, slots};
 use crate::protocol::Outcome;
 use crate::refuse;
 use crate::system::{Act, Error, Result};
 use crate::value::traverse::traverse;
 use crate::value::{Map, Value};
+
+/// The functions that only read in these modules neither wait nor reach another program's server.
+const LOCAL_MODULES: [&str; 5] = ["file", "grains", "group", "service", "user"];
 
 pub enum Ruling {
     Run,
@@ -102,12 +105,23 @@ fn call_holds(machine: &Act, entry: &Map, slots: &[String]) -> Result<bool> {
     let Some((function, call)) = filled.as_map().and_then(call_in) else {
         refuse!("a condition that is a mapping needs `fun`, the function to call");
     };
-    let returned = functions::call(machine, &function, call)?;
+    let ask = || functions::call(machine, &function, call);
+    let returned = match only_asks(machine, &function) {
+        true => machine.only_asking(ask)?,
+        false => ask()?,
+    };
     let value = match entry.get_str("get_return") {
         Some(path) => traverse(&returned.value, path, ":"),
         None => Some(&returned.value),
     };
     Ok(returned.retcode == 0 && value.is_some_and(Value::is_truthy))
+}
+
+fn only_asks(machine: &Act, function: &str) -> bool {
+    let module = function.split('.').next().unwrap_or_default();
+    LOCAL_MODULES.contains(&module)
+        && !plug_in::offers(machine, function)
+        && functions::find(function).is_some_and(|found| found.impact <= Impact::Reads)
 }
 
 /// Lets `check_cmd` overrule the state's own result.

@@ -35,6 +35,10 @@ impl Memory {
 impl Engine<'_, '_> {
     /// Makes an attempt on this thread. One that asks for a reboot has no result yet.
     pub(super) fn attempt(&self, attempt: &Attempt) -> (Attempted, Option<Wish>) {
+        // A parallel state may act at any moment.
+        if !self.running.is_empty() {
+            self.machine.changed();
+        }
         if !is_reboot(attempt.state) {
             return (attempt.make(self.machine), None);
         }

@@ -69,7 +69,9 @@ impl<'a> Packages<'a> {
     }
 
     pub fn with(machine: &'a Observe, options: Options) -> Result<Self> {
-        let stated = Distribution::read(Path::new("/")).family();
+        struct Stated(Option<OsFamily>);
+        let read = || Ok(Stated(Distribution::read(Path::new("/")).family()));
+        let stated = machine.observe(read)?.0;
         let suits = |(family, programs, _): &(Option<OsFamily>, &[&str], _)| match stated {
             Some(_) => stated == *family,
             None => programs.iter().any(|program| which(program).is_some()),
@@ -168,7 +170,10 @@ impl<'a> Packages<'a> {
 
     /// Gives what `pkg.refresh_db` returns. Ask [`Self::missed_lists`] whether all came.
     pub fn refresh(&self) -> Result<Value> {
-        let refresh = self.provider.refresh(self.shell())?;
+        let refresh = self.provider.refresh(self.shell());
+        // Planners refresh too, and the package manager's hooks may start services.
+        self.machine.drop_recent();
+        let refresh = refresh?;
         self.machine.note::<Lists>().missed.replace(refresh.missed);
         Ok(refresh.report)
     }

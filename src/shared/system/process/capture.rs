@@ -90,7 +90,11 @@ fn spawn(mut command: Command, input: Option<Vec<u8>>) -> io::Result<Child> {
     let mut child = command.spawn()?;
     if let (Some(mut pipe), Some(input)) = (child.stdin.take(), input) {
         // A program is free to end without reading its input.
-        thread::Builder::new().spawn(move || pipe.write_all(&input))?;
+        if input.len() <= libc::PIPE_BUF {
+            let _ = pipe.write_all(&input);
+        } else {
+            thread::Builder::new().spawn(move || pipe.write_all(&input))?;
+        }
     }
     Ok(child)
 }

@@ -2,9 +2,10 @@
 
 mod capture;
 mod identity;
+mod search;
 
 use std::ffi::{OsStr, OsString};
-use std::os::unix::fs::PermissionsExt;
+use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{self, Child, ChildStderr, ChildStdin, ChildStdout, Stdio};
 use std::time::Duration;
@@ -13,15 +14,7 @@ use super::{Act, Echo, Error, IoContext, Observe, Result};
 use crate::refuse;
 use identity::Identity;
 
-/// Searched after `PATH`, which for a command over SSH often lacks the `sbin` folders.
-const SYSTEM_FOLDERS: [&str; 6] = [
-    "/sbin",
-    "/bin",
-    "/usr/sbin",
-    "/usr/bin",
-    "/usr/local/sbin",
-    "/usr/local/bin",
-];
+pub use search::which;
 
 /// Set to `C`, as Salt does, so that output reads the same on every host.
 const LOCALE_VARIABLES: [&str; 13] = [
@@ -74,6 +67,19 @@ pub struct Output {
 }
 
 impl Output {
+    /// That of a command which needed no process, and printed nothing.
+    pub fn silent(code: i32) -> Self {
+        Self {
+            pid: 0,
+            code,
+            stdout: Vec::new(),
+            stderr: Vec::new(),
+            timed_out: false,
+            is_cut: false,
+            is_stderr_cut: false,
+        }
+    }
+
     pub fn succeeded(&self) -> bool {
         self.code == 0
     }
@@ -283,9 +289,36 @@ impl<'a> Command<'a> {
         }
     }
 
+    /// The file that would be run. `None` also where another user's login or the folder decides.
+    pub fn locate(&self) -> Option<PathBuf> {
+        if self.user.is_some() || self.group.is_some() {
+            return None;
+        }
+        let environment = self.machine.environment.borrow();
+        let shared = environment.get("PATH").filter(|_| !self.clean_environment);
+        let shared = shared.and_then(Option::as_ref).map(OsStr::new);
+        let own = self.variables.iter().rfind(|(name, _)| name == "PATH");
+        let path = self.path_given(own.map(|(_, path)| path.as_os_str()).or(shared));
+        search::first_on(&path, self.program.as_ref())
+    }
+
+    fn path_given(&self, set: Option<&OsStr>) -> String {
+        let path = set.map_or_else(search::search_path, |path| path.to_string_lossy().into());
+        match &self.path_prefix {
+            Some(prefix) => format!("{prefix}:{path}"),
+            None => path,
+        }
+    }
+
     fn prepare(&self) -> Result<process::Command> {
         let identity = Identity::find(self.user.as_deref(), self.group.as_deref())?;
-        let mut command = process::Command::new(&self.program);
+        // To search another `PATH` than its own, the library forks, which costs more than
+        // posix_spawn. Scripts are left to it, since it has a shell run one that lacks its `#!`.
+        let is_bare = !self.program.as_encoded_bytes().contains(&b'/');
+        let found = is_bare.then(|| self.locate()).flatten();
+        let found = found.filter(|found| search::is_compiled(found));
+        let mut command = process::Command::new(found.map_or(self.program.clone(), Into::into));
+        command.arg0(&self.program);
         command.args(&self.arguments).stdin(Stdio::null());
         if self.clean_environment {
             command.env_clear();
@@ -306,13 +339,7 @@ impl<'a> Command<'a> {
         command.envs(self.variables.iter().map(|(name, value)| (name, value)));
 
         let set_path = command.get_envs().find(|(name, _)| *name == "PATH");
-        let mut path = match set_path.and_then(|(_, value)| value) {
-            Some(path) => path.to_string_lossy().into_owned(),
-            None => search_path(),
-        };
-        if let Some(prefix) = &self.path_prefix {
-            path = format!("{prefix}:{path}");
-        }
+        let path = self.path_given(set_path.and_then(|(_, value)| value));
         command.env("PATH", path);
 
         match &self.folder {
@@ -326,31 +353,6 @@ impl<'a> Command<'a> {
         identity.assume_in(&mut command, self.umask);
         Ok(command)
     }
-}
-
-fn search_path() -> String {
-    let inherited = std::env::var("PATH").unwrap_or_default();
-    let mut folders: Vec<&str> = inherited.split(':').filter(|f| !f.is_empty()).collect();
-    for folder in SYSTEM_FOLDERS {
-        if !folders.contains(&folder) {
-            folders.push(folder);
-        }
-    }
-    folders.join(":")
-}
-
-/// Where a program is, on `PATH` or in the system's usual folders.
-pub fn which(program: &str) -> Option<PathBuf> {
-    let is_program = |path: &PathBuf| {
-        path.metadata()
-            .is_ok_and(|found| found.is_file() && found.permissions().mode() & 0o111 != 0)
-    };
-    if program.contains('/') {
-        return Some(program.into()).filter(is_program);
-    }
-    let folders = search_path();
-    let mut candidates = folders.split(':').map(|f| Path::new(f).join(program));
-    candidates.find(is_program)
 }
 
 #[cfg(test)]

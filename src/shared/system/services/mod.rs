@@ -2,6 +2,7 @@
 
 mod openrc;
 mod openwrt;
+mod survey;
 pub mod systemd;
 mod sysv;
 
@@ -15,6 +16,8 @@ use super::{Act, Error, Observe, Result};
 use crate::refuse;
 use crate::value::Value;
 use crate::value::pattern::{Flags, Regex};
+
+pub use survey::Upcoming;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Activity {
@@ -179,6 +182,30 @@ impl Service {
         };
         let is_stale = false;
         Ok(Some(Status { activity, is_stale }))
+    }
+
+    /// The same for a planner, which may get a recent answer, and asks for later states too.
+    pub fn recent_status<'a>(
+        &self,
+        machine: &Observe,
+        later: impl Iterator<Item = Upcoming<'a>>,
+    ) -> Result<Option<Status>> {
+        match self.manager {
+            Manager::Systemd => survey::status(machine, &self.name, later),
+            _ => self.status(machine),
+        }
+    }
+
+    /// [`Self::boot`] in the same way.
+    pub fn recent_boot<'a>(
+        &self,
+        machine: &Observe,
+        later: impl Iterator<Item = Upcoming<'a>>,
+    ) -> Result<Boot> {
+        match self.manager {
+            Manager::Systemd => survey::boot(machine, &self.name, later),
+            _ => self.boot(machine),
+        }
     }
 
     pub fn exists(&self, machine: &Observe) -> Result<bool> {

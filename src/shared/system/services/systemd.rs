@@ -36,7 +36,7 @@ fn has_type(name: &str) -> bool {
         .is_some_and(|(_, ending)| UNIT_TYPES.contains(&ending))
 }
 
-fn unit(name: &str) -> String {
+pub(super) fn unit(name: &str) -> String {
     if has_type(name) {
         name.into()
     } else {
@@ -44,7 +44,7 @@ fn unit(name: &str) -> String {
     }
 }
 
-fn systemctl<'a>(machine: &'a Observe, verb: &str) -> Command<'a> {
+pub(super) fn systemctl<'a>(machine: &'a Observe, verb: &str) -> Command<'a> {
     machine
         .command("systemctl")
         .args(["--no-ask-password", verb])
@@ -74,25 +74,32 @@ pub fn properties(machine: &Observe, name: &str, only: Option<&str>) -> Result<M
         .args(only)
         .arg(unit(name))
         .read()?;
-    Ok(text
-        .lines()
-        .filter_map(|line| line.split_once('='))
-        .collect())
+    Ok(properties_in(&text))
 }
 
+pub(super) fn properties_in(text: &str) -> Map {
+    text.lines()
+        .filter_map(|line| line.split_once('='))
+        .collect()
+}
+
+pub(super) const STATUS_PROPERTIES: &str = "LoadState,ActiveState,NeedDaemonReload";
+
 pub(super) fn status(machine: &Observe, name: &str) -> Result<Option<Status>> {
-    let asked = "LoadState,ActiveState,NeedDaemonReload";
-    let found = properties(machine, name, Some(asked))?;
+    properties(machine, name, Some(STATUS_PROPERTIES)).map(|found| status_in(name, &found))
+}
+
+pub(super) fn status_in(name: &str, found: &Map) -> Option<Status> {
     let is_unknown = found.get_str("LoadState") == Some("not-found");
     let is_new = is_unknown && (has_unit_file(name) || sysv::script(name).is_some());
     let activity = match found.get_str("ActiveState") {
         Some("active" | "reloading" | "refreshing") => Activity::Running,
-        Some("inactive") if is_unknown && !is_new => return Ok(None),
+        Some("inactive") if is_unknown && !is_new => return None,
         Some("inactive" | "failed") => Activity::Stopped,
         _ => Activity::Unsettled,
     };
     let is_stale = is_new || found.get_str("NeedDaemonReload") == Some("yes");
-    Ok(Some(Status { activity, is_stale }))
+    Some(Status { activity, is_stale })
 }
 
 /// The names that a listing command gives for units in this state, sorted.
@@ -119,10 +126,14 @@ pub(super) fn perform(machine: &Act, name: &str, action: Action, no_block: bool)
     command.arg(unit(name)).run(machine).map(drop)
 }
 
-pub(super) fn boot(machine: &Observe, name: &str) -> Result<Boot> {
-    // The usual link spares a process. The property UnitFileState would too, but it goes stale.
+/// The usual link spares a process. The property UnitFileState would too, but it goes stale.
+pub(super) fn has_usual_link(name: &str) -> bool {
     let link = format!("{LOCAL_UNITS}/multi-user.target.wants/{}", unit(name));
-    if Path::new(&link).exists() && !is_masked(name, false) {
+    Path::new(&link).exists() && !is_masked(name, false)
+}
+
+pub(super) fn boot(machine: &Observe, name: &str) -> Result<Boot> {
+    if has_usual_link(name) {
         return Ok(Boot::Enabled);
     }
     let ask = |name: &str| systemctl(machine, "is-enabled").arg(unit(name)).output();
@@ -130,11 +141,18 @@ pub(super) fn boot(machine: &Observe, name: &str) -> Result<Boot> {
     if answer.text() == "alias" {
         answer = ask(&real_name(name))?;
     }
-    Ok(match answer.text().as_str() {
+    Ok(boot_by_word(name, &answer.text()).unwrap_or(Boot::of(answer.succeeded())))
+}
+
+/// What an answer of `is-enabled` means, where its exit code adds nothing.
+pub(super) fn boot_by_word(name: &str, word: &str) -> Option<Boot> {
+    Some(match word {
+        "enabled" => Boot::Enabled,
+        "disabled" | "masked" | "masked-runtime" => Boot::Disabled,
         "enabled-runtime" => Boot::UntilReboot,
         "generated" if sysv::script(name).is_some() => Boot::of(sysv::is_enabled(name)),
         "static" | "generated" | "transient" => Boot::Fixed,
-        _ => Boot::of(answer.succeeded()),
+        _ => return None,
     })
 }
 

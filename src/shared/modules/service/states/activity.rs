@@ -5,7 +5,7 @@ use std::os::unix::fs::MetadataExt;
 use std::thread::sleep;
 use std::time::Duration;
 
-use super::{boot, effect, not_available, not_present_yet};
+use super::{boot, effect, not_available, not_present_yet, upcoming};
 use crate::modules::{Context, Plan};
 use crate::protocol::Outcome;
 use crate::system::services::{Action, Activity, Manager, Service};
@@ -73,7 +73,7 @@ fn plan(context: &Context, state: Arguments, goal: Activity) -> Result<Plan> {
     if service.manager == Manager::Offline {
         return offline(context, &service, should_run, state.enable);
     }
-    let Some(status) = service.status(context)? else {
+    let Some(status) = service.recent_status(context, upcoming(context))? else {
         let absent = not_available(name);
         return Ok(match should_run {
             true => Plan::waiting_for(not_present_yet(name, "started"), absent),
@@ -99,7 +99,13 @@ fn plan(context: &Context, state: Arguments, goal: Activity) -> Result<Plan> {
 
     let mut touched = Vec::from_iter(must_unmask.then(|| effect(name, "masked", "unmasked")));
     let switch_at_boot = match state.enable {
-        Some(Switch(wanted)) if !service.boot(context)?.suits(wanted) => Some(wanted),
+        Some(Switch(wanted))
+            if !service
+                .recent_boot(context, upcoming(context))?
+                .suits(wanted) =>
+        {
+            Some(wanted)
+        }
         _ => None,
     };
     touched.extend(switch_at_boot.map(|wanted| boot::effect(name, wanted)));

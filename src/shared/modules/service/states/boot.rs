@@ -1,10 +1,10 @@
 //! `service.enabled` and `service.disabled`, and the `enable` argument of the other states.
 
-use super::{not_available, not_present_yet};
-use crate::modules::Plan;
+use super::{not_available, not_present_yet, upcoming};
+use crate::modules::{Context, Plan};
 use crate::protocol::{Effect, Outcome, Verdict};
-use crate::system::services::{Boot, Service};
-use crate::system::{Act, Observe, Result};
+use crate::system::services::{Boot, Manager, Service};
+use crate::system::{Act, Result};
 use crate::{arguments, map};
 
 const AS_DESIRED: &str = "in the desired state";
@@ -31,24 +31,28 @@ arguments! {
     lacks ["root", "runlevels"]
 }
 
-pub fn enabled(machine: &Observe, state: Arguments) -> Result<Plan> {
-    plan(machine, state, true)
+pub fn enabled(context: &Context, state: Arguments) -> Result<Plan> {
+    plan(context, state, true)
 }
 
-pub fn disabled(machine: &Observe, state: Arguments) -> Result<Plan> {
-    plan(machine, state, false)
+pub fn disabled(context: &Context, state: Arguments) -> Result<Plan> {
+    plan(context, state, false)
 }
 
-fn plan(machine: &Observe, state: Arguments, wanted: bool) -> Result<Plan> {
+fn plan(context: &Context, state: Arguments, wanted: bool) -> Result<Plan> {
     let service = Service::new(&state.name, state.provider.as_deref())?;
     let name = &service.name;
-    if !service.exists(machine)? {
+    let exists = match service.manager {
+        Manager::Systemd => service.recent_status(context, upcoming(context))?.is_some(),
+        _ => service.exists(context)?,
+    };
+    if !exists {
         return Ok(match wanted {
             true => Plan::waiting_for(not_present_yet(name, "enabled"), not_available(name)),
             false => Plan::unchanged(not_available(name)),
         });
     }
-    let boot = service.boot(machine)?;
+    let boot = service.recent_boot(context, upcoming(context))?;
     if boot.suits(wanted) {
         let plan = Plan::unchanged(already(name, wanted, AS_DESIRED));
         let warning = format!(

@@ -4,9 +4,10 @@ mod activity;
 mod boot;
 mod mask;
 
-use crate::modules::{Reaction, State, Traits};
+use crate::modules::{Context, Reaction, State, Traits};
 use crate::protocol::{Effect, Fingerprint, Outcome, Resource};
 use crate::state;
+use crate::system::services::Upcoming;
 
 const TRAITS: Traits = Traits {
     reaction: Reaction::Restart,
@@ -21,6 +22,22 @@ pub const STATES: &[State] = &TRAITS.of([
     state!("service.masked", mask::masked: mask::Arguments),
     state!("service.unmasked", mask::unmasked: mask::Arguments),
 ]);
+
+/// The services that later states will ask about. A wrong guess costs only time.
+fn upcoming<'a>(context: &Context<'a>) -> impl Iterator<Item = Upcoming<'a>> {
+    let states = context.later_states();
+    states
+        .filter(|state| state.module == "service")
+        .filter_map(|state| {
+            let asks_boot = match state.function.as_str() {
+                "running" | "dead" => state.arguments.contains_key("enable"),
+                "enabled" | "disabled" => true,
+                _ => return None,
+            };
+            let name = &state.name;
+            Some(Upcoming { name, asks_boot })
+        })
+}
 
 /// The conditions are words such as `running` or `disabled`.
 fn effect(name: &str, before: &str, after: &str) -> Effect {
