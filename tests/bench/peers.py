@@ -1,12 +1,16 @@
 """salt-ssh, Ansible and pyinfra on the same work, each with its best usual settings."""
 
+import os
+import re
 import subprocess
+import time
 from collections.abc import Callable
 from pathlib import Path
 
 import rig
 import workload
 from rig import Host, Timed, medians, timed
+from server import converge, host_for, require_converged
 
 FOLDER = rig.ROOT / "target/tools"
 REQUIREMENTS = {"salt": ["salt==3008.4"], "ansible": ["ansible-core==2.19.*", "mitogen"], "pyinfra": ["pyinfra==3.10.*"]}
@@ -20,11 +24,24 @@ def install() -> None:
             (FOLDER / name / ".ready").touch()
 
 
-def salt_ssh(folder: Path, _: list[Host], *words: str) -> Timed:
-    return timed([str(FOLDER / "salt/bin/salt-ssh"), "-c", ".", "*", *(words or ["state.apply"])], folder=folder)
+def checked_by(check: Callable[[str, str], None]) -> Callable[..., Timed]:
+    """As `timed`, for one command, whose standard output and error then go to `check`."""
+    def run(command: list[str], folder: Path, env: dict[str, str] | None = None) -> Timed:
+        started = time.perf_counter()
+        ended = subprocess.run(command, cwd=folder, env=os.environ | (env or {}), stdin=subprocess.DEVNULL,
+                               capture_output=True, text=True, check=False)
+        seconds = time.perf_counter() - started
+        assert ended.returncode == 0, f"{command} failed: {ended.stdout[-3000:]}{ended.stderr[-3000:]}"
+        check(ended.stdout, ended.stderr)
+        return Timed(seconds, 0)
+    return run
 
 
-def ansible(folder: Path, hosts: list[Host], with_mitogen: bool = False) -> Timed:
+def salt_ssh(folder: Path, _: list[Host], *words: str, run: Callable[..., Timed] = timed) -> Timed:
+    return run([str(FOLDER / "salt/bin/salt-ssh"), "-c", ".", "*", *(words or ["state.apply"])], folder=folder)
+
+
+def ansible(folder: Path, hosts: list[Host], *words: str, with_mitogen: bool = False, run: Callable[..., Timed] = timed) -> Timed:
     settings = {
         "ANSIBLE_PIPELINING": "1", "ANSIBLE_FORKS": "25", "ANSIBLE_HOME": str(folder / "ansible"),
         "ANSIBLE_PYTHON_INTERPRETER": "/usr/bin/python3", "ANSIBLE_HOST_KEY_CHECKING": "0", "LC_ALL": "C.UTF-8",
@@ -35,13 +52,13 @@ def ansible(folder: Path, hosts: list[Host], with_mitogen: bool = False) -> Time
         settings |= {"ANSIBLE_STRATEGY_PLUGINS": str(plug_ins), "ANSIBLE_STRATEGY": "mitogen_linear"}
     inventory = "".join(f"{host.address}," for host in hosts)
     command = [str(FOLDER / "ansible/bin/ansible-playbook"), "-i", inventory, "-u", "root", "--private-key", rig.KEY]
-    return timed([*command, "playbook.yml"], folder=folder, env=settings)
+    return run([*command, *words, "playbook.yml"], folder=folder, env=settings)
 
 
-def pyinfra(folder: Path, hosts: list[Host]) -> Timed:
+def pyinfra(folder: Path, hosts: list[Host], run: Callable[..., Timed] = timed) -> Timed:
     login = {"ssh_user": "root", "ssh_key": rig.KEY, "ssh_known_hosts_file": "/dev/null", "ssh_strict_host_key_checking": "no"}
     (folder / "inventory.py").write_text(f"hosts = {[(host.address, login) for host in hosts]}")
-    return timed([str(FOLDER / "pyinfra/bin/pyinfra"), "-y", "--parallel=25", "inventory.py", "deploy.py"], folder=folder)
+    return run([str(FOLDER / "pyinfra/bin/pyinfra"), "-y", "--parallel=25", "inventory.py", "deploy.py"], folder=folder)
 
 
 # Each with its number of converged runs on one host, and on 25.
@@ -83,6 +100,36 @@ def compare() -> None:
     for name, row in rows.items():
         ratios = [f"{theirs / ours:.1f}" for theirs, ours in zip(row, rows["salina"], strict=False)]
         print(f"{name:22}", *(f"{seconds:8.3f}" for seconds in row), " ", *ratios, flush=True)
+
+
+def server() -> None:
+    """salina converges the host, and each tool must then find nothing to change."""
+    def salt_agrees(output: str, _: str) -> None:
+        require_converged(output, workload.SERVER_STATES)
+
+    def ansible_agrees(output: str, _: str) -> None:
+        assert re.search(r"ok=[1-9]\d* +changed=0 +unreachable=0 +failed=0", output), output[-3000:]
+
+    def pyinfra_agrees(_: str, log: str) -> None:
+        assert re.search(r"Grand total +(\d+) +- +- +\1\b", log), log[-3000:]
+
+    with rig.project(workload.server()) as folder, host_for(folder) as host:
+        host.sh("apt-get update -qq; apt-get install -y -qq python3-apt >/dev/null 2>&1")
+        converge(folder, workload.SERVER_STATES)
+        ours, ssh = medians(9, lambda: rig.salina(folder), lambda: timed(host.ssh()))
+
+        def report(name: str, seconds: float) -> None:
+            print(f"{name:22} {seconds:8.3f} s, {seconds / ours:.1f} times salina", flush=True)
+
+        report("ssh HOST true", ssh)
+        report("salina", ours)
+        salt_ssh(folder, [host], "test.ping")  # uploads its archive
+        report("salt-ssh", *medians(3, lambda: salt_ssh(folder, [host], "state.apply", "--out=json", run=checked_by(salt_agrees))))
+        report("pyinfra", pyinfra(folder, [host], checked_by(pyinfra_agrees)).seconds)
+        # Ansible knows a cron job only by a comment of its own.
+        host.sh("rm /var/spool/cron/crontabs/*")
+        ansible(folder, [host], "--tags=cron", with_mitogen=True)
+        report("Ansible with Mitogen", ansible(folder, [host], with_mitogen=True, run=checked_by(ansible_agrees)).seconds)
 
 
 def formula(checkout: Path) -> None:

@@ -1,4 +1,4 @@
-"""The same hundred pieces of work, in each tool's idiom."""
+"""The same hundred pieces of work, and the same server, in each tool's idiom."""
 
 import json
 
@@ -115,6 +115,137 @@ apt.packages({PACKAGES})
 for n in range(6):
     files.line("/srv/app/made0", line=f"^key{{n}}=.*", replace=f"key{{n}}=on")
 """
+
+# A server: each app has a unit, a service, a cron job, two guards and 17 more files, among the others' states.
+SERVER_STATES = 500
+APPS = 20
+ACCOUNTS = [f"staff{n}" for n in range(10)]
+SERVER_PACKAGES = ["adduser", "apt", "base-files", "bash", "ca-certificates", "coreutils", "cron", "dash", "dbus",
+                   "debconf", "diffutils", "dpkg", "findutils", "grep", "gzip", "hostname", "iproute2", "login",
+                   "mawk", "mount", "openssh-server", "openssl", "passwd", "procps", "python3", "sed", "sudo",
+                   "systemd", "tar", "util-linux"]
+UNIT = "[Service]\nExecStart=/bin/sleep infinity\n[Install]\nWantedBy=multi-user.target\n"
+SERVER_DATA = DATA | {"apps": [f"app{n}" for n in range(APPS)], "accounts": ACCOUNTS, "packages": SERVER_PACKAGES,
+                      "cron_users": ["root", ACCOUNTS[0]]}
+
+SERVER_SLS = """
+{% for package in pillar.packages %}
+package-{{ package }}: {pkg.installed: [name: {{ package }}]}
+{% endfor %}
+{% for user in pillar.accounts %}
+{{ user }}: {user.present: [shell: /bin/sh]}
+/home/{{ user }}/data: {file.directory: [user: {{ user }}, group: {{ user }}, mode: '0750']}
+join-{{ user }}: {cmd.run: [name: usermod -aG users {{ user }}, unless: id -nG {{ user }} | grep -qw users]}
+{% endfor %}
+{% for name in pillar.apps %}{% set top = '/srv/' ~ name %}
+{{ top }}: {file.directory: [mode: '0755']}
+{{ top }}/current: {file.symlink: [target: t0.conf]}
+{% for n in range(10) %}
+{{ top }}/t{{ n }}.conf:
+  file.managed:
+    - source: salt://app.conf.j2
+    - template: jinja
+    - user: root
+    - group: root
+    - mode: '0644'
+    - context: {item: {{ n }}, app: {{ pillar.app | json }}}
+    - require: [file: {{ top }}]
+{% endfor %}
+{% for n in range(5) %}
+{{ top }}/s{{ n }}.txt: {file.managed: [source: 'salt://static.txt', mode: '0644']}
+{% endfor %}
+make-{{ name }}: {cmd.run: [name: touch {{ top }}/made, unless: test -e {{ top }}/made]}
+fill-{{ name }}: {cmd.run: [name: echo ready >{{ top }}/made, unless: grep -q ready {{ top }}/made]}
+/etc/systemd/system/{{ name }}.service: {file.managed: [source: 'salt://app.service', mode: '0644']}
+{{ name }}: {service.running: [enable: true, watch: [{{ top }}/t0.conf]]}
+/bin/true {{ name }}: {cron.present: [user: {{ pillar.cron_users[loop.index0 % 2] }}, minute: 5, hour: 3]}
+{% endfor %}
+"""
+
+SERVER_PLAYBOOK = """
+- hosts: all
+  gather_facts: false
+  vars_files: [pillar/app.sls]
+  tasks:
+    - apt: {name: "{{ packages }}"}
+    - user: {name: "{{ item }}", shell: /bin/sh}
+      loop: "{{ accounts }}"
+    - file: {path: "/home/{{ item }}/data", state: directory, owner: "{{ item }}", group: "{{ item }}", mode: "0750"}
+      loop: "{{ accounts }}"
+    - shell: id -nG {{ item }} | grep -qw users
+      loop: "{{ accounts }}"
+      register: joined
+      changed_when: false
+      failed_when: false
+    - command: usermod -aG users {{ item.item }}
+      loop: "{{ joined.results | selectattr('rc') }}"
+    - file: {path: "/srv/{{ item }}", state: directory, mode: "0755"}
+      loop: "{{ apps }}"
+    - template: {src: states/app.conf.j2, dest: "/srv/{{ pair.0 }}/t{{ item }}.conf", owner: root, group: root, mode: "0644"}
+      loop: "{{ apps | product(range(10)) }}"
+      loop_control: {loop_var: pair}
+      vars: {item: "{{ pair.1 }}"}
+    - file: {path: "/srv/{{ item }}/current", src: t0.conf, state: link}
+      loop: "{{ apps }}"
+    - copy: {src: states/static.txt, dest: "/srv/{{ item.0 }}/s{{ item.1 }}.txt", mode: "0644"}
+      loop: "{{ apps | product(range(5)) }}"
+    - command: {cmd: "touch /srv/{{ item }}/made", creates: "/srv/{{ item }}/made"}
+      loop: "{{ apps }}"
+    - command: grep -q ready /srv/{{ item }}/made
+      loop: "{{ apps }}"
+      register: filled
+      changed_when: false
+      failed_when: false
+    - shell: echo ready >/srv/{{ item.item }}/made
+      loop: "{{ filled.results | selectattr('rc') }}"
+    - copy: {src: states/app.service, dest: "/etc/systemd/system/{{ item }}.service", mode: "0644"}
+      loop: "{{ apps }}"
+    - systemd_service: {name: "{{ item }}", state: started, enabled: true}
+      loop: "{{ apps }}"
+    - cron: {name: "{{ item.1 }}", job: "/bin/true {{ item.1 }}", user: "{{ cron_users[item.0 % 2] }}", minute: "5", hour: "3"}
+      with_indexed_items: "{{ apps }}"
+      tags: cron
+"""
+
+SERVER_PYINFRA = f"""
+from pyinfra import host
+from pyinfra.facts.files import File
+from pyinfra.facts.server import Command
+from pyinfra.operations import apt, crontab, files, server, systemd
+
+data = {SERVER_DATA}
+""" + """
+def run_unless(guard, command):
+    if host.get_fact(Command, f"{guard} && echo yes || echo no") == "no":
+        server.shell(command)
+
+apt.packages(data["packages"])
+for user in data["accounts"]:
+    server.user(user, shell="/bin/sh", create_home=True)
+    files.directory(f"/home/{user}/data", user=user, group=user, mode="750")
+    run_unless(f"id -nG {user} | grep -qw users", f"usermod -aG users {user}")
+for number, name in enumerate(data["apps"]):
+    top = f"/srv/{name}"
+    files.directory(top, mode="755")
+    files.link(f"{top}/current", target="t0.conf")
+    for n in range(10):
+        files.template("states/app.conf.j2", f"{top}/t{n}.conf", user="root", group="root", mode="644", item=n, app=data["app"])
+    for n in range(5):
+        files.put("states/static.txt", f"{top}/s{n}.txt", mode="644")
+    if not host.get_fact(File, f"{top}/made"):
+        server.shell(f"touch {top}/made")
+    run_unless(f"grep -q ready {top}/made", f"echo ready >{top}/made")
+    files.put("states/app.service", f"/etc/systemd/system/{name}.service", mode="644")
+    systemd.service(name, running=True, enabled=True)
+    crontab.crontab(f"/bin/true {name}", user=data["cron_users"][number % 2], minute="5", hour="3")
+"""
+
+
+def server() -> dict[str, str]:
+    return files() | {
+        "states/app.sls": SERVER_SLS, "states/app.service": UNIT, "pillar/app.sls": json.dumps(SERVER_DATA),
+        "playbook.yml": SERVER_PLAYBOOK, "deploy.py": SERVER_PYINFRA,
+    }
 
 
 def files(copies: int = 1) -> dict[str, str]:
