@@ -71,6 +71,36 @@ fn version_1_is_read_as_released_and_damage_spoils_nothing_else() {
 }
 
 #[test]
+fn a_long_result_is_kept_whole_and_its_damage_is_seen() {
+    let project = Project::local();
+    project
+        .write("pillar/top.sls", "base: {'*': [db]}")
+        .write("pillar/db.sls", "password: Juniper/berry");
+    // It is longer than the buffers with which the record is written and read.
+    let job = "seq 200000; echo é Juniper%2Fberry; exit 3";
+    let shown = project.run_json(&["--jid", "7", "local", "cmd.run_stdout", job]);
+    let whole = shown.host("local");
+    let masked = whole
+        .as_str()
+        .unwrap()
+        .replace("Juniper%2Fberry", "**********");
+    assert!(masked.len() > 1 << 20 && masked.ends_with("200000\né **********"));
+    let kept = project.run_json(&["run", "jobs.lookup_jid", "7"]);
+    assert!(kept.host("local") == masked);
+    assert_eq!(project.run(&["run", "jobs.list_jobs"]).exits(0).stderr, "");
+
+    project.sh(&format!(r#"sed -i '2s/150000/"/' {JOBS}/7.jsonl"#));
+    project
+        .run(&["--rerun-failed", "7"])
+        .exits(1)
+        .mentions("its record is damaged");
+    project.sh(&format!("truncate -s 500000 {JOBS}/7.jsonl"));
+    project
+        .run(&["run", "jobs.list_jobs"])
+        .mentions("7.jsonl, line 2");
+}
+
+#[test]
 fn a_job_is_not_repeated_with_arguments_that_are_no_longer_text() {
     let project = Project::local();
     project

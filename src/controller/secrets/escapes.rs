@@ -24,18 +24,23 @@ pub fn can_change(secret: &str) -> bool {
 }
 
 pub fn bare(text: &str) -> Vec<u8> {
-    Unescaped::of(text).bare()
+    let mut bare = Unescaped::of(text).bytes.into_owned();
+    bare.retain(|byte| !is_quoting(*byte));
+    bare
 }
 
 /// The places in `text` of what `find` finds in its bare form.
 pub fn search(text: &str, find: impl Fn(&[u8]) -> Vec<Range<usize>>) -> Vec<Range<usize>> {
-    let unescaped = Unescaped::of(text);
-    let found = find(&unescaped.bare());
+    let found = find(&bare(text));
+    if found.is_empty() {
+        return found;
+    }
     // A text may be long, so only the bytes at the ends of what was found are traced back.
     let ends = found.iter().flat_map(|found| [found.start, found.end - 1]);
     let mut ends = Vec::from_iter(ends.map(|in_bare| (in_bare, 0)));
     ends.sort_unstable();
     ends.dedup();
+    let unescaped = Unescaped::of(text);
     let bytes = unescaped.bytes.iter().enumerate();
     let (mut kept, mut passed) = (bytes.filter(|(_, byte)| !is_quoting(**byte)), 0);
     for (in_bare, index) in &mut ends {
@@ -85,12 +90,6 @@ impl<'a> Unescaped<'a> {
             }
         }
         made
-    }
-
-    fn bare(&self) -> Vec<u8> {
-        let mut bare = self.bytes.to_vec();
-        bare.retain(|byte| !is_quoting(*byte));
-        bare
     }
 
     /// Where the byte at `index` was written.

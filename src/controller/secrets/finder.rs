@@ -10,8 +10,12 @@ use super::{escapes, words};
 
 type Needle = Arc<[u8]>;
 
-/// Each host may add secrets, and a searcher cannot be added to. So there are several, each under
-/// half the size of the one before, and a new needle rebuilds only the small ones.
+const GROWTH: usize = 4;
+/// Each searcher costs a pass over every text, so one with fewer needles is built anew instead.
+const FEWEST: usize = 128;
+
+/// Each host may add secrets, and a searcher cannot be added to. So there are several, from large
+/// to small, and a needle is built into another only when that one is [`GROWTH`] times the size.
 #[derive(Default)]
 pub struct Needles {
     all: HashSet<Needle>,
@@ -44,9 +48,9 @@ impl Needles {
         let mut needles = covered..self.listed.len();
         if !needles.is_empty() {
             let searchers = Arc::make_mut(&mut self.finder.0);
-            while let Some(last) = searchers.pop_if(|last| last.needles.len() <= 2 * needles.len())
-            {
-                needles.start = last.needles.start;
+            while let Some(first) = first_to_merge(searchers, needles.len()) {
+                needles.start = searchers[first].needles.start;
+                searchers.truncate(first);
             }
             // Being quick to build matters most.
             let kind = Some(AhoCorasickKind::ContiguousNFA);
@@ -58,6 +62,17 @@ impl Needles {
         }
         self.finder.clone()
     }
+}
+
+/// Where the searchers begin that one with `count` needles takes in.
+fn first_to_merge(searchers: &[Searcher], count: usize) -> Option<usize> {
+    let rank = |count: usize| (count / FEWEST).checked_ilog(GROWTH);
+    let rank_at = |index: usize| rank(searchers[index].needles.len());
+    let last = searchers.len().checked_sub(1)?;
+    if rank_at(last).is_none() || rank_at(last) < rank(count) {
+        return Some(last);
+    }
+    (searchers.len().checked_sub(GROWTH - 1)).filter(|first| rank_at(*first) == rank(count))
 }
 
 impl Finder {
@@ -100,13 +115,14 @@ mod tests {
     #[test]
     fn finds_each_needle_once_whenever_it_came() {
         let (mut needles, mut text) = (Needles::default(), String::new());
-        for count in 1..=100 {
+        for count in 1..=40 {
+            (0..count).for_each(|other| needles.insert(format!("{count}/{other}").as_bytes()));
             needles.insert(format!("<{count}>").as_bytes());
             needles.insert(b"<1>");
             text += &format!("<{count}>");
             let finder = needles.finder();
             assert_eq!(finder.in_text(&text).len(), count);
-            assert!(finder.0.len() <= 7);
+            assert!(finder.0.len() <= 6);
         }
     }
 }

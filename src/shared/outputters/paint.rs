@@ -90,3 +90,15 @@ pub fn defuse(text: &str) -> String {
 pub fn defuse_json(text: &str) -> String {
     collected(|out| Defused::json(out).write_str(text))
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn spells_out_what_a_terminal_would_act_on() {
+        let text = "a\r\né\r\r\n\t\x1b[2J\u{9b}\u{202e}\r";
+        assert_eq!(defuse(text), "a\né\\x0d\n\t\\x1b[2J\\x9b\\u202e\\x0d");
+        assert_eq!(defuse_json("é\x7f\u{202e}\n"), "é\\u007f\\u202e\n");
+    }
+}

@@ -55,6 +55,12 @@ fn problem(text: &str) -> (Option<usize>, Problem) {
 }
 
 #[test]
+fn a_long_text_keeps_its_characters_where_the_writer_cuts_it() {
+    let value = Value::from("aé€😀".repeat(20_000));
+    assert!(load(&dump(&value, &Style::default())) == Ok(value));
+}
+
+#[test]
 fn resolves_scalars_as_salt_does() {
     let text = "[yes, No, y, ~, 0644, -010, 089, 0o644, 0x1F, 1_000, 22:22, 80:80, 1e3, 1.10, \
                 .5, 2020-01-01, None, 'yes', !!str 1, !!int '7', !!binary aGk]";
