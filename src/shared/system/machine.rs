@@ -89,11 +89,15 @@ impl Observe {
         )
     }
 
-    /// Keeps the recent answers through `work`, which is known to change nothing.
+    /// Keeps the recent answers through `work`, which is known to change nothing. If it takes long,
+    /// it may have waited for another program's change, and all observations are dropped.
     pub fn only_asking<T>(&self, work: impl FnOnce() -> T) -> T {
-        let kept = self.recent.take();
+        let (kept, started) = (self.recent.take(), Instant::now());
         let result = work();
         self.recent.replace(kept);
+        if started.elapsed() > RECENT {
+            self.changed();
+        }
         result
     }
 

@@ -28,10 +28,12 @@ pub fn run_guard(machine: &Act, command: &Value, options: Map) -> Result<Finishe
     if let Some(holds) = answer_here(&launch, &question) {
         return Ok(launch.conclude(Output::silent(i32::from(!holds)), ""));
     }
-    // One that cannot start is left to the shell, which has exit codes for that.
-    let direct = question.plain_program();
-    let direct = direct.and_then(|words| launch.words(machine, words, true).ok());
-    direct.map_or_else(|| launch.command(machine, command, true), Ok)
+    machine.only_asking(|| {
+        // One that cannot start is left to the shell, which has exit codes for that.
+        let direct = question.plain_program();
+        let direct = direct.and_then(|words| launch.words(machine, words, true).ok());
+        direct.map_or_else(|| launch.command(machine, command, true), Ok)
+    })
 }
 
 fn is_the_systems(program: &Path) -> bool {
