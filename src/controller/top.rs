@@ -1,15 +1,22 @@
 //! The form that the pillar's top file and the states' have in common.
 
+use std::collections::{HashMap, HashSet};
+use std::sync::{Arc, OnceLock};
+
 use indexmap::{IndexMap, IndexSet};
 
+use crate::config::Config;
 use crate::declare::FromValue;
 use crate::diagnostic::{self, Diagnostic};
 use crate::fileserver::SourceFile;
 use crate::map;
-use crate::matcher::{DELIMITER, Kind, Matcher};
-use crate::render::{Outline, Session, Stage};
+use crate::matcher::{self, DELIMITER, Kind, Matcher};
+use crate::render::{Outline, Reading, Session, Stage};
 use crate::value::suggest::did_you_mean;
 use crate::value::{Map, Value};
+
+/// Those that both top files take.
+pub const OPTIONS: [&str; 3] = ["match", "order", "ignore_missing"];
 
 /// For a target that asks about a grain which is not known.
 pub fn unjudged(target: &str) -> Diagnostic {
@@ -23,12 +30,50 @@ pub fn place(file: &str, line: Option<usize>) -> String {
 }
 
 /// The targets of one environment, by expression.
-pub type Section = IndexMap<String, Target>;
+pub type Section = IndexMap<String, Arc<Target>>;
 
-#[derive(Clone, Default)]
+/// By environment.
+pub type Sections = IndexMap<String, Section>;
+
+/// One serves all hosts for which the file renders the same.
+#[derive(Default)]
 pub struct TopFile {
-    pub sections: IndexMap<String, Section>,
+    pub sections: Sections,
     includes: Vec<String>,
+    /// The expressions of the targets that bear only on certain IDs, under each of those.
+    for_ids: HashMap<String, Vec<String>>,
+    /// Those of the others.
+    for_any: Vec<String>,
+}
+
+/// The expressions that may bear on one host. With a target for each host, that is few of them.
+pub struct Concerns<'a>(HashSet<&'a String>);
+
+impl<'a> Concerns<'a> {
+    /// `files` are all that will be merged, since a target in one replaces its namesake in another.
+    pub fn of(id: &str, files: impl IntoIterator<Item = &'a Arc<TopFile>>) -> Self {
+        let of_file = |file: &'a Arc<TopFile>| {
+            (file.for_ids.get(id).into_iter().flatten()).chain(&file.for_any)
+        };
+        Self(files.into_iter().flat_map(of_file).collect())
+    }
+
+    /// The file's sections with just these targets. None becomes empty.
+    pub fn within(&self, file: &TopFile) -> Sections {
+        let narrow = |section: &Section| {
+            let mut places =
+                Vec::from_iter(self.0.iter().filter_map(|it| section.get_index_of(*it)));
+            places.sort_unstable();
+            let kept = places.into_iter().filter_map(|at| section.get_index(at));
+            kept.map(|(key, target)| (key.clone(), target.clone()))
+                .collect()
+        };
+        (file
+            .sections
+            .iter()
+            .map(|(name, section)| (name.clone(), narrow(section))))
+        .collect()
+    }
 }
 
 #[derive(Clone)]
@@ -39,7 +84,11 @@ pub struct Target {
     pub items: Vec<Item>,
     /// That file as it rendered, and the environment under which the target stands.
     place: (Outline, String),
+    parsed: OnceLock<Parsed>,
 }
+
+/// A target's matcher with what is malformed in it, or why its `match` names none.
+type Parsed = Result<(Matcher, Vec<matcher::Error>), matcher::Error>;
 
 #[derive(Clone, PartialEq)]
 pub enum Item {
@@ -81,6 +130,7 @@ impl Target {
             shown: shown.into(),
             items: parsed,
             place: Default::default(),
+            parsed: OnceLock::new(),
         })
     }
 
@@ -108,18 +158,47 @@ impl Target {
         })
     }
 
+    /// The same target with these items too, bar those that it has.
+    pub fn with_items(&self, more: &[Item]) -> Self {
+        let more = more.iter().filter(|item| !self.items.contains(item));
+        Self {
+            items: self.items.iter().chain(more).cloned().collect(),
+            parsed: OnceLock::new(),
+            ..self.clone()
+        }
+    }
+
+    /// `None` if its `match` names no matcher.
+    pub fn matcher(&self, config: &Config) -> Option<&Matcher> {
+        Some(&self.parsed(config).as_ref().ok()?.0)
+    }
+
+    fn parsed(&self, config: &Config) -> &Parsed {
+        self.parsed.get_or_init(|| {
+            let kind = self.option("match").map(|it| Kind::named(&it.to_string()));
+            let kind = kind.transpose()?.unwrap_or_default();
+            Ok(Matcher::lenient(kind, &self.expression, DELIMITER, config))
+        })
+    }
+
+    /// The IDs outside which it has no effect, not even an error or a warning.
+    fn only_ids(&self, config: &Config) -> Option<Vec<&str>> {
+        let (matcher, faults) = self.parsed(config).as_ref().ok()?;
+        let mut seen = HashSet::new();
+        let is_usual = |item: &Item| match item {
+            Item::Sls(_) => true,
+            Item::Option(name, _) => OPTIONS.contains(&&**name) && seen.insert(name.clone()),
+        };
+        (faults.is_empty() && self.items.iter().all(is_usual)).then(|| matcher.only_ids())?
+    }
+
     pub fn matches(&self, session: &Session) -> Result<bool, Diagnostic> {
-        let target = format!("the target `{}` in {}", self.expression, self.shown);
-        let malformed = |fault| Diagnostic::cannot("use", &target, fault);
-        let kind = self
-            .option("match")
-            .map(|name| Kind::named(&name.to_string()));
-        let kind = kind.transpose().map_err(malformed)?.unwrap_or_default();
-        let (matcher, faults) =
-            Matcher::lenient(kind, &self.expression, DELIMITER, session.config());
+        let target = format_args!("the target `{}` in {}", self.expression, self.shown);
+        let malformed = |fault: &matcher::Error| Diagnostic::cannot("use", target, fault);
+        let (matcher, faults) = self.parsed(session.config()).as_ref().map_err(malformed)?;
         let verdict = matcher.judge(session);
-        match faults.into_iter().next().map(malformed) {
-            None => verdict.ok_or_else(|| unjudged(&target)),
+        match faults.first().map(malformed) {
+            None => verdict.ok_or_else(|| unjudged(&target.to_string())),
             // A malformed target only warns in the states' top file, where it leaves states out. In
             // the pillar's it is an error, since missing data changes what states do.
             Some(fault) if session.stage() == Stage::States && verdict == Some(false) => {
@@ -142,11 +221,12 @@ pub fn load(
     saltenv: &str,
     path: &str,
     guard: &dyn Fn(Diagnostic) -> Diagnostic,
-) -> Result<Vec<TopFile>, Diagnostic> {
+) -> Result<Vec<Arc<TopFile>>, Diagnostic> {
     let read = |file: &SourceFile| {
-        let rendered = session.render_outlined(file, saltenv, "", &Map::new());
-        let (document, outline) = rendered.map_err(guard)?;
-        parse(document.value, &file.shown, &outline)
+        let reading = session
+            .read(file, saltenv, "", &Map::new())
+            .map_err(guard)?;
+        reading.derived(|reading| parse(reading, &file.shown, session.config()).map(Arc::new))
     };
     let files = session.files();
     let Some(file) = files.find(saltenv, path.trim_start_matches("salt://")) else {
@@ -173,12 +253,12 @@ pub fn load(
 }
 
 /// Every environment's top files, leaving out those that do not render.
-pub fn load_all(session: &Session, path: &str) -> Vec<TopFile> {
+pub fn load_all(session: &Session, path: &str) -> Vec<Arc<TopFile>> {
     let each = |saltenv: String| load(session, &saltenv, path, &|error| error).unwrap_or_default();
     environments(session).into_iter().flat_map(each).collect()
 }
 
-fn parse(document: Value, shown: &str, outline: &Outline) -> Result<TopFile, Diagnostic> {
+fn parse(reading: &Reading, shown: &str, config: &Config) -> Result<TopFile, Diagnostic> {
     let malformed = |cause: String| {
         let hint =
             "a top file has environments, their targets, and then lists: `base: {'*': [common]}`";
@@ -189,7 +269,7 @@ fn parse(document: Value, shown: &str, outline: &Outline) -> Result<TopFile, Dia
         other => Map::from_value(other).map_err(|problem| malformed(format!("{what} {problem}"))),
     };
     let mut top = TopFile::default();
-    for (saltenv, targets) in mapping(document, "it")? {
+    for (saltenv, targets) in mapping(reading.document.value.clone(), "it")? {
         if saltenv == *"include" {
             top.includes = targets.as_items().iter().map(Value::to_string).collect();
             continue;
@@ -197,10 +277,18 @@ fn parse(document: Value, shown: &str, outline: &Outline) -> Result<TopFile, Dia
         let mut section = Section::new();
         for (expression, items) in &mapping(targets, &format!("the environment `{saltenv}`"))? {
             let target = Target {
-                place: (outline.clone(), saltenv.to_string()),
+                place: (reading.outline.clone(), saltenv.to_string()),
                 ..Target::parse(expression, items, shown)?
             };
-            section.insert(expression.to_string(), target);
+            let expression = expression.to_string();
+            // Whether a section is empty bears on merging, so its first target is always kept.
+            match target.only_ids(config).filter(|_| !section.is_empty()) {
+                Some(ids) => ids.into_iter().for_each(|id| {
+                    (top.for_ids.entry(id.into()).or_default()).push(expression.clone());
+                }),
+                None => top.for_any.push(expression.clone()),
+            }
+            section.insert(expression, target.into());
         }
         top.sections.insert(saltenv.to_string(), section);
     }

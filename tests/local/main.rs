@@ -17,6 +17,7 @@ mod command_line;
 mod engine;
 mod files;
 mod fleet;
+mod growth;
 mod guidance;
 mod history;
 mod inputs;

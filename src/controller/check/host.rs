@@ -1,6 +1,7 @@
 //! Compiling a host's pillar and states without contacting it.
 
 use std::collections::{BTreeSet, HashSet};
+use std::sync::Arc;
 
 use indexmap::IndexMap;
 
@@ -17,7 +18,7 @@ use crate::roster::Target;
 use crate::secrets::tokens;
 use crate::secrets::veil::Veil;
 use crate::top::{TopFile, load_all};
-use crate::value::{Map, Value};
+use crate::value::Map;
 use crate::visit::Trees;
 use crate::visit::absent::{facts, guarded, is_assumed};
 
@@ -47,8 +48,8 @@ pub struct Checked {
     pub findings: Vec<Finding>,
     /// The stores of secrets that were not looked into.
     pub unread: BTreeSet<String>,
-    pub state_tops: Vec<TopFile>,
-    pub pillar_tops: Vec<TopFile>,
+    pub state_tops: Vec<Arc<TopFile>>,
+    pub pillar_tops: Vec<Arc<TopFile>>,
     /// Empty for [`Depth::Faults`], or if the pillar did not compile.
     pub compiled: Option<Compiled>,
 }
@@ -109,8 +110,9 @@ fn compile(
     let mut grains_read = draft.grains_read.clone();
     facts.pillar = draft.release();
     checked.unread = unread_in(&facts.pillar);
-    let mut veiled = facts.pillar.clone();
+    let mut veiled = Map::new();
     if let Depth::Contents(veil) | Depth::VeiledContents(veil) = depth {
+        veiled = facts.pillar.clone();
         veil.draw_over(&mut veiled);
     }
     if let Depth::VeiledContents(_) = depth {
@@ -181,9 +183,11 @@ fn compile(
 
 fn unread_in(pillar: &Map) -> BTreeSet<String> {
     let mut stores = BTreeSet::new();
-    Value::from(pillar.clone()).each_text(&mut |text| {
+    let mut add = |text| {
         stores.extend(tokens::found_in(text).filter_map(|token| tokens::meaning(token)?.store));
-    });
+    };
+    let values = pillar.iter().flat_map(|(key, value)| [key, value]);
+    values.for_each(|value| value.each_text(&mut add));
     stores
 }
 

@@ -77,11 +77,7 @@ impl Managed {
             function: chunk.function.clone(),
             id: chunk.id.clone(),
             name: name.map_or_else(|| chunk.name.clone(), |name| name.to_string()),
-            sls: [&sls.name]
-                .into_iter()
-                .chain(&chunk.included_from)
-                .cloned()
-                .collect(),
+            sls: sls.lineage().cloned().collect(),
             file: sls.file.clone(),
             place: top::place(&sls.file, chunk.origin.line),
             arguments,

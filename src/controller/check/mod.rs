@@ -1,10 +1,13 @@
 //! All that is learnt with no host contacted: `salina check` and `diff`, and who can read a pillar key.
 
 pub mod diff;
+mod given;
 mod host;
 mod managed;
 mod states;
 mod traps;
+
+use std::collections::{BTreeSet, HashMap};
 
 use indexmap::IndexMap;
 
@@ -15,11 +18,15 @@ use crate::pool;
 use crate::roster::{Roster, Target};
 use crate::secrets::Masker;
 use crate::signing;
-use crate::value::pattern::glob;
 use crate::value::traverse::traverse;
 use crate::value::{Map, Value};
 use crate::visit::{Answer, Failure, Offline, Trees};
-use host::{Checked, Depth};
+use host::Depth;
+
+pub use given::GivenGrains;
+
+/// The hosts whose top files are held at once.
+const BATCH: usize = 128;
 
 /// What `salina check` found.
 pub struct Audit {
@@ -30,52 +37,54 @@ pub struct Audit {
 }
 
 impl Audit {
-    /// The host's findings as a masked answer, which fails if any is at least `failing`.
-    pub fn answer_for(&self, host: &String, failing: Severity) -> Answer {
-        let own =
-            (self.findings.iter()).filter(|(_, hosts)| hosts.is_empty() || hosts.contains(host));
-        let (mut faults, mut remarks) = (Vec::new(), Vec::new());
-        for (finding, _) in own {
-            if finding.severity >= failing {
-                faults.push(finding.diagnostic.clone());
-            } else {
-                remarks.push(format!(
-                    "{}: {}",
-                    finding.severity.name(),
-                    finding.diagnostic
-                ));
+    pub fn passes(&self, failing: Severity) -> bool {
+        self.states.is_empty() || self.findings.iter().all(|(it, _)| it.severity < failing)
+    }
+
+    /// Each host's findings as a masked answer, which fails if any is at least `failing`.
+    pub fn answers(&self, failing: Severity) -> impl Iterator<Item = (&String, Answer)> {
+        let mut places = HashMap::<Option<&String>, Vec<usize>>::new();
+        for (at, (_, hosts)) in self.findings.iter().enumerate() {
+            for host in hosts
+                .iter()
+                .map(Some)
+                .chain(hosts.is_empty().then_some(None))
+            {
+                places.entry(host).or_default().push(at);
             }
         }
-        let answer = if faults.is_empty() {
-            Answer::Value(remarks.into())
-        } else {
-            Answer::Failed(Failure::Compile(faults))
-        };
-        answer.masked(&Masker::new())
+        let masker = Masker::new();
+        self.states.keys().map(move |host| {
+            let own = [Some(host), None]
+                .into_iter()
+                .filter_map(|it| places.get(&it));
+            let own = BTreeSet::from_iter(own.flatten()).into_iter();
+            let findings = own.map(|at| &self.findings[*at].0);
+            (host, answer(findings, failing).masked(&masker))
+        })
     }
 }
 
-/// `grains` holds grains for all hosts, and under a host's ID or a glob of IDs, for just those.
-pub fn given_grains(grains: &Map, roster: &Roster, target: &Target) -> Map {
-    let matches = |key: &Value, target: &Target| glob(&key.to_string(), &target.id);
-    let is_section = |(key, value): &(&Value, &Value)| {
-        value.as_map().is_some() && roster.targets().iter().any(|target| matches(key, target))
-    };
-    let (sections, general): (Vec<_>, Vec<_>) = grains.iter().partition(is_section);
-    let own = sections.into_iter().filter(|(key, _)| matches(key, target));
-    general
-        .into_iter()
-        .chain(own.filter_map(|(_, value)| value.as_map()).flatten())
-        .collect()
+fn answer<'a>(findings: impl Iterator<Item = &'a Finding>, failing: Severity) -> Answer {
+    let (faults, others): (Vec<_>, Vec<_>) = findings.partition(|it| it.severity >= failing);
+    if !faults.is_empty() {
+        let faults = faults.into_iter().map(|it| it.diagnostic.clone());
+        return Answer::Failed(Failure::Compile(faults.collect()));
+    }
+    let remark = |it: &Finding| format!("{}: {}", it.severity.name(), it.diagnostic);
+    Answer::Value(Vec::from_iter(others.into_iter().map(remark)).into())
 }
 
 /// `call` holds the arguments of `state.apply`.
 pub fn check(selected: &Selected, grains: &Map, call: &Call) -> Audit {
     let (trees, roster, targets) = (&selected.trees, &selected.roster, &selected.targets);
-    let given = |target: &Target| given_grains(grains, roster, target);
-    let checked: Vec<Checked> = pool::map(targets, |target| {
-        host::check(trees, target, &given(target), call, Depth::Faults)
-    });
+    let given = GivenGrains::new(grains, roster);
+    let check_all = |batch| {
+        pool::map(batch, |target: &Target| {
+            host::check(trees, target, &given.of(&target.id), call, Depth::Faults)
+        })
+    };
+    let (mut states, mut written) = (IndexMap::new(), traps::Written::default());
     let mut findings: IndexMap<String, (Finding, Vec<String>)> = IndexMap::new();
     let mut add = |finding: Finding, host: Option<&String>| {
         let (_, hosts) = findings
@@ -83,7 +92,12 @@ pub fn check(selected: &Selected, grains: &Map, call: &Call) -> Audit {
             .or_insert((finding, Vec::new()));
         hosts.extend(host.filter(|host| hosts.last() != Some(host)).cloned());
     };
-    for (target, checked) in targets.iter().zip(&checked) {
+    for (target, checked) in targets
+        .iter()
+        .zip(targets.chunks(BATCH).flat_map(check_all))
+    {
+        states.insert(target.id.clone(), checked.states);
+        written.add(&checked);
         let entry = target.access.as_ref().err().cloned();
         let entry = entry.map(|fault| Severity::Error.of(fault));
         let unread = checked.unread.iter();
@@ -96,19 +110,15 @@ pub fn check(selected: &Selected, grains: &Map, call: &Call) -> Audit {
             add(finding, Some(&target.id));
         }
     }
-    for trap in traps::find(trees, roster, &checked, &given) {
+    for trap in traps::find(trees, roster, &written, &given) {
         add(Severity::Warning.of(trap), None);
     }
     for finding in signing::check::policies(&trees.config) {
         add(finding, None);
     }
     findings.sort_by_key(|_, (finding, _)| finding.severity);
-    let states = targets
-        .iter()
-        .zip(&checked)
-        .map(|(target, checked)| (target.id.clone(), checked.states));
     Audit {
-        states: states.collect(),
+        states,
         findings: findings.into_values().collect(),
     }
 }

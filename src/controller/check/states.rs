@@ -44,26 +44,30 @@ pub fn audit(
     depth: Depth,
 ) -> Audited {
     let mut audited = Audited::default();
-    let lowstate =
-        is_whole.then(|| Lowstate::new(session, &highstate.clone().resolve(exclusions)?));
+    let (highstate, faults) = highstate.settle(exclusions, is_whole);
+    let lowstate = is_whole.then(|| match faults.is_empty() {
+        true => Lowstate::new(session, &highstate),
+        false => Err(faults),
+    });
     let (mut chunks, faults) = match lowstate {
         Some(Ok(lowstate)) => {
             audited.is_ordered = true;
             (in_order(lowstate), Vec::new())
         }
         other => (
-            chunks_of(session, &highstate.resolve_partly(exclusions)),
+            chunks_of(session, &highstate),
             other.and_then(Result::err).unwrap_or_default(),
         ),
     };
     (audited.findings).extend(faults.into_iter().map(|fault| Severity::Error.of(fault)));
     audited.count = chunks.len();
-    for chunk in &mut chunks {
+    let keeps = !matches!(depth, Depth::Faults);
+    for chunk in chunks.iter_mut().filter(|_| keeps) {
+        chunk.spell_out();
         depth.look_over(&mut chunk.arguments);
     }
 
     let (mut lacking, accumulators) = (HashSet::new(), accumulators(&chunks));
-    let keeps = !matches!(depth, Depth::Faults);
     for chunk in chunks.iter().filter(|chunk| !chunk.function.is_empty()) {
         let supplies = Supplies::default();
         match bundle_state(session, chunk, &supplies, false) {
@@ -98,7 +102,7 @@ pub fn audit(
 }
 
 fn in_order(lowstate: Lowstate) -> Vec<Chunk> {
-    let steps = lowstate.steps(None);
+    let steps = lowstate.course(None).steps;
     let mut chunks = Vec::from_iter(lowstate.chunks.into_iter().map(Some));
     let take = |step| match step {
         Step::Run(at) => chunks[at].take(),
@@ -278,22 +282,19 @@ impl Audit<'_> {
     }
 
     fn check_sources(&mut self, scope: &Scope, is_slotted: bool) {
-        let attached = self.state.attachments.sources.clone();
+        let (attached, mentions) = (self.state.attachments.sources.clone(), scope.mentions());
+        let has_folder = mentions.values().any(|mention| mention.is_folder);
         let is_missing = |url: &String| {
             url.starts_with("salt://") && !attached.contains_key(&Attachments::key(url))
         };
         let (alternatives, needed): (Vec<_>, Vec<_>) =
-            (scope.mentions().into_iter()).partition(|(_, mention)| mention.is_alternative);
+            (mentions.into_iter()).partition(|(_, mention)| mention.is_alternative);
         let alternatives = Vec::from_iter(alternatives.into_iter().map(|(url, _)| url));
         let mut missing = Vec::from_iter(needed.into_iter().map(|(url, _)| url).filter(is_missing));
         if !alternatives.is_empty() && alternatives.iter().all(is_missing) {
             missing.push(alternatives.join(" or "));
         }
-        let kind = if scope.mentions().values().any(|mention| mention.is_folder) {
-            "folder "
-        } else {
-            ""
-        };
+        let kind = if has_folder { "folder " } else { "" };
         for names in missing {
             self.add(
                 Severity::Error,

@@ -1,29 +1,61 @@
 //! What Salt accepts without a word, and is seldom what was meant.
 
 use std::cell::RefCell;
-use std::collections::{BTreeSet, HashSet};
+use std::collections::{BTreeSet, HashMap};
 use std::io::Read;
+use std::sync::{Arc, Weak};
 
+use indexmap::IndexMap;
+
+use super::GivenGrains;
 use super::host::Checked;
 use crate::diagnostic::Diagnostic;
-use crate::matcher::{DELIMITER, Kind, Known, Matcher, Subject};
+use crate::matcher::{Kind, Known, Matcher, Subject};
 use crate::roster::{Roster, Target};
-use crate::top;
-use crate::value::Map;
+use crate::top::{self, TopFile};
 use crate::visit::{Offline, Trees};
 
 /// Keys are small, and are rarely found further into a file than this.
 const SEARCHED_BYTES: u64 = 1 << 20;
 
+/// The targets of the top files, as those have rendered for any host.
+#[derive(Default)]
+pub struct Written {
+    /// By file and expression, each with whether it is the pillar's.
+    targets: IndexMap<(String, String), (Arc<top::Target>, bool)>,
+    /// Each weak pointer keeps its address from being used again.
+    files: HashMap<*const TopFile, Weak<TopFile>>,
+}
+
+impl Written {
+    pub fn add(&mut self, checked: &Checked) {
+        let of_states = checked.state_tops.iter().map(|top| (top, false));
+        for (file, is_pillar) in of_states.chain(checked.pillar_tops.iter().map(|top| (top, true)))
+        {
+            if (self.files.insert(Arc::as_ptr(file), Arc::downgrade(file))).is_some() {
+                continue;
+            }
+            for target in file.sections.values().flat_map(|section| section.values()) {
+                let key = (target.shown.clone(), target.expression.clone());
+                (self.targets.entry(key)).or_insert_with(|| (target.clone(), is_pillar));
+            }
+        }
+    }
+}
+
 pub fn find(
     trees: &Trees,
     roster: &Roster,
-    checked: &[Checked],
-    given: &dyn Fn(&Target) -> Map,
+    written: &Written,
+    given: &GivenGrains,
 ) -> Vec<Diagnostic> {
     let with_grains = |target: &Target| {
         let mut target = target.clone();
-        target.grains = given(&target).into_iter().chain(target.grains).collect();
+        target.grains = given
+            .of(&target.id)
+            .into_iter()
+            .chain(target.grains)
+            .collect();
         target
     };
     let assumed: Vec<_> = roster.targets().iter().map(with_grains).collect();
@@ -32,59 +64,60 @@ pub fn find(
         .map(|target| Offline::new(trees, target))
         .collect();
 
-    let (mut traps, mut seen) = (Vec::new(), HashSet::new());
-    let tops = checked.iter().flat_map(|checked| {
-        let of_states = checked.state_tops.iter().map(|top| (top, false));
-        of_states.chain(checked.pillar_tops.iter().map(|top| (top, true)))
-    });
-    for (file, is_pillar) in tops {
-        for target in file.sections.values().flat_map(|section| section.values()) {
-            let top::Target {
-                expression, shown, ..
-            } = target;
-            let named = target
-                .option("match")
-                .map(|name| Kind::named(&name.to_string()));
-            let (Ok(kind), true) = (named.transpose(), seen.insert((shown, expression))) else {
-                continue;
-            };
-            let trap = |cause: String, hint: &str| {
-                let fault = Diagnostic::new(shown, cause).at_line(target.line());
-                fault.hint(hint.to_owned())
-            };
-            let (matcher, _) = Matcher::lenient(
-                kind.unwrap_or_default(),
-                expression,
-                DELIMITER,
-                &trees.config,
+    let mut places = HashMap::<_, Vec<_>>::new();
+    for (at, target) in assumed.iter().enumerate() {
+        places.entry(&*target.id).or_default().push(at);
+    }
+
+    let mut traps = Vec::new();
+    for ((shown, expression), (target, is_pillar)) in &written.targets {
+        let Some(matcher) = target.matcher(&trees.config) else {
+            continue;
+        };
+        let kind = (target.option("match")).and_then(|it| Kind::named(&it.to_string()).ok());
+        let candidates: Vec<_> = match matcher.only_ids() {
+            Some(ids) => ids
+                .iter()
+                .filter_map(|id| places.get(id))
+                .flatten()
+                .copied()
+                .collect(),
+            None => (0..hosts.len()).collect(),
+        };
+        let trap = |cause: String, hint: &str| {
+            let fault = Diagnostic::new(shown, cause).at_line(target.line());
+            fault.hint(hint.to_owned())
+        };
+        let is_like_grain = |word: &str| word.contains(':') && !word.contains('@');
+        if matches!(kind, None | Some(Kind::Compound))
+            && expression.split(' ').next().is_some_and(is_like_grain)
+        {
+            let cause =
+                format!("`{expression}` looks like a grain, and is matched against host IDs");
+            traps.push(trap(
+                cause,
+                "add `- match: grain` under it, or write `G@` in front",
+            ));
+        } else if candidates
+            .iter()
+            .all(|at| matcher.judge(&hosts[*at]) == Some(false))
+        {
+            traps.push(trap(
+                format!("`{expression}` matches no host in the roster"),
+                "mend it, or remove it",
+            ));
+        }
+        let granted = candidates.iter().filter(|_| *is_pillar);
+        let claimed = claimed_grains(matcher, granted.map(|at| &roster.targets()[*at]));
+        if !claimed.is_empty() {
+            let names = Vec::from_iter(claimed).join("`, `");
+            let cause = format!(
+                "`{expression}` grants pillar on the grain `{names}`, which a host can claim for itself"
             );
-            let is_like_grain = |word: &str| word.contains(':') && !word.contains('@');
-            if matches!(kind, None | Some(Kind::Compound))
-                && expression.split(' ').next().is_some_and(is_like_grain)
-            {
-                let cause =
-                    format!("`{expression}` looks like a grain, and is matched against host IDs");
-                traps.push(trap(
-                    cause,
-                    "add `- match: grain` under it, or write `G@` in front",
-                ));
-            } else if hosts.iter().all(|host| matcher.judge(host) == Some(false)) {
-                traps.push(trap(
-                    format!("`{expression}` matches no host in the roster"),
-                    "mend it, or remove it",
-                ));
-            }
-            let claimed = claimed_grains(&matcher, roster);
-            if is_pillar && !claimed.is_empty() {
-                let names = Vec::from_iter(claimed).join("`, `");
-                let cause = format!(
-                    "`{expression}` grants pillar on the grain `{names}`, which a host can claim for itself"
-                );
-                traps.push(trap(
-                    cause,
-                    "match on the ID, or set the grain for every host in the roster",
-                ));
-            }
+            traps.push(trap(
+                cause,
+                "match on the ID, or set the grain for every host in the roster",
+            ));
         }
     }
     traps.extend(private_keys(trees));
@@ -92,7 +125,10 @@ pub fn find(
 }
 
 /// The grains on which a match depends for some host, and that the roster does not fix.
-fn claimed_grains(matcher: &Matcher, roster: &Roster) -> BTreeSet<String> {
+fn claimed_grains<'a>(
+    matcher: &Matcher,
+    targets: impl Iterator<Item = &'a Target>,
+) -> BTreeSet<String> {
     let of_host = |target| {
         let host = Distrusted {
             target,
@@ -100,12 +136,7 @@ fn claimed_grains(matcher: &Matcher, roster: &Roster) -> BTreeSet<String> {
         };
         matcher.judge(&host).is_none().then(|| host.asked.take())
     };
-    roster
-        .targets()
-        .iter()
-        .filter_map(of_host)
-        .flatten()
-        .collect()
+    targets.filter_map(of_host).flatten().collect()
 }
 
 /// A host of which only the roster's word counts.

@@ -25,13 +25,10 @@ impl Invocation<'_> {
         } else {
             Severity::Error
         };
-        let mut all_pass = true;
-        for host in audit.states.keys() {
-            let answer = audit.answer_for(host, failing);
-            all_pass &= answer.is_success();
-            reports.keep(host, || answer);
+        if reports.keeps_answers() {
+            (audit.answers(failing)).for_each(|(host, answer)| reports.keep(host, || answer));
         }
-        let exit = Exit::of_hosts(all_pass);
+        let exit = Exit::of_hosts(audit.passes(failing));
         reports.finish(exit as u8)?;
         Ok(exit)
     }

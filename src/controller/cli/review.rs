@@ -84,7 +84,7 @@ impl Invocation<'_> {
                 let hint = did_you_mean(id, targets.iter().map(|target| &target.id));
                 Diagnostic::new(format!("`{id}` is not in the roster"), "").hint(hint)
             })?;
-        let grains = check::given_grains(&self.assumed_grains()?, &roster, target);
+        let grains = check::GivenGrains::new(&self.assumed_grains()?, &roster).of(&target.id);
         let explanation = visit::absent::explain(&trees, target, &grains, &question)?;
         self.output.value(&explanation);
         Ok(Exit::Success)

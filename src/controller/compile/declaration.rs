@@ -15,6 +15,58 @@ pub struct Sls {
     pub name: String,
     pub environment: String,
     pub file: String,
+    /// The file that was the first to include it.
+    pub includer: Option<Rc<Sls>>,
+}
+
+impl Sls {
+    /// For states that stand in no file of the tree.
+    pub fn unnamed(environment: &str, shown: &str) -> Rc<Self> {
+        Rc::new(Self {
+            name: String::new(),
+            environment: environment.into(),
+            file: shown.into(),
+            includer: None,
+        })
+    }
+
+    /// Its name, and then those of the files through which it was included, nearest first.
+    pub fn lineage(&self) -> impl Iterator<Item = &String> {
+        std::iter::successors(Some(self), |sls| sls.includer.as_deref()).map(|sls| &sls.name)
+    }
+
+    /// The entry in which Salt shows those files, if there are any.
+    pub fn included_from(&self) -> Option<(&'static str, Value)> {
+        let names = self.includer.as_ref()?.lineage().collect();
+        Some((INCLUDED_FROM, names))
+    }
+}
+
+pub const INCLUDED_FROM: &str = "__sls_included_from__";
+
+/// Members of a requisite's list that many states have in common, each with how often Salt lists it.
+#[derive(Debug, PartialEq)]
+pub struct References(pub Vec<(Value, usize)>);
+
+/// A requisite, and what follows the members that it has among a state's arguments.
+pub type Shared = (&'static str, Rc<References>);
+
+impl References {
+    pub fn of(members: &[Value]) -> Rc<Self> {
+        Rc::new(Self(members.iter().map(|it| (it.clone(), 1)).collect()))
+    }
+
+    pub fn distinct(&self) -> impl Iterator<Item = &Value> {
+        self.0.iter().map(|(member, _)| member)
+    }
+
+    pub fn append_to(&self, list: &mut Value) {
+        if let Value::List(list) = list {
+            for (member, count) in &self.0 {
+                list.extend(std::iter::repeat_n(member, *count).cloned());
+            }
+        }
+    }
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -38,10 +90,10 @@ impl Origin {
 #[derive(Clone, Debug, PartialEq)]
 pub struct Declaration {
     pub origin: Origin,
-    /// The SLS files through which this one was included, nearest first.
-    pub included_from: Vec<String>,
     /// By module: the function's name as text, and the arguments as small mappings.
     pub states: IndexMap<String, Vec<Value>>,
+    /// What the `_in` requisites of others add, each with its place in `states`.
+    pub added: Vec<(usize, Shared)>,
 }
 
 /// The first key and value of an argument, by which Salt knows it.
@@ -104,7 +156,7 @@ impl Declaration {
         }
         Ok(Self {
             origin,
-            included_from: Vec::new(),
+            added: Vec::new(),
             states,
         })
     }
@@ -113,7 +165,7 @@ impl Declaration {
     pub fn verify(&self, id: &str) -> Vec<Diagnostic> {
         let mut causes = Vec::new();
         for (module, arguments) in &self.states {
-            let state = format!("the `{module}` state of `{id}`");
+            let state = format_args!("the `{module}` state of `{id}`");
             let functions: Vec<_> = arguments.iter().filter_map(Value::as_str).collect();
             match (
                 functions.iter().find(|f| f.trim().contains(' ')),
@@ -138,14 +190,23 @@ impl Declaration {
             .collect()
     }
 
-    pub fn to_value(&self) -> Value {
-        let mut body: Map = self.states.clone().into_iter().collect();
+    pub fn to_map(&self) -> Map {
+        let mut states = self.states.clone();
+        for (at, (requisite, references)) in &self.added {
+            for argument in &mut states[*at] {
+                if let Value::Map(argument) = argument
+                    && let Some((key, list)) = argument.first_mut()
+                    && key == *requisite
+                {
+                    references.append_to(list);
+                }
+            }
+        }
+        let mut body: Map = states.into_iter().collect();
         body.insert("__sls__", &self.origin.sls.name);
         body.insert("__env__", &self.origin.sls.environment);
-        if !self.included_from.is_empty() {
-            body.insert("__sls_included_from__", self.included_from.clone());
-        }
-        body.into()
+        body.extend(self.origin.sls.included_from());
+        body
     }
 }
 

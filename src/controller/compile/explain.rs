@@ -4,13 +4,14 @@ use indexmap::{IndexMap, IndexSet};
 
 use super::Result;
 use super::highstate::Highstate;
+use super::index::Index;
 use super::lowstate::{Chunk, chunks_of};
-use super::requisites::{Index, KINDS};
+use super::requisites::KINDS;
 use super::top::{matches_partly, targets_giving};
 use crate::diagnostic::{Diagnostic, Kind};
 use crate::map;
 use crate::render::Session;
-use crate::top::{self, Target};
+use crate::top;
 use crate::value::suggest::did_you_mean;
 use crate::value::{Map, Value};
 
@@ -35,21 +36,19 @@ pub fn state(session: &Session, id: &str, sls: &[String], saltenv: Option<&str>)
     let (extensions, is_whole) = (highstate.extensions.clone(), faults.is_empty());
     let highstate = match is_whole {
         true => highstate.resolve(&[])?,
-        false => highstate.resolve_partly(&[]),
+        false => highstate.settle(&[], false).0,
     };
     if faults.iter().any(|fault| fault.kind() == Kind::Fault) {
         return Err(faults);
     }
 
     let chunks = chunks_of(session, &highstate);
-    let ties = ties(&chunks);
+    let is_meant = Vec::from_iter(chunks.iter().map(|it| it.id == id || it.name == id));
+    let ties = ties(&chunks, &is_meant);
     let explain = |(at, chunk): (usize, &Chunk)| {
         let mut shown = describe(chunk);
         shown.insert("sls", &chunk.origin.sls.name);
-        let files = [&chunk.origin.sls.name]
-            .into_iter()
-            .chain(&chunk.included_from);
-        let files = Vec::from_iter(files.map(String::as_str));
+        let files = Vec::from_iter(chunk.origin.sls.lineage().map(String::as_str));
         let includes =
             (files.iter().skip(1)).filter_map(|sls| place_in(session, sls, &["include"]));
         let targets = sls
@@ -67,7 +66,7 @@ pub fn state(session: &Session, id: &str, sls: &[String], saltenv: Option<&str>)
         };
         let only_orders = |tie: &Tie| tie.requisite.starts_with("require");
         let mut lists = map! {
-            "top" => Value::from_iter(targets.iter().flatten().map(Target::to_value)),
+            "top" => Value::from_iter(targets.iter().flatten().map(|target| target.to_value())),
             "included_by" => Value::from_iter(includes),
             "extended_by" => Value::from_iter(extensions.filter_map(|(id, it)| place_in(session, &it.origin.sls.name, &["extend", id]))),
             "waits_for" => tied(&|tie| (tie.holder == at).then_some(tie.target)),
@@ -79,8 +78,8 @@ pub fn state(session: &Session, id: &str, sls: &[String], saltenv: Option<&str>)
         shown.extend(lists);
         shown
     };
-    let is_meant = |(_, chunk): &(usize, &Chunk)| chunk.id == id || chunk.name == id;
-    let explained = Value::from_iter(chunks.iter().enumerate().filter(is_meant).map(explain));
+    let meant = chunks.iter().enumerate().filter(|(at, _)| is_meant[*at]);
+    let explained = Value::from_iter(meant.map(explain));
     if explained.is_truthy() {
         return Ok(explained);
     }
@@ -106,17 +105,17 @@ fn describe(chunk: &Chunk) -> Map {
     shown
 }
 
-/// A reference to a state that is not there is left out.
-fn ties(chunks: &[Chunk]) -> Vec<Tie<'_>> {
+/// Those to and from the states that are meant. A reference to one that is not there is left out.
+fn ties<'a>(chunks: &'a [Chunk], is_meant: &[bool]) -> Vec<Tie<'a>> {
     let keys = KINDS.iter().map(|(key, _)| *key);
     let keys = Vec::from_iter(keys.chain(["listen", "listen_in"]));
     let (mut index, mut ties) = (Index::new(chunks), IndexSet::new());
     for (at, chunk) in chunks.iter().enumerate() {
         for (key, module, name) in chunk.references(&keys) {
-            let others = index
-                .find(module, &name)
-                .into_iter()
-                .map(|(other, _)| other);
+            let found = index.find(module, &name);
+            let others = found
+                .states()
+                .filter(|other| is_meant[at] || is_meant[*other]);
             ties.extend(others.filter(|other| *other != at).map(|other| match key {
                 "listen_in" => (other, "listen", at),
                 _ => (at, key, other),

@@ -1,50 +1,50 @@
 //! What one state adds to another: `extend`, `use` and the `_in` requisites.
 
-use std::collections::{HashMap, HashSet};
+use std::borrow::Cow;
+use std::collections::HashSet;
+use std::rc::Rc;
 
 use indexmap::IndexMap;
 
-use super::declaration::{Declaration, head};
+use super::declaration::{Declaration, References, head};
+use super::exclude::Excluded;
+use super::finder::{Address, Declarations, Finder};
+use super::group::Lists;
 use super::highstate::Highstate;
 use super::requisites::is_requisite;
+use super::search::Hints;
 use crate::diagnostic::Diagnostic;
 use crate::map;
 use crate::value::Value;
-use crate::value::pattern::glob;
-use crate::value::suggest::did_you_mean;
 
 /// Each is `REQUISITE_in`. Listening is settled in the lowstate, as in Salt.
 const INVERSES: [&str; 5] = ["require", "watch", "onfail", "onchanges", "prereq"];
 
-type Declarations = IndexMap<String, Declaration>;
-
-/// An ID and one of its modules.
-type Address = (String, String);
-
-pub fn apply_extensions(highstate: &mut Highstate) -> Vec<Diagnostic> {
-    let mut faults = Vec::new();
-    let extensions = std::mem::take(&mut highstate.extensions);
-    let finder = Finder::new(&highstate.declarations);
-    for (name, extension) in extensions {
-        if highstate.excludes(None, &extension.origin) {
+pub fn apply_extensions(highstate: &mut Highstate, excluded: &Excluded) -> Vec<Diagnostic> {
+    let (mut faults, mut found, hints) = (Vec::new(), Vec::new(), Hints::default());
+    let declarations = &highstate.declarations;
+    let finder = Finder::new(declarations);
+    for (name, extension) in std::mem::take(&mut highstate.extensions) {
+        if excluded.has_file(&extension.origin) {
             continue;
         }
         let Some(module) = extension.states.keys().next() else {
             continue;
         };
-        let id = match finder.by_argument(module, &name) {
-            _ if highstate.declarations.contains_key(&name) => &name,
-            [id] => id,
-            _ => {
+        let by_id = declarations.get_index_of(&name);
+        match by_id.or_else(|| finder.by_argument(module, &name)) {
+            Some(at) => found.push((at, extension.states)),
+            None => {
                 let cause = format!("cannot extend `{name}`, which is no ID in this run");
-                let hint = did_you_mean(&name, highstate.declarations.keys());
+                let hint = hints.if_few(&name, declarations.keys());
                 let hint = hint.unwrap_or("include the SLS that declares it".into());
                 faults.push(extension.origin.fault(cause).hint(hint));
-                continue;
             }
-        };
-        for (module, additions) in extension.states {
-            let arguments = highstate.declarations[id].states.entry(module).or_default();
+        }
+    }
+    for (at, states) in found {
+        for (module, additions) in states {
+            let arguments = highstate.declarations[at].states.entry(module).or_default();
             additions.into_iter().for_each(|new| merge(arguments, new));
         }
     }
@@ -78,174 +78,185 @@ fn merge(arguments: &mut Vec<Value>, new: Value) {
 
 /// Turns each `_in` requisite into its plain form on the target, and lends arguments for `use`.
 /// Unless the highstate `is_whole`, a target that is not found is passed over.
-pub fn apply_inverse_requisites(highstate: &mut Highstate, is_whole: bool) -> Vec<Diagnostic> {
+pub fn apply_inverse_requisites(
+    highstate: &mut Highstate,
+    excluded: &Excluded,
+    is_whole: bool,
+) -> Vec<Diagnostic> {
     let declarations = &highstate.declarations;
-    let finder = Finder::new(declarations);
-    let mut additions: IndexMap<Address, Vec<Value>> = IndexMap::new();
-    let mut faults = Vec::new();
-    // The IDs that an `_in` has found. Salt does not look for one again, whatever module is written.
-    let mut found_before = HashSet::new();
-    for (id, declaration) in declarations {
-        let is_excluded = highstate.excludes(Some(id), &declaration.origin);
-        for (module, arguments) in &declaration.states {
-            let own = (id.clone(), module.clone());
+    let mut inverter = Inverter {
+        declarations,
+        finder: Finder::new(declarations),
+        is_whole,
+        arguments: IndexMap::new(),
+        references: Lists::new(),
+        found_before: HashSet::new(),
+        sets_found: HashSet::new(),
+        hints: Hints::default(),
+        faults: Vec::new(),
+    };
+    for (at, (id, declaration)) in declarations.iter().enumerate() {
+        for (state, arguments) in declaration.states.values().enumerate() {
             for (key, references) in arguments.iter().filter_map(head) {
-                let requisite = key.strip_suffix("_in").filter(|r| INVERSES.contains(r));
-                if !matches!(key, "use" | "use_in") && (requisite.is_none() || is_excluded) {
-                    continue;
-                }
-                let mut targets = Vec::new();
-                for (target_module, name) in references_in(references) {
-                    let found = finder.find(declarations, target_module, &name);
-                    if found.is_empty() && !is_whole {
-                        continue;
+                let plain = key.strip_suffix("_in");
+                match INVERSES.into_iter().find(|it| Some(*it) == plain) {
+                    Some(_) if excluded.has(id, &declaration.origin) => {}
+                    Some(requisite) => inverter.invert((at, state), key, requisite, references),
+                    None if matches!(key, "use" | "use_in") => {
+                        inverter.lend((at, state), key, references);
                     }
-                    if found.is_empty() {
-                        let cause = match target_module {
-                            Some(module) => format!("`{key}: {module}: {name}` of `{id}`"),
-                            None => format!("`{key}: {name}` of `{id}`"),
-                        };
-                        let fault = declaration.origin.fault(cause + " matches no state");
-                        let hint = did_you_mean(&name, declarations.keys());
-                        let is_slip = hint.is_some() && target_module != Some("sls");
-                        let fault = fault.hint(hint);
-                        // Salt lets these pass, so trees name states that only some runs have.
-                        let is_lenient =
-                            requisite.is_none() || matches!(target_module, None | Some("sls"));
-                        if (is_lenient && !is_slip) || found_before.contains(&name) {
-                            log::warn!("{}: {}", declaration.origin.sls.file, fault.cause());
-                        } else {
-                            faults.push(fault);
-                        }
-                        continue;
-                    }
-                    if requisite.is_some() {
-                        found_before.extend(found.iter().map(|(id, _)| id.clone()));
-                    }
-                    // Salt goes through the earlier targets again for each later one. The repeats
-                    // change nothing in a run, but they show in the lowstate.
-                    if target_module == Some("sls") || requisite.is_none() {
-                        targets.clear();
-                    }
-                    targets.extend(found);
-                    for target in &targets {
-                        let (taker, given) = match (requisite, key) {
-                            (Some(requisite), _) => {
-                                let reference = vec![map! {module => id}];
-                                (target, vec![map! {requisite => reference}.into()])
-                            }
-                            (None, "use") => (&own, lent(declarations, target, &own)),
-                            (None, _) => (target, lent(declarations, &own, target)),
-                        };
-                        let pending = additions.entry(taker.clone()).or_default();
-                        given.into_iter().for_each(|new| merge(pending, new));
-                    }
+                    None => {}
                 }
             }
         }
     }
-    for ((id, module), added) in additions {
-        let arguments = &mut highstate.declarations[&id].states[&module];
+    let Inverter {
+        arguments,
+        references,
+        faults,
+        ..
+    } = inverter;
+    for ((at, state), added) in arguments {
+        let arguments = &mut highstate.declarations[at].states[state];
         added.into_iter().for_each(|new| merge(arguments, new));
+    }
+    for (((at, state), requisite), lists) in references.finish(|it| Rc::new(References(it))) {
+        let added = lists.into_iter().map(|list| (state, (requisite, list)));
+        highstate.declarations[at].added.extend(added);
     }
     faults
 }
 
+/// Something, with a requisite in its plain form.
+type Under<T> = (T, &'static str);
+
+struct Inverter<'a> {
+    declarations: &'a Declarations,
+    finder: Finder<'a>,
+    is_whole: bool,
+    /// What each state gains. A requisite's list is empty here, and only holds its place.
+    arguments: IndexMap<Address, Vec<Value>>,
+    references: Lists<Under<Address>, Under<usize>, (Value, usize), Rc<References>>,
+    /// The IDs that an `_in` has found. Salt does not look for one again, whatever module is written.
+    found_before: HashSet<&'a str>,
+    /// The finder's sets whose IDs are among those.
+    sets_found: HashSet<usize>,
+    hints: Hints,
+    faults: Vec<Diagnostic>,
+}
+
+impl<'a> Inverter<'a> {
+    fn declared(&self, at: usize) -> (&'a str, &'a Declaration) {
+        let id = self.declarations.get_index(at).map_or("", |(id, _)| id);
+        (id, &self.declarations[at])
+    }
+
+    /// The number of the finder's set, unless that is empty.
+    fn find(&mut self, own: usize, key: &str, module: Option<&str>, name: &str) -> Option<usize> {
+        let set = self.finder.find(module, name);
+        if !self.finder.set(set).is_empty() {
+            return Some(set);
+        }
+        if !self.is_whole {
+            return None;
+        }
+        let ((id, declaration), ids) = (self.declared(own), self.declarations.keys());
+        let cause = match module {
+            Some(module) => format!("`{key}: {module}: {name}` of `{id}`"),
+            None => format!("`{key}: {name}` of `{id}`"),
+        };
+        let fault = declaration.origin.fault(cause + " matches no state");
+        // Salt lets these pass, so trees name states that only some runs have.
+        let is_lenient = key.starts_with("use") || module.is_none();
+        let passes = module == Some("sls")
+            || self.found_before.contains(name)
+            || (is_lenient && self.hints.sure(name, ids.clone()).is_none());
+        if passes {
+            log::warn!("{}: {}", declaration.origin.sls.file, fault.cause());
+        } else {
+            self.faults.push(fault.hint(self.hints.if_few(name, ids)));
+        }
+        None
+    }
+
+    fn invert(&mut self, own: Address, key: &str, requisite: &'static str, references: &Value) {
+        let mut sets = Vec::new();
+        for (module, name) in references_in(references.as_items()) {
+            let Some(set) = self.find(own.0, key, module, &name) else {
+                continue;
+            };
+            if self.sets_found.insert(set) {
+                let ids = self.finder.set(set).iter().map(|it| self.declared(it.0).0);
+                let ids = Vec::from_iter(ids);
+                self.found_before.extend(ids);
+            }
+            sets.push((set, module == Some("sls")));
+        }
+        let (id, declaration) = self.declared(own.0);
+        let reference = Value::from(map! {&declaration.states.keys()[own.1] => id});
+        // Salt goes through the earlier targets again for each later one, up to an `sls`. The repeats
+        // change nothing in a run, but they show in the lowstate.
+        for run in sets.chunk_by(|_, (_, is_sls)| !is_sls) {
+            for (&(set, _), count) in run.iter().zip((1..=run.len()).rev()) {
+                let takers = self.finder.set(set).iter().map(|&target| {
+                    let place = map! {requisite => Value::List(Vec::new())};
+                    merge(self.arguments.entry(target).or_default(), place.into());
+                    (target, requisite)
+                });
+                (self.references).give_all((set, requisite), takers, (reference.clone(), count));
+            }
+        }
+    }
+
+    fn lend(&mut self, own: Address, key: &str, references: &Value) {
+        for (module, name) in references_in(references.as_items()) {
+            let set = self.find(own.0, key, module, &name);
+            for &other in set.map_or(&[][..], |set| self.finder.set(set)) {
+                let (lender, taker) = match key {
+                    "use" => (other, own),
+                    _ => (own, other),
+                };
+                let pending = self.arguments.entry(taker).or_default();
+                lent(self.declarations, lender, taker).for_each(|new| merge(pending, new.clone()));
+            }
+        }
+    }
+}
+
 /// The targets of a requisite: each a module, if one is given, and a name.
-pub fn references_in(references: &Value) -> Vec<(Option<&str>, String)> {
+pub fn references_in<'a>(
+    references: impl IntoIterator<Item = &'a Value>,
+) -> Vec<(Option<&'a str>, Cow<'a, str>)> {
+    let text = |name: &'a Value| {
+        name.as_str()
+            .map_or_else(|| name.to_string().into(), Cow::from)
+    };
     let mut found = Vec::new();
-    for reference in references.as_items() {
+    for reference in references {
         match reference {
             Value::Map(map) => {
                 let named = map.iter().filter(|(_, name)| !name.is_null());
-                found.extend(named.map(|(module, name)| (module.as_str(), name.to_string())));
+                found.extend(named.map(|(module, name)| (module.as_str(), text(name))));
             }
-            name => found.push((None, name.to_string())),
+            name => found.push((None, text(name))),
         }
     }
     found
 }
 
 /// The lender's arguments that the taker has not set, bar its name and its requisites.
-fn lent(declarations: &Declarations, lender: &Address, taker: &Address) -> Vec<Value> {
-    let of = |(id, module): &Address| &declarations[id].states[module];
-    let is_lent = |argument: &&Value| {
+fn lent(
+    declarations: &Declarations,
+    lender: Address,
+    taker: Address,
+) -> impl Iterator<Item = &Value> {
+    let of = |(at, state): Address| &declarations[at].states[state];
+    let (lent, own) = (of(lender), of(taker));
+    lent.iter().filter(move |argument| {
         head(argument).is_some_and(|(key, _)| {
             !matches!(key, "name" | "names" | "use" | "use_in")
                 && !INVERSES.contains(&key.trim_end_matches("_in"))
-                && !of(taker).iter().filter_map(head).any(|(own, _)| own == key)
+                && !own.iter().filter_map(head).any(|(own, _)| own == key)
         })
-    };
-    of(lender).iter().filter(is_lent).cloned().collect()
-}
-
-/// Finds states by something other than their ID, without a search for each.
-#[derive(Default)]
-struct Finder {
-    /// By `name` or a member of `names`.
-    named: HashMap<String, Vec<Address>>,
-    /// By module and the text of any argument, which is how Salt looks.
-    with_text: HashMap<(String, String), Vec<String>>,
-    in_sls: HashMap<String, Vec<Address>>,
-}
-
-impl Finder {
-    fn new(declarations: &Declarations) -> Self {
-        let mut finder = Self::default();
-        for (id, declaration) in declarations {
-            for (module, arguments) in &declaration.states {
-                let address = || (id.clone(), module.clone());
-                let sls = declaration.origin.sls.name.clone();
-                finder.in_sls.entry(sls).or_default().push(address());
-                for (key, value) in arguments.iter().filter_map(head) {
-                    if let Some(text) = value.as_str() {
-                        let key = (module.clone(), text.into());
-                        finder.with_text.entry(key).or_default().push(id.clone());
-                    }
-                    if key == "name" || key == "names" {
-                        for name in value.as_items().iter().filter_map(Value::as_str) {
-                            finder.named.entry(name.into()).or_default().push(address());
-                        }
-                    }
-                }
-            }
-        }
-        finder
-    }
-
-    fn by_argument(&self, module: &str, text: &str) -> &[String] {
-        let found = self.with_text.get(&(module.into(), text.into()));
-        found.map_or(&[], Vec::as_slice)
-    }
-
-    fn find(&self, declarations: &Declarations, module: Option<&str>, name: &str) -> Vec<Address> {
-        if module == Some("sls") {
-            return self.in_sls.get(name).cloned().unwrap_or_default();
-        }
-        let module = module.filter(|module| *module != "id");
-        let fits = |other: &String| module.is_none_or(|module| module == other);
-        let under = |id: &str| {
-            let modules = declarations
-                .get(id)
-                .into_iter()
-                .flat_map(|d| d.states.keys());
-            let first = modules.filter(|module| fits(module)).take(1);
-            Vec::from_iter(first.map(|module| (id.to_owned(), module.clone())))
-        };
-        let mut found = under(name);
-        if found.is_empty() {
-            let named = self.named.get(name).into_iter().flatten();
-            found.extend(named.filter(|(_, module)| fits(module)).cloned());
-        }
-        if found.is_empty()
-            && let Some([id]) = module.map(|module| self.by_argument(module, name))
-        {
-            found = under(id);
-        }
-        if found.is_empty() && name.contains(['*', '?', '[']) {
-            let ids = declarations.keys().filter(|id| glob(name, id));
-            found = ids.flat_map(|id| under(id)).collect();
-        }
-        found
-    }
+    })
 }

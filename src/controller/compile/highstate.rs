@@ -1,17 +1,18 @@
 //! Rendering SLS files, with all that they include, into one highstate.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::rc::Rc;
 
 use indexmap::IndexMap;
+use indexmap::map::Entry;
 
-use super::declaration::{Declaration, Origin, Sls, head};
+use super::declaration::{Declaration, INCLUDED_FROM, Origin, Sls, head};
+use super::exclude::Excluded;
+use super::search::Hints;
 use super::{Result, extend, unless_faulty};
 use crate::diagnostic::Diagnostic;
 use crate::map;
 use crate::render::Session;
-use crate::value::pattern::glob;
-use crate::value::suggest::did_you_mean;
 use crate::value::yaml::Document;
 use crate::value::{Map, Value};
 
@@ -19,7 +20,7 @@ const GIVEN: &str = "the states on the command line";
 const FIRST_ORDER: i64 = 10_000;
 const DEEPEST_INCLUDE: usize = 1_000;
 
-#[derive(Clone, Default)]
+#[derive(Default)]
 pub struct Highstate {
     pub(super) declarations: IndexMap<String, Declaration>,
     pub(super) extensions: Vec<(String, Declaration)>,
@@ -41,18 +42,14 @@ impl Highstate {
         wanted: &IndexMap<String, Vec<String>>,
     ) -> (Self, Vec<Diagnostic>) {
         let mut renderer = Renderer::new(session);
-        let mut highstate = Self::default();
         for (environment, patterns) in wanted {
             for pattern in patterns {
                 for name in session.files().expand_sls(environment, pattern) {
-                    let part = renderer.render(environment, &name, None);
-                    highstate.absorb(part, &mut renderer.faults);
+                    renderer.render(environment, &name, None);
                 }
             }
         }
-        let rendered = renderer.seen.into_iter().map(|(_, name)| name);
-        highstate.rendered = rendered.collect();
-        (highstate, renderer.faults)
+        renderer.finish()
     }
 
     /// From what an SLS file would render to.
@@ -71,24 +68,15 @@ impl Highstate {
     }
 
     fn of_document(session: &Session, document: Document, environment: &str) -> Result<Self> {
-        let sls = Rc::new(Sls {
-            name: String::new(),
-            environment: environment.into(),
-            file: GIVEN.into(),
-        });
         let mut renderer = Renderer::new(session);
-        let mut highstate = renderer.read(&sls, document, false)?;
-        highstate.rendered = renderer.seen.into_iter().map(|(_, name)| name).collect();
-        unless_faulty(highstate, renderer.faults)
+        renderer.read(&Sls::unnamed(environment, GIVEN), document, false)?;
+        let (highstate, faults) = renderer.finish();
+        unless_faulty(highstate, faults)
     }
 
     /// A highstate of one state, as the command line gives it.
     pub fn single(id: &str, body: Value, environment: &str) -> Result<Self> {
-        let sls = Rc::new(Sls {
-            name: String::new(),
-            environment: environment.into(),
-            file: "the state on the command line".into(),
-        });
+        let sls = Sls::unnamed(environment, "the state on the command line");
         let declaration = Declaration::parse(id, body, Origin { sls, line: None });
         Ok(Self {
             declarations: [(id.into(), declaration?)].into(),
@@ -102,45 +90,35 @@ impl Highstate {
         unless_faulty(highstate, faults)
     }
 
-    /// The same as far as that goes, where some files did not render.
-    pub fn resolve_partly(self, exclusions: &[Value]) -> Self {
-        self.settle(exclusions, false).0
-    }
-
-    /// Unless it `is_whole`, what a state names may be in a file that is missing.
-    fn settle(mut self, exclusions: &[Value], is_whole: bool) -> (Self, Vec<Diagnostic>) {
+    /// The same as far as that goes, with the faults. Unless it `is_whole`, some files did not render,
+    /// and what a state names may be in one of those.
+    pub fn settle(mut self, exclusions: &[Value], is_whole: bool) -> (Self, Vec<Diagnostic>) {
         self.exclusions.extend_from_slice(exclusions);
-        let mut faults = extend::apply_extensions(&mut self);
+        let excluded = Excluded::by(std::mem::take(&mut self.exclusions), &self);
+        let mut faults = extend::apply_extensions(&mut self, &excluded);
         faults.retain(|_| is_whole);
+        let of_extensions = faults.len();
         let declarations = self.declarations.iter();
         faults.extend(declarations.flat_map(|(id, declaration)| declaration.verify(id)));
-        if faults.is_empty() {
-            faults = extend::apply_inverse_requisites(&mut self, is_whole);
+        if faults.len() == of_extensions {
+            let is_whole = is_whole && faults.is_empty();
+            faults.extend(extend::apply_inverse_requisites(
+                &mut self, &excluded, is_whole,
+            ));
         }
-        let mut declarations = std::mem::take(&mut self.declarations);
-        declarations.retain(|id, declaration| !self.excludes(Some(id), &declaration.origin));
-        self.declarations = declarations;
-        self.exclusions.clear();
+        (self.declarations).retain(|id, declaration| !excluded.has(id, &declaration.origin));
         (self, faults)
-    }
-
-    pub(super) fn excludes(&self, id: Option<&str>, origin: &Origin) -> bool {
-        self.exclusions
-            .iter()
-            .any(|exclusion| match (exclusion, head(exclusion)) {
-                (Value::Str(pattern), _) | (_, Some(("sls", Value::Str(pattern)))) => {
-                    glob(pattern, &origin.sls.name)
-                }
-                (_, Some(("id", excluded))) => id.is_some_and(|id| excluded == id),
-                _ => false,
-            })
     }
 
     pub fn to_value(&self) -> Value {
         let declarations = self.declarations.iter();
-        let mut shown: Map = declarations.map(|(id, d)| (id, d.to_value())).collect();
+        let mut shown: Map = declarations.map(|(id, d)| (id, d.to_map())).collect();
         if !self.extensions.is_empty() {
-            let each = |(id, body): &(String, Declaration)| map! {id => body.to_value()};
+            let each = |(id, body): &(String, Declaration)| {
+                let mut body = body.to_map();
+                body.remove(INCLUDED_FROM);
+                map! {id => body}
+            };
             shown.insert(
                 "__extend__",
                 Value::from_iter(self.extensions.iter().map(each)),
@@ -151,34 +129,18 @@ impl Highstate {
         }
         shown.into()
     }
-
-    fn absorb(&mut self, other: Self, faults: &mut Vec<Diagnostic>) {
-        self.extensions.extend(other.extensions);
-        self.exclusions.extend(other.exclusions);
-        for (id, declaration) in other.declarations {
-            if let Some(first) = self.declarations.get(&id) {
-                let Sls {
-                    name,
-                    environment,
-                    file,
-                    ..
-                } = &*first.origin.sls;
-                let cause = format!("the ID `{id}` is also in {file} ({environment}:{name})");
-                let hint = "IDs are unique in a whole run: rename one, or use `extend`";
-                faults.push(declaration.origin.fault(cause).hint(hint.to_owned()));
-            } else {
-                self.declarations.insert(id, declaration);
-            }
-        }
-    }
 }
 
 struct Renderer<'a> {
     session: &'a Session,
+    /// A file's own states come before those that it includes.
+    highstate: Highstate,
     /// Environment and name.
     seen: HashSet<(String, String)>,
     next_order: i64,
     depth: usize,
+    /// By environment.
+    hints: HashMap<String, Hints>,
     faults: Vec<Diagnostic>,
 }
 
@@ -186,6 +148,8 @@ impl<'a> Renderer<'a> {
     fn new(session: &'a Session) -> Self {
         Self {
             session,
+            highstate: Highstate::default(),
+            hints: HashMap::new(),
             seen: HashSet::new(),
             next_order: FIRST_ORDER,
             depth: 0,
@@ -193,18 +157,20 @@ impl<'a> Renderer<'a> {
         }
     }
 
-    /// Gives nothing for an SLS that has been rendered before, which is how include cycles end.
-    fn render(&mut self, environment: &str, name: &str, includer: Option<&Origin>) -> Highstate {
+    fn finish(mut self) -> (Highstate, Vec<Diagnostic>) {
+        self.highstate.rendered = self.seen.into_iter().map(|(_, name)| name).collect();
+        (self.highstate, self.faults)
+    }
+
+    /// Adds nothing for an SLS that has been rendered before, which is how include cycles end.
+    fn render(&mut self, environment: &str, name: &str, includer: Option<&Origin>) {
         if !self.seen.insert((environment.into(), name.into())) {
-            return Highstate::default();
+            return;
         }
         self.depth += 1;
         let rendered = self.render_new(environment, name, includer);
         self.depth -= 1;
-        rendered.unwrap_or_else(|fault| {
-            self.faults.push(fault);
-            Highstate::default()
-        })
+        self.faults.extend(rendered.err());
     }
 
     fn render_new(
@@ -212,7 +178,7 @@ impl<'a> Renderer<'a> {
         environment: &str,
         name: &str,
         includer: Option<&Origin>,
-    ) -> std::result::Result<Highstate, Diagnostic> {
+    ) -> std::result::Result<(), Diagnostic> {
         let Some(file) = self.session.files().find_sls(environment, name) else {
             return Err(self.missing(environment, name, includer));
         };
@@ -220,6 +186,7 @@ impl<'a> Renderer<'a> {
             name: name.into(),
             environment: environment.into(),
             file: file.shown.clone(),
+            includer: includer.map(|origin| origin.sls.clone()),
         });
         let document = self
             .session
@@ -232,7 +199,7 @@ impl<'a> Renderer<'a> {
         sls: &Rc<Sls>,
         document: Document,
         is_init: bool,
-    ) -> std::result::Result<Highstate, Diagnostic> {
+    ) -> std::result::Result<(), Diagnostic> {
         let origin = |key: &str| Origin {
             sls: sls.clone(),
             line: document.key_lines.get(key).copied(),
@@ -247,31 +214,33 @@ impl<'a> Renderer<'a> {
         };
 
         let includes = self.list(&mut entries, "include", &origin("include"));
-        let mut own = Highstate {
-            exclusions: self.list(&mut entries, "exclude", &origin("exclude")),
-            ..Highstate::default()
-        };
+        let exclusions = self.list(&mut entries, "exclude", &origin("exclude"));
+        self.highstate.exclusions.extend(exclusions);
         match entries.remove("extend") {
             None => {}
             Some(Value::Map(extended)) => {
-                own.extensions = self.declare(extended, |_| origin("extend"));
+                let extensions = self.declare(extended, |_| origin("extend"));
+                self.highstate.extensions.extend(extensions);
             }
             Some(other) => {
                 let cause = format!("`extend` takes a mapping of IDs, not {}", other.kind());
                 self.faults.push(origin("extend").fault(cause));
             }
         }
-        own.declarations = self.declare(entries, origin).into_iter().collect();
-        let own_count = own.declarations.len();
+        let first = self.highstate.declarations.len();
+        for (id, declaration) in self.declare(entries, origin) {
+            self.add(id, declaration);
+        }
+        let own = first..self.highstate.declarations.len();
 
         for include in includes {
-            if let Err(fault) = self.include(&mut own, &include, &origin("include"), is_init) {
+            if let Err(fault) = self.include(&include, &origin("include"), is_init) {
                 self.faults.push(fault);
             }
         }
         // Salt numbers what a file includes before the file's own states.
         if self.session.config().opts.get("state_auto_order") != Some(&Value::Bool(false)) {
-            let declarations = own.declarations.values_mut().take(own_count);
+            let declarations = self.highstate.declarations[own].values_mut();
             for arguments in declarations.flat_map(|own| own.states.values_mut()) {
                 if !arguments
                     .iter()
@@ -283,7 +252,20 @@ impl<'a> Renderer<'a> {
                 }
             }
         }
-        Ok(own)
+        Ok(())
+    }
+
+    fn add(&mut self, id: String, declaration: Declaration) {
+        match self.highstate.declarations.entry(id) {
+            Entry::Vacant(place) => drop(place.insert(declaration)),
+            Entry::Occupied(first) => {
+                let (id, sls) = (first.key(), &first.get().origin.sls);
+                let (file, environment, name) = (&sls.file, &sls.environment, &sls.name);
+                let cause = format!("the ID `{id}` is also in {file} ({environment}:{name})");
+                let hint = "IDs are unique in a whole run: rename one, or use `extend`";
+                (self.faults).push(declaration.origin.fault(cause).hint(hint.to_owned()));
+            }
+        }
     }
 
     fn list(&mut self, entries: &mut Map, key: &str, origin: &Origin) -> Vec<Value> {
@@ -305,7 +287,8 @@ impl<'a> Renderer<'a> {
     ) -> Vec<(String, Declaration)> {
         let mut declarations = Vec::new();
         for (id, body) in entries {
-            let origin = origin(&id.to_string());
+            let name = id.to_string();
+            let origin = origin(&name);
             let declared = match &id {
                 Value::Str(id) if id.starts_with("__") => continue,
                 Value::Str(id) => Declaration::parse(id, body, origin),
@@ -315,7 +298,7 @@ impl<'a> Renderer<'a> {
                 }
             };
             match declared {
-                Ok(declaration) => declarations.push((id.to_string(), declaration)),
+                Ok(declaration) => declarations.push((name, declaration)),
                 Err(fault) => self.faults.push(fault),
             }
         }
@@ -324,7 +307,6 @@ impl<'a> Renderer<'a> {
 
     fn include(
         &mut self,
-        into: &mut Highstate,
         include: &Value,
         origin: &Origin,
         is_init: bool,
@@ -344,16 +326,12 @@ impl<'a> Renderer<'a> {
             return Err(origin.fault(format!("`{pattern}` leads out of the state tree")));
         };
         for name in self.session.files().expand_sls(environment, &pattern) {
-            let mut included = self.render(environment, &name, Some(origin));
-            for declaration in included.declarations.values_mut() {
-                declaration.included_from.push(origin.sls.name.clone());
-            }
-            into.absorb(included, &mut self.faults);
+            self.render(environment, &name, Some(origin));
         }
         Ok(())
     }
 
-    fn missing(&self, environment: &str, name: &str, includer: Option<&Origin>) -> Diagnostic {
+    fn missing(&mut self, environment: &str, name: &str, includer: Option<&Origin>) -> Diagnostic {
         let files = self.session.files();
         let environments = files.environments();
         let known = files.list_states(environment);
@@ -365,7 +343,8 @@ impl<'a> Renderer<'a> {
             )
         } else {
             let cause = format!("No matching sls found for '{name}' in env '{environment}'");
-            let hint = did_you_mean(name, known.iter());
+            let hints = self.hints.entry(environment.into()).or_default();
+            let hint = hints.if_few(name, known.iter());
             (
                 cause,
                 hint.or_else(|| Some(files.describe_roots(environment))),

@@ -1,12 +1,18 @@
 //! The highstate as a list of single states in the order that they run.
 
+use std::borrow::Cow;
+use std::collections::HashSet;
+use std::rc::Rc;
+
 use indexmap::{IndexMap, IndexSet};
 
-use super::declaration::{Declaration, Origin, Sls, head};
+use super::declaration::{Declaration, Origin, References, Shared, Sls, head};
 use super::extend::references_in;
+use super::group::{Group, Lists, Member};
 use super::highstate::Highstate;
+use super::index::Index;
 use super::order::{self, Cycle, Rank};
-use super::requisites::{self, Index, KINDS, Need};
+use super::requisites::{self, KINDS, Need};
 use super::{Result, salt_states, unless_faulty};
 use crate::declare::Meaning;
 use crate::diagnostic::Diagnostic;
@@ -30,10 +36,11 @@ pub struct Chunk {
     pub id: String,
     pub name: String,
     pub origin: Origin,
-    pub included_from: Vec<String>,
     /// All but `name`, with the requisites as they were written. `names` is here only if it is
     /// empty or the name is null, to tell the engine that `name` is merely the ID.
     pub arguments: Map,
+    /// The rest of its requisites' lists, which [`Self::spell_out`] adds to the arguments.
+    shared: Vec<Shared>,
     /// Counts from 1 within `names`.
     place_in_names: u32,
 }
@@ -44,21 +51,16 @@ impl Chunk {
         let (module, function) = full_function.split_once('.').unwrap_or_default();
         let name = arguments.remove("name").filter(|name| !name.is_null());
         let name = name.map(|name| name.to_string()).unwrap_or_default();
-        let sls = Sls {
-            name: String::new(),
-            environment: environment.into(),
-            file: String::new(),
-        };
         Self {
             module: module.into(),
             function: function.into(),
             id: name.clone(),
             origin: Origin {
-                sls: sls.into(),
+                sls: Sls::unnamed(environment, ""),
                 line: None,
             },
             name,
-            included_from: Vec::new(),
+            shared: Vec::new(),
             arguments,
             place_in_names: 0,
         }
@@ -74,12 +76,20 @@ pub struct Lowstate {
     steps: Vec<Step>,
 }
 
+/// What the runner does, in its order.
+pub struct Course {
+    pub steps: Vec<Step>,
+    /// What the numbers in a [`Step::Listen`] stand for.
+    pub groups: IndexSet<Group>,
+}
+
 impl Lowstate {
     /// `highstate` has been resolved.
     pub fn new(session: &Session, highstate: &Highstate) -> Result<Self> {
         let mut chunks = chunks_of(session, highstate);
-        let mut needs = requisites::resolve(&chunks, &highstate.rendered)?;
-        let mut faults = dangling_listeners(&chunks);
+        let mut index = Index::new(&chunks);
+        let mut needs = requisites::resolve(&chunks, &mut index, &highstate.rendered)?;
+        let mut faults = dangling_listeners(&chunks, &mut index);
         faults.extend(chunks.iter().filter_map(barred_call));
         unless_faulty((), faults)?;
         let ranks = rank(&mut chunks);
@@ -95,10 +105,15 @@ impl Lowstate {
     /// The chunks in Salt's form. As there, one that is named in a `prereq` is listed twice.
     pub fn to_value(&self) -> Value {
         let mut shown: Vec<_> = self.chunks.iter().map(Chunk::to_map).collect();
+        let mut seen = HashSet::new();
         for (at, needs) in self.needs.iter().enumerate() {
             for need in needs.iter().filter(|need| need.kind == Requisite::Prereq) {
                 shown[at].insert("__prerequiring__", true);
-                shown[need.target].insert("__prereq__", true);
+                if seen.insert(&need.targets) {
+                    for target in need.targets.states() {
+                        shown[target].insert("__prereq__", true);
+                    }
+                }
             }
         }
         let steps = self.steps.iter();
@@ -111,23 +126,33 @@ impl Lowstate {
         chunks.map(|chunk| &*chunk.origin.sls.name).collect()
     }
 
-    /// What the runner does. With `only`, that is the states of this ID and all that they need.
-    pub fn steps(&self, only: Option<&str>) -> Vec<Step> {
+    /// With `only`, that is the states of this ID and all that they need.
+    pub fn course(&self, only: Option<&str>) -> Course {
         let mut steps = order::sort_again(&self.ranks, &self.needs, self.steps.clone());
-        steps.extend(self.listeners());
-        let Some(id) = only else {
-            return steps;
-        };
+        let mut groups = IndexSet::new();
+        for (state, heard) in self.listeners() {
+            let number = |group| groups.insert_full(group).0;
+            let groups = heard.into_iter().map(number).collect();
+            steps.push(Step::Listen { state, groups });
+        }
+        if let Some(id) = only {
+            self.keep_for(id, &mut steps);
+        }
+        Course { steps, groups }
+    }
+
+    fn keep_for(&self, id: &str, steps: &mut Vec<Step>) {
         let named = (0..self.chunks.len()).filter(|&at| self.chunks[at].id == id);
         let mut wanted: IndexSet<usize> = named.collect();
-        let mut previewed = IndexSet::new();
+        let (mut previewed, mut seen) = (HashSet::new(), HashSet::new());
         let mut next = 0;
         while let Some(&state) = wanted.get_index(next) {
-            for need in &self.needs[state] {
-                match need.kind {
-                    Requisite::Prereq => previewed.insert(need.target),
-                    _ => wanted.insert(need.target),
-                };
+            for Need { kind, targets } in &self.needs[state] {
+                match kind {
+                    _ if !seen.insert((kind, targets)) => {}
+                    Requisite::Prereq => previewed.extend(targets.states()),
+                    _ => wanted.extend(targets.states()),
+                }
             }
             next += 1;
         }
@@ -135,12 +160,11 @@ impl Lowstate {
             Step::Preview(state) => previewed.contains(state),
             other => wanted.contains(&other.state()),
         });
-        steps
     }
 
-    fn listeners(&self) -> Vec<Step> {
-        let mut index = Index::new(&self.chunks);
-        let mut listeners: IndexMap<usize, Vec<usize>> = IndexMap::new();
+    /// Each state that listens, with the states that it listens to.
+    fn listeners(&self) -> Vec<(usize, Vec<Group>)> {
+        let (mut index, mut listeners) = (Index::new(&self.chunks), Lists::new());
         for at in self.steps.iter().map(Step::state) {
             let chunk = &self.chunks[at];
             for (key, module, name) in chunk.references(LISTENING) {
@@ -148,33 +172,65 @@ impl Lowstate {
                 if found.is_empty() {
                     let (file, id) = (&chunk.origin.sls.file, &chunk.id);
                     log::warn!("{file}: `{key}: {name}` of `{id}` matches no state");
-                }
-                for (other, _) in found {
-                    let (state, target) = if key == "listen" {
-                        (at, other)
-                    } else {
-                        (other, at)
-                    };
-                    listeners.entry(state).or_default().push(target);
+                } else if key == "listen" {
+                    listeners.give(at, found);
+                } else {
+                    listeners.give_all(found.clone(), found.states(), Member::direct(at));
                 }
             }
         }
-        let step = |(state, targets)| Step::Listen { state, targets };
-        listeners.into_iter().map(step).collect()
+        listeners.finish(Group::from_iter)
     }
 }
 
 impl Chunk {
+    pub(super) fn shared_under(&self, key: &str) -> impl Iterator<Item = &Rc<References>> {
+        let own = self.shared.iter().filter(move |(own, _)| *own == key);
+        own.map(|(_, list)| list)
+    }
+
+    /// Gives the arguments all members of their requisites, as Salt shows them.
+    pub fn spell_out(&mut self) {
+        for (key, list) in std::mem::take(&mut self.shared) {
+            list.append_to(self.arguments.entry(key).or_default());
+        }
+    }
+
+    pub fn spelt_out_arguments(&self) -> Map {
+        let mut chunk = self.clone();
+        chunk.spell_out();
+        chunk.arguments
+    }
+
     /// The targets under these requisites: each with its key, its module if it has one, and a name.
     pub(super) fn references<'a>(
         &'a self,
         keys: &[&'a str],
-    ) -> Vec<(&'a str, Option<&'a str>, String)> {
-        let under = |&key: &&'a str| {
-            let targets = self.arguments.get(key).into_iter().flat_map(references_in);
-            targets.map(move |(module, name)| (key, module, name))
-        };
-        keys.iter().flat_map(under).collect()
+    ) -> Vec<(&'a str, Option<&'a str>, Cow<'a, str>)> {
+        let mut found = Vec::new();
+        for &key in keys {
+            let own = self.arguments.get(key).map_or(&[][..], Value::as_items);
+            let shared = self.shared_under(key).flat_map(|list| list.distinct());
+            let targets = references_in(own.iter().chain(shared)).into_iter();
+            found.extend(targets.map(|(module, name)| (key, module, name)));
+        }
+        found
+    }
+
+    /// An argument takes the place of an earlier one, with all that was added to that.
+    fn set(&mut self, key: &Value, value: &Value) {
+        self.shared.retain(|(own, _)| key != *own);
+        self.arguments.insert(key, value);
+    }
+
+    /// Keeps the lists of requisites from being copied for each of many `names`.
+    fn share_requisites(&mut self) {
+        for (key, _) in KINDS {
+            if let Some(Value::List(members)) = self.arguments.get_mut(key) {
+                let list = References::of(&std::mem::take(members));
+                self.shared.insert(0, (key, list));
+            }
+        }
     }
 
     pub(super) fn unmatched(&self, key: &str, module: Option<&str>, name: &str) -> Diagnostic {
@@ -191,11 +247,9 @@ impl Chunk {
             "__sls__" => &self.origin.sls.name,
             "__env__" => &self.origin.sls.environment,
         };
-        if !self.included_from.is_empty() {
-            shown.insert("__sls_included_from__", self.included_from.clone());
-        }
+        shown.extend(self.origin.sls.included_from());
         shown.insert("__id__", &self.id);
-        shown.extend(&self.arguments);
+        shown.extend(self.spelt_out_arguments());
         shown.remove("names");
         shown.insert("fun", &self.function);
         shown
@@ -203,43 +257,42 @@ impl Chunk {
 
     /// To a module that cannot react to changes, watching is requiring.
     fn demote_watches(&mut self, session: &Session) {
+        let watches = |key| self.arguments.contains_key(key);
+        if !(watches("watch") || watches("watch_any"))
+            || salt_states::has(&self.module, "mod_watch")
+        {
+            return;
+        }
         let is_known = salt_states::has(&self.module, &self.function)
             || states::find(&format!("{}.{}", self.module, self.function)).is_some();
-        let in_plug_in = || {
-            session.plugins().find(
-                &session.view(false),
-                Kind::States,
-                &format!("{}.mod_watch", self.module),
-                is_known,
-            )
-        };
-        let watches = ["watch", "watch_any"]
-            .iter()
-            .any(|key| self.arguments.contains_key(*key));
-        if !watches || salt_states::has(&self.module, "mod_watch") || in_plug_in().is_some() {
+        let (view, name) = (session.view(false), format!("{}.mod_watch", self.module));
+        let in_plug_in = session.plugins().find(&view, Kind::States, &name, is_known);
+        if in_plug_in.is_some() {
             return;
         }
         for (watch, require) in [("watch", "require"), ("watch_any", "require_any")] {
             if let Some(watched) = self.arguments.remove(watch) {
                 let required = self.arguments.entry(require).or_default();
-                *required = [required.as_items(), watched.as_items()].concat().into();
+                *required = required.as_items().to_vec().into();
+                let mut lists = vec![References::of(watched.as_items())];
+                let shared = self.shared.extract_if(.., |(key, _)| *key == watch);
+                lists.extend(shared.map(|(_, list)| list));
+                (self.shared).extend(lists.into_iter().map(|list| (require, list)));
             }
         }
     }
 }
 
 /// A `listen` that names its module or is a near miss, and matches nothing, would lose a reaction.
-fn dangling_listeners(chunks: &[Chunk]) -> Vec<Diagnostic> {
-    let mut index = None;
+fn dangling_listeners(chunks: &[Chunk], index: &mut Index) -> Vec<Diagnostic> {
     let mut faults = Vec::new();
     for chunk in chunks {
         for (key, module, name) in chunk.references(LISTENING) {
-            let index = index.get_or_insert_with(|| Index::new(chunks));
             let may_be_empty = module == Some("sls") || name.contains('*');
             if may_be_empty || !index.find(module, &name).is_empty() {
                 continue;
             }
-            let hint = index.hint(module, &name);
+            let hint = index.hint(module, &name, module.is_none());
             if module.is_some() || hint.is_some() {
                 faults.push(chunk.unmatched(key, module, &name).hint(hint));
             }
@@ -268,23 +321,21 @@ fn barred_call(chunk: &Chunk) -> Option<Diagnostic> {
 
 /// In the order that they were written.
 pub fn chunks_of(session: &Session, highstate: &Highstate) -> Vec<Chunk> {
-    let mut chunks = Vec::new();
+    let mut chunks = Vec::with_capacity(highstate.declarations.len());
     for (id, declaration) in &highstate.declarations {
-        for (module, arguments) in &declaration.states {
-            chunks.extend(split(session, id, declaration, module, arguments));
+        for state in 0..declaration.states.len() {
+            chunks.extend(split(session, id, declaration, state));
         }
     }
     chunks
 }
 
 /// One chunk for each of a state's `names`, or for its one name.
-fn split(
-    session: &Session,
-    id: &str,
-    declaration: &Declaration,
-    module: &str,
-    written: &[Value],
-) -> Vec<Chunk> {
+fn split(session: &Session, id: &str, declaration: &Declaration, state: usize) -> Vec<Chunk> {
+    let (module, written) = (
+        &declaration.states.keys()[state],
+        &declaration.states[state],
+    );
     let function = written.iter().find_map(Value::as_str);
     let mut chunk = Chunk {
         module: module.into(),
@@ -292,12 +343,13 @@ fn split(
         id: id.into(),
         name: id.into(),
         origin: declaration.origin.clone(),
-        included_from: declaration.included_from.clone(),
-        arguments: Map::new(),
+        shared: Vec::new(),
+        arguments: Map::with_capacity(written.len()),
         place_in_names: 0,
     };
     let (mut names, mut has_names, mut own_name) = (IndexSet::new(), false, None);
-    for (key, value) in written.iter().filter_map(Value::as_map).flatten() {
+    let arguments = written.iter().filter_map(Value::as_map);
+    for (place, (key, value)) in arguments.flat_map(|argument| argument.iter().enumerate()) {
         match key.as_str() {
             Some("names") => {
                 has_names = true;
@@ -305,8 +357,11 @@ fn split(
             }
             Some("name") => own_name = Some(value),
             Some("state" | "fun") => {}
-            _ => drop(chunk.arguments.insert(key, value)),
+            _ => chunk.set(key, value),
         }
+        let added = declaration.added.iter();
+        let added = added.filter(|(at, (to, _))| *at == state && place == 0 && key == *to);
+        chunk.shared.extend(added.map(|(_, shared)| shared.clone()));
     }
     chunk.name = own_name.and_then(Value::as_str).unwrap_or(id).into();
     let null_name = || Value::List(vec![Value::Null]);
@@ -322,6 +377,7 @@ fn split(
         return vec![chunk];
     }
 
+    chunk.share_requisites();
     let mut named = IndexMap::new();
     for (place_in_names, entry) in (1..).zip(names) {
         let mut chunk = Chunk {
@@ -330,9 +386,9 @@ fn split(
             ..chunk.clone()
         };
         let own = head(entry).map_or(&[][..], |(_, own)| own.as_items());
-        chunk
-            .arguments
-            .extend(own.iter().filter_map(Value::as_map).flatten());
+        for (key, value) in own.iter().filter_map(Value::as_map).flatten() {
+            chunk.set(key, value);
+        }
         if let Some(name) = chunk.arguments.remove("name") {
             chunk.name = name.to_string();
         }

@@ -2,13 +2,18 @@
 
 pub mod bundle;
 mod declaration;
+mod exclude;
 pub mod explain;
 mod extend;
+mod finder;
+mod group;
 pub mod highstate;
+mod index;
 pub mod lowstate;
 mod order;
 mod requisites;
 mod salt_states;
+mod search;
 pub mod top;
 
 use crate::diagnostic::Diagnostic;

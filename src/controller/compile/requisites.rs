@@ -1,14 +1,17 @@
 //! Finding the states that each requisite means.
 
 use std::collections::{HashMap, HashSet};
+use std::rc::Rc;
 
-use indexmap::{IndexMap, IndexSet};
-
+use super::Result;
+use super::declaration::References;
+use super::extend::references_in;
+use super::group::Group;
+use super::index::Index;
 use super::lowstate::Chunk;
-use super::{Result, unless_faulty};
+use crate::diagnostic::Diagnostic;
 use crate::protocol::Requisite;
-use crate::value::pattern::glob;
-use crate::value::suggest::did_you_mean;
+use crate::value::Value;
 
 /// In the order in which Salt reads them, which bears on the order of a run.
 pub const KINDS: [(&str, Requisite); 10] = [
@@ -35,123 +38,97 @@ pub fn is_wiring(key: &str) -> bool {
     plain == "use" || is_requisite(plain)
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug)]
 pub struct Need {
     pub kind: Requisite,
-    pub target: usize,
-    /// Meant only because its SLS was first included by the one that is named. Such a need is
-    /// dropped where it would close a cycle.
-    pub is_indirect: bool,
-}
-
-/// The chunks by every name that a requisite can call them.
-pub struct Index<'a> {
-    chunks: &'a [Chunk],
-    /// By ID and by name.
-    named: IndexMap<&'a str, Vec<usize>>,
-    /// With whether the chunk is there only by way of an include.
-    in_sls: IndexMap<&'a str, Vec<(usize, bool)>>,
-    globbed: HashMap<String, Vec<usize>>,
-}
-
-impl<'a> Index<'a> {
-    pub fn new(chunks: &'a [Chunk]) -> Self {
-        let mut named: IndexMap<_, Vec<_>> = IndexMap::new();
-        let mut in_sls: IndexMap<_, Vec<_>> = IndexMap::new();
-        for (at, chunk) in chunks.iter().enumerate() {
-            named.entry(&*chunk.id).or_default().push(at);
-            if chunk.name != chunk.id {
-                named.entry(&*chunk.name).or_default().push(at);
-            }
-            in_sls
-                .entry(&*chunk.origin.sls.name)
-                .or_default()
-                .push((at, false));
-            for includer in &chunk.included_from {
-                in_sls.entry(&**includer).or_default().push((at, true));
-            }
-        }
-        Self {
-            chunks,
-            named,
-            in_sls,
-            globbed: HashMap::new(),
-        }
-    }
-
-    /// Each match, and whether it is indirect.
-    pub fn find(&mut self, module: Option<&str>, name: &str) -> Vec<(usize, bool)> {
-        let is_glob = name.contains(['*', '?', '[']);
-        if module == Some("sls") {
-            if !is_glob {
-                return self.in_sls.get(name).cloned().unwrap_or_default();
-            }
-            let matching = self.in_sls.iter().filter(|(sls, _)| glob(name, sls));
-            return matching.flat_map(|(_, found)| found.clone()).collect();
-        }
-        let found = if is_glob {
-            Some(&*self.globbed.entry(name.into()).or_insert_with(|| {
-                let matching = self
-                    .named
-                    .iter()
-                    .filter(|(k, _)| **k == name || glob(name, k));
-                matching.flat_map(|(_, found)| found.clone()).collect()
-            }))
-        } else {
-            self.named.get(name)
-        };
-        let fits = |at: &&usize| module.is_none_or(|m| m == "id" || m == self.chunks[**at].module);
-        let found = found.into_iter().flatten().filter(fits);
-        found.map(|&at| (at, false)).collect()
-    }
-
-    pub fn hint(&self, module: Option<&str>, name: &str) -> Option<String> {
-        if module == Some("sls") {
-            let hint = did_you_mean(name, self.in_sls.keys());
-            return hint.or(Some(format!("add `{name}` to `include`")));
-        }
-        match self.named.get(name).and_then(|found| found.first()) {
-            Some(&at) => Some(format!(
-                "did you mean `{}: {name}`?",
-                self.chunks[at].module
-            )),
-            None => did_you_mean(name, self.named.keys()),
-        }
-    }
+    pub targets: Group,
 }
 
 /// For each chunk, what it needs. `rendered` names the SLS files of the run, the empty ones too.
-pub fn resolve(chunks: &[Chunk], rendered: &HashSet<String>) -> Result<Vec<Vec<Need>>> {
-    let mut index = Index::new(chunks);
-    let mut faults = Vec::new();
-    let mut all = Vec::new();
-    for (at, chunk) in chunks.iter().enumerate() {
-        let mut needs = IndexSet::new();
+pub fn resolve(
+    chunks: &[Chunk],
+    index: &mut Index,
+    rendered: &HashSet<String>,
+) -> Result<Vec<Vec<Need>>> {
+    let mut resolver = Resolver {
+        chunks,
+        index,
+        rendered,
+        shared: HashMap::new(),
+        faults: Vec::new(),
+    };
+    let all = Vec::from_iter((0..chunks.len()).map(|at| resolver.needs_of(at)));
+    resolver.faults.dedup();
+    super::unless_faulty(all, resolver.faults)
+}
+
+struct Resolver<'r, 'a> {
+    chunks: &'r [Chunk],
+    index: &'r mut Index<'a>,
+    rendered: &'r HashSet<String>,
+    /// All that each shared list means, unless it has a fault.
+    shared: HashMap<*const References, Option<Group>>,
+    faults: Vec<Diagnostic>,
+}
+
+impl Resolver<'_, '_> {
+    fn needs_of(&mut self, at: usize) -> Vec<Need> {
+        let (chunk, mut needs) = (&self.chunks[at], Vec::new());
         for (key, kind) in KINDS {
-            for (_, module, name) in chunk.references(&[key]) {
-                let mut found = index.find(module, &name);
-                let is_glob = name.contains('*');
-                let may_be_empty = module == Some("sls") && (is_glob || rendered.contains(&name));
-                if found.is_empty() && !may_be_empty {
-                    faults.push(
-                        chunk
-                            .unmatched(key, module, &name)
-                            .hint(index.hint(module, &name)),
-                    );
+            let Some(own) = chunk.arguments.get(key) else {
+                continue;
+            };
+            let mut groups = self.each(at, key, own.as_items().iter());
+            for list in chunk.shared_under(key) {
+                match self.whole(list).filter(|group| !group.has(at)) {
+                    Some(group) => groups.push(group),
+                    None => groups.extend(self.each(at, key, list.distinct())),
                 }
-                // A reference that takes in several states is not meant for the one that makes it.
-                if found.len() > 1 || is_glob || module == Some("sls") {
-                    found.retain(|(target, _)| *target != at);
-                }
-                needs.extend(found.into_iter().map(|(target, is_indirect)| Need {
-                    kind,
-                    target,
-                    is_indirect,
-                }));
             }
+            groups.retain(|group| !group.is_empty());
+            needs.extend(groups.into_iter().map(|targets| Need { kind, targets }));
         }
-        all.push(needs.into_iter().collect());
+        needs
     }
-    faults.dedup();
-    unless_faulty(all, faults)
+
+    fn find(&mut self, module: Option<&str>, name: &str) -> Option<Group> {
+        let found = self.index.find(module, name);
+        let may_be_empty =
+            || module == Some("sls") && (name.contains('*') || self.rendered.contains(name));
+        (!found.is_empty() || may_be_empty()).then_some(found)
+    }
+
+    fn each<'v>(
+        &mut self,
+        at: usize,
+        key: &str,
+        references: impl Iterator<Item = &'v Value>,
+    ) -> Vec<Group> {
+        let mut groups = Vec::new();
+        for (module, name) in references_in(references) {
+            let Some(mut found) = self.find(module, &name) else {
+                let fault = self.chunks[at].unmatched(key, module, &name);
+                let hint = self.index.hint(module, &name, false);
+                self.faults.push(fault.hint(hint));
+                continue;
+            };
+            // A reference that takes in several states is not meant for the one that makes it.
+            if (found.len() > 1 || name.contains('*') || module == Some("sls")) && found.has(at) {
+                found = found.without(|member| member.state == at);
+            }
+            groups.push(found);
+        }
+        groups
+    }
+
+    fn whole(&mut self, list: &Rc<References>) -> Option<Group> {
+        if let Some(known) = self.shared.get(&Rc::as_ptr(list)) {
+            return known.clone();
+        }
+        let references = references_in(list.distinct()).into_iter();
+        let groups = references.map(|(module, name)| self.find(module, &name));
+        let whole = groups.collect::<Option<_>>().map(Group::joined);
+        self.shared.insert(Rc::as_ptr(list), whole.clone());
+        whole
+    }
 }

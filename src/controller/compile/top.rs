@@ -1,18 +1,20 @@
 //! The states' top files: which SLS files a host gets, from which environments.
 
+use std::sync::Arc;
+
 use indexmap::IndexMap;
 
 use crate::config::Config;
 use crate::diagnostic::Diagnostic;
+use crate::matcher::Subject;
 use crate::protocol::python::{Kind, Work};
 use crate::render::Session;
-use crate::top::{self, Item, Section, Target, TopFile};
+use crate::top::{self, Concerns, Item, Sections, Target};
 use crate::value::suggest::did_you_mean;
 use crate::value::{Map, Value};
 
 /// The top files of each environment that was looked at.
-type Tops = IndexMap<String, Vec<TopFile>>;
-type Sections = IndexMap<String, Section>;
+type Tops = IndexMap<String, Vec<Sections>>;
 type Matches = IndexMap<String, Vec<String>>;
 
 /// The SLS names for this host in each environment, as written: with repeats and patterns.
@@ -44,7 +46,11 @@ pub fn matches_partly(
 }
 
 /// The targets that give this host any of the `wanted` SLS files.
-pub fn targets_giving(session: &Session, saltenv: Option<&str>, wanted: &[&str]) -> Vec<Target> {
+pub fn targets_giving(
+    session: &Session,
+    saltenv: Option<&str>,
+    wanted: &[&str],
+) -> Vec<Arc<Target>> {
     let (sections, _) = sections(session, saltenv, None).unwrap_or_default();
     let mut found = Vec::new();
     for (environment, section) in sections {
@@ -60,7 +66,7 @@ pub fn targets_giving(session: &Session, saltenv: Option<&str>, wanted: &[&str])
     found
 }
 
-/// All top files as one, and the faults of those that cannot be read.
+/// All top files as one, as far as they bear on this host, and the faults of those that cannot be read.
 fn sections(
     session: &Session,
     saltenv: Option<&str>,
@@ -69,7 +75,7 @@ fn sections(
     let config = session.config();
     let path = top_file.map_or_else(|| config.setting("state_top"), |path| Ok(path.to_owned()))?;
 
-    let (mut tops, mut errors) = (Tops::new(), Vec::new());
+    let (mut tops, mut errors) = (IndexMap::<_, Vec<_>>::new(), Vec::new());
     for environment in environments(session, saltenv)? {
         match top::load(session, &environment, &path, &|error| error) {
             Ok(files) => tops.extend([(environment, files)]),
@@ -84,7 +90,12 @@ fn sections(
         ));
     }
 
-    let mut sections = merge(tops, config)?;
+    let concerns = Concerns::of(&session.id(), tops.values().flatten());
+    let narrow = |files: &[Arc<_>]| files.iter().map(|file| concerns.within(file)).collect();
+    let tops = tops
+        .iter()
+        .map(|(name, files)| (name.clone(), narrow(files)));
+    let mut sections = merge(tops.collect(), config)?;
     sections.retain(|name, _| saltenv.is_none_or(|only| only == name));
     Ok((sections, errors))
 }
@@ -194,13 +205,13 @@ fn merge(tops: Tops, config: &Config) -> Result<Sections, Diagnostic> {
 fn base_first(mut tops: Tops) -> Sections {
     let mut merged = Sections::new();
     let of_base = tops.shift_remove("base").into_iter().flatten();
-    for (name, section) in of_base.flat_map(|top| top.sections) {
+    for (name, section) in of_base.flatten() {
         if !section.is_empty() {
             merged.entry(name).or_default().extend(section);
         }
     }
     for (name, files) in tops {
-        if let Some(section) = files.iter().find_map(|top| top.sections.get(&name)) {
+        if let Some(section) = files.iter().find_map(|top| top.get(&name)) {
             merged.entry(name).or_insert_with(|| section.clone());
         }
     }
@@ -209,14 +220,14 @@ fn base_first(mut tops: Tops) -> Sections {
 
 /// An environment with no top file takes its section from that of `default_top`.
 fn each_its_own(tops: &Tops, default_top: &str) -> Sections {
-    let section_of = |name: &String, own: &[TopFile]| {
+    let section_of = |name: &String, own: &[Sections]| {
         let files = match tops.get(default_top) {
-            Some(fallback) if own.iter().all(|top| top.sections.is_empty()) => fallback,
+            Some(fallback) if own.iter().all(Sections::is_empty) => fallback,
             _ => own,
         };
         files
             .iter()
-            .filter_map(|top| top.sections.get(name).cloned())
+            .filter_map(|top| top.get(name).cloned())
             .flatten()
             .collect()
     };
@@ -228,12 +239,11 @@ fn each_its_own(tops: &Tops, default_top: &str) -> Sections {
 /// Every section of every file counts, and a target in several of them gets all their states.
 fn all_together(tops: Tops) -> Sections {
     let mut merged = Sections::new();
-    for (name, section) in tops.into_values().flatten().flat_map(|top| top.sections) {
+    for (name, section) in tops.into_values().flatten().flatten() {
         let targets = merged.entry(name).or_default();
-        for (expression, mut target) in section {
+        for (expression, target) in section {
             if let Some(earlier) = targets.get_mut(&expression) {
-                target.items.retain(|item| !earlier.items.contains(item));
-                earlier.items.extend(target.items);
+                *earlier = earlier.with_items(&target.items).into();
             } else {
                 targets.insert(expression, target);
             }

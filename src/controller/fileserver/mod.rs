@@ -38,6 +38,7 @@ pub struct FileServer {
     files: Memo<(String, String), Option<Arc<SourceFile>>>,
     trees: Memo<(String, String), Option<Arc<[TreeEntry]>>>,
     states: Memo<String, Arc<[String]>>,
+    globbed: Memo<(String, String), Vec<String>>,
 }
 
 impl FileServer {
@@ -141,11 +142,14 @@ impl FileServer {
 
     /// What is in a folder at any depth, sorted. Where roots overlap, the first one wins.
     pub fn tree(&self, saltenv: &str, folder: &str) -> Option<Vec<TreeEntry>> {
+        self.shared_tree(saltenv, folder).map(|all| all.to_vec())
+    }
+
+    fn shared_tree(&self, saltenv: &str, folder: &str) -> Option<Arc<[TreeEntry]>> {
         let folder = normalise(folder)?;
-        let entries = self.trees.get((saltenv.into(), folder.clone()), || {
+        self.trees.get((saltenv.into(), folder.clone()), || {
             self.walk(saltenv, &folder)
-        });
-        entries.map(|entries| entries.to_vec())
+        })
     }
 
     pub fn list_files(&self, saltenv: &str) -> Vec<String> {
@@ -171,8 +175,11 @@ impl FileServer {
     /// The SLS names that a shell pattern matches. Any other name, or a pattern that matches
     /// nothing, comes back alone, for the caller to find or to report.
     pub fn expand_sls(&self, saltenv: &str, pattern: &str) -> Vec<String> {
-        let mut names = Vec::new();
-        if is_glob(pattern) {
+        if !is_glob(pattern) {
+            return vec![pattern.into()];
+        }
+        self.globbed.get((saltenv.into(), pattern.into()), || {
+            let mut names = Vec::new();
             let states = self.list_states(saltenv);
             names.extend(states.iter().filter(|name| glob(pattern, name)).cloned());
             // A folder that cannot be listed may hold a match. Its name is kept, so that reading fails.
@@ -184,18 +191,19 @@ impl FileServer {
                     name.starts_with(fixed) || fixed.starts_with(&format!("{name}."))
                 }),
             );
-        }
-        if names.is_empty() {
-            names.push(pattern.into());
-        }
-        names
+            if names.is_empty() {
+                names.push(pattern.into());
+            }
+            names
+        })
     }
 
     fn list(&self, saltenv: &str, kind: TreeKind) -> Vec<String> {
-        let entries = self.tree(saltenv, "").into_iter().flatten();
+        let entries = self.shared_tree(saltenv, "").unwrap_or_default();
         entries
+            .iter()
             .filter(|entry| entry.kind == kind)
-            .map(|entry| entry.path)
+            .map(|entry| entry.path.clone())
             .collect()
     }
 

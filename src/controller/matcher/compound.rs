@@ -61,7 +61,7 @@ impl<'a> Builder<'a> {
             Kind::List => {
                 let ids: Vec<String> = expression.split(',').map(|id| id.trim().into()).collect();
                 self.named_ids.extend_from_slice(&ids);
-                Test::List(ids)
+                Test::List(ids.into_iter().collect())
             }
             Kind::Grain => Test::Grain(lookup(Comparison::Glob)?),
             Kind::GrainPcre => Test::Grain(lookup(Comparison::Regex)?),

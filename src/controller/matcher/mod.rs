@@ -5,12 +5,13 @@ mod lookup;
 #[cfg(test)]
 mod tests;
 
+use std::collections::HashSet;
 use std::net::IpAddr;
 
 use ipnet::IpNet;
 
 use crate::config::Config;
-use crate::value::pattern::{self, Flags, Regex, glob};
+use crate::value::pattern::{self, Flags, Regex, glob, is_glob};
 use crate::value::{Map, Value};
 use lookup::Lookup;
 
@@ -139,7 +140,7 @@ pub struct Matcher {
 enum Test {
     Glob(String),
     Pcre(Box<Regex>),
-    List(Vec<String>),
+    List(HashSet<String>),
     Grain(Lookup),
     Pillar(Lookup),
     Network(IpNet),
@@ -186,6 +187,11 @@ impl Matcher {
         self.test.judge(subject, Some(false))
     }
 
+    /// The only IDs that it can match, if it refuses all others without a look at their grains or pillar.
+    pub fn only_ids(&self) -> Option<Vec<&str>> {
+        self.test.only_ids()
+    }
+
     /// Whether it matches whatever its malformed parts were meant to say.
     pub fn surely_matches(&self, subject: &dyn Subject) -> bool {
         self.test.judge(subject, None) == Some(true)
@@ -209,6 +215,19 @@ impl Test {
         network
             .map(Self::Network)
             .ok_or_else(|| Error::Address(text.into()))
+    }
+
+    fn only_ids(&self) -> Option<Vec<&str>> {
+        match self {
+            Self::Glob(id) if !is_glob(id) => Some(vec![id]),
+            Self::List(ids) => Some(ids.iter().map(String::as_str).collect()),
+            Self::All(tests) => tests.first()?.only_ids(),
+            Self::Any(tests) => {
+                let each = tests.iter().map(Self::only_ids);
+                Some(each.collect::<Option<Vec<_>>>()?.concat())
+            }
+            _ => None,
+        }
     }
 
     /// Each part that could not be parsed gets the verdict `malformed`.

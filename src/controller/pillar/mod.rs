@@ -316,7 +316,7 @@ impl Pillars {
     }
 
     /// The top files under `pillar_roots`, as they render for one host.
-    pub fn top_files(&self, facts: Facts, outside: Rc<dyn Outside>) -> Vec<top::TopFile> {
+    pub fn top_files(&self, facts: Facts, outside: Rc<dyn Outside>) -> Vec<Arc<top::TopFile>> {
         let session = self.session(&self.files, facts, outside);
         top::load_all(&session, &self.settings.top_file)
     }

@@ -1,6 +1,8 @@
 //! The pillar from a tree of SLS files: its top files, includes and merging.
 
+use std::cell::LazyCell;
 use std::collections::{HashMap, HashSet};
+use std::sync::Arc;
 
 use indexmap::{IndexMap, IndexSet};
 
@@ -11,8 +13,9 @@ use crate::declare::FromValue;
 use crate::diagnostic::Diagnostic;
 use crate::fileserver::SourceFile;
 use crate::map;
+use crate::matcher::Subject;
 use crate::render::{Outline, Session};
-use crate::top::{self, Item, Section, Target};
+use crate::top::{self, Concerns, Item, OPTIONS, Section, Sections, Target, TopFile};
 use crate::value::merge::Strategy;
 use crate::value::suggest::did_you_mean;
 use crate::value::{MAX_DEPTH, Map, Value};
@@ -25,19 +28,25 @@ pub fn compile(
     trail: Option<&Trail>,
 ) -> (Map, Vec<Diagnostic>) {
     let (mut pillar, mut errors) = (Map::new(), Vec::new());
-    for (saltenv, section) in sections(session, settings, environment, &mut errors) {
-        let optional = section.values().filter(|target| {
-            target
-                .option("ignore_missing")
-                .is_some_and(Value::is_truthy)
+    let tops = top_files(session, settings, environment, &mut errors);
+    for (saltenv, section) in own_sections(session, &tops, settings, environment) {
+        // The option counts under any target, also one that is for other hosts.
+        let for_any_host = LazyCell::new(|| {
+            let all = sections(
+                tops.iter().map(|it| it.sections.clone()),
+                settings,
+                environment,
+            );
+            all.get(&saltenv).map(optional_in).unwrap_or_default()
         });
-        let optional = optional.flat_map(Target::names).cloned().collect();
+        let own = optional_in(&section);
+        let is_optional = &|sls: &str| own.contains(sls) || for_any_host.contains(sls);
         let wanted = wanted(session, &section, &mut errors);
         let mut reader = Reader {
             session,
             settings,
             saltenv: &saltenv,
-            optional,
+            is_optional,
             rendered: HashMap::new(),
             chain: Vec::new(),
             errors: &mut errors,
@@ -56,6 +65,20 @@ pub fn compile(
     (pillar, errors)
 }
 
+/// The names that `ignore_missing` covers.
+fn optional_in(section: &Section) -> HashSet<String> {
+    let is_set = |target: &&Arc<Target>| {
+        target
+            .option("ignore_missing")
+            .is_some_and(Value::is_truthy)
+    };
+    let optional = section.values().filter(is_set);
+    optional
+        .flat_map(|target| target.names())
+        .cloned()
+        .collect()
+}
+
 /// The names that the top files give the host, as written, by environment.
 pub fn show_top(
     session: &Session,
@@ -63,7 +86,8 @@ pub fn show_top(
     environment: &Environment,
 ) -> Result<Map, Vec<Diagnostic>> {
     let (mut shown, mut errors) = (Map::new(), Vec::new());
-    for (saltenv, section) in sections(session, settings, environment, &mut errors) {
+    let tops = top_files(session, settings, environment, &mut errors);
+    for (saltenv, section) in own_sections(session, &tops, settings, environment) {
         let names = Value::from_iter(wanted(session, &section, &mut errors).into_keys());
         shown.extend(names.is_truthy().then_some((saltenv, names)));
     }
@@ -84,7 +108,7 @@ fn wanted<'s>(
     for target in section.values() {
         let verdict = target.matches(session);
         for name in target.names().filter(|_| verdict == Ok(true)) {
-            wanted.entry(name).or_insert(target);
+            wanted.entry(name).or_insert(&**target);
         }
         for fault in unknown_option(target).into_iter().chain(verdict.err()) {
             add_once(errors, fault);
@@ -99,13 +123,12 @@ fn add_once(errors: &mut Vec<Diagnostic>, error: Diagnostic) {
     }
 }
 
-/// All top files as one, in the order that their environments are merged.
-fn sections(
+fn top_files(
     session: &Session,
     settings: &Settings,
     environment: &Environment,
     errors: &mut Vec<Diagnostic>,
-) -> IndexMap<String, Section> {
+) -> Vec<Arc<TopFile>> {
     let with_top_files = match &environment.pillarenv {
         Some(only) => IndexSet::from([only.clone()]),
         None if settings.merging.strategy == Strategy::None => [environment.name().into()].into(),
@@ -114,15 +137,40 @@ fn sections(
             .chain([environment.name().into()])
             .collect(),
     };
-    let mut sections = IndexMap::<String, Section>::new();
+    let mut files = Vec::new();
     for saltenv in with_top_files {
         let tops = top::load(session, &saltenv, &settings.top_file, &|error| {
             settings.guard(error)
         });
-        let tops = tops.map_err(|error| errors.push(error)).unwrap_or_default();
-        for (name, section) in tops.into_iter().flat_map(|top| top.sections) {
-            sections.entry(name).or_default().extend(section);
-        }
+        files.extend(tops.map_err(|error| errors.push(error)).unwrap_or_default());
+    }
+    files
+}
+
+/// The [`sections`] as far as they bear on this host.
+fn own_sections(
+    session: &Session,
+    tops: &[Arc<TopFile>],
+    settings: &Settings,
+    environment: &Environment,
+) -> Sections {
+    let concerns = Concerns::of(&session.id(), tops);
+    sections(
+        tops.iter().map(|top| concerns.within(top)),
+        settings,
+        environment,
+    )
+}
+
+/// All top files as one, in the order that their environments are merged.
+fn sections(
+    tops: impl Iterator<Item = Sections>,
+    settings: &Settings,
+    environment: &Environment,
+) -> Sections {
+    let mut sections = Sections::new();
+    for (name, section) in tops.flatten() {
+        sections.entry(name).or_default().extend(section);
     }
     sections.retain(|name, _| {
         environment
@@ -148,8 +196,8 @@ struct Reader<'a> {
     session: &'a Session,
     settings: &'a Settings,
     saltenv: &'a str,
-    /// The names that `ignore_missing` covers.
-    optional: HashSet<String>,
+    /// Whether `ignore_missing` covers a name.
+    is_optional: &'a dyn Fn(&str) -> bool,
     /// The variables that each file was rendered with, and what it gave.
     rendered: HashMap<String, (Map, Own)>,
     /// The files being read, outermost first.
@@ -208,7 +256,7 @@ impl Reader<'_> {
     fn try_read(&mut self, sls: &str, variables: &Map, wanted_by: &str) -> Result<Map, Diagnostic> {
         let files = self.session.files();
         let Some(file) = files.find_sls(self.saltenv, sls) else {
-            if self.optional.contains(sls) {
+            if (self.is_optional)(sls) {
                 return Ok(Map::new());
             }
             let headline =
@@ -382,7 +430,6 @@ impl FromValue for Include {
 
 /// A mistyped `match` would leave a grain to be matched against host IDs.
 fn unknown_option(target: &Target) -> Option<Diagnostic> {
-    const OPTIONS: [&str; 3] = ["match", "order", "ignore_missing"];
     target.items.iter().find_map(|item| match item {
         Item::Option(name, _) if !OPTIONS.contains(&&**name) => {
             let headline = format!(

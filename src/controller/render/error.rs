@@ -63,7 +63,7 @@ impl Place {
             let diagnostic = diagnostic.at_line(line).quoting(&source.text);
             return diagnostic.note("the line is counted in the text that the file rendered");
         };
-        let origin = lines.origin_of(line);
+        let origin = lines.origin_of(&source.text, line);
         let diagnostic = diagnostic.at_line(origin).quoting(&lines.written);
         let written = origin.and_then(|origin| lines.written.lines().nth(origin - 1));
         match source.text.lines().nth(line.saturating_sub(1)) {

@@ -17,6 +17,7 @@ mod methods;
 mod object;
 mod pipeline;
 mod python;
+mod readings;
 mod session;
 pub mod sops;
 mod stores;
@@ -35,6 +36,7 @@ use crate::fileserver::{FileServer, SourceFile};
 use crate::plugins::Plugins;
 use crate::protocol::CallError;
 use crate::value::{Map, Value};
+use readings::Readings;
 use syntax::{Options, Parsed, Source};
 
 pub use confinement::TRUST_TEMPLATE;
@@ -42,6 +44,7 @@ pub use functions::{DataFunction, Sees, data_functions};
 pub use host_text::HostText;
 pub use lines::Outline;
 pub use python::{LocalWorker, Placement, PythonOutside};
+pub use readings::Reading;
 pub use session::Session;
 
 /// The entry of `opts` that templates see as `batch`, around a batch of a rollout.
@@ -53,6 +56,7 @@ pub struct Renderer {
     pub plugins: Plugins,
     /// By the name that errors give a template.
     parsed: Mutex<HashMap<String, Vec<Cached>>>,
+    readings: Readings,
 }
 
 struct Cached {
@@ -155,6 +159,7 @@ impl Renderer {
             plugins: Plugins::new(config.clone(), states),
             config,
             parsed: Mutex::default(),
+            readings: Readings::default(),
         })
     }
 

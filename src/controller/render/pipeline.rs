@@ -9,8 +9,8 @@ use super::filters::Format;
 use super::lines::Lines;
 use super::object::Object;
 use super::sops::Clear;
-use super::syntax::{Name, Options, Source};
-use super::{Outline, Session, Stage, eval, gpg, limits, sops, variables};
+use super::syntax::{Name, Options, Parsed, Source};
+use super::{Outline, Reading, Session, Stage, eval, gpg, limits, sops, variables};
 use crate::fileserver::SourceFile;
 use crate::secrets::{self, tokens};
 use crate::value::suggest::did_you_mean;
@@ -58,10 +58,28 @@ impl<'a> Job<'a> {
     }
 
     pub fn jinja(&self, source: Source) -> Result<String> {
-        Ok(self.run_jinja(source, false)?.0)
+        let (template, options) = self.parse(source)?;
+        Ok(self.run_jinja(&template, options, false)?.0)
     }
 
-    fn run_jinja(&self, source: Source, keeps_lines: bool) -> Result<(String, Option<Lines>)> {
+    fn jinja_step(&self, source: Source) -> Result<Source> {
+        let (template, options) = self.parse(source.clone())?;
+        let is_constant = !source.is_rendered && template.is_plain();
+        if let Some(output) = template.output.get().filter(|_| is_constant) {
+            return Ok(output.clone());
+        }
+        let (text, lines) = self.run_jinja(&template, options, !source.is_rendered)?;
+        let output = Source {
+            lines: lines.map(Arc::new),
+            ..source.rendered_as(text)
+        };
+        Ok(match is_constant {
+            true => template.output.get_or_init(|| output).clone(),
+            false => output,
+        })
+    }
+
+    fn parse(&self, source: Source) -> Result<(Arc<Parsed>, Options)> {
         let is_sls = self.sls.is_some_and(|sls| !sls.is_empty());
         let setting = if is_sls { "jinja_sls_env" } else { "jinja_env" };
         let mut options = Options::configured(&self.session.config().opts, setting);
@@ -73,10 +91,19 @@ impl<'a> Job<'a> {
         } else {
             parse()
         }?;
+        Ok((template, options))
+    }
+
+    fn run_jinja(
+        &self,
+        template: &Arc<Parsed>,
+        options: Options,
+        keeps_lines: bool,
+    ) -> Result<(String, Option<Lines>)> {
         let variables = variables::initial(self);
         eval::render(
             self.session,
-            &template,
+            template,
             self.saltenv,
             options,
             variables,
@@ -84,16 +111,22 @@ impl<'a> Job<'a> {
         )
     }
 
-    pub fn render_document(&self, source: Source) -> Result<Document> {
+    pub fn read_document(&self, source: Source) -> Result<Arc<Reading>> {
         let configured = self.session.setting("renderer");
-        self.render(source, configured.as_str().unwrap_or("jinja|yaml"))
+        self.read(source, configured.as_str().unwrap_or("jinja|yaml"), true)
     }
 
     /// Runs the pipeline on the first line, or else `default`. One that ends in text gives a text.
     pub fn render(&self, source: Source, default: &str) -> Result<Document> {
+        Ok(self.read(source, default, false)?.into_parts().0)
+    }
+
+    /// What a template asks for is not shared, since reading it counts against that template's limits.
+    fn read(&self, source: Source, default: &str, may_share: bool) -> Result<Arc<Reading>> {
         let _level = limits::descend()?;
+        let reading = |document| Reading::new(document, self.outline.borrow().clone());
         if source.text.trim().is_empty() {
-            return Ok(bare(Map::new().into()));
+            return Ok(reading(bare(Map::new().into())));
         }
         let original = Arc::new(source.clone());
         let first_line = original.text.lines().next().unwrap_or_default();
@@ -101,7 +134,13 @@ impl<'a> Job<'a> {
             .strip_prefix("#!")
             .filter(|rest| !rest.starts_with('/'));
         let (mut product, mut is_decrypted) = (Product::Text(source), false);
-        for renderer in renderers(named.unwrap_or(default)) {
+        let (renderers, readings) = (
+            renderers(named.unwrap_or(default)),
+            &self.session.renderer().readings,
+        );
+        // The last step, if it only reads a text and so gives the same for any host that has that text.
+        let mut common = None;
+        for (place, &renderer) in (1..).zip(&renderers) {
             let name = renderer.split_whitespace().next().unwrap_or_default();
             // A SOPS file is decrypted as soon as it is read, so that no secret passes for syntax.
             if is_decrypted && matches!(renderer, "sops" | "yaml" | "json") {
@@ -118,17 +157,28 @@ impl<'a> Job<'a> {
                     .leaving(&original, "rendered")
             })?;
             if let Some(sealed) = self.sealed(&product)? {
-                return Ok(bare(sealed.into()));
+                return Ok(reading(bare(sealed.into())));
             }
             let text = match &product {
                 Product::Text(source) => Some(source.clone()),
                 Product::Data(_) => None,
             };
+            if let (Some(source), "yaml" | "json") = (&text, renderer)
+                && may_share
+                && place == renderers.len()
+                && self.session.host_text().is_harmless(&source.text)
+            {
+                if let Some(known) = readings.find(source, renderer) {
+                    self.outline.replace(known.outline.clone());
+                    return Ok(known);
+                }
+                common = Some((source.clone(), renderer));
+            }
             product = self.step(renderer, product)?;
             match (product, text) {
                 (Product::Data(document), Some(source)) if sops::has_encrypted(&document.value) => {
                     product = Product::Data(self.decrypt_sops(document, &source, default)?);
-                    is_decrypted = true;
+                    (is_decrypted, common) = (true, None);
                 }
                 _ if renderer == "sops" => {
                     let error = Error::new("it has no `sops` key, so SOPS has not encrypted it");
@@ -139,7 +189,11 @@ impl<'a> Job<'a> {
         }
         let document = product.into_document();
         sops::refuse_ciphertext(&document.value).map_err(|error| original.place(error))?;
-        Ok(document)
+        let reading = reading(document);
+        if let Some((source, format)) = common {
+            readings.offer(source, format, &reading);
+        }
+        Ok(reading)
     }
 
     /// What stands for a file that is all one message, where a token has taken that one's place.
@@ -189,13 +243,7 @@ impl<'a> Job<'a> {
         Ok(match (renderer, product) {
             ("gpg", product) => self.decrypt(product)?,
             ("text", product) | ("sops", product @ Product::Data(_)) => product,
-            ("jinja", Product::Text(source)) => {
-                let (text, lines) = self.run_jinja(source.clone(), !source.is_rendered)?;
-                Product::Text(Source {
-                    lines: lines.map(Arc::new),
-                    ..source.rendered_as(text)
-                })
-            }
+            ("jinja", Product::Text(source)) => Product::Text(self.jinja_step(source)?),
             (format, Product::Text(source)) => {
                 let written = source.lines.as_ref().map(|lines| &lines.written);
                 let written = written.unwrap_or(&source.text).len();
@@ -211,7 +259,7 @@ impl<'a> Job<'a> {
                 host_text.check_yaml(&source, &document.value, self.session.fill())?;
                 let written = |line: &mut usize| source.written_line(*line).map(|it| *line = it);
                 (document.key_lines).retain(|_, line| written(line).is_some());
-                self.outline.replace(Outline(Some(source)));
+                self.outline.replace(Outline::of(source));
                 Product::Data(document)
             }
             (_, Product::Data(_)) => {

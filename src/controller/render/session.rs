@@ -12,7 +12,7 @@ use super::object::{Args, Deferred, Dict, Object, Origin};
 use super::pipeline::Job;
 use super::syntax::Source;
 use super::{Author, Callee, Facts, HostText, Outside, Renderer, Sees, Stage, Template, Text};
-use super::{Outline, PythonOutside, chance, confinement, limits, python};
+use super::{Outline, PythonOutside, Reading, chance, confinement, limits, python};
 use crate::config::{Config, sdb};
 use crate::declare::{Call, Signature};
 use crate::diagnostic::Diagnostic;
@@ -197,20 +197,31 @@ impl Session {
         sls: &str,
         variables: &Map,
     ) -> Result<(yaml::Document, Outline), Diagnostic> {
+        let (mut document, outline) = self.read(file, saltenv, sls, variables)?.into_parts();
+        if self.stage() == Stage::Roster {
+            let resolved = sdb::resolve_roster(self.config(), &mut document.value);
+            resolved.map_err(|fault| fault.note(format!("it stands in {}", file.shown)))?;
+        }
+        Ok((document, outline))
+    }
+
+    /// The same without a copy, for a file that is only looked at.
+    pub fn read(
+        &self,
+        file: &SourceFile,
+        saltenv: &str,
+        sls: &str,
+        variables: &Map,
+    ) -> Result<Arc<Reading>, Diagnostic> {
         let job = Job {
             sls: Some(sls),
             ..Job::new(self, saltenv, variables).for_file(file)
         };
         let source = source_of(file)?;
-        let mut document = self.rendering(&file.shown, || job.render_document(source))?;
-        if self.stage() == Stage::Roster {
-            let resolved = sdb::resolve_roster(self.config(), &mut document.value);
-            resolved.map_err(|fault| fault.note(format!("it stands in {}", file.shown)))?;
-        }
-        Ok((document, job.outline.take()))
+        self.rendering(&file.shown, || job.read_document(source))
     }
 
-    /// The same for a text that the user gave in place of a file.
+    /// As [`Self::render_sls`], for a text that the user gave in place of a file.
     pub fn render_sls_text(
         &self,
         name: &str,
@@ -221,7 +232,8 @@ impl Session {
             sls: Some(""),
             ..Job::new(self, saltenv, &Map::new())
         };
-        self.rendering(name, || job.render_document(Source::new(name, text)))
+        let reading = self.rendering(name, || job.read_document(Source::new(name, text)))?;
+        Ok(reading.into_parts().0)
     }
 
     pub fn render_template(

@@ -95,6 +95,7 @@ impl Previewed {
         };
         Fingerprint::of(&(
             &bundle.steps,
+            &bundle.groups,
             Vec::from_iter(bundle.states.iter().map(outline)),
         ))
     }

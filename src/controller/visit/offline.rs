@@ -10,6 +10,7 @@ use crate::pillar;
 use crate::render::Facts;
 use crate::roster::Target;
 use crate::system::grains;
+use crate::top::Concerns;
 use crate::value::Map;
 
 pub struct Offline<'a> {
@@ -66,8 +67,11 @@ impl<'a> Offline<'a> {
         };
         self.last_reported().is_none() && {
             let tops = pillars.top_files(self.facts(), offline_outside(states.clone()));
-            let sections = tops.iter().flat_map(|top| top.sections.values());
-            sections.flat_map(|section| section.values()).any(is_open)
+            let concerns = Concerns::of(&self.target.id, &tops);
+            let sections = tops
+                .iter()
+                .flat_map(|top| concerns.within(top).into_values());
+            sections.flatten().any(|(_, target)| is_open(&target))
         }
     }
 

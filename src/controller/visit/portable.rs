@@ -138,11 +138,11 @@ impl Request<'_> {
         else {
             return Err(empty().into());
         };
-        let steps = Some(lowstate.steps(None))
-            .filter(|steps| !steps.is_empty())
+        let course = Some(lowstate.course(None))
+            .filter(|course| !course.steps.is_empty())
             .ok_or_else(empty)?;
         let bundle =
-            bundle::build(&session, &lowstate, steps, supplies).map_err(Failure::Compile)?;
+            bundle::build(&session, &lowstate, course, supplies).map_err(Failure::Compile)?;
         refuse_mine(&outside)?;
         refuse_steps(&bundle)?;
         let refusal = |state: &BundledState| {

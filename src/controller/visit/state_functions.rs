@@ -151,12 +151,12 @@ fn prepare_states(host: &Rc<Host>, job: &StateJob) -> Result<Prepared, Failure> 
         shows_new_files: settings.is_planned,
         reboot: Default::default(),
     };
-    let steps = lowstate.steps(only);
-    if steps.is_empty() {
+    let course = lowstate.course(only);
+    if course.steps.is_empty() {
         return nothing_to_apply(host, &job.choice).map(Prepared::Answered);
     }
     let supplies = &host.connection.supplies;
-    let bundle = bundle::build(&session, &lowstate, steps, supplies);
+    let bundle = bundle::build(&session, &lowstate, course, supplies);
     let bundle = bundle.map_err(Failure::Compile)?;
     if console.is_none() {
         refuse_steps(&bundle)?;

@@ -48,7 +48,7 @@ macro_rules! arguments {
             const SIGNATURE: &'static $crate::declare::Signature = {
                 use $crate::declare::{Parameter, Signature, join, total};
                 const PARAMETERS: &[&[Parameter]] = &[$($crate::arguments!(@from parameters $type, [$($meaning)?] Parameter {
-                    field: stringify!($field),
+                    name: $crate::declare::argument_name(stringify!($field)),
                     aliases: &[$($alias),*],
                     doc: $crate::documentation!($($field_doc)*),
                     default: concat!($(stringify!($default))?),
@@ -96,6 +96,17 @@ macro_rules! documentation {
     ($($line:literal)*) => {
         if cfg!(feature = "controller") { concat!($($line, "\n"),*) } else { "" }
     };
+}
+
+/// That of a field, which may start with `r#` or `_`.
+pub const fn argument_name(mut field: &str) -> &str {
+    loop {
+        field = match field.as_bytes() {
+            [b'r', b'#', ..] => field.split_at(2).1,
+            [b'_', ..] => field.split_at(1).1,
+            _ => return field,
+        };
+    }
 }
 
 pub const fn total<T>(mut parts: &[&[T]]) -> usize {

@@ -12,7 +12,7 @@ use crate::value::suggest::did_you_mean;
 use crate::value::{Map, Value};
 
 pub use from_value::{Extra, FromValue, Pairs, Rest};
-pub use macros::{join, total};
+pub use macros::{argument_name, join, total};
 pub use meaning::Meaning;
 pub use operand::{FromOperand, Operand};
 
@@ -80,7 +80,7 @@ pub struct Signature {
 
 #[derive(Clone, Copy, Debug)]
 pub struct Parameter {
-    pub field: &'static str,
+    pub name: &'static str,
     pub aliases: &'static [&'static str],
     pub doc: &'static str,
     /// The default as written in the declaration, or empty.
@@ -102,7 +102,7 @@ pub enum Role {
 
 impl Parameter {
     pub const BLANK: Self = Self {
-        field: "",
+        name: "",
         aliases: &[],
         doc: "",
         default: "",
@@ -111,7 +111,7 @@ impl Parameter {
     };
 
     pub fn name(&self) -> &'static str {
-        self.field.trim_start_matches("r#").trim_start_matches('_')
+        self.name
     }
 
     fn answers_to(&self, name: &str) -> bool {
@@ -169,13 +169,13 @@ impl Signature {
         if login_files.any(|p| arguments.is_set(p.name())) {
             return Vec::new();
         }
-        let is_left_out = |p: &&Parameter| arguments.get(p.name()).is_none_or(Value::is_null);
+        let is_left_out = |(name, _): &(&str, _)| arguments.get(*name).is_none_or(Value::is_null);
         let with_setting = |p: &Parameter| match p.meaning {
             Meaning::Setting(setting) | Meaning::LoginFile(setting) => Some((p.name(), setting)),
             _ => None,
         };
-        let left_out = self.parameters.iter().filter(is_left_out);
-        left_out.filter_map(with_setting).collect()
+        let settings = self.parameters.iter().filter_map(with_setting);
+        settings.filter(is_left_out).collect()
     }
 
     /// Whether a parameter has this name.

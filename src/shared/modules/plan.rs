@@ -177,9 +177,9 @@ pub struct Context<'a> {
     /// As they were given. Their parsed form does not tell null from left out.
     pub arguments: &'a Map,
     /// The IDs of the states that require or watch this one.
-    pub dependants: &'a [String],
+    pub dependants: &'a dyn Fn() -> Vec<String>,
     /// The `name` of each file state that this one requires or watches, which `clean` spares.
-    pub required_paths: &'a [String],
+    pub required_paths: &'a dyn Fn() -> Vec<String>,
     /// Each watched state that changed, as `module: ID`.
     pub changed_watches: &'a [String],
     /// The run's bundle and this step, if later states can use what this one observes.
@@ -195,8 +195,8 @@ impl<'a> Context<'a> {
             id,
             sls: "",
             arguments,
-            dependants: &[],
-            required_paths: &[],
+            dependants: &Vec::new,
+            required_paths: &Vec::new,
             changed_watches: &[],
             place: None,
         }

@@ -17,6 +17,9 @@ use crate::value::Map;
 pub struct Bundle {
     pub version: u32,
     pub states: Vec<BundledState>,
+    /// What requisites name: lists of indexes into `states`, in which one may come up twice. Many
+    /// states that need the same many others share one.
+    pub groups: Vec<Vec<usize>>,
     pub steps: Vec<Step>,
     /// The content that travels with it, by SHA-256. The runner asks for the rest.
     pub blobs: Blobs,
@@ -83,7 +86,7 @@ pub struct BundledState {
     pub arguments: Map,
     /// For the engine: `unless`, `retry` and their kin.
     pub controls: Map,
-    /// Each is an index into [`Bundle::states`].
+    /// Each with an index into [`Bundle::groups`].
     pub requisites: Vec<(Requisite, usize)>,
     /// The texts among the arguments and controls that are slots. Any other is only text.
     pub slots: Vec<String>,
@@ -124,16 +127,16 @@ pub enum Requisite {
     Prerequired,
 }
 
-/// The numbers are indexes into [`Bundle::states`].
+/// The numbers are indexes into [`Bundle::states`], or for groups into [`Bundle::groups`].
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Step {
     Run(usize),
     /// Previews a state, for those that name it in a `prereq`.
     Preview(usize),
-    /// Has a state react, at the end of the run, if any of `targets` changed.
+    /// Has a state react, at the end of the run, if any member of `groups` changed.
     Listen {
         state: usize,
-        targets: Vec<usize>,
+        groups: Vec<usize>,
     },
 }
 

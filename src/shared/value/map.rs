@@ -19,6 +19,9 @@ macro_rules! map {
     };
 }
 
+/// Among so many keys, comparing each is quicker than hashing.
+const FEW: usize = 12;
+
 /// Keys are any [`Value`], as in Python; look-ups take a `&str` or a `&Value`.
 #[derive(Clone, Debug, Default)]
 pub struct Map(Box<Inner>);
@@ -69,6 +72,23 @@ impl Map {
         self.0.ordered = ordered;
     }
 
+    pub fn with_capacity(capacity: usize) -> Self {
+        let (entries, ordered) = (IndexMap::with_capacity(capacity), false);
+        Self(Box::new(Inner { entries, ordered }))
+    }
+
+    pub fn get(&self, key: &(impl Hash + Equivalent<Value> + ?Sized)) -> Option<&Value> {
+        if self.len() > FEW {
+            return self.0.entries.get(key);
+        }
+        let found = self.iter().find(|(own, _)| key.equivalent(own));
+        found.map(|(_, value)| value)
+    }
+
+    pub fn contains_key(&self, key: &(impl Hash + Equivalent<Value> + ?Sized)) -> bool {
+        self.get(key).is_some()
+    }
+
     pub fn get_str(&self, key: &str) -> Option<&str> {
         self.get(key)?.as_str()
     }
@@ -108,7 +128,8 @@ impl<K: Into<Value>, V: Into<Value>> Extend<(K, V)> for Map {
 
 impl<K: Into<Value>, V: Into<Value>> FromIterator<(K, V)> for Map {
     fn from_iter<I: IntoIterator<Item = (K, V)>>(entries: I) -> Self {
-        let mut map = Self::new();
+        let entries = entries.into_iter();
+        let mut map = Self::with_capacity(entries.size_hint().0);
         map.extend(entries);
         map
     }

@@ -1,5 +1,7 @@
 //! Laying one mapping over another, by each of Salt's strategies.
 
+use indexmap::IndexSet;
+
 use super::{Map, Value};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -54,7 +56,8 @@ pub fn update(base: &mut Map, over: Map, merge_lists: bool) {
         match (base.entry(key).or_default(), value) {
             (Value::Map(held), Value::Map(over)) => update(held, over, merge_lists),
             (Value::List(held), Value::List(mut added)) if merge_lists => {
-                added.retain(|item| !held.contains(item));
+                let known = IndexSet::<_>::from_iter(held.iter());
+                added.retain(|item| !known.contains(item));
                 held.extend(added);
             }
             (held, value) => *held = value,

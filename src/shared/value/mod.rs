@@ -178,7 +178,11 @@ impl Hash for Value {
             Self::Str(text) => text.as_str().hash(state),
             Self::Bytes(bytes) => bytes.hash(state),
             Self::List(items) => items.hash(state),
-            Self::Map(map) => map.len().hash(state),
+            // Equal maps may differ in their order, so one entry is picked by its key.
+            Self::Map(map) => {
+                let named = map.iter().filter(|(key, _)| key.as_str().is_some());
+                (map.len(), named.min_by_key(|(key, _)| key.as_str())).hash(state);
+            }
             scalar => scalar.whole_number().hash(state),
         }
     }

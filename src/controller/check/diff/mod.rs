@@ -13,7 +13,7 @@ use std::sync::Arc;
 
 use indexmap::{IndexMap, IndexSet};
 
-use super::given_grains;
+use super::GivenGrains;
 use super::host::{Depth, check};
 use crate::config::{Config, shown};
 use crate::declare::Call;
@@ -22,7 +22,7 @@ use crate::fileserver::git::history::Export;
 use crate::jobs::{Project, Selection};
 use crate::pool;
 use crate::protocol::python::Kind;
-use crate::roster::{Roster, Target};
+use crate::roster::Target;
 use crate::secrets::Masker;
 use crate::secrets::veil::Veil;
 use crate::value::Map;
@@ -70,7 +70,7 @@ impl Differences {
 
 struct Side {
     trees: Trees,
-    roster: Roster,
+    grains: GivenGrains,
     targets: HashMap<String, Target>,
     /// The IDs that the target means on this side, or why it means none.
     selected: Result<Vec<String>>,
@@ -91,24 +91,17 @@ impl Side {
             targets: all.map(|it| (it.id.clone(), it.clone())).collect(),
             selected: chosen.map(|chosen| chosen.into_iter().map(|it| it.id).collect()),
             trees,
-            roster,
+            grains: GivenGrains::new(asked.grains, &roster),
         })
     }
 
-    fn compile(
-        &self,
-        id: &str,
-        given: (&Map, &Call),
-        keys: &[String],
-        is_veiled: bool,
-    ) -> Option<Version> {
+    fn compile(&self, id: &str, call: &Call, keys: &[String], is_veiled: bool) -> Option<Version> {
         let (target, veil) = (self.targets.get(id)?, Veil::new(keys));
         let depth = match is_veiled {
             true => Depth::VeiledContents(&veil),
             false => Depth::Contents(&veil),
         };
-        let grains = given_grains(given.0, &self.roster, target);
-        let mut checked = check(&self.trees, target, &grains, given.1, depth);
+        let mut checked = check(&self.trees, target, &self.grains.of(id), call, depth);
         let fault = target.access.as_ref().err().cloned();
         (checked.findings).extend(fault.map(|fault| Severity::Error.of(fault)));
         if let (Some(revision), Some(compiled)) =
@@ -178,7 +171,7 @@ pub fn diff(config: &Arc<Config>, asked: &Asked) -> Result<Differences> {
         export: &export,
         old: old.as_ref(),
         new: &new,
-        given: (asked.grains, asked.call),
+        call: asked.call,
         keys: IndexSet::<_>::from_iter(keys).into_iter().collect(),
     };
 
@@ -207,7 +200,7 @@ struct Comparison<'a> {
     export: &'a Export,
     old: Option<&'a Side>,
     new: &'a Side,
-    given: (&'a Map, &'a Call),
+    call: &'a Call,
     /// The keys of secrets, by either side's settings.
     keys: Vec<String>,
 }
@@ -219,7 +212,7 @@ impl Comparison<'_> {
         is_veiled: bool,
         compare: impl Fn(host::Versions, &Veil) -> T + Sync,
     ) -> Result<Vec<T>> {
-        let compile = |side: &Side, id: &str| side.compile(id, self.given, &self.keys, is_veiled);
+        let compile = |side: &Side, id: &str| side.compile(id, self.call, &self.keys, is_veiled);
         let old = || pool::map(hosts, |id| (*id, self.old.and_then(|old| compile(old, id))));
         Ok(pool::map(&self.export.inside(old)?, |(id, old)| {
             let new = compile(self.new, id);

@@ -5,12 +5,11 @@ mod python;
 pub mod scope;
 mod strays;
 mod supplies;
-
-use std::collections::HashSet;
+mod ties;
 
 use indexmap::IndexSet;
 
-use super::lowstate::{Chunk, Lowstate};
+use super::lowstate::{Chunk, Course, Lowstate};
 use super::requisites::is_wiring;
 use super::{Result, salt_states, unless_faulty};
 use crate::declare::{Arguments, Meaning, Signature};
@@ -21,7 +20,7 @@ use crate::modules::slots::PREFIX as SLOT_PREFIX;
 use crate::modules::{State, functions, states};
 use crate::plugins::Salt;
 use crate::protocol::python::{Grant, Kind};
-use crate::protocol::{Bundle, BundledState, Requisite, Step};
+use crate::protocol::{Bundle, BundledState, Step};
 use crate::render::{Session, TRUST_TEMPLATE};
 use crate::value::suggest::did_you_mean;
 use crate::value::{Map, Value};
@@ -39,11 +38,11 @@ const COMMAND_OPTIONS: [&str; 6] = [
     "timeout",
 ];
 
-/// The bundle for these steps of the lowstate. What does not travel with it stays in `supplies`.
+/// The bundle for this course of the lowstate. What does not travel with it stays in `supplies`.
 pub fn build(
     session: &Session,
     lowstate: &Lowstate,
-    steps: Vec<Step>,
+    Course { steps, groups }: Course,
     supplies: &Supplies,
 ) -> Result<Bundle> {
     let used: IndexSet<usize> = steps.iter().map(Step::state).collect();
@@ -61,17 +60,7 @@ pub fn build(
         }
     }
 
-    for &at in &used {
-        let mut seen = HashSet::new();
-        let needs = lowstate.needs[at].iter();
-        for need in needs.filter(|need| seen.insert((need.kind, need.target))) {
-            states[at].requisites.push((need.kind, need.target));
-            if need.kind == Requisite::Prereq {
-                let other_side = (Requisite::Prerequired, at);
-                states[need.target].requisites.push(other_side);
-            }
-        }
-    }
+    let groups = ties::tie(&mut states, &used, &lowstate.needs, groups);
     let of_state = |at: &usize| {
         supplies
             .scope(states[*at].attachments.scope)?
@@ -93,6 +82,7 @@ pub fn build(
             .unwrap_or_default(),
         version: Bundle::VERSION,
         states,
+        groups,
         steps,
         blobs: supplies.take_bundled(),
     };

@@ -76,7 +76,7 @@ pub fn low(chunk: &Chunk, plug_in: &PlugIn) -> Map {
         "state" => &chunk.module, "name" => &chunk.name, "__sls__" => &sls.name,
         "__env__" => &sls.environment, "__id__" => &chunk.id,
     };
-    low.extend(&chunk.arguments);
+    low.extend(chunk.spelt_out_arguments());
     low.extend(map! {"fun" => &chunk.function, FILE => &plug_in.shown});
     let is_own_too = states::find(&format!("{}.{}", chunk.module, chunk.function)).is_some();
     low.extend((is_own_too && plug_in.path.is_none()).then_some(("__left_to_salt__", true)));

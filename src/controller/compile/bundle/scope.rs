@@ -150,6 +150,7 @@ impl Scope {
     /// The state's own arguments, then `defaults`, then `context`.
     fn variables(&self, arguments: &Map, source: Option<&str>) -> Result<Map, Diagnostic> {
         let mut variables = self.strays.clone();
+        variables.reserve(12);
         for key in ["name", "user", "group", "mode", "attrs"] {
             variables.insert(key, arguments.get(key));
         }
@@ -191,7 +192,8 @@ impl Scope {
         if language != "jinja" && late.is_none() {
             return Ok(None);
         }
-        let mut variables = self.variables(&self.filled(late), source)?;
+        let filled = (!self.slots.is_empty()).then(|| self.filled(late));
+        let mut variables = self.variables(filled.as_ref().unwrap_or(&self.arguments), source)?;
         let Some(late) = late else {
             return session.render_ahead(template, &variables).transpose();
         };

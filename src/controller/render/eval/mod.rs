@@ -114,7 +114,7 @@ pub fn render(
         out.push('\n');
     }
     (session.host_text()).note_output(&out, &environment.printed.take());
-    let lines = |marks: &Marks| Lines::new(marks.source.text.clone(), &out, &marks.found.borrow());
+    let lines = |marks: &Marks| Lines::new(marks.source.text.clone(), marks.found.take());
     let lines = environment.marks.as_ref().map(lines);
     Ok((out, lines))
 }

@@ -99,6 +99,11 @@ impl HostText {
         origin
     }
 
+    /// Whether the host wrote nothing in `text` that could pass for syntax.
+    pub(super) fn is_harmless(&self, text: &str) -> bool {
+        self.pieces(text).is_none_or(|pieces| pieces.is_empty())
+    }
+
     fn is_empty(&self) -> bool {
         lock(&self.texts).is_empty()
     }

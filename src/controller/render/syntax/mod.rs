@@ -11,7 +11,7 @@ mod rewrite;
 pub mod tree;
 
 use std::fmt::Display;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use super::error::{Error, Result};
 use super::lines::Lines;
@@ -48,11 +48,21 @@ impl Source {
         }
     }
 
+    /// Whether the two have the same text, from the same lines of their file.
+    pub fn is_like(&self, other: &Self) -> bool {
+        (Arc::ptr_eq(&self.text, &other.text) || self.text == other.text)
+            && self.is_rendered == other.is_rendered
+            && match (&self.lines, &other.lines) {
+                (Some(own), Some(other)) => Arc::ptr_eq(own, other) || own.is_like(other),
+                (own, other) => own.is_none() && other.is_none(),
+            }
+    }
+
     /// The line of the file that gave this line of the text, if that is known.
     pub fn written_line(&self, line: usize) -> Option<usize> {
         match &self.lines {
             _ if !self.is_rendered => Some(line),
-            Some(lines) => lines.origin_of(line),
+            Some(lines) => lines.origin_of(&self.text, line),
             None => None,
         }
     }
@@ -74,6 +84,15 @@ pub struct Parsed {
     pub body: Vec<tree::Statement>,
     /// Every `{% block %}`, however deeply it is nested.
     pub blocks: Vec<Arc<tree::Block>>,
+    /// What it renders to, if it [`Self::is_plain`].
+    pub output: OnceLock<Source>,
+}
+
+impl Parsed {
+    /// Whether it is only text, and so renders the same for every host.
+    pub fn is_plain(&self) -> bool {
+        (self.body.iter()).all(|it| matches!(it.kind, tree::StatementKind::Text(_)))
+    }
 }
 
 /// Parses `source`, leaving out the line with the index `header`.
@@ -93,6 +112,7 @@ pub fn parse(source: &Arc<Source>, header: Option<usize>, options: &Options) -> 
         source: source.clone(),
         body,
         blocks,
+        output: OnceLock::new(),
     })
 }
 

@@ -96,9 +96,13 @@ impl Reports {
     }
 
     pub fn keep(&mut self, host: &str, recorded: impl FnOnce() -> Answer) {
-        if !self.documents.is_empty() {
+        if self.keeps_answers() {
             self.answers.push((host.into(), recorded()));
         }
+    }
+
+    pub fn keeps_answers(&self) -> bool {
+        !self.documents.is_empty()
     }
 
     pub fn finish(mut self, exit_code: u8) -> Result<(), Diagnostic> {

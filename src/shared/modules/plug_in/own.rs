@@ -54,8 +54,8 @@ pub fn state(machine: &Act, python: &dyn ForPython, asked: OwnState) -> Result<V
             id: "",
             sls: "",
             arguments: &arguments,
-            dependants: &[],
-            required_paths: &[],
+            dependants: &Vec::new,
+            required_paths: &Vec::new,
             changed_watches: &[],
             place: None,
         };

@@ -10,7 +10,7 @@ use nix::sys::stat::{self, umask};
 
 use super::conditions::Ruling;
 use super::owed::{Replaced, Trigger};
-use super::{Run, conditions, is_need};
+use super::{Run, conditions};
 use crate::modules::controls::{Controls, Retry};
 use crate::modules::{Context, Plan, Planner, states};
 use crate::modules::{Reaction, plug_in, slots};
@@ -228,18 +228,13 @@ impl<'a> Attempt<'a> {
         }
         let arguments = self.arguments(machine, remote)?;
 
-        let states = &self.run.bundle.states;
-        let needs = self.state.requisites.iter().filter(|(k, _)| is_need(*k));
-        let files = needs
-            .map(|(_, at)| &states[*at])
-            .filter(|state| states::traits_of(state).names_path);
         let context = Context {
             machine,
             id: &self.state.id,
             sls: &self.state.sls,
             arguments: &arguments,
-            dependants: &self.run.dependants[self.index],
-            required_paths: &files.map(|state| state.name.clone()).collect::<Vec<_>>(),
+            dependants: &|| self.run.ties.dependants(self.index),
+            required_paths: &|| self.run.ties.required_paths(self.index),
             changed_watches: &self.changed_watches,
             place: Some((&**self.run.bundle, self.step))
                 .filter(|_| !self.state.controls.is_set("parallel")),

@@ -9,6 +9,7 @@ mod requisites;
 mod rollback;
 #[cfg(test)]
 mod tests;
+mod ties;
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::rc::Rc;
@@ -23,16 +24,17 @@ use super::peer::{Peer, converse};
 use crate::modules::controls;
 use crate::modules::system::states::is_reboot;
 use crate::protocol::{
-    Bundle, Effect, Fingerprint, FromRunner, Leave, Outcome, Report, Requisite, RunOptions, Step,
-    ToRunner, Verdict,
+    Bundle, Effect, Fingerprint, FromRunner, Leave, Outcome, Report, RunOptions, Step, ToRunner,
+    Verdict,
 };
 use crate::system::Act;
 use crate::value::Value;
 use attempt::{Attempt, Attempted, Mode};
 use owed::{Owed, Trigger};
 use reboot::Memory;
-use requisites::{Decision, Seen};
+use requisites::{Decision, Results, Seen};
 use rollback::Rollback;
+use ties::Ties;
 
 /// All that the steps of one run share, parallel ones included.
 struct Run<'a> {
@@ -40,8 +42,7 @@ struct Run<'a> {
     bundle: &'a Arc<Bundle>,
     options: &'a RunOptions,
     owed: Owed<'a>,
-    /// For each state, the IDs of those that require or watch it.
-    dependants: Vec<Vec<String>>,
+    ties: &'a Ties<'a>,
 }
 
 struct Engine<'scope, 'run> {
@@ -50,8 +51,8 @@ struct Engine<'scope, 'run> {
     record: Option<&'run Record>,
     lock: Option<&'run Lock>,
     threads: &'scope Scope<'scope, 'run>,
-    results: Vec<Option<Seen>>,
-    previews: Vec<Option<Seen>>,
+    results: Results<'run>,
+    previews: Results<'run>,
     /// Steps with `parallel: True` that have yet to start. Later steps do not wait for them.
     waiting: Vec<usize>,
     /// Those that have started, and have yet to be collected.
@@ -71,13 +72,8 @@ pub fn run(
     record: Option<&Record>,
     lock: Option<&Lock>,
 ) {
-    let mut dependants = vec![Vec::new(); bundle.states.len()];
-    for state in &bundle.states {
-        for (_, target) in state.requisites.iter().filter(|(kind, _)| is_need(*kind)) {
-            dependants[*target].push(state.id.clone());
-        }
-    }
-    let mut owed = Owed::new(bundle, options, journal);
+    let ties = &Ties::of(bundle);
+    let mut owed = Owed::new(ties, options, journal);
     let mut resumed = None;
     if let Leave::Used(pause) = &options.reboot {
         // Starting over would run commands twice. The controller reports what is left as not run.
@@ -92,7 +88,7 @@ pub fn run(
         bundle,
         options,
         owed,
-        dependants,
+        ties,
     };
     let rollback = Rollback::prepare(&run, machine, journal);
     let (results, is_cut_short) = thread::scope(|threads| {
@@ -102,8 +98,8 @@ pub fn run(
             record,
             lock,
             threads,
-            results: vec![None; bundle.states.len()],
-            previews: vec![None; bundle.states.len()],
+            results: Results::new(ties),
+            previews: Results::new(ties),
             waiting: Vec::new(),
             running: Vec::new(),
             ended: channel(),
@@ -114,17 +110,12 @@ pub fn run(
             pause.step + 1
         });
         let is_whole = engine.run_from(first);
-        (engine.results, !is_whole)
+        (engine.results.to_vec(), !is_whole)
     });
     match rollback {
         Some(rollback) => rollback.conclude(&results, is_cut_short, record),
         None => record.into_iter().for_each(Record::end),
     }
-}
-
-fn is_need(kind: Requisite) -> bool {
-    use Requisite::{Require, RequireAny, Watch, WatchAny};
-    matches!(kind, Require | RequireAny | Watch | WatchAny)
 }
 
 struct Clock {
@@ -157,7 +148,7 @@ impl<'scope, 'run> Engine<'scope, 'run> {
                 break;
             }
             match step {
-                Step::Listen { targets, .. } => self.listen(index, targets),
+                Step::Listen { groups, .. } => self.listen(index, groups),
                 // Its preview step found that it cannot run, and has said so.
                 Step::Run(state) if self.results[*state].is_some() => {}
                 Step::Run(_) if is_parallel => self.waiting.push(index),
@@ -177,11 +168,10 @@ impl<'scope, 'run> Engine<'scope, 'run> {
 
     /// Whether a step needs an earlier, parallel one that has not ended.
     fn is_blocked(&self, step: usize) -> bool {
-        let Bundle { states, steps, .. } = &**self.run.bundle;
-        let requisites = &states[steps[step].state()].requisites;
+        let (steps, ties) = (&self.run.bundle.steps, self.run.ties);
         let is_needed = |other: usize| {
             matches!(steps[step], Step::Listen { .. })
-                || requisites.iter().any(|(_, at)| *at == steps[other].state())
+                || ties.names(steps[step].state(), steps[other].state())
         };
         let mut unfinished = self.running.iter().chain(&self.waiting);
         unfinished.any(|&other| other < step && is_needed(other))
@@ -224,21 +214,23 @@ impl<'scope, 'run> Engine<'scope, 'run> {
         let is_preview_step = matches!(bundle.steps[step], Step::Preview(_));
         let (results, previews) = (&self.results, &self.previews);
         let is_owed = self.run.owed.is_due(step, Trigger::Onchanges);
-        let changed = match requisites::decide(bundle, index, results, previews, is_owed) {
+        let changed = match requisites::decide(index, results, previews, is_owed) {
             Decision::Run { changed_watches } => changed_watches,
             Decision::Skip(outcome) => return self.skip(step, outcome, false),
             Decision::Postpone(outcome) => return self.skip(step, outcome, true),
         };
         if is_preview_step {
             let attempt = Attempt::new(self.run, step, Mode::Preview, &changed);
-            self.previews[index] = Some(Seen::from(&self.attempt(&attempt).0.outcome));
+            let seen = Seen::from(&self.attempt(&attempt).0.outcome);
+            self.previews.set(index, seen);
             return;
         }
         self.start(step, Attempt::new(self.run, step, Mode::Run, &changed));
     }
 
     fn skip(&mut self, step: usize, outcome: Outcome, keeps_debts: bool) {
-        self.previews[self.run.bundle.steps[step].state()] = Some(Seen::from(&outcome));
+        let state = self.run.bundle.steps[step].state();
+        self.previews.set(state, Seen::from(&outcome));
         let skipped = Attempted {
             ran: false,
             keeps_debts,
@@ -247,15 +239,14 @@ impl<'scope, 'run> Engine<'scope, 'run> {
         self.finish(step, &Clock::start(), skipped);
     }
 
-    fn listen(&mut self, step: usize, targets: &[usize]) {
+    fn listen(&mut self, step: usize, groups: &[usize]) {
         let Run {
             peer, bundle, owed, ..
         } = self.run;
-        let has_changed = |target: &usize| self.results[*target].is_some_and(|seen| seen.changed);
-        let has_failed = |target: &usize| self.results[*target].is_some_and(Seen::has_failed);
-        let changed: Vec<_> = targets.iter().copied().filter(has_changed).collect();
+        let changed = Vec::from_iter(groups.iter().flat_map(|it| self.results.changed_in(*it)));
+        let has_failure = |group: &usize| self.results.failed_in(*group).next().is_some();
         let is_due = owed.is_due(step, Trigger::Watch);
-        if !changed.is_empty() || (is_due && !targets.iter().any(has_failed)) {
+        if !changed.is_empty() || (is_due && !groups.iter().any(has_failure)) {
             self.start(step, Attempt::new(self.run, step, Mode::React, &changed));
         } else if owed.has_debt(step) && !is_due {
             self.finish(step, &Clock::start(), Outcome::succeeded("").into());
@@ -339,7 +330,7 @@ impl<'scope, 'run> Engine<'scope, 'run> {
             owed.conclude(debtor, &mut outcome, attempted.has_acted, !peer.is_lost());
         }
         if !matches!(bundle.steps[step], Step::Listen { .. }) {
-            self.results[index] = Some(Seen::from(&outcome));
+            self.results.set(index, Seen::from(&outcome));
         }
         if outcome.is_failure() && !options.is_preview {
             let failhard = state.controls.get("failhard");

@@ -8,7 +8,7 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use serde::{Deserialize, Serialize};
 
-use super::is_need;
+use super::ties::Ties;
 use crate::modules::{Reaction, states};
 use crate::protocol::{Bundle, BundledState, Outcome, Requisite, RunOptions, Step, Verdict};
 use crate::refuse;
@@ -59,9 +59,10 @@ pub type Replaced = Vec<(Duty, Option<Marker>)>;
 
 pub struct Owed<'a> {
     bundle: &'a Bundle,
+    ties: &'a Ties<'a>,
     is_preview: bool,
     journal: Option<&'a Journal>,
-    /// For each state, the reactions to its changes.
+    /// For each group, the reactions to the changes of its members.
     reactions: Vec<Vec<Duty>>,
     inherited: Debts,
     /// What the journal holds now.
@@ -69,26 +70,32 @@ pub struct Owed<'a> {
 }
 
 impl<'a> Owed<'a> {
-    pub fn new(bundle: &'a Bundle, options: &RunOptions, journal: Option<&'a Journal>) -> Self {
+    pub fn new(ties: &'a Ties, options: &RunOptions, journal: Option<&'a Journal>) -> Self {
+        let bundle = ties.bundle;
         let mut owed = Self {
             bundle,
+            ties,
             is_preview: options.is_preview,
             journal,
-            reactions: vec![Vec::new(); bundle.states.len()],
+            reactions: vec![Vec::new(); bundle.groups.len()],
             inherited: HashMap::new(),
             markers: Mutex::default(),
         };
         let found = journal.map(Journal::markers).unwrap_or_default();
+        let mut has_failed = vec![false; bundle.states.len()];
         for step in 0..bundle.steps.len() {
-            for (target, trigger) in owed.causes(step) {
-                owed.reactions[target].push((step, trigger));
+            for (group, trigger) in owed.causes(step) {
+                owed.reactions[group].push((step, trigger));
             }
             if found.is_empty() || matches!(bundle.steps[step], Step::Preview(_)) {
                 continue;
             }
             for reaction in TRIGGERS.map(|trigger| (step, trigger)) {
                 if let Some(&marker) = found.get(&owed.key(reaction)) {
-                    let debt = owed.debt(step, marker);
+                    let debt = owed.debt(step, marker, &has_failed);
+                    if let (Debt::Failed, Step::Run(state)) = (debt, &bundle.steps[step]) {
+                        has_failed[*state] = true;
+                    }
                     owed.inherited.insert(reaction, debt);
                     owed.markers().insert(reaction, marker);
                 }
@@ -110,14 +117,12 @@ impl<'a> Owed<'a> {
         &self.bundle.states[self.bundle.steps[step].state()]
     }
 
-    /// The states whose changes a step reacts to, by each trigger.
+    /// The groups whose changes a step reacts to, by each trigger.
     fn causes(&self, step: usize) -> Vec<(usize, Trigger)> {
         let state = self.state(step);
         let mut causes: Vec<_> = match &self.bundle.steps[step] {
             Step::Preview(_) => Vec::new(),
-            Step::Listen { targets, .. } => {
-                targets.iter().map(|&at| (at, Trigger::Watch)).collect()
-            }
+            Step::Listen { groups, .. } => groups.iter().map(|&at| (at, Trigger::Watch)).collect(),
             Step::Run(_) => {
                 let cause = |&(kind, target): &(Requisite, usize)| match kind {
                     Requisite::Watch | Requisite::WatchAny => Some((target, Trigger::Watch)),
@@ -129,30 +134,27 @@ impl<'a> Owed<'a> {
                 state.requisites.iter().filter_map(cause).collect()
             }
         };
+        let found = states::of(state).filter(|found| found.traits.reaction != Reaction::Nothing);
         causes.retain(|(_, trigger)| {
-            let found =
-                states::of(state).filter(|found| found.traits.reaction != Reaction::Nothing);
             found.is_some_and(|found| *trigger == Trigger::Onchanges || found.on_watch.is_some())
         });
         causes
     }
 
-    /// Needs the debts of the steps before this one.
-    fn debt(&self, step: usize, marker: Marker) -> Debt {
-        let has_failed = |target: usize| {
-            let mut debts = self.inherited.iter();
-            debts.any(|(&(other, _), &debt)| {
-                debt == Debt::Failed && self.bundle.steps[other] == Step::Run(target)
-            })
-        };
-        let mut requisites = self.state(step).requisites.iter();
+    /// The reactions to a state's changes.
+    fn reactions_to(&self, state: usize) -> impl Iterator<Item = Duty> {
+        let groups = self.ties.places[state].iter();
+        groups.flat_map(|(group, _)| self.reactions[*group].iter().copied())
+    }
+
+    /// `has_failed` tells which states before this step are owed as [`Debt::Failed`].
+    fn debt(&self, step: usize, marker: Marker, has_failed: &[bool]) -> Debt {
+        let mut needed = self.ties.needed_by(self.bundle.steps[step].state());
         match marker {
             _ if !self.is_command(step) => Debt::ToMakeUp,
             Marker::Started => Debt::Unknown,
             Marker::Failed => Debt::Failed,
-            Marker::Due if requisites.any(|&(kind, at)| is_need(kind) && has_failed(at)) => {
-                Debt::Blocked
-            }
+            Marker::Due if needed.any(|at| has_failed[at]) => Debt::Blocked,
             Marker::Due => Debt::ToMakeUp,
         }
     }
@@ -205,13 +207,12 @@ impl<'a> Owed<'a> {
     /// Whether a step has to react for an earlier run. A preview step asks on behalf of its state.
     pub fn is_due(&self, step: usize, trigger: Trigger) -> bool {
         let steps = &self.bundle.steps;
-        let is_meant = |other: usize| match steps[step] {
-            Step::Preview(state) => steps[other] == Step::Run(state),
-            _ => other == step,
+        let Step::Preview(state) = steps[step] else {
+            return self.inherited.get(&(step, trigger)) == Some(&Debt::ToMakeUp);
         };
         let mut debts = self.inherited.iter();
         debts.any(|(&(other, its), &debt)| {
-            its == trigger && debt == Debt::ToMakeUp && is_meant(other)
+            its == trigger && debt == Debt::ToMakeUp && steps[other] == Step::Run(state)
         })
     }
 
@@ -222,7 +223,7 @@ impl<'a> Owed<'a> {
 
     /// Marks the reactions to a state that is about to act. If that fails, it must not act.
     pub fn before_change(&self, state: usize, replaced: &mut Replaced) -> Result<()> {
-        for &reaction in &self.reactions[state] {
+        for reaction in self.reactions_to(state) {
             let old = self.markers().get(&reaction).copied();
             if old == Some(Marker::Due) {
                 continue;
@@ -317,12 +318,11 @@ impl<'a> Owed<'a> {
 
     /// The services that watch, or listen to, a state.
     pub fn services_watching(&self, state: usize) -> impl Iterator<Item = usize> {
-        let reactions = self.reactions[state].iter();
-        reactions
+        self.reactions_to(state)
             .filter(|(step, trigger)| {
                 *trigger == Trigger::Watch && self.reaction(*step) == Reaction::Restart
             })
-            .map(|(step, _)| *step)
+            .map(|(step, _)| step)
     }
 
     /// The changes of this run are undone, so no reaction to them is owed.

@@ -61,8 +61,8 @@ impl Engine<'_, '_> {
 
     pub(super) fn pause(&mut self, step: usize, wish: Wish, clock: Clock) {
         let memory = Memory {
-            results: self.results.clone(),
-            previews: self.previews.clone(),
+            results: self.results.to_vec(),
+            previews: self.previews.to_vec(),
             debts: self.run.owed.debts(),
             environment: self.machine.environment.borrow().clone(),
             accumulators: self.machine.accumulators.borrow().clone(),
@@ -77,7 +77,8 @@ impl Engine<'_, '_> {
 
     /// Gives the state that asked for the reboot its result.
     pub(super) fn resume(&mut self, pause: &Pause, memory: Memory) {
-        (self.results, self.previews) = (memory.results, memory.previews);
+        self.results.recall(memory.results);
+        self.previews.recall(memory.previews);
         self.machine.environment.replace(memory.environment);
         self.machine.accumulators.replace(memory.accumulators);
         let clock = Clock {

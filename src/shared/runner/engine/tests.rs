@@ -88,6 +88,7 @@ fn run(
     let bundle = Arc::new(Bundle {
         version: Bundle::VERSION,
         python: None,
+        groups: (0..states.len()).map(|state| vec![state]).collect(),
         steps: (0..states.len()).map(Step::Run).collect(),
         states,
         blobs: Default::default(),

@@ -7,7 +7,7 @@ mod tests;
 mod translate;
 
 use std::ops::Range;
-use std::sync::OnceLock;
+use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
 use fancy_regex::{RegexBuilder, RegexInput};
 
@@ -15,6 +15,8 @@ pub use glob::{glob, is_glob};
 
 /// Enough to search a file of many megabytes, and still an end to a pattern that would never finish.
 const MOST_BACKTRACKING: usize = 50_000_000;
+const MOST_KEPT: usize = 64;
+const LONGEST_KEPT: usize = 200;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Flags {
@@ -73,7 +75,7 @@ impl Error {
 #[derive(Clone, Debug)]
 pub struct Regex {
     pattern: String,
-    compiled: fancy_regex::Regex,
+    compiled: Arc<fancy_regex::Regex>,
     /// The same without its empty matches, or nothing if it has no others.
     never_empty: OnceLock<Option<fancy_regex::Regex>>,
 }
@@ -108,7 +110,25 @@ impl<'t> Match<'t> {
 }
 
 impl Regex {
+    /// The latest patterns are kept: each host of a run has the same ones, and compiling is slow.
     pub fn new(pattern: &str, flags: Flags) -> Result<Self, Error> {
+        static KEPT: Mutex<Vec<(Flags, Regex)>> = Mutex::new(Vec::new());
+        let kept = || KEPT.lock().unwrap_or_else(PoisonError::into_inner);
+        let is_it = |(own, regex): &&(Flags, Self)| *own == flags && regex.pattern == pattern;
+        if let Some((_, regex)) = kept().iter().find(is_it) {
+            return Ok(regex.clone());
+        }
+        let regex = Self::compile(pattern, flags)?;
+        // A counted repeat can make a short pattern take megabytes.
+        if pattern.len() <= LONGEST_KEPT && !pattern.contains('{') {
+            let mut kept = kept();
+            kept.truncate(MOST_KEPT - 1);
+            kept.insert(0, (flags, regex.clone()));
+        }
+        Ok(regex)
+    }
+
+    fn compile(pattern: &str, flags: Flags) -> Result<Self, Error> {
         let compiled = builder(&translate::translate(pattern, flags)?).build();
         let compiled = compiled.map_err(|error| match error {
             // Its position would be one in the translation.
@@ -117,7 +137,7 @@ impl Regex {
         })?;
         Ok(Self {
             pattern: pattern.into(),
-            compiled,
+            compiled: compiled.into(),
             never_empty: OnceLock::new(),
         })
     }

@@ -143,6 +143,9 @@ impl Composer<'_> {
 /// A character that looks like a space, where one would have been syntax: at the start of `text`,
 /// or after its `-` or its `key:`. Text pasted from a web page has these.
 fn false_space(text: &str) -> Option<char> {
+    if text.is_ascii() {
+        return None;
+    }
     let is_false = |c: &char| !c.is_ascii() && c.is_whitespace() || *c == '\u{200b}';
     let after_key = text.split_once(':').filter(|(key, _)| !key.contains(' '));
     let places = [

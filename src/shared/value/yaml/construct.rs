@@ -24,7 +24,11 @@ pub fn construct(node: &Node, ordered: bool) -> Result<Value, Error> {
         }),
         (Content::Scalar { text, .. }, Some(name)) => scalar::tagged(name, text).ok_or_else(unfit),
         (Content::List(items), None | Some("seq")) => {
-            items.iter().map(|item| construct(item, ordered)).collect()
+            let mut list = Vec::with_capacity(items.len());
+            for item in items {
+                list.push(construct(item, ordered)?);
+            }
+            Ok(Value::List(list))
         }
         (Content::List(items), Some("pairs" | "omap")) => {
             let pair = |item: &Rc<Node>| match &item.content {
@@ -45,7 +49,7 @@ pub fn construct(node: &Node, ordered: bool) -> Result<Value, Error> {
 }
 
 fn mapping(entries: &[Entry], ordered: bool) -> Result<Map, Error> {
-    let mut map = Map::new();
+    let mut map = Map::with_capacity(entries.len());
     map.set_ordered(ordered);
     for (key_node, value_node) in with_merges(entries)? {
         let key = construct(key_node, ordered)?;

@@ -47,6 +47,7 @@ pub fn classify(text: &str) -> Type {
         "no" | "No" | "NO" | "false" | "False" | "FALSE" | "off" | "Off" | "OFF" => Type::Bool,
         "<<" | "=" => Type::Indicator,
         _ if !text.starts_with(|c: char| c.is_ascii_digit() || "+-.".contains(c)) => Type::Str,
+        _ if !text.starts_with('0') && text.bytes().all(|c| c.is_ascii_digit()) => Type::Int,
         _ => {
             let mut forms = FORMS.iter();
             let found = forms.find(|(_, form)| form.is_match(text).unwrap_or(false));

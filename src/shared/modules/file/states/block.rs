@@ -44,12 +44,12 @@ pub fn accumulated(context: &Context, state: Accumulated) -> Result<Plan> {
     if state.text.is_empty() {
         refuse!("No text supplied for accumulator");
     }
-    if context.dependants.is_empty() {
+    let readers = (context.dependants)();
+    if readers.is_empty() {
         let (sls, id) = (context.sls, context.id);
         refuse!("Orphaned accumulator {name} in {sls}:{id}");
     }
-    let readers = context.dependants.iter();
-    let readers = readers.map(|id| [filename.clone(), name.clone(), id.clone()]);
+    let readers = (readers.into_iter()).map(|id| [filename.clone(), name.clone(), id]);
     context.note::<Readers>().0.borrow_mut().extend(readers);
 
     let mut comment = String::new();

@@ -116,7 +116,8 @@ pub fn validate(state: &Directory) -> Result<()> {
 }
 
 pub fn directory(context: &Context, state: Directory) -> Result<Plan> {
-    plan(context, state, context.required_paths)
+    let required = state.clean.then(context.required_paths);
+    plan(context, state, &required.unwrap_or_default())
 }
 
 pub fn plan(machine: &Observe, mut state: Directory, required: &[String]) -> Result<Plan> {

@@ -208,7 +208,7 @@ fn is_whole_tree(url: &str) -> bool {
 impl Tree {
     fn find_strays(&self, context: &Context, managed: &[PathBuf]) -> Result<Vec<PathBuf>> {
         let (name, maxdepth) = (&self.state.name, &self.state.maxdepth);
-        let (required, exclude) = (context.required_paths, &self.state.exclude_pat);
+        let (required, exclude) = (&(context.required_paths)(), &self.state.exclude_pat);
         let deepest = maxdepth.get().copied();
         let strays = clean::strays(context, required, name, managed, exclude, deepest)?;
         if strays.iter().any(|path| path.parent() != Some(name)) {
