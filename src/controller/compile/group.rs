@@ -1,12 +1,13 @@
 //! Many states that are tied to many others, held without an entry for each pair.
 
-use std::cell::OnceCell;
 use std::collections::HashMap;
 use std::hash::{Hash, Hasher};
 use std::ops::Deref;
 use std::rc::Rc;
 
 use indexmap::IndexMap;
+
+const FEW: usize = 2;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Member {
@@ -31,7 +32,8 @@ pub struct Group(Rc<Members>);
 #[derive(Debug, Default)]
 struct Members {
     listed: Vec<Member>,
-    sorted: OnceCell<Vec<usize>>,
+    /// Their states, for a search. Empty if they are few.
+    sorted: Vec<usize>,
 }
 
 impl Group {
@@ -40,15 +42,10 @@ impl Group {
     }
 
     pub fn has(&self, state: usize) -> bool {
-        if self.len() < 16 {
-            return self.states().any(|own| own == state);
+        match &self.0.sorted[..] {
+            [] => self.states().any(|own| own == state),
+            sorted => sorted.binary_search(&state).is_ok(),
         }
-        let sorted = self.0.sorted.get_or_init(|| {
-            let mut states = Vec::from_iter(self.states());
-            states.sort_unstable();
-            states
-        });
-        sorted.binary_search(&state).is_ok()
     }
 
     pub fn without(&self, is_left_out: impl Fn(&Member) -> bool) -> Self {
@@ -65,10 +62,12 @@ impl Group {
 
 impl FromIterator<Member> for Group {
     fn from_iter<I: IntoIterator<Item = Member>>(members: I) -> Self {
-        Self(Rc::new(Members {
-            listed: members.into_iter().collect(),
-            sorted: OnceCell::new(),
-        }))
+        let (listed, mut sorted) = (Vec::from_iter(members), Vec::new());
+        if listed.len() > FEW {
+            sorted.extend(listed.iter().map(|member| member.state));
+            sorted.sort_unstable();
+        }
+        Self(Rc::new(Members { listed, sorted }))
     }
 }
 
