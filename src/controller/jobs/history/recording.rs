@@ -11,7 +11,7 @@ const WITHHELD: &str = "not recorded: the secrets of this host's pillar were not
 pub struct Recording {
     pub(super) masker: Masker,
     /// Takes the place of an answer that cannot be masked.
-    stand_in: Option<Answer>,
+    stand_in: Option<Box<Answer>>,
 }
 
 impl Recording {
@@ -37,7 +37,7 @@ impl Recording {
             _ => None,
         };
         Self {
-            stand_in,
+            stand_in: stand_in.map(Box::new),
             ..Self::new()
         }
     }
@@ -48,6 +48,6 @@ impl Recording {
 
     /// What is to be masked.
     pub(super) fn source<'a>(&'a self, answer: &'a Answer) -> &'a Answer {
-        self.stand_in.as_ref().unwrap_or(answer)
+        self.stand_in.as_deref().unwrap_or(answer)
     }
 }
