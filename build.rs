@@ -1,28 +1,27 @@
-//! Builds the runner from this same package and embeds it in the controller, compressed.
+//! Builds the runner's editions from this same package and embeds them in the controller, compressed.
 //!
 //! `SALINA_RUNNER_TARGETS`, a comma-separated list of Rust targets, names the runners to embed.
 //! Without it, the build embeds one for each Linux processor that the toolchain can link for.
 
 use std::env;
 use std::error::Error;
-use std::fmt::Write as _;
 use std::fs;
-use std::io::Write as _;
+use std::io::{Read as _, Write as _};
 use std::path::{Path, PathBuf};
 use std::process::Command;
+use std::thread;
 
 use flate2::Compression;
-use flate2::write::GzEncoder;
+use flate2::read::GzEncoder;
+use lzma_rust2::{LzmaOptions, LzmaWriter};
 use sha2::{Digest, Sha256};
 
-type Result<T> = std::result::Result<T, Box<dyn Error>>;
+type Result<T> = std::result::Result<T, Box<dyn Error + Send + Sync>>;
 
-const RUNNER_SOURCES: &[&str] = &[
-    "Cargo.lock",
-    "Cargo.toml",
-    "src/runner_main.rs",
-    "src/shared",
-];
+const RUNNER_SOURCES: &[&str] = &["Cargo.lock", "Cargo.toml", "src/runner", "src/shared"];
+
+/// From the smallest to the largest.
+const EDITIONS: [&str; 3] = ["salina-runner-light", "salina-runner-core", "salina-runner"];
 
 const MUSL_TARGETS: &[&str] = &[
     "x86_64-unknown-linux-musl",
@@ -43,19 +42,40 @@ fn main() -> Result<()> {
     let out_dir = PathBuf::from(env::var("OUT_DIR")?);
     let mut table = String::from("&[\n");
     for target in targets()? {
-        let program = fs::read(build_runner(&target, &out_dir)?)?;
-        let packed = out_dir.join(format!("runner-{target}.gz"));
-        fs::write(&packed, compress(&program)?)?;
-        writeln!(
-            table,
-            "Embedded {{ processor: {:?}, sha256: {:?}, size: {}, gzip: include_bytes!({packed:?}) }},",
-            processor(&target),
-            hex::encode(Sha256::digest(&program)),
-            program.len(),
-        )?;
+        let folder = build_runners(&target, &out_dir)?;
+        let mut programs = Vec::new();
+        for edition in EDITIONS {
+            programs.push(fs::read(folder.join(edition))?);
+        }
+        let embed = |at: usize| {
+            let stem = out_dir.join(format!("{}-{target}", EDITIONS[at]));
+            embed(&programs[at], programs[..at].last(), &stem)
+        };
+        let editions = thread::scope(|scope| {
+            let threads = [0, 1, 2].map(|at| scope.spawn(move || embed(at)));
+            let ended = threads.map(|thread| thread.join().expect("packing does not panic"));
+            ended.into_iter().collect::<Result<String>>()
+        })?;
+        table += &format!("({:?}, [{editions}]),\n", processor(&target));
     }
     fs::write(out_dir.join("runners.rs"), table + "]")?;
     Ok(())
+}
+
+/// Writes the program's packed forms, and gives the Rust text that includes them.
+fn embed(program: &[u8], smaller: Option<&Vec<u8>>, stem: &Path) -> Result<String> {
+    let (gzip, delta) = (
+        stem.with_added_extension("gz"),
+        stem.with_added_extension("delta"),
+    );
+    fs::write(&gzip, compress(program)?)?;
+    let from_smaller = smaller.map(|base| delta_from(base, program)).transpose()?;
+    fs::write(&delta, from_smaller.unwrap_or_default())?;
+    Ok(format!(
+        "Embedded {{ sha256: {:?}, size: {}, gzip: include_bytes!({gzip:?}), delta: include_bytes!({delta:?}) }},",
+        hex::encode(Sha256::digest(program)),
+        program.len(),
+    ))
 }
 
 fn processor(target: &str) -> &str {
@@ -93,7 +113,8 @@ fn is_installed(target: &str) -> bool {
         .is_ok_and(|output| Path::new(String::from_utf8_lossy(&output.stdout).trim()).is_dir())
 }
 
-fn build_runner(target: &str, out_dir: &Path) -> Result<PathBuf> {
+/// Gives the folder that holds them.
+fn build_runners(target: &str, out_dir: &Path) -> Result<PathBuf> {
     let profile = if is_release() { "runner" } else { "runner-dev" };
     // OUT_DIR differs between `build`, `check` and `clippy`; the folder above them is shared, so
     // the runner is built once for all three.
@@ -109,7 +130,7 @@ fn build_runner(target: &str, out_dir: &Path) -> Result<PathBuf> {
 
     let mut cargo = Command::new(env::var("CARGO")?);
     cargo
-        .args(["build", "--bin", "salina-runner", "--no-default-features"])
+        .args(["build", "--bins", "--no-default-features"])
         .args(["--features", "runner", "--profile", profile])
         .args(["--target", target, "--target-dir"])
         .arg(&target_dir)
@@ -124,16 +145,30 @@ fn build_runner(target: &str, out_dir: &Path) -> Result<PathBuf> {
     if !cargo.status()?.success() {
         return Err(format!("the runner for {target} did not build").into());
     }
-    Ok(target_dir.join(target).join(profile).join("salina-runner"))
+    Ok(target_dir.join(target).join(profile))
 }
 
 fn compress(program: &[u8]) -> Result<Vec<u8>> {
-    let level = if is_release() {
-        Compression::best()
+    let mut gzip = Vec::new();
+    if is_release() {
+        // A few percent smaller than zlib's best. More iterations gain next to nothing.
+        let options = zopfli::Options {
+            iteration_count: 3.try_into()?,
+            ..Default::default()
+        };
+        zopfli::compress(options, zopfli::Format::Gzip, program, &mut gzip)?;
     } else {
-        Compression::fast()
-    };
-    let mut encoder = GzEncoder::new(Vec::new(), level);
+        GzEncoder::new(program, Compression::fast()).read_to_end(&mut gzip)?;
+    }
+    Ok(gzip)
+}
+
+/// What src/shared/runner/grow.rs reads.
+fn delta_from(base: &[u8], program: &[u8]) -> Result<Vec<u8>> {
+    let mut options = LzmaOptions::with_preset(if is_release() { 9 } else { 0 });
+    options.dict_size = (base.len() + program.len()).try_into()?;
+    options.preset_dict = Some(base.to_vec());
+    let mut encoder = LzmaWriter::new_no_header(vec![options.get_props()], &options, false)?;
     encoder.write_all(program)?;
     Ok(encoder.finish()?)
 }

@@ -17,7 +17,7 @@ fn main() -> ExitCode {
         let own = arguments[2..]
             .iter()
             .map(|word| word.to_string_lossy().into_owned());
-        return runner::main(&own.collect::<Vec<_>>());
+        return runner::main(&own.collect::<Vec<_>>(), protocol::Edition::Full);
     }
     // Rosters and `salina run` render templates on this thread.
     let thread = std::thread::Builder::new().stack_size(pool::STACK_SIZE);

@@ -2,7 +2,6 @@
 
 import os
 import statistics
-import subprocess
 import sys
 from pathlib import Path
 
@@ -37,12 +36,12 @@ def against_ssh() -> None:
         ours, ssh, useradd = map(statistics.median, (first, floor, tools))
         show("first run less useradd, times ssh", (ours - useradd) / ssh, 3,
              f"{ours:.3f} s, useradd {useradd:.3f} s, ssh {ssh:.3f} s")
-        for count in (1, 25):
+        for count, target in ((1, 0.6), (25, 1)):
             with rig.hosts(count) as hosts:
                 rig.write_roster(folder, hosts)
                 salina(folder)
                 ours, ssh = medians(15, lambda: salina(folder), lambda hosts=hosts: timed(*(h.ssh() for h in hosts)))
-                show(f"converged on {count}, times ssh", ours / ssh, 1.25, f"{ours:.3f} s, ssh {ssh:.3f} s")
+                show(f"converged on {count}, times ssh", ours / ssh, target, f"{ours:.3f} s, ssh {ssh:.3f} s")
                 if count == 1:
                     show("runner, MB", runner_megabytes(folder, hosts[0]), 15)
 
@@ -139,13 +138,3 @@ def many_files() -> None:
         rsync = ["rsync", "-rc", "-e", " ".join(["ssh", *rig.SSH_FLAGS]), "states/tree/", f"root@{host.address}:/srv/tree"]
         ours, floor = medians(7, lambda: salina(folder), lambda: timed(rsync, folder=folder))
         show("unchanged, times rsync -c", ours / floor, 2, f"{ours:.3f} s and {floor:.3f} s; first run {first.seconds:.2f} s")
-
-
-def size_and_start() -> None:
-    with rig.hosts(1) as [host], rig.project({}) as folder:
-        rig.write_roster(folder, [host])
-        before = host.bytes_on_wire()
-        salina(folder, "test.ping")
-        show("first test.ping, MB on the wire", (host.bytes_on_wire() - before) / 1e6, 2)
-    [start] = medians(51, lambda: timed([rig.SALINA, "--version"]))
-    show("salina --version, ms", start * 1000, 10, subprocess.check_output([rig.SALINA, "--version"], text=True).strip())

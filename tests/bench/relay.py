@@ -1,22 +1,25 @@
-"""A TCP relay that delays each direction. Unlike a slow network, it hides slow start."""
+"""A TCP relay that delays each direction, and may limit its rate. Unlike a slow network, it hides slow start."""
 
+import math
 import queue
 import socket
 import threading
 import time
 
 
-def start(address: str, round_trip: float) -> int:
+def start(address: str, round_trip: float, bits_per_second: float = math.inf) -> int:
     """Relays a port on loopback, which it returns, to sshd at `address`."""
     listener = socket.create_server(("127.0.0.1", 0))
 
     def read(source: socket.socket, pieces: queue.SimpleQueue[tuple[float, bytes]]) -> None:
+        sent_by = 0.0
         while True:
             try:
-                piece = source.recv(1 << 20)
+                piece = source.recv(1 << 20 if bits_per_second == math.inf else 1460)
             except OSError:
                 piece = b""
-            pieces.put((time.monotonic() + round_trip / 2, piece))
+            sent_by = max(sent_by, time.monotonic()) + len(piece) * 8 / bits_per_second
+            pieces.put((sent_by + round_trip / 2, piece))
             if not piece:
                 return
 

@@ -11,6 +11,7 @@ use super::{Error, RawOutput, Terminal, program, ssh};
 /// More than any report could show, and little enough that one host cannot exhaust the memory.
 const LONGEST_OUTPUT: usize = 128 << 20;
 
+#[derive(Clone)]
 pub struct Connection {
     pub runtime: Arc<Runtime>,
     pub carrier: Carrier,
@@ -18,6 +19,7 @@ pub struct Connection {
     pub timeout: Duration,
 }
 
+#[derive(Clone)]
 pub enum Carrier {
     Ssh(Arc<ssh::Session>),
     /// The arguments of `ssh`, ending with the host.

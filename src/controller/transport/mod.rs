@@ -18,6 +18,7 @@ use std::time::Duration;
 
 use crate::diagnostic::Diagnostic;
 use crate::memo::{Memo, lock};
+use crate::protocol::Edition;
 use crate::roster::{Access, Roster, Route, Secret, Target};
 use channel::Runtime;
 use connection::{Carrier, Connection};
@@ -128,20 +129,18 @@ impl Transport {
     }
 
     /// Returns just after the runner's greeting. `on_step` hears what is being waited for.
-    pub fn start_runner(&self, target: &Target, on_step: &dyn Fn(&str)) -> Result<Pipe, Error> {
+    pub fn start_runner(
+        &self,
+        target: &Target,
+        edition: Edition,
+        on_step: &dyn Fn(&str),
+    ) -> Result<Pipe, Error> {
         let access = self.access(target)?;
         self.retrying(target, || {
             on_step("connecting");
             let connection = self.connect(target, &access)?;
             let is_first = self.prepare(target, &access, &connection)?;
-            let start = Start {
-                connection: &connection,
-                target,
-                access: &access,
-                runners: &self.runners,
-                cleanup: self.options.cleanup,
-                on_step,
-            };
+            let start = self.start(target, &access, &connection, edition, on_step);
             // Without --pre-flight, the script is only for a host that has no runner yet.
             if is_first && access.pre_flight.is_some() && !self.options.always_pre_flight {
                 if let Some(pipe) = start.if_cached()? {
@@ -152,6 +151,53 @@ impl Transport {
             }
             start.run()
         })
+    }
+
+    /// Starts a larger runner on the login of one that has been told to close.
+    pub fn replace_runner(
+        &self,
+        target: &Target,
+        old: Link,
+        edition: Edition,
+        on_step: &dyn Fn(&str),
+    ) -> Result<Pipe, Error> {
+        let (access, connection) = (self.access(target)?, old.started.connection.clone());
+        // A server may allow only one session at a time.
+        drop(old);
+        match self
+            .start(target, &access, &connection, edition, on_step)
+            .run()
+        {
+            // Or only one in all.
+            Err(error) if error.is_transient() => self.start_runner(target, edition, on_step),
+            outcome => outcome,
+        }
+    }
+
+    fn start<'a>(
+        &'a self,
+        target: &'a Target,
+        access: &'a Access,
+        connection: &'a Connection,
+        edition: Edition,
+        on_step: &'a dyn Fn(&str),
+    ) -> Start<'a> {
+        let cleanup = match self.options.cleanup {
+            Cleanup::Wipe if access.never_wipe => Cleanup::KeepRunner,
+            cleanup => cleanup,
+        };
+        // A wiped runner leaves nothing to grow from, and another program would log in again.
+        let can_grow =
+            cleanup == Cleanup::KeepRunner && matches!(connection.carrier, Carrier::Ssh(_));
+        Start {
+            connection,
+            target,
+            access,
+            runners: &self.runners,
+            cleanup,
+            edition: if can_grow { edition } else { Edition::Full },
+            on_step,
+        }
     }
 
     /// Hands `command` to the login shell as it is: nothing is uploaded, and no one is become.

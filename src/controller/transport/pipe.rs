@@ -6,7 +6,9 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use super::channel::{Channel, Deadline, Event, Hold, OnClose, Output};
+use super::connection::Connection;
 use crate::memo::lock;
+use crate::protocol::Edition;
 
 /// Reads and writes fail with `TimedOut` when the host has been silent for too long.
 pub struct Pipe {
@@ -18,8 +20,15 @@ pub struct Pipe {
 /// Dropping this closes the pipe. What was written is sent, but no answer is waited for.
 pub struct Link {
     errors: Arc<Mutex<Tail>>,
-    wiped: bool,
     _hold: Hold,
+    pub(super) started: Started,
+}
+
+/// Which runner is at the other end, and by what way.
+pub(super) struct Started {
+    pub connection: Connection,
+    pub edition: Edition,
+    pub is_wiped: bool,
 }
 
 impl Link {
@@ -30,7 +39,11 @@ impl Link {
 
     /// Whether the user asked that this run leave nothing on the host.
     pub fn is_wiped(&self) -> bool {
-        self.wiped
+        self.started.is_wiped
+    }
+
+    pub fn edition(&self) -> Edition {
+        self.started.edition
     }
 }
 
@@ -40,7 +53,7 @@ impl Pipe {
         mut channel: Channel,
         unread: Vec<u8>,
         silence: Duration,
-        wiped: bool,
+        started: Started,
     ) -> Self {
         let errors = Arc::default();
         channel.input.bound = silence;
@@ -56,7 +69,7 @@ impl Pipe {
             writer: Box::new(channel.input),
             link: Link {
                 errors,
-                wiped,
+                started,
                 _hold: channel.hold,
             },
         }

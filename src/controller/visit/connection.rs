@@ -2,22 +2,23 @@
 
 use std::cell::{Cell, RefCell};
 use std::collections::VecDeque;
-use std::io::{BufReader, Read, Write};
+use std::io::{self, BufReader, Read, Write};
 use std::sync::mpsc::{self, RecvTimeoutError, Sender};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 use std::thread;
 use std::time::{Duration, Instant};
 
 use super::inbox::Inbox;
 use super::steps::Steps;
-use super::{Activity, Failure, Observer, Run};
+use super::{Activity, Failure, Observer, Run, edition};
 use crate::compile::bundle::Supplies;
 use crate::declare::Call;
 use crate::diagnostic::Diagnostic;
+use crate::memo::lock;
 use crate::protocol::python::Task;
 use crate::protocol::{
-    Answer, CallError, FromRunner, Grains, HEARTBEAT, Pushed, Request, Returned, ToRunner, VERSION,
-    frame,
+    Answer, CallError, Edition, FromRunner, Grains, HEARTBEAT, Pushed, Request, Returned, ToRunner,
+    VERSION, frame,
 };
 use crate::render::Session;
 use crate::roster::Target;
@@ -34,6 +35,8 @@ const DEEPEST_REQUEST: usize = 8;
 /// Bounds the output that one host can stream.
 const MOST_STREAMED_BYTES: usize = 512 << 20;
 
+const READ_AHEAD: usize = 1 << 16;
+
 const PUSHING: [&str; 2] = ["cp.push", "cp.push_dir"];
 
 type Writer = Arc<Mutex<Box<dyn Write + Send>>>;
@@ -46,6 +49,8 @@ pub enum Fault {
     Misbehaved(String),
     #[error("cannot send to the runner: {0}")]
     Unsendable(String),
+    #[error("cannot start the larger runner that this needs: {0}")]
+    TooSmall(String),
 }
 
 impl From<Fault> for Failure {
@@ -64,7 +69,10 @@ pub struct Connection {
     run: Arc<Run>,
     reader: RefCell<BufReader<Box<dyn Read + Send>>>,
     writer: Writer,
-    link: Link,
+    /// Empty between one runner and a larger one.
+    link: RefCell<Option<Link>>,
+    target: Target,
+    is_applying: Cell<bool>,
     pub supplies: Supplies,
     /// Only the runner of an orchestration may ask for any.
     pub steps: Option<Steps>,
@@ -74,7 +82,6 @@ pub struct Connection {
     set_aside: RefCell<VecDeque<FromRunner>>,
     fresh_grains: RefCell<Option<Grains>>,
     depth: Cell<usize>,
-    id: String,
     /// Logged, since the run waits a round trip for each message but the closing one.
     messages_sent: Cell<usize>,
     observer: Observer,
@@ -95,10 +102,12 @@ impl Connection {
         let writer = Arc::new(Mutex::new(pipe.writer));
         let connection = Self {
             run: run.clone(),
-            reader: RefCell::new(BufReader::with_capacity(1 << 16, pipe.reader)),
+            reader: RefCell::new(BufReader::with_capacity(READ_AHEAD, pipe.reader)),
             _heartbeat: start_heartbeat(writer.clone(), run.clone(), target.id.clone())?,
             writer,
-            link: pipe.link,
+            link: RefCell::new(Some(pipe.link)),
+            target: target.clone(),
+            is_applying: Cell::new(false),
             supplies: Supplies::default(),
             steps: run.console_of(target).map(Steps::new),
             pushing: Cell::new(None),
@@ -106,32 +115,86 @@ impl Connection {
             set_aside: RefCell::default(),
             fresh_grains: RefCell::default(),
             depth: Cell::new(0),
-            id: target.id.clone(),
             messages_sent: Cell::new(0),
             observer,
             streamed_bytes: Cell::new(0),
             fault: RefCell::default(),
         };
-        match connection.read::<u32>()? {
-            VERSION => {}
-            other => return Err(connection.misbehaved(format!("it speaks version {other}"))),
-        }
-        let grains = loop {
-            match connection.read()? {
-                FromRunner::Heartbeat => {}
-                FromRunner::Grains(grains) => break grains,
-                _ => return Err(connection.misbehaved("it sent no grains")),
-            }
-        };
-        if target.set_path.is_some() || target.cmd_umask.is_some() {
-            let (path, umask) = (target.set_path.clone(), target.cmd_umask);
-            connection.send(&ToRunner::Configure { path, umask })?;
-        }
+        let grains = connection.greet()?;
         Ok((connection, grains))
     }
 
+    fn greet(&self) -> Result<Grains, Fault> {
+        match self.read::<u32>()? {
+            VERSION => {}
+            other => return Err(self.misbehaved(format!("it speaks version {other}"))),
+        }
+        let grains = loop {
+            match self.read()? {
+                FromRunner::Heartbeat => {}
+                FromRunner::Grains(grains) => break grains,
+                _ => return Err(self.misbehaved("it sent no grains")),
+            }
+        };
+        let (path, umask) = (self.target.set_path.clone(), self.target.cmd_umask);
+        if path.is_some() || umask.is_some() {
+            self.send(&ToRunner::Configure { path, umask })?;
+        }
+        Ok(grains)
+    }
+
+    /// Replaces an idle runner that lacks what `message` needs.
+    fn prepare_for(&self, message: &ToRunner) -> Result<(), Fault> {
+        let running = || {
+            self.link
+                .borrow()
+                .as_ref()
+                .map_or(Edition::Full, Link::edition)
+        };
+        if running() == Edition::Full || self.is_applying.get() || self.depth.get() > 0 {
+            return Ok(());
+        }
+        let needed = edition::for_message(message, &self.supplies);
+        // Each edition is made from the one before it, with far less to send.
+        for edition in Edition::ALL {
+            if running() < edition && edition <= needed {
+                self.run.gate.aside(|| self.replace_runner(edition))?;
+                self.greet()?;
+            }
+        }
+        Ok(())
+    }
+
+    fn replace_runner(&self, edition: Edition) -> Result<(), Fault> {
+        let failed = |why: &dyn std::fmt::Display| self.fail(Fault::TooSmall(why.to_string()));
+        write(&self.writer, &ToRunner::Close { wipe: false }).map_err(|why| failed(&why))?;
+        // Its session has to end first, on a server that allows only one.
+        let mut reader = self.reader.borrow_mut();
+        let _ = io::copy(
+            &mut reader.by_ref().take(READ_AHEAD as u64),
+            &mut io::sink(),
+        );
+        *lock(&self.writer) = Box::new(io::sink());
+
+        let old = self
+            .link
+            .take()
+            .ok_or_else(|| failed(&"the link is gone"))?;
+        let on_step = |step: &str| (self.observer)(Activity::Doing(step.into()));
+        let pipe = (self.run.transport).replace_runner(&self.target, old, edition, &on_step);
+        let pipe = pipe.map_err(|why| failed(&why))?;
+        *reader = BufReader::with_capacity(READ_AHEAD, pipe.reader);
+        *lock(&self.writer) = pipe.writer;
+        self.link.replace(Some(pipe.link));
+        // The word to stop may have gone to the old runner.
+        match self.run.is_interrupted() {
+            true => Err(failed(&"interrupted")),
+            false => Ok(()),
+        }
+    }
+
     pub fn is_wiped(&self) -> bool {
-        self.link.is_wiped()
+        self.link.borrow().as_ref().is_some_and(Link::is_wiped)
     }
 
     pub fn take_fresh_grains(&self) -> Option<Grains> {
@@ -147,7 +210,8 @@ impl Connection {
     }
 
     fn lost(&self, error: &frame::Error) -> Fault {
-        let last_words = self.link.last_errors();
+        let last_words = self.link.borrow().as_ref().map(Link::last_errors);
+        let last_words = last_words.unwrap_or_default();
         self.fail(Fault::Lost(format!("{error}\n{last_words}").trim().into()))
     }
 
@@ -166,6 +230,10 @@ impl Connection {
 
     pub fn send(&self, message: &ToRunner) -> Result<(), Fault> {
         self.check()?;
+        self.prepare_for(message)?;
+        if matches!(message, ToRunner::Apply(..)) {
+            self.is_applying.set(true);
+        }
         self.messages_sent.update(|count| count + 1);
         let sent = self.run.gate.aside(|| write(&self.writer, message));
         sent.map_err(|error| match error {
@@ -257,7 +325,12 @@ impl Connection {
                     return Err(self.misbehaved("it asked for something outside its bundle"));
                 }
             }
-            message => return Ok(Some(message)),
+            message => {
+                if matches!(message, FromRunner::Ended(_)) {
+                    self.is_applying.set(false);
+                }
+                return Ok(Some(message));
+            }
         }
         Ok(None)
     }
@@ -278,9 +351,13 @@ impl Connection {
         let inbox = match &mut *inbox {
             Some(inbox) => inbox,
             unopened => {
-                let inbox =
-                    Inbox::new(&self.run.trees.config, &self.id).map_err(CallError::failed)?;
-                let line = format!("{}: its files go to {}", self.id, inbox.folder().display());
+                let inbox = Inbox::new(&self.run.trees.config, &self.target.id)
+                    .map_err(CallError::failed)?;
+                let line = format!(
+                    "{}: its files go to {}",
+                    self.target.id,
+                    inbox.folder().display()
+                );
                 (self.observer)(Activity::Said(line));
                 unopened.insert(inbox)
             }
@@ -378,13 +455,16 @@ impl Drop for Connection {
     fn drop(&mut self) {
         let wipe = self.is_wiped();
         let _ = self.send(&ToRunner::Close { wipe });
-        log::debug!("{}: {} messages sent", self.id, self.messages_sent.get());
+        log::debug!(
+            "{}: {} messages sent",
+            self.target.id,
+            self.messages_sent.get()
+        );
     }
 }
 
 fn write(writer: &Writer, message: &ToRunner) -> Result<(), frame::Error> {
-    let mut writer = writer.lock().unwrap_or_else(PoisonError::into_inner);
-    frame::write(&mut **writer, message)
+    frame::write(&mut **lock(writer), message)
 }
 
 /// The host's own thread may be rendering or waiting, so another keeps the runner informed.

@@ -5,13 +5,14 @@ use std::rc::Rc;
 use std::sync::Arc;
 
 use super::{Answer, Failure, Host, Note, Offline, Run, StateResult, Trees};
-use super::{aim, do_without_secrets, health, login, slips};
+use super::{aim, do_without_secrets, edition, health, login, slips};
 use crate::calls::states::{Goal, StateJob};
 use crate::calls::{self, Caller};
 use crate::config::Config;
 use crate::declare::Call;
 use crate::diagnostic::Diagnostic;
 use crate::plugins::Salt;
+use crate::protocol::Edition;
 use crate::roster::Target;
 use crate::secrets;
 use crate::value::Map;
@@ -151,7 +152,8 @@ pub fn visit(run: &Arc<Run>, target: &Target, job: &Job, observer: Observer) -> 
             }
             Job::Function { .. } | Job::Orchestration(_) => {
                 let (name, call) = job.on_host();
-                let host = Host::reach(run, target, observer.clone(), false)?;
+                let edition = edition::for_job(name);
+                let host = Host::reach_with(edition, run, target, observer.clone(), false)?;
                 if let Some(answer) = aim::objection(&host)? {
                     return Ok(answer);
                 }
@@ -176,7 +178,7 @@ pub fn visit(run: &Arc<Run>, target: &Target, job: &Job, observer: Observer) -> 
 
 /// Reaches a host only so that its grains are cached.
 pub fn greet(run: &Arc<Run>, target: &Target) -> Result<(), Failure> {
-    Host::reach(run, target, Rc::new(|_| ()), false).map(drop)
+    Host::reach_with(Edition::Light, run, target, Rc::new(|_| ()), false).map(drop)
 }
 
 /// The key with which this host's part of a saved plan is sealed.

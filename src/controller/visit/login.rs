@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 use super::connection::Connection;
 use super::{Failure, Host, Run, greet};
 use crate::diagnostic::Diagnostic;
-use crate::protocol::{FromRunner, RunOptions, ToRunner, WORD_DUE_WITHIN, Word};
+use crate::protocol::{Edition, FromRunner, RunOptions, ToRunner, WORD_DUE_WITHIN, Word};
 use crate::render::Session;
 use crate::roster::Target;
 
@@ -56,7 +56,10 @@ pub fn verify(run: &Arc<Run>, target: &Target, starts_runner: bool) -> Result<()
 
 fn bring_word(host: &Host, options: &RunOptions) -> Result<Word, Failure> {
     let target = &afresh(&host.target);
-    let pipe = host.run.transport.start_runner(target, &|_| ())?;
+    let pipe = host
+        .run
+        .transport
+        .start_runner(target, Edition::Core, &|_| ())?;
     let (connection, _) = Connection::open(pipe, &host.run, target, Rc::new(|_| ()))?;
     connection.send(&ToRunner::Confirm {
         name: options.record_name(),

@@ -9,6 +9,7 @@ pub mod claims;
 mod confirm;
 mod connection;
 pub mod console;
+mod edition;
 mod explain;
 mod gate;
 pub mod grain_cache;
@@ -42,7 +43,7 @@ use crate::fileserver::FileServer;
 use crate::pillar::{self, Pillars};
 use crate::plugins::Plugins;
 use crate::protocol::python::{self as plug_ins, Kind};
-use crate::protocol::{CallError, Grains, Returned};
+use crate::protocol::{CallError, Edition, Grains, Returned};
 use crate::render::{Facts, HostText, Renderer, Sees, Session, Stage};
 use crate::roster::Target;
 
@@ -146,9 +147,20 @@ impl Host {
         observer: Observer,
         is_mined: bool,
     ) -> Result<Rc<Self>, Failure> {
-        let pipe = run
-            .transport
-            .start_runner(target, &|step| observer(Activity::Doing(step.into())))?;
+        Self::reach_with(Edition::Core, run, target, observer, is_mined)
+    }
+
+    /// A host that lacks `edition` is sent it, and a larger one later if need be.
+    fn reach_with(
+        edition: Edition,
+        run: &Arc<Run>,
+        target: &Target,
+        observer: Observer,
+        is_mined: bool,
+    ) -> Result<Rc<Self>, Failure> {
+        let pipe = run.transport.start_runner(target, edition, &|step| {
+            observer(Activity::Doing(step.into()))
+        })?;
         let (connection, grains) = Connection::open(pipe, run, target, observer.clone())?;
         let pinned = with_roster_grains(Map::new(), target);
         let host = Rc::new(Self {

@@ -11,7 +11,7 @@ use crate::calls::states::{StateJob, is_on, max_parallel};
 use crate::compile::bundle::{self, Supplies};
 use crate::diagnostic::Diagnostic;
 use crate::modules::system::states::is_reboot;
-use crate::protocol::{Attachment, Blob, Bundle, BundledState, RunOptions};
+use crate::protocol::{Attachment, Blob, Bundle, BundledState, Edition, RunOptions};
 use crate::render::{Facts, HostText, Session, Stage};
 use crate::roster::Target;
 use crate::runner::offline::format::Manifest;
@@ -50,8 +50,8 @@ impl Request<'_> {
                 );
                 std::env::consts::ARCH.into()
             });
-        let runner =
-            Runners::new(self.runner_folder.into()).for_platform(&format!("Linux {processor}"))?;
+        let runner = Runners::new(self.runner_folder.into())
+            .for_platform(&format!("Linux {processor}"), Edition::Full)?;
 
         let is_preview = options.is_preview(self.job.goal, config, self.target);
         facts.opts.extend(options.opts(config, is_preview));

@@ -67,10 +67,12 @@ macro_rules! arguments {
                 }
             };
 
-            fn from_slots(
-                _slots: &mut $crate::declare::Slots<Bound>,
-            ) -> ::std::result::Result<Self, <Bound as $crate::declare::Operand>::Error> {
-                Ok(Self {$($field: $crate::arguments!(@take _slots [$($meaning)?] $($default)?)),*})
+            #[allow(unreachable_patterns)]
+            fn from_slots(_slots: &mut $crate::declare::Slots<Bound>) -> Option<Self> {
+                match ($($crate::arguments!(@take _slots [$($meaning)?] $($default)?),)*) {
+                    ($(Some($field),)*) => Some(Self {$($field),*}),
+                    _ => None,
+                }
             }
         }};
     };
@@ -80,13 +82,10 @@ macro_rules! arguments {
         <$type as $crate::declare::Arguments<Bound>>::SIGNATURE.$list
     };
     (@from $list:ident $type:ty, [$($meaning:ident)?] $($own:expr)?) => { &[$($own)?] };
-    (@take $slots:ident [Included]) => { $crate::declare::Arguments::from_slots($slots)? };
-    (@take $slots:ident [$($meaning:ident)?]) => { $slots.required()? };
+    (@take $slots:ident [Included]) => { $crate::declare::Arguments::from_slots($slots) };
+    (@take $slots:ident [$($meaning:ident)?]) => { $slots.required() };
     (@take $slots:ident [$($meaning:ident)?] $default:expr) => {
-        match $slots.optional()? {
-            Some(value) => value,
-            None => $crate::declare::DefaultFor::build($default),
-        }
+        $slots.optional().or_else(|| Some($crate::declare::DefaultFor::build($default)))
     };
 }
 

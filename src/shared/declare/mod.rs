@@ -290,30 +290,44 @@ impl Signature {
             parameters: self.parameters,
             values,
             next: 0,
+            fault: None,
         })
     }
 }
 
 /// The value for each parameter, taken in order by the code that [`arguments!`] writes.
-pub struct Slots<V> {
+pub struct Slots<V: Operand> {
     parameters: &'static [Parameter],
     values: Vec<Option<V>>,
     next: usize,
+    /// The first. It waits here, since an early return for each field would have to drop all the
+    /// fields before it, and that code would be a large part of the runner.
+    fault: Option<V::Error>,
 }
 
 impl<V: Operand> Slots<V> {
-    pub fn optional<T: FromOperand<V>>(&mut self) -> Result<Option<T>, V::Error> {
+    /// Nothing if the argument is left out or faulty.
+    #[inline(never)]
+    pub fn optional<T: FromOperand<V>>(&mut self) -> Option<T> {
         let (name, given) = (
             self.parameters[self.next].name(),
             self.values[self.next].take(),
         );
         self.next += 1;
-        given.map_or(Ok(None), |given| T::read(name, given))
+        T::read(name, given.filter(|_| self.fault.is_none())?).unwrap_or_else(|fault| {
+            self.fault = Some(fault);
+            None
+        })
     }
 
-    pub fn required<T: FromOperand<V>>(&mut self) -> Result<T, V::Error> {
-        let missing = ArgumentError::Missing(self.parameters[self.next].name());
-        Ok(self.optional()?.or_else(T::left_out).ok_or(missing)?)
+    #[inline(never)]
+    pub fn required<T: FromOperand<V>>(&mut self) -> Option<T> {
+        let name = self.parameters[self.next].name();
+        let taken = self.optional().or_else(T::left_out);
+        if taken.is_none() && self.fault.is_none() {
+            self.fault = Some(ArgumentError::Missing(name).into());
+        }
+        taken
     }
 }
 
@@ -321,10 +335,13 @@ impl<V: Operand> Slots<V> {
 pub trait Arguments<V: Operand = Value>: Sized {
     const SIGNATURE: &'static Signature;
 
-    fn from_slots(slots: &mut Slots<V>) -> Result<Self, V::Error>;
+    /// Nothing where a fault has left a required field empty.
+    fn from_slots(slots: &mut Slots<V>) -> Option<Self>;
 
     fn parse(call: V::Call) -> Result<Self, V::Error> {
-        Self::from_slots(&mut Self::SIGNATURE.bind::<V>(call)?)
+        let mut slots = Self::SIGNATURE.bind::<V>(call)?;
+        let parsed = Self::from_slots(&mut slots).filter(|_| slots.fault.is_none());
+        parsed.ok_or_else(|| slots.fault.unwrap_or(ArgumentError::Missing("").into()))
     }
 }
 

@@ -1,44 +1,50 @@
 //! Execution functions that act on the machine that they run on.
 
+use super::editions::rare;
 use super::plug_in;
 use crate::declare::{Call, Signature};
 use crate::protocol::python::Caller;
 use crate::protocol::{CallError, Returned};
 use crate::system::{Act, Observe, Result};
 
-const MODULES: &[&[Function]] = &[
+/// In the core runner too. `environ` must stay out: a runner that is replaced would forget what it set.
+pub const COMMON: &[&[Function]] = &[
     super::alternatives::functions::FUNCTIONS,
     super::cmd::functions::FUNCTIONS,
     super::cp::functions::FUNCTIONS,
     super::cron::functions::FUNCTIONS,
     super::disk::functions::FUNCTIONS,
-    super::dns::functions::FUNCTIONS,
-    super::environ::functions::FUNCTIONS,
     super::file::functions::FUNCTIONS,
-    super::git::functions::FUNCTIONS,
     super::grains::functions::FUNCTIONS,
     super::group::functions::FUNCTIONS,
     super::host::functions::FUNCTIONS,
-    super::http::functions::FUNCTIONS,
     super::kmod::functions::FUNCTIONS,
     super::locale::functions::FUNCTIONS,
-    super::mount::functions::FUNCTIONS,
-    super::mysql::functions::FUNCTIONS,
     super::network::functions::FUNCTIONS,
-    super::pip::functions::FUNCTIONS,
     super::pkg::functions::FUNCTIONS,
-    super::postgres::functions::FUNCTIONS,
-    super::ps::functions::FUNCTIONS,
-    super::selinux::functions::FUNCTIONS,
     super::service::functions::FUNCTIONS,
     super::shadow::functions::FUNCTIONS,
-    super::ssh::functions::FUNCTIONS,
     super::status::functions::FUNCTIONS,
     super::sysctl::functions::FUNCTIONS,
     super::system::functions::FUNCTIONS,
     super::test::functions::FUNCTIONS,
     super::timezone::functions::FUNCTIONS,
     super::user::functions::FUNCTIONS,
+];
+
+/// Only in the full runner. A new module belongs here unless most trees use it.
+pub const RARE: &[&[Function]] = &[
+    super::dns::functions::FUNCTIONS,
+    super::environ::functions::FUNCTIONS,
+    super::git::functions::FUNCTIONS,
+    super::http::functions::FUNCTIONS,
+    super::mount::functions::FUNCTIONS,
+    super::mysql::functions::FUNCTIONS,
+    super::pip::functions::FUNCTIONS,
+    super::postgres::functions::FUNCTIONS,
+    super::ps::functions::FUNCTIONS,
+    super::selinux::functions::FUNCTIONS,
+    super::ssh::functions::FUNCTIONS,
     super::x509::functions::FUNCTIONS,
 ];
 
@@ -73,6 +79,7 @@ impl Impact {
 }
 
 /// One function that runs on a machine, as [`function!`] declares it.
+#[derive(Clone, Copy)]
 pub struct Function {
     /// Such as `file.read`.
     pub name: &'static str,
@@ -114,7 +121,7 @@ pub fn changes_grains(name: &str) -> bool {
 }
 
 pub fn all() -> impl Iterator<Item = &'static Function> {
-    MODULES.iter().copied().flatten()
+    COMMON.iter().chain(rare().functions).copied().flatten()
 }
 
 pub fn find(name: &str) -> Option<&'static Function> {

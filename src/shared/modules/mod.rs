@@ -13,6 +13,7 @@ pub mod debconf;
 pub mod disk;
 pub mod dns;
 pub mod docker;
+pub mod editions;
 pub mod environ;
 pub mod file;
 pub mod firewalld;

@@ -1,56 +1,62 @@
 //! State functions: a file or folder per Salt module.
 
+use super::editions::rare;
 use super::{Context, Plan, is_blank};
 use crate::declare::{Call, Signature};
 use crate::protocol::{BundledState, Language, StepKind};
 use crate::system::Result;
 use crate::value::Map;
 
-const MODULES: &[&[State]] = &[
-    super::acl::states::STATES,
+/// In the core runner too.
+pub const COMMON: &[&[State]] = &[
     super::alias::states::STATES,
     super::alternatives::states::STATES,
-    super::apache::states::STATES,
-    super::archive::states::STATES,
     super::cmd::states::STATES,
     super::cron::states::STATES,
     super::debconf::states::STATES,
-    super::docker::states::STATES,
-    super::environ::states::STATES,
     super::file::states::STATES,
-    super::gem::states::STATES,
-    super::firewalld::states::STATES,
-    super::git::states::STATES,
     super::grains::states::STATES,
     super::group::states::STATES,
     super::host::states::STATES,
-    super::http::states::STATES,
     super::ini::states::STATES,
-    super::iptables::states::STATES,
-    super::job::states::STATES,
     super::kmod::states::STATES,
     super::locale::states::STATES,
     super::module::states::STATES,
-    super::mount::states::STATES,
-    super::mysql::states::STATES,
-    super::npm::states::STATES,
-    super::nftables::states::STATES,
-    super::pip::states::STATES,
     super::pkg::states::STATES,
     super::pkgrepo::states::STATES,
-    super::postgres::states::STATES,
-    super::rabbitmq::states::STATES,
-    super::salt::states::STATES,
     super::saltutil::states::STATES,
-    super::selinux::states::STATES,
     super::service::states::STATES,
     super::ssh_auth::states::STATES,
-    super::ssh_known_hosts::states::STATES,
     super::sysctl::states::STATES,
     super::system::states::STATES,
     super::test::states::STATES,
     super::timezone::states::STATES,
     super::user::states::STATES,
+];
+
+/// Only in the full runner. A new module belongs here unless most trees use it.
+pub const RARE: &[&[State]] = &[
+    super::acl::states::STATES,
+    super::apache::states::STATES,
+    super::archive::states::STATES,
+    super::docker::states::STATES,
+    super::environ::states::STATES,
+    super::firewalld::states::STATES,
+    super::gem::states::STATES,
+    super::git::states::STATES,
+    super::http::states::STATES,
+    super::iptables::states::STATES,
+    super::job::states::STATES,
+    super::mount::states::STATES,
+    super::mysql::states::STATES,
+    super::nftables::states::STATES,
+    super::npm::states::STATES,
+    super::pip::states::STATES,
+    super::postgres::states::STATES,
+    super::rabbitmq::states::STATES,
+    super::salt::states::STATES,
+    super::selinux::states::STATES,
+    super::ssh_known_hosts::states::STATES,
     super::vault::states::STATES,
     super::virtualenv::states::STATES,
     super::webutil::states::STATES,
@@ -176,7 +182,7 @@ pub fn has_members(function: &str, arguments: &Map) -> bool {
 }
 
 pub fn all() -> impl Iterator<Item = &'static State> {
-    MODULES.iter().copied().flatten()
+    COMMON.iter().chain(rare().states).copied().flatten()
 }
 
 pub fn find(name: &str) -> Option<&'static State> {

@@ -3,6 +3,7 @@
 mod aftermath;
 mod bundle;
 mod content;
+mod edition;
 mod effect;
 mod error;
 pub mod frame;
@@ -15,6 +16,7 @@ mod step;
 pub use aftermath::{Cause, HealthCheck, Restored, UndoOptions, Undone, WORD_DUE_WITHIN, Word};
 pub use bundle::{Blobs, Bundle, BundledState, Language, Locking, Requisite, RunOptions, Step};
 pub use content::{Attachment, Attachments, Blob, TreeEntry, TreeKind};
+pub use edition::Edition;
 pub use effect::{Effect, Fingerprint, Resource};
 pub use error::{CallError, Raised, Refusal};
 pub use message::{

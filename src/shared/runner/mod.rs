@@ -1,9 +1,13 @@
 //! The runner's main loop, the engine, the lock and the journal.
 
 mod engine;
+#[cfg_attr(feature = "controller", allow(dead_code))]
+pub mod grow;
 mod holder;
 #[allow(clippy::disallowed_methods)]
 mod journal;
+#[cfg_attr(feature = "controller", allow(dead_code))]
+pub mod light;
 mod link;
 #[allow(clippy::disallowed_methods)]
 mod lock;
@@ -29,7 +33,8 @@ use crate::modules::file::SHOWS_NEW_FILES;
 use crate::modules::job::KeptIn;
 use crate::modules::{functions, plug_in};
 use crate::protocol::{
-    Bundle, CallError, FromRunner, Grains, Locking, Refusal, Returned, RunOptions, ToRunner, Word,
+    Bundle, CallError, Edition, FromRunner, Grains, Locking, Refusal, Returned, RunOptions,
+    ToRunner, Word,
 };
 use crate::system::undo::kept::Shelf;
 use crate::system::{Act, grains};
@@ -42,9 +47,13 @@ use remote::Remote;
 /// Enough for the deepest value that a message may hold.
 const STACK_SIZE: usize = 8 << 20;
 
-pub fn main(arguments: &[String]) -> ExitCode {
+pub fn main(arguments: &[String], edition: Edition) -> ExitCode {
+    link_up(arguments, edition, serve)
+}
+
+fn link_up(arguments: &[String], edition: Edition, serve: fn(&Arc<dyn Peer>)) -> ExitCode {
     outlive_the_terminal();
-    let Ok(peer) = startup::greet(arguments).and_then(|()| Link::open()) else {
+    let Ok(peer) = startup::greet(arguments, edition).and_then(|()| Link::open()) else {
         return ExitCode::FAILURE;
     };
     serve(&peer);
@@ -71,17 +80,7 @@ fn serve(peer: &Arc<dyn Peer>) {
     send_grains(peer);
     while let Some(message) = peer.receive() {
         match message {
-            ToRunner::Configure { path, umask: mask } => {
-                if let Some(path) = path {
-                    let old = std::env::var("PATH").unwrap_or_default();
-                    let path = path.replace("${PATH}", &old).replace("$PATH", &old);
-                    let mut environment = machine.environment.borrow_mut();
-                    environment.insert("PATH".into(), Some(path));
-                }
-                if let Some(mask) = mask {
-                    umask(Mode::from_bits_truncate(mask as _));
-                }
-            }
+            ToRunner::Configure { path, umask } => configure(&machine, path, umask),
             ToRunner::Apply(bundle, options) => {
                 // What a preview gathered before it does not count.
                 machine.accumulators.take();
@@ -123,6 +122,18 @@ fn serve(peer: &Arc<dyn Peer>) {
         }
     }
     unacknowledged.iter().for_each(Record::sync);
+}
+
+fn configure(machine: &Act, path: Option<String>, mask: Option<u32>) {
+    if let Some(path) = path {
+        let old = std::env::var("PATH").unwrap_or_default();
+        let path = path.replace("${PATH}", &old).replace("$PATH", &old);
+        let mut environment = machine.environment.borrow_mut();
+        environment.insert("PATH".into(), Some(path));
+    }
+    if let Some(mask) = mask {
+        umask(Mode::from_bits_truncate(mask as _));
+    }
 }
 
 fn send_grains(peer: &Arc<dyn Peer>) {
@@ -170,6 +181,10 @@ fn answer(peer: &Arc<dyn Peer>, machine: &Rc<Act>, question: ToRunner) {
         },
         _ => return,
     };
+    send_returned(peer, returned);
+}
+
+fn send_returned(peer: &Arc<dyn Peer>, returned: Result<Returned, CallError>) {
     if !peer.send(&FromRunner::Returned(returned)) {
         peer.send(&FromRunner::Returned(Err(CallError::failed(
             "the answer is too large",

@@ -6,8 +6,9 @@ use std::path::Path;
 use std::time::Duration;
 
 use crate::modules::plug_in;
+use crate::protocol::Edition;
 
-/// The word after the marker that says that frames follow.
+/// The word after the marker that says that frames follow. The edition comes after it.
 pub const READY: &str = "ready";
 /// The flag before the path at which the runner was uploaded, and stays.
 pub const CACHED_AT: &str = "--cached-at";
@@ -22,8 +23,13 @@ const PYTHON_CACHE: &str = "salina-python";
 /// Other versions are spared this long, so that two controllers do not keep evicting each other.
 const SPARED_FOR: Duration = Duration::from_secs(24 * 60 * 60);
 
+/// What a runner with this hash is called on a host.
+pub fn file_name(sha256: &str) -> String {
+    format!("{FILE_PREFIX}{sha256:.32}")
+}
+
 /// Prints the line that tells the controller that frames follow.
-pub fn greet(arguments: &[String]) -> io::Result<()> {
+pub fn greet(arguments: &[String], edition: Edition) -> io::Result<()> {
     if let [_, flag, path] = arguments {
         tidy(Path::new(path), flag == WIPE_AT);
         if flag == CACHED_AT {
@@ -32,7 +38,7 @@ pub fn greet(arguments: &[String]) -> io::Result<()> {
     }
     let marker = arguments.first().map_or("", String::as_str);
     let mut output = io::stdout();
-    writeln!(output, "{marker} {READY}")?;
+    writeln!(output, "{marker} {READY} {}", edition.name())?;
     output.flush()
 }
 

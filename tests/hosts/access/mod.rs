@@ -1,6 +1,7 @@
 //! Getting in: real sshd, Dropbear, sudo, doas, su and ssh-agent.
 
 mod awkward_hosts;
+mod editions;
 mod escalation;
 mod found_files;
 mod host_keys;

@@ -7,6 +7,7 @@ use std::time::Duration;
 use super::Start;
 use super::listener::{Heard, Listener};
 use super::runners::Runner;
+use crate::protocol::Edition;
 use crate::roster::{Escalation, Escalator};
 use crate::runner::startup::READY;
 use crate::transport::channel::{Channel, Deadline};
@@ -59,7 +60,8 @@ impl<'a> Exchange<'a> {
         }
     }
 
-    pub fn until_greeting(&mut self) -> Result<(), Error> {
+    /// Gives the edition that has started.
+    pub fn until_greeting(&mut self) -> Result<Edition, Error> {
         let mut in_flight = Duration::ZERO;
         for _ in 0..MOST_MESSAGES {
             let deadline =
@@ -74,7 +76,10 @@ impl<'a> Exchange<'a> {
                 Err(silence) => return Err(self.ended(Some(silence))),
             };
             match message.split_once(' ').unwrap_or((&message, "")) {
-                (READY, _) => return Ok(()),
+                (READY, name) => {
+                    let named = Edition::ALL.into_iter().find(|it| it.name() == name);
+                    return Ok(named.unwrap_or(Edition::Full));
+                }
                 ("escalating", _) if self.stage == Stage::LoggingIn => {
                     self.enter(Stage::Escalating)
                 }
@@ -137,8 +142,12 @@ impl<'a> Exchange<'a> {
     }
 
     fn name_runner(&mut self, platform: &str) -> Result<(), Error> {
-        let runner = self.start.runners.for_platform(platform)?;
-        self.send(format!("{} {} {}\n", runner.name, runner.size, runner.gzip().len()).as_bytes());
+        let runner = (self.start.runners).for_platform(platform, self.start.edition)?;
+        let mut line = format!("{} {} {}", runner.name, runner.size, runner.gzip().len());
+        if let Some((base, delta)) = &runner.grows_from {
+            line += &format!(" {} {} {}", base.name, base.size, delta.len());
+        }
+        self.send((line + "\n").as_bytes());
         self.runner = Some(runner);
         Ok(())
     }
@@ -149,10 +158,10 @@ impl<'a> Exchange<'a> {
             return Duration::ZERO;
         };
         (self.start.on_step)("uploading the runner");
-        let bytes = if form == "gzip" {
-            runner.gzip()
-        } else {
-            runner.plain()
+        let bytes = match (form, &runner.grows_from) {
+            ("delta", Some((_, delta))) => delta,
+            ("gzip", _) => runner.gzip(),
+            _ => runner.plain(),
         };
         match self.channel.input.write_all(bytes) {
             Ok(()) => Duration::from_secs(bytes.len() as u64 / SLOWEST_LINK),

@@ -9,8 +9,10 @@ use std::time::Duration;
 
 use super::channel::Channel;
 use super::connection::{Carrier, Connection};
+use super::pipe::Started;
 use super::{Cleanup, Error, Pipe, program, random_bytes};
 use crate::diagnostic::Diagnostic;
+use crate::protocol::Edition;
 use crate::roster::{Access, Escalator, Target};
 use exchange::Exchange;
 use script::Script;
@@ -26,6 +28,8 @@ pub struct Start<'a> {
     pub access: &'a Access,
     pub runners: &'a Runners,
     pub cleanup: Cleanup,
+    /// The least that will do.
+    pub edition: Edition,
     pub on_step: &'a dyn Fn(&str),
 }
 
@@ -56,13 +60,9 @@ impl Start<'_> {
 
     fn attempt(&self, upload: Upload) -> Result<Pipe, Error> {
         let marker = hex::encode(random_bytes::<12>()?);
-        let cleanup = match self.cleanup {
-            Cleanup::Wipe if self.access.never_wipe => Cleanup::KeepRunner,
-            cleanup => cleanup,
-        };
-        let (channel, rest) = self.open(&marker, cleanup, upload)?;
+        let (channel, rest) = self.open(&marker, upload)?;
         let mut exchange = Exchange::new(self, channel, &marker, rest);
-        exchange.until_greeting()?;
+        let edition = exchange.until_greeting()?;
         // `thin_dir` is the first folder that the host tries, so the first refusal is about it.
         if let (Some(_), Some(refusal)) = (&self.access.runner_folder, exchange.refusals.first()) {
             log::warn!(
@@ -73,17 +73,16 @@ impl Start<'_> {
         let silence = self.connection.timeout.max(SHORTEST_SILENCE);
         // What followed the greeting on standard output is already the runner's.
         let [unread, _] = exchange.listener.pending;
-        let is_wiped = cleanup != Cleanup::KeepRunner;
-        Ok(Pipe::new(exchange.channel, unread, silence, is_wiped))
+        let started = Started {
+            connection: self.connection.clone(),
+            edition,
+            is_wiped: self.cleanup != Cleanup::KeepRunner,
+        };
+        Ok(Pipe::new(exchange.channel, unread, silence, started))
     }
 
     /// Gives the rest of the start-up text too, if that is sent apart.
-    fn open(
-        &self,
-        marker: &str,
-        cleanup: Cleanup,
-        upload: Upload,
-    ) -> Result<(Channel, Option<String>), Error> {
+    fn open(&self, marker: &str, upload: Upload) -> Result<(Channel, Option<String>), Error> {
         let connection = self.connection;
         let escalation = self.access.escalation.as_ref();
         // doas and su read a password only from a terminal.
@@ -96,7 +95,7 @@ impl Start<'_> {
             terminal,
         };
         if !matches!(connection.carrier, Carrier::Local) {
-            let (command, rest) = script.for_upload(self, cleanup, upload);
+            let (command, rest) = script.for_upload(self, upload);
             return Ok((connection.open(&command, terminal)?, rest));
         }
         let controller = std::env::current_exe()

@@ -13,23 +13,27 @@ use sha2::{Digest, Sha256};
 
 use crate::diagnostic::Diagnostic;
 use crate::memo::lock;
-use crate::runner::startup::FILE_PREFIX;
+use crate::protocol::Edition;
+use crate::runner::startup::{FILE_PREFIX, file_name};
 use crate::transport::Error;
 
 struct Embedded {
-    processor: &'static str,
     sha256: &'static str,
     size: usize,
     gzip: &'static [u8],
+    delta: &'static [u8],
 }
 
-const EMBEDDED: &[Embedded] = include!(concat!(env!("OUT_DIR"), "/runners.rs"));
+/// For each processor, its editions in the order of [`Edition::ALL`].
+const EMBEDDED: &[(&str, [Embedded; 3])] = include!(concat!(env!("OUT_DIR"), "/runners.rs"));
 
 /// A runner in the form that it was found in. The other form is made when a host first needs it.
 pub struct Runner {
     /// Its file name on a host.
     pub name: String,
     pub size: usize,
+    /// The next smaller edition, and the delta from which that makes this one.
+    pub grows_from: Option<(Arc<Self>, &'static [u8])>,
     gzip: OnceLock<Cow<'static, [u8]>>,
     plain: OnceLock<Vec<u8>>,
 }
@@ -50,6 +54,7 @@ impl Runner {
         Ok(Self {
             name: file_name(&hex::encode(Sha256::digest(&program))),
             size: program.len(),
+            grows_from: None,
             gzip: OnceLock::new(),
             plain: program.into(),
         })
@@ -63,25 +68,29 @@ fn drain(mut reader: impl Read) -> Vec<u8> {
     bytes
 }
 
-fn file_name(sha256: &str) -> String {
-    format!("{FILE_PREFIX}{sha256:.32}")
-}
-
 pub struct Runners {
     folder: PathBuf,
-    by_processor: Mutex<HashMap<String, Arc<Runner>>>,
+    by_processor: Mutex<HashMap<String, Editions>>,
 }
+
+/// In the order of [`Edition::ALL`]. A runner from the user's folder stands for all three.
+type Editions = [Arc<Runner>; 3];
 
 impl Runners {
     pub fn new(folder: PathBuf) -> Self {
-        let embedded = EMBEDDED.iter().map(|embedded| {
-            let runner = Runner {
-                name: file_name(embedded.sha256),
-                size: embedded.size,
-                gzip: Cow::from(embedded.gzip).into(),
-                plain: OnceLock::new(),
-            };
-            (embedded.processor.into(), Arc::new(runner))
+        let embedded = EMBEDDED.iter().map(|(processor, editions)| {
+            let mut smaller = None;
+            let editions = editions.each_ref().map(|embedded| {
+                let runner = Runner {
+                    name: file_name(embedded.sha256),
+                    size: embedded.size,
+                    grows_from: smaller.take().map(|base| (base, embedded.delta)),
+                    gzip: Cow::from(embedded.gzip).into(),
+                    plain: OnceLock::new(),
+                };
+                smaller.insert(Arc::new(runner)).clone()
+            });
+            (processor.to_string(), editions)
         });
         Self {
             folder,
@@ -89,17 +98,17 @@ impl Runners {
         }
     }
 
-    /// `NAME:SIZE` of each runner known so far, which a host may start without asking.
-    pub fn listing(&self) -> String {
+    /// `NAME:SIZE` of each runner known so far that a host may start without asking, larger ones first.
+    pub fn listing(&self, least: Edition) -> String {
         let known = lock(&self.by_processor);
-        let entries = known
-            .values()
-            .map(|runner| format!("{}:{}", runner.name, runner.size));
-        entries.collect::<Vec<_>>().join(" ")
+        let enough = (known.values()).flat_map(|editions| editions[least as usize..].iter().rev());
+        let mut entries = Vec::from_iter(enough.map(|it| format!("{}:{}", it.name, it.size)));
+        entries.dedup();
+        entries.join(" ")
     }
 
     /// `platform` is what the host's `uname -sm` printed.
-    pub fn for_platform(&self, platform: &str) -> Result<Arc<Runner>, Error> {
+    pub fn for_platform(&self, platform: &str, edition: Edition) -> Result<Arc<Runner>, Error> {
         let missing = |remedy| Error::NoRunner {
             platform: platform.escape_debug().take(80).collect(),
             remedy,
@@ -111,15 +120,15 @@ impl Runners {
             ));
         };
         let mut known = lock(&self.by_processor);
-        if let Some(runner) = known.get(processor) {
-            return Ok(runner.clone());
+        if let Some(editions) = known.get(processor) {
+            return Ok(editions[edition as usize].clone());
         }
         let path = self.folder.join(format!("{FILE_PREFIX}{processor}"));
-        match Runner::read(&path) {
-            Ok(runner) => Ok(known
-                .entry(processor.into())
-                .or_insert(Arc::new(runner))
-                .clone()),
+        match Runner::read(&path).map(Arc::new) {
+            Ok(runner) => {
+                known.insert(processor.into(), Edition::ALL.map(|_| runner.clone()));
+                Ok(runner)
+            }
             Err(error) if error.kind() == io::ErrorKind::NotFound => Err(missing(format!(
                 "run `rustup target add {rust_target}` and build salina again with that target in \
                  SALINA_RUNNER_TARGETS, or put a runner of this version at {}",

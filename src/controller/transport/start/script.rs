@@ -4,6 +4,7 @@ use std::path::Path;
 
 use super::{Start, Upload};
 use crate::diagnostic::Diagnostic;
+use crate::protocol::Edition;
 use crate::roster::{Escalation, Escalator};
 use crate::runner::startup::{CACHED_AT, WIPE_AT};
 use crate::transport::Cleanup;
@@ -22,9 +23,9 @@ pub struct Script<'a> {
 }
 
 impl Script<'_> {
-    pub(super) fn for_upload(&self, start: &Start, cleanup: Cleanup, upload: Upload) -> Text {
+    pub(super) fn for_upload(&self, start: &Start, upload: Upload) -> Text {
         let marker = self.marker;
-        let (flag, suffix) = match cleanup {
+        let (flag, suffix) = match start.cleanup {
             Cleanup::KeepRunner => (CACHED_AT, String::new()),
             Cleanup::Wipe => (WIPE_AT, String::new()),
             Cleanup::WipeRandomFolder => (WIPE_AT, format!("-{marker}")),
@@ -40,7 +41,10 @@ impl Script<'_> {
         let body = format!(
             "own={own} suffix={suffix} runners=\"{}\" replace={} only_look={}; \
              launch() {{ echo \"$marker launching\"; exec \"$1\" $marker {flag} \"$1\"{errors}; }}; {}",
-            start.runners.listing(),
+            start.runners.listing(match upload {
+                Upload::Never => Edition::Light,
+                _ => start.edition,
+            }),
             if upload == Upload::Always { "yes" } else { "" },
             if upload == Upload::Never { "yes" } else { "" },
             one_line(include_str!("start.sh")),

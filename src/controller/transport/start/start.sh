@@ -71,6 +71,11 @@ refuse() {
   echo "$marker refused $folder: $1"
 }
 
+# The next smaller edition makes the runner out of itself and a delta.
+grow() {
+  "$real/$base" --grow "$real/$base" "$name" "$size"
+}
+
 # Another run may be here too: each writes a file of its own, and the rename is atomic.
 upload() {
   made=
@@ -82,24 +87,29 @@ upload() {
   chmod 700 "$part" && "$part" 2>/dev/null || { rm -f "$part"; refuse "it does not allow programs (noexec)"; return; }
   # The folder has to be gone before the controller hears of it, or its next try would lose it.
   [ -z "$only_look" ] || { rm -f "$part"; unmake; echo "$marker homeless"; exit; }
+  if [ -n "$base" ] && [ -f "$real/$base" ] && (size=$base_size; is_private "$base"); then
+    form=delta length=$delta unpack=grow
+  elif command -v gzip >/dev/null; then
+    form=gzip length=$packed unpack="gzip -dc"
+  else
+    form=plain length=$size unpack=cat
+  fi
   echo "$marker send $form"
   # After a failed write the rest must still be read, or the next folder would get it.
   head -c "$length" | { $unpack >"$part" 2>/dev/null || { rm -f "$part"; cat >/dev/null; }; }
+  # Either it has served, or it is damaged or in the way and the runner is sent again whole.
+  [ "$form" != delta ] || rm -f "$real/$base"
   is_private "$name.$marker" 2>/dev/null && mv -f "$part" "$real/$name" && launch "$real/$name"
   rm -f "$part"
+  [ "$form" != delta ] || { base=; upload; return; }
   refuse "it is full"
 }
 
 each_folder start_if_first_choice
 echo "$marker platform $(uname -sm)"
-read -r name size packed || exit
+read -r name size packed base base_size delta || exit
 runners=$name:$size
 each_folder start_if_first_choice
-if command -v gzip >/dev/null; then
-  form=gzip length=$packed unpack="gzip -dc"
-else
-  form=plain length=$size unpack=cat
-fi
 # The link may drop in mid-upload, and the unfinished file must go then too.
 trap 'rm -f "$part"; exit 1' HUP PIPE
 each_folder start_or_upload

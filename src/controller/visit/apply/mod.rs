@@ -14,8 +14,8 @@ use super::requests::Requests;
 use super::{Activity, Answer, Failure, Host, claims, health, login};
 use crate::diagnostic::Diagnostic;
 use crate::protocol::{
-    Bundle, Cause, Effect, FromRunner, JournalRun, Leave, Outcome, Refusal, RunOptions, Step,
-    ToRunner, Verdict,
+    Bundle, Cause, Edition, Effect, FromRunner, JournalRun, Leave, Outcome, Refusal, RunOptions,
+    Step, ToRunner, Verdict,
 };
 use crate::render::Session;
 use crate::value::Map;
@@ -340,7 +340,10 @@ fn recall(host: &Host, options: &RunOptions) -> Option<JournalRun> {
             .afresh()
             .with_timeout(left.clamp(Duration::from_secs(1), LONGEST_TRY));
         let ask = || {
-            let pipe = run.transport.start_runner(&target, &|_| ()).ok()?;
+            let pipe = run
+                .transport
+                .start_runner(&target, Edition::Core, &|_| ())
+                .ok()?;
             let (connection, _) = Connection::open(pipe, run, &target, Rc::new(|_| ())).ok()?;
             connection.send(&question).ok()?;
             connection.receive(None, &|| ()).ok()

@@ -4,6 +4,7 @@ mod anchors;
 mod compose;
 mod construct;
 mod dump;
+mod forms;
 mod libyaml;
 mod scalar;
 #[cfg(test)]

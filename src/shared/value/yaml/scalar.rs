@@ -1,11 +1,9 @@
 //! The type and value of a scalar: YAML 1.1, except that `0644` is 644 and dates stay text.
 
-use std::sync::LazyLock;
-
 use base64::engine::general_purpose::{GeneralPurpose, NO_PAD};
 use base64::{Engine, alphabet};
-use fancy_regex::Regex;
 
+use super::forms;
 use crate::value::Value;
 
 /// What unquoted text stands for.
@@ -22,24 +20,6 @@ pub enum Type {
     Str,
 }
 
-/// Binary, hexadecimal, octal, and decimal with places in base 60 as in `190:20:30`.
-const INT: &str = r"[-+]?(0b[01_]+ | 0x[0-9a-fA-F_]+ | 0[0-7_]* | [1-9][0-9_]*(:[0-5]?[0-9])*)";
-const FLOAT: &str = r"[-+]?\.(inf|Inf|INF) | \.(nan|NaN|NAN)
-    | ([-+]?[0-9][0-9_]*\.[0-9_]* | \.[0-9][0-9_]*) ([eE][-+][0-9]+)?
-    | [-+]?[0-9][0-9_]* (:[0-5]?[0-9])+ \.[0-9_]*";
-const TIMESTAMP: &str = r"[0-9]{4}(-[0-9]{2}){2}
-    | [0-9]{4}(-[0-9]{1,2}){2} ([Tt]|[\x20\t]+) [0-9]{1,2}(:[0-9]{2}){2} (\.[0-9]*)?
-      ([\x20\t]* (Z | [-+][0-9]{1,2}(:[0-9]{2})?))?";
-
-static FORMS: LazyLock<[(Type, Regex); 3]> = LazyLock::new(|| {
-    let whole = |form| Regex::new(&format!(r"(?x)\A({form})\z")).expect("the pattern is valid");
-    [
-        (Type::Int, whole(INT)),
-        (Type::Float, whole(FLOAT)),
-        (Type::Timestamp, whole(TIMESTAMP)),
-    ]
-});
-
 pub fn classify(text: &str) -> Type {
     match text {
         "" | "~" | "null" | "Null" | "NULL" => Type::Null,
@@ -47,12 +27,10 @@ pub fn classify(text: &str) -> Type {
         "no" | "No" | "NO" | "false" | "False" | "FALSE" | "off" | "Off" | "OFF" => Type::Bool,
         "<<" | "=" => Type::Indicator,
         _ if !text.starts_with(|c: char| c.is_ascii_digit() || "+-.".contains(c)) => Type::Str,
-        _ if !text.starts_with('0') && text.bytes().all(|c| c.is_ascii_digit()) => Type::Int,
-        _ => {
-            let mut forms = FORMS.iter();
-            let found = forms.find(|(_, form)| form.is_match(text).unwrap_or(false));
-            found.map_or(Type::Str, |(kind, _)| *kind)
-        }
+        _ if forms::is_integer(text) => Type::Int,
+        _ if forms::is_float(text) => Type::Float,
+        _ if forms::is_timestamp(text) => Type::Timestamp,
+        _ => Type::Str,
     }
 }
 

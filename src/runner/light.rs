@@ -1,0 +1,5 @@
+//! The light edition of the runner.
+
+fn main() -> std::process::ExitCode {
+    salina_runner::light()
+}
