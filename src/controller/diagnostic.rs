@@ -120,6 +120,11 @@ impl Diagnostic {
     }
 }
 
+/// Such as `1 host` or `2 hosts`.
+pub fn counted(count: usize, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+}
+
 impl fmt::Display for Diagnostic {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         let parts = &self.0;

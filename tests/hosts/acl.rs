@@ -122,5 +122,6 @@ fn a_user_is_held_to_the_machines_acl_by_every_way_to_start_a_job() {
             "{damage}: {said}"
         );
     }
+    assert!(allowed(deploy, "-c . db1 cmd.run true").contains("limits nothing"));
     allowed("", "-c . db1 cmd.run true");
 }

@@ -6,7 +6,7 @@ use std::os::unix::fs::PermissionsExt;
 use super::{Exit, Invocation, Stop};
 use crate::calls::states::StateJob;
 use crate::declare::Call;
-use crate::diagnostic::Diagnostic;
+use crate::diagnostic::{Diagnostic, counted};
 use crate::jobs::Selection;
 use crate::report::terminal;
 use crate::secrets::Masker;
@@ -65,8 +65,9 @@ impl Invocation<'_> {
         file.persist(path)
             .map_err(|failed| unwritable(failed.error))?;
         terminal::say(&format!(
-            "{} holds {states} states of {}, and their secrets",
+            "{} holds {} of {}, and their secrets",
             path.display(),
+            counted(states, "state"),
             target.id
         ));
         Ok(Exit::Success)

@@ -176,6 +176,22 @@ impl Page {
     }
 }
 
+/// The commands and the flags, in Markdown.
+#[cfg(test)]
+pub fn reference() -> String {
+    let mut text = String::new();
+    for page in PAGES {
+        let examples = page.examples.replace("\n  ", "\n");
+        let Page {
+            name, usage, about, ..
+        } = page;
+        text += &format!("\n## {name}\n\n`{usage}`\n\n{about}\n\n```sh\n{examples}\n```\n");
+    }
+    let flags = Flags::command().term_width(100).render_help().to_string();
+    let flags = Vec::from_iter(flags.lines().map(str::trim_end)).join("\n");
+    text + &format!("\n## Jobs and flags\n\n```text\n{flags}\n```\n")
+}
+
 /// Other tools preview with `--test`, `--dry-run` or `--check`.
 pub fn for_preview_flag(error: &clap::Error) -> Option<Stop> {
     let flag = error.get(ContextKind::InvalidArg)?.to_string();

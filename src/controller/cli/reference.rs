@@ -138,6 +138,7 @@ mod tests {
     use std::path::Path;
 
     use super::*;
+    use crate::config::acl;
     use crate::declare::Arguments;
     use crate::modules::controls::Controls;
 
@@ -162,12 +163,26 @@ mod tests {
         let [(_, states), (_, functions), (_, commands)] = kinds();
         let every_state = format!("## Every state\n\n{}", describe(Controls::SIGNATURE));
         let callers = "For the command line, templates, `module.run`, conditions and slots.\n";
+        let settings = [(acl::SETTING, acl::REFERENCE), crate::signing::REFERENCE]
+            .map(|(name, signature)| format!("## {name}\n\n{}\n", describe(signature)));
         let pages = [
             ("states", page("States", &every_state, &states)),
             ("functions", page("Functions", callers, &functions)),
             (
                 "run",
-                page("`salina run`", "These contact no host.\n", &commands),
+                page("`salina run`", "These run on the controller.\n", &commands),
+            ),
+            (
+                "commands",
+                page(
+                    "Commands",
+                    super::super::help::reference().trim_start(),
+                    &[],
+                ),
+            ),
+            (
+                "access",
+                page("Access settings", "", &[]) + &settings.concat(),
             ),
         ];
         for (name, text) in pages {

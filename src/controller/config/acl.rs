@@ -15,6 +15,21 @@ use crate::value::{Map, Value};
 
 pub const SETTING: &str = "publisher_acl";
 
+#[cfg(test)]
+pub const REFERENCE: &crate::declare::Signature = &crate::declare::Signature {
+    doc: "Limits each local user to some functions and targets. It maps a user, or a pattern of users, to a
+list. Each entry is a function for every host, or a compound target with its list of functions. A
+function is a regular expression, and may map to the patterns of its `args` or `kwargs`.
+[Who may run what](../ci.md#who-may-run-what) says where it holds.
+
+```yaml
+publisher_acl:
+  deploy:
+    - 'web*': [state.apply]
+```",
+    ..*crate::declare::Signature::EMPTY
+};
+
 /// All that one master file allows one user.
 pub struct Acl {
     pub user: String,
@@ -43,10 +58,13 @@ impl Acl {
         let machines = Path::new(places::SALT_CONFIG_DIR).join("master");
         if config.opts.get_str("conf_file") != machines.to_str() {
             let note = "a `publisher_acl` there would hold for every project";
-            let hint = "have root make it readable, and keep its secrets behind `sdb://` addresses";
-            let loaded = master::load(&machines, false, None);
-            let (settings, origins) =
-                loaded.map_err(|fault| fault.note(note).hint(hint.to_owned()))?;
+            let hint = "if it is closed to you and not meant for your runs, name your own settings with `-c .`";
+            // Those who keep settings of their own beside a Salt master often cannot read its file.
+            let loaded = match config.named_dir {
+                Some(_) => master::load_readable(&machines),
+                None => master::load(&machines, false, None).map_err(|it| it.hint(hint.to_owned())),
+            };
+            let (settings, origins) = loaded.map_err(|fault| fault.note(note))?;
             all.extend(Self::read(&settings, &origins)?);
         }
         Ok(all)

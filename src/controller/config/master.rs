@@ -49,10 +49,23 @@ pub fn load(
             ownership::check(file, "-c .")?;
         }
     }
-    let mut reader = Reader {
+    let reader = Reader {
         revision,
         ..Reader::default()
     };
+    load_with(reader, path)
+}
+
+/// The same without the files that are closed to this user, as those with passwords are.
+pub fn load_readable(path: &Path) -> Result<(Map, Origins), Diagnostic> {
+    let reader = Reader {
+        skips_closed: true,
+        ..Reader::default()
+    };
+    load_with(reader, path)
+}
+
+fn load_with(mut reader: Reader, path: &Path) -> Result<(Map, Origins), Diagnostic> {
     let mut settings = match path.symlink_metadata() {
         Err(error) if error.kind() == ErrorKind::NotFound => Map::new(),
         _ => reader.read(path)?,
@@ -70,12 +83,26 @@ pub fn load(
 struct Reader<'a> {
     revision: Option<&'a Revision>,
     origins: Origins,
+    skips_closed: bool,
     /// The chain of files that led here, so that a cycle ends.
     including: Vec<PathBuf>,
 }
 
 impl Reader<'_> {
+    fn skips(&self, path: &Path) -> bool {
+        let is_closed = |error: std::io::Error| error.kind() == ErrorKind::PermissionDenied;
+        let skips = self.skips_closed && std::fs::File::open(path).is_err_and(is_closed);
+        if skips {
+            let (path, setting) = (path.display(), acl::SETTING);
+            log::warn!("{path} cannot be read, so a `{setting}` there limits nothing");
+        }
+        skips
+    }
+
     fn read(&mut self, path: &Path) -> Result<Map, Diagnostic> {
+        if self.skips(path) {
+            return Ok(Map::new());
+        }
         let shown = places::shown(path);
         let headline = format!("cannot read {shown}");
         // The line is not quoted, since master files hold passwords.
@@ -125,6 +152,9 @@ impl Reader<'_> {
                 && error.kind() == ErrorKind::PermissionDenied
                 && !full.exists()
             {
+                if self.skips(&folder) {
+                    continue;
+                }
                 return Err(Diagnostic::cannot("list", places::shown(&folder), error));
             }
             let paths = places::expand_glob(&full);

@@ -7,7 +7,7 @@ use super::conductor::{Conductor, Gathered, Ledger, Mode, Part};
 use super::history::Recording;
 use super::plan::Draft;
 use super::{Event, Interrupt, Listener, NotStarted, Outcome, Plan, Rollout};
-use crate::diagnostic::Diagnostic;
+use crate::diagnostic::{Diagnostic, counted};
 use crate::roster::Target;
 use crate::visit::{Activity, Answer, Job, Run, Status};
 
@@ -67,7 +67,10 @@ impl Rehearsal<'_> {
         };
         let (said, outcome) = match draft.save(self.run, job, self.rollout, ledger, preview) {
             Ok(1) => ("the plan is saved, for 1 host".into(), outcome),
-            Ok(hosts) => (format!("the plan is saved, for {hosts} hosts"), outcome),
+            Ok(hosts) => (
+                format!("the plan is saved, for {}", counted(hosts, "host")),
+                outcome,
+            ),
             Err(fault) => (
                 format!("salina: {fault}"),
                 Outcome::Finished(Status::Failed),

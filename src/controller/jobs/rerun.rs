@@ -67,6 +67,9 @@ impl Rerun {
         has_health_check: bool,
     ) -> Result<Vec<String>, Diagnostic> {
         let mut flags = self.settings.flags.clone();
+        if job.of_states().is_none() {
+            flags.retain(|flag| flag != "--undo-on-failure" && flag != "--keep-undo");
+        }
         if self.settings.confirms && job.may_apply_states() {
             flags.push("--confirm".into());
         }

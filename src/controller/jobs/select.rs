@@ -5,7 +5,7 @@ use std::str::FromStr;
 
 use super::Rerun;
 use super::schedule::Entry;
-use crate::diagnostic::Diagnostic;
+use crate::diagnostic::{Diagnostic, counted};
 use crate::matcher::{DELIMITER, Kind, Matcher};
 use crate::roster::{Roster, Target};
 use crate::value::pattern::is_glob;
@@ -165,7 +165,7 @@ pub(super) fn candidates(
         }
     }
     if chosen.is_empty() {
-        let cause = format!("the roster has {} hosts", roster.targets().len());
+        let cause = format!("the roster has {}", counted(roster.targets().len(), "host"));
         let fault = Diagnostic::new(format!("no host matches `{expression}`"), cause);
         return Err(fault.hint(did_you_mean(expression, ids())));
     }

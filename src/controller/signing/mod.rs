@@ -26,6 +26,8 @@ use authority::Authority;
 use draft::Draft;
 use policy::Policy;
 
+#[cfg(test)]
+pub use policy::REFERENCE;
 pub use policy::has_policies;
 
 #[derive(Debug, thiserror::Error)]

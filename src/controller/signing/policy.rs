@@ -13,7 +13,12 @@ use crate::value::{Map, Value};
 pub(super) const SETTING: &str = "x509_signing_policies";
 
 arguments! {
-    /// One signing policy.
+    /// Maps a name to a policy, under which the controller signs [certificates](../certificates.md).
+    ///
+    /// ```yaml
+    /// x509_signing_policies:
+    ///   web: {signing_cert: ca.crt, signing_private_key: ca.key, allowed_names: ['{id}.example.com']}
+    /// ```
     pub(super) struct Policy {
         /// The CA's certificate: a path on the controller, or PEM text.
         pub signing_cert: String,
@@ -28,6 +33,10 @@ arguments! {
         pub profile: Profile as Included,
     }
 }
+
+#[cfg(test)]
+pub const REFERENCE: (&str, &crate::declare::Signature) =
+    (SETTING, <Policy as Arguments>::SIGNATURE);
 
 pub fn has_policies(config: &Config) -> bool {
     config.opts.is_set(SETTING)

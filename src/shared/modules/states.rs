@@ -85,6 +85,8 @@ pub struct Traits {
     pub reaction: Reaction,
     /// Whether later templates and calls may see other grains.
     pub changes_grains: bool,
+    /// Whether it may reboot the host, after which the run goes on.
+    pub reboots: bool,
     /// Whether `name` is a path, which `clean` spares in the states that require this one.
     pub names_path: bool,
     /// The functions that it calls with these arguments, all of which the runner then needs.
@@ -116,6 +118,7 @@ impl Traits {
     pub const USUAL: Self = Self {
         reaction: Reaction::Repeatable,
         changes_grains: false,
+        reboots: false,
         names_path: false,
         calls: None,
         step: None,

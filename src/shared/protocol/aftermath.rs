@@ -93,9 +93,12 @@ impl fmt::Display for Restored {
 }
 
 impl Undone {
-    pub fn is_whole(&self) -> bool {
+    pub fn is_all_back(&self) -> bool {
         self.restored.iter().all(|line| line.fault.is_none())
-            && !matches!(self.health, Some(Err(_)))
+    }
+
+    pub fn is_whole(&self) -> bool {
+        self.is_all_back() && !matches!(self.health, Some(Err(_)))
     }
 
     pub fn lines(&self) -> Vec<String> {

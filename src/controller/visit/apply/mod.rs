@@ -211,8 +211,11 @@ fn collect(
                             results.unhealthy = Some(complaint.clone());
                         }
                         let lines = undone.lines().join("\n");
-                        results.undone =
-                            Some(Diagnostic::new(undo_headline(undone.is_whole()), lines));
+                        let headline = match undone.is_all_back() && !undone.is_whole() {
+                            true => "the run was undone, and the host is still not healthy",
+                            false => undo_headline(undone.is_whole()),
+                        };
+                        results.undone = Some(Diagnostic::new(headline, lines));
                     }
                     FromRunner::UndoNotKept(why) => {
                         results.undo_not_kept =

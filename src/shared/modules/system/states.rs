@@ -6,8 +6,8 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use super::need;
-use crate::modules::{Plan, Reaction, State, Traits};
-use crate::protocol::{BundledState, Language, Outcome, Wish};
+use crate::modules::{Plan, Reaction, State, Traits, states};
+use crate::protocol::{BundledState, Outcome, Wish};
 use crate::system::{Observe, Result};
 use crate::{arguments, map, refuse, state};
 
@@ -16,6 +16,7 @@ pub const STATES: &[State] = &[State {
         reaction: Reaction::Call,
         // Templates after it are rendered on the new boot, with its kernel in the grains.
         changes_grains: true,
+        reboots: true,
         ..Traits::USUAL
     },
     ..state!("system.rebooted", rebooted: Rebooted, validate = validate)
@@ -37,7 +38,7 @@ pub struct Outlook {
 }
 
 pub fn is_reboot(state: &BundledState) -> bool {
-    state.module == "system" && state.function == "rebooted" && state.language == Language::Native
+    states::traits_of(state).reboots
 }
 
 arguments! {
