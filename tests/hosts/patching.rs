@@ -8,24 +8,26 @@ use crate::acl::install_salina;
 use crate::lab::Host;
 use crate::project::{Run, recipe};
 
-/// `lab-fix` needs a new package and a reboot, and `lab-later` has an ordinary update after its fix.
-const ARCHIVES: &str = r#"package() {
+const PACKAGE: &str = r#"package() {
   d=$(mktemp -d); chmod 755 $d; mkdir -p $d/DEBIAN /opt/$1; f=${2}_$3.deb
   printf "Package: $2\nVersion: $3\nArchitecture: all\nMaintainer: Lab <lab@example.org>\n${4}Description: fixture\n" >$d/DEBIAN/control
   if [ -n "$4" ]; then printf '#!/bin/sh\ntouch /run/reboot-required\n' >$d/DEBIAN/postinst; chmod +x $d/DEBIAN/postinst; fi
   dpkg-deb -Znone -b $d /opt/$1/$f >/dev/null
   { cat $d/DEBIAN/control; printf 'Filename: ./%s\nSize: %s\nSHA256: %s\n\n' $f $(stat -c %s /opt/$1/$f) $(sha256sum </opt/$1/$f | cut -c-64); } >>/opt/$1/Packages
-}
-for name in fix held later plain; do package lab lab-$name 1; done
+}"#;
+
+/// `lab-fix` needs a new package and a reboot, and `lab-later` has an ordinary update after its fix.
+const ARCHIVES: &str = r#"for name in fix held later plain; do package lab lab-$name 1; done
 package lab lab-later 3; package lab lab-plain 2; package lab-security lab-plain 1
 package lab-security lab-fix 2 'Depends: lab-abi\n'
 for name in abi held later; do package lab-security lab-$name 2; done
-for suite in lab lab-security; do
-  cd /opt/$suite
-  printf 'Suite: %s\nDate: %s\nSHA256:\n %s %s Packages\n' $suite "$(date -Ru -d yesterday)" $(sha256sum <Packages | cut -c-64) $(stat -c %s Packages) >Release
-done
 echo 'deb [trusted=yes] file:/opt/lab ./' >/etc/apt/sources.list
 dpkg -i /opt/lab/*_1.deb; apt-mark hold lab-held; apt-mark auto lab-later"#;
+
+const RELEASE: &str = r#"for suite in lab lab-security; do
+  cd /opt/$suite
+  printf 'Suite: %s\nDate: %s\nSHA256:\n %s %s Packages\n' $suite "$(date -Ru -d yesterday)" $(sha256sum <Packages | cut -c-64) $(stat -c %s Packages) >Release
+done"#;
 
 const AROUND: &str = "
 include: [patch]
@@ -49,7 +51,7 @@ fn comment(run: &Run, id: &str) -> String {
 #[ignore = "needs root: run tests/run"]
 fn a_run_installs_security_updates_reboots_once_and_goes_on() {
     let host = Host::start("systemd");
-    host.sh(ARCHIVES);
+    host.sh(&[PACKAGE, ARCHIVES, RELEASE].join("\n"));
     let project = host.project(json!({}));
     let upgrade = || project.run_json(&["web1", "pkg.upgrade", "security=True"]);
     upgrade()
@@ -88,6 +90,13 @@ fn a_run_installs_security_updates_reboots_once_and_goes_on() {
     assert!(again.exits(0).changed("web1").is_empty(), "{again:?}");
     again.hides("lost its controller");
     assert_eq!(upgrade().exits(0).host("web1"), json!({}));
+
+    host.sh(&format!(
+        "{PACKAGE}\npackage lab-security lab-fix 3 'Conflicts: lab-plain\\n'\n{RELEASE}"
+    ));
+    upgrade().exits(20).mentions("kept back: lab-fix");
+    let preview = project.run_json(&["web1", "state.apply", "patch", "test=True"]);
+    preview.mentions("kept back: lab-fix");
 }
 
 #[test]

@@ -24,8 +24,8 @@ function is a regular expression, and may map to the patterns of its `args` or `
 
 ```yaml
 publisher_acl:
-  deploy:
-    - 'web*': [state.apply]
+   deploy:
+     - 'web*': [state.apply]
 ```",
     ..*crate::declare::Signature::EMPTY
 };

@@ -210,7 +210,7 @@ impl Plugins {
                  extension, or `pip install salt==3007.13`, which has the modules that 3008 removed",
                 salt.interpreter.display()
             ),
-            (None, Some(named)) => format!("`pip install salt` for {}, the `python_executable`", named.display()),
+            (None, Some(named)) => format!("the `python_executable`, {}, does not start or has no Salt: correct it, or `pip install salt` there", named.display()),
             (None, None) => "`pip install salt` on the controller, and salina runs it from Salt's source; \
                              `python_executable` in the master file names a Python that is not on PATH".into(),
         }

@@ -63,6 +63,26 @@ fn rehearse(shell: Shell, command: &[&str]) -> Result<BTreeMap<String, String>> 
     Ok(steps.lines().filter_map(configured).collect())
 }
 
+/// Those of these installed packages for which a security archive has a newer version.
+fn with_security_fix(shell: Shell, names: Vec<&String>) -> Result<BTreeSet<String>> {
+    let policy =
+        || with_release(shell.invoke("apt-cache", &["-q", NO_GUESSING]), shell).args(["policy"]);
+    let all_lists = policy().text()?;
+    let lists = apt_security::lists(&all_lists);
+    if lists.is_empty() {
+        refuse!(
+            "apt has no package list of a security archive, so no update can be told to be one\n  \
+             hint: add the release's `-security` suite to the sources, and refresh the lists"
+        );
+    }
+    if names.is_empty() {
+        return Ok(BTreeSet::new());
+    }
+    let versions = policy().args(names).text()?;
+    let fixed = apt_security::fixed(&versions, &lists);
+    Ok(fixed.into_iter().map(String::from).collect())
+}
+
 impl Provider for Apt {
     fn name(&self) -> &'static str {
         "apt"
@@ -137,17 +157,6 @@ impl Provider for Apt {
         shell: Shell,
         whole_release: bool,
     ) -> Result<BTreeMap<String, String>> {
-        let policy = || {
-            with_release(shell.invoke("apt-cache", &["-q", NO_GUESSING]), shell).args(["policy"])
-        };
-        let all_lists = policy().text()?;
-        let lists = apt_security::lists(&all_lists);
-        if lists.is_empty() {
-            refuse!(
-                "apt has no package list of a security archive, so no update can be told to be one\n  \
-                 hint: add the release's `-security` suite to the sources, and refresh the lists"
-            );
-        }
         // A kernel's fix comes as a package with a new name, which a plain upgrade holds back.
         let mut due = match whole_release {
             true => rehearse(shell, &["dist-upgrade"])?,
@@ -155,12 +164,16 @@ impl Provider for Apt {
         };
         let installed = dpkg::inventory()?.installed;
         due.retain(|name, _| installed.contains_key(name));
-        if !due.is_empty() {
-            let versions = policy().args(due.keys()).text()?;
-            let fixed = apt_security::fixed(&versions, &lists);
-            due.retain(|name, _| fixed.contains(name.as_str()));
-        }
+        let fixed = with_security_fix(shell, Vec::from_iter(due.keys()))?;
+        due.retain(|name, _| fixed.contains(name));
         Ok(due)
+    }
+
+    fn unfixed(&self, shell: Shell) -> Result<BTreeSet<String>> {
+        let held = shell.invoke("apt-mark", &["showhold"]).text()?;
+        let installed = dpkg::inventory()?.installed;
+        let is_free = |name: &&String| !held.lines().any(|held| held == *name);
+        with_security_fix(shell, Vec::from_iter(installed.keys().filter(is_free)))
     }
 
     fn upgrade_for_security(

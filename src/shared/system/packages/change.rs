@@ -229,9 +229,14 @@ impl Packages<'_> {
     pub fn upgrade_for_security(&self, machine: &Act, whole_release: bool) -> Result<Transaction> {
         let due = self.security_upgrades(whole_release)?;
         let names = Vec::from_iter(due.keys().map(String::as_str));
-        self.transact(machine, || match names.is_empty() {
-            true => Ok(()),
-            false => (self.provider).upgrade_for_security(self.shell(), &names, whole_release),
+        self.transact(machine, || {
+            if !names.is_empty() {
+                (self.provider).upgrade_for_security(self.shell(), &names, whole_release)?;
+            }
+            match self.options.downloadonly {
+                true => Ok(()),
+                false => self.require_fixed(None),
+            }
         })
     }
 

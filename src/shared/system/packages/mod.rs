@@ -261,6 +261,21 @@ impl<'a> Packages<'a> {
     pub fn security_upgrades(&self, whole_release: bool) -> Result<BTreeMap<String, String>> {
         self.provider.security_upgrades(self.shell(), whole_release)
     }
+
+    /// Fails if any of these packages, or with none named any at all, still lacks a security fix.
+    pub fn require_fixed(&self, only: Option<&[String]>) -> Result<()> {
+        let mut left = Vec::from_iter(self.provider.unfixed(self.shell())?);
+        left.retain(|name| only.is_none_or(|only| only.contains(name)));
+        if !left.is_empty() {
+            crate::refuse!(
+                "the security updates of these packages are kept back: {}\n  \
+                 hint: `dist_upgrade=True` allows the removals that one may need, and `pkg.hold` \
+                 leaves a package as it is",
+                left.join(", ")
+            );
+        }
+        Ok(())
+    }
 }
 
 /// Splits `name-version-release` after the name.

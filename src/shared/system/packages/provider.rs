@@ -151,6 +151,10 @@ pub trait Provider: Sync {
             self.name()
         )
     }
+    /// The packages that still lack a security fix and are not held, whether or not it can be installed.
+    fn unfixed(&self, shell: Shell) -> Result<BTreeSet<String>> {
+        Ok(self.security_upgrades(shell, true)?.into_keys().collect())
+    }
 
     fn install(&self, shell: Shell, targets: &[Target]) -> Result<()>;
     fn remove(&self, shell: Shell, names: &[&str], purge: bool) -> Result<()>;

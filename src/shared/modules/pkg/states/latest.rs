@@ -158,6 +158,9 @@ pub fn uptodate(context: &Context, state: Uptodate) -> Result<Plan> {
     };
     due.retain(|name, _| state.pkgs.as_ref().is_none_or(|only| only.contains(name)));
     if due.is_empty() {
+        if state.security {
+            packages.require_fixed(state.pkgs.as_deref())?;
+        }
         return Ok(Plan::unchanged(match state.security {
             true => "No security update is due",
             false => "System is already up-to-date",
@@ -185,14 +188,16 @@ pub fn uptodate(context: &Context, state: Uptodate) -> Result<Plan> {
         if let Some(error) = &transaction.failure {
             return Ok(problem("upgrading", error, transaction.changes));
         }
-        let left;
-        let failed = match state.security {
-            true => {
-                left = packages.security_upgrades(state.dist_upgrade)?;
-                due.keys().filter(|name| left.contains_key(*name)).collect()
-            }
-            false if state.pkgs.is_some() => behind(&packages, &due)?,
-            false => Vec::new(),
+        let fixed = match &state.pkgs {
+            Some(only) if state.security => packages.require_fixed(Some(only)),
+            _ => Ok(()),
+        };
+        if let Err(error) = &fixed {
+            return Ok(problem("upgrading", error, transaction.changes));
+        }
+        let failed = match state.pkgs {
+            Some(_) => behind(&packages, &due)?,
+            None => Vec::new(),
         };
         let outcome = match failed.is_empty() {
             true => Outcome::succeeded("Upgrade ran successfully"),
