@@ -57,7 +57,9 @@ impl Context {
                 found.extend(text.lines.iter().map(|(at, line)| (out.len() + at, *line)))
             }
             _ => {
-                found.pop_if(|(at, _)| *at == out.len());
+                // What printed only white space needs no mark, and a long loop prints much of that.
+                let is_blank = |since: &str| since.trim_start().is_empty();
+                while (found.pop_if(|(at, _)| out.get(*at..).is_some_and(is_blank))).is_some() {}
                 found.push((out.len(), statement.line));
             }
         }
