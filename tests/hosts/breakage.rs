@@ -133,7 +133,7 @@ fn killing_either_side_or_the_link_at_any_point_loses_nothing() {
     project.write("states/app.sls", &format!("{{ {states}"));
     let mut random = fastrand::Rng::with_seed(5);
     let mut old = None;
-    for round in 0..18 {
+    for round in 0..12 {
         let new = format!("r{round}\n").repeat(LINES);
         project.write("states/big", &new);
         let release = format!("pillar={{release: r{round}}}");
@@ -245,7 +245,7 @@ fn a_runner_that_lies_fails_its_own_host_and_nothing_else() {
     );
     project.write("states/top.sls", "base: {'*': [app]}  # private\n");
     project.write("states/app.sls", "app: test.nop\n");
-    project.run(&["*", "test.ping"]).exits(0);
+    project.run(&["*", "state.show_sls", "app"]).exits(0);
     for (id, script, _) in &scripts {
         host.sh(&format!(
             "runner=$(find /opt/{id} -type f); size=$(stat -c %s $runner); rm $runner

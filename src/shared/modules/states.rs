@@ -1,5 +1,8 @@
 //! State functions: a file or folder per Salt module.
 
+use std::collections::HashMap;
+use std::sync::LazyLock;
+
 use super::editions::rare;
 use super::{Context, Plan, is_blank};
 use crate::declare::{Call, Signature};
@@ -189,7 +192,9 @@ pub fn all() -> impl Iterator<Item = &'static State> {
 }
 
 pub fn find(name: &str) -> Option<&'static State> {
-    all().find(|state| state.name == name)
+    static BY_NAME: LazyLock<HashMap<&str, &State>> =
+        LazyLock::new(|| all().map(|state| (state.name, state)).collect());
+    BY_NAME.get(name).copied()
 }
 
 /// What runs this state, if anything does.

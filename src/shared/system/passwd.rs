@@ -1,7 +1,7 @@
 //! Looking up users and groups.
 //!
 //! A static program cannot safely load NSS modules, so this reads `/etc/passwd` and `/etc/group`
-//! and asks `getent` about whatever is not there, if the host has any other source.
+//! and asks `getent` about whatever is not there.
 
 use std::ffi::OsString;
 use std::fs;
@@ -100,28 +100,18 @@ fn getent_output(database: &str, key: Option<&str>) -> Vec<u8> {
     if key.is_some_and(|key| key.is_empty() || key.starts_with('-')) {
         return Vec::new();
     }
-    let switch = fs::read_to_string("/etc/nsswitch.conf").unwrap_or_default();
-    if has_only_files(&switch, database) {
-        return Vec::new();
-    }
     let mut getent = Command::new("getent");
     let output = getent.arg(database).args(key).stdin(Stdio::null()).output();
     output.map(|output| output.stdout).unwrap_or_default()
 }
 
-/// Whether `getent` would read no more than the local file, by the text of `nsswitch.conf`.
-fn has_only_files(switch: &str, database: &str) -> bool {
-    let sources = |database: &str| {
-        let lines = switch
-            .lines()
-            .filter_map(|line| line.split('#').next()?.split_once(':'));
-        let own = lines.filter(|(name, _)| name.trim() == database);
-        Vec::from_iter(own.flat_map(|(_, sources)| sources.split_whitespace()))
-    };
-    match database {
-        "initgroups" => [sources(database), sources("group")].concat() == ["files"],
-        _ => sources(database) == ["files"],
-    }
+/// Whether the text of `nsswitch.conf` takes memberships of groups from the local file alone.
+fn has_only_local_groups(switch: &str) -> bool {
+    let lines = switch.lines();
+    let settings = lines.filter_map(|line| line.split('#').next()?.split_once(':'));
+    let own = settings.filter(|(name, _)| matches!(name.trim(), "group" | "initgroups"));
+    own.flat_map(|(_, sources)| sources.split_whitespace())
+        .eq(["files"])
 }
 
 impl Entry for User {
@@ -191,7 +181,13 @@ impl User {
     pub fn group_ids(&self) -> Vec<u32> {
         let listed = Group::local().into_iter();
         let local = listed.filter(|group| group.members.contains(&self.name));
-        let remote = text_of(&getent_output("initgroups", Some(&self.name)));
+        // Else each local account would cost a process in every run.
+        let switch = fs::read_to_string("/etc/nsswitch.conf").unwrap_or_default();
+        let is_local = || entries(&local_file::<Self>()).any(|user: Self| user.name == self.name);
+        let remote = match has_only_local_groups(&switch) && is_local() {
+            true => String::new(),
+            false => text_of(&getent_output("initgroups", Some(&self.name))),
+        };
         let remote = remote.split_whitespace().skip(1).flat_map(str::parse);
         let mut ids = vec![self.gid];
         for id in local.map(|group| group.gid).chain(remote) {
@@ -225,16 +221,16 @@ mod tests {
     use super::*;
 
     #[test]
-    fn any_other_source_of_accounts_is_asked() {
-        let switch = "passwd: files # sss\ngroup:\tfiles\n";
-        assert!(has_only_files(switch, "passwd") && has_only_files(switch, "initgroups"));
+    fn any_other_source_of_groups_is_asked() {
+        let switch = "passwd: files sss\ngroup:\tfiles # sss\n";
+        assert!(has_only_local_groups(switch));
         for other in [
             "",
             "group: files sss",
             "group: compat",
             "group: files\ninitgroups: ldap",
         ] {
-            assert!(!has_only_files(other, "initgroups"), "{other}");
+            assert!(!has_only_local_groups(other), "{other}");
         }
     }
 }

@@ -28,36 +28,41 @@ fn a_platform_without_a_runner_says_how_to_add_one() {
     assert_fails(&project, "there is no runner for FreeBSD amd64");
 }
 
-#[test]
-#[ignore = "needs root: run tests/run"]
-fn an_aarch64_runner_from_the_folder_applies_a_state() {
-    let host = debian();
-    host.install(&["qemu-user"]);
-    pretend(&host, "Linux aarch64");
-    let project = host.project(json!({}));
-    // Outside the hosts' network, from which no package can be fetched.
-    let mut build = std::process::Command::new(BUILD);
-    build.arg(concat!(env!("CARGO_TARGET_TMPDIR"), "/aarch64"));
-    let build = crate::project::Run::from(build.output().unwrap());
-    let built = build.exits(0).stdout.trim();
-    let folder = concat!(
-        "home/.local/share/salina/runners/",
-        env!("CARGO_PKG_VERSION")
-    );
-    let runner = [UNDER_QEMU.as_bytes(), &std::fs::read(built).unwrap()].concat();
-    project.write_bytes(&format!("{folder}/salina-runner-aarch64"), &runner);
-    project.write(
-        "states/note.sls",
-        "/etc/note:\n  file.managed:\n    - contents: {{ grains.cpuarch }}\n",
-    );
+/// It builds a second runner, so only `tests/run --long` runs it.
+mod long {
+    use super::*;
 
-    let apply = || project.run_json(&["web1", "state.apply", "note"]);
-    assert_eq!(apply().exits(0).changed("web1"), ["/etc/note"]);
-    assert_eq!(host.sh("cat /etc/note"), "aarch64\n");
-    let uploaded = host.sh("stat -c %i,%y /var/cache/salina/salina-runner-*");
-    assert!(apply().exits(0).changed("web1").is_empty());
-    assert_eq!(
-        host.sh("stat -c %i,%y /var/cache/salina/salina-runner-*"),
-        uploaded
-    );
+    #[test]
+    #[ignore = "needs root: run tests/run --long"]
+    fn an_aarch64_runner_from_the_folder_applies_a_state() {
+        let host = debian();
+        host.install(&["qemu-user"]);
+        pretend(&host, "Linux aarch64");
+        let project = host.project(json!({}));
+        // Outside the hosts' network, from which no package can be fetched.
+        let mut build = std::process::Command::new(BUILD);
+        build.arg(concat!(env!("CARGO_TARGET_TMPDIR"), "/aarch64"));
+        let build = crate::project::Run::from(build.output().unwrap());
+        let built = build.exits(0).stdout.trim();
+        let folder = concat!(
+            "home/.local/share/salina/runners/",
+            env!("CARGO_PKG_VERSION")
+        );
+        let runner = [UNDER_QEMU.as_bytes(), &std::fs::read(built).unwrap()].concat();
+        project.write_bytes(&format!("{folder}/salina-runner-aarch64"), &runner);
+        project.write(
+            "states/note.sls",
+            "/etc/note:\n  file.managed:\n    - contents: {{ grains.cpuarch }}\n",
+        );
+
+        let apply = || project.run_json(&["web1", "state.apply", "note"]);
+        assert_eq!(apply().exits(0).changed("web1"), ["/etc/note"]);
+        assert_eq!(host.sh("cat /etc/note"), "aarch64\n");
+        let uploaded = host.sh("stat -c %i,%y /var/cache/salina/salina-runner-*");
+        assert!(apply().exits(0).changed("web1").is_empty());
+        assert_eq!(
+            host.sh("stat -c %i,%y /var/cache/salina/salina-runner-*"),
+            uploaded
+        );
+    }
 }
