@@ -58,7 +58,8 @@ impl Context {
             }
             _ => {
                 // What printed only white space needs no mark, and a long loop prints much of that.
-                let is_blank = |since: &str| since.trim_start().is_empty();
+                // Only the latest are looked at, or each statement would read all of it again.
+                let is_blank = |since: &str| since.len() < 256 && since.trim_start().is_empty();
                 while (found.pop_if(|(at, _)| out.get(*at..).is_some_and(is_blank))).is_some() {}
                 found.push((out.len(), statement.line));
             }
