@@ -159,7 +159,8 @@ fn each_tool_is_asked_once(host: &Host, project: &Project) {
     let calls = host.sh("cat /calls");
     // Answers last two seconds, and a busy machine may take longer.
     match started.elapsed().as_secs() {
-        0..2 => assert_eq!(calls.lines().count(), 4, "{calls}"),
+        // Two of systemctl, two of crontab, and getent for the account that is not local.
+        0..2 => assert_eq!(calls.lines().count(), 5, "{calls}"),
         _ => assert!(calls.contains("on1.service on2.service"), "{calls}"),
     }
 }
