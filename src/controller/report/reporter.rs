@@ -4,7 +4,7 @@ use super::ci::{Paths, Reports};
 use super::progress::Progress;
 use super::terminal::{self, Questions, say};
 use super::{Format, Output, groups, summary};
-use crate::diagnostic::Diagnostic;
+use crate::diagnostic::{Diagnostic, counted};
 use crate::jobs::history::Recording;
 use crate::jobs::{Event, Listener};
 use crate::secrets::Masker;
@@ -94,8 +94,7 @@ impl Listener for Reporter<'_> {
     }
 
     fn confirm(&mut self, hosts: usize) -> bool {
-        let plural = if hosts == 1 { "" } else { "s" };
-        Questions.confirm(&format!("Apply this to {hosts} host{plural}?")) == Some(true)
+        Questions.confirm(&format!("Apply this to {}?", counted(hosts, "host"))) == Some(true)
     }
 }
 
